@@ -1,0 +1,77 @@
+# VARIANT=test adds the named fault points; VARIANT=asan adds ASan and UBSan as well.
+VARIANT ?= release
+B := build$(if $(filter release,$(VARIANT)),,/$(VARIANT))
+VERSION := 0.1.0
+
+ifeq ($(MAKELEVEL)$(filter -j%,$(MAKEFLAGS)),0)
+MAKEFLAGS += -j$(shell nproc)
+endif
+MAKEFLAGS += --no-print-directory
+
+CFLAGS ?= -O2 -g
+FLAGS_test := -DMG_FAULT_POINTS
+FLAGS_asan := $(FLAGS_test) -O1 -fsanitize=address,undefined -fno-sanitize-recover=all \
+	-fno-omit-frame-pointer -U_FORTIFY_SOURCE
+LANGUAGE := -std=c17 -D_GNU_SOURCE -DMG_VERSION='"$(VERSION)"' -I.
+WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Werror
+HARDENING := -D_FORTIFY_SOURCE=2 -fstack-protector-strong -fstack-clash-protection
+COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(HARDENING) -fPIC -fvisibility=hidden -pthread \
+	$(CPPFLAGS) $(CFLAGS) $(FLAGS_$(VARIANT))
+LINK = $(CC) -pthread $(CFLAGS) $(FLAGS_$(VARIANT)) -Wl,-z,relro,-z,now,--as-needed $(LDFLAGS)
+
+# $(call objects,DIR...): an object for every C file below those folders.
+objects = $(patsubst %.c,$(B)/obj/%.o,$(sort $(shell find $(1) -name '*.c')))
+
+NEED := tools/packaging/need
+BUILD_PACKAGES := gcc libc6-dev libsqlite3-dev libjansson-dev libbsd-dev libevent-dev \
+	libmicrohttpd-dev libsodium-dev libseccomp-dev libcurl4-gnutls-dev libinih-dev libedit-dev
+
+# What shm/ and protocol/ offer. As an archive, each program links only what it uses.
+COMMON := $(B)/obj/libcommon.a
+
+.PHONY: all clean lint lint-format lint-tidy lint-shell format
+all:
+
+$(B)/obj/%.o: %.c
+	@mkdir -p $(@D)
+	@echo "CC $@"
+	@$(COMPILE) -MMD -MP -c -o $@ $<
+
+$(COMMON): $(call objects,shm protocol)
+	@rm -f $@
+	@$(AR) rcs $@ $^
+
+# Each part adds its programs to "all", and its own checks to "lint-checks" and LINT_PACKAGES.
+include $(sort $(wildcard */rules.mk tools/*/rules.mk tests/*/rules.mk))
+-include $(shell find $(B)/obj -name '*.d' 2>/dev/null)
+
+SOURCES = $(shell find $(wildcard shm protocol worker supervisor tools tests .ci) \
+	\( -name node_modules -o -name target \) -prune -o -type f -print)
+C_SOURCES = $(filter %.c,$(SOURCES))
+C_HEADERS = $(filter %.h,$(SOURCES))
+SHELL_SOURCES = $(filter %.bats %.bash,$(SOURCES)) $(shell grep -lE '^#!/.*\b(ba)?sh$$' $(SOURCES))
+LINT_PACKAGES += clang-format clang-tidy shellcheck
+
+lint:
+	@$(NEED) $(BUILD_PACKAGES) $(LINT_PACKAGES)
+	@$(MAKE) lint-checks
+
+.PHONY: lint-checks
+lint-checks: lint-format lint-shell lint-tidy
+
+lint-format:
+	@clang-format --dry-run -Werror $(C_SOURCES) $(C_HEADERS)
+
+lint-shell:
+	@shellcheck -x -P SCRIPTDIR $(sort $(SHELL_SOURCES))
+
+lint-tidy: $(C_SOURCES:%=tidy/%)
+tidy/%: %
+	@out=$$(clang-tidy --quiet $< -- $(LANGUAGE) $(FLAGS_test) $(TIDY_FLAGS) 2>&1) || \
+		{ echo "$$out"; exit 1; }
+
+format:
+	clang-format -i $(C_SOURCES) $(C_HEADERS)
+
+clean:
+	rm -rf build

@@ -1,0 +1,37 @@
+/* protocol/api/envelope.h: the JSON bodies that describe a query. Clients discard a body that has
+ * one key too many or too few, so all of them come from one table of keys. */
+#pragma once
+#include <jansson.h>
+
+#include "protocol/api/status.h"
+
+enum mg_body {
+	MG_BODY_STATUS = 1 << 0,
+	MG_BODY_ERROR = 1 << 1, /* with MG_QUERY_NOT_FOUND, the not-found body */
+	MG_BODY_CANCEL = 1 << 2,
+	MG_BODY_RECEIPT = 1 << 3, /* the answer to a keyed write */
+	MG_BODY_OUTCOME = 1 << 4, /* the "outcome" object of all the others */
+};
+
+/* What is known of a keyed write beside its status. */
+struct mg_replay {
+	struct mg_id original_id;
+	int64_t expires_at_ms;
+	bool replayed;
+};
+
+struct mg_envelope {
+	enum mg_body body;
+	struct mg_status status;
+	bool anonymous; /* no id could be read */
+	bool unregistered; /* ERROR: the request was refused before it had a status */
+	const char *message; /* ERROR: any bytes */
+	enum mg_cancel cancel; /* CANCEL */
+	struct mg_replay replay; /* RECEIPT */
+};
+
+/* A new object with exactly the body's mandatory keys; NULL without memory. */
+json_t *mg_envelope_build(const struct mg_envelope *);
+unsigned mg_envelope_http_status(const struct mg_envelope *);
+/* The body of GET /capabilities. */
+extern const char mg_capabilities[];

@@ -1,0 +1,19 @@
+/* protocol/api/json.h: the few things that every user of jansson here needs. */
+#pragma once
+#include <jansson.h>
+
+#include "protocol/api/error.h"
+#include "protocol/api/id.h"
+
+#define MG_JSON_MAX_SAFE INT64_C(9007199254740991) /* 2^53 - 1 */
+
+/* Parses strictly: no duplicate keys. Strings may hold NUL. A number that jansson cannot hold
+ * arrives as the typed value that spells it: {"int": "<digits>"} or {"real": "[-]Infinity"}. */
+json_t *mg_json_parse(const char *text, size_t length, struct mg_error *);
+/* A member, or NULL if it is absent or null: in requests the two mean the same. */
+json_t *mg_json_get(const json_t *object, const char *key);
+/* A string's text, or NULL if it is not a string or holds a NUL. */
+const char *mg_json_cstring(const json_t *);
+/* A string from any bytes; those that are not UTF-8 become U+FFFD. */
+json_t *mg_json_text(const char *);
+json_t *mg_json_id(const struct mg_id *);

@@ -1,0 +1,138 @@
+/* protocol/ipc/message.h: what mgd, the fork server and a worker say to each other.
+ * A message is one SOCK_SEQPACKET datagram: the struct, then any payload, with any descriptors.
+ * All three programs come from one build, so structs travel as they lie in memory. mgd checks
+ * every field that a worker sends, and kills a worker that speaks out of turn.
+ *
+ *   mgd to the fork server   SPAWN, answered in order by SPAWNED
+ *   mgd to a worker          OPEN once; then RUN for each job; GRANT; STOP
+ *   a worker to mgd          during a job WANT_TURN, RELEASE, BUDGET, STREAM; DONE to end it;
+ *                            STOPPED once for each STOP
+ *
+ * STOP follows every job that mgd ended without the worker's consent, and may cross that job's
+ * DONE. It also aborts an idle transaction. A worker that gets it ends its job, if it has one,
+ * with DONE; rolls back any transaction, which leaves a session aborted; and answers STOPPED,
+ * which gives up the turn. mgd sends no RUN in between. A GRANT that crossed DONE is ignored.
+ * A worker exits when its socket closes, or after a DONE that says so. */
+#pragma once
+#include <sys/types.h>
+
+#include "protocol/api/envelope.h"
+#include "protocol/ipc/job.h"
+#include "shm/index.h"
+
+/* A longer payload travels in a file: a sealed memfd with RUN, a spool with DONE. */
+#define MG_INLINE_MAX 65536
+#define MG_MESSAGE_FDS 2
+/* Every marker fits in one 4 KiB page, so a commit writes one page more than its own. */
+#define MG_MARKER_SLOTS 60
+
+/* The fork server starts in the data directory, with its socket and the workers' lock (see
+ * protocol/ipc/datadir.h) on these descriptors. It and every worker keep that lock open. */
+#define MG_FD_SOCKET 3
+#define MG_FD_LOCK 4
+
+enum mg_message_type {
+	MG_MSG_SPAWN, /* descriptors: the worker's socket, its block */
+	MG_MSG_SPAWNED, /* descriptor: the pidfd, unless it failed */
+	MG_MSG_OPEN,
+	MG_MSG_RUN, /* payload: the job's items; or descriptor: a memfd with them */
+	MG_MSG_WANT_TURN,
+	MG_MSG_GRANT,
+	MG_MSG_RELEASE, /* the turn is given up, and the job goes on */
+	MG_MSG_BUDGET,
+	MG_MSG_STREAM, /* descriptor: the pipe to which the worker will write an Arrow stream */
+	MG_MSG_DONE, /* payload: the error's text, or the result; or descriptor: the result */
+	MG_MSG_STOP,
+	MG_MSG_STOPPED,
+};
+
+struct mg_spawned {
+	pid_t pid;
+	int error; /* errno, or 0 */
+};
+
+/* The worker enters its sandbox, opens the database and reads its schema, with no answer. If any
+ * of that fails, its first job fails with the cause. */
+struct mg_open {
+	char directory[2 * MG_NAME_SIZE]; /* relative to the data directory */
+	int64_t max_memory, max_temp_size, max_db_size; /* bytes; 0 for no max_db_size */
+	int64_t min_free_space;
+	int64_t idempotency_retention_ms;
+	bool foreign_keys;
+	bool external_checkpoints;
+	/* The database may not exist yet, or is not ours yet: leave opening it to the job. */
+	bool unopened;
+};
+
+/* Also sent by a worker that holds the turn and now needs its request's intent. */
+struct mg_want_turn {
+	bool intent; /* answer only once this request's intent is synced */
+};
+
+struct mg_grant {
+	struct mg_id intent; /* if one was asked for; the same for the whole request */
+	uint32_t slot; /* where its marker goes */
+};
+
+/* What happened to the database since the last report. */
+struct mg_report {
+	uint32_t wal_pages; /* WAL frames after the last commit or checkpoint */
+	bool wrote; /* wal_pages is set */
+	bool schema_changed;
+};
+
+/* A migration's time for its next statement. mgd moves the deadline, within the job's own. */
+struct mg_budget {
+	int64_t timeout_ms;
+};
+
+/* The receipt is in the block. After poison, mgd ignores the code and the result. */
+struct mg_done {
+	uint32_t code; /* enum mg_code */
+	struct mg_report report;
+	uint64_t result_size; /* of a result in a descriptor */
+	uint64_t rows;
+	bool exiting; /* the worker takes no further job */
+	bool in_transaction; /* a session's is open, and not aborted */
+	bool holds_turn; /* only with in_transaction; otherwise DONE gives up the turn */
+	bool in_doubt; /* COMMIT failed: only reconciliation can tell what it did */
+	struct mg_replay replay; /* for a keyed write that succeeded */
+	struct mg_receipt stored; /* if it was replayed, the receipt stored with the key */
+};
+
+/* The result of MG_OP_RECONCILE is one of these for each slot. A free slot has a zero intent. */
+struct mg_marker {
+	struct mg_id intent;
+	struct mg_receipt receipt; /* the request's, as of that commit */
+	bool final; /* it was the request's last statement */
+};
+
+struct mg_message {
+	uint32_t type;
+	union {
+		struct mg_spawned spawned;
+		struct mg_open open;
+		struct mg_job job;
+		struct mg_want_turn want_turn;
+		struct mg_grant grant;
+		struct mg_report release;
+		struct mg_budget budget;
+		struct mg_done done;
+	};
+};
+
+/* What travels beside the struct. */
+struct mg_parcel {
+	void *payload;
+	size_t length;
+	int fds[MG_MESSAGE_FDS];
+	int nfds;
+};
+
+/* The parcel may be NULL; the caller keeps its descriptors. Fails with errno set. */
+bool mg_message_send(int socket, const struct mg_message *, const struct mg_parcel *, int flags);
+/* On entry, the parcel has the room for a payload. Returns 1 with a message, whose descriptors
+ * the caller then owns; 0 if the peer has gone; -1 with errno set, EPROTO for a malformed one. */
+int mg_message_receive(int socket, struct mg_message *, struct mg_parcel *, int flags);
+/* Closes the descriptors, except those that the caller took and set to -1. */
+void mg_parcel_close(struct mg_parcel *);

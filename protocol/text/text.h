@@ -1,0 +1,14 @@
+/* protocol/text/text.h: callers' bytes on their way to JSON, a log or a terminal. */
+#pragma once
+#include <stdint.h>
+
+#include "protocol/text/buffer.h"
+
+/* The length of the UTF-8 character that starts the bytes, or 0 if none does. length > 0. */
+size_t mg_utf8_decode(const char *, size_t length, uint32_t *code_point);
+bool mg_utf8_valid(const char *, size_t length);
+/* Appends the bytes, with U+FFFD for each that is not UTF-8. */
+void mg_text_repair(struct mg_buffer *, const char *, size_t length);
+/* Appends the bytes as one harmless line: control characters, marks that reorder text and bytes
+ * that are not UTF-8 become \n, \t, \r, \xNN or \uNNNN. */
+void mg_text_escape(struct mg_buffer *, const char *, size_t length);

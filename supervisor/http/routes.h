@@ -1,0 +1,27 @@
+/* supervisor/http/routes.h: every table of routes, and finding the route for a request. */
+#pragma once
+#include "supervisor/http/http.h"
+
+/* Each is defined beside its handlers, as NAME_routes. */
+#define ROUTE_TABLES(X) \
+	X(sql) \
+	X(query) \
+	X(page) \
+	X(session) \
+	X(server) \
+	X(receipt) \
+	X(tenant) \
+	X(credential)
+
+#define AS_ROUTE_TABLE(name) extern const struct route name##_routes[];
+ROUTE_TABLES(AS_ROUTE_TABLE)
+
+struct route_match {
+	const struct route *route; /* NULL if there is none */
+	const char *tenant; /* from /t/NAME, or NULL */
+	const char *params[REQUEST_MAX_PARAMS];
+	const char *allowed; /* with no route: another method that the path has, or NULL */
+};
+
+/* Cuts the path up in place; the match points into it. */
+struct route_match route_find(const char *method, char *path);

@@ -1,0 +1,71 @@
+/* supervisor/receipts/receipts.h: the write-ahead receipt file and its history.
+ * Every request that may commit has an intent, synced before its first fence, and later exactly
+ * one outcome. All of this is called on the loop and calls back on the loop, never from within the
+ * call itself unless it says so. No call syncs or searches the history on the loop. */
+#pragma once
+#include <bsd/sys/queue.h>
+
+#include "protocol/api/status.h"
+#include "shm/index.h"
+
+struct server;
+
+struct receipt_record {
+	struct mg_id intent, tenant, owner;
+	struct mg_id key; /* mg_id_hash() of the idempotency key, or zero */
+	char tenant_name[MG_NAME_SIZE];
+	int64_t time_us; /* Unix time of the intent, or of the outcome */
+	uint64_t fingerprint;
+	struct mg_status status; /* in an intent, only the id; in an outcome, terminal and known */
+};
+
+/* One request's passage through the file. The caller owns it, fills in the first three members,
+ * and keeps it until durable() has been called or the file is closed. So nothing allocates. */
+struct receipt_entry {
+	struct receipt_record record;
+	/* The error is NULL if the intent is synced. Otherwise the request must not commit: its
+	 * query id has an outcome already (QUERY_ID_CONFLICT), or the disk failed. */
+	void (*intended)(struct receipt_entry *, const struct mg_error *);
+	/* The outcome is synced. Always after intended(). While the disk fails, this waits. */
+	void (*durable)(struct receipt_entry *);
+
+	/* The store's own. */
+	TAILQ_ENTRY(receipt_entry) link;
+};
+
+/* Reads the file, drops a torn tail, syncs what a killed mgd left unsynced, and sets
+ * server->receipts. Runs before the loop. */
+bool receipts_open(struct server *, struct mg_error *);
+/* Syncs what was appended. Calls back the look-ups in progress, but no entry. */
+void receipts_close(struct server *);
+
+/* Once, at start: adopt() is called for each intent without an outcome, and returns the entry
+ * that stands for it from now on, with the record copied in, or NULL if it has no memory. The
+ * caller settles each later, not from within adopt(). intended() is not called for these. */
+bool receipts_recover(struct server *,
+    struct receipt_entry *(*adopt)(struct server *, const struct receipt_record *));
+
+/* Appends the intent and syncs it. With check_id, the history is asked for the id meanwhile. */
+void receipts_intend(struct server *, struct receipt_entry *, bool check_id);
+/* Appends the outcome that the entry's record now holds; if the disk works, it survives a SIGKILL
+ * once this returns. Also for an intent that is still being synced, or that failed. The first
+ * outcome of a query id is the one that is kept, except that a commit displaces a non-commit.
+ * It is synced with the next intent, or within a second. */
+void receipts_settle(struct server *, struct receipt_entry *);
+/* Someone waits for durable(): sync now. */
+void receipts_hurry(struct server *);
+
+/* Finds the outcome of a query id, among all that were settled before this call. The record is
+ * NULL if there is none, or if the history cannot be read: then the error is set, and the caller
+ * must not answer "not found". May call back before it returns. */
+void receipts_find(struct server *, const struct mg_id *query_id,
+    void (*found)(void *arg, const struct receipt_record *, const struct mg_error *), void *arg);
+
+/* Records durably that a restore undid the tenant's commits after this epoch and up to now. */
+void receipts_note_restore(struct server *, const struct mg_id *tenant, uint64_t kept_epoch,
+    void (*done)(void *arg, const struct mg_error *), void *arg);
+
+/* mgd --verify-receipts and --repair-receipts: reports on standard output, as prose or JSON, and
+ * returns whether all is now well. Verifying changes nothing, and is safe beside a running mgd.
+ * To repair, the caller holds the supervisor's lock. */
+bool receipts_check(int data_fd, const char *data_path, bool repair, bool json);

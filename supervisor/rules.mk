@@ -1,0 +1,6 @@
+all: $(B)/bin/mgd
+
+$(B)/bin/mgd: $(call objects,supervisor) $(COMMON)
+	@mkdir -p $(@D)
+	@echo "LD $@"
+	@$(LINK) -o $@ $^ -lmicrohttpd -levent_core -lsqlite3 -ljansson -lsodium -linih -lbsd -lm

@@ -1,0 +1,46 @@
+/* supervisor/server.h: the parts of one mgd, and its life from start to exit.
+ * Everything here belongs to the loop's thread. The working directory is the data directory. */
+#pragma once
+#include "protocol/api/id.h"
+#include "supervisor/metrics.h"
+#include "supervisor/offload.h"
+#include "supervisor/settings.h"
+
+enum lifecycle {
+	LIFECYCLE_OPENING,
+	LIFECYCLE_OPEN,
+	LIFECYCLE_DRAINING,
+	LIFECYCLE_CLOSED
+};
+
+struct server {
+	struct event_base *base;
+	int data_fd;
+	int cores;
+	bool embedded;
+	enum lifecycle lifecycle;
+	struct config_sources sources;
+	struct config config;
+	struct metrics metrics;
+	struct offload *files; /* for short file work: creating, renaming, syncing, closing */
+	struct offload *parser; /* for large requests */
+
+	struct auth *auth;
+	struct board *board;
+	struct catalog *catalog;
+	struct cursors *cursors;
+	struct drain *drain;
+	struct http *http;
+	struct pool *pool;
+	struct receipts *receipts;
+	struct registry *registry;
+	struct scheduler *scheduler;
+	struct sessions *sessions;
+	struct shares *shares;
+	struct tenants *tenants;
+};
+
+/* Reads the settings again, with these overrides on top, and applies them to every tenant. */
+bool server_reload(struct server *, const json_t *overrides, struct mg_error *);
+/* Cancels the queries and closes the sessions that were started with this credential. */
+void server_revoke(struct server *, const struct mg_id *credential);
