@@ -1,0 +1,8 @@
+/* tools/mgctl/commands/areas.h: the command tables, in the order of --help. */
+#pragma once
+#include "tools/mgctl/frame/command.h"
+
+#define AREAS(X) X(tool_commands, "This tool")
+
+#define AS_DECLARATION(table, title) extern const struct command table[];
+AREAS(AS_DECLARATION)

@@ -1,0 +1,140 @@
+#include "tools/mgctl/frame/target.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+
+#include "protocol/api/json.h"
+#include "tools/mgctl/frame/report.h"
+
+static const char *
+variable(const char *name)
+{
+	const char *value = getenv(name);
+
+	return value != NULL && *value != '\0' ? value : NULL;
+}
+
+struct mgc_options
+target_options(const char *name, const char *tenant, enum target_mode mode)
+{
+	struct mgc_options options = { .tenant = tenant };
+
+	/* A token kept in the environment for some server must not change what a directory does. */
+	if (mgc_is_url(name)) {
+		options.token = variable("MG_TOKEN");
+		options.user = variable("MG_USER");
+		options.password = variable("MG_PASSWORD");
+		options.ca_file = variable("MG_CA_FILE");
+	} else {
+		options.create = mode == TARGET_CREATE;
+		options.no_start = mode == TARGET_RUNNING;
+	}
+	return options;
+}
+
+bool
+target_open(struct target *target, const char *name, const char *tenant, enum target_mode mode)
+{
+	struct mgc_options options = target_options(name, tenant, mode);
+	struct mgc_outcome outcome;
+
+	*target = (struct target){ .db = mgc_open(name, &options, &outcome), .name = name };
+	if (target->db == NULL)
+		return target_fail(target, &outcome);
+	if (mgc_created(target->db))
+		report_note("created the data directory \"%s\"", name);
+	return true;
+}
+
+int
+target_close(struct target *target)
+{
+	mgc_free(target->db);
+	target->db = NULL;
+	return target->exit_code;
+}
+
+bool
+target_fail(struct target *target, const struct mgc_outcome *outcome)
+{
+	bool unauthenticated = outcome->kind == MGC_AUTH && outcome->http_status == 401;
+
+	report_note("%s%s", outcome->message,
+	    unauthenticated ? "; check MG_TOKEN, or MG_USER and MG_PASSWORD" : "");
+	target->exit_code = outcome->kind == MGC_USAGE ? EXIT_USAGE
+	    : outcome->kind == MGC_CANCELLED           ? EXIT_CANCELLED
+						       : EXIT_FAILED;
+	return false;
+}
+
+json_t *
+target_call(struct target *target, const struct mgc_call *call)
+{
+	struct mgc_outcome outcome;
+	struct mgc_reply reply;
+	struct mg_error error;
+	json_t *answer = NULL;
+
+	if (!mgc_call(target->db, call, &reply, &outcome))
+		target_fail(target, &outcome);
+	else if (reply.body_length == 0)
+		answer = must(json_object());
+	else if ((answer = mg_json_parse(reply.body, reply.body_length, &error)) == NULL)
+		target->exit_code = report_error("the answer to %s is not JSON", call->path);
+	mgc_reply_free(&reply);
+	return answer;
+}
+
+json_t *
+target_request(
+    struct target *target, const char *method, json_t *body, const char *path_format, ...)
+{
+	char *path, *text = body != NULL ? must(json_dumps(body, JSON_COMPACT)) : NULL;
+	json_t *answer;
+	va_list args;
+
+	va_start(args, path_format);
+	path = must(vasprintf(&path, path_format, args) >= 0 ? path : NULL);
+	va_end(args);
+	answer =
+	    target_call(target, &(struct mgc_call){ .method = method, .path = path, .json = text });
+	free(path);
+	free(text);
+	json_decref(body);
+	return answer;
+}
+
+int
+outcome_exit_code(const struct mgc_outcome *outcome)
+{
+	if (outcome->kind == MGC_OK)
+		return EXIT_OK;
+	if (outcome->kind == MGC_USAGE)
+		return EXIT_USAGE;
+	if (outcome->receipt.committed == MGC_COMMITTED_YES)
+		return EXIT_PARTIAL;
+	if (outcome->receipt.committed == MGC_COMMITTED_UNKNOWN)
+		return EXIT_UNKNOWN;
+	if (outcome->kind == MGC_TIMEOUT)
+		return EXIT_DEADLINE;
+	return outcome->kind == MGC_CANCELLED ? EXIT_CANCELLED : EXIT_FAILED;
+}
+
+struct path_segment
+path_escape(const char *text)
+{
+	struct path_segment out = { "" };
+	size_t length = 0;
+
+	for (const unsigned char *c = (const unsigned char *)text; *c != '\0'; c++) {
+		if (length + sizeof "%00" > sizeof out.text) {
+			report_note("\"%.32s...\" is too long", text);
+			exit(EXIT_USAGE);
+		}
+		if (*c < 0x80 && (isalnum(*c) || *c == '-' || *c == '_'))
+			out.text[length++] = (char)*c;
+		else
+			length += (size_t)snprintf(out.text + length, sizeof "%00", "%%%02X", *c);
+	}
+	return out;
+}
