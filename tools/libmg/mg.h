@@ -336,7 +336,100 @@ bool mgc_call(struct mgc_db *, const struct mgc_call *, struct mgc_reply *, stru
 const char *mgc_reply_header(const struct mgc_reply *, const char *name);
 void mgc_reply_free(struct mgc_reply *);
 
-/* ---- Migrations ---- */
+/* ---- Migrations ----
+ * docs/migrations.md describes the directories, the markers and the report. */
+
+/* One migration given in code. Without SQL, the caller runs it: see MGC_MIGRATE_CALL. */
+struct mgc_migration {
+	const char *version; /* numbers, such as "7" or "1.2" */
+	const char *name;
+	const char *sql; /* as in a file, markers included */
+};
+
+enum mgc_migrate_action {
+	MGC_MIGRATE_UP,
+	MGC_MIGRATE_STATUS,
+	MGC_MIGRATE_BASELINE, /* adopt at version "to", or else from another tool's ledger */
+};
+
+struct mgc_migrate_options {
+	enum mgc_migrate_action action;
+	const char *directory; /* or else the list, in any order */
+	const struct mgc_migration *migrations;
+	size_t migration_count;
+
+	const char *const *tenants; /* names and globs; "*" is all; none is the handle's own */
+	size_t tenant_count;
+	const char *const *placeholders; /* each is "NAME=VALUE" */
+	size_t placeholder_count;
+	const char *const *accept_changed; /* versions whose text may differ from what was run */
+	size_t accept_changed_count;
+
+	const char *to; /* the last version to apply; for a baseline also "none" */
+	const char *from; /* baseline: the tool whose ledger to read; else whichever has one */
+	int64_t timeout_ms; /* for each statement that has none of its own; else 10 minutes */
+	int64_t jobs; /* tenants at once; else 4 */
+	int64_t canary; /* migrate this many first, and stop if one fails */
+	int64_t max_failures; /* start no further tenant after this many have failed */
+	bool dry_run; /* on a copy of each tenant */
+	bool allow_out_of_order; /* apply a version older than one that is applied */
+	bool allow_missing; /* go on although an applied version is not among these */
+};
+
+enum mgc_migrate_event_kind {
+	MGC_MIGRATE_TENANT, /* a tenant is finished; json is its entry in the report */
+	/* Run migrations[index] now, with queries on the session, and then answer with
+	 * mgc_migrate_resume(). They commit together with its ledger row, and cannot commit sooner.
+	 * Calls for several tenants can be open at once. */
+	MGC_MIGRATE_CALL,
+	/* The last event. With json, the report, and the kind is MGC_OK, MGC_CANCELLED, or else
+	 * MGC_SQL with the code MIGRATION_FAILED. Without, no tenant was touched. */
+	MGC_MIGRATE_DONE,
+};
+
+/* It lasts, with all that it points to, until the run is freed; the session until the answer. */
+struct mgc_migrate_event {
+	enum mgc_migrate_event_kind kind;
+	int64_t finished, failed, total; /* tenants so far */
+	const char *tenant; /* NULL for the handle's own, and with DONE */
+	const char *json;
+	size_t index; /* CALL */
+	struct mgc_db *session; /* CALL: borrowed; do not close or free it */
+	int64_t timeout_ms; /* CALL: give it to each query that has no timeout of its own */
+	const struct mgc_outcome *outcome; /* DONE; and TENANT, with the failed query's receipt */
+};
+
+struct mgc_migrate;
+
+/* Reads and checks the migrations, then starts the run on threads of its own. The handle must
+ * outlast the run. */
+struct mgc_migrate *mgc_migrate_start(
+    struct mgc_db *, const struct mgc_migrate_options *, struct mgc_outcome *);
+/* The next event, or NULL if there is none within timeout_ms. -1 waits for as long as it takes.
+ * Once DONE has been returned, it is returned again. */
+const struct mgc_migrate_event *mgc_migrate_next(struct mgc_migrate *, int64_t timeout_ms);
+/* A descriptor that is readable while there is an event. It is the run's own. */
+int mgc_migrate_fd(struct mgc_migrate *);
+/* Answers a CALL, once, when its queries have ended. NULL commits; a message rolls back, and fails
+ * that tenant with it. Every CALL needs its answer, also after a cancel. */
+void mgc_migrate_resume(
+    struct mgc_migrate *, const struct mgc_migrate_event *, const char *failure);
+/* Takes events until DONE, which it returns. The handler gets the others on this thread, and what
+ * it returns answers a CALL. It may be NULL if every migration has SQL. */
+const struct mgc_migrate_event *mgc_migrate_wait(struct mgc_migrate *,
+    const char *(*handler)(void *arg, const struct mgc_migrate_event *), void *arg);
+/* Stops the files that are running and starts no more. Returns at once; safe in a signal handler.
+ * The report says where each tenant stands. */
+void mgc_migrate_cancel(struct mgc_migrate *);
+/* Cancels the run if it has not ended, fails its open calls, and waits for its threads. */
+void mgc_migrate_free(struct mgc_migrate *);
+
+/* Reads and checks the migrations as mgc_migrate_start() does, with no server. */
+bool mgc_migrate_check(const struct mgc_migrate_options *, struct mgc_outcome *);
+/* Makes the next migration in the directory's own layout, and the directory if it is missing.
+ * Writes the path of the file to edit. */
+bool mgc_migrate_new(
+    const char *directory, const char *name, char *path, size_t path_size, struct mgc_outcome *);
 
 /* ---- End of migrations ---- */
 
