@@ -1,0 +1,213 @@
+#include "protocol/text/lexer.h"
+
+#include <string.h>
+
+#define BOM "\xef\xbb\xbf"
+#define BOM_LENGTH (sizeof BOM - 1)
+
+static bool
+is_space(char c)
+{
+	return c == ' ' || c == '\n' || c == '\t' || c == '\r' || c == '\f';
+}
+
+/* SQLite takes a vertical tab for space only after other space. */
+static bool
+is_more_space(char c)
+{
+	return is_space(c) || c == '\v';
+}
+
+static bool
+is_digit(char c)
+{
+	return c >= '0' && c <= '9';
+}
+
+static bool
+is_word(char c)
+{
+	return ((c | ' ') >= 'a' && (c | ' ') <= 'z') || is_digit(c) || c == '_' || c == '$' ||
+	    (c & 0x80) != 0;
+}
+
+static inline const char *
+span(const char *at, const char *end, bool (*belongs)(char))
+{
+	while (at < end && belongs(*at))
+		at++;
+	return at;
+}
+
+static bool
+has_bom(const char *at, const char *end)
+{
+	return (size_t)(end - at) >= BOM_LENGTH && memcmp(at, BOM, BOM_LENGTH) == 0;
+}
+
+/* These return the token's end, or NULL if it is not closed. */
+static const char *
+quote_end(const char *at, const char *end)
+{
+	int closer = *at == '[' ? ']' : *at;
+
+	for (at++; (at = memchr(at, closer, (size_t)(end - at))) != NULL; at += 2)
+		if (closer == ']' || at + 1 == end || at[1] != closer)
+			return at + 1;
+	return NULL;
+}
+
+static const char *
+comment_end(const char *at, const char *end)
+{
+	const char *found;
+
+	if (*at == '-') {
+		found = memchr(at, '\n', (size_t)(end - at));
+		return found != NULL ? found : end;
+	}
+	for (at += 2; end - at >= 2; at++)
+		if (at[0] == '*' && at[1] == '/')
+			return at + 2;
+	return NULL;
+}
+
+static const char *
+number_end(const char *at, const char *end)
+{
+	at = span(at, end, is_digit);
+	if (at < end && *at == '.')
+		at = span(at + 1, end, is_digit);
+	if (end - at > 2 && (*at | ' ') == 'e' && (at[1] == '+' || at[1] == '-') && is_digit(at[2]))
+		at += 2;
+	return span(at, end, is_word);
+}
+
+/* As in Tcl, a name may hold "::" and end in "(suffix)". */
+static const char *
+parameter_end(const char *at, const char *end)
+{
+	if (*at == '?')
+		return span(at + 1, end, is_digit);
+	at = span(at + 1, end, is_word);
+	while (end - at >= 2 && at[0] == ':' && at[1] == ':')
+		at = span(at + 2, end, is_word);
+	if (at == end || *at != '(')
+		return at;
+	while (at < end && *at != ')' && !is_more_space(*at))
+		at++;
+	return at + (at < end && *at == ')');
+}
+
+static enum mg_token_kind
+scan(const char *at, const char *end, const char **stop)
+{
+	char first = *at, second = (char)(at + 1 < end ? at[1] : '\0');
+
+	if (is_space(first) || has_bom(at, end)) {
+		*stop = is_space(first) ? span(at, end, is_more_space) : at + BOM_LENGTH;
+		return MG_TOKEN_SPACE;
+	}
+	if (is_digit(first) || (first == '.' && is_digit(second))) {
+		*stop = number_end(at, end);
+		return MG_TOKEN_NUMBER;
+	}
+	if ((first | ' ') == 'x' && second == '\'') {
+		*stop = memchr(at + 2, '\'', (size_t)(end - at - 2));
+		if (*stop != NULL)
+			++*stop;
+		return MG_TOKEN_BLOB;
+	}
+	if (first != '$' && is_word(first)) {
+		*stop = span(at, end, is_word);
+		return MG_TOKEN_WORD;
+	}
+	if (first == '\'' || first == '"' || first == '`' || first == '[') {
+		*stop = quote_end(at, end);
+		return first == '\'' ? MG_TOKEN_STRING : MG_TOKEN_NAME;
+	}
+	if ((first == '-' && second == '-') || (first == '/' && second == '*')) {
+		*stop = comment_end(at, end);
+		return MG_TOKEN_COMMENT;
+	}
+	if (first == '?' ||
+	    ((first == '$' || first == ':' || first == '@' || first == '#') && is_word(second))) {
+		*stop = parameter_end(at, end);
+		return MG_TOKEN_PARAMETER;
+	}
+	*stop = at + 1;
+	return first == ';' ? MG_TOKEN_SEMICOLON : MG_TOKEN_SYMBOL;
+}
+
+struct mg_token
+mg_lexer_raw(struct mg_lexer *lexer)
+{
+	struct mg_token token = { .kind = MG_TOKEN_END, .text = lexer->next };
+	const char *stop;
+
+	if (lexer->next == lexer->end)
+		return token;
+	token.kind = scan(lexer->next, lexer->end, &stop);
+	token.unclosed = stop == NULL;
+	lexer->next = token.unclosed ? lexer->end : stop;
+	token.length = (size_t)(lexer->next - token.text);
+	return token;
+}
+
+struct mg_token
+mg_lexer_next(struct mg_lexer *lexer)
+{
+	struct mg_token token;
+
+	do
+		token = mg_lexer_raw(lexer);
+	while (token.kind == MG_TOKEN_SPACE || token.kind == MG_TOKEN_COMMENT);
+	return token;
+}
+
+bool
+mg_lexer_seek_statement(struct mg_lexer *lexer)
+{
+	struct mg_token token;
+
+	do
+		token = mg_lexer_next(lexer);
+	while (token.kind == MG_TOKEN_SEMICOLON);
+	lexer->next = token.text;
+	return token.kind != MG_TOKEN_END;
+}
+
+bool
+mg_token_is(struct mg_token token, const char *word)
+{
+	if (token.kind != MG_TOKEN_WORD)
+		return false;
+	for (size_t i = 0; i < token.length; i++) {
+		int c = (unsigned char)token.text[i];
+
+		if ((c >= 'a' && c <= 'z' ? c - 'a' + 'A' : c) != (unsigned char)word[i])
+			return false;
+	}
+	return word[token.length] == '\0';
+}
+
+bool
+mg_token_in(struct mg_token token, const char *const words[])
+{
+	while (*words != NULL && !mg_token_is(token, *words))
+		words++;
+	return *words != NULL;
+}
+
+struct mg_position
+mg_text_position(const char *text, const char *at)
+{
+	struct mg_position position = { 1, 1 };
+
+	for (text += has_bom(text, at) ? BOM_LENGTH : 0; text < at; text++)
+		if (*text == '\n')
+			position = (struct mg_position){ position.line + 1, 1 };
+		else if ((*text & 0xc0) != 0x80)
+			position.column++;
+	return position;
+}

@@ -1,0 +1,25 @@
+/* worker/db/connection.h: the worker's one connection to its tenant's database.
+ * Invariant: it never checkpoints of its own accord, writes the WAL only while the worker holds
+ * the turn, and commits only through worker/run/transaction.h or connection_vacuum(). */
+#pragma once
+#include "worker/worker.h"
+
+/* In the fork server: sets up the library, and opens nothing. */
+bool connection_init_library(void);
+
+/* Opens MG_FILE_DATABASE as worker->db, unless it is open. A missing or empty file is created,
+ * and any other is put in WAL mode. The _mg_ tables are made by the first write. */
+bool connection_open(struct worker *);
+/* Closes it without a checkpoint. Finalize your statements first. */
+void connection_close(struct worker *);
+/* Puts a connection of the op's own under the block's control, for long statements and lock
+ * waits. Open it by a relative name, with the default VFS. It has no authorizer. */
+void connection_watch(struct worker *, sqlite3 *);
+/* Makes the connection as good as new for another request. False if that cannot be done. */
+bool connection_renew(struct worker *);
+
+/* VACUUM, which takes the turn and leaves it held; or with a file name, VACUUM INTO, a read. */
+bool connection_vacuum(struct worker *, const char *into);
+/* Takes the turn and copies the whole WAL to the database, waiting at most that long for readers.
+ * On success the next writer restarts the WAL; with truncate it is empty already. */
+bool connection_checkpoint(struct worker *, int64_t wait_ms, bool truncate);

@@ -1,0 +1,18 @@
+/* worker/db/limits.h: max_db_size, min_free_space and max_memory, as they bear on a write. */
+#pragma once
+#include "worker/worker.h"
+
+/* Bookkeeping is exempt from max_db_size, min_free_space and max_memory: lift them around it.
+ * They come back with limits_restore(), and at the end of the transaction or job. */
+bool limits_lift(struct worker *);
+bool limits_restore(struct worker *);
+/* For an operator's work on the whole database, which may need a copy of it: sets max_temp_size
+ * aside for the rest of this worker's life, which then ends with the job. */
+void limits_lift_temp(struct worker *);
+
+/* At a transaction's first write: works out how far the file may grow. */
+bool limits_apply(struct worker *, int64_t bookkeeping_bytes);
+/* When the transaction or job has ended. */
+void limits_reset(struct worker *);
+/* Sets the error for SQLITE_FULL, naming the setting, and returns false. */
+bool limits_fail_full(struct worker *);

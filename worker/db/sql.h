@@ -1,0 +1,29 @@
+/* worker/db/sql.h: running SQL under the control block. Every statement, the tenant's or
+ * Mudguard's own, is stepped by sql_advance(), so none can miss a poison or the deadline.
+ * The other functions are for Mudguard's own SQL, which the authorizer lets through: never put a
+ * tenant's text in it. A tenant's statements go through worker/run/statement.h. */
+#pragma once
+#include "worker/worker.h"
+
+enum sql_step {
+	SQL_FAILED, /* the error is set */
+	SQL_ROW,
+	SQL_DONE,
+};
+
+enum sql_step sql_advance(struct worker *, sqlite3_stmt *, bool trusted);
+
+/* Plans one statement on worker->db, or returns NULL. The caller binds and finalizes it. */
+sqlite3_stmt *sql_prepare(struct worker *, const char *sql);
+/* One step. The statement may also be of a connection given to connection_watch(). */
+enum sql_step sql_step(struct worker *, sqlite3_stmt *);
+/* Steps to the end, dropping any rows, and finalizes. Fails on NULL, so sql_prepare() can feed it.
+ */
+bool sql_finish(struct worker *, sqlite3_stmt *);
+/* Runs one statement on worker->db, dropping any rows. */
+bool sql_exec(struct worker *, const char *sql);
+/* The same, giving the first column of the first row, or 0 if there is no row. */
+bool sql_integer(struct worker *, const char *sql, int64_t *out);
+
+/* Sets the error from the failure of a call on that connection, and returns false. */
+bool sql_fail(struct worker *, sqlite3 *, int result);

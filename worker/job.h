@@ -1,0 +1,43 @@
+/* worker/job.h: the running job's side of the control block, its waits, and its result. */
+#pragma once
+#include "worker/worker.h"
+
+/* Whether the job may go on. Call it in every loop that runs no SQL. */
+bool job_check(struct worker *);
+/* Moves to a phase outside the fence, and charges the time so far to the one before. */
+bool job_phase(struct worker *, enum mg_state);
+/* Sleeps a little, longer as attempts (from 0) go up, and checks. */
+bool job_pause(struct worker *, int attempt);
+/* Waits until the descriptor is ready for these poll events, checking as it does. */
+bool job_wait(struct worker *, int fd, short events);
+/* Shows the fingerprint, and the leading letters of the operation in capitals. */
+void job_describe(struct worker *, uint64_t fingerprint, const char *operation, size_t length);
+/* Publishes that the statement with this index has started; and that it has succeeded. A commit
+ * is recorded at the index last started, and completes that statement. Indexes only go up, and
+ * each has at most one commit. */
+void job_start_statement(struct worker *, uint32_t index);
+void job_complete_statement(struct worker *);
+/* Asks mgd to move the deadline to this long from now, within the job's own. */
+bool job_budget(struct worker *, int64_t timeout_ms);
+
+/* A new unlinked file in the tenant's directory, or -1. */
+int job_spool_open(struct worker *);
+/* Counts this many more bytes of spool against max_temp_size and min_free_space. */
+bool job_spool_grow(struct worker *, size_t bytes);
+/* Sets the result to a copy of these bytes, of any length. Inside the fence it is too late to
+ * fail, so call it before the final commit. A later call replaces the result. */
+bool job_return(struct worker *, const void *bytes, size_t length);
+/* Sets the result to the first size bytes of a file. Takes over the descriptor. */
+void job_return_file(struct worker *, int fd, uint64_t size);
+
+/* Waits for the tenant's write turn and, with intent, until this request's intent is synced.
+ * Returns at once if the worker has what it asks for. */
+bool turn_take(struct worker *, bool intent);
+/* Passes the turn on, if it is held. There is no need at the end of a job. */
+void turn_release(struct worker *);
+
+/* For the loop that serves jobs. */
+bool job_send(struct worker *, const struct mg_message *, const struct mg_parcel *);
+void job_account(struct worker *);
+void job_drop_result(struct worker *);
+void turn_forget(struct worker *);

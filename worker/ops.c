@@ -1,0 +1,23 @@
+/* worker/ops.c: what a worker can be asked to do. A new op is one new row. */
+#include "worker/db/connection.h"
+#include "worker/worker.h"
+
+static bool
+checkpoint_run(struct worker *worker)
+{
+	return connection_checkpoint(worker, worker->job.wait_ms, worker->job.truncate);
+}
+
+static bool (*const ops[])(struct worker *) = {
+	[MG_OP_CHECKPOINT] = checkpoint_run,
+};
+
+bool
+ops_run(struct worker *worker)
+{
+	size_t op = worker->job.op;
+
+	if (op >= sizeof ops / sizeof *ops || ops[op] == NULL)
+		return mg_fail(&worker->error, MG_QUERY_FAILED, "this worker has no op %zu", op);
+	return ops[op](worker);
+}

@@ -1,0 +1,32 @@
+/* worker/run/transaction.h: transactions on the tenant's database, and the commit path.
+ *
+ * A commit that counts goes in this order:
+ *   1. hold the turn, with the request's intent synced by mgd
+ *   2. write the marker (the intent and the receipt to be) in the same transaction
+ *   3. enter the fence; if poison came first, roll back
+ *   4. COMMIT, with synchronous=FULL
+ *   5. publish the receipt
+ *   6. leave the fence, unless this was the request's last statement
+ * A worker that dies before 4 has committed nothing more. After 3 and until 5 only the marker can
+ * tell, so mgd reconciles. The commit hook vetoes any commit that comes another way. */
+#pragma once
+#include "worker/worker.h"
+
+/* Opens a transaction of the worker's own, holding the turn, the intent and the write lock.
+ * Tenant statements that run in it do not commit, and may not begin or end a transaction. */
+bool transaction_begin(struct worker *);
+/* Declares a write to the tenant's file in the open transaction, so that its commit counts.
+ * statement_run() does this itself; call it before a write of Mudguard's own. */
+bool transaction_write(struct worker *);
+/* Commits. If anything was declared, it goes the way above, and is recorded at the statement index
+ * last started. Then, unless final, it passes the turn on and fails if the job was stopped
+ * meanwhile (worker->receipt shows whether the commit stands). After a final commit the op must
+ * do nothing but return true. On failure, the op must return false. */
+bool transaction_commit(struct worker *, bool final);
+/* Rolls back whatever is open, and keeps the turn. It leaves the error alone. */
+void transaction_rollback(struct worker *);
+
+/* A transaction for a change that no receipt speaks of. It takes the turn with no intent, makes
+ * the _mg_ tables if they lack, lifts the limits, and never enters the fence. */
+bool transaction_begin_unrecorded(struct worker *);
+bool transaction_commit_unrecorded(struct worker *);

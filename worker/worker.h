@@ -1,0 +1,104 @@
+/* worker/worker.h: all that one worker knows. There is one of these in the process.
+ * An op is a function in the table of worker/ops.c. It gets the worker with its job filled in and,
+ * unless open.unopened, with db open. It returns true, perhaps after job_return(), or false with
+ * the error set, as every bool function of the worker does. Whatever it leaves behind (an open
+ * transaction, the turn, lifted limits) is undone before DONE is sent.
+ * The current directory is the tenant's, and nothing outside it can be opened. */
+#pragma once
+#include <sqlite3.h>
+
+#include "protocol/ipc/message.h"
+#include "shm/block.h"
+
+struct cache;
+struct statement;
+
+/* The groups below belong to the modules that they are named for. Each is zero at first. */
+
+/* For one job. */
+struct worker_reply {
+	struct mg_done done;
+	const char *bytes; /* the result, unless it is in a file */
+	size_t length;
+	int fd;
+	bool in_file;
+	struct mg_buffer copy; /* what job_return() was given */
+};
+
+struct worker_turn {
+	bool held;
+	bool has_intent; /* grant is this request's */
+	bool stop_pending; /* STOP came during the job, and is owed its answer */
+	struct mg_grant grant;
+};
+
+enum transaction_owner {
+	TRANSACTION_NONE,
+	TRANSACTION_CALLER, /* opened by the tenant's BEGIN or SAVEPOINT */
+	TRANSACTION_OURS, /* opened by transaction_begin() */
+};
+
+struct worker_transaction {
+	enum transaction_owner owner;
+	bool locked; /* it holds SQLite's write lock, and so the turn */
+	bool wrote; /* a statement that writes to the tenant's file has run in it */
+	bool changed_schema;
+	bool aborted; /* the session accepts only ROLLBACK */
+	bool by_savepoint; /* releasing the first savepoint commits */
+	bool nested; /* an atomic request is running inside the caller's transaction */
+	bool may_commit; /* otherwise the commit hook vetoes a commit to the tenant's file */
+	struct savepoint *savepoints; /* the tenant's, newest first */
+	struct savepoint *floor; /* if nested, the newest one from before that request */
+};
+
+struct worker_guard {
+	bool trusted; /* the SQL being planned or run is Mudguard's own */
+	bool dry; /* plan pragmas as if they did nothing */
+	bool running; /* the statement is past its first planning */
+	bool used_temp, changed_setting; /* so the connection is no longer as good as new */
+	struct statement *statement; /* the tenant's, while it is planned or run */
+	char refusal[MG_MESSAGE_SIZE / 4]; /* why the authorizer last said no */
+};
+
+struct worker_counters {
+	int64_t hidden_total; /* rows that the tenant's total_changes() leaves out */
+	/* While SQLite's two counters stay at these values, changes() is shown_changes. */
+	int64_t masked_changes, masked_total, shown_changes;
+	bool masked;
+	int64_t rowid_before;
+	bool rowid_reused; /* the statement inserted a row whose id is rowid_before */
+};
+
+struct worker_limits {
+	bool lifted, disk_low, tuned;
+	int64_t page_size, page_limit, applied_page_limit; /* 0 for no limit */
+};
+
+struct worker {
+	struct mg_open open;
+	int socket;
+	struct mg_block *block;
+	sqlite3 *db;
+
+	/* For one job. */
+	struct mg_job job;
+	struct mg_items items;
+	struct mg_error error;
+	struct mg_receipt receipt; /* as last published */
+	struct worker_reply reply;
+	enum mg_state phase; /* as last set; MG_COMMIT_CRITICAL inside the fence */
+	int64_t phase_since_ns;
+	bool stopped; /* a check has failed, and so will every later one */
+	bool unstoppable; /* rolling back, which must not be interrupted */
+
+	bool busy; /* with a job */
+	bool spent; /* it must exit after this job, even if it is a session's */
+	struct worker_turn turn;
+	struct worker_transaction transaction;
+	struct worker_guard guard;
+	struct worker_counters counters;
+	struct worker_limits limits;
+	struct cache *cache;
+};
+
+bool ops_run(struct worker *);
