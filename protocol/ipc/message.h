@@ -8,8 +8,9 @@
  *   a worker to mgd          during a job WANT_TURN, RELEASE, BUDGET, STREAM; DONE to end it;
  *                            STOPPED once for each STOP
  *
- * STOP follows every job that mgd ended without the worker's consent, and may cross that job's
- * DONE. It also aborts an idle transaction. A worker that gets it ends its job, if it has one,
+ * A worker outside a session is stopped by poison and by closing its socket. A session's gets STOP
+ * after every job that ended by poison; it may cross that job's DONE. STOP also aborts an idle
+ * transaction. A worker that gets it ends its job, if it has one,
  * with DONE; rolls back any transaction, which leaves a session aborted; and answers STOPPED,
  * which gives up the turn. mgd sends no RUN in between. A GRANT that crossed DONE is ignored.
  * A worker exits when its socket closes, or after a DONE that says so. */
@@ -94,6 +95,7 @@ struct mg_done {
 	uint64_t rows;
 	bool exiting; /* the worker takes no further job */
 	bool in_transaction; /* a session's is open, and not aborted */
+	bool aborted; /* the session accepts only ROLLBACK */
 	bool holds_turn; /* only with in_transaction; otherwise DONE gives up the turn */
 	bool in_doubt; /* COMMIT failed: only reconciliation can tell what it did */
 	struct mg_replay replay; /* for a keyed write that succeeded */

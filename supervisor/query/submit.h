@@ -40,9 +40,9 @@ struct query_spec {
 	struct mg_job job; /* its generation, query_id, session and keep are filled in later */
 	struct payload payload; /* taken over, whatever happens */
 	struct mg_id key; /* mg_id_hash() of the idempotency key, or zero */
-	bool unopened; /* see struct mg_open */
+	bool unopened; /* see struct mg_open; only for a scratch tenant */
 	const struct mg_error *refusal; /* register the query, then fail it with this */
-	bool workerless; /* register it only: the caller ends it, with query_end() */
+	bool workerless; /* mgd answers it itself: it needs no place, and succeeds at once */
 
 	/* Called exactly once, perhaps before query_submit() returns, and when the query's status
 	 * is already terminal. The query must not be used after that. */
