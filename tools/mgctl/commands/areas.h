@@ -2,7 +2,10 @@
 #pragma once
 #include "tools/mgctl/frame/command.h"
 
-#define AREAS(X) X(tool_commands, "This tool")
+#define AREAS(X) \
+	X(query_commands, "Queries") \
+	X(server_commands, "The server") \
+	X(tool_commands, "This tool")
 
 #define AS_DECLARATION(table, title) extern const struct command table[];
 AREAS(AS_DECLARATION)

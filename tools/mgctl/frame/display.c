@@ -57,18 +57,29 @@ display_fit(const char *text, size_t length, size_t columns)
 	return measure(text, length, &columns);
 }
 
+static struct mg_unit_text
+scale(int64_t amount, double factor, const char *const units[])
+{
+	struct mg_unit_text out;
+	double value = (double)amount;
+	size_t unit = 0;
+
+	for (; value >= factor && units[unit + 1] != NULL; unit++)
+		value /= factor;
+	snprintf(out.text, sizeof out.text, "%.*f%s", unit > 0 && value < 100, value, units[unit]);
+	return out;
+}
+
 struct mg_unit_text
 display_size(int64_t bytes)
 {
-	static const char *const units[] = { "B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB" };
-	struct mg_unit_text out;
-	double value = (double)bytes;
-	size_t unit = 0;
+	return scale(bytes, 1024, (const char *[]){ "B", "KiB", "MiB", "GiB", "TiB", "PiB", NULL });
+}
 
-	for (; value >= 1024 && unit + 1 < sizeof units / sizeof *units; unit++)
-		value /= 1024;
-	snprintf(out.text, sizeof out.text, "%.*f%s", unit > 0 && value < 100, value, units[unit]);
-	return out;
+struct mg_unit_text
+display_count(int64_t count)
+{
+	return scale(count, 1000, (const char *[]){ "", "k", "M", "G", "T", "P", NULL });
 }
 
 struct mg_unit_text

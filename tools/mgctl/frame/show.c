@@ -15,7 +15,7 @@ struct listing {
 	const json_t *rows;
 };
 
-const json_t *
+static const json_t *
 field_value(const struct field *field, const json_t *value)
 {
 	for (const char *key = field->key;; key++) {
@@ -50,7 +50,8 @@ add_value(struct mg_buffer *out, const json_t *value, enum field_kind kind)
 {
 	static struct mg_unit_text (*const formats[])(int64_t) = { [FIELD_SIZE] = display_size,
 		[FIELD_DURATION] = display_duration,
-		[FIELD_TIME] = display_time };
+		[FIELD_TIME] = display_time,
+		[FIELD_COUNT] = display_count };
 	const json_t *item;
 	size_t i;
 
@@ -190,4 +191,39 @@ show_object(const struct call *call, const json_t *object)
 		show_json(object);
 	else
 		show_members(stdout, object);
+}
+
+struct ranked {
+	json_t *row;
+	const json_t *value;
+	size_t position;
+};
+
+static int
+compare_ranked(const void *left, const void *right, void *descending)
+{
+	const struct ranked *a = left, *b = right;
+	double x = json_number_value(a->value), y = json_number_value(b->value);
+	int order = (x > y) - (x < y);
+
+	if (json_is_string(a->value) && json_is_string(b->value))
+		order = strcmp(json_string_value(a->value), json_string_value(b->value));
+	if (order == 0)
+		return a->position < b->position ? -1 : 1;
+	return *(bool *)descending ? -order : order;
+}
+
+void
+rows_sort(json_t *rows, const char *key, bool descending)
+{
+	size_t i, count = json_array_size(rows);
+	struct ranked *ranks = must(calloc(count + 1, sizeof *ranks));
+	json_t *row;
+
+	json_array_foreach(rows, i, row)
+		ranks[i] = (struct ranked){ json_incref(row), json_object_get(row, key), i };
+	qsort_r(ranks, count, sizeof *ranks, compare_ranked, &descending);
+	for (i = 0; i < count; i++)
+		json_array_set_new(rows, i, ranks[i].row);
+	free(ranks);
 }

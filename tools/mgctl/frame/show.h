@@ -11,6 +11,7 @@ enum field_kind {
 	FIELD_SIZE, /* bytes */
 	FIELD_DURATION, /* milliseconds */
 	FIELD_TIME, /* Unix milliseconds */
+	FIELD_COUNT, /* a large number, rounded */
 };
 
 struct field {
@@ -32,4 +33,6 @@ void show_members(FILE *, const json_t *);
 void show_json(const json_t *);
 /* Copies JSON text, spelling as \uNNNN the characters that a terminal would act on. */
 void show_json_text(const char *, size_t length);
-const json_t *field_value(const struct field *, const json_t *object);
+
+/* Sorts an array of objects by a member that holds numbers or text. Equal rows keep their order. */
+void rows_sort(json_t *rows, const char *key, bool descending);

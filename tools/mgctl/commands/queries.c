@@ -1,0 +1,308 @@
+/* Commands that watch and stop queries. */
+#include <unistd.h>
+
+#include "protocol/api/json.h"
+#include "tools/mgctl/commands/areas.h"
+#include "tools/mgctl/frame/outcome.h"
+#include "tools/mgctl/frame/report.h"
+#include "tools/mgctl/frame/show.h"
+#include "tools/mgctl/frame/terminal.h"
+#include "tools/mgctl/live/kill.h"
+#include "tools/mgctl/live/top.h"
+
+#define TOP_INTERVAL_MS 500
+
+#define OPTION_ONLY_TENANT \
+	{ \
+		"tenant", OPTION_TEXT, "T", .help = "Only this tenant's queries" \
+	}
+#define OPTION_QUERY_TENANT \
+	{ \
+		"tenant", OPTION_TEXT, "T", .help = "The tenant of the query" \
+	}
+#define OPTION_ALL \
+	{ \
+		"all", OPTION_FLAG, .help = "mgd's own work too, such as checkpoints", \
+				    .letter = 'a' \
+	}
+
+static struct selection
+selection_of(const struct call *call)
+{
+	return (struct selection){ .tenant = call_text(call, "tenant"),
+		.id_prefix = call->args[1],
+		.internal = call_has(call, "all") };
+}
+
+static int
+run_ps(const struct call *call)
+{
+	struct selection selection = selection_of(call);
+	struct source source;
+	json_t *rows;
+
+	if (source_open(&source, call->args[0]) && (rows = source_select(&source, &selection))) {
+		show_list(call,
+		    FIELDS({ "ID", "query_id", FIELD_PLAIN }, { "TENANT", "tenant", FIELD_PLAIN },
+			{ "PID", "pid", FIELD_PLAIN }, { "STATE", "state", FIELD_PLAIN },
+			{ "AGE", "elapsed_ms", FIELD_DURATION },
+			{ "LEFT", "deadline_ms_remaining", FIELD_DURATION },
+			{ "OP", "operation", FIELD_PLAIN },
+			{ "FINGERPRINT", "fingerprint", FIELD_PLAIN }),
+		    rows);
+		json_decref(rows);
+	}
+	return source_close(&source);
+}
+
+static int
+run_top(const struct call *call)
+{
+	struct top_options options = { .selection = selection_of(call),
+		.order = (size_t)call_number(call, "sort", 0),
+		.interval_ms = call_number(call, "interval", TOP_INTERVAL_MS) };
+	struct source source;
+
+	if (options.interval_ms == 0)
+		return call_misuse(call, "--interval must be above 0");
+	if (call_has(call, "json") || !isatty(STDIN_FILENO) || !terminal_capable(stdout))
+		return run_ps(call);
+	if (source_open(&source, call->args[0]))
+		source.target.exit_code = top_run(&source, &options);
+	return source_close(&source);
+}
+
+/* Returns the status body, waiting a moment for a commit to settle; or NULL, having said why. */
+static json_t *
+fetch_status(struct target *target, const char *id)
+{
+	char path[sizeof "/queries/" + MGC_ID_SIZE];
+	int64_t until_ns = mg_now_ns() + OUTCOME_SETTLE_NS;
+	json_t *body = NULL;
+
+	snprintf(path, sizeof path, "/queries/%s", id);
+	do {
+		json_decref(body);
+		body = target_call(
+		    target, &(struct mgc_call){ .path = path, .timeout_ms = SOURCE_PATIENCE_MS });
+	} while (
+	    strcmp(row_text(body, "state"), "commit_critical") == 0 && outcome_pause(until_ns));
+	return body;
+}
+
+/* People need not read what the body repeats for the sake of programs. */
+static void
+show_status(const struct call *call, json_t *body)
+{
+	static const char *const repeats[] = { "outcome", "terminal_state", "server_state",
+		"last_commit_epoch_text" };
+	json_t *epoch = json_object_get(body, "last_commit_epoch_text");
+
+	if (!call_has(call, "json")) {
+		json_object_set(body, "last_commit_epoch", epoch);
+		for (size_t i = 0; i < sizeof repeats / sizeof *repeats; i++)
+			json_object_del(body, repeats[i]);
+	}
+	show_object(call, body);
+}
+
+static int
+run_status(const struct call *call)
+{
+	const struct mgc_call server = { .path = "/admin/status",
+		.timeout_ms = SOURCE_PATIENCE_MS };
+	char id[MGC_ID_SIZE] = "";
+	struct target target;
+	json_t *body = NULL;
+
+	if (call->nargs > 1 && !mgc_id_parse(call->args[1], id))
+		return call_misuse(call, "a query id is 32 hex digits, not \"%s\"", call->args[1]);
+	if (call->nargs == 1 && call_has(call, "tenant"))
+		return call_misuse(call, "--tenant goes with a query id");
+	if (target_open(&target, call->args[0], call_text(call, "tenant"), TARGET_EXISTING))
+		body = *id != '\0' ? fetch_status(&target, id) : target_call(&target, &server);
+	if (body != NULL)
+		show_status(call, body);
+	json_decref(body);
+	return target_close(&target);
+}
+
+static int
+check_prefix(const struct call *call)
+{
+	const char *prefix = call->args[1];
+	size_t digits = strspn(prefix, "0123456789abcdefABCDEF");
+
+	if (digits > 0 && digits < MGC_ID_SIZE && prefix[digits] == '\0')
+		return EXIT_OK;
+	return call_misuse(
+	    call, "a query id is 32 hex digits, or the first of them, not \"%s\"", prefix);
+}
+
+/* Only a whole id can be looked up once its query has ended. */
+static bool
+whole_id(const struct call *call, char id[MGC_ID_SIZE])
+{
+	if (mgc_id_parse(call->args[1], id))
+		return true;
+	report_note("no live query has an id that starts with \"%s\"", call->args[1]);
+	return false;
+}
+
+static int
+run_inspect(const struct call *call)
+{
+	struct selection selection = selection_of(call);
+	int code = check_prefix(call);
+	char id[MGC_ID_SIZE];
+	struct sighting seen;
+	struct source source;
+	json_t *rows, *fields = NULL;
+
+	if (code != EXIT_OK)
+		return code;
+	selection.internal = true;
+	if (!source_open(&source, call->args[0]) || !(rows = source_select(&source, &selection)))
+		return source_close(&source);
+	if (source_sight(&source, json_array_get(rows, 0), &seen))
+		fields = sighting_describe(&seen, true);
+	else if (source.data_fd == -1)
+		fields = json_incref(json_array_get(rows, 0));
+	if (fields != NULL)
+		show_object(call, fields);
+	else
+		code = whole_id(call, id) ? run_status(call) : EXIT_FAILED;
+	json_decref(fields);
+	json_decref(rows);
+	source_close(&source);
+	return code;
+}
+
+/* Cancelling an id that the server does not know would be taken as a cancel in advance, and its
+ * status would then read "cancelled". So one that is not listed is first asked about. */
+static bool
+add_unlisted(const struct call *call, json_t *rows)
+{
+	const char *tenant = call_text(call, "tenant");
+	char id[MGC_ID_SIZE];
+	struct target target;
+	json_t *body = NULL;
+
+	if (!whole_id(call, id))
+		return false;
+	if (target_open(&target, call->args[0], tenant, TARGET_RUNNING))
+		body = fetch_status(&target, id);
+	if (body != NULL)
+		json_array_append_new(
+		    rows, json_pack("{ss ss?}", "query_id", id, "tenant", tenant));
+	json_decref(body);
+	return target_close(&target) == EXIT_OK;
+}
+
+static void
+show_kills(const struct call *call, const json_t *results)
+{
+	const json_t *result;
+	size_t i;
+
+	if (call_has(call, "json")) {
+		show_json(results);
+		return;
+	}
+	json_array_foreach(results, i, result)
+		print_line("%s %s", row_text(result, "query_id"), row_text(result, "summary"));
+	if (json_array_size(results) == 0)
+		print_line("tenant %s has no live queries", call_text(call, "tenant"));
+}
+
+static int
+run_kill(const struct call *call)
+{
+	struct selection selection = selection_of(call);
+	struct source source;
+	json_t *rows, *results;
+
+	if (selection.id_prefix == NULL && selection.tenant == NULL)
+		return call_misuse(call, "give a query id, or --tenant");
+	if (selection.id_prefix != NULL && check_prefix(call) != EXIT_OK)
+		return EXIT_USAGE;
+	if (!source_open(&source, call->args[0]) || !(rows = source_select(&source, &selection)))
+		return source_close(&source);
+	if (selection.id_prefix != NULL && json_array_size(rows) == 0 &&
+	    !add_unlisted(call, rows)) {
+		source.target.exit_code = EXIT_FAILED;
+	} else {
+		results = kill_queries(&source, rows);
+		show_kills(call, results);
+		json_decref(results);
+	}
+	json_decref(rows);
+	return source_close(&source);
+}
+
+#define AS_CHOICE(label, key, descending) "|" label
+
+const struct command query_commands[] = {
+	{
+	    .words = "ps",
+	    .arguments = "TARGET",
+	    .summary = "List live queries",
+	    .details =
+		"With a directory it reads shared memory, so it works while mgd is stopped or "
+		"stuck, and starts nothing. SQL text is never shown: compare fingerprints "
+		"with mgctl fingerprint.",
+	    .options = OPTIONS(OPTION_ONLY_TENANT, OPTION_ALL, OPTION_JSON),
+	    .examples = EXAMPLES("mgctl ps ./data", "mgctl ps ./data --tenant acme --json"),
+	    .run = run_ps,
+	},
+	{
+	    .words = "top",
+	    .arguments = "TARGET",
+	    .summary = "Watch live queries, and kill them",
+	    .details = "Up and Down select a query and k kills it; s changes the order, r reverses "
+		       "it, / filters, a shows mgd's own work, and q quits. TURN says who holds or "
+		       "awaits its tenant's write turn. Without a terminal it prints what ps does.",
+	    .options = OPTIONS(OPTION_ONLY_TENANT, OPTION_ALL,
+		{ "sort", OPTION_CHOICE, &(TOP_ORDERS(AS_CHOICE))[1],
+		    .help = "The order (default age)" },
+		{ "interval", OPTION_DURATION, "DURATION",
+		    .help = "Time between updates (default 500ms)" },
+		OPTION_JSON),
+	    .examples = EXAMPLES("mgctl top ./data --sort memory"),
+	    .run = run_top,
+	},
+	{
+	    .words = "inspect",
+	    .arguments = "TARGET ID",
+	    .summary = "Show a query's control block, or its receipt",
+	    .details =
+		"The start of a live query's id will do. A finished query needs its whole id.",
+	    .options = OPTIONS(OPTION_QUERY_TENANT, OPTION_JSON),
+	    .examples = EXAMPLES("mgctl inspect ./data 3f2a"),
+	    .run = run_inspect,
+	},
+	{
+	    .words = "kill",
+	    .arguments = "TARGET [ID]",
+	    .summary = "Cancel a query, or all of a tenant's",
+	    .details =
+		"Prints what became of each, and what it had committed. The start of an id "
+		"will do if it fits one query. With a directory it works while mgd is stopped "
+		"or stuck, by killing the worker itself. A commit that has begun is left to "
+		"finish.",
+	    .options = OPTIONS(OPTION_ONLY_TENANT, OPTION_JSON),
+	    .examples = EXAMPLES("mgctl kill ./data 3f2a", "mgctl kill ./data --tenant acme"),
+	    .run = run_kill,
+	},
+	{
+	    .words = "status",
+	    .arguments = "TARGET [ID]",
+	    .summary = "Show the server, or a query's status and receipt",
+	    .details = "While a query is committing, it waits up to 2s for the final answer.",
+	    .options = OPTIONS(OPTION_QUERY_TENANT, OPTION_JSON),
+	    .examples = EXAMPLES("mgctl status ./data",
+		"mgctl status ./data 3f2a9c0e5b7d41e8a6c3d2f1b0e9a874 --json"),
+	    .run = run_status,
+	},
+	{ 0 },
+};

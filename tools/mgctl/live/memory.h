@@ -1,0 +1,48 @@
+/* tools/mgctl/live/memory.h: the queries in an mgd's shared memory, seen and stopped without its
+ * help. The index is mgd's word. A block is a worker's, so what it holds is only ever shown.
+ * Nothing here waits for another process to finish a write. */
+#pragma once
+#include <jansson.h>
+
+#include "shm/index.h"
+
+/* Zero is detached, and holds no queries. */
+struct memory {
+	struct mg_segments segments;
+	struct mg_index *index;
+	struct mg_lobby *lobby;
+};
+
+/* One query at one moment. */
+struct sighting {
+	uint32_t slot;
+	struct mg_index_entry entry;
+	struct mg_word word; /* not open: the query is just ending, or its block is damaged */
+	struct mg_block block; /* a copy */
+	struct mg_receipt receipt;
+	bool has_receipt;
+};
+
+/* Returns NULL, or why it could not. If no mgd runs there, it succeeds and stays detached. */
+const char *memory_attach(struct memory *, int data_fd);
+void memory_detach(struct memory *);
+uint32_t memory_slots(const struct memory *);
+/* False if no query is in the slot. */
+bool memory_look(const struct memory *, uint32_t slot, struct sighting *);
+/* Looks again. False, the sighting untouched, once that query has left its slot. */
+bool memory_follow(const struct memory *, struct sighting *);
+enum mg_cancel memory_poison(const struct memory *, struct sighting *);
+
+enum worker_fate {
+	WORKER_NONE, /* the query has none, or no longer */
+	WORKER_EXITED,
+	WORKER_KILLED,
+	WORKER_SPARED, /* it is, or may be, inside the commit fence */
+	WORKER_UNREACHABLE, /* errno says why */
+};
+
+/* Kills the worker of a query whose poison has won, and waits a moment for its end. */
+enum worker_fate memory_kill_worker(const struct memory *, struct sighting *);
+
+/* The row of "ps --json", and with every_field what "inspect" shows. */
+json_t *sighting_describe(const struct sighting *, bool every_field);

@@ -1,0 +1,35 @@
+/* tools/mgctl/live/source.h: where live queries are seen: a directory's shared memory, which needs
+ * no help from mgd and starts none, or a URL's GET /queries. */
+#pragma once
+#include "tools/mgctl/frame/target.h"
+#include "tools/mgctl/live/memory.h"
+
+/* How long a running mgd gets to answer about a query, which it does in milliseconds. */
+#define SOURCE_PATIENCE_MS 5000
+
+struct source {
+	const char *name;
+	int data_fd; /* -1 for a URL */
+	struct memory memory; /* as of the last listing */
+	struct target target; /* open only for a URL; holds the exit code either way */
+	char problem[MGC_MESSAGE_SIZE]; /* why the last listing failed */
+};
+
+struct selection {
+	const char *tenant; /* NULL for any */
+	const char *id_prefix; /* likewise; either case */
+	bool internal; /* mgd's own work too */
+};
+
+/* Says why it failed. Close it either way, which returns the exit code. */
+bool source_open(struct source *, const char *name);
+int source_close(struct source *);
+
+/* The rows of "ps --json", oldest first; or NULL, with the problem set and nothing said. */
+json_t *source_list(struct source *, const struct selection *);
+/* The same, but it says what the problem is, also if a prefix fits more than one query. */
+json_t *source_select(struct source *, const struct selection *);
+/* The query of a row of the last listing, if it is still in shared memory. */
+bool source_sight(const struct source *, const json_t *row, struct sighting *);
+
+const char *row_text(const json_t *row, const char *key); /* "" if it has none */

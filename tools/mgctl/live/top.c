@@ -1,0 +1,293 @@
+#include "tools/mgctl/live/top.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "tools/mgctl/frame/report.h"
+#include "tools/mgctl/frame/show.h"
+#include "tools/mgctl/live/kill.h"
+#include "tools/mgctl/live/screen.h"
+
+#define SHORT_ID 8
+#define FRAME_LINES 3 /* the totals, the heading and the bottom line */
+#define KEYS "q quit  Up/Down select  k kill  s sort  r reverse  / filter  a all"
+
+#define AS_ORDER(label, key, descending) { label, key, descending },
+static const struct order {
+	const char *label, *key;
+	bool descending;
+} orders[] = { TOP_ORDERS(AS_ORDER) };
+
+/* The most telling come first, since a narrow screen loses the last. */
+static const struct field columns[] = { { "ID", "short_id", FIELD_PLAIN },
+	{ "TENANT", "tenant", FIELD_PLAIN }, { "STATE", "shown_state", FIELD_PLAIN },
+	{ "AGE", "elapsed_ms", FIELD_DURATION },
+	{ "LEFT", "deadline_ms_remaining", FIELD_DURATION }, { "STEPS", "steps", FIELD_COUNT },
+	{ "MEMORY", "memory_bytes", FIELD_SIZE }, { "TURN", "write_turn", FIELD_PLAIN },
+	{ "OP", "operation", FIELD_PLAIN }, { "PID", "pid", FIELD_PLAIN },
+	{ "OWNER", "owner", FIELD_PLAIN }, { "FINGERPRINT", "fingerprint", FIELD_PLAIN }, { 0 } };
+
+struct top {
+	struct source *source;
+	struct top_options options;
+	struct screen screen;
+	json_t *rows; /* filtered and sorted */
+	json_t *chosen; /* the row under the cursor, which follows its query as the order changes */
+	json_t *condemned; /* the row that the question on the screen names */
+	size_t cursor, first_shown;
+	bool reversed, typing;
+	char filter[64];
+	char message[MGC_MESSAGE_SIZE]; /* in place of the keys, until the next one */
+};
+
+static bool
+passes(const struct top *top, const json_t *row)
+{
+	static const char *const searched[] = { "query_id", "tenant", "owner", "shown_state",
+		"operation", "fingerprint", "write_turn" };
+
+	for (size_t i = 0; i < sizeof searched / sizeof *searched; i++)
+		if (strcasestr(row_text(row, searched[i]), top->filter) != NULL)
+			return true;
+	return false;
+}
+
+static void
+add_shown_fields(json_t *row)
+{
+	bool held = json_is_true(json_object_get(row, "held_back"));
+
+	json_object_set_new(
+	    row, "short_id", json_sprintf("%.*s", SHORT_ID, row_text(row, "query_id")));
+	json_object_set_new(
+	    row, "shown_state", json_string(held ? "held back" : row_text(row, "state")));
+}
+
+static void
+choose(struct top *top, size_t position)
+{
+	size_t count = json_array_size(top->rows);
+
+	top->cursor = position < count ? position : count - (count > 0);
+	json_decref(top->chosen);
+	top->chosen = json_incref(json_array_get(top->rows, top->cursor));
+}
+
+static void
+refresh(struct top *top)
+{
+	const struct order *order = &orders[top->options.order];
+	json_t *all = source_list(top->source, &top->options.selection), *row;
+	size_t i;
+
+	if (all != NULL)
+		*top->source->problem = '\0';
+	json_array_clear(top->rows);
+	json_array_foreach(all, i, row) {
+		add_shown_fields(row);
+		if (passes(top, row))
+			json_array_append(top->rows, row);
+	}
+	json_decref(all);
+	rows_sort(top->rows, order->key, order->descending != top->reversed);
+	json_array_foreach(top->rows, i, row)
+		if (strcmp(row_text(row, "query_id"), row_text(top->chosen, "query_id")) == 0)
+			top->cursor = i;
+	choose(top, top->cursor);
+}
+
+static size_t
+count_rows(const struct top *top, const char *key, const char *value)
+{
+	size_t i, count = 0;
+	const json_t *row;
+
+	json_array_foreach(top->rows, i, row)
+		count += strcmp(row_text(row, key), value) == 0;
+	return count;
+}
+
+static void
+draw_totals(struct top *top)
+{
+	const struct source *source = top->source;
+	struct mg_buffer line = { 0 };
+
+	if (*source->problem != '\0')
+		mg_buffer_puts(&line, source->problem);
+	else if (source->data_fd != -1 && source->memory.index == NULL)
+		mg_buffer_puts(&line, "no mgd is running");
+	else
+		mg_buffer_printf(&line, "%zu live, %zu queued, %zu awaiting a turn, %zu held back",
+		    json_array_size(top->rows), count_rows(top, "state", "queued"),
+		    count_rows(top, "write_turn", "awaited"),
+		    count_rows(top, "shown_state", "held back"));
+	mg_buffer_printf(&line, " | by %s%s", orders[top->options.order].label,
+	    top->reversed ? ", reversed" : "");
+	if (*top->filter != '\0')
+		mg_buffer_printf(&line, " | filter: %s", top->filter);
+	mg_buffer_printf(&line, " | %s", source->name);
+	screen_line(&top->screen, LINE_PLAIN, line.data, line.length);
+	mg_buffer_free(&line);
+}
+
+static size_t
+page_length(const struct top *top)
+{
+	return top->screen.size.rows > FRAME_LINES ? top->screen.size.rows - FRAME_LINES : 1;
+}
+
+static void
+draw_rows(struct top *top)
+{
+	size_t page = page_length(top), size, number = 0;
+	json_t *visible = must(json_array());
+	char *text = NULL;
+	FILE *out = must(open_memstream(&text, &size));
+
+	if (top->cursor < top->first_shown || json_array_size(top->rows) <= page)
+		top->first_shown = top->cursor < page ? 0 : top->cursor;
+	if (top->cursor >= top->first_shown + page)
+		top->first_shown = top->cursor + 1 - page;
+	for (size_t i = 0; i < page; i++)
+		json_array_append(visible, json_array_get(top->rows, top->first_shown + i));
+	show_table(out, columns, visible);
+	fclose(out);
+	for (const char *line = must(text), *end; (end = strchr(line, '\n')) != NULL;
+	     line = end + 1) {
+		enum line_style style = number == 0 ? LINE_BOLD : LINE_PLAIN;
+
+		if (number++ == top->cursor - top->first_shown + 1)
+			style = LINE_REVERSED;
+		screen_line(&top->screen, style, line, (size_t)(end - line));
+	}
+	free(text);
+	json_decref(visible);
+}
+
+static void
+draw(struct top *top)
+{
+	const char *bottom = *top->message != '\0' ? top->message : KEYS;
+
+	screen_begin(&top->screen);
+	draw_totals(top);
+	draw_rows(top);
+	while (top->screen.lines + 1 < top->screen.size.rows)
+		screen_line(&top->screen, LINE_PLAIN, "", 0);
+	screen_line(
+	    &top->screen, *top->message != '\0' ? LINE_BOLD : LINE_PLAIN, bottom, strlen(bottom));
+	screen_end(&top->screen);
+}
+
+static void
+edit_filter(struct top *top, int key)
+{
+	size_t length = strlen(top->filter);
+
+	if (key == KEY_ESCAPE)
+		length = 0;
+	else if (key == KEY_ERASE)
+		length -= length > 0;
+	else if (key >= ' ' && key <= UCHAR_MAX && length + 1 < sizeof top->filter)
+		top->filter[length++] = (char)key;
+	top->filter[length] = '\0';
+	top->typing = key != '\n' && key != KEY_ESCAPE;
+}
+
+static void
+ask_to_kill(struct top *top)
+{
+	if (top->chosen == NULL || json_is_true(json_object_get(top->chosen, "internal"))) {
+		snprintf(top->message, sizeof top->message, "No caller's query is selected");
+		return;
+	}
+	top->condemned = must(json_pack("[O]", top->chosen));
+	snprintf(top->message, sizeof top->message, "Kill %s of tenant %s? [y/N]",
+	    row_text(top->chosen, "short_id"), row_text(top->chosen, "tenant"));
+}
+
+static void
+answer_kill(struct top *top, int key)
+{
+	const char *id = row_text(json_array_get(top->condemned, 0), "short_id");
+
+	if (key == 'y' || key == 'Y') {
+		json_t *results;
+
+		snprintf(top->message, sizeof top->message, "Killing %s...", id);
+		draw(top);
+		results = kill_queries(top->source, top->condemned);
+		snprintf(top->message, sizeof top->message, "%s %s", id,
+		    row_text(json_array_get(results, 0), "summary"));
+		json_decref(results);
+	}
+	json_decref(top->condemned);
+	top->condemned = NULL;
+}
+
+/* Returns false to quit. */
+static bool
+obey(struct top *top, int key)
+{
+	size_t step = key == KEY_PAGE_UP || key == KEY_PAGE_DOWN ? page_length(top) : 1;
+
+	if (key == KEY_UP || key == KEY_PAGE_UP)
+		choose(top, top->cursor > step ? top->cursor - step : 0);
+	else if (key == KEY_DOWN || key == KEY_PAGE_DOWN)
+		choose(top, top->cursor + step);
+	else if (key == 's')
+		top->options.order = (top->options.order + 1) % (sizeof orders / sizeof *orders);
+	else if (key == 'k')
+		ask_to_kill(top);
+	else if (key == KEY_ESCAPE)
+		edit_filter(top, key);
+	top->reversed ^= key == 'r';
+	top->options.selection.internal ^= key == 'a';
+	top->typing = key == '/';
+	return key != 'q';
+}
+
+static bool
+press(struct top *top, int key)
+{
+	if (key == KEY_NONE || key == KEY_QUIT)
+		return key == KEY_NONE;
+	*top->message = '\0';
+	if (top->condemned != NULL)
+		answer_kill(top, key);
+	else if (top->typing)
+		edit_filter(top, key);
+	else if (!obey(top, key))
+		return false;
+	if (top->typing)
+		snprintf(top->message, sizeof top->message,
+		    "Filter: %s_  (Enter keeps it, Esc clears it)", top->filter);
+	return true;
+}
+
+int
+top_run(struct source *source, const struct top_options *options)
+{
+	struct top top = { .source = source, .options = *options };
+	int interval_ms = options->interval_ms < INT_MAX ? (int)options->interval_ms : INT_MAX;
+
+	/* A wrong URL or credential is an ordinary error; later ones show on the screen. */
+	if ((top.rows = source_select(source, &options->selection)) == NULL)
+		return EXIT_FAILED;
+	if (!screen_open(&top.screen)) {
+		json_decref(top.rows);
+		return report_error("could not set up the terminal: %s", strerror(errno));
+	}
+	do {
+		refresh(&top);
+		draw(&top);
+	} while (press(&top, screen_key(&top.screen, interval_ms)));
+	screen_close(&top.screen);
+	json_decref(top.rows);
+	json_decref(top.chosen);
+	json_decref(top.condemned);
+	return EXIT_OK;
+}
