@@ -19,8 +19,16 @@ struct receipt_record {
 	struct mg_status status; /* in an intent, only the id; in an outcome, terminal and known */
 };
 
-/* One request's passage through the file. The caller owns it, fills in the first three members,
- * and keeps it until durable() has been called or the file is closed. So nothing allocates. */
+enum intent_verdict {
+	INTENT_SOUND,
+	INTENT_ID_USED,
+	INTENT_ID_UNCHECKED,
+	INTENT_BACKLOG_FULL,
+	INTENT_NO_MEMORY,
+};
+
+/* One request's way through the file. The caller owns it, fills in the first three members,
+ * and keeps it until durable() has been called or the file is closed. Settling cannot fail. */
 struct receipt_entry {
 	struct receipt_record record;
 	/* The error is NULL if the intent is synced. Otherwise the request must not commit: its
@@ -29,8 +37,13 @@ struct receipt_entry {
 	/* The outcome is synced. Always after intended(). While the disk fails, this waits. */
 	void (*durable)(struct receipt_entry *);
 
-	/* The store's own. */
-	TAILQ_ENTRY(receipt_entry) link;
+	/* The store's own. They need no initial value. */
+	struct passage *passage; /* while the intent is open in the file */
+	uint64_t ticket; /* of its outcome; 0 if none was appended */
+	struct mg_id checked_id; /* a copy that the syncing thread may read */
+	enum intent_verdict verdict;
+	bool check_id, answered, settled;
+	STAILQ_ENTRY(receipt_entry) intent_link, outcome_link;
 };
 
 /* Reads the file, drops a torn tail, syncs what a killed mgd left unsynced, and sets
@@ -50,7 +63,8 @@ void receipts_intend(struct server *, struct receipt_entry *, bool check_id);
 /* Appends the outcome that the entry's record now holds; if the disk works, it survives a SIGKILL
  * once this returns. Also for an intent that is still being synced, or that failed. The first
  * outcome of a query id is the one that is kept, except that a commit displaces a non-commit.
- * It is synced with the next intent, or within a second. */
+ * It is synced with the next intent, or within a second. Once intended() has had an error, nothing
+ * is kept of the request, and durable() follows without waiting for the disk. */
 void receipts_settle(struct server *, struct receipt_entry *);
 /* Someone waits for durable(): sync now. */
 void receipts_hurry(struct server *);
@@ -61,11 +75,12 @@ void receipts_hurry(struct server *);
 void receipts_find(struct server *, const struct mg_id *query_id,
     void (*found)(void *arg, const struct receipt_record *, const struct mg_error *), void *arg);
 
-/* Records durably that a restore undid the tenant's commits after this epoch and up to now. */
+/* Records durably that a restore undid the tenant's commits after this epoch and up to now.
+ * Without memory it calls back before it returns. */
 void receipts_note_restore(struct server *, const struct mg_id *tenant, uint64_t kept_epoch,
     void (*done)(void *arg, const struct mg_error *), void *arg);
 
 /* mgd --verify-receipts and --repair-receipts: reports on standard output, as prose or JSON, and
  * returns whether all is now well. Verifying changes nothing, and is safe beside a running mgd.
- * To repair, the caller holds the supervisor's lock. */
+ * To repair, the caller holds the supervisor's lock. Changes to the data directory. */
 bool receipts_check(int data_fd, const char *data_path, bool repair, bool json);

@@ -1,0 +1,382 @@
+/* supervisor/receipts/syncer.c: appending intents and outcomes, and syncing them in groups.
+ * One task is under way at a time. It serves every intent that was waiting when it began. When the
+ * file is missing, has failed or has grown, installing a new one takes the place of that sync. */
+#include <errno.h>
+#include <unistd.h>
+
+#include "protocol/ipc/fault.h"
+#include "supervisor/log.h"
+#include "supervisor/receipts/store.h"
+
+static const struct timeval outcome_delay = { .tv_usec = 900000 };
+static const struct timeval retry_delay = { .tv_usec = 250000 };
+
+void
+syncer_kick(struct receipts *receipts)
+{
+	if (!receipts->closing)
+		event_active(receipts->syncer.kick, 0, 0);
+}
+
+static uint64_t
+append(struct receipts *receipts, struct slot slot)
+{
+	receipts->needs_seal = true;
+	journal_append(&receipts->journal, slot);
+	journal_append(&receipts->successor, slot);
+	return ++receipts->syncer.last_ticket;
+}
+
+/* An outcome that is not kept still closes its intent in the file. */
+static uint64_t
+close_intent(struct receipts *receipts, struct receipt_entry *entry, bool keep)
+{
+	struct passage *passage = entry->passage;
+	struct slot slot = { .kind = SLOT_OUTCOME,
+		.record = keep ? entry->record : passage->record };
+	uint64_t ticket;
+
+	slot.record.intent = passage->record.intent;
+	slot.stamp = keep ? ledger_next_stamp(&receipts->ledger) : 0;
+	ticket = append(receipts, slot);
+	ledger_settle(&receipts->ledger, passage, &slot.record, slot.stamp);
+	if (keep)
+		passage->ticket = ticket;
+	entry->passage = NULL;
+	if (!evtimer_pending(receipts->syncer.deadline, NULL))
+		evtimer_add(receipts->syncer.deadline, &outcome_delay);
+	if (!journal_usable(&receipts->journal))
+		syncer_kick(receipts);
+	return ticket;
+}
+
+void
+receipts_intend(struct server *server, struct receipt_entry *entry, bool check_id)
+{
+	struct receipts *receipts = server->receipts;
+
+	entry->passage = NULL;
+	entry->ticket = 0;
+	entry->checked_id = entry->record.status.id;
+	entry->check_id = check_id;
+	entry->answered = entry->settled = false;
+	entry->verdict = INTENT_SOUND;
+	if (check_id && ledger_find(&receipts->ledger, &entry->checked_id) != NULL)
+		entry->verdict = INTENT_ID_USED;
+	else if (!mover_has_room(receipts))
+		entry->verdict = INTENT_BACKLOG_FULL;
+	else if ((entry->passage = ledger_intend(&receipts->ledger, &entry->record)) == NULL)
+		entry->verdict = INTENT_NO_MEMORY;
+	else
+		append(receipts, passage_slot(entry->passage));
+	STAILQ_INSERT_TAIL(&receipts->syncer.intents, entry, intent_link);
+	syncer_kick(receipts);
+}
+
+static void
+release_if_refused(struct receipts *receipts, struct receipt_entry *entry)
+{
+	if (entry->answered && entry->settled && entry->ticket == 0) {
+		STAILQ_INSERT_TAIL(&receipts->syncer.refused, entry, outcome_link);
+		syncer_kick(receipts);
+	}
+}
+
+void
+receipts_settle(struct server *server, struct receipt_entry *entry)
+{
+	struct receipts *receipts = server->receipts;
+	bool keep;
+
+	entry->settled = true;
+	if (entry->passage == NULL) {
+		release_if_refused(receipts, entry);
+		return;
+	}
+	/* After damage, the lack of a marker proves nothing. */
+	keep = !entry->passage->doubtful || mg_status_committed(&entry->record.status);
+	if (!keep)
+		log_event("receipt-lost",
+		    "query_id=%s tenant=%s: check the data to see if it committed",
+		    mg_id_format(&entry->record.status.id).text, entry->record.tenant_name);
+	entry->ticket = close_intent(receipts, entry, keep);
+	STAILQ_INSERT_TAIL(&receipts->syncer.outcomes, entry, outcome_link);
+}
+
+void
+receipts_hurry(struct server *server)
+{
+	struct syncer *syncer = &server->receipts->syncer;
+
+	syncer->wanted_ticket = syncer->last_ticket;
+	syncer_kick(server->receipts);
+}
+
+/* On the thread. An outcome leaves the backlog only once the history has it, so between the look
+ * at the backlog in receipts_intend() and this one, none is missed. */
+static void
+check_ids(struct syncer *syncer)
+{
+	struct history *history = &syncer->lane.history;
+	struct receipt_entry *entry;
+	struct receipt_record record;
+	bool begun = false, found;
+
+	STAILQ_FOREACH(entry, &syncer->batch, intent_link) {
+		if (!entry->check_id || entry->verdict != INTENT_SOUND)
+			continue;
+		if (!begun && STAILQ_NEXT(entry, intent_link) != NULL)
+			begun = history_begin_reads(history, &syncer->history_error);
+		if (!history_find(
+			history, &entry->checked_id, &record, &found, &syncer->history_error))
+			entry->verdict = INTENT_ID_UNCHECKED;
+		else if (found)
+			entry->verdict = INTENT_ID_USED;
+	}
+	history_end(history);
+}
+
+static void
+sync_work(struct task *task)
+{
+	struct syncer *syncer = CONTAINER_OF(task, struct syncer, task);
+	bool intents = syncer->must_sync && !STAILQ_EMPTY(&syncer->batch);
+
+	if (intents)
+		mg_fault("after-intent");
+	if (syncer->has_history)
+		check_ids(syncer);
+	if (syncer->must_sync && mg_fault(intents ? "intent-sync" : "outcome-sync"))
+		syncer->failure = EIO;
+	else if (syncer->installing ? !journal_install(syncer->fd)
+				    : syncer->must_sync && fdatasync(syncer->fd) == -1)
+		syncer->failure = errno;
+	else if (intents)
+		mg_fault("after-intent-sync");
+}
+
+static bool
+judge(const struct receipts *receipts, const struct receipt_entry *entry, struct mg_error *error)
+{
+	switch (entry->verdict) {
+	case INTENT_ID_USED:
+		return mg_fail(error, MG_QUERY_ID_CONFLICT,
+		    "an earlier write had this query id, and its receipt is still kept; use a new id");
+	case INTENT_ID_UNCHECKED:
+		*error = receipts->syncer.history_error;
+		return false;
+	case INTENT_BACKLOG_FULL:
+		return mg_fail(error, MG_STORAGE_LIMIT_EXCEEDED,
+		    "writes are refused until " HISTORY_PATH
+		    " has taken the receipts that wait for it; "
+		    "mgd's log has the cause");
+	default:
+		errno = entry->verdict == INTENT_NO_MEMORY ? ENOMEM : receipts->syncer.failure;
+		return errno == 0 ||
+		    mg_fail_errno(error, "could not record the write in " JOURNAL_PATH);
+	}
+}
+
+static void
+answer_intents(struct receipts *receipts)
+{
+	struct entry_list *batch = &receipts->syncer.batch;
+	struct receipt_entry *entry;
+
+	while ((entry = STAILQ_FIRST(batch)) != NULL) {
+		struct mg_error error;
+		bool granted = judge(receipts, entry, &error);
+
+		STAILQ_REMOVE_HEAD(batch, intent_link);
+		if (!granted && entry->passage != NULL)
+			close_intent(receipts, entry, false);
+		entry->answered = true;
+		release_if_refused(receipts, entry);
+		entry->intended(entry, granted ? NULL : &error);
+	}
+}
+
+static void
+release_entries(struct entry_list *list, uint64_t ticket)
+{
+	struct receipt_entry *entry;
+
+	while ((entry = STAILQ_FIRST(list)) != NULL && entry->ticket <= ticket) {
+		STAILQ_REMOVE_HEAD(list, outcome_link);
+		entry->durable(entry);
+	}
+}
+
+static void
+note_failure(struct receipts *receipts, int cause)
+{
+	struct syncer *syncer = &receipts->syncer;
+
+	receipts->journal.failure = cause;
+	if (syncer->failing)
+		evtimer_add(syncer->retry, &retry_delay);
+	else
+		log_event(
+		    "receipts-failed", JOURNAL_PATH ": %s; starting a new file", strerror(cause));
+	syncer->failing = true;
+}
+
+static void
+note_success(struct receipts *receipts)
+{
+	struct syncer *syncer = &receipts->syncer;
+
+	if (syncer->installing) {
+		struct journal old = receipts->journal;
+
+		receipts->journal = receipts->successor;
+		receipts->successor = old;
+		if (syncer->failing)
+			log_event("receipts-resumed", JOURNAL_PATH " takes writes again");
+		syncer->failing = false;
+	}
+	if (syncer->must_sync)
+		receipts->journal.synced = syncer->offset;
+	syncer->synced_ticket = syncer->ticket;
+}
+
+static void
+sync_done(struct task *task)
+{
+	struct receipts *receipts = CONTAINER_OF(task, struct receipts, syncer.task);
+	struct syncer *syncer = &receipts->syncer;
+
+	if (syncer->failure != 0)
+		note_failure(receipts, syncer->failure);
+	else
+		note_success(receipts);
+	if (receipts->closing)
+		return;
+	if (receipts->successor.fd != -1)
+		offload_close(receipts->server->files, receipts->successor.fd);
+	receipts->successor.fd = -1;
+	answer_intents(receipts);
+	release_entries(&syncer->outcomes, syncer->synced_ticket);
+	syncer->busy = false;
+	mover_kick(receipts);
+	syncer_kick(receipts);
+}
+
+static void
+submit(struct syncer *syncer, void (*work)(struct task *), void (*done)(struct task *))
+{
+	syncer->busy = true;
+	syncer->task = (struct task){ .work = work, .done = done };
+	offload_submit(syncer->lane.thread, &syncer->task);
+}
+
+static void
+start_sync(struct receipts *receipts, const struct journal *journal)
+{
+	struct syncer *syncer = &receipts->syncer;
+
+	STAILQ_CONCAT(&syncer->batch, &syncer->intents);
+	syncer->installing = journal == &receipts->successor;
+	syncer->must_sync = syncer->installing || syncer->last_ticket > syncer->synced_ticket;
+	syncer->has_history = receipts->has_history;
+	syncer->fd = journal->fd;
+	syncer->failure = 0;
+	syncer->ticket = syncer->last_ticket;
+	syncer->offset = journal->end;
+	submit(syncer, sync_work, sync_done);
+}
+
+static void
+create_work(struct task *task)
+{
+	struct syncer *syncer = CONTAINER_OF(task, struct syncer, task);
+
+	syncer->fd = journal_create();
+	syncer->failure = syncer->fd == -1 ? errno : 0;
+}
+
+static void
+abandon_work(struct task *task)
+{
+	(void)task;
+	journal_abandon();
+}
+
+static void
+create_done(struct task *task)
+{
+	struct receipts *receipts = CONTAINER_OF(task, struct receipts, syncer.task);
+	struct syncer *syncer = &receipts->syncer;
+
+	receipts->successor = (struct journal){ .fd = syncer->fd, .failure = syncer->failure };
+	if (receipts->closing)
+		return;
+	receipts->needs_seal = true;
+	if (syncer->fd != -1)
+		journal_begin(&receipts->successor, syncer->fd, &receipts->ledger);
+	if (journal_usable(&receipts->successor)) {
+		start_sync(receipts, &receipts->successor);
+		return;
+	}
+	STAILQ_CONCAT(&syncer->batch, &syncer->intents);
+	syncer->failure = receipts->successor.failure;
+	submit(syncer, abandon_work, sync_done);
+}
+
+/* A file is replaced once it is large and mostly dead, which it is after each batch has moved. */
+static bool
+needs_new_file(const struct receipts *receipts)
+{
+	const struct journal *journal = &receipts->journal;
+	uint64_t slots = journal->end / SLOT_SIZE;
+	uint64_t needed = receipts->ledger.open_count + receipts->ledger.backlog_count;
+
+	if (journal->failure != 0)
+		return true;
+	if (journal->fd == -1)
+		return !STAILQ_EMPTY(&receipts->syncer.intents);
+	return slots >= 2 * BATCH_SIZE && slots >= 4 * needed;
+}
+
+static void
+advance(evutil_socket_t fd, short what, void *arg)
+{
+	struct receipts *receipts = arg;
+	struct syncer *syncer = &receipts->syncer;
+
+	(void)fd, (void)what;
+	release_entries(&syncer->refused, 0);
+	if (syncer->busy || (syncer->failing && evtimer_pending(syncer->retry, NULL)))
+		return;
+	if (receipts->journal.failure != 0 && !syncer->failing)
+		note_failure(receipts, receipts->journal.failure);
+	if (needs_new_file(receipts))
+		submit(syncer, create_work, create_done);
+	else if (!STAILQ_EMPTY(&syncer->intents) || syncer->wanted_ticket > syncer->synced_ticket)
+		start_sync(receipts, &receipts->journal);
+}
+
+static void
+on_deadline(evutil_socket_t fd, short what, void *arg)
+{
+	struct receipts *receipts = arg;
+
+	(void)fd, (void)what;
+	receipts_hurry(receipts->server);
+}
+
+bool
+syncer_start(struct receipts *receipts)
+{
+	struct syncer *syncer = &receipts->syncer;
+	struct event_base *base = receipts->server->base;
+
+	STAILQ_INIT(&syncer->intents);
+	STAILQ_INIT(&syncer->outcomes);
+	STAILQ_INIT(&syncer->refused);
+	STAILQ_INIT(&syncer->batch);
+	return (syncer->kick = evtimer_new(base, advance, receipts)) != NULL &&
+	    (syncer->retry = evtimer_new(base, advance, receipts)) != NULL &&
+	    (syncer->deadline = evtimer_new(base, on_deadline, receipts)) != NULL &&
+	    (syncer->lane.thread = offload_new(base, "receipt-sync", 0)) != NULL;
+}
