@@ -46,6 +46,9 @@ struct encoder *encoder_new(
 /* Call it after the statement's first step, which may plan it again with other columns. */
 bool encoder_begin(struct encoder *, sqlite3_stmt *, struct mg_error *);
 bool encoder_row(struct encoder *, sqlite3_stmt *, struct mg_error *);
+/* Call it now and then while a step runs, as from the progress handler: a stream sends the rows
+ * that have waited long enough. It does not touch the statement, and is a no-op outside one. */
+bool encoder_pause(struct encoder *, struct mg_error *);
 bool encoder_end(struct encoder *, const struct encoder_changes *, struct mg_error *);
 bool encoder_finish(struct encoder *, struct encoder_result *, struct mg_error *);
 /* Rows and bytes so far, for the control block. */

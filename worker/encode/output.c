@@ -1,0 +1,184 @@
+#include "worker/encode/output.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "protocol/ipc/message.h"
+
+bool
+output_over_limit(struct mg_error *error, uint64_t limit)
+{
+	return mg_fail(error, MG_RESULT_LIMIT_EXCEEDED,
+	    "the result is larger than %" PRIu64 " bytes; select less, or raise the request's "
+	    "max_output_bytes or the setting max_output_size",
+	    limit);
+}
+
+bool
+output_no_memory(struct mg_error *error)
+{
+	return mg_fail(error, MG_MEMORY_LIMIT_EXCEEDED,
+	    "out of memory while encoding the result; select smaller values, or raise max_memory");
+}
+
+bool
+output_fits(struct output *output, uint64_t more)
+{
+	if (output->sink.buffer.failed)
+		return output->error->code == MG_OK && output_no_memory(output->error);
+	return output_size(output) + output->withheld + more <= output->limit ||
+	    output_over_limit(output->error, output->limit);
+}
+
+static bool
+write_spool(struct output *output, uint64_t offset, const char *bytes, size_t length)
+{
+	for (size_t done = 0; done < length;) {
+		ssize_t count =
+		    pwrite(output->fd, bytes + done, length - done, (off_t)(offset + done));
+
+		if (count >= 0)
+			done += (size_t)count;
+		else if (errno != EINTR)
+			return mg_fail_errno(output->error, "could not spool the result");
+	}
+	return true;
+}
+
+static bool
+write_pipe(struct output *output, const char *bytes, size_t length)
+{
+	const struct encoder_host *host = output->host;
+
+	for (size_t done = 0; done < length;) {
+		ssize_t count = write(output->fd, bytes + done, length - done);
+
+		if (count >= 0)
+			done += (size_t)count;
+		else if (errno != EAGAIN && errno != EINTR)
+			return mg_fail_errno(output->error, "could not send the stream");
+		else if (!host->stream_wait(host->arg, output->fd, output->error))
+			return false;
+	}
+	return true;
+}
+
+bool
+output_flush(struct output *output)
+{
+	const struct encoder_host *host = output->host;
+	struct mg_buffer *buffer = &output->sink.buffer;
+	bool ok;
+
+	if (!output_fits(output, 0))
+		return false;
+	if (output->fd == -1)
+		output->fd = (output->stream ? host->stream_open : host->spool_open)(
+		    host->arg, output->error);
+	if (output->fd == -1)
+		return false;
+	if (output->stream)
+		ok = write_pipe(output, buffer->data, buffer->length);
+	else
+		ok = host->spool_grow(host->arg, buffer->length, output->error) &&
+		    write_spool(output, output->flushed, buffer->data, buffer->length);
+	output->flushed += buffer->length;
+	buffer->length = 0;
+	output->sink.mark = OUTPUT_STRIDE;
+	return ok;
+}
+
+static bool
+drain(void *arg)
+{
+	struct output *output = arg;
+
+	if (!output->host->check(output->host->arg, output->error))
+		return false;
+	if (output->sink.buffer.length > MG_INLINE_MAX && !output_flush(output))
+		return false;
+	output->sink.mark = output->sink.buffer.length + OUTPUT_STRIDE;
+	return output_fits(output, 0);
+}
+
+void
+output_init(
+    struct output *output, const struct encoder_host *host, struct mg_error *error, uint64_t limit)
+{
+	*output = (struct output){ .sink = { .drain = drain, .arg = output, .mark = OUTPUT_STRIDE },
+		.host = host,
+		.error = error,
+		.limit = limit,
+		.fd = -1 };
+}
+
+/* How many of these bytes are in the spool. The rest are in memory. */
+static size_t
+spooled_part(const struct output *output, uint64_t offset, size_t length)
+{
+	uint64_t after = offset < output->flushed ? output->flushed - offset : 0;
+
+	return after < length ? after : length;
+}
+
+bool
+output_patch(struct output *output, uint64_t offset, const void *bytes, size_t length)
+{
+	size_t spooled = spooled_part(output, offset, length);
+
+	if (!output_fits(output, 0))
+		return false;
+	if (spooled < length)
+		memcpy(output->sink.buffer.data + (offset + spooled - output->flushed),
+		    (const char *)bytes + spooled, length - spooled);
+	return write_spool(output, offset, bytes, spooled);
+}
+
+bool
+output_read(struct output *output, uint64_t offset, void *bytes, size_t length)
+{
+	size_t spooled = spooled_part(output, offset, length);
+
+	if (spooled < length)
+		memcpy((char *)bytes + spooled,
+		    output->sink.buffer.data + (offset + spooled - output->flushed),
+		    length - spooled);
+	for (size_t done = 0; done < spooled;) {
+		ssize_t count =
+		    pread(output->fd, (char *)bytes + done, spooled - done, (off_t)(offset + done));
+
+		if (count > 0)
+			done += (size_t)count;
+		else if (count == 0)
+			return mg_fail(output->error, MG_QUERY_FAILED, "the spool was cut short");
+		else if (errno != EINTR)
+			return mg_fail_errno(output->error, "could not read the spool");
+	}
+	return true;
+}
+
+bool
+output_finish(struct output *output, struct encoder_result *result)
+{
+	*result = (struct encoder_result){ .fd = -1, .size = output_size(output) };
+	if (!output->stream && result->size <= MG_INLINE_MAX) {
+		result->bytes = result->size > 0 ? output->sink.buffer.data : "";
+		return output_fits(output, 0);
+	}
+	if (!output_flush(output))
+		return false;
+	if (output->stream)
+		output_free(output);
+	result->fd = output->fd;
+	return true;
+}
+
+void
+output_free(struct output *output)
+{
+	if (output->fd != -1)
+		close(output->fd);
+	output->fd = -1;
+	mg_buffer_free(&output->sink.buffer);
+}
