@@ -40,7 +40,9 @@ enum transaction_owner {
 
 struct worker_transaction {
 	enum transaction_owner owner;
-	bool locked; /* it holds SQLite's write lock, and so the turn */
+	/* Set and cleared by an op, in a session: ours outlives the job, and the tenant's SQL can
+	 * neither end it nor, if it is aborted, leave that state. */
+	bool pinned;
 	bool wrote; /* a statement that writes to the tenant's file has run in it */
 	bool changed_schema;
 	bool aborted; /* the session accepts only ROLLBACK */

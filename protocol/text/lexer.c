@@ -177,6 +177,40 @@ mg_lexer_seek_statement(struct mg_lexer *lexer)
 	return token.kind != MG_TOKEN_END;
 }
 
+static bool
+starts_trigger(struct mg_lexer lexer)
+{
+	static const char *const explain[] = { "EXPLAIN", "QUERY", "PLAN", NULL };
+	static const char *const temp[] = { "TEMP", "TEMPORARY", NULL };
+	struct mg_token token;
+
+	do
+		token = mg_lexer_next(&lexer);
+	while (mg_token_in(token, explain));
+	if (!mg_token_is(token, "CREATE"))
+		return false;
+	do
+		token = mg_lexer_next(&lexer);
+	while (mg_token_in(token, temp));
+	return mg_token_is(token, "TRIGGER");
+}
+
+/* A trigger ends with "; END ;", which the END of a CASE never does. */
+bool
+mg_lexer_skip_statement(struct mg_lexer *lexer)
+{
+	bool trigger = starts_trigger(*lexer), after_semicolon = false, after_body = false;
+	struct mg_token token;
+
+	while ((token = mg_lexer_next(lexer)).kind != MG_TOKEN_END) {
+		if (token.kind == MG_TOKEN_SEMICOLON && (!trigger || after_body))
+			return true;
+		after_body = after_semicolon && mg_token_is(token, "END");
+		after_semicolon = token.kind == MG_TOKEN_SEMICOLON;
+	}
+	return false;
+}
+
 bool
 mg_token_is(struct mg_token token, const char *word)
 {

@@ -1,5 +1,5 @@
-/* protocol/text/lexer.h: SQL text as tokens, split where SQLite splits it. It knows no grammar: a
- * semicolon inside a trigger's body looks like any other. Tokens point into the text. */
+/* protocol/text/lexer.h: SQL text as tokens, split where SQLite splits it. Tokens point into the
+ * text. */
 #pragma once
 #include <stdbool.h>
 #include <stddef.h>
@@ -41,6 +41,9 @@ struct mg_token mg_lexer_raw(struct mg_lexer *);
 struct mg_token mg_lexer_next(struct mg_lexer *);
 /* Moves past space, comments and empty statements. Returns whether a statement starts there. */
 bool mg_lexer_seek_statement(struct mg_lexer *);
+/* Moves past the statement that starts here, with its semicolon and any trigger body. Returns
+ * false if the text ends before that semicolon. */
+bool mg_lexer_skip_statement(struct mg_lexer *);
 
 /* Whether the token is this word, given in capitals. */
 bool mg_token_is(struct mg_token, const char *word);
