@@ -5,9 +5,13 @@ import json
 import os
 import sqlite3
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import conformance
+
+# Never ends, gives no row, and reaches the worker's periodic check.
+ENDLESS = "WITH RECURSIVE c(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM c) SELECT count(*) FROM c"
 
 
 def new_id():
@@ -21,6 +25,12 @@ def wait_until(condition, seconds=30):
         assert time.monotonic() < end, "gave up waiting"
         time.sleep(0.002)
     return value
+
+
+def in_parallel(*functions):
+    """Runs each in a thread of its own, and returns their results."""
+    with ThreadPoolExecutor(len(functions)) as pool:
+        return [future.result() for future in [pool.submit(f) for f in functions]]
 
 
 def open_file(tenant="default"):

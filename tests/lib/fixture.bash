@@ -52,12 +52,21 @@ fixture_teardown() {
 	kill_background_jobs
 	[[ -z ${MGD_PID-} ]] || stop_mgd || failed=1
 	clean_data_directories
-	check_responses || failed=1
-	! sanitizer_reports "$BATS_TEST_TMPDIR" || failed=1
+	check_evidence || failed=1
 	if [[ $failed == 1 || -z ${BATS_TEST_COMPLETED-} ]]; then
 		find "$BATS_TEST_TMPDIR" -name 'mgd*.log' -type f -exec tail -v -n 40 {} +
 	fi
 	chmod -R u+rwX "$BATS_TEST_TMPDIR"
 	find "$BATS_TEST_TMPDIR" -mindepth 1 -delete
 	return "$failed"
+}
+
+check_evidence() {
+	not sanitizer_reports "$BATS_TEST_TMPDIR" && check_responses
+}
+
+# scenario MODULE.FUNCTION [ARGUMENT]...: calls a function of a Python file beside the bats file.
+scenario() {
+	PYTHONPATH=$BATS_TEST_DIRNAME:$PYTHONPATH /usr/bin/python3 -c \
+		"import sys, ${1%.*}; $1(*sys.argv[1:])" "${@:2}"
 }
