@@ -103,9 +103,9 @@ static json_t *
 describe_row(const struct row *row)
 {
 	const struct mg_status *status = &row->record.status;
-	json_t *verdict = json_pack("{s:s, s:s?, s:b, s:o}", "status", mg_status_name(status),
+	json_t *verdict = json_pack("{s:s, s:s?, s:b, s:b, s:o}", "status", mg_status_name(status),
 	    "error", status->code != MG_OK ? mg_codes[status->code].name : NULL, "undone",
-	    row->undone, "fingerprint",
+	    row->undone, "replayed", row->record.replayed, "fingerprint",
 	    row->record.fingerprint != 0
 		? json_sprintf(MG_FINGERPRINT_FORMAT, row->record.fingerprint)
 		: json_null());

@@ -16,6 +16,7 @@ struct receipt_record {
 	char tenant_name[MG_NAME_SIZE];
 	int64_t time_us; /* Unix time of the intent, or of the outcome */
 	uint64_t fingerprint;
+	bool replayed; /* it wrote nothing, and repeats the receipt of its key's first write */
 	struct mg_status status; /* in an intent, only the id; in an outcome, terminal and known */
 };
 

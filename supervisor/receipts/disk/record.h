@@ -16,7 +16,7 @@
  *
  *   A receipt
  *     0  16  query id       64   8  Unix microseconds     88  20  the five counters of mg_receipt
- *    16  16  tenant id      72   8  SQL fingerprint      108   2  error code
+ *    16  16  tenant id      72   8  SQL fingerprint      108   2  1 for a replay; error code
  *    32  16  owner id       80   8  epoch                110   2  state, cancellation reason
  *    48  16  key's hash                                  112  64  tenant name
  *
