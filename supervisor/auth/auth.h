@@ -53,7 +53,7 @@ enum auth_verdict {
 /* Loads the credentials from the open catalog, and sets server->auth. Makes admin.token if it is
  * missing and the server is not embedded. */
 bool auth_open(struct server *, struct mg_error *);
-/* Calls back every pending check first. */
+/* Calls back every pending check, and every change to the catalog, first. */
 void auth_close(struct server *);
 
 /* Judges an Authorization header, which may be NULL. "local" is a caller on the Unix socket.
@@ -62,3 +62,5 @@ enum auth_verdict auth_check(struct server *, const char *authorization, bool lo
     struct principal *out, void (*later)(void *arg, enum auth_verdict), void *arg);
 /* Whether the credential has been neither revoked nor outlived since it was checked. */
 bool auth_current(struct server *, const struct principal *);
+/* Ends every credential of a tenant whose row, and so theirs, has left the catalog. */
+void auth_revoke_tenant(struct server *, const struct mg_id *tenant);

@@ -1,0 +1,28 @@
+/* supervisor/tenants/admin/admin.h: the handlers of /admin/tenants. Those that take a tenant get
+ * one that the caller may do this to, on loan as from tenant_find(). */
+#pragma once
+#include "supervisor/auth/audit.h"
+
+void admin_list(struct request *);
+void admin_create(struct request *);
+void admin_import(struct request *);
+
+void admin_show(struct request *, struct tenant *);
+void admin_set(struct request *, struct tenant *);
+void admin_suspend(struct request *, struct tenant *);
+void admin_resume(struct request *, struct tenant *);
+void admin_drop(struct request *, struct tenant *);
+void admin_restore(struct request *, struct tenant *);
+void admin_backup(struct request *, struct tenant *);
+void admin_vacuum(struct request *, struct tenant *);
+void admin_check(struct request *, struct tenant *);
+
+/* The answer to a change: the tenant's name, id, state and settings. */
+json_t *admin_describe(const struct tenant *);
+/* Logs the event with the tenant's own settings. */
+void admin_audit_settings(const struct request *, const char *event, const struct tenant *);
+/* tenant_close(), with the reason if it will not call back. */
+bool admin_close(struct tenant *, void (*done)(void *arg, const struct mg_error *), void *arg,
+    struct mg_error *);
+/* The answer to a drop or a restore: where in the trash the old database is, and until when. */
+json_t *admin_describe_kept(const char *tenant_name, const char *kept);
