@@ -4,7 +4,7 @@
 
 /* Whether the job may go on. Call it in every loop that runs no SQL. */
 bool job_check(struct worker *);
-/* Moves to a phase outside the fence, and charges the time so far to the one before. */
+/* Moves to a phase, and charges the time so far to the one before. */
 bool job_phase(struct worker *, enum mg_state);
 /* Sleeps a little, longer as attempts (from 0) go up, and checks. */
 bool job_pause(struct worker *, int attempt);
@@ -36,8 +36,13 @@ bool turn_take(struct worker *, bool intent);
 /* Passes the turn on, if it is held. There is no need at the end of a job. */
 void turn_release(struct worker *);
 
-/* For the loop that serves jobs. */
-bool job_send(struct worker *, const struct mg_message *, const struct mg_parcel *);
+/* The rest is for the worker's own machinery. */
+
+/* If mgd has gone, these exit. */
+void job_send(struct worker *, const struct mg_message *, const struct mg_parcel *);
+void job_receive(struct worker *, struct mg_message *, struct mg_parcel *);
+/* Charges the time since the last call to the current phase. */
 void job_account(struct worker *);
 void job_drop_result(struct worker *);
-void turn_forget(struct worker *);
+/* Sets the error for a failed allocation, and returns false. */
+bool job_fail_memory(struct worker *);

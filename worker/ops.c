@@ -1,5 +1,7 @@
 /* worker/ops.c: what a worker can be asked to do. A new op is one new row. */
 #include "worker/db/connection.h"
+#include "worker/run/reconcile.h"
+#include "worker/run/script.h"
 #include "worker/worker.h"
 
 static bool
@@ -9,7 +11,10 @@ checkpoint_run(struct worker *worker)
 }
 
 static bool (*const ops[])(struct worker *) = {
+	[MG_OP_SQL] = script_run,
+	[MG_OP_PREPARE] = script_prepare,
 	[MG_OP_CHECKPOINT] = checkpoint_run,
+	[MG_OP_RECONCILE] = reconcile_run,
 };
 
 bool

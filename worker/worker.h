@@ -11,6 +11,7 @@
 #include "shm/block.h"
 
 struct cache;
+struct encoder;
 struct statement;
 
 /* The groups below belong to the modules that they are named for. Each is zero at first. */
@@ -72,8 +73,31 @@ struct worker_counters {
 };
 
 struct worker_limits {
-	bool lifted, disk_low, tuned;
-	int64_t page_size, page_limit, applied_page_limit; /* 0 for no limit */
+	bool tuned; /* the settings that only a writer needs are made */
+	bool disk_low; /* that, and not max_db_size, is why the file may not grow */
+	int64_t page_limit, applied_page_limit; /* wanted, and last given to SQLite; 0 for none */
+};
+
+enum disk_refusal {
+	DISK_NO_REFUSAL,
+	DISK_TEMP_FULL,
+	DISK_LOW,
+};
+
+struct worker_disk {
+	bool in_wal; /* the connection has opened its WAL */
+	bool frozen; /* a commit that should write nothing is under way */
+	bool exempt; /* from max_temp_size and min_free_space */
+	bool has_room; /* when last looked at, unchecked_bytes ago */
+	int64_t unchecked_bytes, temp_bytes, spool_bytes;
+	int64_t old_pages; /* writing a page beyond these is growth */
+	enum disk_refusal refusal; /* the cause of the last SQLITE_FULL, if it was ours */
+};
+
+/* For one job. */
+struct worker_key {
+	struct mg_value text; /* of type MG_NULL if the job has no key */
+	struct mg_id binding;
 };
 
 struct worker {
@@ -88,8 +112,10 @@ struct worker {
 	struct mg_error error;
 	struct mg_receipt receipt; /* as last published */
 	struct worker_reply reply;
+	struct worker_key key;
 	enum mg_state phase; /* as last set; MG_COMMIT_CRITICAL inside the fence */
 	int64_t phase_since_ns;
+	struct encoder *encoding; /* the rows of the statement that is being stepped go here */
 	bool stopped; /* a check has failed, and so will every later one */
 	bool unstoppable; /* rolling back, which must not be interrupted */
 
@@ -100,6 +126,7 @@ struct worker {
 	struct worker_guard guard;
 	struct worker_counters counters;
 	struct worker_limits limits;
+	struct worker_disk disk;
 	struct cache *cache;
 };
 

@@ -4,8 +4,8 @@
 #pragma once
 #include "worker/worker.h"
 
-/* In the fork server: sets up the library, and opens nothing. */
-bool connection_init_library(void);
+/* In the fork server: sets up the library for that worker-to-be, and opens nothing. */
+bool connection_init_library(struct worker *);
 
 /* Opens MG_FILE_DATABASE as worker->db, unless it is open. A missing or empty file is created,
  * and any other is put in WAL mode. The _mg_ tables are made by the first write. */

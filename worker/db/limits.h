@@ -10,9 +10,13 @@ bool limits_restore(struct worker *);
  * aside for the rest of this worker's life, which then ends with the job. */
 void limits_lift_temp(struct worker *);
 
+/* Before a connection's first write, and best before it takes the turn. */
+bool limits_tune(struct worker *);
 /* At a transaction's first write: works out how far the file may grow. */
 bool limits_apply(struct worker *, int64_t bookkeeping_bytes);
-/* When the transaction or job has ended. */
+/* Before VACUUM, which max_db_size must not stop, and all of whose writes take new space. */
+bool limits_apply_to_copy(struct worker *);
+/* When a transaction or job has ended. */
 void limits_reset(struct worker *);
 /* Sets the error for SQLITE_FULL, naming the setting, and returns false. */
 bool limits_fail_full(struct worker *);

@@ -24,6 +24,8 @@ bool sql_finish(struct worker *, sqlite3_stmt *);
 bool sql_exec(struct worker *, const char *sql);
 /* The same, giving the first column of the first row, or 0 if there is no row. */
 bool sql_integer(struct worker *, const char *sql, int64_t *out);
+/* The same for PRAGMA name = value. */
+bool sql_set(struct worker *, const char *name, int64_t value);
 
 /* Sets the error from the failure of a call on that connection, and returns false. */
 bool sql_fail(struct worker *, sqlite3 *, int result);

@@ -81,5 +81,7 @@ bool statement_prepare(struct worker *, struct source *, struct statement *out);
 /* Runs it to its end. Outside a transaction a write takes the turn and commits. The output may be
  * NULL. After a failure, worker->transaction.owner tells whether a transaction is still open. */
 bool statement_run(struct worker *, struct statement *, const struct statement_output *);
+/* Sets the error for a write in a read-only job, and returns false. */
+bool statement_refuse_write(struct worker *);
 /* Also after statement_prepare() has failed. */
 void statement_close(struct worker *, struct statement *);

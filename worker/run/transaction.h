@@ -30,3 +30,16 @@ void transaction_rollback(struct worker *);
  * the _mg_ tables if they lack, lifts the limits, and never enters the fence. */
 bool transaction_begin_unrecorded(struct worker *);
 bool transaction_commit_unrecorded(struct worker *);
+
+/* The rest is for the worker's own machinery. */
+
+/* Opens a transaction. One that is not locked takes the turn at its first write. */
+bool transaction_open(struct worker *, enum transaction_owner, bool locked);
+/* Forgets a transaction that SQLite no longer has. */
+void transaction_forget(struct worker *);
+/* Rolls back against the caller's will: a session's own transaction is then aborted. */
+void transaction_abort(struct worker *);
+/* After any failed statement: notices if SQLite has rolled the transaction back. */
+void transaction_notice_rollback(struct worker *);
+/* Leaves open only what may outlive the job, and says so in the reply. */
+void transaction_end_job(struct worker *);

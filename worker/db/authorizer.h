@@ -1,0 +1,10 @@
+/* worker/db/authorizer.h: what no tenant's SQL may do, whoever sends it, and what planning shows of
+ * a statement. Roles are no concern of the authorizer, which also sees the statements that FTS and
+ * R*Tree run for themselves: a role is checked against the facts, each time a statement is run. */
+#pragma once
+#include "worker/worker.h"
+
+/* Returns SQLite's result code. */
+int authorizer_install(struct worker *);
+/* Whether a name, which need not end after that length, is kept for Mudguard's own tables. */
+bool authorizer_reserves(const char *name, size_t length);

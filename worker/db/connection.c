@@ -1,0 +1,214 @@
+#include "worker/db/connection.h"
+
+#include "protocol/ipc/datadir.h"
+#include "shm/clock.h"
+#include "worker/db/authorizer.h"
+#include "worker/db/counters.h"
+#include "worker/db/disk.h"
+#include "worker/db/limits.h"
+#include "worker/db/markers.h"
+#include "worker/db/sql.h"
+#include "worker/encode/encode.h"
+#include "worker/job.h"
+#include "worker/process/probe.h"
+
+#define STEPS_PER_CHECK 4096
+
+bool
+connection_init_library(struct worker *worker)
+{
+	/* The page cache would otherwise touch 20 pages of memory before it has read one. */
+	if (sqlite3_config(SQLITE_CONFIG_SINGLETHREAD) == SQLITE_OK &&
+	    sqlite3_config(SQLITE_CONFIG_PAGECACHE, NULL, 0, 0) == SQLITE_OK &&
+	    sqlite3_config(SQLITE_CONFIG_URI, 0) == SQLITE_OK &&
+	    sqlite3_initialize() == SQLITE_OK && disk_register(worker) == SQLITE_OK)
+		return true;
+	return mg_fail(&worker->error, MG_QUERY_FAILED, "could not set up SQLite");
+}
+
+static int
+on_progress(void *arg)
+{
+	struct worker *worker = arg;
+	struct mg_progress *progress = &worker->block->progress;
+
+	if (!worker->busy)
+		return 0;
+	atomic_store_explicit(
+	    &progress->steps, progress->steps + STEPS_PER_CHECK, memory_order_relaxed);
+	atomic_store_explicit(&progress->memory, sqlite3_memory_used(), memory_order_relaxed);
+	return !job_check(worker) ||
+	    (worker->encoding != NULL && !encoder_pause(worker->encoding, &worker->error));
+}
+
+static int
+on_busy(void *worker, int attempt)
+{
+	return job_pause(worker, attempt);
+}
+
+static int
+on_commit(void *arg)
+{
+	const struct worker *worker = arg;
+
+	return !worker->transaction.may_commit &&
+	    sqlite3_txn_state(worker->db, "main") == SQLITE_TXN_WRITE;
+}
+
+static void
+report_wal(struct worker *worker, int frames)
+{
+	worker->reply.done.report.wal_pages = (uint32_t)frames;
+	worker->reply.done.report.wrote = true;
+}
+
+/* This takes the place of the automatic checkpoint. */
+static int
+on_wal(void *worker, sqlite3 *db, const char *name, int frames)
+{
+	(void)db;
+	(void)name;
+	report_wal(worker, frames);
+	return SQLITE_OK;
+}
+
+void
+connection_watch(struct worker *worker, sqlite3 *db)
+{
+	sqlite3_progress_handler(db, STEPS_PER_CHECK, on_progress, worker);
+	sqlite3_busy_handler(db, on_busy, worker);
+}
+
+static bool
+configure(struct worker *worker)
+{
+	const struct {
+		int option, value;
+	} options[] = {
+		{ SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1 },
+		{ SQLITE_DBCONFIG_DEFENSIVE, 1 },
+		{ SQLITE_DBCONFIG_ENABLE_LOAD_EXTENSION, 0 },
+		{ SQLITE_DBCONFIG_ENABLE_FTS3_TOKENIZER, 0 },
+		{ SQLITE_DBCONFIG_ENABLE_FKEY, worker->open.foreign_keys },
+	};
+	sqlite3 *db = worker->db;
+	int result = SQLITE_OK;
+
+	disk_guard(worker);
+	connection_watch(worker, db);
+	sqlite3_wal_hook(db, on_wal, worker);
+	sqlite3_limit(db, SQLITE_LIMIT_ATTACHED, 0);
+	for (size_t i = 0; result == SQLITE_OK && i < sizeof options / sizeof *options; i++)
+		result = sqlite3_db_config(db, options[i].option, options[i].value, NULL);
+	if (result == SQLITE_OK)
+		result = authorizer_install(worker);
+	if (result == SQLITE_OK)
+		result = counters_install(worker);
+	if (result == SQLITE_OK)
+		result = probe_register(worker);
+	return result == SQLITE_OK || sql_fail(worker, db, result);
+}
+
+/* This is the one write made without the turn: SQLite's exclusive lock orders it, and it changes
+ * no data. An empty file has nothing to lose, and is synced before its first commit. */
+static bool
+switch_to_wal(struct worker *worker)
+{
+	int64_t pages;
+	bool ok;
+
+	worker->disk.exempt = true;
+	ok = sql_integer(worker, "PRAGMA page_count", &pages) &&
+	    (pages > 0 || sql_exec(worker, "PRAGMA synchronous = OFF")) &&
+	    sql_exec(worker, "PRAGMA journal_mode = WAL") &&
+	    sql_exec(worker, "PRAGMA synchronous = FULL") &&
+	    sql_integer(worker, "PRAGMA page_count", &pages);
+	worker->disk.exempt = false;
+	return ok &&
+	    (worker->disk.in_wal ||
+		mg_fail(&worker->error, MG_QUERY_FAILED, "could not put the database in WAL mode"));
+}
+
+bool
+connection_open(struct worker *worker)
+{
+	int result;
+
+	if (worker->db != NULL)
+		return true;
+	result = sqlite3_open_v2(MG_FILE_DATABASE, &worker->db,
+	    SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_EXRESCODE, NULL);
+	/* The pragma reads the schema, and so opens the WAL if the file is in that mode. */
+	if ((result == SQLITE_OK || sql_fail(worker, worker->db, result)) && configure(worker) &&
+	    sql_exec(worker, "PRAGMA synchronous = FULL") &&
+	    (worker->disk.in_wal || switch_to_wal(worker)) && markers_check_version(worker)) {
+		sqlite3_commit_hook(worker->db, on_commit, worker);
+		return true;
+	}
+	connection_close(worker);
+	return false;
+}
+
+void
+connection_close(struct worker *worker)
+{
+	sqlite3_close_v2(worker->db);
+	worker->db = NULL;
+	worker->limits = (struct worker_limits){ 0 };
+	worker->counters = (struct worker_counters){ 0 };
+	worker->transaction = (struct worker_transaction){ 0 };
+	/* Cached statements belong to the old connection, so there must be no further job. */
+	worker->spent |= worker->cache != NULL;
+}
+
+bool
+connection_renew(struct worker *worker)
+{
+	return worker->db != NULL && !worker->guard.used_temp && !worker->guard.changed_setting &&
+	    sqlite3_get_autocommit(worker->db) &&
+	    sqlite3_txn_state(worker->db, NULL) == SQLITE_TXN_NONE && counters_zero(worker);
+}
+
+bool
+connection_vacuum(struct worker *worker, const char *into)
+{
+	sqlite3_stmt *statement;
+	bool ok;
+
+	if (into == NULL && (!limits_apply_to_copy(worker) || !turn_take(worker, false)))
+		return false;
+	statement = sql_prepare(worker, into != NULL ? "VACUUM main INTO ?" : "VACUUM main");
+	if (statement != NULL && into != NULL)
+		sqlite3_bind_text(statement, 1, into, -1, SQLITE_STATIC);
+	sqlite3_limit(worker->db, SQLITE_LIMIT_ATTACHED, 1);
+	ok = sql_finish(worker, statement);
+	sqlite3_limit(worker->db, SQLITE_LIMIT_ATTACHED, 0);
+	return ok;
+}
+
+/* Each try starts afresh. SQLite's own wait can watch one reader's slot for ever, while a stream of
+ * newer readers, which are no obstacle, keeps that slot taken. */
+bool
+connection_checkpoint(struct worker *worker, int64_t wait_ms, bool truncate)
+{
+	int mode = truncate ? SQLITE_CHECKPOINT_TRUNCATE : SQLITE_CHECKPOINT_RESTART;
+	int result, frames, attempt = 0;
+	int64_t began_ns;
+
+	if (!connection_open(worker) || !turn_take(worker, false))
+		return false;
+	began_ns = mg_now_ns();
+	sqlite3_busy_handler(worker->db, NULL, NULL);
+	do
+		result = sqlite3_wal_checkpoint_v2(worker->db, "main", mode, &frames, NULL);
+	while ((result & 0xff) == SQLITE_BUSY &&
+	    (mg_now_ns() - began_ns) / MG_NS_PER_MS < wait_ms && job_pause(worker, attempt++));
+	connection_watch(worker, worker->db);
+	if (result == SQLITE_OK || frames >= 0)
+		report_wal(worker, result == SQLITE_OK ? 0 : frames);
+	if ((result & 0xff) == SQLITE_BUSY && !worker->stopped)
+		return mg_fail(&worker->error, MG_QUERY_FAILED,
+		    "could not finish the checkpoint: the WAL is still being read");
+	return result == SQLITE_OK || sql_fail(worker, worker->db, result);
+}

@@ -1,0 +1,272 @@
+#include "worker/db/disk.h"
+
+#include <endian.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/random.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "protocol/ipc/fault.h"
+
+/* How much may be written between two looks at the free space. */
+#define CHECK_EVERY_BYTES (INT64_C(1) << 20)
+/* SQLite writes a WAL frame as this header, which starts with the page number, and then the page.
+ */
+#define FRAME_HEADER_SIZE 24
+
+/* It lies behind the unix VFS's own file, whose methods it replaces with an edited copy. */
+struct file {
+	sqlite3_io_methods methods;
+	const sqlite3_io_methods *inner;
+	sqlite3_file *database; /* of a WAL */
+	int64_t size; /* the furthest write */
+	bool guarded; /* the tenant's database, or its WAL */
+	bool undoes; /* a statement journal */
+	bool restarted; /* a WAL whose header is written and not yet synced */
+	bool growing; /* a WAL whose current frame is a new page */
+};
+
+static struct worker *owner;
+static sqlite3_vfs *unix_vfs;
+
+static struct file *
+file_of(sqlite3_file *handle)
+{
+	return (struct file *)((char *)handle + unix_vfs->szOsFile);
+}
+
+bool
+disk_has_room(struct worker *worker)
+{
+	struct statfs status;
+
+	worker->disk.unchecked_bytes = 0;
+	worker->disk.has_room = statfs(".", &status) == 0 &&
+	    status.f_bavail * (uint64_t)status.f_bsize >= (uint64_t)worker->open.min_free_space;
+	return worker->disk.has_room;
+}
+
+static bool
+take_space(struct worker *worker, int64_t bytes)
+{
+	struct worker_disk *disk = &worker->disk;
+
+	disk->unchecked_bytes += bytes;
+	if (disk->exempt || (disk->has_room && disk->unchecked_bytes < CHECK_EVERY_BYTES) ||
+	    disk_has_room(worker))
+		return true;
+	disk->refusal = DISK_LOW;
+	return false;
+}
+
+static bool
+temp_fits(struct worker *worker, int64_t bytes)
+{
+	struct worker_disk *disk = &worker->disk;
+
+	if (disk->exempt ||
+	    disk->temp_bytes + disk->spool_bytes + bytes <= worker->open.max_temp_size)
+		return true;
+	disk->refusal = DISK_TEMP_FULL;
+	return false;
+}
+
+bool
+disk_grow_spool(struct worker *worker, int64_t bytes)
+{
+	if (!temp_fits(worker, bytes) || !take_space(worker, bytes))
+		return false;
+	worker->disk.spool_bytes += bytes;
+	return true;
+}
+
+static void
+temp_resize(struct file *file, int64_t size)
+{
+	owner->disk.temp_bytes += size - file->size;
+	file->size = size;
+}
+
+/* A DELETE may need a statement journal, so that one kind is allowed on a disk that is low. */
+static int
+temp_write(sqlite3_file *handle, const void *bytes, int length, sqlite3_int64 offset)
+{
+	struct file *file = file_of(handle);
+	int64_t growth = offset + length - file->size;
+
+	if (growth > 0) {
+		if (!temp_fits(owner, growth) || (!file->undoes && !take_space(owner, growth)))
+			return SQLITE_FULL;
+		temp_resize(file, offset + length);
+	}
+	return file->inner->xWrite(handle, bytes, length, offset);
+}
+
+static int
+temp_truncate(sqlite3_file *handle, sqlite3_int64 size)
+{
+	struct file *file = file_of(handle);
+
+	if (size < file->size)
+		temp_resize(file, size);
+	return file->inner->xTruncate(handle, size);
+}
+
+static int
+temp_close(sqlite3_file *handle)
+{
+	temp_resize(file_of(handle), 0);
+	return file_of(handle)->inner->xClose(handle);
+}
+
+/* Only checkpoints write to the tenant's own file, and they must go on. Any other is a copy. */
+static int
+database_write(sqlite3_file *handle, const void *bytes, int length, sqlite3_int64 offset)
+{
+	struct file *file = file_of(handle);
+
+	if (!file->guarded && !take_space(owner, length))
+		return SQLITE_FULL;
+	return file->inner->xWrite(handle, bytes, length, offset);
+}
+
+static int
+wal_write(sqlite3_file *handle, const void *bytes, int length, sqlite3_int64 offset)
+{
+	struct file *file = file_of(handle);
+	uint32_t page;
+
+	if (file->guarded && (!owner->turn.held || owner->disk.frozen))
+		return SQLITE_READONLY;
+	if (offset == 0)
+		file->restarted = true;
+	if (length == FRAME_HEADER_SIZE) {
+		memcpy(&page, bytes, sizeof page);
+		file->growing = be32toh(page) > owner->disk.old_pages;
+	}
+	if (file->growing && !take_space(owner, length))
+		return SQLITE_FULL;
+	return file->inner->xWrite(handle, bytes, length, offset);
+}
+
+/* A commit in the WAL survives a power cut only if the WAL's name and the database's first page
+ * do. SQLite syncs a new header before it writes any frame, so that is the moment for both. */
+static int
+wal_anchor(struct file *file, int flags)
+{
+	int result = file->database->pMethods->xSync(file->database, flags);
+	int directory;
+
+	if (result != SQLITE_OK)
+		return result;
+	if ((directory = open(".", O_RDONLY | O_DIRECTORY | O_CLOEXEC)) == -1)
+		return SQLITE_IOERR_DIR_FSYNC;
+	file->restarted = fsync(directory) == -1;
+	close(directory);
+	return file->restarted ? SQLITE_IOERR_DIR_FSYNC : SQLITE_OK;
+}
+
+static int
+wal_sync(sqlite3_file *handle, int flags)
+{
+	struct file *file = file_of(handle);
+	int result = SQLITE_OK;
+
+	if (file->restarted)
+		result = wal_anchor(file, flags);
+	else if (owner->phase == MG_COMMIT_CRITICAL && mg_fault("commit"))
+		result = SQLITE_IOERR_FSYNC;
+	return result == SQLITE_OK ? file->inner->xSync(handle, flags) : result;
+}
+
+static void
+take_over(sqlite3_file *handle, const char *name, int flags)
+{
+	struct file *file = file_of(handle);
+
+	*file = (struct file){ .methods = *handle->pMethods, .inner = handle->pMethods };
+	handle->pMethods = &file->methods;
+	if (name == NULL) {
+		/* With later versions the sorter extends its file by a way that is not a write. */
+		file->methods.iVersion = 1;
+		file->methods.xWrite = temp_write;
+		file->methods.xTruncate = temp_truncate;
+		file->methods.xClose = temp_close;
+		file->undoes = (flags & SQLITE_OPEN_SUBJOURNAL) != 0;
+	} else if (flags & SQLITE_OPEN_MAIN_DB) {
+		file->methods.xWrite = database_write;
+	} else if (flags & SQLITE_OPEN_WAL) {
+		file->methods.xWrite = wal_write;
+		file->methods.xSync = wal_sync;
+		file->database = sqlite3_database_file_object(name);
+		file->guarded = file_of(file->database)->guarded;
+		owner->disk.in_wal |= file->guarded;
+	}
+}
+
+static int
+disk_open(sqlite3_vfs *vfs, const char *name, sqlite3_file *handle, int flags, int *out_flags)
+{
+	int result;
+
+	(void)vfs;
+	/* Asked to create a WAL, even one that exists, "unix" syncs the directory at the first
+	 * commit. With a process per query that is every commit; wal_anchor() does it when needed.
+	 */
+	if ((flags & SQLITE_OPEN_WAL) && access(name, F_OK) == 0)
+		flags &= ~SQLITE_OPEN_CREATE;
+	result = unix_vfs->xOpen(unix_vfs, name, handle, flags, out_flags);
+	if (result == SQLITE_OK)
+		take_over(handle, name, flags);
+	return result;
+}
+
+/* "unix" would make the name absolute, and refuse one of more than 512 bytes. */
+static int
+disk_full_pathname(sqlite3_vfs *vfs, const char *name, int size, char *out)
+{
+	(void)vfs;
+	if (strlen(name) >= (size_t)size)
+		return SQLITE_CANTOPEN;
+	memcpy(out, name, strlen(name) + 1);
+	return SQLITE_OK;
+}
+
+/* "unix" would seed random() from the time, in silence, since the sandbox hides /dev/urandom. */
+static int
+disk_randomness(sqlite3_vfs *vfs, int size, char *out)
+{
+	(void)vfs;
+	if (getrandom(out, (size_t)size, 0) != size)
+		abort();
+	return size;
+}
+
+int
+disk_register(struct worker *worker)
+{
+	static sqlite3_vfs vfs;
+	static char here[] = ".";
+
+	owner = worker;
+	unix_vfs = sqlite3_vfs_find("unix");
+	vfs = *unix_vfs;
+	vfs.zName = "mudguard";
+	vfs.szOsFile += (int)sizeof(struct file);
+	vfs.xOpen = disk_open;
+	vfs.xFullPathname = disk_full_pathname;
+	vfs.xRandomness = disk_randomness;
+	sqlite3_temp_directory = here;
+	return sqlite3_vfs_register(&vfs, true);
+}
+
+void
+disk_guard(struct worker *worker)
+{
+	sqlite3_file *handle;
+
+	sqlite3_file_control(worker->db, "main", SQLITE_FCNTL_FILE_POINTER, &handle);
+	file_of(handle)->guarded = true;
+	worker->disk.in_wal = false;
+}

@@ -1,0 +1,14 @@
+/* worker/db/disk.h: the VFS, a thin layer over SQLite's own "unix". It keeps names relative, holds
+ * writes to max_temp_size and min_free_space, and refuses to write the tenant's WAL without the
+ * turn, whatever the SQL above it thought it was doing. */
+#pragma once
+#include "worker/worker.h"
+
+/* Makes it the default VFS, acting for that worker. Returns SQLite's result code. */
+int disk_register(struct worker *);
+/* Marks worker->db's file as the tenant's, before it is first read. */
+void disk_guard(struct worker *);
+/* Whether min_free_space is free now. */
+bool disk_has_room(struct worker *);
+/* If it returns false, worker->disk.refusal says why. */
+bool disk_grow_spool(struct worker *, int64_t bytes);

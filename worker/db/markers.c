@@ -1,0 +1,193 @@
+#include "worker/db/markers.h"
+
+#include <endian.h>
+
+#include "worker/db/counters.h"
+#include "worker/db/limits.h"
+#include "worker/db/sql.h"
+#include "worker/job.h"
+
+#define FORMAT_VERSION 1
+#define STATE_ROW 1
+
+/* As stored: little-endian, with no padding. */
+struct stored_header {
+	uint32_t version, slots;
+	uint64_t epoch, key_count, key_bytes;
+	struct mg_id nonce;
+	uint8_t unused[16];
+};
+
+struct stored_marker {
+	struct mg_id intent;
+	uint64_t epoch;
+	uint32_t committed, first_index, last_index, completed, index, final;
+};
+
+_Static_assert(
+    sizeof(struct stored_header) + MG_MARKER_SLOTS * sizeof(struct stored_marker) == MARKERS_BYTES,
+    "the layout is part of every tenant's file");
+
+/* With a read lock already held, SQLite returns SQLITE_BUSY without calling the busy handler. */
+static int
+open_blob(struct worker *worker, bool write, sqlite3_blob **out)
+{
+	int result, attempt = 0;
+
+	do
+		result = sqlite3_blob_open(
+		    worker->db, "main", "_mg_state", "state", STATE_ROW, write, out);
+	while (result == SQLITE_BUSY && worker->busy && job_pause(worker, attempt++));
+	return result;
+}
+
+static bool
+check(struct worker *worker, int result)
+{
+	return result == SQLITE_OK || sql_fail(worker, worker->db, result);
+}
+
+static bool
+fail_damaged(struct worker *worker)
+{
+	return mg_fail(&worker->error, MG_QUERY_FAILED,
+	    "table _mg_state is not as Mudguard wrote it; stop mgd and drop the table, and it will be "
+	    "made again");
+}
+
+static bool
+read_header(struct worker *worker, struct markers *markers)
+{
+	struct stored_header header = { 0 };
+	int size = sqlite3_blob_bytes(markers->blob);
+
+	if (!check(worker,
+		sqlite3_blob_read(markers->blob, &header,
+		    size < (int)sizeof header ? size : (int)sizeof header, 0)))
+		return false;
+	if (le32toh(header.version) > FORMAT_VERSION)
+		return mg_fail(&worker->error, MG_QUERY_FAILED,
+		    "the database's _mg_ tables have format version %u, and this Mudguard reads up to "
+		    "%d; upgrade it",
+		    le32toh(header.version), FORMAT_VERSION);
+	if (size != MARKERS_BYTES)
+		return fail_damaged(worker);
+	markers->epoch = le64toh(header.epoch);
+	markers->key_count = (int64_t)le64toh(header.key_count);
+	markers->key_bytes = (int64_t)le64toh(header.key_bytes);
+	markers->nonce = header.nonce;
+	return true;
+}
+
+bool
+markers_check_version(struct worker *worker)
+{
+	struct markers markers = { 0 };
+	int result = open_blob(worker, false, &markers.blob);
+	bool ok =
+	    result == SQLITE_ERROR || (check(worker, result) && read_header(worker, &markers));
+
+	markers_close(&markers);
+	return ok;
+}
+
+static bool
+create_table(struct worker *worker)
+{
+	struct counters counters = counters_read(worker);
+	bool exempt = worker->disk.exempt;
+	sqlite3_stmt *insert = NULL;
+	bool ok;
+
+	if (sqlite3_table_column_metadata(
+		worker->db, "main", "_mg_state", NULL, NULL, NULL, NULL, NULL, NULL) == SQLITE_OK)
+		return fail_damaged(worker);
+	if (limits_lift(worker) &&
+	    sql_exec(
+		worker, "CREATE TABLE main._mg_state(id INTEGER PRIMARY KEY, state BLOB NOT NULL)"))
+		insert = sql_prepare(worker, "INSERT INTO main._mg_state VALUES (?, zeroblob(?))");
+	if (insert != NULL) {
+		sqlite3_bind_int(insert, 1, STATE_ROW);
+		sqlite3_bind_int(insert, 2, MARKERS_BYTES);
+	}
+	ok = sql_finish(worker, insert);
+	counters_write(worker, counters);
+	return ok && (exempt || limits_restore(worker));
+}
+
+bool
+markers_open(struct worker *worker, struct markers *out)
+{
+	int result;
+
+	*out = (struct markers){ 0 };
+	result = open_blob(worker, true, &out->blob);
+	if (result != SQLITE_ERROR)
+		return check(worker, result) && read_header(worker, out);
+	return create_table(worker) && check(worker, open_blob(worker, true, &out->blob)) &&
+	    markers_write_header(worker, out);
+}
+
+bool
+markers_write_header(struct worker *worker, const struct markers *markers)
+{
+	struct stored_header header = { .version = htole32(FORMAT_VERSION),
+		.slots = htole32(MG_MARKER_SLOTS),
+		.epoch = htole64(markers->epoch),
+		.key_count = htole64((uint64_t)markers->key_count),
+		.key_bytes = htole64((uint64_t)markers->key_bytes),
+		.nonce = markers->nonce };
+
+	return check(worker, sqlite3_blob_write(markers->blob, &header, sizeof header, 0));
+}
+
+static int
+slot_offset(uint32_t slot)
+{
+	return (int)(sizeof(struct stored_header) + slot * sizeof(struct stored_marker));
+}
+
+bool
+markers_write(struct worker *worker, const struct markers *markers, uint32_t slot,
+    const struct mg_marker *marker)
+{
+	const struct mg_receipt *receipt = &marker->receipt;
+	struct stored_marker stored = { marker->intent, htole64(receipt->epoch),
+		htole32(receipt->committed_statements), htole32(receipt->first_commit_index),
+		htole32(receipt->last_commit_index), htole32(receipt->completed_statements),
+		htole32(receipt->statement_index), htole32(marker->final) };
+
+	return check(
+	    worker, sqlite3_blob_write(markers->blob, &stored, sizeof stored, slot_offset(slot)));
+}
+
+bool
+markers_read(
+    struct worker *worker, const struct markers *markers, struct mg_marker out[MG_MARKER_SLOTS])
+{
+	struct stored_marker stored[MG_MARKER_SLOTS];
+
+	if (!check(worker, sqlite3_blob_read(markers->blob, stored, sizeof stored, slot_offset(0))))
+		return false;
+	memset(out, 0, MG_MARKER_SLOTS * sizeof *out);
+	for (size_t i = 0; i < MG_MARKER_SLOTS; i++) {
+		struct mg_receipt *receipt = &out[i].receipt;
+
+		out[i].intent = stored[i].intent;
+		out[i].final = stored[i].final != 0;
+		receipt->epoch = le64toh(stored[i].epoch);
+		receipt->committed_statements = le32toh(stored[i].committed);
+		receipt->first_commit_index = le32toh(stored[i].first_index);
+		receipt->last_commit_index = le32toh(stored[i].last_index);
+		receipt->completed_statements = le32toh(stored[i].completed);
+		receipt->statement_index = le32toh(stored[i].index);
+	}
+	return true;
+}
+
+void
+markers_close(struct markers *markers)
+{
+	sqlite3_blob_close(markers->blob);
+	markers->blob = NULL;
+}

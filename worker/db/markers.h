@@ -1,0 +1,26 @@
+/* worker/db/markers.h: the one row of _mg_state, whose blob is a header and MG_MARKER_SLOTS
+ * markers. docs/formats/tenant.md gives the bytes. The blob never changes size and is written in
+ * place, so a marker needs no new page and leaves changes() alone. */
+#pragma once
+#include "worker/worker.h"
+
+#define MARKERS_BYTES (64 + 48 * MG_MARKER_SLOTS)
+
+struct markers {
+	sqlite3_blob *blob;
+	uint64_t epoch; /* of the last commit */
+	int64_t key_count, key_bytes; /* of _mg_keys */
+	struct mg_id nonce; /* changed by reconciliation */
+};
+
+/* Fails if a newer Mudguard has written the database. */
+bool markers_check_version(struct worker *);
+/* Inside a transaction, holding the turn: takes SQLite's write lock, makes the table if it lacks,
+ * and reads the header. Close it before any other statement that ends or nests a transaction. */
+bool markers_open(struct worker *, struct markers *out);
+bool markers_write_header(struct worker *, const struct markers *);
+bool markers_write(
+    struct worker *, const struct markers *, uint32_t slot, const struct mg_marker *);
+bool markers_read(struct worker *, const struct markers *, struct mg_marker out[MG_MARKER_SLOTS]);
+/* Also after markers_open() has failed. */
+void markers_close(struct markers *);

@@ -1,0 +1,145 @@
+/* worker/main.c: the fork server. It holds nothing of any tenant and never opens a database, so
+ * each worker starts from the same small, clean memory. */
+#include <bsd/unistd.h>
+#include <err.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "protocol/ipc/fault.h"
+#include "worker/db/connection.h"
+#include "worker/process/filter.h"
+#include "worker/process/sandbox.h"
+#include "worker/process/serve.h"
+#include "worker/process/stack.h"
+
+/* SQLite's extension loader is never enabled. Linking it to this keeps the program static. */
+void *__wrap_dlopen(const char *, int);
+void *
+__wrap_dlopen(const char *path, int flags)
+{
+	(void)path;
+	(void)flags;
+	return NULL;
+}
+
+static pid_t
+find_supervisor(void)
+{
+	struct ucred peer;
+	socklen_t size = sizeof peer;
+
+	if (getsockopt(MG_FD_SOCKET, SOL_SOCKET, SO_PEERCRED, &peer, &size) == -1)
+		errx(2, "this program is started by mgd, and is of no use alone");
+	return peer.pid;
+}
+
+/* If mgd died just before the call, the signal will never come: hence the second look. */
+static void
+die_with(pid_t supervisor)
+{
+	if (prctl(PR_SET_PDEATHSIG, SIGKILL) == -1 || getppid() != supervisor)
+		_exit(EXIT_FAILURE);
+}
+
+/* A terminal signals mgd's whole process group, and it is for mgd to say what becomes of a query.
+ */
+static void
+set_signals(void)
+{
+	static const int ignored[] = { SIGINT, SIGHUP, SIGPIPE, SIGXFSZ };
+	sigset_t none;
+
+	for (size_t i = 0; i < sizeof ignored / sizeof *ignored; i++)
+		signal(ignored[i], SIG_IGN);
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
+/* A worker has no business in mgd's log, except for a sanitizer's report. */
+static bool
+drop_standard_streams(void)
+{
+#ifdef __SANITIZE_ADDRESS__
+	const int last = STDOUT_FILENO;
+#else
+	const int last = STDERR_FILENO;
+#endif
+	int null = open("/dev/null", O_RDWR);
+
+	for (int fd = 0; fd <= last; fd++)
+		if (dup2(null, fd) == -1)
+			return false;
+	return null <= STDERR_FILENO || close(null) == 0;
+}
+
+static void
+set_up(struct worker *worker)
+{
+	int log;
+
+	closefrom(MG_FD_LOCK + 1);
+	log = fcntl(STDERR_FILENO, F_DUPFD, MG_FD_LOCK + 1);
+	umask(S_IRWXG | S_IRWXO);
+	set_signals();
+	mg_fault_directory();
+	if (!drop_standard_streams())
+		mg_fail_errno(&worker->error, "could not open /dev/null");
+	else if (sandbox_prepare(&worker->error) && stack_guard(worker) &&
+	    connection_init_library(worker) && filter_install(&worker->error)) {
+		close(log);
+		return;
+	}
+	dprintf(log, "mg-worker: %s\n", worker->error.message);
+	_exit(EXIT_FAILURE);
+}
+
+static void
+spawn(struct worker *worker, pid_t supervisor, struct mg_parcel *given)
+{
+	struct mg_message answer = { .type = MG_MSG_SPAWNED };
+	struct mg_parcel pidfd = { 0 };
+	pid_t pid = -1;
+
+	errno = EMFILE;
+	if (given->nfds == 2)
+		pid =
+		    (pid_t)syscall(SYS_clone, FILTER_CLONE_FLAGS, NULL, &pidfd.fds[0], NULL, NULL);
+	if (pid == 0) {
+		die_with(supervisor);
+		close(MG_FD_SOCKET);
+		serve(worker, given->fds[0], given->fds[1]);
+	}
+	answer.spawned = (struct mg_spawned){ .pid = pid, .error = pid == -1 ? errno : 0 };
+	pidfd.nfds = pid != -1;
+	mg_parcel_close(given);
+	if (!mg_message_send(MG_FD_SOCKET, &answer, &pidfd, 0))
+		_exit(EXIT_FAILURE);
+	mg_parcel_close(&pidfd);
+}
+
+int
+main(int argc, char **argv, char **environment)
+{
+	static struct worker worker;
+	pid_t supervisor = find_supervisor();
+	struct mg_message message;
+	struct mg_parcel given = { 0 };
+
+	die_with(supervisor);
+	setproctitle_init(argc, argv, environment);
+	setproctitle("-mg-forkserver");
+	prctl(PR_SET_NAME, "mg-forkserver");
+	set_up(&worker);
+	while (mg_message_receive(MG_FD_SOCKET, &message, &given, 0) == 1 &&
+	    message.type == MG_MSG_SPAWN)
+		spawn(&worker, supervisor, &given);
+	_exit(EXIT_SUCCESS);
+}

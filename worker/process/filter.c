@@ -1,0 +1,119 @@
+#include "worker/process/filter.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <seccomp.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+
+#include "protocol/ipc/message.h"
+
+#define FD_BITS 31
+
+/* Each condition has the form (argument & mask) == value. */
+struct condition {
+	unsigned argument;
+	uint64_t mask, value;
+};
+
+struct rule {
+	int call;
+	struct condition when[2]; /* those with a mask must all hold */
+};
+
+/* clang-format off */
+#define ALLOW(name) { .call = SCMP_SYS(name) }
+#define ALLOW_IF(name, ...) { SCMP_SYS(name), { __VA_ARGS__ } }
+#define IS(argument, value) { argument, UINT64_MAX, value }
+#define LACKS(argument, bits) { argument, bits, 0 }
+#define HAS(argument, bits) { argument, bits, bits }
+
+static const struct rule rules[] = {
+	/* Files. Landlock says which. Its first versions do not see O_TRUNC on a read-only open. */
+	ALLOW_IF(openat, LACKS(2, O_TRUNC)),
+	ALLOW_IF(openat, HAS(2, O_WRONLY)),
+	ALLOW_IF(openat, HAS(2, O_RDWR)),
+	ALLOW(read), ALLOW(write), ALLOW(pread64), ALLOW(pwrite64), ALLOW(readv), ALLOW(writev),
+	ALLOW(lseek), ALLOW(ftruncate), ALLOW(fsync), ALLOW(fdatasync), ALLOW(fchmod),
+	ALLOW(copy_file_range), ALLOW(sendfile), ALLOW(getdents64), ALLOW(fchdir),
+	ALLOW(stat), ALLOW(lstat), ALLOW(fstat), ALLOW(newfstatat), ALLOW(statfs), ALLOW(fstatfs),
+	ALLOW(access), ALLOW(faccessat), ALLOW(faccessat2),
+	ALLOW(unlink), ALLOW(unlinkat), ALLOW(rename), ALLOW(renameat), ALLOW(renameat2),
+	ALLOW(link), ALLOW(linkat),
+
+	/* Not F_SETOWN or F_SETLEASE, which signal, nor F_OFD_SETLK, which could undo MG_FD_LOCK. */
+	ALLOW_IF(fcntl, IS(1, F_SETLK)), ALLOW_IF(fcntl, IS(1, F_GETLK)),
+	ALLOW_IF(fcntl, IS(1, F_GETFD)), ALLOW_IF(fcntl, IS(1, F_SETFD)),
+	ALLOW_IF(fcntl, IS(1, F_GETFL)), ALLOW_IF(fcntl, IS(1, F_SETFL)),
+	ALLOW_IF(fcntl, IS(1, F_DUPFD_CLOEXEC)), ALLOW_IF(fcntl, IS(1, F_SETPIPE_SZ)),
+
+	/* Memory, none of it executable. */
+	ALLOW_IF(mmap, LACKS(2, PROT_EXEC)), ALLOW_IF(mprotect, LACKS(2, PROT_EXEC)),
+	ALLOW(munmap), ALLOW(mremap), ALLOW(brk), ALLOW(madvise),
+
+	/* The socket to mgd, and a stream's pipe. */
+	ALLOW(sendmsg), ALLOW(recvmsg), ALLOW(pipe2), ALLOW(poll), ALLOW(ppoll),
+
+	/* The process itself. */
+	ALLOW(clock_gettime), ALLOW(gettimeofday), ALLOW(clock_nanosleep), ALLOW(getrandom),
+	ALLOW(getpid), ALLOW(gettid), ALLOW(getppid), ALLOW(getuid), ALLOW(geteuid),
+	ALLOW(sysinfo), ALLOW(futex), ALLOW(sched_yield), ALLOW(restart_syscall),
+	ALLOW(rt_sigaction), ALLOW(rt_sigprocmask), ALLOW(rt_sigreturn), ALLOW(sigaltstack),
+	ALLOW(exit), ALLOW(exit_group),
+
+	/* Starting a worker. All but the first can only take rights away. */
+	ALLOW_IF(clone, IS(0, FILTER_CLONE_FLAGS)),
+	ALLOW_IF(prctl, IS(0, PR_SET_PDEATHSIG), IS(1, SIGKILL)),
+	ALLOW_IF(prctl, IS(0, PR_SET_NAME)),
+	ALLOW_IF(prlimit64, IS(0, 0)),
+	ALLOW(landlock_create_ruleset), ALLOW(landlock_add_rule), ALLOW(landlock_restrict_self),
+};
+/* clang-format on */
+
+static int
+allow(scmp_filter_ctx filter, const struct rule *rule)
+{
+	struct scmp_arg_cmp checks[sizeof rule->when / sizeof *rule->when];
+	unsigned count = 0;
+
+	for (; count < sizeof checks / sizeof *checks && rule->when[count].mask != 0; count++) {
+		const struct condition *when = &rule->when[count];
+
+		checks[count] =
+		    SCMP_CMP(when->argument, SCMP_CMP_MASKED_EQ, when->mask, when->value);
+	}
+	return seccomp_rule_add_array(filter, SCMP_ACT_ALLOW, rule->call, count, checks);
+}
+
+/* Any descriptor but the lock, by which the next mgd knows that this worker still lives. The
+ * kernel ignores an argument's upper half, so "differs" has to be spelled out bit by bit. */
+static int
+allow_close(scmp_filter_ctx filter)
+{
+	int result = 0;
+
+	for (uint64_t bit = 1; result == 0 && bit < UINT64_C(1) << FD_BITS; bit <<= 1)
+		result = allow(filter,
+		    &(struct rule){ SCMP_SYS(close), { { 0, bit, ~(uint64_t)MG_FD_LOCK & bit } } });
+	return result;
+}
+
+bool
+filter_install(struct mg_error *error)
+{
+	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(EPERM));
+	int result = filter != NULL ? allow_close(filter) : -ENOMEM;
+
+	for (size_t i = 0; result == 0 && i < sizeof rules / sizeof *rules; i++)
+		result = allow(filter, &rules[i]);
+	/* raise() and abort() must still end the process that calls them. */
+	if (result == 0)
+		result = seccomp_rule_add(filter, SCMP_ACT_KILL_PROCESS, SCMP_SYS(tgkill), 0);
+	if (result == 0)
+		result = seccomp_attr_set(filter, SCMP_FLTATR_API_SYSRAWRC, 1);
+	if (result == 0)
+		result = seccomp_load(filter);
+	seccomp_release(filter);
+	errno = -result;
+	return result == 0 || mg_fail_errno(error, "could not install the seccomp filter");
+}

@@ -1,0 +1,166 @@
+#include "worker/process/serve.h"
+
+#include <bsd/unistd.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+
+#include "protocol/ipc/fault.h"
+#include "worker/db/connection.h"
+#include "worker/db/limits.h"
+#include "worker/job.h"
+#include "worker/process/sandbox.h"
+#include "worker/run/transaction.h"
+
+static void
+start_job(struct worker *worker, const struct mg_job *job)
+{
+	worker->job = *job;
+	worker->receipt = (struct mg_receipt){ 0 };
+	worker->reply = (struct worker_reply){ 0 };
+	worker->key = (struct worker_key){ 0 };
+	worker->phase = MG_QUEUED;
+	worker->stopped = false;
+	worker->busy = true;
+}
+
+static bool
+run_from_file(struct worker *worker, int fd)
+{
+	struct stat status;
+	char *items;
+	bool ok;
+
+	if (fstat(fd, &status) == -1 ||
+	    (items = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fd, 0)) ==
+		MAP_FAILED)
+		return mg_fail_errno(&worker->error, "could not read the request");
+	worker->items = (struct mg_items){ items, items + status.st_size };
+	ok = ops_run(worker);
+	munmap(items, (size_t)status.st_size);
+	return ok;
+}
+
+static bool
+run_job(struct worker *worker, const struct mg_parcel *parcel)
+{
+	const char *items = parcel->payload;
+
+	if (!worker->open.unopened && !connection_open(worker))
+		return false;
+	if (parcel->nfds > 0)
+		return run_from_file(worker, parcel->fds[0]);
+	worker->items = (struct mg_items){ items, items + parcel->length };
+	return ops_run(worker);
+}
+
+static bool
+may_stay(struct worker *worker)
+{
+	if (worker->spent)
+		return false;
+	return worker->job.session ||
+	    (worker->job.keep && !worker->stopped && connection_renew(worker));
+}
+
+static void
+send_done(struct worker *worker, bool ok)
+{
+	struct worker_reply *reply = &worker->reply;
+	struct mg_message message = { .type = MG_MSG_DONE, .done = reply->done };
+	struct mg_parcel parcel = { (void *)reply->bytes, reply->length, { reply->fd },
+		reply->in_file };
+
+	if (!ok) {
+		message.done.code =
+		    worker->error.code != MG_OK ? worker->error.code : MG_QUERY_FAILED;
+		message.done.result_size = 0;
+		parcel = (struct mg_parcel){ .payload = worker->error.message,
+			.length = strlen(worker->error.message) };
+	}
+	mg_fault("before-done");
+	job_send(worker, &message, &parcel);
+}
+
+/* Once DONE is sent the block is no longer this job's, so nothing after that may touch it. */
+static void
+end_job(struct worker *worker, bool ok)
+{
+	struct mg_error error = worker->error;
+
+	job_account(worker);
+	worker->busy = false;
+	transaction_end_job(worker);
+	worker->reply.done.exiting = !may_stay(worker);
+	worker->error = error;
+	send_done(worker, ok);
+	if (worker->reply.done.exiting)
+		_exit(EXIT_SUCCESS);
+	job_drop_result(worker);
+	limits_reset(worker);
+	worker->disk.spool_bytes = 0;
+	worker->disk.has_room = false;
+}
+
+static void
+answer_stop(struct worker *worker)
+{
+	transaction_abort(worker);
+	if (worker->spent)
+		_exit(EXIT_FAILURE);
+	worker->turn = (struct worker_turn){ 0 };
+	job_send(worker, &(struct mg_message){ .type = MG_MSG_STOPPED }, NULL);
+}
+
+/* Returns false, with the error set, if the worker must run no SQL. */
+static bool
+settle_in(struct worker *worker)
+{
+	struct mg_message message;
+
+	job_receive(worker, &message, &(struct mg_parcel){ 0 });
+	if (message.type != MG_MSG_OPEN)
+		_exit(EXIT_FAILURE);
+	worker->open = message.open;
+	worker->open.directory[sizeof worker->open.directory - 1] = '\0';
+	setproctitle("-mg-worker %s", worker->open.directory);
+	if (!sandbox_enter(&worker->open, &worker->error))
+		return false;
+	limits_reset(worker);
+	/* If this fails, the first job tries again, with a deadline to wait by and a caller to
+	 * tell. */
+	if (!worker->open.unopened)
+		connection_open(worker);
+	return true;
+}
+
+void
+serve(struct worker *worker, int socket, int block_fd)
+{
+	static char payload[MG_INLINE_MAX];
+
+	prctl(PR_SET_NAME, "mg-worker");
+	worker->socket = socket;
+	worker->block =
+	    mmap(NULL, sizeof *worker->block, PROT_READ | PROT_WRITE, MAP_SHARED, block_fd, 0);
+	if (worker->block == MAP_FAILED || close(block_fd) == -1)
+		_exit(EXIT_FAILURE);
+	worker->spent = !settle_in(worker);
+	for (;;) {
+		struct mg_parcel parcel = { .payload = payload, .length = sizeof payload };
+		struct mg_message message;
+
+		job_receive(worker, &message, &parcel);
+		if (message.type == MG_MSG_RUN) {
+			start_job(worker, &message.job);
+			/* The move comes first: mgd sends a job that died while "queued" again. */
+			end_job(worker,
+			    job_phase(worker, MG_PLANNING) && !worker->spent &&
+				run_job(worker, &parcel));
+		}
+		mg_parcel_close(&parcel);
+		if (message.type == MG_MSG_STOP || worker->turn.stop_pending)
+			answer_stop(worker);
+	}
+}

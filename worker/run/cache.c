@@ -1,0 +1,70 @@
+#include "worker/run/cache.h"
+
+#include <stdlib.h>
+
+#define ENTRIES 32
+#define LONGEST_TEXT 4096
+
+struct entry {
+	char *text;
+	size_t length, statement_length;
+	sqlite3_stmt *handle;
+	struct statement_facts facts;
+	uint64_t used_at;
+};
+
+struct cache {
+	struct entry entries[ENTRIES];
+	uint64_t clock;
+};
+
+/* A temporary table or trigger can change where a statement writes, and so its facts. */
+static bool
+applies(const struct worker *worker, size_t length)
+{
+	return (worker->job.session || worker->job.keep) && !worker->guard.used_temp &&
+	    length <= LONGEST_TEXT;
+}
+
+bool
+cache_find(struct worker *worker, struct mg_lexer text, struct statement *statement)
+{
+	size_t length = (size_t)(text.end - text.next);
+	struct cache *cache = worker->cache;
+
+	if (cache == NULL || !applies(worker, length))
+		return false;
+	for (struct entry *entry = cache->entries; entry < cache->entries + ENTRIES; entry++) {
+		if (entry->length != length || memcmp(entry->text, text.next, length) != 0)
+			continue;
+		entry->used_at = ++cache->clock;
+		statement->handle = entry->handle;
+		statement->facts = entry->facts;
+		statement->length = entry->statement_length;
+		statement->cached = true;
+		return true;
+	}
+	return false;
+}
+
+void
+cache_keep(struct worker *worker, struct mg_lexer text, struct statement *statement)
+{
+	size_t length = (size_t)(text.end - text.next);
+	struct entry *oldest;
+	char *copy;
+
+	if (!applies(worker, length) ||
+	    (worker->cache == NULL && (worker->cache = calloc(1, sizeof *worker->cache)) == NULL) ||
+	    (copy = malloc(length)) == NULL)
+		return;
+	oldest = worker->cache->entries;
+	for (struct entry *entry = oldest; entry < worker->cache->entries + ENTRIES; entry++)
+		if (entry->used_at < oldest->used_at)
+			oldest = entry;
+	sqlite3_finalize(oldest->handle);
+	free(oldest->text);
+	*oldest = (struct entry){ memcpy(copy, text.next, length), length, statement->length,
+		statement->handle, statement->facts, ++worker->cache->clock };
+	statement->cached = true;
+}

@@ -1,0 +1,253 @@
+#include "worker/run/params.h"
+
+#include <stdlib.h>
+
+#include "worker/db/sql.h"
+#include "worker/job.h"
+
+#define FIRST_CAPACITY 8
+#define LONGEST_SHOWN 64
+#define MOST_DIGITS 9
+
+struct param {
+	const char *name;
+	size_t name_length;
+	struct mg_value value;
+	bool used;
+};
+
+/* What a statement has used so far. */
+struct numbering {
+	size_t highest;
+	bool question_mark, dollar;
+};
+
+static int
+compare_names(const void *left, const void *right)
+{
+	const struct param *a = left, *b = right;
+
+	if (a->name_length != b->name_length)
+		return a->name_length < b->name_length ? -1 : 1;
+	return memcmp(a->name, b->name, a->name_length);
+}
+
+static bool
+append(struct params *params, struct param param)
+{
+	if (params->count == params->capacity) {
+		size_t capacity = params->capacity > 0 ? 2 * params->capacity : FIRST_CAPACITY;
+		struct param *list = sqlite3_realloc64(params->list, capacity * sizeof *list);
+
+		if (list == NULL)
+			return false;
+		params->list = list;
+		params->capacity = capacity;
+	}
+	params->list[params->count++] = param;
+	return true;
+}
+
+bool
+params_take(struct worker *worker, struct params *params, struct mg_items *items)
+{
+	params->count = 0;
+	params->named = false;
+	for (;;) {
+		struct mg_value name = { .bytes = "" }, value;
+
+		params->named |= mg_items_take(items, MG_ITEM_NAME, &name);
+		if (!mg_items_take(items, MG_ITEM_PARAM, &value))
+			break;
+		if (!append(params, (struct param){ name.bytes, name.length, value, false }))
+			return job_fail_memory(worker);
+	}
+	if (params->named)
+		qsort(params->list, params->count, sizeof *params->list, compare_names);
+	return true;
+}
+
+/* The N of ?N or $N; 0 for any other spelling. */
+static size_t
+written_position(const char *text, size_t length)
+{
+	size_t position = 0;
+
+	if (*text != '?' && *text != '$')
+		return 0;
+	for (size_t i = 1; i < length; i++) {
+		if (text[i] < '0' || text[i] > '9' || i > MOST_DIGITS)
+			return 0;
+		position = 10 * position + (size_t)(text[i] - '0');
+	}
+	return position;
+}
+
+/* bare_position is what a lone ? stands for. */
+static struct param *
+find(const struct params *params, const char *text, size_t length, size_t bare_position)
+{
+	size_t position = length == 1 ? bare_position : written_position(text, length);
+	struct param wanted = { .name = text + 1, .name_length = length - 1 };
+
+	if (!params->named)
+		return position >= 1 && position <= params->count ? &params->list[position - 1]
+								  : NULL;
+	if (*text == '?')
+		return NULL;
+	return bsearch(&wanted, params->list, params->count, sizeof wanted, compare_names);
+}
+
+static enum mg_code
+mismatch(const struct worker *worker)
+{
+	return worker->job.prepared ? MG_PREPARED_PARAMETER_MISMATCH : MG_SQL_ERROR;
+}
+
+static int
+shown(size_t length)
+{
+	return (int)(length < LONGEST_SHOWN ? length : LONGEST_SHOWN);
+}
+
+static bool
+fail_missing(
+    struct worker *worker, const struct params *params, struct mg_token token, const char *origin)
+{
+	struct mg_position at = mg_text_position(origin, token.text);
+	bool by_position = *token.text == '?' || written_position(token.text, token.length) > 0;
+	const char *advice = "";
+
+	if (params->count > 0 && params->named == by_position)
+		advice = by_position ? "; give the values as an array"
+				     : "; give the values as an object";
+	return mg_fail(&worker->error, mismatch(worker),
+	    "no value for parameter %.*s at line %zu, column %zu (%zu given)%s",
+	    shown(token.length), token.text, at.line, at.column, params->count, advice);
+}
+
+static bool
+check_all_used(struct worker *worker, const struct params *params)
+{
+	for (size_t i = 0; i < params->count; i++) {
+		const struct param *param = &params->list[i];
+
+		if (!param->used && params->named)
+			return mg_fail(&worker->error, mismatch(worker),
+			    "the SQL does not use parameter \"%.*s\"", shown(param->name_length),
+			    param->name);
+		if (!param->used)
+			return mg_fail(&worker->error, mismatch(worker),
+			    "the SQL does not use parameter %zu (%zu given)", i + 1, params->count);
+	}
+	return true;
+}
+
+bool
+params_check(struct worker *worker, struct params *params, struct mg_lexer text)
+{
+	struct numbering numbering = { 0 };
+	const char *origin = text.next;
+	struct mg_token token;
+
+	if (params->count == 0 && strpbrk(origin, "?:@$#") == NULL)
+		return true;
+	while ((token = mg_lexer_next(&text)).kind != MG_TOKEN_END) {
+		struct param *param;
+
+		if (token.kind == MG_TOKEN_SEMICOLON)
+			numbering = (struct numbering){ 0 };
+		if (token.kind != MG_TOKEN_PARAMETER)
+			continue;
+		if ((param = find(params, token.text, token.length, numbering.highest + 1)) == NULL)
+			return fail_missing(worker, params, token, origin);
+		param->used = true;
+		if ((size_t)(param - params->list) >= numbering.highest)
+			numbering.highest = (size_t)(param - params->list) + 1;
+		/* To SQLite $2 is a name, which may get slot 1 and share it with ?1. */
+		numbering.question_mark |= *token.text == '?';
+		numbering.dollar |= *token.text == '$';
+		if (numbering.question_mark && numbering.dollar)
+			return mg_fail(&worker->error, MG_SQL_ERROR,
+			    "one statement cannot have parameters of both forms, ? and $N");
+	}
+	return check_all_used(worker, params);
+}
+
+static int
+bind_value(sqlite3_stmt *statement, int slot, const struct mg_value *value)
+{
+	switch (value->type) {
+	case MG_INTEGER:
+		return sqlite3_bind_int64(statement, slot, value->integer);
+	case MG_REAL:
+		return sqlite3_bind_double(statement, slot, value->real);
+	case MG_TEXT:
+		return sqlite3_bind_text64(
+		    statement, slot, value->bytes, value->length, SQLITE_STATIC, SQLITE_UTF8);
+	case MG_BLOB:
+		return sqlite3_bind_blob64(
+		    statement, slot, value->bytes, value->length, SQLITE_STATIC);
+	default:
+		return sqlite3_bind_null(statement, slot);
+	}
+}
+
+bool
+params_bind(struct worker *worker, const struct params *params, sqlite3_stmt *statement)
+{
+	int slots = sqlite3_bind_parameter_count(statement), result = SQLITE_OK;
+
+	for (int slot = 1; result == SQLITE_OK && slot <= slots; slot++) {
+		const char *name = sqlite3_bind_parameter_name(statement, slot);
+		const struct param *param;
+
+		name = name != NULL ? name : "?";
+		if ((param = find(params, name, strlen(name), (size_t)slot)) == NULL)
+			return mg_fail(
+			    &worker->error, mismatch(worker), "no value for parameter %s", name);
+		result = bind_value(statement, slot, &param->value);
+	}
+	return result == SQLITE_OK || sql_fail(worker, worker->db, result);
+}
+
+size_t
+params_needed(sqlite3_stmt *statement)
+{
+	size_t needed = (size_t)sqlite3_bind_parameter_count(statement);
+
+	for (int slot = sqlite3_bind_parameter_count(statement); slot > 0; slot--) {
+		const char *name = sqlite3_bind_parameter_name(statement, slot);
+		size_t position = name != NULL ? written_position(name, strlen(name)) : 0;
+
+		needed = position > needed ? position : needed;
+	}
+	return needed;
+}
+
+void
+params_hash(const struct params *params, crypto_generichash_state *hash)
+{
+	uint64_t count = params->count;
+
+	crypto_generichash_update(hash, (const void *)&count, sizeof count);
+	for (size_t i = 0; i < params->count; i++) {
+		const struct param *param = &params->list[i];
+		const struct mg_value *value = &param->value;
+		bool has_bytes = value->type == MG_TEXT || value->type == MG_BLOB;
+		uint64_t head[] = { param->name_length, value->type,
+			has_bytes ? value->length : (uint64_t)value->integer };
+
+		crypto_generichash_update(hash, (const void *)head, sizeof head);
+		crypto_generichash_update(hash, (const void *)param->name, param->name_length);
+		if (has_bytes)
+			crypto_generichash_update(hash, (const void *)value->bytes, value->length);
+	}
+}
+
+void
+params_free(struct params *params)
+{
+	sqlite3_free(params->list);
+	*params = (struct params){ 0 };
+}

@@ -1,0 +1,249 @@
+/* worker/run/plan.c: planning a tenant's statement, and finding out what it is going to do. */
+#include "worker/run/plan.h"
+
+#include <stdio.h>
+
+#include "worker/db/sql.h"
+#include "worker/job.h"
+#include "worker/run/cache.h"
+#include "worker/run/reserved.h"
+
+/* Room for " at line L, column C" after the longest message. */
+#define POSITION_SIZE 64
+
+enum explain_column {
+	EXPLAIN_OPCODE = 1,
+	EXPLAIN_P1,
+	EXPLAIN_P2
+};
+
+static enum statement_kind
+kind_of(struct mg_token keyword)
+{
+	static const struct {
+		const char *word;
+		enum statement_kind kind;
+	} kinds[] = {
+		{ "BEGIN", STATEMENT_BEGIN },
+		{ "COMMIT", STATEMENT_COMMIT },
+		{ "END", STATEMENT_COMMIT },
+		{ "ROLLBACK", STATEMENT_ROLLBACK },
+		{ "SAVEPOINT", STATEMENT_SAVEPOINT },
+		{ "RELEASE", STATEMENT_RELEASE },
+		{ "VACUUM", STATEMENT_VACUUM },
+		{ "PRAGMA", STATEMENT_PRAGMA },
+	};
+
+	for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++)
+		if (mg_token_is(keyword, kinds[i].word))
+			return kinds[i].kind;
+	return STATEMENT_PLAIN;
+}
+
+bool
+plan_changes_rows(struct mg_token keyword)
+{
+	static const char *const words[] = { "INSERT", "REPLACE", "UPDATE", "DELETE", "WITH",
+		NULL };
+
+	return mg_token_in(keyword, words);
+}
+
+bool
+plan_changes_schema(struct mg_token keyword)
+{
+	static const char *const words[] = { "CREATE", "DROP", "ALTER", NULL };
+
+	return mg_token_in(keyword, words);
+}
+
+bool
+plan_has_word(const struct statement *statement, const char *word)
+{
+	struct mg_lexer lexer = { statement->text, statement->text + statement->length };
+	struct mg_token token;
+
+	do
+		token = mg_lexer_next(&lexer);
+	while (token.kind != MG_TOKEN_END && !mg_token_is(token, word));
+	return token.kind != MG_TOKEN_END;
+}
+
+bool
+plan_locate_error(struct worker *worker, const struct statement *statement, int offset)
+{
+	struct mg_error *error = &worker->error;
+	size_t length = strnlen(error->message, sizeof error->message - POSITION_SIZE);
+	struct mg_position position;
+
+	if (error->code != MG_SQL_ERROR && error->code != MG_CONSTRAINT_FAILED &&
+	    error->code != MG_NOT_AUTHORIZED)
+		return false;
+	if (offset < 0 || strnlen(statement->text, (size_t)offset) < (size_t)offset)
+		offset = 0;
+	position = mg_text_position(statement->origin, statement->text + offset);
+	snprintf(error->message + length, POSITION_SIZE, " at line %zu, column %zu", position.line,
+	    position.column);
+	return false;
+}
+
+/* SQLite notices another connection's change of schema when it runs a statement, but not always
+ * when it refuses to plan one, and not for EXPLAIN or every pragma. */
+static bool
+refresh_schema(struct worker *worker)
+{
+	return sqlite3_txn_state(worker->db, "main") != SQLITE_TXN_NONE ||
+	    sql_exec(worker, "SELECT 1 FROM main.sqlite_schema LIMIT 0");
+}
+
+/* With no length given, SQLite neither measures nor copies the rest of the script. */
+static int
+plan_once(struct worker *worker, struct statement *statement)
+{
+	const char *tail = statement->text;
+	int result;
+
+	sqlite3_free(statement->savepoint);
+	statement->savepoint = NULL;
+	statement->facts = (struct statement_facts){ .kind = kind_of(statement->keyword) };
+	worker->guard.refusal[0] = '\0';
+	worker->guard.statement = statement;
+	result = sqlite3_prepare_v2(worker->db, statement->text, -1, &statement->handle, &tail);
+	worker->guard.statement = NULL;
+	statement->length = (size_t)(tail - statement->text);
+	return result;
+}
+
+static bool
+plan(struct worker *worker, struct statement *statement)
+{
+	bool fresh =
+	    mg_token_is(statement->keyword, "PRAGMA") || mg_token_is(statement->keyword, "EXPLAIN");
+	int result;
+
+	if (fresh && !refresh_schema(worker))
+		return false;
+	result = plan_once(worker, statement);
+	if (result == SQLITE_ERROR && !fresh && worker->guard.refusal[0] == '\0') {
+		if (!refresh_schema(worker))
+			return false;
+		result = plan_once(worker, statement);
+	}
+	if (result == SQLITE_OK && statement->handle != NULL)
+		return true;
+	sql_fail(worker, worker->db, result);
+	return plan_locate_error(worker, statement, sqlite3_error_offset(worker->db));
+}
+
+/* The authorizer has heard of writes to both databases, but it also hears of some that never
+ * happen. The program itself says for which it opens a write transaction. */
+static bool
+confirm_main_write(struct worker *worker, struct statement *statement)
+{
+	char *sql = sqlite3_mprintf("EXPLAIN %.*s", (int)statement->length, statement->text);
+	sqlite3_stmt *program;
+	enum sql_step state = SQL_FAILED;
+	bool found = false;
+
+	if (sql == NULL)
+		return job_fail_memory(worker);
+	program = sql_prepare(worker, sql);
+	while (program != NULL && !found && (state = sql_step(worker, program)) == SQL_ROW) {
+		const char *opcode = (const char *)sqlite3_column_text(program, EXPLAIN_OPCODE);
+
+		found = opcode == NULL ||
+		    (strcmp(opcode, "Transaction") == 0 &&
+			sqlite3_column_int(program, EXPLAIN_P1) == 0 &&
+			sqlite3_column_int(program, EXPLAIN_P2) != 0);
+	}
+	sqlite3_finalize(program);
+	sqlite3_free(sql);
+	statement->facts.writes_main = found;
+	return state != SQL_FAILED;
+}
+
+/* So far the facts hold what the authorizer heard, and "writes" only a write that is hidden. */
+static bool
+settle_facts(struct worker *worker, struct statement *statement)
+{
+	struct statement_facts *facts = &statement->facts;
+	bool hidden = facts->writes;
+	bool plain_write =
+	    facts->kind != STATEMENT_PRAGMA && !sqlite3_stmt_readonly(statement->handle);
+
+	facts->writes = (hidden || plain_write) && !sqlite3_stmt_isexplain(statement->handle);
+	facts->writes_temp &= facts->writes;
+	worker->guard.used_temp |= facts->writes_temp;
+	facts->counts_rows = facts->writes && plain_write && plan_changes_rows(statement->keyword);
+	if (!facts->writes_temp)
+		facts->writes_main = facts->writes;
+	else if (facts->writes_main && !hidden && !confirm_main_write(worker, statement))
+		return false;
+	facts->changes_schema = facts->writes_main && plan_changes_schema(statement->keyword);
+	return true;
+}
+
+static bool
+check_text(struct worker *worker, const struct statement *statement)
+{
+	enum statement_kind kind = statement->facts.kind;
+
+	if (statement->savepoint == NULL &&
+	    (kind == STATEMENT_SAVEPOINT || kind == STATEMENT_RELEASE ||
+		kind == STATEMENT_ROLLBACK_TO))
+		return job_fail_memory(worker);
+	if (kind == STATEMENT_VACUUM && plan_has_word(statement, "INTO"))
+		mg_fail(&worker->error, MG_NOT_AUTHORIZED,
+		    "not authorized: VACUUM INTO is not allowed");
+	else if (reserved_check(worker, statement))
+		return true;
+	return plan_locate_error(worker, statement, 0);
+}
+
+bool
+statement_prepare(struct worker *worker, struct source *source, struct statement *out)
+{
+	struct mg_lexer text, first;
+
+	source_more(source);
+	text = first = source->rest;
+	*out = (struct statement){
+		.origin = source->text, .text = text.next, .keyword = mg_lexer_next(&first)
+	};
+	if (!job_check(worker) || (worker->phase != MG_PLANNING && !job_phase(worker, MG_PLANNING)))
+		return false;
+	if (!cache_find(worker, text, out) &&
+	    !(plan(worker, out) && check_text(worker, out) && settle_facts(worker, out)))
+		return false;
+	source->rest.next += out->length;
+	if (!out->cached &&
+	    (out->facts.counts_rows || mg_token_is(out->keyword, "SELECT") ||
+		mg_token_is(out->keyword, "WITH")) &&
+	    !source_more(source))
+		cache_keep(worker, text, out);
+	return true;
+}
+
+bool
+plan_still_works(struct worker *worker, const struct statement *statement)
+{
+	sqlite3_stmt *again = NULL;
+	int result = sqlite3_prepare_v2(worker->db, statement->text, -1, &again, NULL);
+
+	sqlite3_finalize(again);
+	return result != SQLITE_ERROR;
+}
+
+void
+statement_close(struct worker *worker, struct statement *statement)
+{
+	(void)worker;
+	if (statement->cached) {
+		sqlite3_reset(statement->handle);
+		sqlite3_clear_bindings(statement->handle);
+	} else {
+		sqlite3_finalize(statement->handle);
+	}
+	sqlite3_free(statement->savepoint);
+	*statement = (struct statement){ 0 };
+}

@@ -1,0 +1,258 @@
+#include "worker/run/script.h"
+
+#include <stdio.h>
+
+#include "worker/db/connection.h"
+#include "worker/db/keys.h"
+#include "worker/job.h"
+#include "worker/result.h"
+#include "worker/run/plan.h"
+#include "worker/run/savepoints.h"
+#include "worker/run/survey.h"
+#include "worker/run/transaction.h"
+
+#define COUNT_SIZE 24
+
+/* How the statements are held together. */
+enum bundle {
+	LOOSE,
+	TO_BE_BUNDLED,
+	IN_TRANSACTION,
+	IN_SAVEPOINT, /* of a transaction that was open before the request */
+};
+
+struct script {
+	struct worker *worker;
+	struct mg_items columns, rest;
+	struct params params;
+	struct encoder *encoder;
+	enum bundle bundle;
+	uint32_t index;
+	bool keyed, may_write, finished;
+};
+
+static bool
+script_open(struct worker *worker, struct script *script)
+{
+	struct mg_value skipped;
+
+	*script = (struct script){ .worker = worker, .rest = worker->items };
+	script->keyed = mg_items_take(&script->rest, MG_ITEM_KEY, &worker->key.text);
+	script->columns = script->rest;
+	while (mg_items_take(&script->rest, MG_ITEM_COLUMN, &skipped))
+		continue;
+	script->columns.end = script->rest.next;
+	script->bundle = worker->job.atomic ? TO_BE_BUNDLED : LOOSE;
+	return survey_request(worker, script->rest, &script->params, &script->may_write) &&
+	    connection_open(worker);
+}
+
+static bool
+fail_aborted(struct worker *worker)
+{
+	return mg_fail(&worker->error, MG_TRANSACTION_ABORTED,
+	    "the transaction was rolled back after an error, a cancel or a timeout; the session accepts "
+	    "only ROLLBACK");
+}
+
+/* Decided from the text, because planning alone would already apply some pragmas. */
+static bool
+check_not_aborted(struct worker *worker, struct mg_lexer text)
+{
+	struct mg_token token;
+
+	if (!worker->transaction.aborted)
+		return true;
+	if (worker->transaction.pinned || worker->job.atomic ||
+	    !mg_token_is(mg_lexer_next(&text), "ROLLBACK"))
+		return fail_aborted(worker);
+	do
+		token = mg_lexer_next(&text);
+	while (token.kind == MG_TOKEN_WORD && !mg_token_is(token, "TO"));
+	return token.kind != MG_TOKEN_WORD || fail_aborted(worker);
+}
+
+static bool
+check_facts(struct script *script, const struct statement *statement)
+{
+	struct worker *worker = script->worker;
+
+	if (script->keyed &&
+	    (!statement->facts.writes || sqlite3_column_count(statement->handle) > 0))
+		return survey_fail_key(worker);
+	return worker->job.page_rows == 0 || !statement->facts.writes || survey_fail_pages(worker);
+}
+
+/* Pragmas at the start run before the transaction opens, where foreign_keys can still be set. */
+static bool
+bundle_open(struct script *script, const struct statement *statement)
+{
+	struct worker *worker = script->worker;
+
+	if (script->bundle != TO_BE_BUNDLED ||
+	    (statement->facts.kind == STATEMENT_PRAGMA && !statement->facts.writes))
+		return true;
+	if (worker->transaction.owner != TRANSACTION_NONE) {
+		script->bundle = IN_SAVEPOINT;
+		return savepoints_nest(worker);
+	}
+	script->bundle = IN_TRANSACTION;
+	return transaction_open(
+	    worker, TRANSACTION_OURS, script->may_write && !worker->job.read_only);
+}
+
+static bool
+end_request(struct script *script)
+{
+	struct worker *worker = script->worker;
+
+	if (script->bundle == IN_SAVEPOINT)
+		return savepoints_unnest(worker, true);
+	if (script->keyed && !worker->transaction.wrote)
+		return survey_fail_key(worker);
+	if (script->bundle == IN_TRANSACTION)
+		return transaction_commit(worker, true);
+	if (worker->job.session || worker->transaction.owner == TRANSACTION_NONE)
+		return true;
+	return mg_fail(&worker->error, MG_SQL_ERROR,
+	    "the request left a transaction open, so it was rolled back; end it with COMMIT, or use a "
+	    "session");
+}
+
+static bool
+finish(struct worker *worker, void *arg)
+{
+	struct script *script = arg;
+
+	script->finished = true;
+	return result_finish(worker, script->encoder);
+}
+
+static bool
+run_planned(struct script *script, struct statement *statement, bool last)
+{
+	struct worker *worker = script->worker;
+	bool every_result = worker->job.batch && worker->job.format == MG_FORMAT_TYPED;
+	struct statement_output output = { last || every_result ? script->encoder : NULL,
+		last ? finish : NULL, script };
+
+	return check_facts(script, statement) &&
+	    params_bind(worker, &script->params, statement->handle) &&
+	    bundle_open(script, statement) && statement_run(worker, statement, &output);
+}
+
+static bool
+run_next(struct script *script, struct source *source)
+{
+	struct worker *worker = script->worker;
+	struct statement statement;
+	bool planned, last, ok;
+
+	job_start_statement(worker, script->index++);
+	if (!check_not_aborted(worker, source->rest))
+		return false;
+	planned = statement_prepare(worker, source, &statement);
+	last = planned && !source_more(source) && script->rest.next == script->rest.end;
+	ok = planned && run_planned(script, &statement, last);
+	if (!ok && worker->job.prepared && worker->error.code == MG_SQL_ERROR &&
+	    !(planned && plan_still_works(worker, &statement)))
+		worker->error.code = MG_SCHEMA_VERSION_MISMATCH;
+	statement_close(worker, &statement);
+	if (!ok || (last && !end_request(script)))
+		return false;
+	job_complete_statement(worker);
+	return true;
+}
+
+static bool
+run_all(struct script *script)
+{
+	struct worker *worker = script->worker;
+	struct mg_value sql;
+
+	while (mg_items_take(&script->rest, MG_ITEM_SQL, &sql)) {
+		struct source source = source_open(sql.bytes, sql.length);
+
+		if (!params_take(worker, &script->params, &script->rest))
+			return false;
+		while (source_more(&source))
+			if (!run_next(script, &source))
+				return false;
+	}
+	return script->finished || finish(worker, script);
+}
+
+/* The key is looked up before planning: a CREATE TABLE that has run can no longer be planned. */
+static bool
+start_keyed(struct script *script, bool *replayed)
+{
+	struct worker *worker = script->worker;
+
+	if (worker->transaction.aborted)
+		return fail_aborted(worker);
+	if (worker->transaction.owner != TRANSACTION_NONE)
+		return mg_fail(&worker->error, MG_IDEMPOTENCY_UNSUPPORTED_IN_TRANSACTION,
+		    "an idempotency key cannot be used inside the session's open transaction");
+	if (worker->job.read_only)
+		return statement_refuse_write(worker);
+	/* What is stored must serve a retry in either format, whatever limit the first try had. */
+	if (worker->job.format != MG_FORMAT_TYPED)
+		worker->job.max_bytes = INT32_MAX;
+	worker->job.format = MG_FORMAT_TYPED;
+	script->bundle = IN_TRANSACTION;
+	return transaction_begin(worker) && keys_replay(worker, replayed);
+}
+
+bool
+script_run(struct worker *worker)
+{
+	struct encoder_host host = result_host(worker);
+	struct script script;
+	bool replayed = false;
+	bool ok =
+	    script_open(worker, &script) && (!script.keyed || start_keyed(&script, &replayed));
+
+	if (ok && !replayed) {
+		script.encoder = encoder_new(&worker->job, script.columns, &host, &worker->error);
+		ok = script.encoder != NULL && run_all(&script);
+	}
+	if (!ok && script.bundle == IN_SAVEPOINT)
+		savepoints_unnest(worker, false);
+	if (script.encoder != NULL)
+		encoder_free(script.encoder);
+	params_free(&script.params);
+	return ok;
+}
+
+static bool
+plan_only(struct worker *worker, struct source source)
+{
+	struct statement statement;
+	char count[COUNT_SIZE];
+	bool ok;
+
+	worker->guard.dry = true;
+	ok = statement_prepare(worker, &source, &statement) &&
+	    (!statement.facts.writes || !worker->job.read_only || statement_refuse_write(worker));
+	worker->guard.dry = false;
+	if (ok)
+		ok = job_return(worker, count,
+		    (size_t)snprintf(count, sizeof count, "%zu", params_needed(statement.handle)));
+	statement_close(worker, &statement);
+	return ok;
+}
+
+bool
+script_prepare(struct worker *worker)
+{
+	struct script script;
+	struct mg_value sql;
+	bool ok = script_open(worker, &script);
+
+	params_free(&script.params);
+	if (!ok || (worker->transaction.aborted && !fail_aborted(worker)))
+		return false;
+	if (!mg_items_take(&script.rest, MG_ITEM_SQL, &sql))
+		return mg_fail(&worker->error, MG_SQL_ERROR, "there is no statement to prepare");
+	return plan_only(worker, source_open(sql.bytes, sql.length));
+}
