@@ -3,6 +3,7 @@
 #include "tools/mgctl/frame/command.h"
 
 #define AREAS(X) \
+	X(sql_commands, "SQL") \
 	X(query_commands, "Queries") \
 	X(server_commands, "The server") \
 	X(tool_commands, "This tool")

@@ -161,8 +161,8 @@ take_words(struct call *call)
 	return true;
 }
 
-static bool
-parse_choice(const char *choices, const char *text, int64_t *position)
+bool
+choice_parse(const char *choices, const char *text, int64_t *position)
 {
 	for (*position = 0; *choices != '\0'; ++*position) {
 		size_t length = strcspn(choices, "|");
@@ -191,7 +191,7 @@ parse_value(struct given_option *given)
 	case OPTION_SIZE:
 		return mg_size_parse(given->text, &given->number) ? NULL : "a size, such as 64MiB";
 	case OPTION_CHOICE:
-		return parse_choice(given->option->value, given->text, &given->number)
+		return choice_parse(given->option->value, given->text, &given->number)
 		    ? NULL
 		    : given->option->value;
 	case OPTION_FLAG:

@@ -83,5 +83,8 @@ int64_t call_number(const struct call *, const char *name, int64_t if_absent);
 /* The values of an option that repeats: start *cursor at 0. Returns NULL after the last. */
 const char *call_next(const struct call *, const char *name, size_t *cursor);
 
+/* Finds the text among choices such as "read|write|admin". */
+bool choice_parse(const char *choices, const char *text, int64_t *position);
+
 /* Prints the complaint and the command's usage, and returns EXIT_USAGE. */
 int call_misuse(const struct call *, const char *format, ...) __attribute__((format(printf, 2, 3)));

@@ -11,7 +11,7 @@
 #include "tools/mgctl/frame/progress.h"
 #include "tools/mgctl/frame/report.h"
 
-static volatile sig_atomic_t requested;
+static volatile sig_atomic_t requested, terminated;
 static int wake_fd = -1;
 
 bool
@@ -86,6 +86,7 @@ request_stop(int signal_number)
 	if (requested && signal_number == SIGINT)
 		exit_now(signal_number);
 	requested = true;
+	terminated |= signal_number == SIGTERM;
 	eventfd_write(wake_fd, 1);
 	errno = cause;
 }
@@ -121,4 +122,10 @@ bool
 interrupt_requested(void)
 {
 	return requested;
+}
+
+bool
+interrupt_is_final(void)
+{
+	return terminated;
 }

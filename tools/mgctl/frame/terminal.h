@@ -24,5 +24,7 @@ int confirm(const struct call *, const char *format, ...) __attribute__((format(
 void interrupt_catch(void);
 void interrupt_release(void);
 bool interrupt_requested(void);
+/* Whether SIGTERM came, which is not forgotten. */
+bool interrupt_is_final(void);
 /* Readable once a stop was requested, for poll(). */
 int interrupt_fd(void);

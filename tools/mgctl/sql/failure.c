@@ -1,0 +1,178 @@
+#include "tools/mgctl/sql/failure.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "protocol/text/script.h"
+#include "tools/mgctl/frame/display.h"
+#include "tools/mgctl/frame/report.h"
+#include "tools/mgctl/sql/reader.h"
+
+#define CONTEXT_BYTES 60 /* of a long line, on each side of the caret */
+#define LINE_PHRASE " at line "
+#define COLUMN_PHRASE ", column "
+
+static bool
+continues_character(char byte)
+{
+	return (byte & 0xc0) == 0x80;
+}
+
+static const char *
+first_line(const struct script *script)
+{
+	static const char bom[] = "\xef\xbb\xbf";
+	size_t length = strlen(bom);
+
+	return script->text +
+	    (script->length >= length && !memcmp(script->text, bom, length) ? length : 0);
+}
+
+static struct mg_position
+source_position(const struct script *script, const char *at)
+{
+	struct mg_position from = { 1, 1 };
+	const char *start = script->text;
+
+	for (size_t i = 0; i < script->nmarks; i++) {
+		const char *marked =
+		    script->text + (script->marks[i].offset - script->marks[0].offset);
+
+		if (marked > at)
+			break;
+		start = marked;
+		from = script->marks[i].position;
+	}
+	return position_add(from, mg_text_position(start, at));
+}
+
+static void
+add_source(struct mg_buffer *out, const char *text, const char *end)
+{
+	for (const char *tab; (tab = memchr(text, '\t', (size_t)(end - text))) != NULL;
+	     text = tab + 1) {
+		mg_text_escape(out, text, (size_t)(tab - text));
+		mg_buffer_puts(out, "    ");
+	}
+	mg_text_escape(out, text, (size_t)(end - text));
+}
+
+static void
+show_line(const struct script *script, const char *at, size_t number)
+{
+	const char *top = first_line(script), *bottom = script->text + script->length;
+	const char *start = at, *end = at;
+	struct mg_buffer line = { 0 };
+	int gutter, caret;
+
+	while (start > top && start[-1] != '\n' &&
+	    (at - start < CONTEXT_BYTES || continues_character(*start)))
+		start--;
+	while (end < bottom && *end != '\n' && *end != '\r' &&
+	    (end - at < CONTEXT_BYTES || continues_character(*end)))
+		end++;
+	mg_buffer_puts(&line, start > top && start[-1] != '\n' ? "..." : "");
+	add_source(&line, start, at);
+	caret = (int)display_width(line.data, line.length);
+	add_source(&line, at, end);
+	mg_buffer_puts(&line, end < bottom && *end != '\n' && *end != '\r' ? "..." : "");
+	gutter = fprintf(stderr, " %4zu", number);
+	fprintf(stderr, " | %s\n%*s | %*s^\n", line.failed ? "" : line.data, gutter, "", caret, "");
+	mg_buffer_free(&line);
+}
+
+void
+failure_point(const struct script *script, const char *at, const char *message)
+{
+	struct mg_position position = source_position(script, at);
+
+	if (script->name != NULL)
+		report_note(
+		    "%s:%zu:%zu: %s", script->name, position.line, position.column, message);
+	else
+		report_note("%s", message);
+	show_line(script, at, position.line);
+}
+
+static const char *
+find_position(const struct script *script, struct mg_position position)
+{
+	const char *at = first_line(script), *end = script->text + script->length;
+
+	for (size_t line = 1; line < position.line; line++, at++)
+		if ((at = memchr(at, '\n', (size_t)(end - at))) == NULL)
+			return NULL;
+	for (size_t column = 1; column < position.column && at < end && *at != '\n'; column++)
+		for (at++; at < end && continues_character(*at);)
+			at++;
+	return at;
+}
+
+/* Takes the last "at line L, column C" out of the message: it counts from the request's start,
+ * which need not be the file's. */
+static const char *
+take_position(const struct script *script, char *message)
+{
+	char *phrase = NULL, *rest;
+	struct mg_position position;
+	const char *at;
+
+	for (char *found = message; (found = strstr(found, LINE_PHRASE)) != NULL; found++)
+		phrase = found;
+	if (phrase == NULL)
+		return NULL;
+	position.line = strtoul(phrase + strlen(LINE_PHRASE), &rest, 10);
+	if (strncmp(rest, COLUMN_PHRASE, strlen(COLUMN_PHRASE)) != 0)
+		return NULL;
+	position.column = strtoul(rest + strlen(COLUMN_PHRASE), &rest, 10);
+	if ((at = find_position(script, position)) != NULL)
+		memmove(phrase, rest, strlen(rest) + 1);
+	return at;
+}
+
+static const char *
+find_statement(const struct script *script, int64_t index)
+{
+	struct mg_lexer lexer = { script->text, script->text + script->length };
+	const char *line_end;
+
+	mg_lexer_seek_statement(&lexer);
+	line_end = memchr(lexer.next, '\n', (size_t)(lexer.end - lexer.next));
+	if (line_end != NULL &&
+	    mg_script_timeout_line(lexer.next, (size_t)(line_end - lexer.next), &(int64_t){ 0 }))
+		lexer.next = line_end;
+	while (mg_lexer_seek_statement(&lexer)) {
+		if (index-- == 0)
+			return lexer.next;
+		mg_lexer_skip_statement(&lexer);
+	}
+	return NULL;
+}
+
+struct mg_position
+script_statement_position(const struct script *script, int64_t index)
+{
+	const char *at = find_statement(script, index);
+
+	return source_position(script, at != NULL ? at : script->text);
+}
+
+void
+failure_report(const struct script *script, const struct mgc_outcome *outcome)
+{
+	char message[MGC_MESSAGE_SIZE + MGC_CODE_SIZE + sizeof " ()"];
+	const char *at;
+
+	snprintf(message, sizeof message, *outcome->code != '\0' ? "%s (%s)" : "%s",
+	    outcome->message, outcome->code);
+	at = take_position(script, message);
+	/* In the first statement it may as well have failed before it began. */
+	if (at == NULL && outcome->receipt.statement_index > 0)
+		at = find_statement(script, outcome->receipt.statement_index);
+	else if (at == NULL && script->nmarks > 0)
+		at = script->text;
+	if (at != NULL)
+		failure_point(script, at, message);
+	else
+		report_note("%s", message);
+}

@@ -1,0 +1,208 @@
+#include "tools/mgctl/sql/format.h"
+
+#include <float.h>
+#include <inttypes.h>
+#include <math.h>
+#include <sodium.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "protocol/text/text.h"
+#include "tools/mgctl/frame/progress.h"
+#include "tools/mgctl/frame/report.h"
+#include "tools/mgctl/frame/show.h"
+#include "tools/mgctl/frame/table.h"
+
+enum mgc_format
+output_wire_format(const struct output *output)
+{
+	if (output->format == FORMAT_JSON)
+		return MGC_JSON;
+	return output->format == FORMAT_ARROW ? MGC_ARROW : MGC_ROWS;
+}
+
+/* Few digits that read back to the same double, and never the spelling of an integer. */
+static void
+add_real(struct mg_buffer *out, double value)
+{
+	char text[sizeof "-1.2345678901234567e-308"];
+
+	if (isinf(value)) {
+		mg_buffer_puts(out, value < 0 ? "-Infinity" : "Infinity");
+		return;
+	}
+	for (int digits = DBL_DIG; digits <= DBL_DECIMAL_DIG; digits++) {
+		snprintf(text, sizeof text, "%.*g", digits, value);
+		if (strtod(text, NULL) == value)
+			break;
+	}
+	mg_buffer_puts(out, text);
+	mg_buffer_puts(out, strpbrk(text, ".e") == NULL ? ".0" : "");
+}
+
+static void
+add_hex(struct mg_buffer *out, const char *prefix, const struct mgc_value *blob)
+{
+	size_t digits = 2 * (size_t)blob->length;
+	char *room = mg_buffer_puts(out, prefix) ? mg_buffer_reserve(out, digits) : NULL;
+
+	if (room == NULL)
+		return;
+	sodium_bin2hex(room, digits + 1, (const unsigned char *)blob->bytes, blob->length);
+	out->length += digits;
+}
+
+static bool
+add_number(struct mg_buffer *out, const struct mgc_value *value)
+{
+	if (value->type == MGC_INTEGER)
+		mg_buffer_printf(out, "%" PRId64, value->integer);
+	else if (value->type == MGC_REAL)
+		add_real(out, value->real);
+	return value->type == MGC_INTEGER || value->type == MGC_REAL;
+}
+
+/* Row 0 holds the names of the columns. */
+static struct mgc_value
+value_at(const struct mgc_table *table, size_t row, size_t column)
+{
+	const char *name = table->columns[column].name;
+
+	if (row == 0)
+		return (struct mgc_value){ MGC_TEXT, (uint32_t)strlen(name), .bytes = name };
+	return table->values[(row - 1) * table->column_count + column];
+}
+
+static enum table_align
+table_cell(const void *table, size_t row, size_t column, struct mg_buffer *out)
+{
+	struct mgc_value value = value_at(table, row, column);
+
+	if (add_number(out, &value))
+		return TABLE_RIGHT;
+	if (value.type == MGC_TEXT) {
+		mg_buffer_add(out, value.bytes, value.length);
+	} else if (value.type == MGC_BLOB) {
+		add_hex(out, "x'", &value);
+		mg_buffer_puts(out, "'");
+	} else {
+		mg_buffer_puts(out, "NULL");
+	}
+	return TABLE_LEFT;
+}
+
+static bool
+write_table(const struct mgc_table *rows)
+{
+	struct table table = { rows->row_count + 1, rows->column_count, table_cell, rows, true };
+
+	if (!table_write(&table, stdout))
+		return false;
+	if (isatty(STDOUT_FILENO))
+		printf("(%zu row%s)\n", rows->row_count, plural(rows->row_count));
+	return true;
+}
+
+struct csv {
+	struct mg_buffer record, escaped;
+	bool for_spreadsheet, on_terminal;
+	size_t formulas;
+};
+
+static bool
+spells_number(const char *text)
+{
+	char *end;
+
+	(void)strtod(text, &end);
+	return *end == '\0';
+}
+
+/* Quotes also tell text from NULL, a number or a blob of the same spelling. */
+static void
+add_csv_text(struct csv *csv, const char *text, size_t length)
+{
+	bool number = spells_number(text);
+	bool formula = !number && length > 0 && strchr("=+-@\t\r", *text) != NULL;
+	bool quoted = number || formula || *text == '\\' || strcspn(text, "\",\r\n") < length;
+	const char *end = text + length;
+
+	csv->formulas += formula;
+	mg_buffer_puts(&csv->record, formula && csv->for_spreadsheet ? "\"'" : quoted ? "\"" : "");
+	for (const char *quote; (quote = memchr(text, '"', (size_t)(end - text))) != NULL;
+	     text = quote + 1) {
+		mg_buffer_add(&csv->record, text, (size_t)(quote - text));
+		mg_buffer_puts(&csv->record, "\"\"");
+	}
+	mg_buffer_add(&csv->record, text, (size_t)(end - text));
+	mg_buffer_puts(&csv->record, quoted ? "\"" : "");
+}
+
+static bool
+write_csv_record(struct csv *csv, const struct mgc_table *table, size_t row)
+{
+	struct mg_buffer *out = csv->on_terminal ? &csv->escaped : &csv->record;
+
+	csv->record.length = csv->escaped.length = 0;
+	for (size_t column = 0; column < table->column_count; column++) {
+		struct mgc_value value = value_at(table, row, column);
+
+		mg_buffer_puts(&csv->record, column > 0 ? "," : "");
+		if (value.type == MGC_TEXT)
+			add_csv_text(csv, value.bytes, value.length);
+		else if (value.type == MGC_BLOB)
+			add_hex(&csv->record, "\\x", &value);
+		else
+			add_number(&csv->record, &value);
+	}
+	if (csv->on_terminal)
+		mg_text_escape(&csv->escaped, csv->record.data, csv->record.length);
+	if (!mg_buffer_puts(out, "\r\n") || csv->record.failed)
+		return false;
+	fwrite(out->data, 1, out->length, stdout);
+	return true;
+}
+
+static bool
+write_csv(const struct output *output, const struct mgc_table *table)
+{
+	struct csv csv = { .for_spreadsheet = output->for_spreadsheet,
+		.on_terminal = isatty(STDOUT_FILENO) };
+	bool ok = true;
+
+	for (size_t row = 0; ok && row <= table->row_count && !ferror(stdout); row++)
+		ok = write_csv_record(&csv, table, row);
+	if (csv.formulas > 0 && !csv.for_spreadsheet && !csv.on_terminal)
+		report_note("a spreadsheet would run %zu of these values as formulas; "
+			    "--spreadsheet keeps them text",
+		    csv.formulas);
+	mg_buffer_free(&csv.record);
+	mg_buffer_free(&csv.escaped);
+	return ok;
+}
+
+bool
+output_result(const struct output *output, const struct mgc_result *result)
+{
+	const struct mgc_table *table = result->table_count > 0 ? result->tables : NULL;
+	bool ok = true;
+
+	progress_clear();
+	if (output->format == FORMAT_ARROW) {
+		fwrite(result->body, 1, result->body_length, stdout);
+	} else if (output->format == FORMAT_JSON) {
+		show_json_text(result->body, result->body_length);
+		putchar('\n');
+	} else if (table != NULL && table->column_count > 0) {
+		ok = output->format == FORMAT_CSV ? write_csv(output, table) : write_table(table);
+	} else if (table != NULL && isatty(STDOUT_FILENO) && table->rows_changed > 0) {
+		printf("OK, %" PRId64 " row%s changed\n", table->rows_changed,
+		    plural((uint64_t)table->rows_changed));
+	} else if (isatty(STDOUT_FILENO)) {
+		puts("OK");
+	}
+	if (!ok)
+		report_note("out of memory while printing the result");
+	return print_flush() && ok;
+}

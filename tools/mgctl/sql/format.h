@@ -1,0 +1,22 @@
+/* tools/mgctl/sql/format.h: a finished query's result, on standard output. */
+#pragma once
+#include "tools/libmg/mg.h"
+
+#define FORMAT_NAMES "table|json|csv|arrow"
+
+enum format {
+	FORMAT_TABLE,
+	FORMAT_JSON,
+	FORMAT_CSV,
+	FORMAT_ARROW
+};
+
+struct output {
+	enum format format;
+	bool for_spreadsheet; /* CSV: text that would be read as a formula gets an apostrophe */
+};
+
+/* What to ask the server for. */
+enum mgc_format output_wire_format(const struct output *);
+/* Returns false, having said why, if it could not be written. */
+bool output_result(const struct output *, const struct mgc_result *);
