@@ -199,11 +199,11 @@ def envelope(body, http_status):
             same(value, values[0], key)
 
 
-def too_large(body):
+def short_form(body, code):
     closed(body, {"error"})
     closed(body["error"], {"code", "message", "retryable"}, what="error")
-    same(body["error"]["code"], "REQUEST_BODY_TOO_LARGE", "the code")
-    same(body["error"]["retryable"], False, "retryable")
+    same(body["error"]["code"], code, "the code")
+    same(body["error"]["retryable"], code in v.RETRYABLE, "retryable")
 
 
 def not_found(body):

@@ -11,6 +11,7 @@ from bodies import Violation, require, same
 
 ID_HEADER = "x-mongreldb-query-id"
 CONTROL_BODY_LIMIT = 1 << 20
+SMALL_REQUEST = 16 << 10
 ARROW_FILE = "application/vnd.apache.arrow.file"
 ARROW_STREAM = "application/vnd.apache.arrow.stream"
 
@@ -104,7 +105,9 @@ def check_failure(x, request):
         if body["query_id"] is not None:
             check_id_header(x, request or {})
     elif x.status == 413:
-        bodies.too_large(body)
+        bodies.short_form(body, "REQUEST_BODY_TOO_LARGE")
+    elif x.status == 503 and len(x.sent) > SMALL_REQUEST:
+        bodies.short_form(body, "QUERY_REGISTRY_FULL")  # Refused unread, so it has no id.
     elif x.status == 404:
         in_session = "x-session-id" in x.sent_headers or "/sessions/" in x.path
         require(in_session and x.type == "text/plain", "a 404 that is not about a session")
@@ -209,6 +212,9 @@ def check_route(x):
     if x.status == 401:
         same(x.body, b"", "the body of a 401")
         return
+    if x.status == 503 and x.sent_headers.get("authorization", "").startswith("Basic "):
+        if x.header("retry-after"):
+            return  # The password could not be checked yet.
     if x.status == 404 and x.header(ID_HEADER) is None and b'"outcome"' not in x.body:
         if prefix or b"tenant" in x.body:
             return  # No such tenant, on any route.
