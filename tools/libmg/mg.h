@@ -95,6 +95,9 @@ struct mgc_options {
 struct mgc_db *mgc_open(const char *target, const struct mgc_options *, struct mgc_outcome *);
 /* Whether a target is a URL. */
 bool mgc_is_url(const char *target);
+/* The mgd that mgc_open() runs unless told otherwise: a path, or a name to look up in $PATH. It may
+ * lie in the room, which should have PATH_MAX bytes. */
+const char *mgc_find_mgd(char *room, size_t size);
 /* Whether mgc_open() made the data directory. */
 bool mgc_created(const struct mgc_db *);
 
@@ -209,7 +212,7 @@ struct mgc_request {
 	size_t batch_count;
 
 	const char *query_id; /* random if not given */
-	int64_t timeout_ms; /* the deadline, from the start to the last converted row */
+	int64_t timeout_ms; /* the deadline, from sending to the last converted row */
 	/* When to take contact for lost, cancel, and read the status. If neither the request nor
 	 * the handle gives one: 5 s after the deadline, or never if only the server knows that. */
 	int64_t transport_timeout_ms;

@@ -1,0 +1,73 @@
+/* tools/libmg/handle/handle.h: a handle, and the family of handles derived from it.
+ * Ownership: a handle is referred to by its caller, its children and its queries; the family goes
+ * with the root's last reference. The server is closed earlier, when the root is.
+ * Invariant: the server is used only between handle_enter() and handle_leave(), and closing a
+ * handle waits until nobody is inside it or any of its descendants. */
+#pragma once
+#include <stdatomic.h>
+#include <sys/queue.h>
+
+#include "shm/index.h"
+#include "tools/libmg/transport/exchange.h"
+
+/* For a request that waits for no query, if the caller set no transport timeout. */
+#define CONTROL_TIMEOUT_MS 10000
+
+struct family {
+	struct server server;
+	pid_t pid; /* a forked child would share its sockets and its lock */
+	int64_t transport_timeout_ms;
+	bool created;
+
+	pthread_mutex_t lock;
+	pthread_cond_t left;
+	bool server_closed;
+	LIST_HEAD(, mgc_db) sessions; /* those that the server has not been told to end */
+};
+
+struct mgc_db {
+	struct family *family;
+	struct mgc_db *parent;
+	char prefix[sizeof "/t/" + MG_NAME_SIZE];
+	char session_id[MGC_ID_SIZE];
+
+	atomic_uint references;
+	atomic_bool closed;
+	_Atomic int64_t default_timeout_ms;
+	_Atomic enum mgc_transaction transaction;
+
+	/* Under the family's lock. */
+	unsigned inside;
+	bool features_known;
+	struct mgc_features features;
+	LIST_ENTRY(mgc_db) link;
+};
+
+struct mgc_db *handle_retain(struct mgc_db *);
+void handle_release(struct mgc_db *);
+bool handle_enter(struct mgc_db *, struct mgc_outcome *);
+void handle_leave(struct mgc_db *);
+/* These two take its ancestors into account. */
+bool handle_closed(const struct mgc_db *);
+int64_t handle_timeout_ms(const struct mgc_db *);
+/* A child with its parent's tenant. Sessions have no children. */
+struct mgc_db *handle_derive(struct mgc_db *parent, struct mgc_outcome *);
+
+/* The rest is for those who are inside. */
+
+/* An exchange with the handle's tenant, which ends when the handle is closed. */
+struct exchange handle_exchange(struct mgc_db *, const char *method, const char *path);
+/* The three below take the deadline and the tick of the exchange that they are given. */
+bool handle_features(struct mgc_db *, const struct exchange *, bool afresh, struct mgc_features *,
+    struct mgc_outcome *);
+/* As mgc_status() and mgc_cancel(), for a well-formed id. */
+bool handle_status(
+    struct mgc_db *, const struct exchange *, const char *query_id, struct mgc_outcome *);
+bool handle_cancel(
+    struct mgc_db *, const struct exchange *, const char *query_id, struct mgc_outcome *);
+/* Fails with MGC_UNSUPPORTED unless it is present. */
+bool feature_require(bool present, const char *name, struct mgc_outcome *);
+/* Tells the server. If that fails, its idle timeout ends the session. */
+void session_end(struct mgc_db *);
+/* Whether a caller's path can stand in a request line. */
+bool path_check(const char *path, struct mgc_outcome *);

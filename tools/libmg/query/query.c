@@ -1,0 +1,331 @@
+#include "tools/libmg/query/query.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "protocol/api/status.h"
+#include "tools/libmg/clock.h"
+#include "tools/libmg/outcome.h"
+
+static const struct mgc_result no_memory = {
+	.outcome = { .kind = MGC_SYSTEM,
+	    .code = "OUT_OF_MEMORY",
+	    .message = "out of memory",
+	    .receipt = { .committed = MGC_COMMITTED_NO,
+		.terminal = true,
+		.first_commit_statement_index = -1,
+		.last_commit_statement_index = -1 } },
+};
+
+struct mgc_query *
+mgc_query_new(struct mgc_db *db, const struct mgc_request *request)
+{
+	struct mgc_query *query = malloc(sizeof *query);
+	struct mgc_outcome *outcome;
+
+	if (query == NULL)
+		return NULL;
+	*query = (struct mgc_query){ .db = handle_retain(db),
+		.id_given = request->query_id != NULL,
+		.interrupted = request->interrupted,
+		.done = request->done,
+		.arg = request->arg,
+		.references = 1,
+		.stream_fd = -1,
+		.done_fd = -1,
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.finished = PTHREAD_COND_INITIALIZER };
+	outcome = &query->result.outcome;
+	if (!query->id_given)
+		mgc_id_new(query->id);
+	if ((query->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) == -1)
+		outcome_errno(outcome, "could not make a query");
+	else if (query->id_given && !mgc_id_parse(request->query_id, query->id))
+		outcome_usage(outcome, "a query id is 32 hex digits");
+	else
+		request_build(&query->request, request, db, outcome);
+	receipt_unrun(&outcome->receipt, query->id);
+	TEXT_SET(query->sent_id, query->id);
+	return query;
+}
+
+static void
+release(struct mgc_query *query)
+{
+	if (--query->references > 0)
+		return;
+	if (query->wake_fd != -1)
+		close(query->wake_fd);
+	if (query->done_fd != -1)
+		close(query->done_fd);
+	request_free(&query->request);
+	mg_buffer_free(&query->body);
+	rows_free(&query->rows);
+	json_decref(query->control);
+	pthread_cond_destroy(&query->finished);
+	pthread_mutex_destroy(&query->lock);
+	handle_release(query->db);
+	free(query);
+}
+
+/* Whether it is this caller who gets to run it. If so, it holds a reference. */
+static bool
+claim(struct mgc_query *query)
+{
+	bool first;
+
+	pthread_mutex_lock(&query->lock);
+	if ((first = query->phase == PHASE_NEW)) {
+		query->phase = PHASE_STARTED;
+		query->references++;
+	}
+	pthread_mutex_unlock(&query->lock);
+	return first;
+}
+
+static bool
+admit(struct mgc_query *query)
+{
+	struct mgc_outcome *outcome = &query->result.outcome;
+
+	return outcome->kind == MGC_OK && handle_enter(query->db, outcome);
+}
+
+bool
+query_begin_sending(struct mgc_query *query, const char *id)
+{
+	bool wanted;
+
+	pthread_mutex_lock(&query->lock);
+	if ((wanted = !query->cancel_wanted)) {
+		query->phase = PHASE_SENDING;
+		TEXT_SET(query->sent_id, id);
+	}
+	pthread_mutex_unlock(&query->lock);
+	return wanted;
+}
+
+/* The result is published before the handle is left, so that closing waits for it, and the
+ * callback comes after, so that it may free the handle. */
+static void
+finish(struct mgc_query *query, bool admitted, bool announce)
+{
+	request_free(&query->request);
+	pthread_mutex_lock(&query->lock);
+	query->phase = PHASE_DONE;
+	if (query->done_fd != -1)
+		eventfd_write(query->done_fd, 1);
+	pthread_cond_broadcast(&query->finished);
+	pthread_mutex_unlock(&query->lock);
+	if (query->stream_fd != -1) {
+		shutdown(query->stream_fd, SHUT_RDWR); /* a forked child may hold a copy */
+		close(query->stream_fd);
+	}
+	if (admitted)
+		handle_leave(query->db);
+	if (announce && query->done != NULL)
+		query->done(query->arg);
+	release(query);
+}
+
+const struct mgc_result *
+mgc_query_run(struct mgc_query *query)
+{
+	const struct mgc_result *result;
+	bool admitted;
+
+	if (query == NULL || !claim(query))
+		return mgc_query_wait(query, -1);
+	result = &query->result;
+	if ((admitted = admit(query)))
+		query_execute(query);
+	finish(query, admitted, false);
+	return result;
+}
+
+static void *
+run_thread(void *query)
+{
+	query_execute(query);
+	finish(query, true, true);
+	return NULL;
+}
+
+/* The thread takes none of the host's signals. */
+static void
+launch(struct mgc_query *query)
+{
+	pthread_attr_t attributes;
+	pthread_t thread;
+	sigset_t all;
+	int cause;
+
+	if (!admit(query)) {
+		finish(query, false, true);
+		return;
+	}
+	sigfillset(&all);
+	pthread_attr_init(&attributes);
+	pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+	if ((cause = pthread_attr_setsigmask_np(&attributes, &all)) == 0)
+		cause = pthread_create(&thread, &attributes, run_thread, query);
+	pthread_attr_destroy(&attributes);
+	if (cause != 0) {
+		errno = cause;
+		outcome_errno(&query->result.outcome, "could not start a thread");
+		finish(query, true, true);
+	}
+}
+
+void
+mgc_query_start(struct mgc_query *query)
+{
+	if (query != NULL && claim(query))
+		launch(query);
+}
+
+static int
+open_stream(struct mgc_query *query)
+{
+	struct mgc_outcome *outcome = &query->result.outcome;
+	int ends[2];
+
+	if (outcome->kind != MGC_OK)
+		return -1;
+	if (query->request.format != MGC_ARROW_STREAM || query->request.shape != SHAPE_RESULT) {
+		outcome_usage(outcome, "only a plain MGC_ARROW_STREAM query can be streamed");
+		return -1;
+	}
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == -1) {
+		outcome_errno(outcome, "could not make a stream");
+		return -1;
+	}
+	fcntl(ends[1], F_SETFL, O_NONBLOCK);
+	query->stream_fd = ends[1];
+	return ends[0];
+}
+
+int
+mgc_query_stream(struct mgc_query *query)
+{
+	int fd;
+
+	if (query == NULL || !claim(query))
+		return -1;
+	fd = open_stream(query);
+	launch(query);
+	return fd;
+}
+
+const struct mgc_result *
+mgc_query_wait(struct mgc_query *query, int64_t timeout_ms)
+{
+	int64_t deadline_ns = deadline_after(timeout_ms);
+	struct timespec until = { deadline_ns / MG_NS_PER_S, deadline_ns % MG_NS_PER_S };
+	bool patient = timeout_ms != 0, done;
+
+	if (query == NULL)
+		return &no_memory;
+	pthread_mutex_lock(&query->lock);
+	while (!(done = query->phase == PHASE_DONE) && patient)
+		patient = pthread_cond_clockwait(
+			      &query->finished, &query->lock, CLOCK_MONOTONIC, &until) == 0;
+	pthread_mutex_unlock(&query->lock);
+	return done ? &query->result : NULL;
+}
+
+int
+mgc_query_fd(struct mgc_query *query)
+{
+	int fd;
+
+	if (query == NULL)
+		return -1;
+	pthread_mutex_lock(&query->lock);
+	if (query->done_fd == -1)
+		query->done_fd = eventfd(query->phase == PHASE_DONE, EFD_CLOEXEC | EFD_NONBLOCK);
+	fd = query->done_fd;
+	pthread_mutex_unlock(&query->lock);
+	return fd;
+}
+
+const char *
+mgc_query_id(const struct mgc_query *query)
+{
+	return query != NULL ? query->id : "";
+}
+
+void
+mgc_query_interrupt(struct mgc_query *query)
+{
+	int saved = errno;
+
+	if (query != NULL && !atomic_exchange(&query->cancel_wanted, true))
+		eventfd_write(query->wake_fd, 1);
+	errno = saved;
+}
+
+static enum phase
+look(struct mgc_query *query, bool cancel_if_unsent, char id[MGC_ID_SIZE])
+{
+	enum phase phase;
+
+	pthread_mutex_lock(&query->lock);
+	phase = query->phase;
+	memcpy(id, query->sent_id, MGC_ID_SIZE);
+	if (cancel_if_unsent && phase < PHASE_SENDING)
+		mgc_query_interrupt(query);
+	pthread_mutex_unlock(&query->lock);
+	return phase;
+}
+
+bool
+mgc_query_cancel(struct mgc_query *query, struct mgc_outcome *outcome)
+{
+	char id[MGC_ID_SIZE] = "";
+	enum phase phase = query != NULL ? look(query, true, id) : PHASE_DONE;
+	bool ok;
+
+	outcome_clear(outcome);
+	if (phase == PHASE_SENDING) {
+		/* In this order, or the query's own thread might get the first answer. */
+		ok = mgc_cancel(query->db, id, outcome);
+		mgc_query_interrupt(query);
+		return ok;
+	}
+	if (phase == PHASE_DONE)
+		outcome->receipt = mgc_query_wait(query, 0)->outcome.receipt;
+	else
+		receipt_unrun(&outcome->receipt, id);
+	TEXT_SET(outcome->receipt.cancel_outcome,
+	    mg_cancel_names[phase == PHASE_DONE ? MG_CANCEL_FINISHED : MG_CANCEL_PRE]);
+	return true;
+}
+
+bool
+mgc_query_status(struct mgc_query *query, struct mgc_outcome *outcome)
+{
+	char id[MGC_ID_SIZE];
+
+	if (query == NULL) {
+		*outcome = no_memory.outcome;
+		return false;
+	}
+	look(query, false, id);
+	return mgc_status(query->db, id, outcome);
+}
+
+void
+mgc_query_free(struct mgc_query *query)
+{
+	if (query == NULL)
+		return;
+	if (query->references > 1)
+		mgc_query_interrupt(query);
+	release(query);
+}

@@ -1,0 +1,46 @@
+/* tools/libmg/query/query.h: one query, from its request to its result.
+ * Ownership: the caller holds one reference, and the thread that runs the query another. Only that
+ * thread touches the run and the result; others may read the result once the phase is DONE. */
+#pragma once
+#include "tools/libmg/handle/handle.h"
+#include "tools/libmg/query/request.h"
+#include "tools/libmg/reply/rows.h"
+
+enum phase {
+	PHASE_NEW,
+	PHASE_STARTED,
+	PHASE_SENDING, /* from here on, only the server can say what a cancel did */
+	PHASE_DONE,
+};
+
+struct mgc_query {
+	struct mgc_db *db;
+	struct request request;
+	char id[MGC_ID_SIZE];
+	bool id_given;
+	bool (*interrupted)(void *arg);
+	void (*done)(void *arg);
+	void *arg;
+
+	atomic_uint references;
+	atomic_bool cancel_wanted;
+	int wake_fd; /* an eventfd, written after cancel_wanted is set */
+	int stream_fd; /* our end of the caller's socket, or -1 */
+
+	pthread_mutex_t lock;
+	pthread_cond_t finished;
+	enum phase phase;
+	char sent_id[MGC_ID_SIZE]; /* differs from id once a keyed write was sent again */
+	int done_fd; /* -1 until it is asked for */
+
+	struct mgc_result result;
+	/* What the result points into. */
+	struct mg_buffer body;
+	struct rows rows;
+	json_t *control;
+};
+
+/* Enters PHASE_SENDING under this id, unless a cancel came first. */
+bool query_begin_sending(struct mgc_query *, const char *id);
+/* Does all the work, and fills in the result. The caller is inside the query's handle. */
+void query_execute(struct mgc_query *);

@@ -1,0 +1,170 @@
+/* tools/libmg/query/recover.c: learning what became of a query whose reply was lost.
+ *   1. Read its status. If it has ended, that is the answer.
+ *   2. Cancel it. If the server has not seen the request, this bars it from running later.
+ *   3. Read the status until it has ended. After RECOVERY_MS, the outcome is unknown. */
+#include "tools/libmg/clock.h"
+#include "tools/libmg/outcome.h"
+#include "tools/libmg/query/run.h"
+#include "tools/libmg/reply/control.h"
+
+#define RECOVERY_MS 2000
+#define ANSWER_MS 250
+#define POLL_US 25000
+/* A server that forgot an id says of it what it says of one that never came. mgd remembers a
+ * commit for at least ten minutes. */
+#define MEMORY_NS (MG_NS_PER_S * 60 * 9)
+
+struct exchange
+recover_bounds(int64_t deadline_ns)
+{
+	return (struct exchange){ .deadline_ns = deadline_ns, .answer_ms = ANSWER_MS };
+}
+
+static bool
+is_unseen(const struct mgc_outcome *status)
+{
+	return status->kind == MGC_REFUSED &&
+	    strcmp(status->code, mg_codes[MG_QUERY_NOT_FOUND].name) == 0;
+}
+
+bool
+recover_receipt(struct run *run, struct mgc_receipt *receipt)
+{
+	struct exchange bounds = recover_bounds(deadline_after(RECOVERY_MS));
+	struct mgc_outcome status;
+
+	while (
+	    !handle_status(run->query->db, &bounds, run->id, &status) || !status.receipt.terminal) {
+		if (is_unseen(&status) || deadline_passed(bounds.deadline_ns))
+			return false;
+		pause_us(POLL_US);
+	}
+	*receipt = status.receipt;
+	return *status.code == '\0';
+}
+
+/* Whether a server that does not know the id proves that the request committed nothing. */
+static bool
+absence_proves(const struct run *run)
+{
+	return !run->answered && mg_clock_ns(CLOCK_BOOTTIME) - run->sent_ns < MEMORY_NS;
+}
+
+/* A refusal that is about no query could be anyone's, so it stands only if the server has no such
+ * query either, or refuses to say in the very same way. */
+static bool
+confirms_refusal(const struct run *run, const struct mgc_outcome *status)
+{
+	return run->loss == LOSS_REFUSAL && absence_proves(run) &&
+	    (is_unseen(status) ||
+		(status->http_status == run->cause.http_status &&
+		    (status->kind == MGC_AUTH || status->kind == MGC_REFUSED)));
+}
+
+static const char *
+describe_loss(const struct run *run)
+{
+	switch (run->loss) {
+	case LOSS_CANCEL:
+		return "the query was cancelled";
+	case LOSS_DEADLINE:
+		return "the deadline passed while the result was being read";
+	case LOSS_MEMORY:
+		return "there was no memory for the result";
+	default:
+		return run->cause.message;
+	}
+}
+
+/* For a query that the server completed, or that it cancelled because its reply was given up. */
+static void
+blame_loss(const struct run *run, struct mgc_outcome *outcome)
+{
+	static const struct {
+		enum mgc_kind kind[2]; /* without a commit, and with one */
+		enum mg_code code[2];
+	} blames[] = {
+		[LOSS_CONTACT] = { { MGC_SERIALIZATION, MGC_COMMIT_OUTCOME },
+		    { MG_SERIALIZATION_FAILED, MG_COMMIT_OUTCOME } },
+		[LOSS_CANCEL] = { { MGC_CANCELLED, MGC_CANCELLED },
+		    { MG_QUERY_CANCELLED, MG_QUERY_CANCELLED_AFTER_COMMIT } },
+		[LOSS_DEADLINE] = { { MGC_TIMEOUT, MGC_TIMEOUT },
+		    { MG_DEADLINE_EXCEEDED, MG_DEADLINE_AFTER_COMMIT } },
+		[LOSS_LIMIT] = { { MGC_RESULT_LIMIT, MGC_RESULT_LIMIT },
+		    { MG_RESULT_LIMIT_EXCEEDED, MG_RESULT_LIMIT_EXCEEDED } },
+		[LOSS_MEMORY] = { { MGC_SERIALIZATION, MGC_SERIALIZATION },
+		    { MG_SERIALIZATION_FAILED, MG_SERIALIZATION_FAILED_AFTER_COMMIT } },
+	};
+	enum loss loss = run->loss == LOSS_REFUSAL ? LOSS_CONTACT : run->loss;
+	bool committed = outcome->receipt.committed == MGC_COMMITTED_YES;
+
+	outcome_fail(outcome, blames[loss].kind[committed],
+	    mg_codes[blames[loss].code[committed]].name, "%s; %s", describe_loss(run),
+	    committed ? "the write is committed" : "nothing was committed");
+}
+
+static void
+conclude(const struct run *run, const struct mgc_outcome *status, struct mgc_outcome *outcome)
+{
+	enum mgc_kind kind = control_kind(status->code);
+
+	outcome->receipt = status->receipt;
+	if (kind == MGC_OK || (kind == MGC_CANCELLED && run->loss >= LOSS_CANCEL))
+		blame_loss(run, outcome);
+	else if (run->loss == LOSS_REFUSAL && kind == MGC_SQL)
+		outcome_fail(outcome, kind, status->code, "%s", run->cause.message);
+	else
+		outcome_fail(
+		    outcome, kind, status->code, "%s; %s", describe_loss(run), status->message);
+}
+
+static void
+give_up(const struct run *run, const char *why, struct mgc_outcome *outcome)
+{
+	outcome_fail(outcome, MGC_OUTCOME_UNKNOWN, mg_codes[MG_QUERY_OUTCOME_UNKNOWN].name,
+	    "%s, and %s; do not run query %s again before you know whether it committed",
+	    describe_loss(run), why, run->id);
+}
+
+enum recovery
+recover(struct run *run, bool may_resend, struct mgc_outcome *outcome)
+{
+	struct exchange bounds = recover_bounds(deadline_after(RECOVERY_MS));
+	struct mgc_outcome status, answer, latest = { 0 };
+	struct mgc_db *db = run->query->db;
+	bool cancelled = false, forgotten = false;
+
+	outcome_clear(outcome);
+	receipt_unknown(&outcome->receipt, run->id);
+	outcome->http_status = run->cause.http_status;
+	for (int round = 0; !deadline_passed(bounds.deadline_ns); round++) {
+		if (round > 1)
+			pause_us(POLL_US);
+		if (handle_status(db, &bounds, run->id, &status))
+			latest = status;
+		if (latest.receipt.terminal)
+			break;
+		if (round == 0 && confirms_refusal(run, &status)) {
+			*outcome = run->cause;
+			receipt_unrun(&outcome->receipt, run->id);
+			return RECOVERY_SETTLED;
+		}
+		if (round == 0 && may_resend && is_unseen(&status))
+			return RECOVERY_UNSEEN;
+		/* A cancel would only make the server say "not committed" to others as well. */
+		if ((forgotten = is_unseen(&status) && !absence_proves(run)))
+			break;
+		if (!cancelled || is_unseen(&status))
+			cancelled = handle_cancel(db, &bounds, run->id, &answer);
+	}
+	if (strcmp(latest.receipt.server_state, mg_state_names[MG_PRE_CANCELLED]) == 0)
+		forgotten = !absence_proves(run);
+	if (latest.receipt.committed == MGC_COMMITTED_YES ||
+	    (latest.receipt.terminal && !forgotten))
+		conclude(run, &latest, outcome);
+	else if (forgotten)
+		give_up(run, "the server no longer knows the query", outcome);
+	else
+		give_up(run, "the server did not say how the query ended", outcome);
+	return RECOVERY_SETTLED;
+}

@@ -1,0 +1,319 @@
+#include "tools/libmg/query/run.h"
+
+#include <inttypes.h>
+#include <poll.h>
+#include <stdio.h>
+#include <sys/eventfd.h>
+
+#include "protocol/api/status.h"
+#include "tools/libmg/clock.h"
+#include "tools/libmg/outcome.h"
+
+/* How long after the deadline, or after a cancel, a reply may still come. */
+#define DEADLINE_GRACE_MS 5000
+#define CANCEL_GRACE_MS 1000
+#define CANCEL_INTERVAL_MS 250
+#define HEADER_SIZE 80
+#define TRANSACTION_HEADER "X-Mudguard-Transaction"
+
+bool
+run_lose(struct run *run, enum loss loss)
+{
+	run->loss = loss;
+	return false;
+}
+
+static bool
+reader_left(const struct mgc_query *query)
+{
+	struct pollfd stream = { .fd = query->stream_fd };
+
+	return query->stream_fd != -1 && poll(&stream, 1, 0) == 1;
+}
+
+bool
+run_cancel_wanted(struct run *run)
+{
+	struct mgc_query *query = run->query;
+	eventfd_t count;
+
+	if (!query->cancel_wanted &&
+	    (handle_closed(query->db) || reader_left(query) ||
+		(query->interrupted != NULL && query->interrupted(query->arg))))
+		query->cancel_wanted = true;
+	if (!query->cancel_wanted)
+		return false;
+	eventfd_read(query->wake_fd, &count);
+	return true;
+}
+
+static bool
+tick_before_sending(struct exchange *x)
+{
+	return !run_cancel_wanted(x->arg);
+}
+
+/* A commit that is under way is waited for, however long it takes. */
+static void
+send_cancel(struct run *run)
+{
+	struct exchange bounds = recover_bounds(deadline_after(CANCEL_GRACE_MS));
+	struct mgc_outcome answer;
+	const char *said = answer.receipt.cancel_outcome;
+
+	handle_cancel(run->query->db, &bounds, run->id, &answer);
+	run->pre_cancelled |= strcmp(said, mg_cancel_names[MG_CANCEL_PRE]) == 0;
+	if (run->give_up_ns == 0 || strcmp(said, mg_cancel_names[MG_CANCEL_LATE]) == 0)
+		run->give_up_ns = deadline_after(CANCEL_GRACE_MS);
+	run->next_cancel_ns = deadline_after(CANCEL_INTERVAL_MS);
+}
+
+static bool
+tick(struct exchange *x)
+{
+	struct run *run = x->arg;
+	bool streaming = x->transfer == MGC_DOWNLOAD && exchange_succeeded(x);
+
+	if (streaming && deadline_passed(run->deadline_ns))
+		return run_lose(run, LOSS_DEADLINE);
+	if (!run_cancel_wanted(run))
+		return true;
+	if (!x->sent)
+		return run_lose(run, LOSS_CANCEL);
+	if (deadline_passed(run->next_cancel_ns))
+		send_cancel(run);
+	return (!streaming && !deadline_passed(run->give_up_ns)) || run_lose(run, LOSS_CANCEL);
+}
+
+static void
+cancelled_unsent(struct mgc_outcome *outcome)
+{
+	struct mgc_receipt *receipt = &outcome->receipt;
+
+	outcome_fail(outcome, MGC_CANCELLED, mg_codes[MG_QUERY_CANCELLED].name,
+	    "the query was cancelled before it was sent");
+	TEXT_SET(receipt->status, mg_status_name(&(struct mg_status){ .state = MG_PRE_CANCELLED }));
+	TEXT_SET(receipt->cancel_outcome, mg_cancel_names[MG_CANCEL_PRE]);
+	TEXT_SET(receipt->cancellation_reason, mg_reason_names[MG_REASON_REQUEST]);
+}
+
+static bool
+check_features(struct run *run, struct mgc_outcome *outcome)
+{
+	struct mgc_query *query = run->query;
+	struct exchange bounds = handle_exchange(query->db, NULL, NULL);
+	enum shape shape = query->request.shape;
+	struct mgc_features has;
+
+	if (run->contact_deadline_ns != NEVER)
+		bounds.deadline_ns = run->contact_deadline_ns;
+	bounds.tick = tick_before_sending;
+	bounds.arg = run;
+	bounds.wake_fd = &query->wake_fd;
+	return handle_features(query->db, &bounds, run->resent, &has, outcome) &&
+	    feature_require(has.cancellation, "sql_cancellation", outcome) &&
+	    feature_require(
+		has.idempotency || shape != SHAPE_RECEIPT, "sql_idempotency", outcome) &&
+	    feature_require(has.pagination || shape != SHAPE_PAGE, "sql_pagination", outcome);
+}
+
+static size_t
+body_limit(const struct mgc_query *query)
+{
+	const struct request *request = &query->request;
+
+	switch (request->shape) {
+	case SHAPE_RESULT:
+		if (request->max_bytes != 0)
+			return (size_t)request->max_bytes;
+		return query->stream_fd != -1 ? SIZE_MAX : RESULT_LIMIT;
+	case SHAPE_PAGE:
+		return RESULT_LIMIT + CONTROL_LIMIT; /* the rows, and what stands around them */
+	case SHAPE_DOCUMENT:
+		return RESULT_LIMIT;
+	case SHAPE_RECEIPT:
+		return request->batch_count > 0 ? RESULT_LIMIT : CONTROL_LIMIT;
+	default:
+		return CONTROL_LIMIT;
+	}
+}
+
+static bool
+address(struct run *run, struct exchange *x, char lines[EXCHANGE_MAX_HEADERS][HEADER_SIZE])
+{
+	struct mgc_query *query = run->query;
+	struct request *request = &query->request;
+	int64_t timeout_ms = run->timeout_ms;
+
+	if (run->resent && run->deadline_ns != NEVER)
+		timeout_ms = deadline_remaining_ms(run->deadline_ns);
+	if (!request_address(request, run->id, timeout_ms))
+		return false;
+	x->json = request->body.data;
+	x->json_length = request->body.length;
+	if (*query->db->session_id != '\0') {
+		snprintf(lines[0], HEADER_SIZE, MG_HEADER_SESSION ": %s", query->db->session_id);
+		x->headers[0] = lines[0];
+	}
+	if (x->json == NULL) {
+		snprintf(lines[1], HEADER_SIZE, MG_HEADER_QUERY_ID ": %s", run->id);
+		snprintf(lines[2], HEADER_SIZE, MG_HEADER_TIMEOUT ": %" PRId64, timeout_ms);
+		x->headers[1] = lines[1];
+		x->headers[2] = timeout_ms != 0 ? lines[2] : NULL;
+	}
+	return true;
+}
+
+static void
+note_transaction(struct mgc_db *db, const struct exchange *x, bool settled)
+{
+	static const char *const names[] = { [MGC_TRANSACTION_NONE] = "none",
+		[MGC_TRANSACTION_OPEN] = "open",
+		[MGC_TRANSACTION_FAILED] = "aborted" };
+	const char *said = fields_find(x->fields.data, TRANSACTION_HEADER);
+
+	if (*db->session_id == '\0' || !x->sent)
+		return;
+	if (!settled)
+		db->transaction = MGC_TRANSACTION_UNKNOWN;
+	for (size_t i = 0;
+	     x->end == EXCHANGE_COMPLETE && said != NULL && i < sizeof names / sizeof *names; i++)
+		if (strcmp(said, names[i]) == 0)
+			db->transaction = i;
+}
+
+static void
+note_failure(struct run *run, const struct exchange *x)
+{
+	if (x->end == EXCHANGE_TOO_LARGE && run->answered) {
+		outcome_fail(&run->cause, MGC_RESULT_LIMIT, mg_codes[MG_RESULT_LIMIT_EXCEEDED].name,
+		    "the result is longer than %zu bytes; raise max_bytes, or use pages", x->limit);
+		run->loss = LOSS_LIMIT;
+	} else if (x->end == EXCHANGE_LOCAL_FAULT) {
+		run->loss = reader_left(run->query) ? LOSS_CANCEL : LOSS_MEMORY;
+	}
+}
+
+/* Returns whether the outcome is settled: by a valid reply, or because nothing was sent. */
+static bool
+converse(struct run *run, struct mgc_outcome *outcome)
+{
+	struct mgc_query *query = run->query;
+	struct exchange x =
+	    handle_exchange(query->db, query->request.method, query->request.path.data);
+	char lines[EXCHANGE_MAX_HEADERS][HEADER_SIZE], id[MGC_ID_SIZE];
+	bool settled = false;
+
+	if (!address(run, &x, lines))
+		return !outcome_no_memory(outcome);
+	x.transfer = query->stream_fd != -1 ? MGC_DOWNLOAD : MGC_NO_TRANSFER;
+	x.fd = query->stream_fd;
+	x.limit = body_limit(query);
+	x.deadline_ns = run->contact_deadline_ns;
+	x.tick = tick;
+	x.arg = run;
+	x.wake_fd = &query->wake_fd;
+	run->sent_ns = mg_clock_ns(CLOCK_BOOTTIME);
+	exchange_run(&x, &query->db->family->server, &run->cause);
+	run->answered = exchange_succeeded(&x) &&
+	    mgc_id_parse(fields_find(x.fields.data, MG_HEADER_QUERY_ID), id) &&
+	    strcmp(id, run->id) == 0;
+	if (x.end == EXCHANGE_COMPLETE)
+		settled = answer_read(run, &x);
+	else if (x.sent)
+		note_failure(run, &x);
+	else if (x.end == EXCHANGE_STOPPED)
+		cancelled_unsent(outcome);
+	else
+		outcome_fail(outcome, run->cause.kind, run->cause.code, "%s", run->cause.message);
+	note_transaction(query->db, &x, settled || run->loss == LOSS_REFUSAL);
+	exchange_free(&x);
+	return settled || !x.sent;
+}
+
+static int64_t
+contact_timeout_ms(const struct run *run)
+{
+	const struct mgc_query *query = run->query;
+
+	if (query->request.transport_timeout_ms != 0)
+		return query->request.transport_timeout_ms;
+	if (query->db->family->transport_timeout_ms != 0)
+		return query->db->family->transport_timeout_ms;
+	return run->timeout_ms != 0 ? run->timeout_ms + DEADLINE_GRACE_MS : 0;
+}
+
+/* Sends the query once. Returns as converse() does. */
+static bool
+attempt(struct run *run)
+{
+	struct mgc_outcome *outcome = &run->query->result.outcome;
+
+	outcome_clear(outcome);
+	receipt_unrun(&outcome->receipt, run->id);
+	run->contact_deadline_ns = deadline_after(contact_timeout_ms(run));
+	if (!run->query->cancel_wanted && !check_features(run, outcome) &&
+	    outcome->kind != MGC_CANCELLED)
+		return true;
+	outcome->http_status = 0;
+	if (!query_begin_sending(run->query, run->id)) {
+		cancelled_unsent(outcome);
+		return true;
+	}
+	if (!run->resent) {
+		run->started_ns = mg_now_ns();
+		run->deadline_ns = deadline_after(run->timeout_ms);
+	}
+	return converse(run, outcome);
+}
+
+/* The key makes this safe even if the first request is still on its way. For the same reason, a
+ * second one that did not commit proves nothing until the first is settled too. */
+static void
+resend(struct run *first)
+{
+	struct mgc_query *query = first->query;
+	struct mgc_outcome *outcome = &query->result.outcome, of_first;
+	struct run second = { .query = query,
+		.timeout_ms = first->timeout_ms,
+		.started_ns = first->started_ns,
+		.deadline_ns = first->deadline_ns,
+		.resent = true };
+
+	mgc_id_new(second.id);
+	if (!attempt(&second))
+		recover(&second, false, outcome);
+	if (outcome->kind == MGC_OK || outcome->receipt.committed == MGC_COMMITTED_YES)
+		return;
+	recover(first, false, &of_first);
+	if (of_first.receipt.committed != MGC_COMMITTED_NO)
+		*outcome = of_first;
+}
+
+void
+query_execute(struct mgc_query *query)
+{
+	struct mgc_result *result = &query->result;
+	struct run run = { .query = query,
+		.timeout_ms =
+		    timeout_min(query->request.timeout_ms, handle_timeout_ms(query->db)) };
+
+	if (run.timeout_ms > LONGEST_TIMEOUT_MS)
+		run.timeout_ms = LONGEST_TIMEOUT_MS;
+	TEXT_SET(run.id, query->id);
+	if (!attempt(&run)) {
+		bool may_resend = query->request.shape == SHAPE_RECEIPT &&
+		    run.loss == LOSS_CONTACT && !run_cancel_wanted(&run) &&
+		    !deadline_passed(run.deadline_ns);
+
+		if (recover(&run, may_resend, &result->outcome) == RECOVERY_UNSEEN)
+			resend(&run);
+	}
+	if (result->outcome.kind != MGC_OK) {
+		struct mgc_outcome outcome = result->outcome;
+
+		*result = (struct mgc_result){ .outcome = outcome };
+		mg_buffer_free(&query->body);
+		rows_free(&query->rows);
+	}
+}

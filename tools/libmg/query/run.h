@@ -1,0 +1,54 @@
+/* tools/libmg/query/run.h: one sending of a query, and what is made of the reply or its loss. */
+#pragma once
+#include "tools/libmg/query/query.h"
+
+/* Why a request that may have reached the server has no usable reply. */
+enum loss {
+	LOSS_CONTACT, /* none came, or it was not valid */
+	LOSS_REFUSAL, /* a 4xx that is about no query */
+	/* The reply was given up here. */
+	LOSS_CANCEL,
+	LOSS_DEADLINE,
+	LOSS_LIMIT,
+	LOSS_MEMORY,
+};
+
+struct run {
+	struct mgc_query *query;
+	char id[MGC_ID_SIZE];
+	int64_t timeout_ms; /* 0 for none */
+	int64_t started_ns, deadline_ns, contact_deadline_ns;
+	int64_t sent_ns; /* on CLOCK_BOOTTIME, which counts a suspended machine's time too */
+	bool resent;
+
+	int64_t next_cancel_ns;
+	int64_t give_up_ns; /* when to stop waiting for the reply to a cancelled query; 0 before */
+	bool pre_cancelled; /* our cancel came before the request did */
+
+	bool answered; /* a 2xx with the query's id began to arrive */
+	enum loss loss;
+	struct mgc_outcome cause; /* of the loss */
+};
+
+/* Whether the caller wants the query stopped. */
+bool run_cancel_wanted(struct run *);
+/* Notes a loss. Returns false. */
+bool run_lose(struct run *, enum loss);
+
+/* Turns a whole reply into the query's result, or returns false with the loss set. */
+bool answer_read(struct run *, struct exchange *);
+/* Whether a page's other members are valid and agree with its rows; fills in the result. */
+bool page_read(struct mgc_query *);
+
+enum recovery {
+	RECOVERY_SETTLED, /* the outcome is filled in, if only as unknown */
+	RECOVERY_UNSEEN, /* the server does not know the id, and nothing was done about it */
+};
+
+/* Learns what became of the query, stopping it if it still runs. Always a failure, as the rows are
+ * gone. It returns RECOVERY_UNSEEN only if the caller may resend. */
+enum recovery recover(struct run *, bool may_resend, struct mgc_outcome *);
+/* The terminal receipt of a query whose reply held none. */
+bool recover_receipt(struct run *, struct mgc_receipt *);
+/* Bounds for a status or a cancel that must not hold a query up. */
+struct exchange recover_bounds(int64_t deadline_ns);

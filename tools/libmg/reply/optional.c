@@ -1,0 +1,211 @@
+#include "tools/libmg/reply/optional.h"
+
+#include "protocol/api/json.h"
+
+#define MAX_SESSION_ID 256
+#define COUNT(array) (sizeof(array) / sizeof *(array))
+#define IS_ONE_OF(value, names) (word_find(value, names, COUNT(names)) < COUNT(names))
+
+/* A key whose value the table of keys does not fix. The list ends with a NULL key. */
+struct liberty {
+	const char *key;
+	bool (*valid)(const json_t *);
+	bool nullable;
+};
+
+size_t
+word_find(const json_t *value, const char *const *names, size_t count)
+{
+	const char *text = mg_json_cstring(value);
+
+	for (size_t i = 0; text != NULL && i < count; i++)
+		if (strcmp(text, names[i]) == 0)
+			return i;
+	return count;
+}
+
+bool
+is_counter(const json_t *value)
+{
+	return json_is_integer(value) && json_integer_value(value) >= 0 &&
+	    json_integer_value(value) <= MG_JSON_MAX_SAFE;
+}
+
+static bool
+is_positive(const json_t *value)
+{
+	return is_counter(value) && json_integer_value(value) > 0;
+}
+
+static bool
+is_string(const json_t *value)
+{
+	return json_is_string(value);
+}
+
+static bool
+is_message(const json_t *value)
+{
+	return json_is_string(value) &&
+	    strspn(json_string_value(value), " \t\r\n") < json_string_length(value);
+}
+
+static bool
+is_session_id(const json_t *value)
+{
+	return json_is_string(value) && json_string_length(value) <= MAX_SESSION_ID;
+}
+
+static bool
+is_state(const json_t *value)
+{
+	return IS_ONE_OF(value, mg_state_names);
+}
+
+static bool
+is_reason(const json_t *value)
+{
+	return IS_ONE_OF(value, mg_reason_names);
+}
+
+static bool
+is_cancel_outcome(const json_t *value)
+{
+	return IS_ONE_OF(value, mg_cancel_names);
+}
+
+static bool
+is_fence_outcome(const json_t *value)
+{
+	static const char *const names[] = { "not_reached", "cancel_won", "commit_won" };
+
+	return IS_ONE_OF(value, names);
+}
+
+static bool
+is_serialization(const json_t *value)
+{
+	static const char *const names[] = { "not_started", "in_progress", "succeeded", "failed",
+		"unknown" };
+
+	return IS_ONE_OF(value, names);
+}
+
+/* Copies each such key that the body has and that is valid. Any other is left to differ. */
+static void
+adopt(const json_t *body, json_t *expected, const struct liberty *liberty)
+{
+	for (; liberty->key != NULL; liberty++) {
+		json_t *value = json_object_get(body, liberty->key);
+
+		if (json_is_null(value) ? liberty->nullable : liberty->valid(value))
+			json_object_set_nocheck(expected, liberty->key, value);
+	}
+}
+
+static bool
+is_trace(const json_t *value)
+{
+	static const struct liberty keys[] = {
+		{ "queue_duration_us", is_counter, false },
+		{ "planning_duration_us", is_counter, false },
+		{ "execution_duration_us", is_counter, false },
+		{ "serialization_duration_us", is_counter, false },
+		{ "cancel_requested_phase", is_state, true },
+		{ "cancel_observed_phase", is_state, true },
+		{ "commit_fence_outcome", is_fence_outcome, false },
+		{ 0 },
+	};
+	json_t *expected = json_object();
+	bool valid;
+
+	adopt(value, expected, keys);
+	valid = json_equal(value, expected);
+	json_decref(expected);
+	return valid;
+}
+
+static const struct liberty of_outcome[] = { { "serialization", is_serialization, false }, { 0 } };
+static const struct liberty of_message[] = { { "message", is_message, false }, { 0 } };
+static const struct liberty of_limits[] = {
+	{ "max_rows", is_positive, false },
+	{ "max_bytes", is_positive, false },
+	{ 0 },
+};
+static const struct liberty of_error[] = {
+	{ "cancel_outcome", is_cancel_outcome, true },
+	{ "cancellation_reason", is_reason, true },
+	{ "server_state", is_state, true },
+	{ 0 },
+};
+static const struct liberty of_status[] = {
+	{ "operation", is_string, false },
+	{ "started_ms_ago", is_counter, false },
+	{ "deadline_ms_remaining", is_counter, true },
+	{ "session_id", is_session_id, true },
+	{ "trace", is_trace, false },
+	{ 0 },
+};
+
+static bool
+allow_error(const json_t *body, json_t *expected, const struct mg_envelope *e)
+{
+	json_t *error = json_object_get(body, "error");
+
+	if (!is_message(json_object_get(error, "message")))
+		return false;
+	if (e->status.code == MG_QUERY_NOT_FOUND)
+		return true;
+	adopt(body, expected, of_error);
+	adopt(body, expected, of_limits);
+	adopt(error, json_object_get(expected, "error"), of_limits);
+	for (const struct liberty *limit = of_limits; limit->key != NULL; limit++) {
+		const json_t *outer = json_object_get(body, limit->key);
+		const json_t *inner = json_object_get(error, limit->key);
+
+		if (outer != NULL && inner != NULL && !json_equal(outer, inner))
+			return false;
+	}
+	return true;
+}
+
+/* The answer to a cancel is whole, or is just its three required keys. */
+static void
+allow_cancel(const json_t *body, json_t *expected)
+{
+	bool whole = json_object_get(body, "status") != NULL;
+	const char *key;
+	json_t *value;
+	void *next;
+
+	json_object_foreach_safe(expected, next, key, value)
+	{
+		bool extra = strcmp(key, "error") == 0 || strcmp(key, "code") == 0 ||
+		    strcmp(key, "terminal_error") == 0;
+		bool required = strcmp(key, "query_id") == 0 || strcmp(key, "state") == 0 ||
+		    strcmp(key, "cancel_outcome") == 0;
+
+		if (json_object_get(body, key) == NULL && (extra || !(whole || required)))
+			json_object_del(expected, key);
+	}
+	if (json_is_null(json_object_get(body, "terminal_error")))
+		json_object_set_new(expected, "terminal_error", json_null());
+}
+
+bool
+optional_allow(const json_t *body, json_t *expected, const struct mg_envelope *e)
+{
+	if (e->body == MG_BODY_OUTCOME) {
+		adopt(body, expected, of_outcome);
+		return true;
+	}
+	if (!mg_status_unknown(&e->status))
+		adopt(json_object_get(body, "outcome"), json_object_get(expected, "outcome"),
+		    of_outcome);
+	adopt(json_object_get(body, "error"), json_object_get(expected, "error"), of_message);
+	if (e->body == MG_BODY_STATUS)
+		adopt(body, expected, of_status);
+	else if (e->body == MG_BODY_CANCEL)
+		allow_cancel(body, expected);
+	return e->body != MG_BODY_ERROR || allow_error(body, expected, e);
+}

@@ -1,0 +1,12 @@
+/* tools/libmg/reply/optional.h: what a control body may have, lack or choose. */
+#pragma once
+#include "protocol/api/envelope.h"
+
+/* Makes the expected document agree with the body on those things. False if the body takes a
+ * liberty that it does not have. */
+bool optional_allow(const json_t *body, json_t *expected, const struct mg_envelope *);
+
+/* The position of a JSON string among the names, or their count. */
+size_t word_find(const json_t *, const char *const *names, size_t count);
+/* An integer from 0 to 2^53 - 1. */
+bool is_counter(const json_t *);

@@ -1,7 +1,0 @@
-#include "tools/libmg/mg.h"
-
-const char *
-mgc_version(void)
-{
-	return MG_VERSION;
-}
