@@ -2,9 +2,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <seccomp.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "protocol/ipc/message.h"
 
@@ -98,8 +102,8 @@ allow_close(scmp_filter_ctx filter)
 	return result;
 }
 
-bool
-filter_install(struct mg_error *error)
+static _Noreturn void
+compile(int out)
 {
 	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(EPERM));
 	int result = filter != NULL ? allow_close(filter) : -ENOMEM;
@@ -110,10 +114,35 @@ filter_install(struct mg_error *error)
 	if (result == 0)
 		result = seccomp_rule_add(filter, SCMP_ACT_KILL_PROCESS, SCMP_SYS(tgkill), 0);
 	if (result == 0)
-		result = seccomp_attr_set(filter, SCMP_FLTATR_API_SYSRAWRC, 1);
-	if (result == 0)
-		result = seccomp_load(filter);
-	seccomp_release(filter);
-	errno = -result;
-	return result == 0 || mg_fail_errno(error, "could not install the seccomp filter");
+		result = seccomp_export_bpf(filter, out);
+	_exit(-result);
+}
+
+/* In a process of its own, because libseccomp leaves the heap full of holes, and each worker would
+ * then copy a page for every few bytes that it allocates. Fails with errno set. */
+static bool
+compile_apart(int out)
+{
+	pid_t compiler = fork();
+	int status;
+
+	if (compiler == 0)
+		compile(out);
+	if (compiler == -1 || waitpid(compiler, &status, 0) == -1)
+		return false;
+	errno = WIFEXITED(status) ? WEXITSTATUS(status) : ECANCELED;
+	return status == 0;
+}
+
+bool
+filter_install(struct mg_error *error)
+{
+	struct sock_filter code[BPF_MAXINSNS];
+	int file = memfd_create("filter", 0);
+	ssize_t size = file != -1 && compile_apart(file) ? pread(file, code, sizeof code, 0) : -1;
+	struct sock_fprog program = { (unsigned short)((size_t)size / sizeof *code), code };
+
+	return (size != -1 && close(file) == 0 &&
+		   prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0) ||
+	    mg_fail_errno(error, "could not install the seccomp filter");
 }

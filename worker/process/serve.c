@@ -13,6 +13,21 @@
 #include "worker/process/sandbox.h"
 #include "worker/run/transaction.h"
 
+/* About what opening a database with a small schema allocates. */
+#define WARM_HEAP_BYTES (56 << 10)
+
+/* One call is cheaper than a fault for each page. If it fails, the faults still happen. */
+static void
+warm_heap(void)
+{
+	char *heap = malloc(WARM_HEAP_BYTES);
+
+	if (heap != NULL)
+		madvise(heap - (uintptr_t)heap % (uintptr_t)getpagesize(), WARM_HEAP_BYTES,
+		    MADV_POPULATE_WRITE);
+	free(heap);
+}
+
 static void
 start_job(struct worker *worker, const struct mg_job *job)
 {
@@ -21,6 +36,7 @@ start_job(struct worker *worker, const struct mg_job *job)
 	worker->reply = (struct worker_reply){ 0 };
 	worker->key = (struct worker_key){ 0 };
 	worker->phase = MG_QUEUED;
+	worker->guard.refusal[0] = '\0';
 	worker->stopped = false;
 	worker->busy = true;
 }
@@ -141,6 +157,7 @@ serve(struct worker *worker, int socket, int block_fd)
 	static char payload[MG_INLINE_MAX];
 
 	prctl(PR_SET_NAME, "mg-worker");
+	warm_heap();
 	worker->socket = socket;
 	worker->block =
 	    mmap(NULL, sizeof *worker->block, PROT_READ | PROT_WRITE, MAP_SHARED, block_fd, 0);

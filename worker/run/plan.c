@@ -57,6 +57,14 @@ plan_changes_schema(struct mg_token keyword)
 	return mg_token_in(keyword, words);
 }
 
+/* ALTER TABLE has a column, left over from a query that SQLite runs inside it. */
+bool
+plan_gives_rows(const struct statement *statement)
+{
+	return sqlite3_column_count(statement->handle) > 0 &&
+	    !plan_changes_schema(statement->keyword);
+}
+
 bool
 plan_has_word(const struct statement *statement, const char *word)
 {

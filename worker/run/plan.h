@@ -5,6 +5,7 @@
 /* Whether a statement with this first word is, if it writes at all, DML; and whether it is DDL. */
 bool plan_changes_rows(struct mg_token keyword);
 bool plan_changes_schema(struct mg_token keyword);
+bool plan_gives_rows(const struct statement *);
 bool plan_has_word(const struct statement *, const char *word);
 /* Whether a statement that has just failed could be planned against the schema as it is now. */
 bool plan_still_works(struct worker *, const struct statement *);

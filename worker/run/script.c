@@ -77,8 +77,7 @@ check_facts(struct script *script, const struct statement *statement)
 {
 	struct worker *worker = script->worker;
 
-	if (script->keyed &&
-	    (!statement->facts.writes || sqlite3_column_count(statement->handle) > 0))
+	if (script->keyed && (!statement->facts.writes || plan_gives_rows(statement)))
 		return survey_fail_key(worker);
 	return worker->job.page_rows == 0 || !statement->facts.writes || survey_fail_pages(worker);
 }

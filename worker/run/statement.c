@@ -34,13 +34,14 @@ step_rows(struct run *run)
 	sqlite3_stmt *handle = run->statement->handle;
 	struct encoder *encoder = run->output.encoder;
 	enum sql_step state = sql_advance(worker, handle, false);
+	bool has_rows = plan_gives_rows(run->statement);
 
 	if (state != SQL_FAILED && encoder != NULL &&
-	    !encoder_begin(encoder, handle, &worker->error))
+	    !encoder_begin(encoder, has_rows ? handle : NULL, &worker->error))
 		return false;
 	worker->encoding = encoder;
 	for (; state == SQL_ROW; state = sql_advance(worker, handle, false)) {
-		if (encoder == NULL)
+		if (encoder == NULL || !has_rows)
 			continue;
 		if (!encoder_row(encoder, handle, &worker->error))
 			return false;
@@ -100,8 +101,7 @@ empty_output(struct run *run)
 {
 	struct encoder *encoder = run->output.encoder;
 
-	return (encoder == NULL ||
-		   encoder_begin(encoder, run->statement->handle, &run->worker->error)) &&
+	return (encoder == NULL || encoder_begin(encoder, NULL, &run->worker->error)) &&
 	    end_output(run);
 }
 
@@ -159,7 +159,7 @@ run_plain(struct run *run)
 	if (transaction->owner == TRANSACTION_NONE)
 		return run_autocommit(run);
 	if (!worker->job.session || transaction->nested || run->output.encoder == NULL ||
-	    sqlite3_column_count(run->statement->handle) == 0)
+	    !plan_gives_rows(run->statement))
 		return execute_with_output(run);
 	/* RETURNING makes all its changes before its first row. If the rows then cannot be sent,
 	 * the statement has failed, and must leave nothing in a transaction that goes on. */

@@ -128,9 +128,12 @@ transaction_end_job(struct worker *worker)
 	struct mg_done *done = &worker->reply.done;
 
 	/* After a commit in doubt nothing more is done to the database: the process just ends. */
-	if (!done->in_doubt && (worker->stopped || worker->spent || !outlives_job(worker)))
+	if (done->in_doubt)
+		return;
+	if (worker->stopped || worker->spent || !outlives_job(worker))
 		transaction_abort(worker);
-	done->in_transaction = !done->in_doubt && worker->transaction.owner != TRANSACTION_NONE;
+	transaction_notice_rollback(worker);
+	done->in_transaction = worker->transaction.owner != TRANSACTION_NONE;
 	done->aborted = worker->transaction.aborted;
 	done->holds_turn = done->in_transaction && worker->turn.held &&
 	    sqlite3_txn_state(worker->db, "main") == SQLITE_TXN_WRITE;
