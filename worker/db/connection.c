@@ -11,6 +11,8 @@
 #include "worker/encode/encode.h"
 #include "worker/job.h"
 #include "worker/process/probe.h"
+#include "worker/run/cache.h"
+#include "worker/run/transaction.h"
 
 #define STEPS_PER_CHECK 4096
 
@@ -153,13 +155,13 @@ connection_open(struct worker *worker)
 void
 connection_close(struct worker *worker)
 {
+	transaction_rollback(worker);
+	cache_free(worker);
 	sqlite3_close_v2(worker->db);
 	worker->db = NULL;
 	worker->limits = (struct worker_limits){ 0 };
 	worker->counters = (struct worker_counters){ 0 };
-	worker->transaction = (struct worker_transaction){ 0 };
-	/* Cached statements belong to the old connection, so there must be no further job. */
-	worker->spent |= worker->cache != NULL;
+	worker->guard = (struct worker_guard){ 0 };
 }
 
 bool

@@ -10,7 +10,7 @@ bool connection_init_library(struct worker *);
 /* Opens MG_FILE_DATABASE as worker->db, unless it is open. A missing or empty file is created,
  * and any other is put in WAL mode. The _mg_ tables are made by the first write. */
 bool connection_open(struct worker *);
-/* Closes it without a checkpoint. Finalize your statements first. */
+/* Rolls back, and closes it without a checkpoint. Finalize your statements first. */
 void connection_close(struct worker *);
 /* Puts a connection of the op's own under the block's control, for long statements and lock
  * waits. Open it by a relative name, with the default VFS. It has no authorizer. */

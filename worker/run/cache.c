@@ -47,6 +47,13 @@ cache_find(struct worker *worker, struct mg_lexer text, struct statement *statem
 	return false;
 }
 
+static void
+entry_free(struct entry *entry)
+{
+	sqlite3_finalize(entry->handle);
+	free(entry->text);
+}
+
 void
 cache_keep(struct worker *worker, struct mg_lexer text, struct statement *statement)
 {
@@ -62,9 +69,17 @@ cache_keep(struct worker *worker, struct mg_lexer text, struct statement *statem
 	for (struct entry *entry = oldest; entry < worker->cache->entries + ENTRIES; entry++)
 		if (entry->used_at < oldest->used_at)
 			oldest = entry;
-	sqlite3_finalize(oldest->handle);
-	free(oldest->text);
+	entry_free(oldest);
 	*oldest = (struct entry){ memcpy(copy, text.next, length), length, statement->length,
 		statement->handle, statement->facts, ++worker->cache->clock };
 	statement->cached = true;
+}
+
+void
+cache_free(struct worker *worker)
+{
+	for (size_t i = 0; worker->cache != NULL && i < ENTRIES; i++)
+		entry_free(&worker->cache->entries[i]);
+	free(worker->cache);
+	worker->cache = NULL;
 }

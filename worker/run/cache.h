@@ -8,3 +8,4 @@
  * found or kept is marked as cached, and must be reset, not finalized. */
 bool cache_find(struct worker *, struct mg_lexer text, struct statement *);
 void cache_keep(struct worker *, struct mg_lexer text, struct statement *);
+void cache_free(struct worker *);

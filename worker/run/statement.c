@@ -179,7 +179,7 @@ may_control_transaction(struct run *run)
 	const struct worker_transaction *transaction = &run->worker->transaction;
 	struct mg_token keyword = run->statement->keyword;
 
-	if (transaction->owner != TRANSACTION_OURS && !transaction->nested)
+	if (transaction->owner != TRANSACTION_OURS && !transaction->nested && !transaction->pinned)
 		return true;
 	return mg_fail(&run->worker->error, MG_SQL_ERROR,
 	    "%.*s cannot be used in an atomic request or a migration, which is one transaction already",
