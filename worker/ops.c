@@ -1,5 +1,6 @@
 /* worker/ops.c: what a worker can be asked to do. A new op is one new row. */
 #include "worker/db/connection.h"
+#include "worker/migrate/migrate.h"
 #include "worker/run/reconcile.h"
 #include "worker/run/script.h"
 #include "worker/worker.h"
@@ -15,6 +16,7 @@ static bool (*const ops[])(struct worker *) = {
 	[MG_OP_PREPARE] = script_prepare,
 	[MG_OP_CHECKPOINT] = checkpoint_run,
 	[MG_OP_RECONCILE] = reconcile_run,
+	[MG_OP_MIGRATE] = migrate_run,
 };
 
 bool

@@ -1,0 +1,276 @@
+/* Which tenants a run visits, in what order, how many at once, and when it stops. */
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "protocol/api/json.h"
+#include "tools/libmg/migrate/visit.h"
+#include "tools/libmg/outcome.h"
+
+#define SAMPLE_SIZE 16
+/* Tenants that appear during a round get the next one; after the last they are left out. */
+#define ROUNDS 4
+
+static bool (*const actions[])(struct visitor *) = {
+	[MGC_MIGRATE_UP] = up_visit,
+	[MGC_MIGRATE_STATUS] = status_visit,
+	[MGC_MIGRATE_BASELINE] = baseline_visit,
+};
+
+void
+batch_stop(struct mgc_migrate *run, const char *reason)
+{
+	pthread_mutex_lock(&run->lock);
+	if (run->stopped == NULL)
+		run->stopped = reason;
+	pthread_mutex_unlock(&run->lock);
+}
+
+static bool
+add_visit(struct mgc_migrate *run, const char *tenant, bool named)
+{
+	struct visit *visit = calloc(1, sizeof *visit);
+
+	if (visit == NULL || (tenant != NULL && (visit->tenant = strdup(tenant)) == NULL)) {
+		free(visit);
+		return false;
+	}
+	visit->named = named;
+	pthread_mutex_lock(&run->lock);
+	STAILQ_INSERT_TAIL(&run->visits, visit, link);
+	if (run->next == NULL)
+		run->next = visit;
+	run->total++;
+	run->counts[RESULT_NOT_STARTED]++;
+	pthread_mutex_unlock(&run->lock);
+	return true;
+}
+
+/* "seen" has each name that has a visit: with the tenant's id, so that one made anew under an old
+ * name gets another; or with null if it was asked for by name. */
+static bool
+add_once(struct mgc_migrate *run, json_t *seen, const char *tenant, json_t *id)
+{
+	json_t *before = json_object_get(seen, tenant);
+
+	if (before != NULL && (json_is_null(before) || json_is_null(id) || json_equal(before, id)))
+		return true;
+	return json_object_set(seen, tenant, id) == 0 && add_visit(run, tenant, json_is_null(id));
+}
+
+static bool
+add_matches(struct mgc_migrate *run, json_t *seen, const char *pattern, const json_t *listing)
+{
+	json_t *tenant;
+	size_t i;
+
+	json_array_foreach(listing, i, tenant) {
+		const char *name = mg_json_cstring(json_object_get(tenant, "name"));
+		json_t *id = mg_json_get(tenant, "id");
+
+		if (name != NULL && fnmatch(pattern, name, 0) == 0 &&
+		    !add_once(run, seen, name, id != NULL ? id : json_true()))
+			return false;
+	}
+	return true;
+}
+
+static bool
+keep_going(void *run, int64_t bytes, int64_t total)
+{
+	(void)bytes;
+	(void)total;
+	return !atomic_load(&((struct mgc_migrate *)run)->cancelled);
+}
+
+static json_t *
+list_tenants(struct mgc_migrate *run, struct mgc_outcome *outcome)
+{
+	struct mgc_call call = { .path = "/admin/tenants", .progress = keep_going, .arg = run };
+	struct mgc_reply reply;
+	json_t *listing = NULL;
+	struct mg_error error;
+
+	if (mgc_call(run->db, &call, &reply, outcome) &&
+	    !json_is_array(listing = mg_json_parse(reply.body, reply.body_length, &error))) {
+		outcome_invalid_reply(outcome);
+		json_decref(listing);
+		listing = NULL;
+	}
+	mgc_reply_free(&reply);
+	return listing;
+}
+
+static bool
+select_tenants(struct mgc_migrate *run, json_t *seen, struct mgc_outcome *outcome)
+{
+	json_t *listing = NULL, *given;
+	bool ok =
+	    run->total > 0 || json_array_size(run->patterns) > 0 || add_visit(run, NULL, true);
+	size_t i;
+
+	json_array_foreach(run->patterns, i, given) {
+		const char *pattern = json_string_value(given);
+
+		if (!pattern_is_glob(pattern))
+			ok = ok && add_once(run, seen, pattern, json_null());
+		else if (listing != NULL || (listing = list_tenants(run, outcome)) != NULL)
+			ok = ok && add_matches(run, seen, pattern, listing);
+		else
+			return false;
+	}
+	json_decref(listing);
+	if (!ok)
+		outcome_no_memory(outcome);
+	return ok;
+}
+
+/* Under the lock. Only a tenant that had something to apply has served as a canary. */
+static int64_t
+canaries_wanted(const struct mgc_migrate *run)
+{
+	return run->canary - run->counts[RESULT_MIGRATED] - run->counts[RESULT_ADOPTED];
+}
+
+/* Under the lock. */
+static void
+count_visit(struct mgc_migrate *run, const struct visit *visit)
+{
+	if (visit->result == RESULT_FAILED && run->stopped == NULL) {
+		if (canaries_wanted(run) > 0)
+			run->stopped = "canary";
+		else if (run->counts[RESULT_FAILED] + 1 == run->max_failures)
+			run->stopped = "max_failures";
+	}
+	run->counts[RESULT_NOT_STARTED]--;
+	run->counts[visit->result]++;
+	event_tenant(run, visit);
+	pthread_cond_broadcast(&run->changed);
+}
+
+/* Under the lock. */
+static struct visit *
+take_visit(struct mgc_migrate *run)
+{
+	struct visit *visit;
+
+	while (run->stopped == NULL && canaries_wanted(run) > 0 &&
+	    run->running >= canaries_wanted(run))
+		pthread_cond_wait(&run->changed, &run->lock);
+	if (run->stopped != NULL || atomic_load(&run->cancelled) || (visit = run->next) == NULL)
+		return NULL;
+	run->next = STAILQ_NEXT(visit, link);
+	return visit;
+}
+
+static void *
+work(void *arg)
+{
+	struct mgc_migrate *run = arg;
+	struct visit *visit;
+
+	pthread_mutex_lock(&run->lock);
+	while ((visit = take_visit(run)) != NULL) {
+		run->running++;
+		pthread_mutex_unlock(&run->lock);
+		visit_tenant(run, visit, run->act);
+		pthread_mutex_lock(&run->lock);
+		run->running--;
+		count_visit(run, visit);
+	}
+	pthread_mutex_unlock(&run->lock);
+	return NULL;
+}
+
+/* The leader is one of the jobs, so the run goes on with as many threads as it can get. */
+static void
+run_jobs(struct mgc_migrate *run)
+{
+	int64_t wanted = MIN(run->jobs, run->counts[RESULT_NOT_STARTED]) - 1, started = 0;
+	pthread_t *threads = calloc((size_t)wanted + 1, sizeof *threads);
+
+	while (threads != NULL && started < wanted &&
+	    pthread_create(&threads[started], NULL, work, run) == 0)
+		started++;
+	work(run);
+	while (started > 0)
+		pthread_join(threads[--started], NULL);
+	free(threads);
+}
+
+static bool
+look_for_change(struct visitor *visitor)
+{
+	json_t *answer = visit_read(visitor, false);
+
+	json_decref(answer);
+	/* If the fault is the tenant's own, its turn will show it. */
+	if (answer == NULL)
+		return !visit_server_unusable(&visitor->outcome);
+	visit_usual(visitor->run, visitor->visit->plan);
+	visitor->visit->from = visitor->visit->version;
+	return !visitor->visit->plan->changed || up_refuse(visitor);
+}
+
+/* An edited file must not reach the tenants that lack it just because they come first. Reading
+ * every ledger beforehand would take a second worker for each, so some stand for all. */
+static void
+sample_ledgers(struct mgc_migrate *run)
+{
+	int64_t index = 0, taken = 0;
+	struct visit *visit;
+
+	STAILQ_FOREACH(visit, &run->visits, link) {
+		if (index++ < taken * (run->total - 1) / (SAMPLE_SIZE - 1))
+			continue;
+		taken++;
+		visit_tenant(run, visit, look_for_change);
+		if (visit->result != RESULT_NOT_STARTED) {
+			pthread_mutex_lock(&run->lock);
+			if (run->stopped == NULL)
+				run->stopped = "unavailable";
+			count_visit(run, visit);
+			pthread_mutex_unlock(&run->lock);
+			return;
+		}
+	}
+}
+
+static bool
+leave_out(struct visitor *visitor)
+{
+	visitor->visit->result = RESULT_LEFT_OUT;
+	return visit_refuse(visitor, "it was created as the run ended; run it again");
+}
+
+bool
+batch_run(struct mgc_migrate *run)
+{
+	json_t *seen = json_object();
+	bool ok = select_tenants(run, seen, &run->outcome);
+	struct mgc_outcome outcome;
+
+	run->act = actions[run->action];
+	if (ok && run->total == 0) {
+		outcome_fail(&run->outcome, MGC_REFUSED, "TENANT_NOT_FOUND",
+		    "no tenant matches \"%s\"",
+		    json_string_value(json_array_get(run->patterns, 0)));
+		ok = false;
+	}
+	if (ok && run->action == MGC_MIGRATE_UP && run->total > 1)
+		sample_ledgers(run);
+	for (int round = 0; ok && run->next != NULL && run->stopped == NULL; round++) {
+		if (round == ROUNDS) {
+			run->act = leave_out;
+			run_jobs(run);
+			break;
+		}
+		run_jobs(run);
+		if (atomic_load(&run->cancelled) || run->action != MGC_MIGRATE_UP)
+			break;
+		if (run->stopped == NULL && !select_tenants(run, seen, &outcome))
+			batch_stop(run, "unavailable");
+	}
+	json_decref(seen);
+	return ok;
+}

@@ -1,0 +1,48 @@
+/* tools/libmg/migrate/plan.h: what one ledger says, and what is left to do for it.
+ * Ownership: a plan never changes, and serves every tenant whose ledger is in that state. It
+ * borrows the migrations. */
+#pragma once
+#include "tools/libmg/migrate/source/set.h"
+
+/* What the operator asked for. */
+struct goal {
+	const struct migration_set *set;
+	size_t end; /* of the migrations to apply */
+	bool *accepted; /* for each migration: its text may differ from the one that was run */
+	bool allow_out_of_order, allow_missing;
+};
+
+struct task {
+	const struct migration *migration;
+	size_t done; /* statements that an earlier run committed */
+};
+
+struct plan {
+	struct mg_id_text state;
+	json_t *rows;
+	const char *version; /* the highest that is applied, or NULL */
+	const char *partial; /* the name of a partly applied migration, or NULL */
+	const char **ran; /* for each migration, the checksum of the text that was run, or NULL */
+
+	struct task *tasks;
+	size_t count;
+	json_t *acceptances; /* rows to record after the tasks */
+
+	struct mg_error refusal; /* if set, nothing may be applied */
+	const char *refused; /* the name of the migration at fault, or NULL */
+	bool changed; /* the refusal is of an edited text, which concerns every tenant */
+};
+
+/* NULL without memory, or if the rows are not a ledger's. */
+struct plan *plan_new(const struct goal *, const char *state, json_t *rows);
+void plan_free(struct plan *);
+
+static inline bool
+plan_has_work(const struct plan *plan)
+{
+	return plan->refusal.code == MG_OK &&
+	    (plan->count > 0 || json_array_size(plan->acceptances) > 0);
+}
+
+/* A ledger row for a migration that is not run. */
+json_t *plan_row(const char *kind, const struct migration *);

@@ -1,0 +1,77 @@
+#include "tools/libmg/migrate/source/marker.h"
+
+#include "protocol/text/units.h"
+
+#define MARKER_SIZE 128
+
+/* Words are in lower case, with one space between them. The first row that fits wins. */
+static const struct {
+	const char *words;
+	bool prefix;
+	struct marker marker;
+} markers[] = {
+	{ "+goose up", false, { .kind = MARKER_UP, .dialect = DIALECT_GOOSE } },
+	{ "+goose down", false, { .kind = MARKER_DOWN } },
+	{ "+goose statementbegin", false, { .kind = MARKER_BREAK } },
+	{ "+goose statementend", false, { .kind = MARKER_BREAK } },
+	{ "+goose no transaction", false, { .kind = MARKER_NO_TRANSACTION } },
+	{ "+goose envsub on", false, { .kind = MARKER_ENVIRONMENT_ON } },
+	{ "+goose envsub off", false, { .kind = MARKER_ENVIRONMENT_OFF } },
+	{ "+goose", true, { .kind = MARKER_INVALID } },
+	{ "migrate:up", true, { .kind = MARKER_UP, .dialect = DIALECT_DBMATE } },
+	{ "migrate:down", true, { .kind = MARKER_DOWN } },
+	/* sql-migrate's. Taken for plain comments, they would let a down section run. */
+	{ "+migrate up notransaction", false, { .kind = MARKER_UP, .no_transaction = true } },
+	{ "+migrate up", false, { .kind = MARKER_UP } },
+	{ "+migrate down", true, { .kind = MARKER_DOWN } },
+	{ "> statement-breakpoint", false, { .kind = MARKER_BREAK } },
+	{ "mg:no-transaction", false, { .kind = MARKER_NO_TRANSACTION } },
+	{ "mg:timeout", true, { .kind = MARKER_TIMEOUT } },
+};
+
+/* The start of the comment's text, in the form of the table above. */
+static void
+normalize(const char *text, size_t length, char words[MARKER_SIZE])
+{
+	size_t used = 0;
+	bool gap = false;
+
+	for (size_t i = 0; i < length && used + 2 < MARKER_SIZE; i++) {
+		if (text[i] == ' ' || text[i] == '\t' || text[i] == '\r') {
+			gap = used > 0;
+			continue;
+		}
+		if (gap)
+			words[used++] = ' ';
+		words[used++] = (char)(text[i] >= 'A' && text[i] <= 'Z' ? text[i] | 0x20 : text[i]);
+		gap = false;
+	}
+	words[used] = '\0';
+}
+
+struct marker
+marker_parse(const char *comment, size_t length)
+{
+	char words[MARKER_SIZE];
+
+	if (length < 2 || comment[0] != '-' || comment[1] != '-')
+		return (struct marker){ .kind = MARKER_NONE };
+	normalize(comment + 2, length - 2, words);
+	for (size_t i = 0; i < sizeof markers / sizeof *markers; i++) {
+		struct marker marker = markers[i].marker;
+		const char *rest = words + strlen(markers[i].words);
+
+		if (strncmp(words, markers[i].words, strlen(markers[i].words)) != 0 ||
+		    (*rest != '\0' && (*rest != ' ' || !markers[i].prefix)))
+			continue;
+		if (marker.dialect == DIALECT_DBMATE)
+			marker.no_transaction = strstr(rest, " transaction:false") != NULL;
+		if (marker.kind == MARKER_TIMEOUT &&
+		    (*rest == '\0' || !mg_duration_parse(rest + 1, &marker.timeout_ms) ||
+			marker.timeout_ms == 0))
+			marker.kind = MARKER_INVALID;
+		return marker;
+	}
+	return (struct marker){ .kind = strncmp(words, "mg:", strlen("mg:")) == 0 ? MARKER_INVALID
+										  : MARKER_NONE };
+}

@@ -1,0 +1,288 @@
+/* Bringing one tenant up to date. The first request already applies a file, on the guess that the
+ * ledger is like the last tenant's; a wrong guess runs nothing, and is answered with the ledger. */
+#include <limits.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "protocol/api/json.h"
+#include "protocol/api/migration.h"
+#include "shm/clock.h"
+#include "tools/libmg/migrate/visit.h"
+
+#define LONGEST_WAIT_MS (INT64_C(365) * 24 * 3600 * 1000)
+
+enum progress {
+	PROGRESS_FAILED,
+	PROGRESS_MADE,
+	PROGRESS_STALE, /* the visit has a new plan */
+};
+
+struct climb {
+	struct visitor *visitor;
+	struct mg_id_text state; /* of the ledger, as far as is known */
+	bool confirmed; /* the state is no longer a guess */
+	bool committed; /* the last request failed, but after its migration had committed */
+};
+
+/* A resumed file runs its earlier settings again, since they went with the old connection. */
+static bool
+is_sent(const struct task *task, size_t index)
+{
+	const struct statement *statement = &task->migration->statements[index];
+
+	return statement->sql != NULL && (index >= task->done || statement->setting);
+}
+
+static json_t *
+make_step(const struct task *task, size_t index, bool last)
+{
+	const struct statement *statement = &task->migration->statements[index];
+	json_t *progress = NULL;
+
+	if (statement->commits && index >= task->done && !last &&
+	    (progress = json_pack("{so sI}", "checksum", mg_json_id(&statement->checksum),
+		 "statements", (json_int_t)index + 1)) == NULL)
+		return NULL;
+	if (progress == NULL && statement->timeout_ms == 0)
+		return json_incref(statement->sql);
+	return json_pack("{sO sI so*}", "sql", statement->sql, "timeout_ms",
+	    (json_int_t)statement->timeout_ms, "progress", progress);
+}
+
+/* The last statement commits with the final row, so the check of foreign keys can still undo it. */
+static json_t *
+make_steps(const struct task *task, int64_t default_ms, int64_t *total_ms)
+{
+	const struct migration *migration = task->migration;
+	size_t end = migration->count;
+	json_t *steps = json_array();
+
+	while (end > 0 && (!is_sent(task, end - 1) || migration->statements[end - 1].setting))
+		end--;
+	for (size_t i = 0; i < end; i++) {
+		if (!is_sent(task, i))
+			continue;
+		if (json_array_append_new(steps, make_step(task, i, i + 1 == end)) != 0) {
+			json_decref(steps);
+			return NULL;
+		}
+		/* A scan for orphans before and after it may take as long as the statement. */
+		*total_ms += MAX(3 * migration->statements[i].timeout_ms, default_ms);
+		*total_ms = MIN(*total_ms, LONGEST_WAIT_MS);
+	}
+	return steps;
+}
+
+/* The line of the statement at which the query ended, or 0. */
+static int
+failed_line(const struct task *task, const struct mgc_receipt *receipt, size_t steps)
+{
+	int64_t left = receipt->statement_index;
+
+	for (size_t i = 0; left >= 0 && receipt->statement_index < (int64_t)steps; i++)
+		if (is_sent(task, i) && left-- == 0)
+			return task->migration->statements[i].line;
+	return 0;
+}
+
+/* The server gives a place inside the statement, which the line in the file replaces. */
+static void
+locate_failure(struct visitor *visitor, int line)
+{
+	static const char words[] = " at line ";
+	char *place = NULL, *end;
+	long inside;
+
+	visitor->visit->line = line;
+	for (char *at = visitor->outcome.message; (at = strstr(at, words)) != NULL; at++)
+		place = at;
+	if (line == 0 || place == NULL)
+		return;
+	inside = strtol(place + strlen(words), &end, 10);
+	if (inside > 0 && inside < INT_MAX - line &&
+	    strncmp(end, ", column ", strlen(", column ")) == 0) {
+		visitor->visit->line += (int)inside - 1;
+		*place = '\0';
+	}
+}
+
+/* Takes the answer. */
+static enum progress
+follow(struct climb *climb, json_t *answer)
+{
+	struct visitor *visitor = climb->visitor;
+	struct visit *visit = visitor->visit;
+	const char *state = mg_json_cstring(json_object_get(answer, "state"));
+	enum progress progress = PROGRESS_MADE;
+
+	if (answer == NULL)
+		return PROGRESS_FAILED;
+	if (state == NULL || json_is_true(json_object_get(answer, "stale")))
+		progress = visit_learn(visitor, answer) ? PROGRESS_STALE : PROGRESS_FAILED;
+	if (progress != PROGRESS_FAILED) {
+		if (!climb->confirmed) {
+			visit->from = visit->version = visit->plan->version;
+			visit_usual(visitor->run, visit->plan);
+		}
+		climb->confirmed = true;
+		snprintf(climb->state.text, sizeof climb->state.text, "%s", state);
+	}
+	json_decref(answer);
+	return progress;
+}
+
+/* What follows the request: "hold", "checkpoint", or NULL for neither. */
+static enum progress
+post_apply(struct climb *climb, const struct task *task, const char *then)
+{
+	const struct migration *migration = task->migration;
+	struct visitor *visitor = climb->visitor;
+	int64_t total_ms = 0;
+	json_t *steps = make_steps(task, visitor->run->timeout_ms, &total_ms);
+	size_t count = json_array_size(steps);
+	json_t *body = json_pack("{ss ss? ss so sI so}", "state", climb->state.text, "version",
+	    migration->version, "name", migration->name, "checksum",
+	    mg_json_id(&migration->checksum), "statements", (json_int_t)migration->count, "steps",
+	    steps);
+	const struct mgc_receipt *receipt = &visitor->outcome.receipt;
+	json_t *answer;
+
+	if (then != NULL && json_object_set_new(body, then, json_true()) != 0) {
+		json_decref(body);
+		body = NULL;
+	}
+	if ((answer = visit_post(visitor, MG_MIGRATE_APPLY, body, total_ms)) == NULL)
+		locate_failure(visitor, failed_line(task, receipt, count));
+	/* Stopped after the commit of its final row, the migration is applied all the same. */
+	climb->committed = answer == NULL && receipt->committed == MGC_COMMITTED_YES &&
+	    receipt->last_commit_statement_index == (int64_t)count;
+	return follow(climb, answer);
+}
+
+static enum progress
+apply(struct climb *climb, const struct task *task, bool last)
+{
+	struct visitor *visitor = climb->visitor;
+	enum progress progress;
+
+	if (task->migration->in_code) {
+		if ((progress = post_apply(climb, task, "hold")) != PROGRESS_MADE)
+			return progress;
+		if (!event_call(visitor->run, visitor->visit, task->migration, visitor->session,
+			&visitor->outcome))
+			return PROGRESS_FAILED;
+	}
+	progress = post_apply(climb, task, last && !visitor->run->dry_run ? "checkpoint" : NULL);
+	if (progress != PROGRESS_STALE || !task->migration->in_code)
+		return progress;
+	visit_refuse(visitor, "its transaction was rolled back before its code had ended");
+	return PROGRESS_FAILED;
+}
+
+static void
+count_applied(struct visitor *visitor, const struct migration *migration, int64_t took_ns)
+{
+	struct mgc_migrate *run = visitor->run;
+	struct file_times *times = &run->times[migration - run->set.all];
+	struct visit *visit = visitor->visit;
+
+	visit->applied++;
+	if (migration->version != NULL &&
+	    (visit->version == NULL ||
+		set_compare(&run->set, migration->version, visit->version) > 0))
+		visit->version = migration->version;
+	pthread_mutex_lock(&run->lock);
+	times->tenants++;
+	times->total_ns += took_ns;
+	if (took_ns >= times->longest_ns) {
+		times->longest_ns = took_ns;
+		times->slowest = visit->tenant;
+	}
+	pthread_mutex_unlock(&run->lock);
+}
+
+/* A session keeps one worker for all the files, and in a dry run it is moved to the copy. */
+static bool
+open_session(struct visitor *visitor, const struct plan *plan)
+{
+	bool dry_run = visitor->run->dry_run;
+	json_t *answer;
+
+	if (visitor->session != NULL ||
+	    (!dry_run &&
+		(plan->count == 0 || (plan->count == 1 && !plan->tasks->migration->in_code))))
+		return true;
+	if ((visitor->session = mgc_session(visitor->tenant, &visitor->outcome)) == NULL)
+		return false;
+	if (!dry_run)
+		return true;
+	answer = visit_post(visitor, MG_MIGRATE_COPY, json_object(), LONGEST_WAIT_MS);
+	json_decref(answer);
+	return answer != NULL;
+}
+
+static enum progress
+carry_out(struct climb *climb, const struct plan *plan)
+{
+	struct visitor *visitor = climb->visitor;
+	struct visit *visit = visitor->visit;
+
+	if (!open_session(visitor, plan))
+		return PROGRESS_FAILED;
+	for (size_t i = 0; i < plan->count; i++) {
+		const struct task *task = &plan->tasks[i];
+		int64_t started_ns = mg_now_ns();
+		enum progress progress = apply(climb, task, i + 1 == plan->count);
+
+		if (progress == PROGRESS_MADE || climb->committed)
+			count_applied(visitor, task->migration, mg_now_ns() - started_ns);
+		if (progress == PROGRESS_FAILED && climb->committed && i + 1 == plan->count)
+			break;
+		if (progress == PROGRESS_FAILED)
+			visit->file = task->migration->name;
+		if (progress != PROGRESS_MADE)
+			return progress;
+	}
+	if (json_array_size(plan->acceptances) == 0)
+		return PROGRESS_MADE;
+	return follow(climb,
+	    visit_post(visitor, MG_MIGRATE_RECORD,
+		json_pack("{ss sO}", "state", climb->state.text, "rows", plan->acceptances), 0));
+}
+
+bool
+up_refuse(struct visitor *visitor)
+{
+	const struct plan *plan = visitor->visit->plan;
+
+	visitor->visit->file = plan->refused;
+	if (plan->changed)
+		batch_stop(visitor->run, "changed");
+	return visit_refuse(visitor, "%s", plan->refusal.message);
+}
+
+bool
+up_visit(struct visitor *visitor)
+{
+	struct visit *visit = visitor->visit;
+	const struct plan *guess =
+	    visit->plan != NULL ? visit->plan : visit_usual(visitor->run, NULL);
+	struct climb climb = { .visitor = visitor };
+	enum progress progress = PROGRESS_STALE;
+
+	if (guess != NULL && plan_has_work(guess) && !visitor->run->dry_run) {
+		visit->plan = guess;
+		climb.state = guess->state;
+	} else if (follow(&climb, visit_read(visitor, false)) == PROGRESS_FAILED) {
+		return false;
+	}
+	/* The ledger is stale again only if another run has moved it on, so this ends. */
+	while (progress == PROGRESS_STALE && plan_has_work(visit->plan))
+		progress = carry_out(&climb, visit->plan);
+	if (progress == PROGRESS_FAILED)
+		return false;
+	if (visit->plan->refusal.code != MG_OK)
+		return up_refuse(visitor);
+	visit->result = visit->applied > 0 ? RESULT_MIGRATED : RESULT_CURRENT;
+	return true;
+}

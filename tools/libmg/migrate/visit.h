@@ -1,0 +1,45 @@
+/* tools/libmg/migrate/visit.h: a job's conversation with one tenant. */
+#pragma once
+#include "tools/libmg/migrate/run.h"
+#include "tools/libmg/outcome.h"
+
+struct visitor {
+	struct mgc_migrate *run;
+	struct visit *visit;
+	struct mgc_db *tenant;
+	struct mgc_db *session; /* if set, requests go there */
+	struct mgc_outcome outcome; /* of the last request; every false or NULL return sets it */
+};
+
+/* Each sets the visit's result, or returns false. */
+bool up_visit(struct visitor *);
+bool status_visit(struct visitor *);
+bool baseline_visit(struct visitor *);
+/* Fails with the refusal of the visit's plan. */
+bool up_refuse(struct visitor *);
+
+/* Runs one of those, and works out where a tenant that failed stands. */
+void visit_tenant(struct mgc_migrate *, struct visit *, bool (*)(struct visitor *));
+
+/* Runs a query that the run's cancel interrupts. The query is the caller's, also after a failure.
+ */
+const struct mgc_result *visit_query(struct visitor *, struct mgc_request, struct mgc_query **out);
+/* One request to /admin/migrations, which may take this long beyond the usual. Takes the body. */
+json_t *visit_post(struct visitor *, const char *action, json_t *body, int64_t extra_ms);
+/* Reads the ledger, and sets the visit's plan. Returns the answer. */
+json_t *visit_read(struct visitor *, bool with_schema);
+/* Sets the visit's plan and version from an answer that shows the ledger. */
+bool visit_learn(struct visitor *, json_t *answer);
+/* The plan that most tenants seem to start from, or NULL; and to set it. */
+const struct plan *visit_usual(struct mgc_migrate *, const struct plan *or_null);
+
+/* Whether a failure is one that every other tenant would meet too. */
+bool visit_server_unusable(const struct mgc_outcome *);
+bool visit_refuse(struct visitor *, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* status.c: adds the versions, the drift and the texts to a report. */
+bool status_report(struct mgc_migrate *, json_t *report);
+/* baseline.c: another tool by its name, or NULL; and whether "TYPE NAME" is such a tool's own. */
+const struct tool *baseline_tool(const char *name);
+bool baseline_owns(const char *object);
+#define BASELINE_TOOLS "goose, dbmate, golang-migrate, flyway, prisma, diesel, drizzle or wrangler"

@@ -1,0 +1,46 @@
+#include "worker/migrate/answer.h"
+
+#include <stdlib.h>
+
+#include "protocol/api/json.h"
+#include "worker/job.h"
+
+int64_t
+request_timeout_ms(const json_t *request)
+{
+	int64_t given = json_integer_value(json_object_get(request, "statement_timeout_ms"));
+
+	return given > 0 ? given : MG_DEFAULT_STATEMENT_TIMEOUT_MS;
+}
+
+bool
+request_invalid(struct worker *worker, const char *what)
+{
+	return mg_fail(
+	    &worker->error, MG_INVALID_QUERY_OPTIONS, "invalid migration request: %s", what);
+}
+
+bool
+answer_send(struct worker *worker, const struct ledger *ledger, json_t *members)
+{
+	char *text = NULL;
+	bool ok;
+
+	if (json_object_set_new(members, "state", mg_json_text(ledger->state.text)) == 0)
+		text = json_dumps(members, JSON_COMPACT | JSON_EMBED);
+	ok = text != NULL ? job_return(worker, text, strlen(text)) : job_fail_memory(worker);
+	free(text);
+	json_decref(members);
+	return ok;
+}
+
+bool
+answer_stale(struct worker *worker, struct ledger *ledger)
+{
+	json_t *members = json_pack("{sb}", "stale", true);
+
+	if (ledger_describe(worker, ledger, members))
+		return answer_send(worker, ledger, members);
+	json_decref(members);
+	return false;
+}

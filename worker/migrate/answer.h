@@ -1,0 +1,14 @@
+/* worker/migrate/answer.h: what the actions share: the state that a request expects, and the
+ * answer that gives the state it left. */
+#pragma once
+#include "worker/migrate/ledger.h"
+
+/* The request's time for each statement that has none of its own. */
+int64_t request_timeout_ms(const json_t *request);
+/* Sets the error for a body of the wrong shape, and returns false. */
+bool request_invalid(struct worker *, const char *what);
+
+/* Sets the job's result: these members, which it takes, and the ledger's state. */
+bool answer_send(struct worker *, const struct ledger *, json_t *members);
+/* Nothing more was run, because the ledger is not as expected: here is how it stands. */
+bool answer_stale(struct worker *, struct ledger *);

@@ -1,0 +1,206 @@
+#include "worker/migrate/ledger.h"
+
+#include <bsd/string.h>
+#include <inttypes.h>
+
+#include "protocol/api/json.h"
+#include "shm/clock.h"
+#include "worker/db/limits.h"
+#include "worker/db/sql.h"
+#include "worker/job.h"
+#include "worker/run/transaction.h"
+
+#define FORMAT 1
+
+#define CREATE_TABLE \
+	"CREATE TABLE main._mg_migrations(id INTEGER PRIMARY KEY, format INTEGER, kind TEXT, " \
+	"version TEXT, name TEXT, checksum TEXT, statements INTEGER, time_ms INTEGER, " \
+	"duration_ms INTEGER, query_id TEXT, state TEXT, orphans BLOB)"
+
+static const char *
+text_of(sqlite3_stmt *row, int column)
+{
+	const unsigned char *text = sqlite3_column_text(row, column);
+
+	return text != NULL ? (const char *)text : "";
+}
+
+static void
+set_state(struct ledger *ledger, const char *state)
+{
+	strlcpy(ledger->state.text, state, sizeof ledger->state.text);
+}
+
+static bool
+read_end(struct worker *worker, struct ledger *ledger)
+{
+	sqlite3_stmt *last = sql_prepare(worker,
+	    "SELECT format, state, kind, id FROM main._mg_migrations ORDER BY id DESC LIMIT 1");
+	enum sql_step step = last != NULL ? sql_step(worker, last) : SQL_FAILED;
+	bool ok = step != SQL_FAILED;
+	struct mg_id state;
+
+	if (step == SQL_ROW) {
+		set_state(ledger, text_of(last, 1));
+		if (strcmp(text_of(last, 2), MG_ROW_PARTIAL) == 0)
+			ledger->partial_id = sqlite3_column_int64(last, 3);
+		if (sqlite3_column_int64(last, 0) != FORMAT)
+			ok = mg_fail(&worker->error, MG_MIGRATION_REFUSED,
+			    "its migration ledger has format %" PRId64
+			    ", which needs a newer Mudguard",
+			    (int64_t)sqlite3_column_int64(last, 0));
+		else if (!mg_id_parse(ledger->state.text, strlen(ledger->state.text), &state))
+			ok = mg_fail(&worker->error, MG_MIGRATION_REFUSED,
+			    "its migration ledger is damaged; restore the tenant from a backup");
+	}
+	sqlite3_finalize(last);
+	return ok;
+}
+
+bool
+ledger_open(struct worker *worker, struct ledger *ledger)
+{
+	enum {
+		HAS_TABLES = 1,
+		HAS_LEDGER = 2
+	};
+	int64_t found;
+
+	/* One statement, so that both facts come from one snapshot. */
+	if (!sql_integer(worker,
+		"SELECT max(" TENANT_OBJECT ") + 2 * max(name = '_mg_migrations') "
+		"FROM main.sqlite_master",
+		&found))
+		return false;
+	*ledger = (struct ledger){ .exists = (found & HAS_LEDGER) != 0 };
+	set_state(ledger, found & HAS_TABLES ? MG_LEDGER_UNMANAGED : MG_LEDGER_EMPTY);
+	return !ledger->exists || read_end(worker, ledger);
+}
+
+static json_t *
+nullable_text(sqlite3_stmt *row, int column)
+{
+	return sqlite3_column_type(row, column) == SQLITE_NULL ? json_null()
+							       : mg_json_text(text_of(row, column));
+}
+
+bool
+ledger_describe(struct worker *worker, struct ledger *ledger, json_t *answer)
+{
+	json_t *rows = json_array();
+	enum sql_step step = SQL_FAILED;
+	sqlite3_stmt *row;
+
+	if (json_object_set_new(answer, "ledger", rows) != 0)
+		return job_fail_memory(worker);
+	if (!ledger->exists)
+		return true;
+	row = sql_prepare(worker,
+	    "SELECT kind, version, name, checksum, statements, state FROM main._mg_migrations "
+	    "ORDER BY id");
+	while (row != NULL && (step = sql_step(worker, row)) == SQL_ROW) {
+		set_state(ledger, text_of(row, 5));
+		if (json_array_append_new(rows,
+			json_pack("{so so so so sI}", "kind", nullable_text(row, 0), "version",
+			    nullable_text(row, 1), "name", nullable_text(row, 2), "checksum",
+			    nullable_text(row, 3), "statements", sqlite3_column_int64(row, 4))) !=
+		    0) {
+			job_fail_memory(worker);
+			break;
+		}
+	}
+	sqlite3_finalize(row);
+	return step == SQL_DONE;
+}
+
+bool
+ledger_resume(struct worker *worker, const struct ledger *ledger, const struct ledger_row *next,
+    struct mg_buffer *orphans, bool *has_orphans)
+{
+	sqlite3_stmt *row;
+	bool ok;
+
+	if (ledger->partial_id == 0)
+		return true;
+	row = sql_prepare(
+	    worker, "SELECT version IS ?2, name, orphans FROM main._mg_migrations WHERE id = ?1");
+	if (row == NULL)
+		return false;
+	sqlite3_bind_int64(row, 1, ledger->partial_id);
+	sqlite3_bind_text(row, 2, next->version, -1, SQLITE_STATIC);
+	ok = sql_step(worker, row) != SQL_FAILED;
+	if (ok && (orphans == NULL || !sqlite3_column_int(row, 0))) {
+		ok = mg_fail(&worker->error, MG_MIGRATION_REFUSED,
+		    "%s is partly applied, and must be finished first", text_of(row, 1));
+	} else if (ok) {
+		*has_orphans = sqlite3_column_type(row, 2) == SQLITE_BLOB;
+		ok = mg_buffer_add(orphans, sqlite3_column_blob(row, 2),
+			 (size_t)sqlite3_column_bytes(row, 2)) ||
+		    job_fail_memory(worker);
+	}
+	sqlite3_finalize(row);
+	return ok;
+}
+
+/* Times and ids stay out of it, so that tenants with one history have one state. */
+static bool
+advance_state(struct worker *worker, struct ledger *ledger, const struct ledger_row *row)
+{
+	struct mg_buffer text = { 0 };
+	struct mg_id state;
+
+	if (!mg_buffer_printf(&text, "%s\n%s\n%s\n%s\n%" PRId64 "\n%s", ledger->state.text,
+		row->kind, row->version != NULL ? row->version : "",
+		row->checksum != NULL ? row->checksum : "", row->statements, row->name)) {
+		mg_buffer_free(&text);
+		return job_fail_memory(worker);
+	}
+	state = mg_id_hash(text.data, text.length);
+	ledger->state = mg_id_format(&state);
+	mg_buffer_free(&text);
+	return true;
+}
+
+static bool
+write_row(struct worker *worker, struct ledger *ledger, const struct ledger_row *row)
+{
+	sqlite3_stmt *insert = sql_prepare(worker,
+	    "REPLACE INTO main._mg_migrations VALUES (nullif(?, 0), ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
+	struct mg_id_text query_id = mg_id_format(&worker->job.query_id);
+	int n = 0;
+
+	if (insert == NULL)
+		return false;
+	sqlite3_bind_int64(insert, ++n, ledger->partial_id);
+	sqlite3_bind_int(insert, ++n, FORMAT);
+	sqlite3_bind_text(insert, ++n, row->kind, -1, SQLITE_STATIC);
+	sqlite3_bind_text(insert, ++n, row->version, -1, SQLITE_STATIC);
+	sqlite3_bind_text(insert, ++n, row->name, -1, SQLITE_STATIC);
+	sqlite3_bind_text(insert, ++n, row->checksum, -1, SQLITE_STATIC);
+	sqlite3_bind_int64(insert, ++n, row->statements);
+	sqlite3_bind_int64(insert, ++n, mg_unix_ms());
+	sqlite3_bind_int64(insert, ++n, row->duration_ms);
+	sqlite3_bind_text(insert, ++n, query_id.text, -1, SQLITE_STATIC);
+	sqlite3_bind_text(insert, ++n, ledger->state.text, -1, SQLITE_STATIC);
+	if (row->orphans != NULL)
+		sqlite3_bind_blob64(insert, ++n, row->orphans->length > 0 ? row->orphans->data : "",
+		    row->orphans->length, SQLITE_STATIC);
+	return sql_finish(worker, insert);
+}
+
+bool
+ledger_append(struct worker *worker, struct ledger *ledger, const struct ledger_row *row)
+{
+	int64_t tenant_rowid = sqlite3_last_insert_rowid(worker->db);
+
+	if (!transaction_write(worker) || !limits_lift(worker) ||
+	    (!ledger->exists && !sql_exec(worker, CREATE_TABLE)) ||
+	    !advance_state(worker, ledger, row) || !write_row(worker, ledger, row))
+		return false;
+	ledger->exists = true;
+	ledger->partial_id =
+	    strcmp(row->kind, MG_ROW_PARTIAL) == 0 ? sqlite3_last_insert_rowid(worker->db) : 0;
+	/* The file's next statement may ask for the row that its last one inserted. */
+	sqlite3_set_last_insert_rowid(worker->db, tenant_rowid);
+	return limits_restore(worker);
+}

@@ -1,0 +1,36 @@
+/* worker/migrate/ledger.h: the table _mg_migrations; docs/formats/ledger.md is its description.
+ * Invariant: rows are only appended, except that a partial row gives way to the next one. Each
+ * holds a hash of itself and of the row before it, so the last row stands for the whole ledger. */
+#pragma once
+#include <jansson.h>
+
+#include "protocol/api/migration.h"
+#include "worker/worker.h"
+
+/* The ledger's end. */
+struct ledger {
+	struct mg_id_text state;
+	bool exists;
+	int64_t partial_id; /* of the last row if it is partial, or 0 */
+};
+
+struct ledger_row {
+	const char *kind, *name;
+	const char *version, *checksum; /* may be NULL */
+	int64_t statements, duration_ms;
+	const struct mg_buffer *orphans; /* of a partial row; may be NULL */
+};
+
+bool ledger_open(struct worker *, struct ledger *out);
+/* Adds "ledger", every row, to the answer, and moves the state to the last of them. */
+bool ledger_describe(struct worker *, struct ledger *, json_t *answer);
+/* Refuses a row of any migration but the one that the partial row is of, and gives its orphans. */
+bool ledger_resume(struct worker *, const struct ledger *, const struct ledger_row *,
+    struct mg_buffer *orphans, bool *has_orphans);
+/* In the open transaction. Makes the table if it lacks, and moves the ledger on. */
+bool ledger_append(struct worker *, struct ledger *, const struct ledger_row *);
+
+/* A condition on sqlite_master: the object is the tenant's own. */
+#define TENANT_OBJECT \
+	"name NOT LIKE 'sqlite\\_%' ESCAPE '\\' AND tbl_name NOT LIKE '\\_mg\\_%' ESCAPE '\\' AND " \
+	"tbl_name NOT LIKE '\\_litestream\\_%' ESCAPE '\\'"
