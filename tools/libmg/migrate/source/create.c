@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
@@ -50,19 +51,16 @@ make_slug(const char *name, char slug[SLUG_SIZE], struct mg_error *error)
 	    mg_fail(error, MG_MIGRATION_REFUSED, "the name \"%s\" has no letter or digit", name);
 }
 
-/* Now, or the second after the last version if that is later. Fails if that is not a time. */
-static bool
-next_stamp(const char *last, const char *format, char version[VERSION_SIZE])
+/* The time that a version spells, or 0. */
+static time_t
+time_of(const char *version)
 {
-	time_t now = time(NULL), then;
 	struct tm parts = { 0 };
 
-	if (strspn(last, VERSION_DIGITS) < STAMP_DIGITS ||
-	    strptime(last, STAMP_FORMAT, &parts) == NULL)
-		return false;
-	then = timegm(&parts) + 1;
-	return strftime(
-		   version, VERSION_SIZE, format, gmtime_r(then > now ? &then : &now, &parts)) > 0;
+	if (strspn(version, VERSION_DIGITS) < STAMP_DIGITS ||
+	    strptime(version, STAMP_FORMAT, &parts) == NULL)
+		return 0;
+	return timegm(&parts);
 }
 
 /* Counts up the last number of the version, as it is spelled, keeping its width. */
@@ -77,20 +75,24 @@ next_number(const char *spelled, const char *separators, char version[VERSION_SI
 	    (int)(length - start), strtoumax(spelled + start, NULL, 10) + 1);
 }
 
+/* A directory of times gets now, or the second after its last version if that is later. */
 static void
 next_version(
     const struct migration_set *set, const struct migration *last, char version[VERSION_SIZE])
 {
 	bool flyway = set->layout == LAYOUT_FLYWAY;
-	const char *format = set->layout == LAYOUT_DIESEL ? DIESEL_STAMP_FORMAT : STAMP_FORMAT;
+	time_t then = last != NULL ? time_of(last->version) : 0, next = MAX(time(NULL), then + 1);
+	struct tm parts;
 
+	gmtime_r(&next, &parts);
 	if (last == NULL)
-		strcpy(version, flyway ? "1" : FIRST_VERSION); /* NOLINT: a short literal */
-	else if (flyway || set->layout == LAYOUT_NUMBERED) {
-		if (!next_stamp(last->version, format, version))
-			next_number(basename(last->name) + flyway, flyway ? "._" : ".", version);
-	} else if (!next_stamp(last->version, format, version))
-		next_stamp("20000101000000", format, version);
+		snprintf(version, VERSION_SIZE, "%s", flyway ? "1" : FIRST_VERSION);
+	else if (then == 0 && (flyway || set->layout == LAYOUT_NUMBERED))
+		next_number(basename(last->name) + flyway, flyway ? "._" : ".", version);
+	else if (set->layout == LAYOUT_DIESEL)
+		strftime(version, VERSION_SIZE, DIESEL_STAMP_FORMAT, &parts);
+	else
+		strftime(version, VERSION_SIZE, STAMP_FORMAT, &parts);
 }
 
 static bool
@@ -133,6 +135,11 @@ create(struct migration_set *set, const char *directory, const char *slug, char 
 		set, last, &(struct mgc_migrate_options){ .directory = directory }, error))
 		return false;
 	next_version(set, last, version);
+	if (last != NULL && set->layout != LAYOUT_NUMBERED && !flyway &&
+	    time_of(last->version) == 0 && strcmp(version, last->name) < 0)
+		return mg_fail(error, MG_MIGRATION_REFUSED,
+		    "a folder named by the time would sort before %s; make the next one by hand",
+		    last->name);
 	if (snprintf(stem, sizeof stem, "%s%s%s%s%s%s", directory,
 		has_suffix(directory, "/") ? "" : "/", flyway ? "V" : "", version,
 		flyway ? "__" : "_", slug) >= PATH_MAX)

@@ -1,0 +1,234 @@
+#!/usr/bin/env bats
+# Other tools' directories and ledgers, as they are.
+# shellcheck disable=SC2016 # placeholders are meant literally
+load ../lib/fixture
+load migrations
+
+@test "goose: up sections, triggers, NO TRANSACTION and the environment" {
+	put 00001_users.sql '-- +goose Up' 'CREATE TABLE users(name, n);' '-- +goose StatementBegin' \
+		'create trigger count_up after insert on users begin' \
+		"  update users set n = case when name = 'x;y' then 1 else 2 end;" '  update users set n = n * 10;' \
+		'end;' '-- +goose StatementEnd' '-- +goose Down' "this can't be undone" 'DROP TABLE users;'
+	put 00002_seed.sql '-- +goose NO TRANSACTION' '-- +goose up' "INSERT INTO users(name) VALUES ('x;y');" \
+		'VACUUM;' '-- +goose ENVSUB ON' "INSERT INTO users(name) VALUES ('\${WHO}\${NOBODY:-!}\$\$');" \
+		'-- +goose ENVSUB OFF' "INSERT INTO users(name) VALUES ('\${WHO}" "-- +goose Down');"
+	put helpers.go 'package migrations'
+	WHO=ann migrate 0 up
+	assert_db 'SELECT name, n FROM users' 'x;y|10 ann!$|20 ${WHO} -- +goose Down|20'
+	assert_ledger '1 2'
+}
+
+@test "dbmate: several pairs, each with its own transaction option" {
+	put 20240101120000_two.sql '-- migrate:up' 'CREATE TABLE a(x)' '-- migrate:down' 'DROP TABLE a;' \
+		'-- migrate:up transaction:false' 'VACUUM;' '-- migrate:down' \
+		'-- migrate:up' 'CREATE TABLE b(x);' 'INSERT INTO nowhere VALUES (1);' '-- migrate:down' 'DROP TABLE b;'
+	migrate 1 up
+	assert_report '.failures[] | [.line, .message]' '[10,"no such table: nowhere"]'
+	assert_tables a
+	sed -i s/nowhere/b/ "$DIR"/*
+	migrate 0 up
+	assert_tables 'a b'
+}
+
+@test "golang-migrate: numeric order from zero, and no down file" {
+	put 0000_first.up.sql 'CREATE TABLE log(n); INSERT INTO log VALUES (0);'
+	for n in 10 2 1; do
+		put "${n}_next.up.sql" "INSERT INTO log VALUES ($n);"
+		put "${n}_next.down.sql" 'DROP TABLE log;'
+	done
+	migrate 0 up --to 02
+	assert_db 'SELECT n FROM log' '0 1 2'
+	migrate 0 up
+	assert_db 'SELECT n FROM log' '0 1 2 10'
+	assert_report '.tenants[] | [.from, .version, .applied]' '["2","10",1]'
+}
+
+@test "Flyway: dotted versions, subfolders, placeholders, settings and repeatables" {
+	put V1__log.sql 'CREATE TABLE log(n);'
+	put V1_10__ten.sql "INSERT INTO log VALUES ('\${Who}');"
+	put sub/V1.2__two.sql "INSERT INTO log VALUES ('\${flyway:filename}');"
+	put U1.2__two.sql 'DROP TABLE log;'
+	put V2__raw.sql "INSERT INTO log VALUES ('\${kept}'); VACUUM;"
+	put V2__raw.sql.conf executeInTransaction=false 'placeholderReplacement = false'
+	put R__view.sql 'DROP VIEW IF EXISTS v;' "CREATE VIEW v AS SELECT '\${who}';"
+	refused 'V1_10__ten.sql:1: the placeholder ${Who} has no value'
+	migrate 0 up --placeholder who=ann --to 1.10
+	assert_ledger '1 1.2 1.10'
+	migrate 0 up --placeholder who=ann
+	migrate 0 up --placeholder who=ann
+	assert_db 'SELECT n FROM log' 'V1.2__two.sql ann ${kept}'
+	assert_ledger '1 1.2 1.10 2 R__view.sql'
+	migrate 0 up --placeholder who=bob
+	assert_db 'SELECT * FROM v' bob
+	rm "$DIR"/V2__*
+	migrate 0 up --placeholder who=ann
+	assert_db 'SELECT * FROM v' bob
+}
+
+@test "Prisma and Diesel: in the order of the folders' names" {
+	create_tenants diesel
+	put 0_init/migration.sql 'CREATE TABLE log(n);'
+	put 20240101120000_b/migration.sql "INSERT INTO log VALUES ('b');"
+	put 20240101120000_a/migration.sql "INSERT INTO log VALUES ('a');"
+	put 3_late/migration.sql "INSERT INTO log VALUES ('c');"
+	put migration_lock.toml 'provider = "sqlite"'
+	migrate 0 up --to 0
+	migrate 0 up
+	assert_db 'SELECT n FROM log' 'a b c'
+	rm -r "$DIR"
+	put 2024-01-01-120000_log/up.sql 'CREATE TABLE log(n);'
+	put 2024-01-01-120000_log/down.sql 'DROP TABLE log;'
+	put 2024-02-01-120000_tidy/up.sql 'VACUUM;'
+	put 2024-02-01-120000_tidy/metadata.toml 'run_in_transaction = false'
+	migrate 0 up --tenant diesel
+	assert_ledger '20240101120000 20240201120000' diesel
+}
+
+drizzle_directory() {
+	put 0000_a.sql 'CREATE TABLE `a` (x)' '--> statement-breakpoint' 'CREATE TABLE b(x);--> statement-breakpoint'
+	put 0001_c.sql 'CREATE TABLE c(x);'
+	put meta/_journal.json '{"entries": [{"tag": "0000_a", "when": 1700}, {"tag": "0001_c", "when": 1800}]}'
+}
+
+@test "Drizzle: breakpoints, and a journal that must agree with the files" {
+	drizzle_directory
+	migrate 0 up
+	assert_tables 'a b c'
+	put 0002_stray.sql 'CREATE TABLE d(x);'
+	refused '0002_stray.sql is not in meta/_journal.json'
+}
+
+@test "a byte-order mark, CRLF, and no last semicolon or newline change nothing" {
+	local text=$'-- +goose Up\n-- mg:timeout 5s\nCREATE TABLE t(x);\nINSERT INTO t VALUES (\'a\nb\')' n=0 form
+	create_tenants t1 t2 t3 t4
+	put 1_a.sql "$text;"
+	migrate 0 up
+	for form in $'\xef\xbb\xbf'"$text;" "${text//$'\n'/$'\r\n'};"$'\r\n' "$text" "$text;; -- the end"; do
+		printf %s "$form" >"$DIR/1_a.sql"
+		migrate 0 up --tenant default "t$((++n))"
+		assert_counts '{"migrated":1,"current":1}'
+		assert_db 'SELECT hex(x) FROM t' 610A62 "t$n"
+	done
+}
+
+# alone NAME PART LINE...: beside one good file, this one is refused.
+alone() {
+	rm -rf "$DIR"
+	put "$GOOD" 'CREATE TABLE t(x);'
+	put "$1" "${@:3}"
+	refused "$2"
+}
+
+@test "what cannot run is refused by name before any tenant is touched" {
+	GOOD=2_a.sql
+	alone 02_b.sql '02_b.sql and 2_a.sql have the same version' ''
+	alone 3_seed.go '3_seed.go: Go migrations are not supported' 'package migrations'
+	alone seed.sql 'seed.sql: it is not named like a migration' ''
+	alone V3__b.sql "follow different tools' layouts" ''
+	alone 3_b/readme '3_b: it holds neither' ''
+	alone 3_b.sql '3_b.sql:2: VACUUM cannot run in a transaction; add the line "-- mg:no-transaction"' '' 'vacuum;'
+	alone 3_b.sql '3_b.sql:1: a tenant'"'"'s journal_mode is always WAL' 'PRAGMA journal_mode = DELETE;'
+	alone 3_b.sql '3_b.sql:1: a migration cannot roll itself back' 'BEGIN; ROLLBACK;'
+	alone 3_b.sql '3_b.sql:1: "-- mg:timeout 10" is not a marker' '-- mg:timeout 10' 'SELECT 1;'
+	alone 3_b.sql '3_b.sql:1: "-- +goose Dwon" is not a marker' '-- +goose Dwon'
+	alone 3_b.sql '3_b.sql:2: no statement follows' 'SELECT 1;' '-- mg:timeout 1h'
+	alone 3_b.sql '3_b.sql:1: this statement stands before' 'SELECT 1;' '-- migrate:up'
+	alone 3_b.sql '3_b.sql:2: this quote is never closed' 'SELECT 1;' "SELECT 'a;"
+	alone 3_b.sql '3_b.sql:2: this transaction is never committed' '-- mg:no-transaction' 'BEGIN; SELECT 1;'
+	alone 3_b.sql '3_b.sql:2: this is not UTF-8' '' $'SELECT \'caf\xe9\';'
+	GOOD=V1__a.sql
+	alone V1.0__b.sql 'have the same version' ''
+	alone V2__Seed.java 'V2__Seed.java: migrations that are programs' ''
+	alone afterMigrate.sql "afterMigrate.sql: Flyway's callbacks" ''
+	alone B2__all.sql "B2__all.sql: Flyway's baseline migrations" ''
+	rm "$DIR/B2__all.sql"
+	refused 'no migration has the version "9"' --to 9
+}
+
+# adopts TENANT LEDGER SQL: a tenant that another tool left like this gets that ledger.
+adopts() {
+	create_tenants "$1"
+	in_tenant "$1" must "CREATE TABLE a(x); CREATE TABLE b(x); $3"
+	migrate 0 baseline --tenant "$1"
+	migrate 0 up --tenant "$1"
+	assert_ledger "$1:origin $2" "$1"
+}
+
+@test "baseline reads each tool's ledger" {
+	put 01_a.sql 'CREATE TABLE a(x);' && put 02_b.sql 'CREATE TABLE b(x);' && put 03_c.sql 'CREATE TABLE c(x);'
+	adopts goose '1:adopted 2:adopted 3' 'CREATE TABLE goose_db_version(id INTEGER PRIMARY KEY AUTOINCREMENT,
+		version_id, is_applied); INSERT INTO goose_db_version(version_id, is_applied)
+		VALUES (0, 1), (1, 1), (2, 1), (3, 1), (3, 0)'
+	adopts dbmate '1:adopted 2:adopted 3' "CREATE TABLE schema_migrations(version varchar(128) primary key);
+		INSERT INTO schema_migrations VALUES ('01'), ('02')"
+	adopts golang-migrate '1:adopted 2:adopted 3' 'CREATE TABLE schema_migrations(version uint64, dirty bool);
+		CREATE UNIQUE INDEX version_unique ON schema_migrations(version); INSERT INTO schema_migrations VALUES (2, 0)'
+	adopts wrangler '1:adopted 2:adopted 3' "CREATE TABLE d1_migrations(id INTEGER PRIMARY KEY, name TEXT UNIQUE);
+		INSERT INTO d1_migrations(name) VALUES ('01_a.sql'), ('02_b.sql')"
+	migrate 0 up
+	migrate 0 status --all
+	assert_report '[.drift, [.versions[] | .version, (.tenants | length)]]' '[[],["3",5]]'
+
+	rm -r "$DIR"
+	put V1__a.sql 'CREATE TABLE a(x);' && put V2.1__b.sql 'CREATE TABLE b(x);' && put V3__c.sql 'CREATE TABLE c(x);'
+	adopts flyway '1:adopted 2.1:adopted 3' "CREATE TABLE flyway_schema_history(installed_rank, version, type, success);
+		INSERT INTO flyway_schema_history VALUES (1, '1.5', 'BASELINE', 1), (2, '2.1', 'SQL', 1),
+		(3, NULL, 'SQL', 1), (4, '3', 'SQL', 1), (5, '3', 'UNDO_SQL', 1)"
+	rm -r "$DIR"
+	put 1_a/migration.sql 'CREATE TABLE a(x);' && put 2_c/migration.sql 'CREATE TABLE c(x);'
+	adopts prisma '1_a:adopted 2_c' "CREATE TABLE _prisma_migrations(migration_name, finished_at, rolled_back_at);
+		INSERT INTO _prisma_migrations VALUES ('1_a', 5, NULL), ('2_c', NULL, 6)"
+	rm -r "$DIR"
+	put 2024-01-01-120000_a/up.sql 'CREATE TABLE a(x);' && put 2024-01-02-120000_c/up.sql 'CREATE TABLE c(x);'
+	adopts diesel '20240101120000:adopted 20240102120000' "CREATE TABLE __diesel_schema_migrations(version VARCHAR(50));
+		INSERT INTO __diesel_schema_migrations VALUES ('20240101120000')"
+	rm -r "$DIR"
+	drizzle_directory
+	adopts drizzle '0:adopted 1' "CREATE TABLE __drizzle_migrations(id, hash, created_at numeric);
+		INSERT INTO __drizzle_migrations VALUES (NULL, 'h', 1700)"
+}
+
+@test "up refuses tables without a ledger; baseline adopts them, but not a dirty or an empty tenant" {
+	put 1_a.sql 'CREATE TABLE a(x);' && put 2_b.sql 'CREATE TABLE b(x);'
+	create_tenants old older
+	in_tenant old must 'CREATE TABLE a(x); CREATE TABLE schema_migrations(version, dirty);
+		INSERT INTO schema_migrations VALUES (2, 1)'
+	in_tenant older must 'CREATE TABLE z(x)'
+	migrate 1 up --tenant old older
+	assert_report '.failures[] | [.tenants, (.message | test("migrate baseline"))]' '[["old","older"],true]'
+	migrate 1 baseline --all
+	assert_report '[.failures[].message | test("version 2 failed|no ledger of a known")]' '[true,true]'
+	migrate 0 baseline --tenant older --version none
+	migrate 0 baseline --all --version 1 --dry-run
+	migrate 0 baseline --all --version 1
+	assert_report '[.tenants[].result]' '["left_out","adopted","current"]'
+	migrate 0 up --all
+	assert_ledger 'version:origin 1:adopted 2' old
+	assert_tables 'a b z' older
+}
+
+# next_is FILE REGEX [LINE]: in a directory with that file, "new" makes a path like this.
+next_is() {
+	rm -rf "$DIR"
+	put "$1" "${3-}"
+	MADE=$(mgctl migrate new "$DIR" 'Add ../users!')
+	assert_matches "${MADE#"$DIR/"}" "^$2\$"
+	[[ -f $MADE ]]
+}
+
+@test "new follows the directory's own layout" {
+	assert_equal "$(mgctl migrate new "$DIR" first)" "$DIR/0001_first.sql"
+	next_is 009_a.sql 010_Add_users.sql '-- +goose Up'
+	assert_equal "$(<"$MADE")" $'-- +goose Up\n\n-- +goose Down'
+	next_is 29990101120059_a.sql 29990101120100_Add_users.sql '-- migrate:up'
+	assert_contains "$(<"$MADE")" '-- migrate:down'
+	next_is 9_a.up.sql 10_Add_users.up.sql
+	[[ -f $DIR/10_Add_users.down.sql ]]
+	next_is V1_9__a.sql V1_10__Add_users.sql
+	next_is 0_init/migration.sql '20[0-9]{12}_Add_users/migration.sql'
+	next_is 2024-01-01-120000_a/up.sql '20[0-9-]{15}_Add_users/up.sql'
+	rm -r "$DIR"
+	drizzle_directory
+	run -1 mgctl migrate new "$DIR" x
+	assert_contains "$output" 'drizzle-kit generate --custom'
+}
