@@ -1,6 +1,5 @@
 /* supervisor/metrics.h: what mgd counts, and GET /metrics. */
 #pragma once
-#include "protocol/text/buffer.h"
 #include "shm/block.h"
 
 /* The field, which is also the name between "mudguard_" and "_total"; the help text. */
@@ -48,8 +47,8 @@ struct metrics {
 	struct histogram query_duration, queue_duration, turn_wait, cancel_latency;
 };
 
-struct server;
+struct request;
 
 void histogram_observe(struct histogram *, int64_t duration_ns);
-/* Appends the Prometheus text. */
-void metrics_render(struct server *, struct mg_buffer *);
+/* Answers with the Prometheus text. */
+void metrics_reply(struct request *);

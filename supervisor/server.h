@@ -16,8 +16,10 @@ enum lifecycle {
 struct server {
 	struct event_base *base;
 	int data_fd;
+	const char *data_path; /* as it was given, for messages */
 	int cores;
-	bool embedded;
+	bool embedded, landlock;
+	int64_t started_ns, drain_deadline_ms;
 	enum lifecycle lifecycle;
 	struct config_sources sources;
 	struct config config;
@@ -40,6 +42,12 @@ struct server {
 	struct tenants *tenants;
 };
 
+/* Sets up every part and binds the sockets; the address is NULL for no TCP port. Takes over the
+ * workers' lock. Call server_close() even if it fails. */
+bool server_open(struct server *, const char *address, int workers_fd, struct mg_error *);
+/* Settles what the last supervisor left, calls ready(), and serves until it is told to stop. */
+void server_run(struct server *, void (*ready)(struct server *));
+void server_close(struct server *);
 /* Reads the settings again, with these overrides on top, and applies them to every tenant. */
 bool server_reload(struct server *, const json_t *overrides, struct mg_error *);
 /* Cancels the queries and closes the sessions that were started with this credential. */

@@ -263,6 +263,20 @@ mg_envelope_build(const struct mg_envelope *e)
 	return body;
 }
 
+struct mg_envelope
+mg_envelope_refusal(const struct mg_id *id, const struct mg_error *cause)
+{
+	struct mg_envelope refusal = { .body = MG_BODY_ERROR,
+		.anonymous = id == NULL,
+		.unregistered = true,
+		.message = cause->message };
+
+	if (id != NULL)
+		refusal.status.id = *id;
+	mg_status_end(&refusal.status, cause->code);
+	return refusal;
+}
+
 unsigned
 mg_envelope_http_status(const struct mg_envelope *e)
 {

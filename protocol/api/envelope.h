@@ -30,6 +30,8 @@ struct mg_envelope {
 	struct mg_replay replay; /* RECEIPT */
 };
 
+/* The error of a request that never had a status. The id may be NULL; the message is borrowed. */
+struct mg_envelope mg_envelope_refusal(const struct mg_id *, const struct mg_error *);
 /* A new object with exactly the body's mandatory keys; NULL without memory. */
 json_t *mg_envelope_build(const struct mg_envelope *);
 unsigned mg_envelope_http_status(const struct mg_envelope *);

@@ -4,7 +4,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "protocol/text/buffer.h"
 #include "protocol/text/text.h"
 
 #define LOAD_FLAGS (JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL | JSON_DECODE_ANY)
@@ -105,4 +104,17 @@ json_t *
 mg_json_id(const struct mg_id *id)
 {
 	return json_string_nocheck(mg_id_format(id).text);
+}
+
+static int
+append(const char *bytes, size_t length, void *buffer)
+{
+	return mg_buffer_add(buffer, bytes, length) ? 0 : -1;
+}
+
+void
+mg_json_append(struct mg_buffer *buffer, const json_t *value, size_t flags)
+{
+	if (json_dump_callback(value, append, buffer, flags | JSON_COMPACT | JSON_ENCODE_ANY) != 0)
+		buffer->failed = true;
 }

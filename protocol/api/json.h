@@ -4,6 +4,7 @@
 
 #include "protocol/api/error.h"
 #include "protocol/api/id.h"
+#include "protocol/text/buffer.h"
 
 #define MG_JSON_MAX_SAFE INT64_C(9007199254740991) /* 2^53 - 1 */
 
@@ -17,3 +18,5 @@ const char *mg_json_cstring(const json_t *);
 /* A string from any bytes; those that are not UTF-8 become U+FFFD. */
 json_t *mg_json_text(const char *);
 json_t *mg_json_id(const struct mg_id *);
+/* Appends the value, compactly. NULL, from a failed allocation, fails the buffer. */
+void mg_json_append(struct mg_buffer *, const json_t *, size_t flags);

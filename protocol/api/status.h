@@ -13,6 +13,7 @@
 #define MG_HEADER_EFFECTIVE_TIMEOUT "X-Mudguard-Timeout-Ms"
 #define MG_HEADER_EPOCH "X-Mudguard-Epoch"
 #define MG_HEADER_FINGERPRINT "X-Mudguard-Fingerprint"
+#define MG_HEADER_TRANSACTION "X-Mudguard-Transaction"
 
 struct mg_status {
 	struct mg_id id;

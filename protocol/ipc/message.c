@@ -9,6 +9,33 @@ union control {
 	char space[CMSG_SPACE(MG_MESSAGE_FDS * sizeof(int))];
 };
 
+static void
+clean_report(struct mg_report *report)
+{
+	mg_flag_clean(&report->wrote);
+	mg_flag_clean(&report->schema_changed);
+}
+
+void
+mg_message_clean(struct mg_message *message)
+{
+	struct mg_done *done = &message->done;
+
+	if (message->type == MG_MSG_WANT_TURN)
+		mg_flag_clean(&message->want_turn.intent);
+	if (message->type == MG_MSG_RELEASE)
+		clean_report(&message->release);
+	if (message->type != MG_MSG_DONE)
+		return;
+	clean_report(&done->report);
+	mg_flag_clean(&done->exiting);
+	mg_flag_clean(&done->in_transaction);
+	mg_flag_clean(&done->aborted);
+	mg_flag_clean(&done->holds_turn);
+	mg_flag_clean(&done->in_doubt);
+	mg_flag_clean(&done->replay.replayed);
+}
+
 bool
 mg_message_send(
     int socket, const struct mg_message *message, const struct mg_parcel *parcel, int flags)

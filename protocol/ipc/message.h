@@ -123,6 +123,24 @@ struct mg_message {
 	};
 };
 
+/* All zero but the type, padding too, so that no stray bytes of mgd's reach a worker. */
+static inline void
+mg_message_init(struct mg_message *message, enum mg_message_type type)
+{
+	memset(message, 0, sizeof *message);
+	message->type = type;
+}
+
+/* Makes a flag that a worker sent 0 or 1, whatever byte it held. */
+static inline void
+mg_flag_clean(bool *flag)
+{
+	*flag = *(const unsigned char *)flag != 0;
+}
+
+/* Does that to every flag of a worker's message. */
+void mg_message_clean(struct mg_message *);
+
 /* What travels beside the struct. */
 struct mg_parcel {
 	void *payload;

@@ -6,6 +6,7 @@
 
 #include "protocol/ipc/message.h"
 #include "supervisor/server.h"
+#include "supervisor/timer.h"
 
 TAILQ_HEAD(query_list, query);
 TAILQ_HEAD(worker_list, worker);
@@ -45,9 +46,9 @@ struct tenant_turn {
 
 struct tenant_settling {
 	struct query_list queries; /* while there are any, only reconciliation gets the turn */
-	struct event *retry;
-	int failures;
-	bool running;
+	struct event retry;
+	int failures; /* in a row; while there are any, the outcomes are unknown */
+	int crashes;
 };
 
 struct tenant_wal {
@@ -55,12 +56,6 @@ struct tenant_wal {
 	int failures; /* of checkpoints, in a row */
 	int64_t retry_ns;
 	bool checkpointing, dirty;
-};
-
-struct tenant_share {
-	int64_t active_ns; /* when it last ran a query */
-	uint64_t tick;
-	int places, contenders;
 };
 
 struct tenant {
@@ -78,7 +73,7 @@ struct tenant {
 
 	int references;
 	struct query_list queries; /* every live one */
-	int session_count;
+	int session_count, cursor_count;
 	int64_t prepared_bytes, spool_bytes;
 	uint64_t schema_changes;
 	struct tenant_admission admission;
@@ -86,13 +81,12 @@ struct tenant {
 	struct tenant_turn turn;
 	struct tenant_settling settling;
 	struct tenant_wal wal;
-	struct tenant_share share;
+	uint64_t share_tick; /* the last in which it had a long query */
 	struct tenant_closing *closing;
 	RB_ENTRY(tenant) by_name, by_id;
 };
 
 bool tenants_open(struct server *, struct mg_error *);
-void tenants_close(struct server *);
 
 /* Lists a tenant whose folder under tenants/ exists. Its database need not: the first worker
  * makes it. The table holds the only reference. */
@@ -104,6 +98,7 @@ struct tenant *tenant_scratch(
 /* Takes a closed tenant off the table. */
 void tenant_unlist(struct tenant *);
 
+int tenants_count(struct server *);
 /* These lend the tenant: take a reference to keep it past a return to the loop. */
 struct tenant *tenant_find(struct server *, const char *name);
 struct tenant *tenant_find_id(struct server *, const struct mg_id *);

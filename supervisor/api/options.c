@@ -1,0 +1,213 @@
+#include "supervisor/api/options.h"
+
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "protocol/api/json.h"
+#include "supervisor/query/session.h"
+
+#define MAX_SESSION_HEADER 256
+
+bool
+options_flaw(struct options *options, enum flaw flaw, enum mg_code code, const char *format, ...)
+{
+	va_list args;
+
+	if (flaw <= options->flaw)
+		return false;
+	options->flaw = flaw;
+	options->error.code = code;
+	va_start(args, format);
+	vsnprintf(options->error.message, sizeof options->error.message, format, args);
+	va_end(args);
+	return false;
+}
+
+static void
+wrong_type(struct options *options, const char *key, const char *wanted)
+{
+	options_flaw(
+	    options, FLAW_MALFORMED, MG_INVALID_QUERY_OPTIONS, "\"%s\" must be %s", key, wanted);
+}
+
+const json_t *
+options_member(struct options *options, const json_t *object, const char *key, json_type type)
+{
+	static const char *const names[] = {
+		[JSON_OBJECT] = "an object", [JSON_ARRAY] = "an array", [JSON_STRING] = "a string"
+	};
+	const json_t *value = mg_json_get(object, key);
+
+	if (value == NULL || json_typeof(value) == type)
+		return value;
+	wrong_type(options, key, names[type]);
+	return NULL;
+}
+
+bool
+options_flag(struct options *options, const json_t *object, const char *key)
+{
+	const json_t *value = mg_json_get(object, key);
+
+	if (value != NULL && !json_is_boolean(value))
+		wrong_type(options, key, "true or false");
+	return json_is_true(value);
+}
+
+/* Whether the member is there and a number, however large. */
+static bool
+read_number(struct options *options, const json_t *object, const char *key, double *out)
+{
+	const json_t *value = mg_json_get(object, key);
+	const char *spelled = json_string_value(json_object_get(value, "int"));
+
+	if (spelled == NULL)
+		spelled = json_string_value(json_object_get(value, "real"));
+	*out = spelled != NULL ? strtod(spelled, NULL) : json_number_value(value);
+	if (spelled != NULL || json_is_number(value))
+		return true;
+	if (value != NULL)
+		wrong_type(options, key, "a number");
+	return false;
+}
+
+int64_t
+options_count(struct options *options, const json_t *object, const char *key, int64_t fallback,
+    enum mg_code if_bad)
+{
+	double value;
+
+	if (!read_number(options, object, key, &value))
+		return fallback;
+	if (!(value >= 1) || value != floor(value)) {
+		options_flaw(
+		    options, FLAW_REFUSED, if_bad, "\"%s\" must be a whole number above 0", key);
+		return fallback;
+	}
+	return value < (double)MG_JSON_MAX_SAFE ? (int64_t)value : INT64_MAX;
+}
+
+static void
+read_id(struct options *options, struct request *request, const json_t *body, const char *key)
+{
+	const json_t *member = options_member(options, body, key, JSON_STRING);
+	const char *text = member != NULL ? json_string_value(member)
+					  : request_header(request, MG_HEADER_QUERY_ID);
+
+	options->id_given = text != NULL;
+	if (text == NULL) {
+		options->id = mg_id_random();
+	} else if (!mg_id_parse(text, member != NULL ? json_string_length(member) : strlen(text),
+		       &options->id)) {
+		options->anonymous = true;
+		options_flaw(options, FLAW_INVALID, MG_INVALID_QUERY_OPTIONS,
+		    "a query id is exactly 32 hex digits");
+	}
+}
+
+/* Something that is not a finite number sets no limit of its own. */
+static double
+checked_timeout(struct options *options, const char *name, double value)
+{
+	if (value <= 0)
+		options_flaw(options, FLAW_INVALID, MG_INVALID_QUERY_OPTIONS,
+		    "%s must be a number above 0", name);
+	return value > 0 ? value : INFINITY;
+}
+
+void
+options_read(
+    struct options *options, struct request *request, const json_t *body, const char *id_key)
+{
+	const char *header = request_header(request, MG_HEADER_TIMEOUT);
+	double value;
+	char *end;
+
+	read_id(options, request, body, id_key);
+	options->tighten_ms = INFINITY;
+	if (read_number(options, body, "timeout_ms", &value)) {
+		options->timeout_ms = checked_timeout(options, "\"timeout_ms\"", value);
+	} else if (header != NULL) {
+		value = strtod(header, &end);
+		options->timeout_ms = checked_timeout(
+		    options, MG_HEADER_TIMEOUT, end[strspn(end, " \t")] ? 0 : value);
+	}
+	if (read_number(options, body, "timeout", &value))
+		options->tighten_ms = 1000 * checked_timeout(options, "\"timeout\"", value);
+}
+
+int64_t
+options_timeout_ms(const struct options *options, const struct principal *caller,
+    const struct tenant *tenant, bool migration)
+{
+	const struct settings *shared = &tenant->server->config.settings;
+	int64_t most = MIN(tenant->settings.max_timeout, shared->max_timeout);
+	int64_t usual = tenant->settings.default_timeout;
+	double wanted;
+
+	if (caller->max_timeout_ms > 0)
+		most = MIN(most, caller->max_timeout_ms);
+	if (migration)
+		usual = most = shared->max_migration_timeout;
+	wanted = options->timeout_ms > 0 ? options->timeout_ms : (double)usual;
+	wanted = fmin(fmin(wanted, options->tighten_ms), (double)most);
+	/* To the nearest: 0.07 s is a hair over 70 ms as a double. */
+	return MAX(llround(wanted), 1);
+}
+
+struct session *
+request_session(struct request *request, const char *text)
+{
+	struct session *session = NULL;
+	struct mg_id id;
+
+	if (mg_id_parse(text, strlen(text), &id))
+		session = session_find(request->server, &request->caller, &id);
+	if (session != NULL &&
+	    (!request->tenant_in_path || mg_id_equal(&request->tenant->id, &session->tenant->id)))
+		return session;
+	reply_text(request, 404, "no such session");
+	return NULL;
+}
+
+static bool
+refuse(const struct options *options, struct request *request, const struct mg_error *error)
+{
+	struct mg_envelope envelope =
+	    mg_envelope_refusal(options->anonymous ? NULL : &options->id, error);
+
+	reply_envelope(request, &envelope);
+	return false;
+}
+
+bool
+options_admit(struct options *options, struct request *request, const char *session_id,
+    struct session **session)
+{
+	static const struct mg_error draining = { MG_QUERY_REGISTRY_FULL,
+		"the server is draining" };
+	static const struct mg_error long_header = { MG_INVALID_QUERY_OPTIONS,
+		MG_HEADER_SESSION " is at most 256 bytes" };
+
+	*session = NULL;
+	if (options->flaw == FLAW_MALFORMED) {
+		reply_problem(request, 422, "%s", options->error.message);
+		return false;
+	}
+	if (!auth_current(request->server, &request->caller)) {
+		reply_bytes(request, 401, NULL, NULL, 0);
+		return false;
+	}
+	if (request->server->lifecycle >= LIFECYCLE_DRAINING && !options->while_draining) {
+		request->server->metrics.rejections[REJECTED_DRAINING]++;
+		return refuse(options, request, &draining);
+	}
+	if (session_id != NULL && strlen(session_id) > MAX_SESSION_HEADER)
+		return refuse(options, request, &long_header);
+	if (session_id != NULL && (*session = request_session(request, session_id)) == NULL)
+		return false;
+	return options->flaw != FLAW_INVALID || refuse(options, request, &options->error);
+}

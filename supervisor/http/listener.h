@@ -1,0 +1,19 @@
+/* supervisor/http/listener.h: the sockets that mgd listens on, driven from its loop. */
+#pragma once
+#include <netdb.h>
+
+#include "supervisor/server.h"
+
+/* Binds the Unix socket and, unless the address is NULL, HOST:PORT. Clients wait in the backlog
+ * until http_serve(). */
+bool http_open(struct server *, const char *address, struct mg_error *);
+void http_serve(struct server *);
+/* Reads HOST:PORT. The caller frees the result with freeaddrinfo(). */
+bool http_resolve(const char *address, struct addrinfo **, struct mg_error *);
+/* Such as "http://127.0.0.1:8453"; empty with no TCP port. */
+const char *http_url(struct server *);
+/* How many requests have begun and not yet been answered in full. */
+int http_requests(struct server *);
+int http_connections(struct server *);
+/* Removes the Unix socket's name. */
+void http_close(struct server *);

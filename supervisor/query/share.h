@@ -1,0 +1,10 @@
+/* supervisor/query/share.h: holds back a tenant's long queries beyond its share of the cores, so
+ * that short queries keep their latency. Its oldest and the turn's holder are never held. Of the
+ * rest, those that have had the least CPU time run first, and none stands still for long. */
+#pragma once
+#include "supervisor/query/query.h"
+
+bool shares_open(struct server *, struct mg_error *);
+/* The query comes to STAGE_RUNNING, or leaves it. */
+void share_enter(struct query *);
+void share_leave(struct query *);

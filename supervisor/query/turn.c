@@ -1,0 +1,134 @@
+#include "supervisor/query/turn.h"
+
+#include "protocol/ipc/fault.h"
+#include "supervisor/pool/worker.h"
+#include "supervisor/query/intent.h"
+#include "supervisor/query/scheduler.h"
+
+static bool
+reconciles(const struct query *query)
+{
+	return query->spec.job.op == MG_OP_RECONCILE;
+}
+
+/* A caller's transaction gets the turn only if its commit will find a marker slot: once it holds
+ * the turn, the scripts that have the other slots cannot finish. */
+static bool
+lacks_slot(const struct query *query)
+{
+	bool has_one = query->intent != NULL && query->intent->marker != NO_MARKER;
+
+	return query->spec.caller != NULL && !has_one && !intent_slot_free(query->spec.tenant);
+}
+
+static struct query *
+next_in_line(struct tenant *tenant)
+{
+	struct query *query = tenant->turn.holder != NULL ? tenant->turn.holder->query : NULL;
+	bool unsettled = !TAILQ_EMPTY(&tenant->settling.queries);
+
+	if (tenant->turn.holder != NULL)
+		return query != NULL && query->stage == STAGE_AWAITING_TURN ? query : NULL;
+	TAILQ_FOREACH(query, &tenant->turn.waiting, link) {
+		if (unsettled ? reconciles(query) : !lacks_slot(query))
+			return query;
+		if (!unsettled)
+			receipts_hurry(tenant->server);
+	}
+	return NULL;
+}
+
+static void
+grant(struct query *query)
+{
+	struct intent *intent = query->wants_intent ? query->intent : NULL;
+	struct mg_message message;
+
+	mg_message_init(&message, MG_MSG_GRANT);
+	if (intent != NULL) {
+		if (intent->marker == NO_MARKER)
+			intent_take_slot(intent, NO_MARKER);
+		message.grant.intent = intent->entry.record.intent;
+		message.grant.slot = (uint32_t)intent->marker;
+	}
+	histogram_observe(&query->server->metrics.turn_wait, mg_now_ns() - query->staged_ns);
+	query->spec.tenant->turn.holder = query->worker;
+	worker_send(query->worker, &message, NULL);
+	scheduler_move(query, STAGE_RUNNING);
+	query_publish(query);
+	mg_fault("after-grant");
+}
+
+void
+turn_advance(struct tenant *tenant)
+{
+	struct query *query = next_in_line(tenant);
+
+	if (query == NULL || (query->wants_intent && !query->intent->synced))
+		return;
+	if (lacks_slot(query))
+		receipts_hurry(tenant->server);
+	else
+		grant(query);
+}
+
+static void
+refuse(struct query *query)
+{
+	struct tenant *tenant = query->spec.tenant;
+	bool keyed = !mg_id_is_zero(&query->spec.key);
+	enum mg_code code = keyed ? MG_IDEMPOTENCY_STORE_UNAVAILABLE : MG_STORAGE_LIMIT_EXCEEDED;
+	const struct query *unsettled;
+	struct mg_error error;
+
+	TAILQ_FOREACH(unsettled, &tenant->settling.queries, link)
+		if (keyed && mg_id_equal(&unsettled->spec.key, &query->spec.key))
+			code = MG_QUERY_OUTCOME_UNKNOWN;
+	mg_fail(&error, code,
+	    "the tenant takes no writes until its disk does: an earlier commit is not yet settled");
+	query_fail(query, &error);
+}
+
+void
+turn_refuse_writers(struct tenant *tenant)
+{
+	struct query *query;
+
+	TAILQ_FOREACH(query, &tenant->queries, of_tenant)
+		if (query->stage == STAGE_AWAITING_TURN && !reconciles(query))
+			refuse(query);
+}
+
+void
+turn_request(struct query *query, bool wants_intent)
+{
+	struct tenant *tenant = query->spec.tenant;
+	struct mg_error error;
+
+	if (tenant->settling.failures > 0 && !reconciles(query)) {
+		refuse(query);
+		return;
+	}
+	if (wants_intent && query->intent == NULL && !intent_begin(query)) {
+		mg_fail_errno(&error, "could not record the write");
+		query_fail(query, &error);
+		return;
+	}
+	query->wants_intent = wants_intent;
+	scheduler_move(query, STAGE_AWAITING_TURN);
+	query_publish(query);
+	turn_advance(tenant);
+}
+
+void
+turn_release(struct worker *worker)
+{
+	struct tenant *tenant = worker->tenant;
+
+	if (tenant->turn.holder != worker)
+		return;
+	tenant->turn.holder = NULL;
+	if (worker->query != NULL)
+		query_publish(worker->query);
+	turn_advance(tenant);
+}

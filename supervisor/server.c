@@ -1,0 +1,175 @@
+#include "supervisor/server.h"
+
+#include <linux/landlock.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "supervisor/api/cursor.h"
+#include "supervisor/drain.h"
+#include "supervisor/http/listener.h"
+#include "supervisor/log.h"
+#include "supervisor/pool/pool.h"
+#include "supervisor/query/scheduler.h"
+#include "supervisor/query/session.h"
+#include "supervisor/query/settle.h"
+#include "supervisor/query/share.h"
+#include "supervisor/receipts/receipts.h"
+#include "supervisor/tenants/catalog.h"
+
+/* How long the first callers wait for the last supervisor's writes to be settled, so that they get
+ * final answers. After that, such a write shows as commit_critical until it is. */
+#define RECOVERY_WAIT_MS 2000
+#define PARSER_NICENESS 5
+
+static int
+count_cores(void)
+{
+	cpu_set_t allowed;
+
+	return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+}
+
+static bool
+open_loop(struct server *server, struct mg_error *error)
+{
+	struct event_config *config = event_config_new();
+	struct rlimit files;
+
+	if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+		files.rlim_cur = files.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &files);
+	}
+	if (config != NULL) {
+		event_config_set_flag(config,
+		    EVENT_BASE_FLAG_PRECISE_TIMER | EVENT_BASE_FLAG_NOLOCK |
+			EVENT_BASE_FLAG_IGNORE_ENV);
+		server->base = event_base_new_with_config(config);
+		event_config_free(config);
+	}
+	if (server->base == NULL ||
+	    (server->files = offload_new(server->base, "files", 0)) == NULL ||
+	    (server->parser = offload_new(server->base, "parser", PARSER_NICENESS)) == NULL)
+		return mg_fail_errno(error, "could not set up the event loop");
+	return true;
+}
+
+bool
+server_open(struct server *server, const char *address, int workers_fd, struct mg_error *error)
+{
+	server->cores = count_cores();
+	server->started_ns = mg_now_ns();
+	server->landlock =
+	    syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION) > 0;
+	/* The fork server first, since it gets ready while the rest is opened. */
+	return open_loop(server, error) && pool_open(server, workers_fd, error) &&
+	    board_open(server, error) && registry_open(server, error) &&
+	    scheduler_open(server, error) && shares_open(server, error) &&
+	    sessions_open(server, error) && cursors_open(server, error) &&
+	    drain_open(server, error) && tenants_open(server, error) &&
+	    receipts_open(server, error) && catalog_open(server, error) &&
+	    auth_open(server, error) && settle_recover(server, error) &&
+	    http_open(server, address, error);
+}
+
+static void
+on_signal(evutil_socket_t number, short what, void *arg)
+{
+	struct server *server = arg;
+	struct mg_error error;
+
+	(void)what;
+	if (number != SIGHUP) {
+		/* A second signal ends the grace. */
+		bool again = server->lifecycle >= LIFECYCLE_DRAINING;
+
+		log_event("stopping", "signal=SIG%s", sigabbrev_np(number));
+		drain_and_exit(server, again ? 0 : server->config.settings.shutdown_grace);
+	} else if (server_reload(server, NULL, &error)) {
+		log_event("reloaded", "signal=SIGHUP");
+	} else {
+		log_event("reload-failed", "%s; the settings are unchanged", error.message);
+	}
+}
+
+static void
+recover(struct server *server)
+{
+	int64_t until_ns = mg_now_ns() + RECOVERY_WAIT_MS * MG_NS_PER_MS;
+	struct scheduler *scheduler = server->scheduler;
+
+	/* Each attempt ends in an event, and the pool's own timer runs meanwhile. */
+	while (scheduler->live > scheduler_unknown(scheduler) && mg_now_ns() < until_ns &&
+	    server->lifecycle == LIFECYCLE_OPENING)
+		event_base_loop(server->base, EVLOOP_ONCE);
+}
+
+void
+server_run(struct server *server, void (*ready)(struct server *))
+{
+	static const int signals[] = { SIGTERM, SIGINT, SIGHUP };
+	struct event handlers[sizeof signals / sizeof *signals];
+
+	for (size_t i = 0; i < sizeof signals / sizeof *signals; i++) {
+		evsignal_assign(&handlers[i], server->base, signals[i], on_signal, server);
+		event_add(&handlers[i], NULL);
+	}
+	if (!server->landlock)
+		log_event("sandbox", "landlock=absent: this kernel cannot confine workers' files");
+	recover(server);
+	if (server->lifecycle == LIFECYCLE_OPENING)
+		server->lifecycle = LIFECYCLE_OPEN;
+	http_serve(server);
+	ready(server);
+	if (!event_base_got_break(server->base))
+		event_base_dispatch(server->base);
+	for (size_t i = 0; i < sizeof signals / sizeof *signals; i++) {
+		event_del(&handlers[i]);
+		signal(signals[i], SIG_IGN); /* what remains is short, and must not be cut off */
+	}
+}
+
+/* Only what outlives the process is put in order. Memory goes with it. */
+void
+server_close(struct server *server)
+{
+	http_close(server);
+	pool_close(server);
+	board_close(server);
+	if (server->auth != NULL)
+		auth_close(server);
+	if (server->catalog != NULL)
+		catalog_close(server);
+	if (server->receipts != NULL)
+		receipts_close(server);
+}
+
+bool
+server_reload(struct server *server, const json_t *overrides, struct mg_error *error)
+{
+	struct config_sources sources = server->sources;
+	struct tenant *tenant = NULL;
+	struct mg_error problem;
+
+	sources.request = overrides;
+	if (!config_load(&sources, &server->config, error))
+		return false;
+	while ((tenant = tenant_next(server, tenant)) != NULL)
+		if (!tenant_configure(tenant, tenant->overrides, &problem))
+			log_event("reload-failed", "tenant=%s %s", tenant->name, problem.message);
+	return true;
+}
+
+void
+server_revoke(struct server *server, const struct mg_id *credential)
+{
+	struct query *query;
+
+	sessions_close(server, NULL, credential, MG_REASON_SESSION_CLOSED);
+	TAILQ_FOREACH(query, &server->scheduler->all, of_server)
+		if (query->spec.caller != NULL &&
+		    mg_id_equal(&query->caller.credential, credential))
+			query_cancel(query, MG_REASON_REQUEST);
+}
