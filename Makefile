@@ -29,7 +29,7 @@ BUILD_PACKAGES := gcc libc6-dev libsqlite3-dev libjansson-dev libbsd-dev libeven
 # What shm/ and protocol/ offer. As an archive, each program links only what it uses.
 COMMON := $(B)/obj/libcommon.a
 
-.PHONY: all clean lint lint-format lint-tidy lint-shell format
+.PHONY: all clean lint lint-format lint-includes lint-tidy lint-shell format
 all:
 
 $(B)/obj/%.o: %.c
@@ -57,7 +57,10 @@ lint:
 	@$(MAKE) lint-checks
 
 .PHONY: lint-checks
-lint-checks: lint-format lint-shell lint-tidy
+lint-checks: lint-format lint-includes lint-shell lint-tidy
+
+lint-includes:
+	@tools/packaging/check-includes
 
 lint-format:
 	@clang-format --dry-run -Werror $(C_SOURCES) $(C_HEADERS)
