@@ -206,9 +206,8 @@ search_memory(struct listing *listing)
 	TAILQ_FOREACH(passage, &ledger->open, link)
 		if (matches(&listing->filter, &passage->record) &&
 		    json_array_size(listing->unsettled) < listing->limit)
-			listing->unsettled = appended(listing->unsettled,
-			    merged(describe_request(&passage->record),
-				json_pack("{s:b}", "recovering", passage->recovered)));
+			listing->unsettled =
+			    appended(listing->unsettled, describe_request(&passage->record));
 	TAILQ_FOREACH_REVERSE(passage, &ledger->backlog, passage_list, link) {
 		if (full(listing))
 			break;

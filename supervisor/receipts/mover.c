@@ -3,14 +3,13 @@
 
 #include "supervisor/log.h"
 #include "supervisor/receipts/store.h"
+#include "supervisor/timer.h"
 
 /* How many outcomes may wait in memory: while the history fails, and while it is only slow. */
 #define BACKLOG_WHILE_FAILING (4 * BATCH_SIZE)
 #define BACKLOG_LIMIT 65536
-
-static const struct timeval upkeep_interval = { .tv_sec = 60 };
-static const struct timeval retry_delay = { .tv_sec = 1 };
-static const struct timeval at_once = { 0 };
+#define UPKEEP_INTERVAL_MS 60000
+#define RETRY_DELAY_MS 1000
 
 bool
 mover_has_room(const struct receipts *receipts)
@@ -64,10 +63,9 @@ move_done(struct task *task)
 		ledger_forget(&receipts->ledger, mover->batch.count);
 	}
 	if (mover->failing)
-		evtimer_add(mover->timer, &retry_delay);
+		timer_after_ms(mover->timer, RETRY_DELAY_MS);
 	else
-		evtimer_add(
-		    mover->timer, mover->batch.more_to_expire ? &at_once : &upkeep_interval);
+		timer_after_ms(mover->timer, mover->batch.more_to_expire ? 0 : UPKEEP_INTERVAL_MS);
 	mover_kick(receipts);
 	syncer_kick(receipts);
 }
@@ -93,20 +91,18 @@ mover_kick(struct receipts *receipts)
 		submit(mover);
 }
 
-static void
-on_timer(evutil_socket_t fd, short what, void *arg)
+EVENT_CALLBACK(on_timer, arg)
 {
 	struct receipts *receipts = arg;
 	struct mover *mover = &receipts->mover;
 
-	(void)fd, (void)what;
 	if (mover->busy)
 		return;
 	gather(receipts);
 	if (mover->batch.count > 0 || receipts->has_history)
 		submit(mover);
 	else
-		evtimer_add(mover->timer, &upkeep_interval);
+		timer_after_ms(mover->timer, UPKEEP_INTERVAL_MS);
 }
 
 void
@@ -129,10 +125,11 @@ mover_start(struct receipts *receipts)
 	struct server *server = receipts->server;
 	struct mover *mover = &receipts->mover;
 
+	if ((mover->timer = evtimer_new(server->base, on_timer, receipts)) == NULL)
+		return false;
 	/* An embedded mgd has usually gone long before its first upkeep. */
-	return (mover->lane.thread = offload_new(server->base, "receipt-move", 0)) != NULL &&
-	    (mover->timer = evtimer_new(server->base, on_timer, receipts)) != NULL &&
-	    evtimer_add(mover->timer, server->embedded ? &upkeep_interval : &at_once) == 0;
+	timer_after_ms(mover->timer, server->embedded ? UPKEEP_INTERVAL_MS : 0);
+	return (mover->lane.thread = offload_new(server->base, "receipt-move", 0)) != NULL;
 }
 
 struct restore_note {

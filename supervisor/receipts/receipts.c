@@ -90,8 +90,7 @@ stop_threads(struct receipts *receipts)
 
 	receipts->closing = true;
 	for (size_t i = 0; i < sizeof lanes / sizeof(struct lane *); i++) {
-		if (lanes[i]->thread != NULL)
-			offload_free(lanes[i]->thread);
+		offload_free(lanes[i]->thread);
 		if (lanes[i] != &receipts->mover.lane)
 			history_close(&lanes[i]->history);
 	}

@@ -7,9 +7,10 @@
 #include "protocol/ipc/fault.h"
 #include "supervisor/log.h"
 #include "supervisor/receipts/store.h"
+#include "supervisor/timer.h"
 
-static const struct timeval outcome_delay = { .tv_usec = 900000 };
-static const struct timeval retry_delay = { .tv_usec = 250000 };
+#define OUTCOME_DELAY_MS 900
+#define RETRY_DELAY_MS 250
 
 void
 syncer_kick(struct receipts *receipts)
@@ -43,8 +44,7 @@ close_intent(struct receipts *receipts, struct receipt_entry *entry, bool keep)
 	if (keep)
 		passage->ticket = ticket;
 	entry->passage = NULL;
-	if (!evtimer_pending(receipts->syncer.deadline, NULL))
-		evtimer_add(receipts->syncer.deadline, &outcome_delay);
+	timer_ensure_ms(receipts->syncer.deadline, OUTCOME_DELAY_MS);
 	if (!journal_usable(&receipts->journal))
 		syncer_kick(receipts);
 	return ticket;
@@ -214,7 +214,7 @@ note_failure(struct receipts *receipts, int cause)
 
 	receipts->journal.failure = cause;
 	if (syncer->failing)
-		evtimer_add(syncer->retry, &retry_delay);
+		timer_after_ms(syncer->retry, RETRY_DELAY_MS);
 	else
 		log_event(
 		    "receipts-failed", JOURNAL_PATH ": %s; starting a new file", strerror(cause));
@@ -338,13 +338,11 @@ needs_new_file(const struct receipts *receipts)
 	return slots >= 2 * BATCH_SIZE && slots >= 4 * needed;
 }
 
-static void
-advance(evutil_socket_t fd, short what, void *arg)
+EVENT_CALLBACK(advance, arg)
 {
 	struct receipts *receipts = arg;
 	struct syncer *syncer = &receipts->syncer;
 
-	(void)fd, (void)what;
 	release_entries(&syncer->refused, 0);
 	if (syncer->busy || (syncer->failing && evtimer_pending(syncer->retry, NULL)))
 		return;
@@ -356,12 +354,10 @@ advance(evutil_socket_t fd, short what, void *arg)
 		start_sync(receipts, &receipts->journal);
 }
 
-static void
-on_deadline(evutil_socket_t fd, short what, void *arg)
+EVENT_CALLBACK(on_deadline, arg)
 {
 	struct receipts *receipts = arg;
 
-	(void)fd, (void)what;
 	receipts_hurry(receipts->server);
 }
 

@@ -123,7 +123,6 @@ ledger_replay(struct ledger *ledger, const struct slot *slot)
 	/* For an outcome this finds its intent, or stands in for one that an earlier file had. */
 	if ((passage = ledger_intend(ledger, &slot->record)) == NULL)
 		return false;
-	passage->recovered = true;
 	passage->doubtful = slot->doubtful;
 	if (slot->kind == SLOT_OUTCOME) {
 		bool in_order = slot->stamp > (newest != NULL ? newest->stamp : 0);

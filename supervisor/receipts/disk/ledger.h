@@ -13,7 +13,6 @@ struct passage {
 	int64_t stamp; /* 0 while it is open */
 	uint64_t ticket; /* says when the outcome is synced; 0 for one read from the file */
 	bool doubtful; /* damage may have taken its outcome, and its marker may be gone */
-	bool recovered; /* read from the file */
 	RB_ENTRY(passage) node;
 	TAILQ_ENTRY(passage) link;
 };

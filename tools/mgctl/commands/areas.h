@@ -5,6 +5,7 @@
 #define AREAS(X) \
 	X(sql_commands, "SQL") \
 	X(query_commands, "Queries") \
+	X(receipt_commands, "Receipts") \
 	X(migrate_commands, "Migrations") \
 	X(server_commands, "The server") \
 	X(tool_commands, "This tool")
