@@ -7,11 +7,12 @@
 #include "tools/mgctl/frame/report.h"
 #include "tools/mgctl/sql/shadow.h"
 
-#define PREAMBLE_STATEMENTS 2
+#define PREAMBLE "PRAGMA foreign_keys=OFF; BEGIN TRANSACTION;"
 #define RESERVED_PREFIX "_mg_"
 #define FAILED_DUMP_MARK " -- due to errors"
 
 enum stage {
+	STAGE_PREAMBLE,
 	STAGE_BODY,
 	STAGE_REFILL, /* of the virtual tables */
 	STAGE_AFTER
@@ -26,7 +27,6 @@ enum verdict {
 struct dump {
 	struct reader *reader;
 	bool bare;
-	int to_drop; /* statements of the preamble */
 	enum stage stage;
 	struct mg_position commit;
 	struct shadows shadows;
@@ -53,7 +53,7 @@ take(struct mg_lexer *lexer, const char *pattern)
 bool
 dump_starts(struct mg_lexer lexer)
 {
-	return take(&lexer, DUMP_PREAMBLE);
+	return take(&lexer, PREAMBLE);
 }
 
 struct dump *
@@ -61,7 +61,7 @@ dump_open(struct reader *reader, bool bare)
 {
 	struct dump *dump = must(calloc(1, sizeof *dump));
 
-	*dump = (struct dump){ reader, bare, .to_drop = bare ? PREAMBLE_STATEMENTS : 0 };
+	*dump = (struct dump){ .reader = reader, .bare = bare };
 	return dump;
 }
 
@@ -222,9 +222,9 @@ judge(struct dump *dump, struct statement *statement)
 {
 	struct mg_lexer rest = { statement->text, statement->text + statement->length };
 
-	if (dump->to_drop > 0) {
-		dump->to_drop--;
-		return VERDICT_DROP;
+	if (dump->stage == STAGE_PREAMBLE && take(&rest, "BEGIN")) {
+		dump->stage = STAGE_BODY;
+		return dump->bare ? VERDICT_DROP : VERDICT_SEND;
 	}
 	if (take(&rest, "INSERT INTO"))
 		return judge_insert(dump, statement, rest);

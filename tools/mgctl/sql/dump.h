@@ -5,13 +5,11 @@
 #pragma once
 #include "tools/mgctl/sql/reader.h"
 
-#define DUMP_PREAMBLE "PRAGMA foreign_keys=OFF;\nBEGIN TRANSACTION;"
-
 struct dump;
 
 /* Whether the text begins as a dump does. */
 bool dump_starts(struct mg_lexer);
-/* If bare, the preamble and the COMMIT are left out, for a caller that has a transaction open. */
+/* If bare, its BEGIN and COMMIT are left out, for a caller that brings its own. */
 struct dump *dump_open(struct reader *, bool bare);
 /* Like reader_next(). A dump that was cut short fails. */
 enum read_result dump_next(struct dump *, struct statement *);

@@ -17,7 +17,7 @@ struct load {
 	struct runner *runner;
 	struct reader *reader;
 	struct dump *dump; /* or NULL */
-	bool atomic;
+	bool atomic, begun;
 	int64_t started_ns, timeout_ms;
 	size_t piece_bytes; /* shrinks if the server's limit is lower */
 	struct mg_buffer text, marks; /* the piece being gathered */
@@ -108,29 +108,6 @@ piece_full(const struct load *load, size_t more)
 		mgc_transaction_state(load->runner->db) == MGC_TRANSACTION_NONE);
 }
 
-/* A piece goes only once another statement is known to follow it, so the last result is that of
- * the last statement. */
-static bool
-send_statements(struct load *load)
-{
-	struct statement statement;
-	enum read_result got;
-
-	while (
-	    (got = load->dump != NULL ? dump_next(load->dump, &statement)
-				      : reader_next(load->reader, &statement)) == READ_STATEMENT) {
-		if (piece_full(load, statement.length) && !send_piece(load))
-			return false;
-		mg_buffer_add(&load->marks, &(struct mark){ load->text.length, statement.position },
-		    sizeof(struct mark));
-		mg_buffer_add(&load->text, statement.text, statement.length);
-		mg_buffer_puts(&load->text, "\n");
-	}
-	if (got == READ_FAILED)
-		return refuse(load, interrupt_requested() ? MGC_CANCELLED : MGC_SQL);
-	return send_piece(load);
-}
-
 /* SQL of mgctl's own. It leaves the script's result in place, unless it fails. */
 static bool
 send_control(struct load *load, const char *sql)
@@ -161,19 +138,58 @@ send_control(struct load *load, const char *sql)
 	return ok;
 }
 
-/* Each piece of an atomic script is itself atomic, so the server refuses a COMMIT in it. */
+/* As in one request, foreign_keys can be set before an atomic script's transaction opens. After
+ * that each piece is itself atomic, so the server refuses a COMMIT in it. */
+static bool
+begin_if_due(struct load *load, const struct statement *next)
+{
+	struct mg_lexer lexer = { next->text, next->text + next->length };
+
+	if (!load->atomic || load->begun ||
+	    (mg_token_is(mg_lexer_next(&lexer), "PRAGMA") &&
+		mg_token_is(mg_lexer_next(&lexer), "FOREIGN_KEYS")))
+		return true;
+	load->begun = true;
+	return send_piece(load) &&
+	    send_control(load, load->runner->request.read_only ? "BEGIN DEFERRED" : "BEGIN");
+}
+
+static enum read_result
+next_statement(struct load *load, struct statement *out)
+{
+	return load->dump != NULL ? dump_next(load->dump, out) : reader_next(load->reader, out);
+}
+
+/* A piece goes only once another statement is known to follow it, so the last result is that of
+ * the last statement. */
+static bool
+send_statements(struct load *load)
+{
+	struct statement statement;
+	enum read_result got;
+
+	while ((got = next_statement(load, &statement)) == READ_STATEMENT) {
+		if (!begin_if_due(load, &statement) ||
+		    (piece_full(load, statement.length) && !send_piece(load)))
+			return false;
+		mg_buffer_add(&load->marks, &(struct mark){ load->text.length, statement.position },
+		    sizeof(struct mark));
+		mg_buffer_add(&load->text, statement.text, statement.length);
+		mg_buffer_puts(&load->text, "\n");
+	}
+	if (got == READ_FAILED)
+		return refuse(load, interrupt_requested() ? MGC_CANCELLED : MGC_SQL);
+	return send_piece(load);
+}
+
 static void
 send_all(struct load *load)
 {
-	const char *begin = load->runner->request.read_only ? "BEGIN DEFERRED" : "BEGIN";
-
-	if (load->atomic && !send_control(load, load->dump != NULL ? DUMP_PREAMBLE : begin))
+	if (!send_statements(load) || (load->begun && !send_control(load, "COMMIT")))
 		return;
-	if (!send_statements(load) || (load->atomic && !send_control(load, "COMMIT")))
-		return;
-	if (load->runner->query == NULL)
-		send_control(load, ";");
-	else if (mgc_transaction_state(load->runner->db) != MGC_TRANSACTION_NONE) {
+	if (load->runner->query == NULL) {
+		send_control(load, ";"); /* for the result of a script with no statement */
+	} else if (mgc_transaction_state(load->runner->db) != MGC_TRANSACTION_NONE) {
 		report_note("%s ends with a transaction open, which was rolled back; add COMMIT",
 		    load->reader->name);
 		refuse(load, MGC_SQL);

@@ -1,0 +1,86 @@
+# The shell and top, in a real terminal.
+load ../lib/fixture
+load helpers
+
+teardown() { screen_teardown; }
+
+# enter LINE REGEX: types the line, and waits until the screen ends with this.
+enter() {
+	screen send-keys -l -- "$1 "
+	screen send-keys Enter
+	await_screen "$2 *\$"
+}
+
+@test "the shell runs statements over lines, shows the transaction, and keeps a private history" {
+	screen_start "mgctl sql '$DATA'"
+	await_screen 'default>'
+	enter 'CREATE TABLE t (n,' '\.\.\.>'
+	enter "s DEFAULT ';'); BEGIN;" 'default\*>'
+	enter "INSERT INTO t (n) VALUES ('é東');" '1 row changed.default\*>'
+	enter 'SELECT nme FROM t;' '\^.default\*>'
+	enter 'COMMIT; SELECT * FROM t;' 'é東 \| ;.\(1 row\).default>'
+	enter .tables 't +\| table.\(1 row\).default>'
+	enter '.schema t' "CREATE TABLE t \\(n, ?.s DEFAULT ';'\\);.default>"
+	enter .tabels 'try \.tables.default>'
+	enter 'BEGIN; DELETE FROM t;' 'default\*>'
+	screen send-keys C-d
+	await_screen 'rolled back.exit=0'
+	prints 1 scalar 'SELECT count(*) FROM t'
+	assert_equal "$(stat -c %a "$BATS_TEST_TMPDIR/.mgctl_history")" 600
+	grep -q nme "$BATS_TEST_TMPDIR/.mgctl_history"
+}
+
+@test "in the shell Ctrl-C cancels, and a lost transaction lets nothing commit by itself" {
+	local pid
+	must 'CREATE TABLE t (n)'
+	screen_start "trap : INT; mgctl sql '$DATA'"
+	await_screen 'default>'
+	enter 'DROP TABLE' '\.\.\.>'
+	screen send-keys C-c
+	await_screen 'default> *$'
+	enter "BEGIN; $ENDLESS;" OK
+	wait_until listed '.operation == "WITH"'
+	pid=$(mgctl ps "$DATA" --json | jq '.[0].pid')
+	screen send-keys C-c
+	await_screen 'QUERY_CANCELLED.*default!> *$'
+	enter 'ROLLBACK; BEGIN;' 'default\*>'
+	kill -KILL "$pid"
+	enter 'INSERT INTO t VALUES (1);' 'session is gone.*default!>'
+	enter 'INSERT INTO t VALUES (2);' 'lost with its session.*default!>'
+	enter 'ROLLBACK; INSERT INTO t VALUES (3);' '1 row changed.default>'
+	prints 3 scalar 'SELECT group_concat(n) FROM t'
+}
+
+@test "on a terminal CSV is escaped and Arrow is refused" {
+	screen_start "mgctl sql '$DATA' --format csv 'SELECT char(27, 99) AS v'; mgctl sql '$DATA' --format arrow 'SELECT 1'"
+	await_screen '\\x1bc.*Arrow is binary.*exit=2'
+}
+
+@test "top sorts, filters and kills while mgd is stopped, survives a resize, and restores the terminal" {
+	local writer=aaaa1111000000000000000000000000 waiter=bbbb2222000000000000000000000000
+	must 'CREATE TABLE t (n)'
+	start_query $writer "INSERT INTO t $ENDLESS"
+	wait_until listed '.write_turn == "held"'
+	sql_start $waiter 'INSERT INTO t VALUES (1)'
+	wait_until listed '.write_turn == "awaited"'
+	kill -STOP "$MGD_PID"
+	screen_start "before=\$(stty -g); echo earlier; mgctl top '$DATA' && [ \$before = \$(stty -g) ]"
+	await_screen '2 live.*aaaa1111 +default.* held .*bbbb2222 +default.* awaited '
+	screen send-keys r
+	await_screen 'reversed.*bbbb2222.*aaaa1111'
+	screen resize-window -x 12 -y 2
+	screen resize-window -x 120 -y 10
+	screen send-keys / a a a a 1 Enter
+	await_screen '1 live.*filter: aaaa1'
+	screen send-keys k
+	await_screen 'Kill aaaa1111 of tenant default\?'
+	screen send-keys y
+	await_screen 'aaaa1111 accepted.*mgd did not answer'
+	screen send-keys q
+	await_screen '^earlier *.exit=0'
+	kill -CONT "$MGD_PID"
+	finish $writer
+	assert_error QUERY_CANCELLED
+	finish $waiter
+	assert_status 200
+}
