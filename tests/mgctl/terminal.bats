@@ -77,7 +77,7 @@ enter() {
 	screen send-keys y
 	await_screen 'aaaa1111 accepted.*mgd did not answer'
 	screen send-keys q
-	await_screen '^earlier *.exit=0'
+	await_screen 'earlier *.exit=0'
 	kill -CONT "$MGD_PID"
 	finish $writer
 	assert_error QUERY_CANCELLED

@@ -3,7 +3,19 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "tools/mgctl/frame/report.h"
+
 #define PAUSE_US 5000
+#define HTTP_UNAUTHORIZED 401
+
+void
+outcome_report(const struct mgc_outcome *outcome)
+{
+	report_note("%s%s", outcome->message,
+	    outcome->http_status == HTTP_UNAUTHORIZED
+		? "; check MG_TOKEN, or MG_USER and MG_PASSWORD"
+		: "");
+}
 
 bool
 outcome_pause(int64_t until_ns)

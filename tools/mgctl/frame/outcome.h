@@ -7,6 +7,8 @@
 /* How long a command waits for a commit that is under way, or being reconciled, to settle. */
 #define OUTCOME_SETTLE_NS (2 * MG_NS_PER_S)
 
+/* Says why a call failed, and for a refused credential where that comes from. */
+void outcome_report(const struct mgc_outcome *);
 /* Pauses between two looks at a status. Returns false, without a pause, once the time is up. */
 bool outcome_pause(int64_t until_ns);
 /* Appends "nothing was committed", "2 commits stand, the last at statement 5 (epoch E)" or that

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "protocol/api/json.h"
+#include "tools/mgctl/frame/outcome.h"
 #include "tools/mgctl/frame/report.h"
 
 static const char *
@@ -57,10 +58,7 @@ target_close(struct target *target)
 bool
 target_fail(struct target *target, const struct mgc_outcome *outcome)
 {
-	bool unauthenticated = outcome->kind == MGC_AUTH && outcome->http_status == 401;
-
-	report_note("%s%s", outcome->message,
-	    unauthenticated ? "; check MG_TOKEN, or MG_USER and MG_PASSWORD" : "");
+	outcome_report(outcome);
 	target->exit_code = outcome->kind == MGC_USAGE ? EXIT_USAGE
 	    : outcome->kind == MGC_CANCELLED           ? EXIT_CANCELLED
 						       : EXIT_FAILED;

@@ -5,6 +5,7 @@
 
 #include "protocol/text/script.h"
 #include "tools/mgctl/frame/display.h"
+#include "tools/mgctl/frame/outcome.h"
 #include "tools/mgctl/frame/report.h"
 #include "tools/mgctl/sql/reader.h"
 
@@ -134,13 +135,11 @@ static const char *
 find_statement(const struct script *script, int64_t index)
 {
 	struct mg_lexer lexer = { script->text, script->text + script->length };
-	const char *line_end;
 
 	mg_lexer_seek_statement(&lexer);
-	line_end = memchr(lexer.next, '\n', (size_t)(lexer.end - lexer.next));
-	if (line_end != NULL &&
-	    mg_script_timeout_line(lexer.next, (size_t)(line_end - lexer.next), &(int64_t){ 0 }))
-		lexer.next = line_end;
+	if (mg_script_timeout_line(lexer.next, &(int64_t){ 0 }))
+		while (lexer.next < lexer.end && *lexer.next != '\n')
+			lexer.next++;
 	while (mg_lexer_seek_statement(&lexer)) {
 		if (index-- == 0)
 			return lexer.next;
@@ -165,6 +164,10 @@ failure_report(const struct script *script, const struct mgc_outcome *outcome)
 
 	snprintf(message, sizeof message, *outcome->code != '\0' ? "%s (%s)" : "%s",
 	    outcome->message, outcome->code);
+	if (outcome->kind == MGC_AUTH || outcome->kind == MGC_USAGE) {
+		outcome_report(outcome);
+		return;
+	}
 	at = take_position(script, message);
 	/* In the first statement it may as well have failed before it began. */
 	if (at == NULL && outcome->receipt.statement_index > 0)

@@ -5,6 +5,7 @@
 
 #include "protocol/text/units.h"
 #include "shm/clock.h"
+#include "tools/mgctl/frame/outcome.h"
 #include "tools/mgctl/frame/report.h"
 #include "tools/mgctl/frame/terminal.h"
 #include "tools/mgctl/sql/dump.h"
@@ -26,7 +27,7 @@ struct load {
 bool
 load_needless(const struct reader *reader)
 {
-	struct mg_lexer lexer = { reader->held.data, reader->held.data + reader->held.length };
+	struct mg_lexer lexer = reader_held(reader);
 	size_t count = 0;
 
 	if (!reader->ended || reader->held.length > LOAD_PIECE_BYTES || dump_starts(lexer))
@@ -199,7 +200,7 @@ send_all(struct load *load)
 void
 load_run(struct runner *runner, struct reader *reader)
 {
-	struct mg_lexer start = { reader->held.data, reader->held.data + reader->held.length };
+	struct mg_lexer start = reader_held(reader);
 	struct progress progress = progress_start("Running", NULL, reader->size);
 	struct load load = { runner, reader, .atomic = runner->request.atomic,
 		.started_ns = mg_now_ns(),
@@ -211,7 +212,7 @@ load_run(struct runner *runner, struct reader *reader)
 
 	runner_close(runner);
 	if ((runner->db = mgc_session(plain, &outcome)) == NULL) {
-		report_note("%s", outcome.message);
+		outcome_report(&outcome);
 		refuse(&load, outcome.kind);
 	} else {
 		runner->progress = &progress;

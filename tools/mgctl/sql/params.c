@@ -18,7 +18,7 @@ has_named_parameter(const char *sql, size_t length)
 	for (struct mg_token token; (token = mg_lexer_next(&lexer)).kind != MG_TOKEN_END;)
 		if (token.kind == MG_TOKEN_PARAMETER && *token.text != '?' &&
 		    !(*token.text == '$' && isdigit((unsigned char)token.text[1])) &&
-		    !mg_script_timeout_line(token.text, strcspn(token.text, "\n"), &(int64_t){ 0 }))
+		    !mg_script_timeout_line(token.text, &(int64_t){ 0 }))
 			return true;
 	return false;
 }

@@ -24,11 +24,11 @@ position_add(struct mg_position from, struct mg_position distance)
 }
 
 static bool
-take_timeout(struct reader *reader, const char *line, const char *end)
+take_timeout(struct reader *reader, const char *line)
 {
 	int64_t timeout_ms;
 
-	if (!mg_script_timeout_line(line, (size_t)(end - line), &timeout_ms))
+	if (!mg_script_timeout_line(line + strspn(line, " \t"), &timeout_ms))
 		return false;
 	reader->timeout_ms = MIN(reader->timeout_ms, timeout_ms);
 	return true;
@@ -43,7 +43,7 @@ take_last_timeout(struct reader *reader, const char *text, const char *end)
 	while (last > text && strchr(" \t\r\n", last[-1]) != NULL)
 		last--;
 	line = memrchr(text, '\n', (size_t)(last - text));
-	return line != NULL && take_timeout(reader, line + 1, last) ? line : end;
+	return line != NULL && take_timeout(reader, line + 1) ? line : end;
 }
 
 static bool
@@ -57,7 +57,7 @@ bool
 reader_open(struct reader *reader, const char *path)
 {
 	bool standard = strcmp(path, "-") == 0;
-	char tail[TAIL_SIZE];
+	char tail[TAIL_SIZE + 1] = "";
 	struct stat file;
 	ssize_t length;
 
@@ -71,7 +71,7 @@ reader_open(struct reader *reader, const char *path)
 		return true;
 	reader->size = file.st_size;
 	/* A timeout on the last line covers the whole script. A pipe's is only met at its end. */
-	length = pread(reader->fd, tail, sizeof tail, MAX(file.st_size - TAIL_SIZE, 0));
+	length = pread(reader->fd, tail, TAIL_SIZE, MAX(file.st_size - TAIL_SIZE, 0));
 	if (length > 0)
 		take_last_timeout(reader, tail, tail + length);
 	return true;
@@ -129,6 +129,13 @@ reader_fill(struct reader *reader, size_t bytes)
 	return true;
 }
 
+struct mg_lexer
+reader_held(const struct reader *reader)
+{
+	return (struct mg_lexer){ reader->held.data + reader->at,
+		reader->held.data + reader->held.length };
+}
+
 static void
 consume(struct reader *reader, const char *until)
 {
@@ -142,11 +149,11 @@ consume(struct reader *reader, const char *until)
 static void
 take_first_timeout(struct reader *reader)
 {
-	const char *text = reader->held.data;
-	const char *end = strchrnul(text + strspn(text, " \t\r\n"), '\n');
+	struct mg_lexer lexer = reader_held(reader);
 
-	if (take_timeout(reader, text, end))
-		consume(reader, end);
+	mg_lexer_seek_statement(&lexer);
+	if (take_timeout(reader, lexer.next))
+		consume(reader, strchrnul(lexer.next, '\n'));
 }
 
 /* Doubles what is held, so that a long statement is scanned only a few times. */
@@ -175,8 +182,7 @@ reader_next(struct reader *reader, struct statement *out)
 		take_first_timeout(reader);
 	}
 	for (;;) {
-		lexer = (struct mg_lexer){ reader->held.data + reader->at,
-			reader->held.data + reader->held.length };
+		lexer = reader_held(reader);
 		mg_lexer_seek_statement(&lexer);
 		out->text = lexer.next;
 		whole = mg_lexer_skip_statement(&lexer);

@@ -42,7 +42,7 @@ connect_session(struct shell *shell)
 
 	if (shell->runner->db == NULL &&
 	    (shell->runner->db = mgc_session(shell->server, &outcome)) == NULL)
-		report_note("%s", outcome.message);
+		outcome_report(&outcome);
 	return shell->runner->db != NULL;
 }
 
