@@ -5,6 +5,7 @@
 
 #include "protocol/api/json.h"
 #include "protocol/api/value.h"
+#include "protocol/text/lexer.h"
 #include "protocol/text/script.h"
 #include "tools/mgctl/frame/report.h"
 
