@@ -73,8 +73,11 @@ probe(sqlite3_context *context, int count, sqlite3_value **values)
 	long result = attempt(sqlite3_user_data(context), what != NULL ? what : "",
 	    path != NULL ? path : "", count > 1 ? sqlite3_value_int(values[1]) : 0);
 
-	sqlite3_result_text(
-	    context, result == -1 ? strerrorname_np(errno) : "allowed", -1, SQLITE_STATIC);
+	if (what != NULL && strcmp(what, "pid") == 0)
+		sqlite3_result_int(context, getpid());
+	else
+		sqlite3_result_text(
+		    context, result == -1 ? strerrorname_np(errno) : "allowed", -1, SQLITE_STATIC);
 }
 
 int

@@ -1,0 +1,86 @@
+#!/usr/bin/env bats
+# What a tenant's SQL may not do, and the ordinary things that must work in spite of that.
+load ../lib/fixture
+load helpers
+
+@test "ATTACH and VACUUM INTO reach no other tenant's file, by literal or by parameter" {
+	local statement
+	mgctl tenant create "$DATA" other
+	in_tenant other must 'CREATE TABLE secret(a)'
+	refused NOT_AUTHORIZED ATTACH "ATTACH '$DATA/tenants/other/db.sqlite' AS o" "ATTACH '' AS o"
+	refused NOT_AUTHORIZED 'VACUUM INTO' "VACUUM INTO '$DATA/tenants/other/copy'" "vacuum main/**/into 'copy'"
+	for statement in 'ATTACH ? AS o' 'VACUUM INTO ?'; do
+		sql "$statement" '{"params": ["../other/copy"]}'
+		assert_error NOT_AUTHORIZED
+	done
+	assert_equal "$(find "$DATA" -name copy)" ''
+	must VACUUM
+}
+
+@test "pragmas that bear on durability, locks, files or limits can be read but not set" {
+	refused NOT_AUTHORIZED 'may be read, but not set' 'PRAGMA synchronous = OFF' \
+		'EXPLAIN PRAGMA synchronous(0)' 'PRAGMA main.journal_mode = DELETE' \
+		'PRAGMA wal_autocheckpoint = 1' 'PRAGMA max_page_count = 9' 'PRAGMA locking_mode = EXCLUSIVE' \
+		'PRAGMA hard_heap_limit = 0' 'PRAGMA busy_timeout = 1' 'PRAGMA "Writable_Schema" = ON'
+	refused NOT_AUTHORIZED 'is not allowed' 'PRAGMA wal_checkpoint' "PRAGMA temp_store_directory = '/'"
+	gives 'PRAGMA synchronous' '[{"synchronous":2}]'
+	gives 'PRAGMA foreign_keys' '[{"foreign_keys":1}]'
+}
+
+@test "what Debian's build enables for trusted callers is refused" {
+	refused NOT_AUTHORIZED 'is not allowed' "SELECT fts3_tokenizer('simple')" \
+		"SELECT fts3_tokenizer('x', zeroblob(8))" "SELECT load_extension('none')" \
+		'SELECT * FROM sqlite_stmt' 'SELECT * FROM dbstat' 'SELECT * FROM sqlite_dbpage' \
+		'CREATE VIRTUAL TABLE temp.d USING dbstat'
+}
+
+@test "the _mg_ tables cannot be read, changed, shadowed or referred to" {
+	must 'CREATE TABLE t(id INTEGER PRIMARY KEY, state BLOB NOT NULL)' '{"idempotency_key": "k"}'
+	refused NOT_AUTHORIZED 'are reserved' \
+		'SELECT count(*) FROM _MG_KEYS' "INSERT INTO t SELECT * FROM '_mg_state'" \
+		"SELECT t.id FROM (SELECT 1), t JOIN '_mg_state' USING (id)" \
+		'DELETE FROM _mg_state' 'DROP TABLE _mg_keys' 'ALTER TABLE _mg_keys RENAME TO k' \
+		'CREATE TEMP TABLE _mg_state(a)' 'CREATE TEMP VIEW [_mg_keys] AS SELECT 1' \
+		'CREATE INDEX i ON _mg_keys(epoch)' 'CREATE VIEW v AS SELECT * FROM _mg_keys' \
+		'CREATE TEMP TRIGGER g AFTER INSERT ON _mg_keys BEGIN SELECT 1; END' \
+		"CREATE TRIGGER g AFTER INSERT ON t BEGIN DELETE FROM '_mg_keys'; END" \
+		"CREATE TABLE r(a REFERENCES '_mg_keys')" 'ALTER TABLE t ADD r REFERENCES "_mg_keys"' \
+		"ALTER TABLE t RENAME TO '_mg_migrations'" 'CREATE VIRTUAL TABLE _mg USING fts5(a)' \
+		"CREATE VIRTUAL TABLE f USING fts5(result, content='_mg_keys')" 'SAVEPOINT _mg_marker'
+	gives "INSERT INTO t VALUES (1, '_mg_keys'); SELECT state FROM t
+		UNION ALL SELECT name FROM sqlite_schema WHERE name IN ('x', '_mg_state')" \
+		'[{"state":"_mg_keys"},{"state":"_mg_state"}]'
+}
+
+@test "upkeep statements and a sqlite3 dump work beside those tables" {
+	local source=$BATS_TEST_TMPDIR/source.db
+	sqlite3 "$source" 'CREATE TABLE t(id INTEGER PRIMARY KEY AUTOINCREMENT, a, b); CREATE INDEX i ON t(a);
+		INSERT INTO t(a) VALUES (1), (2), (3); DELETE FROM t WHERE id = 3; ANALYZE'
+	must 'CREATE TABLE first(a)' '{"idempotency_key": "k"}'
+	must "$(sqlite3 "$source" .dump)"
+	gives 'SELECT seq, stat FROM sqlite_sequence, sqlite_stat1' '[{"seq":3,"stat":"2 1"}]'
+	gives 'ALTER TABLE t RENAME TO u; ALTER TABLE u DROP b; ALTER TABLE u ADD c CHECK (c > 0);
+		ALTER TABLE u RENAME a TO d; ANALYZE; REINDEX; VACUUM; PRAGMA foreign_key_check;
+		PRAGMA integrity_check' '[{"integrity_check":"ok"}]'
+}
+
+@test "a read token reads FTS5, R*Tree and JSON from a fresh worker, and writes nothing" {
+	local token
+	must "CREATE TABLE t(id INTEGER PRIMARY KEY, doc CHECK (json_valid(doc)), x AS (doc ->> 'x'));
+		CREATE INDEX i ON t(json_extract(doc, '\$.x'));
+		CREATE VIRTUAL TABLE f USING fts5(body); CREATE VIRTUAL TABLE r USING rtree(id, low, high);
+		CREATE VIEW found AS SELECT rowid AS id FROM f WHERE f MATCH 'fox';
+		CREATE TRIGGER keep AFTER INSERT ON t BEGIN
+			INSERT INTO f(rowid, body) VALUES (new.id, new.doc ->> 'body');
+			INSERT INTO r VALUES (new.id, new.x, new.x);
+		END"
+	must "INSERT INTO t(doc) VALUES (json_object('x', 5, 'body', 'dog')), (json_object('x', 9, 'body', 'fox'))"
+	token=$(mgctl token create "$DATA" --tenant default --role read)
+	as_token "$token" gives 'SELECT id FROM found' '[{"id":2}]'
+	as_token "$token" gives 'SELECT id FROM r WHERE low < 6' '[{"id":1}]'
+	as_token "$token" gives "BEGIN; COMMIT; SELECT x FROM t, json_each('[9]') WHERE x = value" '[{"x":9}]'
+	as_token "$token" refused NOT_AUTHORIZED 'not authorized' 'PRAGMA user_version(7)' \
+		'PRAGMA main.writable_schema=ON' "WITH x AS (SELECT 1) INSERT INTO t(doc) SELECT * FROM x" \
+		"INSERT INTO f(f) VALUES ('rebuild')" 'CREATE TEMP TABLE s(a)' 'BEGIN IMMEDIATE' VACUUM ANALYZE
+	assert_equal "$(file_sql 'PRAGMA user_version; SELECT count(*) FROM t')" $'0\n2'
+}

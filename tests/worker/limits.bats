@@ -1,0 +1,52 @@
+#!/usr/bin/env bats
+# Each limit fails its own query, by name, and nothing else.
+load ../lib/fixture
+load helpers
+
+setup() {
+	:
+}
+
+@test "max_memory, max_temp_size and the stack each end one query with a clear error" {
+	local big
+	big="$(series 4000) SELECT randomblob(2000) AS b FROM c"
+	start_mgd --set max_memory=16MiB --set max_temp_size=2MiB
+	refused MEMORY_LIMIT_EXCEEDED 'max_memory (16MiB)' 'SELECT length(randomblob(20000000))' \
+		"CREATE TABLE t AS $(series 10000) SELECT group_concat(hex(zeroblob(2000))) FROM c"
+	refused STORAGE_LIMIT_EXCEEDED 'max_temp_size (2MiB)' "$big" "CREATE TEMP TABLE t AS $big" \
+		"SELECT length(b) FROM ($big) ORDER BY b LIMIT -1 OFFSET 3999"
+	gives 'SELECT count(*) AS n FROM sqlite_schema' '[{"n":0}]'
+	assert_equal "$(cd "$DATA/tenants/default" && echo ./*)" './db.sqlite ./db.sqlite-shm ./db.sqlite-wal'
+
+	restart_mgd --set max_memory=256MiB
+	seq 60000 | awk 'BEGIN { printf "WITH v0 AS (SELECT 1)" }
+		{ printf ", v%d AS (SELECT * FROM (SELECT * FROM (SELECT * FROM v%d)))", $1, $1 - 1 }
+		$1 == 12000 { print " SELECT * FROM v" $1; exit }' >"$BATS_TEST_TMPDIR/deep.sql"
+	refused MEMORY_LIMIT_EXCEEDED 'out of stack' "@$BATS_TEST_TMPDIR/deep.sql"
+	gives 'SELECT 1 AS a' '[{"a":1}]'
+}
+
+@test "at max_db_size reads, deletes and bookkeeping go on" {
+	start_mgd --set max_db_size=256KiB
+	must 'CREATE TABLE t(a)'
+	refused STORAGE_LIMIT_EXCEEDED 'max_db_size (256KiB)' \
+		"$(printf 'INSERT INTO t VALUES (zeroblob(4000));%.0s' {1..70})"
+	assert_equal "$(file_sql 'PRAGMA page_count; PRAGMA freelist_count')" $'65\n0'
+	must 'UPDATE t SET a = randomblob(4000) WHERE rowid = 1' '{"idempotency_key": "k"}'
+	refused STORAGE_LIMIT_EXCEEDED max_db_size 'INSERT INTO t VALUES (zeroblob(4000))'
+	must 'DELETE FROM t WHERE rowid > 10'
+	gives 'INSERT INTO t VALUES (zeroblob(4000)); VACUUM; SELECT count(*) AS n FROM t' '[{"n":11}]'
+}
+
+@test "below min_free_space nothing grows, and reads, deletes and reconciliation go on" {
+	start_mgd
+	must "CREATE TABLE t AS $(series 2000) SELECT n, randomblob(3000) AS b FROM c; CREATE TABLE u(a)"
+	restart_mgd --set min_free_space=1000000GiB
+	refused STORAGE_LIMIT_EXCEEDED min_free_space 'INSERT INTO u VALUES (zeroblob(9000))' \
+		'SELECT b FROM t' 'CREATE TEMP TABLE s AS SELECT * FROM t' VACUUM
+	arm_fault after-commit kill
+	sql 'DELETE FROM t WHERE n > 100 RETURNING 1' '{"format": "json"}'
+	assert_error COMMIT_OUTCOME
+	must 'DROP TABLE u' '{"idempotency_key": "k"}'
+	gives 'SELECT count(*) AS n FROM t' '[{"n":100}]'
+}
