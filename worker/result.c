@@ -8,25 +8,34 @@
 
 #define PIPE_BYTES (1 << 20)
 
+/* The encoder keeps an error of its own. */
+static bool
+relay(const struct worker *worker, bool ok, struct mg_error *error)
+{
+	if (!ok)
+		*error = worker->error;
+	return ok;
+}
+
 static bool
 check(void *worker, struct mg_error *error)
 {
-	(void)error;
-	return job_check(worker);
+	return relay(worker, job_check(worker), error);
 }
 
 static int
 spool_open(void *worker, struct mg_error *error)
 {
-	(void)error;
-	return job_spool_open(worker);
+	int fd = job_spool_open(worker);
+
+	relay(worker, fd != -1, error);
+	return fd;
 }
 
 static bool
 spool_grow(void *worker, size_t bytes, struct mg_error *error)
 {
-	(void)error;
-	return job_spool_grow(worker, bytes);
+	return relay(worker, job_spool_grow(worker, bytes), error);
 }
 
 static int
@@ -35,7 +44,7 @@ stream_open(void *arg, struct mg_error *error)
 	struct worker *worker = arg;
 	int ends[2];
 
-	if (!job_phase(worker, MG_STREAMING))
+	if (!relay(worker, job_phase(worker, MG_STREAMING), error))
 		return -1;
 	if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) == -1) {
 		mg_fail_errno(error, "could not make a pipe for the stream");
@@ -51,8 +60,7 @@ stream_open(void *arg, struct mg_error *error)
 static bool
 stream_wait(void *worker, int pipe, struct mg_error *error)
 {
-	(void)error;
-	return job_wait(worker, pipe, POLLOUT);
+	return relay(worker, job_wait(worker, pipe, POLLOUT), error);
 }
 
 struct encoder_host

@@ -3,7 +3,6 @@
 #include "worker/encode/encode.h"
 #include "worker/worker.h"
 
-/* Its functions may be given only the worker's own error. */
 struct encoder_host result_host(struct worker *);
 /* Finishes the encoder, and makes what it produced the job's result. */
 bool result_finish(struct worker *, struct encoder *);

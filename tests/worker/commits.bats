@@ -72,7 +72,7 @@ lose_commit_then_recover() {
 	arm_fault after-turn fail
 	sql_start "$SESSION" 'INSERT INTO t VALUES (2); COMMIT'
 	wait_for_fault after-turn fail
-	exec {lock}>&-
+	echo 'ROLLBACK;' >&"$lock"
 	finish "$SESSION"
 	assert_status 200
 	gives 'SELECT a FROM t UNION ALL SELECT a FROM alive' '[{"a":2}]'

@@ -19,9 +19,10 @@ setup() {
 	assert_equal "$(cd "$DATA/tenants/default" && echo ./*)" './db.sqlite ./db.sqlite-shm ./db.sqlite-wal'
 
 	restart_mgd --set max_memory=256MiB
-	seq 60000 | awk 'BEGIN { printf "WITH v0 AS (SELECT 1)" }
-		{ printf ", v%d AS (SELECT * FROM (SELECT * FROM (SELECT * FROM v%d)))", $1, $1 - 1 }
-		$1 == 12000 { print " SELECT * FROM v" $1; exit }' >"$BATS_TEST_TMPDIR/deep.sql"
+	seq 3000 | awk -v open="$(printf '(SELECT * FROM %.0s' {1..12})" '
+		BEGIN { print "WITH v0 AS (SELECT 1)" }
+		{ print ", v" NR " AS " open "v" NR - 1 "))))))))))))" }
+		END { print "SELECT * FROM v" NR }' >"$BATS_TEST_TMPDIR/deep.sql"
 	refused MEMORY_LIMIT_EXCEEDED 'out of stack' "@$BATS_TEST_TMPDIR/deep.sql"
 	gives 'SELECT 1 AS a' '[{"a":1}]'
 }

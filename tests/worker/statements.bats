@@ -118,6 +118,17 @@ load helpers
 	gives 'SELECT * FROM t' '[{"a":1,"b":2}]'
 }
 
+@test "a worker that opened the database before its _mg_ tables were made finds them" {
+	local keyed='{"idempotency_key": "k"}'
+	use_session
+	must 'SELECT 1'
+	apart must 'CREATE TABLE t(a)'
+	must 'CREATE TABLE u(a)'
+	apart must 'INSERT INTO t VALUES (1)' "$keyed"
+	must 'INSERT INTO t VALUES (1)' "$keyed"
+	assert_json .idempotency_replayed true
+}
+
 @test "a keyed write is replayed without being planned, until its key expires" {
 	local keyed='{"idempotency_key": "k"}'
 	must 'CREATE TABLE t(a)'

@@ -92,15 +92,15 @@ answer_from(struct worker *worker, sqlite3_stmt *row)
 bool
 keys_replay(struct worker *worker, bool *replayed)
 {
-	int exists = sqlite3_table_column_metadata(
-	    worker->db, "main", "_mg_keys", NULL, NULL, NULL, NULL, NULL, NULL);
 	sqlite3_stmt *row;
 	enum sql_step found;
-	bool ok;
+	bool exists, ok;
 
 	*replayed = false;
-	if (exists != SQLITE_OK)
-		return exists == SQLITE_ERROR || sql_fail(worker, worker->db, exists);
+	if (!sql_has_table(worker, "_mg_keys", &exists))
+		return false;
+	if (!exists)
+		return true;
 	if ((row = prepare_keyed(worker, find_sql, mg_unix_ms())) == NULL)
 		return false;
 	found = sql_step(worker, row);

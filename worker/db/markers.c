@@ -99,9 +99,6 @@ create_table(struct worker *worker)
 	sqlite3_stmt *insert = NULL;
 	bool ok;
 
-	if (sqlite3_table_column_metadata(
-		worker->db, "main", "_mg_state", NULL, NULL, NULL, NULL, NULL, NULL) == SQLITE_OK)
-		return fail_damaged(worker);
 	if (limits_lift(worker) &&
 	    sql_exec(
 		worker, "CREATE TABLE main._mg_state(id INTEGER PRIMARY KEY, state BLOB NOT NULL)"))
@@ -118,14 +115,22 @@ create_table(struct worker *worker)
 bool
 markers_open(struct worker *worker, struct markers *out)
 {
+	bool exists = true;
 	int result;
 
 	*out = (struct markers){ 0 };
 	result = open_blob(worker, true, &out->blob);
-	if (result != SQLITE_ERROR)
-		return check(worker, result) && read_header(worker, out);
-	return create_table(worker) && check(worker, open_blob(worker, true, &out->blob)) &&
-	    markers_write_header(worker, out);
+	/* The table may lack only from the schema that this connection last read. */
+	if (result == SQLITE_ERROR) {
+		if (!sql_has_table(worker, "_mg_state", &exists) ||
+		    (!exists && !create_table(worker)))
+			return false;
+		result = open_blob(worker, true, &out->blob);
+	}
+	if (result == SQLITE_ERROR)
+		return fail_damaged(worker);
+	return check(worker, result) &&
+	    (exists ? read_header(worker, out) : markers_write_header(worker, out));
 }
 
 bool

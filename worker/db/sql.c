@@ -162,3 +162,22 @@ sql_set(struct worker *worker, const char *name, int64_t value)
 	return sql_exec(
 	    worker, sqlite3_snprintf(sizeof sql, sql, "PRAGMA %s = %lld", name, (long long)value));
 }
+
+bool
+sql_refresh_schema(struct worker *worker)
+{
+	return sql_exec(worker, "SELECT 1 FROM main.sqlite_schema LIMIT 0");
+}
+
+bool
+sql_has_table(struct worker *worker, const char *name, bool *out)
+{
+	int result;
+
+	if (!sql_refresh_schema(worker))
+		return false;
+	result = sqlite3_table_column_metadata(
+	    worker->db, "main", name, NULL, NULL, NULL, NULL, NULL, NULL);
+	*out = result == SQLITE_OK;
+	return *out || result == SQLITE_ERROR || sql_fail(worker, worker->db, result);
+}

@@ -27,5 +27,10 @@ bool sql_integer(struct worker *, const char *sql, int64_t *out);
 /* The same for PRAGMA name = value. */
 bool sql_set(struct worker *, const char *name, int64_t value);
 
+/* Reads the schema again if another connection has changed it. Not even BEGIN IMMEDIATE does. */
+bool sql_refresh_schema(struct worker *);
+/* By the schema as it is now. */
+bool sql_has_table(struct worker *, const char *name, bool *out);
+
 /* Sets the error from the failure of a call on that connection, and returns false. */
 bool sql_fail(struct worker *, sqlite3 *, int result);

@@ -95,15 +95,6 @@ plan_locate_error(struct worker *worker, const struct statement *statement, int 
 	return false;
 }
 
-/* SQLite notices another connection's change of schema when it runs a statement, but not always
- * when it refuses to plan one, and not for EXPLAIN or every pragma. */
-static bool
-refresh_schema(struct worker *worker)
-{
-	return sqlite3_txn_state(worker->db, "main") != SQLITE_TXN_NONE ||
-	    sql_exec(worker, "SELECT 1 FROM main.sqlite_schema LIMIT 0");
-}
-
 /* With no length given, SQLite neither measures nor copies the rest of the script. */
 static int
 plan_once(struct worker *worker, struct statement *statement)
@@ -122,6 +113,8 @@ plan_once(struct worker *worker, struct statement *statement)
 	return result;
 }
 
+/* SQLite notices another connection's change of schema when it runs a statement, but not always
+ * when it refuses to plan one, and not for EXPLAIN or every pragma. */
 static bool
 plan(struct worker *worker, struct statement *statement)
 {
@@ -129,11 +122,11 @@ plan(struct worker *worker, struct statement *statement)
 	    mg_token_is(statement->keyword, "PRAGMA") || mg_token_is(statement->keyword, "EXPLAIN");
 	int result;
 
-	if (fresh && !refresh_schema(worker))
+	if (fresh && !sql_refresh_schema(worker))
 		return false;
 	result = plan_once(worker, statement);
 	if (result == SQLITE_ERROR && !fresh && worker->guard.refusal[0] == '\0') {
-		if (!refresh_schema(worker))
+		if (!sql_refresh_schema(worker))
 			return false;
 		result = plan_once(worker, statement);
 	}
