@@ -53,9 +53,11 @@ class Exchange:
         return {key: value for key, value in members.items() if value is not None}
 
     def __repr__(self):
+        message = re.search(rb'"message":"(.*?)",', self.body[:CONTROL_BODY_LIMIT])
+        answer = (message[1] + b"\n     " if message else b"") + self.body[:1500]
         return (
             f"{self.method} {self.path} {self.sent[:300].decode(errors='replace')}\n"
-            f"  -> {self.status} {self.body[:1500].decode(errors='replace')}"
+            f"  -> {self.status} {answer.decode(errors='replace')}"
         )
 
 
@@ -99,7 +101,7 @@ def check_epoch_header(x, outcome):
 
 def check_failure(x, request):
     body = x.json if x.type == "application/json" else None
-    if type(body) is dict and "outcome" in body:
+    if type(body) is dict and set(body) != {"error"}:
         bodies.envelope(body, x.status)
         about_query(x, body["query_id"])
         if body["query_id"] is not None:
@@ -215,6 +217,8 @@ def check_route(x):
     if x.status == 503 and x.sent_headers.get("authorization", "").startswith("Basic "):
         if x.header("retry-after"):
             return  # The password could not be checked yet.
+    if x.status == 503 and x.type == "text/plain" and b"history.sqlite" in x.body:
+        return  # With no history to consult, any status would be a guess.
     if x.status == 404 and x.header(ID_HEADER) is None and b'"outcome"' not in x.body:
         if prefix or b"tenant" in x.body:
             return  # No such tenant, on any route.

@@ -122,8 +122,13 @@ header() {
 	done <"${BODY_FILE%.body}.head"
 }
 
+# The current body, shortened to its error if it has one.
+summary() {
+	if [[ ${BODY:0:4000} =~ \"error\":.* ]]; then echo "${BASH_REMATCH[0]}"; else echo "${BODY:0:2000}"; fi
+}
+
 assert_status() {
-	assert_equal "$HTTP_STATUS" "$1" "HTTP status, with the body: ${BODY:0:2000}"
+	[[ $HTTP_STATUS == "$1" ]] || assert_equal "$HTTP_STATUS" "$1" "HTTP status, with: $(summary)"
 }
 
 assert_body() {
@@ -142,8 +147,9 @@ assert_header() {
 
 # assert_error CODE [PART OF THE MESSAGE]: the checker knows the HTTP status that goes with it.
 assert_error() {
-	assert_matches "$BODY" "\"error\": ?\\{[^}]*\"code\": ?\"$1\"" &&
-		{ [[ $# -eq 1 ]] || assert_contains "$(json .error.message)" "$2"; }
+	[[ $BODY == *"\"error\":{\"code\":\"$1\""* ]] ||
+		fail "expected the error $1" "got HTTP $HTTP_STATUS: $(summary)" || return
+	[[ $# -eq 1 ]] || assert_contains "$(json .error.message)" "$2"
 }
 
 # json_string TEXT: as a JSON string. Bytes that are not UTF-8 pass through.
