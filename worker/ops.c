@@ -3,6 +3,7 @@
 #include "worker/migrate/migrate.h"
 #include "worker/run/reconcile.h"
 #include "worker/run/script.h"
+#include "worker/upkeep/upkeep.h"
 #include "worker/worker.h"
 
 static bool
@@ -17,6 +18,7 @@ static bool (*const ops[])(struct worker *) = {
 	[MG_OP_CHECKPOINT] = checkpoint_run,
 	[MG_OP_RECONCILE] = reconcile_run,
 	[MG_OP_MIGRATE] = migrate_run,
+	[MG_OP_UPKEEP] = upkeep_run,
 };
 
 bool

@@ -29,6 +29,8 @@ struct mg_upkeep {
 	/* ADMIT: so many bytes at the end of the file are its WAL or its journal; one at most. */
 	int64_t wal_size, journal_size;
 	bool refuse_foreign_keys; /* ADMIT: nobody has said whether they were enforced */
+	bool refuse_empty; /* ADMIT: to SQLite a file of no bytes is a database, but it is no backup
+	                    */
 	uint64_t epoch; /* ADVANCE */
 };
 

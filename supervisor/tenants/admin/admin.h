@@ -3,6 +3,10 @@
 #pragma once
 #include "supervisor/auth/audit.h"
 
+/* In an imported tenant's folder: what its importer called the source, so that it can resume. */
+#define ORIGIN_FILE "origin"
+#define ORIGIN_SIZE 1024
+
 void admin_list(struct request *);
 void admin_create(struct request *);
 void admin_import(struct request *);

@@ -16,6 +16,7 @@ struct creation {
 	struct record record;
 	struct settings settings;
 	bool importing;
+	char origin[ORIGIN_SIZE];
 };
 
 static void
@@ -60,7 +61,9 @@ move_folder(struct creation *creation, const char *folder, struct mg_error *erro
 {
 	const char *staged = creation->stage.directory.text;
 
-	if (!record_write_label(&creation->record, staged, true, error))
+	if ((creation->origin[0] != '\0' &&
+		!folder_write(staged, ORIGIN_FILE, creation->origin, true, error)) ||
+	    !record_write_label(&creation->record, staged, true, error))
 		return false;
 	mg_fault("import-before-move");
 	return folder_move(staged, folder, error);
@@ -201,9 +204,11 @@ plan_import(struct creation *creation, struct request *request, struct mg_error 
 	const char *text = request_argument(request, "settings");
 	const char *keys = request_argument(request, "foreign_keys");
 	const char *suspended = request_argument(request, "suspended");
+	const char *origin = request_argument(request, "origin");
 	json_t *settings;
 	bool ok;
 
+	strlcpy(creation->origin, origin != NULL ? origin : "", sizeof creation->origin);
 	creation->record.suspended = suspended != NULL && strcmp(suspended, "true") == 0;
 	if (suspended != NULL && !creation->record.suspended && strcmp(suspended, "false") != 0)
 		return mg_fail(error, MG_INVALID_QUERY_OPTIONS, "suspended must be true or false");

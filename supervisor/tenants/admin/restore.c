@@ -216,5 +216,6 @@ admin_restore(struct request *request, struct tenant *tenant)
 	}
 	*restore = (struct restore){ .stage.job = { .request = request, .done = close_tenant },
 		.tenant = tenant_ref(tenant) };
+	restore->stage.job.upkeep.refuse_empty = true;
 	stage_upload(&restore->stage, tenant->name);
 }

@@ -26,6 +26,7 @@ struct showing {
 	struct request *request;
 	struct tenant *tenant;
 	struct row row;
+	char origin[ORIGIN_SIZE];
 };
 
 static struct row
@@ -175,16 +176,22 @@ admin_list(struct request *request)
 static void
 measure_shown(struct task *task)
 {
-	measure(&CONTAINER_OF(task, struct showing, task)->row);
+	struct showing *showing = CONTAINER_OF(task, struct showing, task);
+
+	measure(&showing->row);
+	folder_read(folder_of(showing->row.name).text, ORIGIN_FILE, showing->origin,
+	    sizeof showing->origin);
 }
 
 static void
 reply_shown(struct task *task)
 {
 	struct showing *showing = CONTAINER_OF(task, struct showing, task);
+	json_t *body = merge(describe_row(&showing->row), describe_settings(showing->tenant));
 
-	reply_json(showing->request, 200,
-	    merge(describe_row(&showing->row), describe_settings(showing->tenant)));
+	if (showing->origin[0] != '\0' && principal_runs_server(&showing->request->caller))
+		body = merge(body, json_pack("{s:o}", "origin", mg_json_text(showing->origin)));
+	reply_json(showing->request, 200, body);
 	tenant_unref(showing->tenant);
 	free(showing);
 }

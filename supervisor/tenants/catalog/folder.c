@@ -111,6 +111,19 @@ folder_each(const char *path, bool (*visit)(void *, const char *, struct mg_erro
 	return ok;
 }
 
+void
+folder_read(const char *directory, const char *name, char *text, size_t size)
+{
+	int fd =
+	    open(path_join(directory, name).text, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+	ssize_t length = fd != -1 ? read(fd, text, size - 1) : 0;
+
+	text[length > 0 ? length : 0] = '\0';
+	text[strcspn(text, "\n")] = '\0';
+	if (fd != -1)
+		close(fd);
+}
+
 bool
 folder_write(
     const char *directory, const char *name, const char *text, bool sync, struct mg_error *error)

@@ -26,6 +26,8 @@ void folder_remove(const char *path);
 /* Calls visit() with each name, until it fails. A missing directory is empty. */
 bool folder_each(const char *path, bool (*visit)(void *arg, const char *name, struct mg_error *),
     void *arg, struct mg_error *);
+/* The first line of a small file that a worker may have tampered with; empty if there is none. */
+void folder_read(const char *directory, const char *name, char *text, size_t size);
 /* Replaces a file as a whole, with mode 0600. It is safe from a power cut only with sync. */
 bool folder_write(
     const char *directory, const char *name, const char *text, bool sync, struct mg_error *);

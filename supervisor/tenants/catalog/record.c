@@ -1,9 +1,7 @@
 #include "supervisor/tenants/catalog/record.h"
 
 #include <bsd/string.h>
-#include <fcntl.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "protocol/api/json.h"
 #include "supervisor/tenants/tenant.h"
@@ -66,16 +64,10 @@ record_write_label(
 static json_t *
 load_label(const char *directory)
 {
-	int fd = open(path_join(directory, RECORD_LABEL).text,
-	    O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
 	char text[LABEL_MAX];
-	ssize_t length;
 
-	if (fd == -1)
-		return NULL;
-	length = read(fd, text, sizeof text);
-	close(fd);
-	return length > 0 ? json_loadb(text, length, 0, NULL) : NULL;
+	folder_read(directory, RECORD_LABEL, text, sizeof text);
+	return json_loads(text, 0, NULL);
 }
 
 bool

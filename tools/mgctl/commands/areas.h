@@ -7,6 +7,8 @@
 	X(query_commands, "Queries") \
 	X(receipt_commands, "Receipts") \
 	X(migrate_commands, "Migrations") \
+	X(tenant_commands, "Tenants") \
+	X(credential_commands, "Credentials") \
 	X(server_commands, "The server") \
 	X(tool_commands, "This tool")
 

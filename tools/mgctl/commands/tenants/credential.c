@@ -1,0 +1,342 @@
+/* The token and user commands. */
+#include <bsd/readpassphrase.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "protocol/api/json.h"
+#include "tools/mgctl/commands/areas.h"
+#include "tools/mgctl/commands/tenants/tenants.h"
+#include "tools/mgctl/frame/report.h"
+#include "tools/mgctl/frame/show.h"
+
+#define PASSWORD_SIZE 1027 /* the longest, one byte too many, a carriage return and a NUL */
+#define TOKEN_PREFIX "mg_"
+#define SHORTEST_ID_PREFIX 4
+
+struct route {
+	char text[PATH_SEGMENT_SIZE + 64];
+};
+
+static void
+add_number(json_t *body, const struct call *call, const char *option, const char *key)
+{
+	if (call_has(call, option))
+		json_object_set_new(body, key, must(json_integer(call_number(call, option, 0))));
+}
+
+static bool
+add_text(json_t *body, const char *key, const char *text)
+{
+	return text == NULL || json_object_set_new(body, key, json_string(text)) == 0;
+}
+
+/* Returns NULL after complaining of wrong usage. */
+static json_t *
+read_terms(const struct call *call, const char *name)
+{
+	json_t *body;
+
+	if (call_has(call, "tenant") == call_has(call, "all-tenants")) {
+		call_misuse(call, "give either --tenant or --all-tenants");
+		return NULL;
+	}
+	body = must(json_pack("{s:b}", "all_tenants", call_has(call, "all-tenants")));
+	add_number(body, call, "expires", "expires_in_ms");
+	add_number(body, call, "max-timeout", "max_timeout_ms");
+	add_number(body, call, "max-output-rows", "max_output_rows");
+	if (add_text(body, "name", name) && add_text(body, "tenant", call_text(call, "tenant")) &&
+	    add_text(body, "role", call_text(call, "role")))
+		return body;
+	json_decref(body);
+	call_misuse(call, "names must be UTF-8");
+	return NULL;
+}
+
+static int
+list(const struct call *call, const char *kind, const struct field *first)
+{
+	const char *tenant = call_text(call, "tenant");
+	struct route route;
+
+	snprintf(route.text, sizeof route.text, "/admin/%s%s%s", kind,
+	    tenant != NULL ? "?tenant=" : "", tenant != NULL ? path_escape(tenant).text : "");
+	return admin_list(call, route.text, first);
+}
+
+static const struct field columns[] = { { "ID", "id", FIELD_PLAIN },
+	{ "NAME", "name", FIELD_PLAIN }, { "TENANT", "tenant", FIELD_PLAIN },
+	{ "ROLE", "role", FIELD_PLAIN }, { "CREATED", "created_at_ms", FIELD_TIME },
+	{ "EXPIRES", "expires_at_ms", FIELD_TIME },
+	{ "MAX-TIMEOUT", "max_timeout_ms", FIELD_DURATION },
+	{ "MAX-ROWS", "max_output_rows", FIELD_PLAIN }, { 0 } };
+
+static int
+run_token_list(const struct call *call)
+{
+	return list(call, "tokens", columns);
+}
+
+static int
+run_user_list(const struct call *call)
+{
+	return list(call, "users", columns + 1);
+}
+
+static void
+say_token(const struct call *call, const json_t *answer)
+{
+	(void)call;
+	print_line("%s", member_text(answer, "token"));
+}
+
+static int
+run_token_create(const struct call *call)
+{
+	json_t *body = read_terms(call, call_text(call, "name"));
+
+	return body != NULL ? admin_change(call, "POST", "/admin/tokens", body, say_token)
+			    : EXIT_USAGE;
+}
+
+static bool
+token_matches(const json_t *token, const char *given)
+{
+	size_t length = strlen(given);
+
+	return (length > 0 && strcmp(member_text(token, "name"), given) == 0) ||
+	    (length >= SHORTEST_ID_PREFIX &&
+		strncasecmp(member_text(token, "id"), given, length) == 0);
+}
+
+static bool
+search_token(struct target *target, const char *given, struct mg_id *id)
+{
+	json_t *tokens = target_request(target, "GET", NULL, "/admin/tokens"), *token;
+	size_t i, matches = 0;
+
+	if (tokens == NULL)
+		return false;
+	json_array_foreach(tokens, i, token) {
+		const char *text = member_text(token, "id");
+
+		matches += token_matches(token, given) && mg_id_parse(text, strlen(text), id);
+	}
+	json_decref(tokens);
+	if (matches == 0)
+		target->exit_code = report_error("no such token: %s", given);
+	else if (matches > 1)
+		target->exit_code = report_error(
+		    "\"%s\" fits %zu tokens; give an id from token list", given, matches);
+	return matches == 1;
+}
+
+/* A token spells out its id, so its secret part need not be sent anywhere. */
+static bool
+spells_id(const char *given, struct mg_id *id)
+{
+	if (strncmp(given, TOKEN_PREFIX, strlen(TOKEN_PREFIX)) == 0)
+		given += strlen(TOKEN_PREFIX);
+	return mg_id_parse(given, strcspn(given, "_"), id);
+}
+
+static int
+run_token_revoke(const struct call *call)
+{
+	struct mgc_outcome outcome;
+	struct target target;
+	json_t *answer;
+	struct mg_id id;
+
+	if (!target_open(&target, call->args[0], NULL, TARGET_EXISTING) ||
+	    !(spells_id(call->args[1], &id) || search_token(&target, call->args[1], &id)))
+		return target_close(&target);
+	answer = admin_try(&target, &(struct admin_call){ .method = "DELETE" }, &outcome,
+	    "/admin/tokens/%s", mg_id_format(&id).text);
+	if (answer == NULL)
+		admin_report(&target, &outcome, true);
+	else if (call_has(call, "json"))
+		show_json(answer);
+	else
+		print_line("Revoked token %s", member_text(answer, "id"));
+	json_decref(answer);
+	return target_close(&target);
+}
+
+static bool
+prompt_twice(char password[PASSWORD_SIZE])
+{
+	char again[PASSWORD_SIZE];
+	bool same = readpassphrase("Password: ", password, PASSWORD_SIZE, 0) != NULL &&
+	    readpassphrase("Again: ", again, sizeof again, 0) != NULL &&
+	    strcmp(password, again) == 0;
+
+	explicit_bzero(again, sizeof again);
+	return same;
+}
+
+/* Adds "password" to the body, or says why not. */
+static bool
+add_password(json_t *body)
+{
+	char password[PASSWORD_SIZE] = "";
+	const char *problem = NULL;
+
+	if (isatty(STDIN_FILENO) && !prompt_twice(password))
+		problem = "the passwords differ";
+	else if (!isatty(STDIN_FILENO) && fgets(password, sizeof password, stdin) != NULL)
+		password[strcspn(password, "\r\n")] = '\0';
+	if (problem == NULL && password[0] == '\0')
+		problem = "no password: type it at the prompt, or send it on standard input";
+	else if (problem == NULL && !add_text(body, "password", password))
+		problem = "a password must be UTF-8";
+	explicit_bzero(password, sizeof password);
+	if (problem != NULL)
+		report_note("%s", problem);
+	return problem == NULL;
+}
+
+static int
+send_password(const struct call *call, const char *path, json_t *body,
+    void (*say)(const struct call *, const json_t *))
+{
+	if (add_password(body))
+		return admin_change(call, "POST", path, body, say);
+	json_decref(body);
+	return EXIT_FAILED;
+}
+
+static struct route
+user_route(const struct call *call, const char *action)
+{
+	struct route route;
+
+	snprintf(route.text, sizeof route.text, "/admin/users/%s%s",
+	    path_escape(call->args[1]).text, action);
+	return route;
+}
+
+static void
+say_created(const struct call *call, const json_t *answer)
+{
+	print_line("Created user %s with role %s", call->args[1], member_text(answer, "role"));
+}
+
+static int
+run_user_create(const struct call *call)
+{
+	json_t *body = read_terms(call, call->args[1]);
+
+	return body != NULL ? send_password(call, "/admin/users", body, say_created) : EXIT_USAGE;
+}
+
+static void
+say_changed(const struct call *call, const json_t *answer)
+{
+	(void)answer;
+	print_line("Changed the password of user %s", call->args[1]);
+}
+
+static int
+run_user_passwd(const struct call *call)
+{
+	return send_password(
+	    call, user_route(call, "/password").text, must(json_object()), say_changed);
+}
+
+static void
+say_dropped(const struct call *call, const json_t *answer)
+{
+	(void)answer;
+	print_line("Dropped user %s", call->args[1]);
+}
+
+static int
+run_user_drop(const struct call *call)
+{
+	return admin_change(call, "DELETE", user_route(call, "").text, NULL, say_dropped);
+}
+
+/* clang-format off */
+#define OPTIONS_OF_TERMS \
+	{ "tenant", OPTION_TEXT, "NAME", .help = "For this tenant" }, \
+	{ "all-tenants", OPTION_FLAG, .help = "For every tenant" }, \
+	{ "role", OPTION_CHOICE, "read|write|admin", .help = "What it may do; write if not given" }, \
+	{ "expires", OPTION_DURATION, "DURATION", .help = "End it after this long" }, \
+	{ "max-timeout", OPTION_DURATION, "DURATION", .help = "The longest that a query may take" }, \
+	{ "max-output-rows", OPTION_NUMBER, "N", .help = "The most rows that a query may return" }, \
+	OPTION_JSON
+#define OPTIONS_OF_LIST { "tenant", OPTION_TEXT, "NAME", .help = "Only this tenant's" }, OPTION_JSON
+/* clang-format on */
+
+#define PASSWORD_DETAILS "The password is asked for, or is the first line of standard input."
+
+const struct command credential_commands[] = {
+	{
+	    .words = "token create",
+	    .arguments = "TARGET",
+	    .summary = "Make a bearer token, and print it this once",
+	    .details =
+		"Tokens of one name and scope are one owner: to rotate one, make the next with "
+		"the same name, then revoke the first.",
+	    .options =
+		OPTIONS({ "name", OPTION_TEXT, "NAME", .help = "For logs, and for rotation" },
+		    OPTIONS_OF_TERMS),
+	    .examples = EXAMPLES("mgctl token create ./data --tenant acme --name web",
+		"mgctl token create ./data --tenant acme --role read --expires 1h --max-timeout 2s"),
+	    .run = run_token_create,
+	},
+	{
+	    .words = "token list",
+	    .arguments = "TARGET",
+	    .summary = "List tokens; one with no tenant is for all",
+	    .options = OPTIONS(OPTIONS_OF_LIST),
+	    .examples = EXAMPLES("mgctl token list ./data --tenant acme"),
+	    .run = run_token_list,
+	},
+	{
+	    .words = "token revoke",
+	    .arguments = "TARGET ID",
+	    .summary = "Revoke a token, ending its queries and sessions",
+	    .details =
+		"ID is its id, the token itself, or a name or start of an id that fits one token.",
+	    .options = OPTIONS(OPTION_JSON),
+	    .examples = EXAMPLES("mgctl token revoke ./data 5f0c9e1b"),
+	    .run = run_token_revoke,
+	},
+	{
+	    .words = "user create",
+	    .arguments = "TARGET NAME",
+	    .summary = "Make a user for Basic authentication",
+	    .details = PASSWORD_DETAILS,
+	    .options = OPTIONS(OPTIONS_OF_TERMS),
+	    .examples = EXAMPLES("mgctl user create ./data reports --tenant acme --role read"),
+	    .run = run_user_create,
+	},
+	{
+	    .words = "user list",
+	    .arguments = "TARGET",
+	    .summary = "List users; one with no tenant is for all",
+	    .options = OPTIONS(OPTIONS_OF_LIST),
+	    .examples = EXAMPLES("mgctl user list ./data"),
+	    .run = run_user_list,
+	},
+	{
+	    .words = "user passwd",
+	    .arguments = "TARGET NAME",
+	    .summary = "Change a user's password, ending its queries and sessions",
+	    .details = PASSWORD_DETAILS,
+	    .options = OPTIONS(OPTION_JSON),
+	    .examples = EXAMPLES("mgctl user passwd ./data reports"),
+	    .run = run_user_passwd,
+	},
+	{
+	    .words = "user drop",
+	    .arguments = "TARGET NAME",
+	    .summary = "Remove a user, ending its queries and sessions",
+	    .options = OPTIONS(OPTION_JSON),
+	    .examples = EXAMPLES("mgctl user drop ./data reports"),
+	    .run = run_user_drop,
+	},
+	{ 0 },
+};
