@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "protocol/api/json.h"
 #include "supervisor/tenants/catalog/change.h"
 
 struct listing {
@@ -11,12 +12,6 @@ struct listing {
 	int (*compare)(const void *, const void *);
 	struct mg_buffer rows, text;
 };
-
-static int
-append(const char *text, size_t length, void *buffer)
-{
-	return mg_buffer_add(buffer, text, length) ? 0 : -1;
-}
 
 static void
 encode(struct task *task)
@@ -34,8 +29,7 @@ encode(struct task *task)
 		json_t *row = listing->type->describe(rows + at);
 
 		mg_buffer_puts(&listing->text, at > 0 ? "," : "");
-		if (json_dump_callback(row, append, &listing->text, JSON_COMPACT) == -1)
-			listing->text.failed = true;
+		mg_json_append(&listing->text, row, 0);
 		json_decref(row);
 	}
 	mg_buffer_puts(&listing->text, "]");

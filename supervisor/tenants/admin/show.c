@@ -1,66 +1,21 @@
 /* Listing and showing tenants. */
-#include <bsd/string.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 
 #include "protocol/api/json.h"
-#include "protocol/ipc/datadir.h"
 #include "shm/clock.h"
 #include "supervisor/tenants/admin/admin.h"
 #include "supervisor/tenants/admin/listing.h"
 #include "supervisor/tenants/catalog/change.h"
 #include "supervisor/tenants/catalog/folder.h"
-
-/* A copy for a thread to work on. */
-struct row {
-	struct mg_id id;
-	char name[MG_NAME_SIZE];
-	bool suspended;
-	int running, queued, sessions;
-	struct usage usage;
-	int64_t size_bytes, wal_bytes; /* the first includes the second */
-};
+#include "supervisor/tenants/figures.h"
 
 struct showing {
 	struct task task;
 	struct request *request;
 	struct tenant *tenant;
-	struct row row;
+	struct figures row;
 	char origin[ORIGIN_SIZE];
 };
-
-static struct row
-copy_row(const struct tenant *tenant)
-{
-	struct row row = { .id = tenant->id,
-		.suspended = tenant->suspended,
-		.running = tenant->admission.running,
-		.queued = tenant->admission.queued,
-		.sessions = tenant->session_count,
-		.usage = tenant->usage };
-
-	strlcpy(row.name, tenant->name, sizeof row.name);
-	return row;
-}
-
-static int64_t
-file_size(const char *tenant_name, const char *file)
-{
-	struct stat status;
-
-	return stat(path_join(folder_of(tenant_name).text, file).text, &status) == 0
-	    ? status.st_size
-	    : 0;
-}
-
-static void
-measure(void *arg)
-{
-	struct row *row = arg;
-
-	row->wal_bytes = file_size(row->name, MG_FILE_DATABASE "-wal");
-	row->size_bytes = file_size(row->name, MG_FILE_DATABASE) + row->wal_bytes;
-}
 
 static json_t *
 describe_identity(const char *name, const struct mg_id *id, bool suspended)
@@ -82,7 +37,7 @@ merge(json_t *object, json_t *more)
 static json_t *
 describe_row(const void *arg)
 {
-	const struct row *row = arg;
+	const struct figures *row = arg;
 	const struct usage *usage = &row->usage;
 
 	return merge(describe_identity(row->name, &row->id, row->suspended),
@@ -112,7 +67,7 @@ admin_describe(const struct tenant *tenant)
 static int
 by_name(const void *left, const void *right)
 {
-	return strcmp(((const struct row *)left)->name, ((const struct row *)right)->name);
+	return strcmp(((const struct figures *)left)->name, ((const struct figures *)right)->name);
 }
 
 static int
@@ -126,7 +81,7 @@ larger_first(int64_t a, int64_t b, const void *left, const void *right)
 static int
 by_size(const void *left, const void *right)
 {
-	const struct row *a = left, *b = right;
+	const struct figures *a = left, *b = right;
 
 	return larger_first(a->size_bytes, b->size_bytes, a, b);
 }
@@ -135,7 +90,7 @@ by_size(const void *left, const void *right)
 static int
 by_load(const void *left, const void *right)
 {
-	const struct row *a = left, *b = right;
+	const struct figures *a = left, *b = right;
 
 	if (a->running + a->queued != b->running + b->queued)
 		return larger_first(a->running + a->queued, b->running + b->queued, a, b);
@@ -150,7 +105,8 @@ static const struct {
 void
 admin_list(struct request *request)
 {
-	static const struct listing_type type = { sizeof(struct row), measure, describe_row };
+	static const struct listing_type type = { sizeof(struct figures), figures_measure,
+		describe_row };
 	const char *sort = request_argument(request, "sort");
 	bool all = principal_runs_server(&request->caller);
 	struct server *server = request->server;
@@ -166,7 +122,7 @@ admin_list(struct request *request)
 	}
 	tenant = all ? tenant_next(server, NULL) : tenant_find_id(server, &request->caller.tenant);
 	for (; tenant != NULL; tenant = all ? tenant_next(server, tenant) : NULL) {
-		struct row row = copy_row(tenant);
+		struct figures row = figures_copy(tenant);
 
 		mg_buffer_add(&rows, &row, sizeof row);
 	}
@@ -178,7 +134,7 @@ measure_shown(struct task *task)
 {
 	struct showing *showing = CONTAINER_OF(task, struct showing, task);
 
-	measure(&showing->row);
+	figures_measure(&showing->row);
 	folder_read(folder_of(showing->row.name).text, ORIGIN_FILE, showing->origin,
 	    sizeof showing->origin);
 }
@@ -208,6 +164,6 @@ admin_show(struct request *request, struct tenant *tenant)
 	*showing = (struct showing){ .task = { .work = measure_shown, .done = reply_shown },
 		.request = request,
 		.tenant = tenant_ref(tenant),
-		.row = copy_row(tenant) };
+		.row = figures_copy(tenant) };
 	catalog_sweep(request->server->catalog, &showing->task);
 }

@@ -3,45 +3,69 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tools/mgctl/commands/migrate/migrate.h"
 #include "tools/mgctl/commands/tenants/bulk.h"
 #include "tools/mgctl/frame/report.h"
 #include "tools/mgctl/frame/show.h"
 
 #define HTTP_CONFLICT 409
 
+struct plan {
+	const struct call *call;
+	json_t *settings;
+	const char *migrations; /* a folder, or NULL */
+};
+
 static json_t *
-create(struct target *target, const char *name, json_t *settings, struct mgc_outcome *outcome)
+create(
+    struct target *target, const struct plan *plan, const char *name, struct mgc_outcome *outcome)
 {
-	json_t *body = must(json_pack("{s:s, s:O}", "name", name, "settings", settings));
+	json_t *body = must(json_pack("{s:s, s:O}", "name", name, "settings", plan->settings));
 
 	return admin_try(target, &(struct admin_call){ .method = "POST", .body = body }, outcome,
 	    "/admin/tenants");
 }
 
-static void
-create_one(const struct call *call, struct target *target, json_t *settings)
+static bool
+migrate(struct target *target, const struct plan *plan, const char *name)
 {
+	return plan->migrations == NULL ||
+	    migrate_tenant(plan->call, target, plan->migrations, name);
+}
+
+static void
+create_one(struct target *target, const struct plan *plan)
+{
+	const char *name = plan->call->args[1];
 	struct mgc_outcome outcome;
-	json_t *answer = create(target, call->args[1], settings, &outcome);
+	json_t *answer = create(target, plan, name, &outcome);
 
 	if (answer == NULL)
 		admin_report(target, &outcome, true);
-	else if (call_has(call, "json"))
+	else if (!migrate(target, plan, name))
+		report_note("tenant %s was created; migrate up can finish its migrations", name);
+	else if (call_has(plan->call, "json"))
 		show_json(answer);
 	else
-		print_line("Created tenant %s", call->args[1]);
+		print_line("Created tenant %s", name);
 	json_decref(answer);
 }
 
+/* One that exists may have been cut off before its migrations, so it gets them too. */
 static enum bulk_result
-create_step(struct target *target, const json_t *item, void *settings, struct mgc_outcome *outcome)
+create_step(struct target *target, const json_t *item, void *plan, struct mgc_outcome *outcome)
 {
-	json_t *answer = create(target, member_text(item, "name"), settings, outcome);
+	const char *name = member_text(item, "name");
+	json_t *answer = create(target, plan, name, outcome);
+	enum bulk_result result = answer != NULL ? BULK_DONE : BULK_SKIPPED;
 
-	if (answer == NULL)
-		return outcome->http_status == HTTP_CONFLICT ? BULK_SKIPPED : BULK_FAILED;
 	json_decref(answer);
-	return BULK_DONE;
+	if (result == BULK_SKIPPED && outcome->http_status != HTTP_CONFLICT)
+		return BULK_FAILED;
+	if (migrate(target, plan, name))
+		return result;
+	admin_fail(outcome, "it exists, but its migrations are unfinished");
+	return BULK_FAILED;
 }
 
 static int
@@ -67,32 +91,43 @@ read_names(const struct call *call, const char *path, json_t *items)
 	return code;
 }
 
+/* The items are NULL for the one tenant that the arguments name. */
+static int
+carry_out(struct plan *plan, const json_t *items)
+{
+	const struct call *call = plan->call;
+	struct target target;
+
+	if (plan->migrations != NULL && !migrate_check(call, plan->migrations))
+		return EXIT_FAILED;
+	if (!target_open(&target, call->args[0], NULL, TARGET_CREATE))
+		return target_close(&target);
+	if (items == NULL)
+		create_one(&target, plan);
+	else
+		bulk_run(call, &target,
+		    &(struct bulk){ "Creating", "Created", items, create_step, plan });
+	return target_close(&target);
+}
+
 int
 tenant_create(const struct call *call)
 {
+	struct plan plan = { call, .migrations = call_text(call, "migrations") };
 	const char *list = call_text(call, "names");
-	json_t *settings, *items;
-	struct target target;
+	json_t *items = NULL;
 	int code;
 
 	if (list == NULL && call->nargs < 2)
 		return call_misuse(call, "NAME is missing");
 	if ((list == NULL && (code = tenant_check_name(call, call->args[1])) != EXIT_OK) ||
-	    (code = tenant_settings(call, list != NULL ? 1 : 2, &settings)) != EXIT_OK)
+	    (code = tenant_settings(call, list != NULL ? 1 : 2, &plan.settings)) != EXIT_OK)
 		return code;
-	items = must(json_array());
-	if (list == NULL || (code = read_names(call, list, items)) == EXIT_OK) {
-		if (target_open(&target, call->args[0], NULL, TARGET_CREATE)) {
-			if (list == NULL)
-				create_one(call, &target, settings);
-			else
-				bulk_run(call, &target,
-				    &(struct bulk){
-					"Creating", "Created", items, create_step, settings });
-		}
-		code = target_close(&target);
-	}
+	if (list != NULL)
+		code = read_names(call, list, items = must(json_array()));
+	if (code == EXIT_OK)
+		code = carry_out(&plan, items);
 	json_decref(items);
-	json_decref(settings);
+	json_decref(plan.settings);
 	return code;
 }

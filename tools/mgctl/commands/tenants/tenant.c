@@ -1,6 +1,7 @@
 /* The tenant commands: their table, and those that are one call. */
 #include "protocol/api/json.h"
 #include "tools/mgctl/commands/areas.h"
+#include "tools/mgctl/commands/migrate/migrate.h"
 #include "tools/mgctl/commands/tenants/tenants.h"
 #include "tools/mgctl/frame/display.h"
 #include "tools/mgctl/frame/report.h"
@@ -202,7 +203,9 @@ const struct command tenant_commands[] = {
 	    .options =
 		OPTIONS({ "names", OPTION_TEXT, "FILE",
 			    .help = "In place of NAME: one for each line; - is standard input" },
-		    OPTION_JSON),
+		    { "migrations", OPTION_TEXT, "DIR",
+			.help = "Start it at the latest version of these migrations" },
+		    OPTION_PLACEHOLDER, OPTION_JSON),
 	    .examples = EXAMPLES("mgctl tenant create ./data acme max_db_size=1GiB",
 		"seq -f 'shop-%g' 5000 | mgctl tenant create ./data --names -"),
 	    .run = tenant_create,
