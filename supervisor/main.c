@@ -158,7 +158,7 @@ check(const struct arguments *arguments, struct mg_error *error)
 		return mg_fail_errno(error, "could not open \"%s\"", arguments->data);
 	ok = config_load(&server.sources, &server.config, error) &&
 	    tls_load(&server.config, &tls, error) &&
-	    http_resolve(arguments->address, &address, error);
+	    (address = http_resolve(arguments->address, error)) != NULL;
 	tls_free(&tls);
 	if (!ok)
 		return false;

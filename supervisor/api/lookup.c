@@ -18,7 +18,7 @@ bool
 lookup_visible(struct request *request, const struct record *record)
 {
 	return principal_oversees(&request->caller, &record->owner, &record->tenant) &&
-	    (!request->tenant_in_path || mg_id_equal(&request->tenant->id, &record->tenant));
+	    request_covers(request, &record->tenant);
 }
 
 /* The history does not know a query's session, so there the header is not compared. */
@@ -96,15 +96,16 @@ pre_cancel(const struct lookup *lookup)
 	static const struct mg_error full = { MG_QUERY_REGISTRY_FULL,
 		"too many cancels of unknown ids; try again later" };
 	struct request *request = lookup->request;
+	struct mg_id tenant =
+	    request->tenant != NULL ? request->tenant->id : request->caller.tenant;
 	struct record *record;
 
 	if (lookup->bad_session) {
 		not_found(lookup);
 		return;
 	}
-	record = registry_pre_cancel(request->server->registry, &lookup->id, &request->caller,
-	    request->tenant != NULL ? &request->tenant->id : &request->caller.tenant,
-	    &lookup->session);
+	record = registry_pre_cancel(
+	    request->server->registry, &lookup->id, &request->caller, &tenant, &lookup->session);
 	if (record != NULL)
 		answer(lookup, record);
 	else

@@ -166,8 +166,7 @@ request_session(struct request *request, const char *text)
 
 	if (mg_id_parse(text, strlen(text), &id))
 		session = session_find(request->server, &request->caller, &id);
-	if (session != NULL &&
-	    (!request->tenant_in_path || mg_id_equal(&request->tenant->id, &session->tenant->id)))
+	if (session != NULL && request_covers(request, &session->tenant->id))
 		return session;
 	reply_text(request, 404, "no such session");
 	return NULL;

@@ -48,6 +48,12 @@ exchange_hung_up(struct exchange *exchange)
 		on_hangup(request->arg);
 }
 
+bool
+request_covers(const struct request *request, const struct mg_id *tenant)
+{
+	return !request->tenant_in_path || mg_id_equal(&request->tenant->id, tenant);
+}
+
 const char *
 request_header(struct request *request, const char *name)
 {

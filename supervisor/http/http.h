@@ -47,6 +47,8 @@ struct route {
 	unsigned flags;
 };
 
+/* Under /t/NAME/, a request reaches only that tenant's queries and sessions. */
+bool request_covers(const struct request *, const struct mg_id *tenant);
 /* NULL if absent. */
 const char *request_header(struct request *, const char *name);
 const char *request_argument(struct request *, const char *name); /* of the query string */

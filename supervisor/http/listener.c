@@ -181,27 +181,31 @@ open_unix(struct http *http, struct mg_error *error)
 	return true;
 }
 
-bool
-http_resolve(const char *address, struct addrinfo **out, struct mg_error *error)
+struct addrinfo *
+http_resolve(const char *address, struct mg_error *error)
 {
 	static const struct addrinfo hints = { .ai_socktype = SOCK_STREAM,
 		.ai_flags = AI_NUMERICSERV };
-	const char *colon = strrchr(address, ':');
-	bool bracketed = address[0] == '[' && colon != NULL && colon[-1] == ']';
+	const char *colon = strrchr(address, ':'), *problem = "missing";
+	struct addrinfo *found;
 	char host[NI_MAXHOST];
-	const char *problem;
-	int failure;
+	int bracket, failure;
 
-	if (colon == NULL || colon == address ||
-	    (strtonum(colon + 1, 0, UINT16_MAX, &problem), problem != NULL))
-		return mg_fail(error, MG_QUERY_FAILED,
+	if (colon != NULL && colon != address)
+		strtonum(colon + 1, 0, UINT16_MAX, &problem);
+	if (problem != NULL) {
+		mg_fail(error, MG_QUERY_FAILED,
 		    "--listen takes HOST:PORT, such as 127.0.0.1:8453, not \"%s\"", address);
+		return NULL;
+	}
+	bracket = address[0] == '[' && colon[-1] == ']';
 	snprintf(
-	    host, sizeof host, "%.*s", (int)(colon - address) - 2 * bracketed, address + bracketed);
-	failure = getaddrinfo(host, colon + 1, &hints, out);
-	return failure == 0 ||
-	    mg_fail(error, MG_QUERY_FAILED, "could not listen on %s: %s", address,
-		gai_strerror(failure));
+	    host, sizeof host, "%.*s", (int)(colon - address) - 2 * bracket, address + bracket);
+	if ((failure = getaddrinfo(host, colon + 1, &hints, &found)) == 0)
+		return found;
+	mg_fail(
+	    error, MG_QUERY_FAILED, "could not listen on %s: %s", address, gai_strerror(failure));
+	return NULL;
 }
 
 static void
@@ -225,8 +229,8 @@ open_tcp(struct http *http, const char *address, struct mg_error *error)
 {
 	struct addrinfo *found = NULL;
 	struct tls tls = { 0 };
-	bool ok =
-	    tls_load(&http->server->config, &tls, error) && http_resolve(address, &found, error);
+	bool ok = tls_load(&http->server->config, &tls, error) &&
+	    (found = http_resolve(address, error)) != NULL;
 
 	if (ok &&
 	    !(listen_at(&http->tcp, found->ai_addr, found->ai_addrlen) &&

@@ -9,7 +9,7 @@
 bool http_open(struct server *, const char *address, struct mg_error *);
 void http_serve(struct server *);
 /* Reads HOST:PORT. The caller frees the result with freeaddrinfo(). */
-bool http_resolve(const char *address, struct addrinfo **, struct mg_error *);
+struct addrinfo *http_resolve(const char *address, struct mg_error *);
 /* Such as "http://127.0.0.1:8453"; empty with no TCP port. */
 const char *http_url(struct server *);
 /* How many requests have begun and not yet been answered in full. */
