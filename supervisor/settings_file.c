@@ -1,5 +1,6 @@
 #include "supervisor/settings_file.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <ini.h>
@@ -15,6 +16,7 @@
 #define LONGEST_LINE (2 * PATH_MAX)
 #define BLANKS " \t"
 #define COMMENT_MARKS "#;"
+#define NO_BREAK_SPACE "\xc2\xa0"
 #define SECTION "mgd"
 
 struct reading {
@@ -58,6 +60,9 @@ next_line(char *line, int size, void *arg)
 	}
 	memcpy(line, start, length);
 	line[length] = '\0';
+	/* Text pasted from a web page has these in place of spaces. */
+	for (char *at = line; (at = strstr(at, NO_BREAK_SPACE)) != NULL;)
+		*(char *)memmove(at, at + 1, strlen(at)) = ' ';
 	return line;
 }
 
@@ -88,12 +93,14 @@ bare_value(const char *text, char value[LONGEST_LINE])
 }
 
 static int
-take_setting(void *arg, const char *section, const char *name, const char *text)
+take_setting(void *arg, const char *section, const char *written, const char *text)
 {
 	struct reading *reading = arg;
-	char value[LONGEST_LINE];
+	char name[LONGEST_LINE] = "", value[LONGEST_LINE];
 	bool ok;
 
+	for (size_t i = 0; written[i] != '\0'; i++)
+		name[i] = (char)tolower((unsigned char)written[i]);
 	if (*section != '\0' && strcasecmp(section, SECTION) != 0)
 		ok = mg_fail(&reading->problem, MG_INVALID_QUERY_OPTIONS,
 		    "%.80s is in section [%s], but the only section is [" SECTION "]; "
