@@ -5,6 +5,7 @@ load helpers
 
 A=aaaa1111000000000000000000000000
 B=aaaa2222000000000000000000000000
+C=cccc3333000000000000000000000000
 
 stop_mgd_process() {
 	kill -STOP "$MGD_PID"
@@ -23,7 +24,8 @@ stop_mgd_process() {
 	assert_jq '.[0].fingerprint' "$(mgctl fingerprint "$ENDLESS")"
 	MG_TOKEN=$ADMIN_TOKEN ctl 0 ps "$URL"
 	assert_matches "$output" "^ID +TENANT.*$A +default +[0-9]+ +executing.*$B +default +- +queued"
-	prints '[]' mgctl ps "$DATA" --tenant other --json
+	ctl 1 kill "$DATA" --tenant defualt
+	assert_contains "$stderr" 'no tenant "defualt"'
 	ctl 0 inspect "$DATA" AAAA1 --json
 	assert_jq '[.phase, .poisoned, .timeout_ms, .receipt.committed, .block.version]' '["executing",false,200000,false,1]'
 	ctl 0 kill "$DATA" --tenant default --json
@@ -47,11 +49,24 @@ stop_mgd_process() {
 	assert_matches "$output" 'status +cancelled_after_commit.*committed +yes'
 }
 
+@test "a query of another tenant is found by its id, and killed with that tenant alone" {
+	mgctl tenant create "$DATA" acme
+	ctl 0 sql "$DATA" --tenant acme --query-id $C 'CREATE TABLE t (n)'
+	ctl 0 inspect "$DATA" $C --json
+	assert_jq .status committed
+	in_tenant acme start_query $A "$ENDLESS"
+	start_query $B "$ENDLESS"
+	ctl 0 kill "$DATA" --tenant acme --json
+	assert_jq 'map([.query_id, .status])' "[[\"$A\",\"cancelled_before_commit\"]]"
+	has_state $B executing
+}
+
 @test "killing an id that nothing has is an error, and cancels nothing in advance" {
 	ctl 1 kill "$DATA" aaaa
 	ctl 1 kill "$DATA" $A
 	MG_TOKEN=$ADMIN_TOKEN ctl 1 kill "$URL" $A
-	ctl 1 status "$DATA" $A
+	ctl 1 status "$DATA" $A --json
+	assert_jq .error.code QUERY_NOT_FOUND
 	ctl 0 sql "$DATA" --query-id $A 'SELECT 1'
 }
 

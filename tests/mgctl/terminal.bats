@@ -56,6 +56,17 @@ enter() {
 	await_screen '\\x1bc.*Arrow is binary.*exit=2'
 }
 
+@test "a long script shows a progress bar, and takes it away" {
+	seq -f 'SELECT %.0f;' 1500 >"$BATS_TEST_TMPDIR/a.sql"
+	echo 'CREATE TABLE t (n);' >>"$BATS_TEST_TMPDIR/a.sql"
+	arm_fault before-fence hold
+	screen_start "mgctl sql '$DATA' -f '$BATS_TEST_TMPDIR/a.sql'"
+	await_screen '^Running \[#+-+\] 6[0-9]% .*KiB/.*KiB, .*/s, .* left'
+	wait_for_fault before-fence hold
+	release_fault before-fence
+	await_screen '^OK *.exit=0'
+}
+
 @test "top sorts, filters and kills while mgd is stopped, survives a resize, and restores the terminal" {
 	local writer=aaaa1111000000000000000000000000 waiter=bbbb2222000000000000000000000000
 	must 'CREATE TABLE t (n)'

@@ -62,6 +62,8 @@ setup() { :; }
 	assert_contains "$stderr" "absent.sql: No such file"
 	ctl 1 sql "$DATA" -f /dev/zero
 	assert_contains "$stderr" "/dev/zero:1: a NUL byte"
+	ctl 1 sql "$DATA" < <(printf -- '-- a note\rSELECT 1;\r')
+	assert_contains "$stderr" "CR alone"
 	sqlite3 "$BATS_TEST_TMPDIR/old.db" 'CREATE TABLE t (x)'
 	ctl 1 sql "$DATA" -f "$BATS_TEST_TMPDIR/old.db"
 	assert_contains "$stderr" "mgctl tenant import"

@@ -72,21 +72,31 @@ run_top(const struct call *call)
 	return source_close(&source);
 }
 
-/* Returns the status body, waiting a moment for a commit to settle; or NULL, having said why. */
+/* Returns the status body, waiting a moment for a commit to settle. A failure is said and left in
+ * the target; the not-found body is then returned, or NULL. */
 static json_t *
 fetch_status(struct target *target, const char *id)
 {
 	char path[sizeof "/queries/" + MGC_ID_SIZE];
+	const struct mgc_call request = { .path = path, .timeout_ms = SOURCE_PATIENCE_MS };
 	int64_t until_ns = mg_now_ns() + OUTCOME_SETTLE_NS;
+	struct mgc_outcome outcome;
 	json_t *body = NULL;
 
 	snprintf(path, sizeof path, "/queries/%s", id);
 	do {
 		json_decref(body);
-		body = target_call(
-		    target, &(struct mgc_call){ .path = path, .timeout_ms = SOURCE_PATIENCE_MS });
+		body = target_ask(target->db, &request, &outcome);
 	} while (
 	    strcmp(row_text(body, "state"), "commit_critical") == 0 && outcome_pause(until_ns));
+	if (outcome.kind == MGC_OK)
+		return body;
+	if (strcmp(row_text(body, "server_state"), "not_found") != 0) {
+		target_fail(target, &outcome);
+		json_decref(body);
+		return NULL;
+	}
+	target->exit_code = report_error("the server knows no query %s", id);
 	return body;
 }
 
@@ -121,7 +131,7 @@ run_status(const struct call *call)
 		return call_misuse(call, "--tenant goes with a query id");
 	if (target_open(&target, call->args[0], call_text(call, "tenant"), TARGET_EXISTING))
 		body = *id != '\0' ? fetch_status(&target, id) : target_call(&target, &server);
-	if (body != NULL)
+	if (body != NULL && (target.exit_code == EXIT_OK || call_has(call, "json")))
 		show_status(call, body);
 	json_decref(body);
 	return target_close(&target);

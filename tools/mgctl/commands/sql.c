@@ -87,6 +87,26 @@ run_request(const struct call *call, struct runner *runner, const struct script 
 	return target_close(&target);
 }
 
+/* Input that would succeed while doing less than its author expects. */
+static bool
+check_start(const struct reader *reader)
+{
+	struct mg_lexer lexer = reader_held(reader), ahead = lexer;
+
+	if (strchr(lexer.next, '\n') == NULL)
+		for (struct mg_token token; (token = mg_lexer_raw(&ahead)).kind != MG_TOKEN_END;)
+			if (token.kind == MG_TOKEN_COMMENT && *token.text == '-' &&
+			    memchr(token.text, '\r', token.length - 1) != NULL) {
+				report_note(
+				    "%s ends its lines with CR alone, which does not end a -- comment; convert them to LF",
+				    reader->name);
+				return false;
+			}
+	if (reader->ended && !mg_lexer_seek_statement(&lexer))
+		report_note("%s holds no statement", reader->name);
+	return true;
+}
+
 static int
 run_input(const struct call *call, struct runner *runner, struct reader *reader)
 {
@@ -99,6 +119,8 @@ run_input(const struct call *call, struct runner *runner, struct reader *reader)
 	if (single != NULL && !reader->ended)
 		return report_error("%s is over %s, too large for the one request that --%s needs",
 		    reader->name, mg_size_format(READER_MAX_HELD).text, single);
+	if (!check_start(reader))
+		return EXIT_FAILED;
 	script.text = reader->held.data;
 	script.length = reader->held.length;
 	if (single != NULL || load_needless(reader))

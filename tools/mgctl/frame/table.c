@@ -98,6 +98,8 @@ table_write(const struct table *table, FILE *out)
 	/* The buffers have now grown to the largest cell, so printing cannot run out half way. */
 	ok = ok && !layout.raw.failed && !layout.text.failed;
 	for (size_t row = 0; ok && row < table->rows && !ferror_unlocked(out); row++) {
+		if (table->stop != NULL && table->stop())
+			break;
 		write_row(&layout, row, out);
 		if (row == 0 && table->ruled)
 			write_rule(&layout, out);

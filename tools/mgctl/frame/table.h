@@ -15,6 +15,7 @@ struct table {
 	enum table_align (*cell)(const void *source, size_t row, size_t column, struct mg_buffer *);
 	const void *source;
 	bool ruled; /* lines between the columns and under the heading */
+	bool (*stop)(void); /* if given, asked before each row is printed */
 };
 
 /* Never cuts a cell short. Returns false if memory ran out. */

@@ -66,21 +66,34 @@ target_fail(struct target *target, const struct mgc_outcome *outcome)
 }
 
 json_t *
+target_ask(struct mgc_db *db, const struct mgc_call *call, struct mgc_outcome *outcome)
+{
+	struct mgc_reply reply;
+	bool accepted = mgc_call(db, call, &reply, outcome);
+	json_t *answer = reply.body_length == 0
+	    ? must(json_object())
+	    : mg_json_parse(reply.body, reply.body_length, &(struct mg_error){ 0 });
+
+	if (accepted && answer == NULL) {
+		outcome->kind = MGC_TRANSPORT;
+		snprintf(outcome->message, sizeof outcome->message, "the answer to %s is not JSON",
+		    call->path);
+	}
+	mgc_reply_free(&reply);
+	return answer;
+}
+
+json_t *
 target_call(struct target *target, const struct mgc_call *call)
 {
 	struct mgc_outcome outcome;
-	struct mgc_reply reply;
-	struct mg_error error;
-	json_t *answer = NULL;
+	json_t *answer = target_ask(target->db, call, &outcome);
 
-	if (!mgc_call(target->db, call, &reply, &outcome))
-		target_fail(target, &outcome);
-	else if (reply.body_length == 0)
-		answer = must(json_object());
-	else if ((answer = mg_json_parse(reply.body, reply.body_length, &error)) == NULL)
-		target->exit_code = report_error("the answer to %s is not JSON", call->path);
-	mgc_reply_free(&reply);
-	return answer;
+	if (outcome.kind == MGC_OK)
+		return answer;
+	target_fail(target, &outcome);
+	json_decref(answer);
+	return NULL;
 }
 
 json_t *

@@ -32,6 +32,8 @@ json_t *target_request(struct target *, const char *method, json_t *body, const 
     ...) __attribute__((format(printf, 4, 5)));
 /* The same for any call, such as an upload; a download answers {}. */
 json_t *target_call(struct target *, const struct mgc_call *);
+/* The same, but it says nothing, and returns the body of a refusal too: see the outcome. */
+json_t *target_ask(struct mgc_db *, const struct mgc_call *, struct mgc_outcome *);
 /* Says why a libmg call failed and records its exit code. Returns false. */
 bool target_fail(struct target *, const struct mgc_outcome *);
 

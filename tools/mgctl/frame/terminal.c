@@ -114,6 +114,7 @@ interrupt_catch(void)
 void
 interrupt_release(void)
 {
+	requested = false;
 	sigaction(SIGINT, &(struct sigaction){ .sa_handler = exit_now }, NULL);
 	sigaction(SIGTERM, &(struct sigaction){ .sa_handler = SIG_DFL }, NULL);
 }

@@ -20,7 +20,7 @@ struct terminal_size terminal_size(FILE *);
 int confirm(const struct call *, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 /* Ctrl-C ends mgctl at once with 130, unless it is caught. Then the first one (or SIGTERM) only
- * asks the command to stop, and the second ends it. Catching again forgets earlier requests. */
+ * asks the command to stop, and the second ends it. Both calls forget earlier requests. */
 void interrupt_catch(void);
 void interrupt_release(void);
 bool interrupt_requested(void);

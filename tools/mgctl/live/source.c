@@ -5,7 +5,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "protocol/api/json.h"
+#include "protocol/api/id.h"
+#include "protocol/ipc/datadir.h"
 #include "tools/mgctl/frame/report.h"
 #include "tools/mgctl/frame/show.h"
 
@@ -63,14 +64,10 @@ list_remote(struct source *source)
 {
 	const struct mgc_call call = { .path = "/queries", .timeout_ms = SOURCE_PATIENCE_MS };
 	struct mgc_outcome outcome;
-	struct mgc_reply reply;
-	json_t *rows = NULL;
-	bool answered = mgc_call(source->target.db, &call, &reply, &outcome);
+	json_t *rows = target_ask(source->target.db, &call, &outcome);
+	bool answered = outcome.kind == MGC_OK;
 
-	if (answered)
-		rows = mg_json_parse(reply.body, reply.body_length, &(struct mg_error){ 0 });
-	mgc_reply_free(&reply);
-	if (json_is_array(rows))
+	if (answered && json_is_array(rows))
 		return rows;
 	json_decref(rows);
 	snprintf(source->problem, sizeof source->problem, "%s",
@@ -107,6 +104,18 @@ source_list(struct source *source, const struct selection *selection)
 	return rows;
 }
 
+/* Only a directory can tell. */
+static bool
+tenant_missing(const struct source *source, const char *tenant)
+{
+	char path[sizeof MG_DIR_TENANTS + MG_NAME_SIZE];
+
+	if (tenant == NULL || source->data_fd == -1)
+		return false;
+	snprintf(path, sizeof path, MG_DIR_TENANTS "/%s", tenant);
+	return !mg_tenant_name_valid(tenant) || faccessat(source->data_fd, path, F_OK, 0) == -1;
+}
+
 json_t *
 source_select(struct source *source, const struct selection *selection)
 {
@@ -115,6 +124,11 @@ source_select(struct source *source, const struct selection *selection)
 
 	if (rows == NULL) {
 		source->target.exit_code = report_error("%s", source->problem);
+	} else if (json_array_size(rows) == 0 && tenant_missing(source, selection->tenant)) {
+		source->target.exit_code =
+		    report_error("there is no tenant \"%s\"", selection->tenant);
+		json_decref(rows);
+		rows = NULL;
 	} else if (selection->id_prefix != NULL && json_array_size(rows) > 1) {
 		source->target.exit_code = report_error(
 		    "\"%s\" starts the ids of %zu queries; give more of it, or --tenant",

@@ -27,7 +27,8 @@ int source_close(struct source *);
 
 /* The rows of "ps --json", oldest first; or NULL, with the problem set and nothing said. */
 json_t *source_list(struct source *, const struct selection *);
-/* The same, but it says what the problem is, also if a prefix fits more than one query. */
+/* The same, but it says what the problem is, also if the tenant does not exist or the prefix fits
+ * more than one query. */
 json_t *source_select(struct source *, const struct selection *);
 /* The query of a row of the last listing, if it is still in shared memory. */
 bool source_sight(const struct source *, const json_t *row, struct sighting *);

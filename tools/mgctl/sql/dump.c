@@ -8,6 +8,10 @@
 #include "tools/mgctl/sql/shadow.h"
 
 #define PREAMBLE "PRAGMA foreign_keys=OFF; BEGIN TRANSACTION;"
+/* While a long run of shadow rows is put aside, the server must not take the transaction for
+ * abandoned. In a transaction this statement does nothing. */
+#define SIGN_OF_LIFE "PRAGMA foreign_keys=OFF;"
+#define SIGN_OF_LIFE_BYTES (1 << 20)
 #define RESERVED_PREFIX "_mg_"
 #define FAILED_DUMP_MARK " -- due to errors"
 
@@ -268,6 +272,7 @@ refill(struct dump *dump, struct statement *out)
 enum read_result
 dump_next(struct dump *dump, struct statement *out)
 {
+	int64_t due = dump->reader->consumed + SIGN_OF_LIFE_BYTES;
 	enum verdict verdict = VERDICT_DROP;
 
 	while (verdict == VERDICT_DROP) {
@@ -276,6 +281,11 @@ dump_next(struct dump *dump, struct statement *out)
 		if (dump->stage == STAGE_REFILL) {
 			verdict = refill(dump, out);
 			continue;
+		}
+		if (dump->stage == STAGE_BODY && dump->reader->consumed >= due) {
+			*out = (struct statement){ SIGN_OF_LIFE, strlen(SIGN_OF_LIFE),
+				dump->reader->position };
+			return READ_STATEMENT;
 		}
 		got = reader_next(dump->reader, out);
 		if (got == READ_FAILED || dump->stage == STAGE_AFTER)

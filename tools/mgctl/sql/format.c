@@ -13,6 +13,7 @@
 #include "tools/mgctl/frame/report.h"
 #include "tools/mgctl/frame/show.h"
 #include "tools/mgctl/frame/table.h"
+#include "tools/mgctl/frame/terminal.h"
 
 enum mgc_format
 output_wire_format(const struct output *output)
@@ -95,7 +96,8 @@ table_cell(const void *table, size_t row, size_t column, struct mg_buffer *out)
 static bool
 write_table(const struct mgc_table *rows)
 {
-	struct table table = { rows->row_count + 1, rows->column_count, table_cell, rows, true };
+	struct table table = { rows->row_count + 1, rows->column_count, table_cell, rows, true,
+		interrupt_requested };
 
 	if (!table_write(&table, stdout))
 		return false;
@@ -171,7 +173,8 @@ write_csv(const struct output *output, const struct mgc_table *table)
 		.on_terminal = isatty(STDOUT_FILENO) };
 	bool ok = true;
 
-	for (size_t row = 0; ok && row <= table->row_count && !ferror(stdout); row++)
+	for (size_t row = 0;
+	     ok && row <= table->row_count && !ferror(stdout) && !interrupt_requested(); row++)
 		ok = write_csv_record(&csv, table, row);
 	if (csv.formulas > 0 && !csv.for_spreadsheet && !csv.on_terminal)
 		report_note("a spreadsheet would run %zu of these values as formulas; "

@@ -18,5 +18,5 @@ struct output {
 
 /* What to ask the server for. */
 enum mgc_format output_wire_format(const struct output *);
-/* Returns false, having said why, if it could not be written. */
+/* Returns false, having said why, if it could not be written. A caught Ctrl-C ends it early. */
 bool output_result(const struct output *, const struct mgc_result *);

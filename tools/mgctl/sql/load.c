@@ -104,7 +104,9 @@ send_piece(struct load *load)
 static bool
 piece_full(const struct load *load, size_t more)
 {
-	return load->text.length + more >= load->piece_bytes ||
+	size_t read_since = (size_t)(load->reader->consumed - load->runner->progress_done);
+
+	return load->text.length + more >= load->piece_bytes || read_since >= LOAD_PIECE_BYTES ||
 	    (load->marks.length / sizeof(struct mark) >= PIECE_COMMITS &&
 		mgc_transaction_state(load->runner->db) == MGC_TRANSACTION_NONE);
 }

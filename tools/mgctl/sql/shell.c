@@ -110,16 +110,19 @@ static bool
 run_statement(struct shell *shell, const char *text, const char *end)
 {
 	int64_t started_ns = mg_now_ns(), elapsed_ns;
+	bool interrupted;
 
 	if (shell->awaiting_rollback)
 		return acknowledge_rollback(shell, (struct mg_lexer){ text, end });
 	if (!send_sql(shell, text, (size_t)(end - text)))
 		return false;
 	elapsed_ns = mg_now_ns() - started_ns;
+	interrupted = interrupt_requested();
+	interrupt_catch();
 	output_result(&shell->runner->output, shell->runner->result);
 	if (shell->timed)
 		printf("Time: %.3f ms\n", (double)elapsed_ns / MG_NS_PER_MS);
-	return !interrupt_requested();
+	return !interrupted && !interrupt_requested();
 }
 
 static bool
