@@ -11,6 +11,7 @@
 	X(server) \
 	X(receipt) \
 	X(tenant) \
+	X(migration) \
 	X(credential)
 
 #define AS_ROUTE_TABLE(name) extern const struct route name##_routes[];

@@ -21,12 +21,16 @@ create_tenants() {
 	curl -q "${options[@]:1}"
 }
 
+report_head() {
+	head -c 20000 "$REPORT" | tr -s ' \n' ' ' | head -c 1500
+}
+
 # migrate STATUS ACTION [OPTION]...: it must exit with STATUS. Without a choice, on "default".
 migrate() {
 	local code=0 choice=(--tenant default)
 	[[ " $* " != *" --all "* && " $* " != *" --tenant "* ]] || choice=()
 	mgctl migrate "$2" "$TARGET" "$DIR" "${choice[@]}" --json "${@:3}" >"$REPORT" || code=$?
-	assert_equal "$code" "$1" "the exit status, with the report: $(head -c 3000 "$REPORT")"
+	[[ $code == "$1" ]] || assert_equal "$code" "$1" "the exit status, with the report: $(report_head)"
 }
 
 # migrate_start [OPTION]...: "up --all" in the background.
@@ -39,12 +43,14 @@ migrate_start() {
 migrate_finish() {
 	local code=0
 	wait "$RUN_PID" || code=$?
-	assert_equal "$code" "$1" "the exit status, with the report: $(head -c 3000 "$REPORT")"
+	[[ $code == "$1" ]] || assert_equal "$code" "$1" "the exit status, with the report: $(report_head)"
 }
 
 # assert_report FILTER EXPECTED
 assert_report() {
-	assert_equal "$(jq -rc "$1" "$REPORT")" "$2" "$1 of: $(head -c 3000 "$REPORT")"
+	local found
+	found=$(jq -rc "$1" "$REPORT")
+	[[ $found == "$2" ]] || assert_equal "$found" "$2" "$1 of: $(report_head)"
 }
 
 assert_counts() {
