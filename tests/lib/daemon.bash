@@ -66,6 +66,11 @@ restart_mgd() {
 	start_mgd "$@"
 }
 
+# create_tenant NAME [SETTINGS]: SETTINGS is a JSON object.
+create_tenant() {
+	http POST /admin/tenants "{\"name\": \"$1\"${2:+, \"settings\": $2}}" && assert_status 201
+}
+
 # The pids of the fork server and the workers.
 mgd_children() {
 	pgrep -P "$MGD_PID" || true

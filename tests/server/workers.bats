@@ -1,0 +1,83 @@
+load ../lib/fixture
+
+children_count() {
+	mgd_children | wc -l
+}
+
+descriptor_count() {
+	find "/proc/$MGD_PID/fd" -mindepth 1 -not -lname 'socket:*' -not -lname '/dev/shm/*' | wc -l
+}
+
+@test "queries beside a killed worker finish normally" {
+	must "CREATE TABLE t(n)"
+	victim=$(new_id) writer=$(new_id)
+	sql_start "$victim" "$ENDLESS"
+	wait_for_state "$victim" executing
+	arm_fault before-fence hold
+	sql_start "$writer" "INSERT INTO t VALUES (1) RETURNING n"
+	wait_for_fault before-fence hold
+	kill -KILL "$(worker_of "$victim")"
+	finish "$victim"
+	assert_json '[.error.code, .committed]' '["WORKER_CRASHED",false]'
+	release_fault before-fence
+	finish "$writer"
+	assert_body '[{"n":1}]'
+}
+
+@test "workers and sessions outlive the fork server, which is restarted" {
+	fork_server=$(pgrep -o -P "$MGD_PID")
+	must "CREATE TABLE t(n)"
+	session=$(open_session) writer=$(new_id)
+	in_session "$session" must "CREATE TEMP TABLE mine AS SELECT 5 AS n"
+	arm_fault before-fence hold
+	sql_start "$writer" "INSERT INTO t VALUES (1) RETURNING n"
+	wait_for_fault before-fence hold
+	kill -KILL "$fork_server"
+	for n in 1 2 3 4 5 6; do
+		assert_equal "$(scalar "SELECT $n")" "$n"
+	done
+	release_fault before-fence
+	finish "$writer"
+	assert_body '[{"n":1}]'
+	assert_equal "$(in_session "$session" scalar 'SELECT n FROM mine')" 5
+	http GET /metrics
+	assert_contains "$BODY" "mudguard_fork_server_restarts_total 1"
+}
+
+@test "killed spares cost no query" {
+	fork_server=$(pgrep -o -P "$MGD_PID")
+	must "CREATE TABLE t(n)"
+	wait_until not prints 1 children_count
+	for spare in $(mgd_children); do
+		[[ $spare == "$fork_server" ]] || kill -KILL "$spare" || true
+		[[ $spare == "$fork_server" ]] || wait_until test ! -e "/proc/$spare"
+	done
+	must "INSERT INTO t VALUES (1)"
+}
+
+@test "an idle tenant keeps no process and no descriptor" {
+	restart_mgd --set idle_worker_timeout=100ms
+	must "CREATE TABLE t(n)"
+	wait_until prints 1 children_count
+	descriptors=$(descriptor_count)
+	for tenant in a b c; do
+		create_tenant "$tenant"
+		in_tenant "$tenant" must "CREATE TABLE t AS SELECT '$tenant' AS name"
+	done
+	wait_until prints 1 children_count
+	wait_until prints "$descriptors" descriptor_count
+	assert_equal "$(in_tenant b scalar 'SELECT name FROM t')" b
+}
+
+@test "mgd never has a tenant's database open" {
+	in_session "$(open_session)" must "CREATE TABLE t(n); BEGIN; INSERT INTO t VALUES (1)"
+	assert_lacks "$(ls -l "/proc/$MGD_PID/fd" && cat "/proc/$MGD_PID/maps")" db.sqlite
+}
+
+@test "a second mgd on the same directory is refused, and the first goes on" {
+	run timeout 20 mgd "$DATA" --listen 127.0.0.1:0
+	assert_equal "$status" 1
+	assert_contains "$output" "$DATA"
+	must "CREATE TABLE t(n)"
+	via_socket must "SELECT 1"
+}
