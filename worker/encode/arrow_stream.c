@@ -1,7 +1,6 @@
 /* An Arrow stream. Its types are fixed when the first batch goes out, which is when it is full,
  * when its rows have waited long enough, or at the end. */
-#include <time.h>
-
+#include "shm/clock.h"
 #include "worker/encode/arrow.h"
 
 #define MAX_WAIT_MS 100
@@ -15,10 +14,7 @@ struct stream_state {
 static int64_t
 now_ms(void)
 {
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-	return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+	return mg_clock_ns(CLOCK_MONOTONIC_COARSE) / MG_NS_PER_MS;
 }
 
 /* The type that later rows are most likely to fit. */

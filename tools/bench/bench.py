@@ -1,0 +1,116 @@
+"""What a scenario is given: the servers, the measuring programs, and repeated runs."""
+
+import json
+import os
+import sqlite3
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
+from pathlib import Path
+from typing import TypeVar
+
+from . import data
+from .programs import Timing, Word, Workload, output_of, run, started
+from .report import Figure, Report
+from .servers import datasette, mudguard, postgres
+
+T = TypeVar("T")
+CLIENTS = 16
+KEPT = 1_000_000  # queries_per_worker, for workers that stay
+FLOOR = "Floor: fork, open, read, exit"
+PEER_NAMES = {"postgres": "PostgreSQL", "datasette": "Datasette"}
+
+
+class Bench:
+    def __init__(self, build: Path, peers: Path, directory: Path, report: Report) -> None:
+        self.build, self.directory, self.report = build, directory, report
+        self.quick = report.quick
+        self.cores = len(os.sched_getaffinity(0))
+        self.repeats = 1 if self.quick else 3
+        self.seconds = 1 if self.quick else 2  # of one run; pgbench takes only whole ones
+        self.large_rows = 100_000 if self.quick else 1_000_000
+        self._files: dict[str, Path] = {}
+        self._peers: dict[str, Path] = {}
+        directory.chmod(0o711)  # PostgreSQL may run as another user
+        for peer, name in PEER_NAMES.items():
+            if (program := peers / peer / "bin" / peer).exists():
+                self._peers[peer] = peers / peer
+                report.machine[name] = run(program, "--version").split()[-1]
+            else:
+                print(f"{name} is not installed. Going on without it.")
+
+    def new_directory(self) -> Path:
+        return Path(tempfile.mkdtemp(dir=self.directory))
+
+    def database(self, script: str) -> Path:
+        """A SQLite file made by this script. It is shared, so it must stay as it is."""
+        if script not in self._files:
+            self._files[script] = data.create(self.new_directory() / "bench.db", script)
+        return self._files[script]
+
+    def mudguard(self, **settings: Word) -> AbstractContextManager[mudguard.Mudguard]:
+        """A new server with an empty default tenant."""
+        return mudguard.serve(self.build, self.new_directory() / "data", settings)
+
+    def postgres(self) -> AbstractContextManager[postgres.Postgres | None]:
+        if "postgres" not in self._peers:
+            return nullcontext()
+        return postgres.serve(self._peers["postgres"], self.new_directory(), self.cores)
+
+    def datasette(self, database: Path) -> AbstractContextManager[Workload | None]:
+        if "datasette" not in self._peers:
+            return nullcontext()
+        return datasette.serve(self._peers["datasette"], database, self.new_directory())
+
+    def native(self, name: str) -> Path:
+        return self.build / "libexec/bench" / name
+
+    def _load_command(self, work: Workload, clients: int, seconds: float) -> list[Word]:
+        return [self.native("load"), work.port, clients, seconds, work.answer, *work.requests]
+
+    def load(self, work: Workload, clients: int = CLIENTS) -> Timing:
+        return Timing.parse(run(*self._load_command(work, clients, self.seconds)))
+
+    @contextmanager
+    def background_load(self, work: Workload) -> Iterator[None]:
+        with started(*self._load_command(work, CLIENTS, 600)) as process:
+            yield
+            process.terminate()
+            output_of(process)
+
+    def fork_floor(self) -> float:
+        """The rate of bare loops of fork, open, read and exit, one on each core."""
+        path = self.database(data.items())
+        command: list[Word] = [self.native("floor"), "fork", path, self.seconds]
+        # An open connection saves each child from rebuilding the WAL index.
+        with closing(sqlite3.connect(path)) as holder, ExitStack() as stack:
+            holder.execute("SELECT count(*) FROM items").fetchall()
+            loops = [stack.enter_context(started(*command)) for _ in range(self.cores)]
+            return sum(Timing.parse(output_of(loop)).rate for loop in loops)
+
+    def fetch(self, database: Path, sql: str) -> dict[str, float]:
+        """Plain SQLite's time for a query ("ms"), its "rows", and the "sum" of its integers."""
+        return dict(json.loads(run(self.native("floor"), "fetch", database, sql)))
+
+    def sample(
+        self, contenders: Mapping[str, Callable[[], T] | None], repeats: int | None = None
+    ) -> dict[str, list[T]]:
+        """Runs the contenders in turn, so that drift hits them alike. None is an absent peer."""
+        present = {name: measure for name, measure in contenders.items() if measure}
+        runs: dict[str, list[T]] = {name: [] for name in present}
+        for _ in range(repeats or self.repeats):
+            for name, measure in present.items():
+                runs[name].append(measure())
+        return runs
+
+    def compare(
+        self, title: str, unit: str, contenders: Mapping[str, Callable[[], float] | None]
+    ) -> dict[str, Figure]:
+        """Samples the contenders and charts them. Ours have names that start with Mudguard."""
+        return self.report.chart(title, unit, self.sample(contenders))
+
+    def chart_timings(
+        self, title: str, runs: Mapping[str, list[Timing]], member: str
+    ) -> dict[str, Figure]:
+        values = {name: [getattr(timing, member) for timing in runs[name]] for name in runs}
+        return self.report.chart(title, "/s" if member == "rate" else "ms", values)

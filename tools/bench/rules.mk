@@ -1,0 +1,41 @@
+# make bench [ONLY=name,...] [QUICK=1] [OUT=DIR]; docs/performance.md has the method.
+BENCH_PACKAGES += libpq-dev python3 sqlite3
+LINT_PACKAGES += libpq-dev
+BENCH_NATIVE := $(B)/obj/tools/bench/native
+PEERS := build/peers
+
+.PHONY: bench bench-programs bench-peers
+bench:
+	@$(NEED) $(BUILD_PACKAGES) $(BENCH_PACKAGES)
+	@$(MAKE) all bench-programs
+	@$(MAKE) bench-peers
+	@PYTHONPATH=tools /usr/bin/python3 -B -m bench --build $(B) --peers $(PEERS) \
+		--out $(or $(OUT),$(B)/bench) $(if $(QUICK),--quick) $(if $(ONLY),--only $(ONLY))
+
+bench-programs: $(addprefix $(B)/libexec/bench/,load stop floor)
+
+$(B)/libexec/bench/load $(B)/libexec/bench/stop: $(BENCH_NATIVE)/http.o
+$(B)/libexec/bench/stop: BENCH_LIBS := -lpq
+# Linked as the worker is, so that a fork costs the same.
+$(B)/libexec/bench/floor: BENCH_LIBS = $(WORKER_LINK) -lsqlite3 -lm
+
+$(addprefix $(B)/libexec/bench/,load stop floor): $(B)/libexec/bench/%: $(BENCH_NATIVE)/%.o \
+		$(BENCH_NATIVE)/measure.o
+	@mkdir -p $(@D)
+	@echo "LD $@"
+	@$(LINK) -o $@ $^ $(BENCH_LIBS)
+
+PEER_postgres := postgresql=18
+PEER_datasette := datasette=0.65
+
+ifneq ($(shell command -v micromamba),)
+bench-peers: $(PEERS)/postgres/bin $(PEERS)/datasette/bin
+else
+bench-peers:
+	@echo "micromamba is missing, so PostgreSQL and Datasette cannot be installed."
+endif
+
+$(PEERS)/%/bin:
+	@echo "Installing $(PEER_$*) from conda-forge into $(@D)"
+	@micromamba create -q -y -p $(abspath $(@D)) --override-channels -c conda-forge $(PEER_$*) || \
+		{ rm -rf $(@D); echo "Could not install $(PEER_$*)."; }

@@ -1,0 +1,106 @@
+"""PostgreSQL with its default, durable settings, and neither TLS nor GSS."""
+
+import math
+import os
+import pwd
+import re
+import secrets
+import shutil
+import signal
+import socket
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+from .. import data
+from ..programs import Timing, Word, require, run, started, wait_until
+from .process import serving
+
+KEY = f"\\set id random({data.FIRST_KEY}, {data.FIRST_KEY + data.KEY_COUNT - 1})\n"
+INSERTS = f"{KEY}{data.INSERT.format(':id')};\n"
+READS = f"""{KEY}{data.READ.format(":id")} \\gset
+\\if :v != :id + {data.VALUE_OFFSET}
+SELECT wrong_answer;
+\\endif
+"""
+
+
+class Postgres:
+    def __init__(self, prefix: Path, directory: Path, port: int, password: str, cores: int) -> None:
+        self.bin, self.directory, self.port, self.cores = prefix / "bin", directory, port, cores
+        self.environment = {
+            "PGHOST": "127.0.0.1",
+            "PGPORT": str(port),
+            "PGUSER": "postgres",
+            "PGPASSWORD": password,
+            "PGSSLMODE": "disable",
+            "PGGSSENCMODE": "disable",
+        }
+
+    def _psql(self, sql: str, database: str) -> list[Word]:
+        return [self.bin / "psql", "-XAtq", "-v", "ON_ERROR_STOP=1", "-c", sql, database]
+
+    def sql(self, sql: str, database: str = "postgres") -> str:
+        return run(*self._psql(sql, database), env=self.environment)
+
+    def create(self, database: str, script: str) -> None:
+        self.sql(f"CREATE DATABASE {database}")
+        for sql in (script, "VACUUM ANALYZE", "CHECKPOINT"):
+            self.sql(sql, database)
+
+    def pgbench(self, database: str, script: str, seconds: int, *options: Word) -> Timing:
+        """With 16 clients, unless the options say otherwise. It reports no percentiles."""
+        (path := self.directory / "script.sql").write_text(script)
+        command: list[Word] = [self.bin / "pgbench", "-n", "-f", path, "-T", seconds, "-c", 16]
+        output = run(*command, "-j", self.cores, *options, database, env=self.environment)
+        count, rate = re.findall(r"(?:actually processed:|^tps =) ([\d.]+)", output, re.MULTILINE)
+        return Timing(int(count), float(rate), math.nan, math.nan)
+
+    @contextmanager
+    def spinning(self, sql: str, count: int) -> Iterator[None]:
+        """Keeps this many endless queries running."""
+        others = "FROM pg_stat_activity WHERE application_name = 'spinner' AND state = 'active'"
+        environment = {**self.environment, "PGAPPNAME": "spinner"}
+
+        def running() -> int:
+            return int(self.sql(f"SELECT count(*) {others}"))
+
+        with ExitStack() as stack:
+            for _ in range(count):
+                stack.enter_context(started(*self._psql(sql, "postgres"), env=environment))
+            stack.callback(self.sql, f"SELECT pg_terminate_backend(pid, 10000) {others}")
+            wait_until(lambda: running() == count, "the endless queries to start")
+            yield
+            require(running() == count, "an endless query ended")
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return int(listener.getsockname()[1])
+
+
+@contextmanager
+def serve(prefix: Path, directory: Path, cores: int) -> Iterator[Postgres]:
+    password, port = secrets.token_hex(16), free_port()
+    (directory / "password").write_text(password)
+    options: dict[str, Any] = {"cwd": directory, "env": {"LC_ALL": "C"}}
+    if os.geteuid() == 0:
+        # PostgreSQL refuses root, and another user may be unable to reach the checkout.
+        nobody = pwd.getpwnam("nobody")
+        options |= {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+        if not (copy := directory.parent / "postgres").exists():
+            shutil.copytree(prefix, copy, symlinks=True)
+        prefix = copy
+        for path in (directory, directory / "password"):
+            os.chown(path, nobody.pw_uid, nobody.pw_gid)
+    # One round of hashing, so that a password adds next to nothing to a new connection.
+    login = ["-U", "postgres", "--pwfile=password", "-A", "scram-sha-256", "-cscram_iterations=1"]
+    run(prefix / "bin/initdb", "--no-sync", *login, "data", **options)
+    command: list[Word] = [prefix / "bin/postgres", "-D", "data", "-h", "127.0.0.1", "-p", port]
+    ready = "ready to accept connections"
+    with serving([*command, "-k", ""], directory / "log", ready, **options) as (process, _):
+        try:
+            yield Postgres(prefix, directory, port, password, cores)
+        finally:
+            process.send_signal(signal.SIGINT)  # SIGTERM would wait for running queries
