@@ -86,7 +86,8 @@ class Bench:
         with closing(sqlite3.connect(path)) as holder, ExitStack() as stack:
             holder.execute("SELECT count(*) FROM items").fetchall()
             loops = [stack.enter_context(started(*command)) for _ in range(self.cores)]
-            return sum(Timing.parse(output_of(loop)).rate for loop in loops)
+            rates = [Timing.parse(output_of(loop)).rate for loop in loops]
+        return sum(rates)
 
     def fetch(self, database: Path, sql: str) -> dict[str, float]:
         """Plain SQLite's time for a query ("ms"), its "rows", and the "sum" of its integers."""

@@ -82,7 +82,7 @@ def long_beside_short(bench: Bench, mgd: Mudguard) -> None:
 
     def beside() -> float:
         with bench.background_load(mgd.reads("quiet")):
-            wait_until(lambda: mgd.call("GET", "/queries"), "the point reads to start")
+            wait_until(lambda: len(mgd.call("GET", "/queries")), "the point reads to start")
             return alone()
 
     busy = "Mudguard, beside 16 clients' point reads"

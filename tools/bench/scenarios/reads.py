@@ -1,11 +1,16 @@
 """Point reads: one row of 100,000 by its primary key."""
 
 from collections.abc import Callable
+from functools import partial
 
 from .. import data
 from ..bench import FLOOR, KEPT, Bench
-from ..programs import Word
+from ..programs import Timing, Word
 from ..servers import postgres
+
+
+def rate(measure: Callable[[], Timing]) -> Callable[[], float]:
+    return lambda: measure().rate
 
 
 def run(bench: Bench) -> None:
@@ -19,12 +24,12 @@ def run(bench: Bench) -> None:
             pg.create("wide", data.wide())
 
         def ours(tenant: str) -> Callable[[], float]:
-            return lambda: bench.load(mgd.reads(tenant)).rate
+            return rate(partial(bench.load, mgd.reads(tenant)))
 
         def pgbench(database: str, *options: Word) -> Callable[[], float] | None:
             if pg is None:
                 return None
-            return lambda: pg.pgbench(database, postgres.READS, bench.seconds, *options).rate
+            return rate(partial(pg.pgbench, database, postgres.READS, bench.seconds, *options))
 
         rates = bench.compare(
             "A process per query, 16 clients",
@@ -33,7 +38,7 @@ def run(bench: Bench) -> None:
                 FLOOR: bench.fork_floor,
                 "Mudguard": ours("narrow"),
                 "pgbench -C": pgbench("narrow", "-C"),
-                "Datasette (one process)": datasette and (lambda: bench.load(datasette).rate),
+                "Datasette": rate(partial(bench.load, datasette)) if datasette else None,
                 "Mudguard, 100 tables": ours("wide"),
                 "pgbench -C, 100 tables": pgbench("wide", "-C"),
             },
@@ -51,7 +56,7 @@ def run(bench: Bench) -> None:
     ratio("against the floor, first step", forked, rates[FLOOR], "at least", 0.5)
     ratio("against the floor", forked, rates[FLOOR], "at least", 0.7)
     ratio("against pgbench -C", forked, rates.get("pgbench -C"), "at least", 8)
-    ratio("against Datasette", forked, rates.get("Datasette (one process)"), "at least", 3)
+    ratio("against Datasette", forked, rates.get("Datasette"), "at least", 3)
     ratio(
         "100 tables, against pgbench -C", wide, rates.get("pgbench -C, 100 tables"), "at least", 2.5
     )

@@ -1,5 +1,6 @@
 """Long queries: what the checks and the sandbox cost a scan or a join."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -17,7 +18,7 @@ QUERIES = {
 
 def compare(bench: Bench, mgd: Mudguard, path: Path, name: str) -> None:
     sql = QUERIES[name]
-    contenders = {
+    contenders: dict[str, Callable[[], float]] = {
         "SQLite": lambda: bench.fetch(path, sql)["ms"],
         "Mudguard": partial(mgd.time_answer, "orders", sql, bench.fetch(path, sql)["sum"]),
     }

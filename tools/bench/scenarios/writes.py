@@ -59,7 +59,7 @@ def run(bench: Bench) -> None:
             {
                 FLOOR: bench.fork_floor,
                 "Mudguard": ours(bench, mgd, "forked"),
-                "pgbench -C": pg and theirs(bench, pg, "-C"),
+                "pgbench -C": theirs(bench, pg, "-C") if pg else None,
             },
         )
         kept = bench.compare(
@@ -69,7 +69,7 @@ def run(bench: Bench) -> None:
                 BARE: bare(bench),
                 "Mudguard, one tenant": ours(bench, mgd, MANY[0]),
                 "Mudguard, 16 tenants": ours(bench, mgd, *MANY),
-                "PostgreSQL": pg and theirs(bench, pg),
+                "PostgreSQL": theirs(bench, pg) if pg else None,
             },
         )
     ratio, one, many = (
