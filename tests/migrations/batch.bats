@@ -43,7 +43,8 @@ mend() { in_tenant "$1" must 'DELETE FROM users; DELETE FROM slow'; }
 	put 2_each.sql '-- mg:no-transaction' 'INSERT INTO log VALUES (2);' 'INSERT INTO log VALUES (3);' 'INSERT INTO log VALUES (4);'
 	put 3_last.sql 'INSERT INTO log VALUES (5);'
 	for target in "$DATA" "$DATA" "$URL"; do
-		MG_TOKEN=$ADMIN_TOKEN mgctl migrate up "$target" "$DIR" --all --json >"$REPORT.$((++n))" 3>&- &
+		n=$((n + 1))
+		MG_TOKEN=$ADMIN_TOKEN mgctl migrate up "$target" "$DIR" --all --json >"$REPORT.$n" 3>&- &
 		pids+=($!)
 	done
 	for pid in "${pids[@]}"; do wait "$pid"; done

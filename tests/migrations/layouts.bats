@@ -198,9 +198,9 @@ adopts() {
 	assert_report '.failures[] | [.tenants, (.message | test("migrate baseline"))]' '[["old","older"],true]'
 	migrate 1 baseline --all
 	assert_report '[.failures[].message | test("version 2 failed|no ledger of a known")]' '[true,true]'
-	migrate 0 baseline --tenant older --version none
-	migrate 0 baseline --all --version 1 --dry-run
-	migrate 0 baseline --all --version 1
+	migrate 0 baseline --tenant older --to none
+	migrate 0 baseline --all --to 1 --dry-run
+	migrate 0 baseline --all --to 1
 	assert_report '[.tenants[].result]' '["left_out","adopted","current"]'
 	migrate 0 up --all
 	assert_ledger 'version:origin 1:adopted 2' old

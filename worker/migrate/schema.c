@@ -55,7 +55,7 @@ schema_describe(struct worker *worker, json_t *answer)
 	if (json_object_set_new(answer, "schema", schema) != 0)
 		return job_fail_memory(worker);
 	row = sql_prepare(worker,
-	    "SELECT type || ' ' || name, sql FROM main.sqlite_master "
+	    "SELECT type || ' ' || lower(name), sql FROM main.sqlite_master "
 	    "WHERE sql IS NOT NULL AND " TENANT_OBJECT " ORDER BY 1");
 	while (row != NULL && (step = sql_step(worker, row)) == SQL_ROW &&
 	    (add_object(schema, row, &scratch) || job_fail_memory(worker)))

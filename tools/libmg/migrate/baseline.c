@@ -98,7 +98,7 @@ pick_tool(struct visitor *visitor, const struct mgc_table *present)
 	}
 	if (found == NULL)
 		visit_refuse(visitor,
-		    "it has no ledger of %s; say which version it stands at with --version",
+		    "it has no ledger of %s; say which version it stands at with --to",
 		    wanted != NULL ? wanted->name : "a known tool");
 	return found;
 }
@@ -149,7 +149,7 @@ adopt_through_time(struct visitor *visitor, const char *text, bool *adopted)
 	return found ||
 	    visit_refuse(visitor,
 		"the last migration in drizzle's ledger is not in the directory's journal; say which "
-		"version it stands at with --version");
+		"version it stands at with --to");
 }
 
 static bool
@@ -163,7 +163,7 @@ take_claim(struct visitor *visitor, const struct tool *tool, const char *text, i
 	if (claim == CLAIM_FAILED)
 		return visit_refuse(visitor,
 		    "%s's ledger says that version %s failed; see what it left, and say which version "
-		    "the tenant stands at with --version",
+		    "the tenant stands at with --to",
 		    tool->name, text);
 	if (claim == CLAIM_THROUGH_TIME)
 		return adopt_through_time(visitor, text, adopted);

@@ -40,7 +40,7 @@ options_of(const struct call *call, enum mgc_migrate_action action)
 {
 	struct mgc_migrate_options options = { .action = action,
 		.directory = call->args[1],
-		.to = call_text(call, action == MGC_MIGRATE_BASELINE ? "version" : "to"),
+		.to = call_text(call, "to"),
 		.from = call_text(call, "from"),
 		.timeout_ms = call_number(call, "timeout", 0),
 		.jobs = call_number(call, "jobs", 0),
@@ -158,8 +158,8 @@ run_action(const struct call *call, enum mgc_migrate_action action)
 	if (call_has(call, "all") == call_has(call, "tenant") ||
 	    (call_has(call, "all") && call->nargs > 2))
 		return call_misuse(call, "say which tenants, with either --all or --tenant");
-	if (call_has(call, "version") && call_has(call, "from"))
-		return call_misuse(call, "give --version or --from, not both");
+	if (call_has(call, "to") && call_has(call, "from"))
+		return call_misuse(call, "give --to or --from, not both");
 	options = options_of(call, action);
 	/* A directory that is refused must not leave a new data directory behind. */
 	if (!mgc_migrate_check(&options, &outcome)) {
@@ -298,18 +298,18 @@ const struct command migrate_commands[] = {
 	    .arguments = "TARGET DIR [NAME]...",
 	    .summary = "Adopt databases that were migrated by something else",
 	    .details =
-		"Records migrations as applied without running them: those up to --version, or "
+		"Records migrations as applied without running them: those up to --to, or "
 		"else those that another tool's ledger in the tenant lists. Tenants that have "
 		"a ledger of Mudguard's, or no tables, are left alone.",
 	    .options = OPTIONS(SELECTION,
-		{ "version", OPTION_TEXT, "VERSION", .help = "The last one applied, or \"none\"" },
+		{ "to", OPTION_TEXT, "VERSION", .help = "The last one applied, or \"none\"" },
 		{ "from", OPTION_CHOICE,
 		    "goose|dbmate|golang-migrate|flyway|prisma|diesel|drizzle|wrangler",
 		    .help = "Whose ledger to read, if there are several" },
 		{ "dry-run", OPTION_FLAG, .help = "Only say what would be adopted" },
 		ALLOW_MISSING),
 	    .examples = EXAMPLES("mgctl migrate baseline data migrations --all",
-		"mgctl migrate baseline data migrations --tenant acme --version 12"),
+		"mgctl migrate baseline data migrations --tenant acme --to 12"),
 	    .run = run_baseline,
 	},
 	{
