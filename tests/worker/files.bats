@@ -73,3 +73,12 @@ DB=$DATA/tenants/default/db.sqlite
 	}
 	wait_until write_and_see_small_wal
 }
+
+@test "the WAL that a large write leaves is given back when the write fails" {
+	must 'CREATE TABLE t(a NOT NULL)'
+	refused CONSTRAINT_FAILED t.a "INSERT INTO t $(series 4000) SELECT iif(n < 4000, zeroblob(4000), NULL) FROM c"
+	read_and_see_empty_wal() {
+		must 'SELECT * FROM t' && test ! -s "$DB-wal"
+	}
+	wait_until read_and_see_empty_wal
+}

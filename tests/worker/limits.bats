@@ -16,7 +16,7 @@ setup() {
 	refused STORAGE_LIMIT_EXCEEDED 'max_temp_size (2MiB)' "$big" "CREATE TEMP TABLE t AS $big" \
 		"SELECT length(b) FROM ($big) ORDER BY b LIMIT -1 OFFSET 3999"
 	gives 'SELECT count(*) AS n FROM sqlite_schema' '[{"n":0}]'
-	assert_equal "$(cd "$DATA/tenants/default" && echo ./*)" './db.sqlite ./db.sqlite-shm ./db.sqlite-wal'
+	assert_equal "$(find "$DATA/tenants" -name 'etilqs*' -o -name 'spool*')" ''
 
 	restart_mgd --set max_memory=256MiB
 	seq 3000 | awk -v open="$(printf '(SELECT * FROM %.0s' {1..12})" '

@@ -58,20 +58,13 @@ on_commit(void *arg)
 	    sqlite3_txn_state(worker->db, "main") == SQLITE_TXN_WRITE;
 }
 
-static void
-report_wal(struct worker *worker, int frames)
-{
-	worker->reply.done.report.wal_pages = (uint32_t)frames;
-	worker->reply.done.report.wrote = true;
-}
-
 /* This takes the place of the automatic checkpoint. */
 static int
 on_wal(void *worker, sqlite3 *db, const char *name, int frames)
 {
 	(void)db;
 	(void)name;
-	report_wal(worker, frames);
+	disk_report_wal(worker, frames);
 	return SQLITE_OK;
 }
 
@@ -194,12 +187,13 @@ connection_vacuum(struct worker *worker, const char *into)
 bool
 connection_checkpoint(struct worker *worker, int64_t wait_ms, bool truncate)
 {
-	int mode = truncate ? SQLITE_CHECKPOINT_TRUNCATE : SQLITE_CHECKPOINT_RESTART;
-	int result, frames, attempt = 0;
+	int mode, result, frames, attempt = 0;
 	int64_t began_ns;
 
 	if (!connection_open(worker) || !turn_take(worker, false))
 		return false;
+	mode =
+	    truncate || disk_wal_is_long() ? SQLITE_CHECKPOINT_TRUNCATE : SQLITE_CHECKPOINT_RESTART;
 	began_ns = mg_now_ns();
 	sqlite3_busy_handler(worker->db, NULL, NULL);
 	do
@@ -208,7 +202,7 @@ connection_checkpoint(struct worker *worker, int64_t wait_ms, bool truncate)
 	    (mg_now_ns() - began_ns) / MG_NS_PER_MS < wait_ms && job_pause(worker, attempt++));
 	connection_watch(worker, worker->db);
 	if (result == SQLITE_OK || frames >= 0)
-		report_wal(worker, result == SQLITE_OK ? 0 : frames);
+		disk_report_wal(worker, result == SQLITE_OK ? 0 : frames);
 	if ((result & 0xff) == SQLITE_BUSY && !worker->stopped)
 		return mg_fail(&worker->error, MG_QUERY_FAILED,
 		    "could not finish the checkpoint: the WAL is still being read");

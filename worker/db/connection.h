@@ -21,5 +21,5 @@ bool connection_renew(struct worker *);
 /* VACUUM, which takes the turn and leaves it held; or with a file name, VACUUM INTO, a read. */
 bool connection_vacuum(struct worker *, const char *into);
 /* Takes the turn and copies the whole WAL to the database, waiting at most that long for readers.
- * On success the next writer restarts the WAL; with truncate it is empty already. */
+ * On success the next writer restarts the WAL; with truncate, or if it was long, it is empty. */
 bool connection_checkpoint(struct worker *, int64_t wait_ms, bool truncate);

@@ -4,9 +4,11 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/random.h>
+#include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "protocol/ipc/datadir.h"
 #include "protocol/ipc/fault.h"
 
 /* How much may be written between two looks at the free space. */
@@ -131,6 +133,21 @@ database_write(sqlite3_file *handle, const void *bytes, int length, sqlite3_int6
 	return file->inner->xWrite(handle, bytes, length, offset);
 }
 
+void
+disk_report_wal(struct worker *worker, int64_t frames)
+{
+	worker->reply.done.report.wal_pages = (uint32_t)frames;
+	worker->reply.done.report.wrote = true;
+}
+
+bool
+disk_wal_is_long(void)
+{
+	struct stat status;
+
+	return stat(MG_FILE_DATABASE "-wal", &status) == 0 && status.st_size > DISK_WAL_KEPT_BYTES;
+}
+
 static int
 wal_write(sqlite3_file *handle, const void *bytes, int length, sqlite3_int64 offset)
 {
@@ -144,6 +161,9 @@ wal_write(sqlite3_file *handle, const void *bytes, int length, sqlite3_int64 off
 	if (length == FRAME_HEADER_SIZE) {
 		memcpy(&page, bytes, sizeof page);
 		file->growing = be32toh(page) > owner->disk.old_pages;
+	} else if (file->guarded && offset > DISK_WAL_KEPT_BYTES) {
+		/* Even if this is rolled back, only a checkpoint gives the space back. */
+		disk_report_wal(owner, offset / (FRAME_HEADER_SIZE + length));
 	}
 	if (file->growing && !take_space(owner, length))
 		return SQLITE_FULL;

@@ -4,10 +4,17 @@
 #pragma once
 #include "worker/worker.h"
 
+/* A WAL is cut back when it is longer than this. That is above the size at which mgd checkpoints,
+ * since a sync is cheaper when the file does not grow. */
+#define DISK_WAL_KEPT_BYTES (INT64_C(8) << 20)
+
 /* Makes it the default VFS, acting for that worker. Returns SQLite's result code. */
 int disk_register(struct worker *);
 /* Marks worker->db's file as the tenant's, before it is first read. */
 void disk_guard(struct worker *);
+/* Tells mgd, with the next RELEASE or DONE, that the WAL has this many frames. */
+void disk_report_wal(struct worker *, int64_t frames);
+bool disk_wal_is_long(void);
 /* Whether min_free_space is free now. */
 bool disk_has_room(struct worker *);
 /* If it returns false, worker->disk.refusal says why. */

@@ -5,9 +5,6 @@
 #include "worker/db/sql.h"
 
 #define MOST_PAGES INT64_C(1073741823)
-/* A restarted WAL is cut back to this. Above the size at which mgd checkpoints, since a sync is
- * cheaper when the file does not grow. */
-#define WAL_KEPT_BYTES (INT64_C(8) << 20)
 
 /* SQLite raises a limit below the present size to that size. */
 static bool
@@ -59,7 +56,7 @@ bool
 limits_tune(struct worker *worker)
 {
 	worker->limits.tuned = worker->limits.tuned ||
-	    (sql_set(worker, "journal_size_limit", WAL_KEPT_BYTES) &&
+	    (sql_set(worker, "journal_size_limit", DISK_WAL_KEPT_BYTES) &&
 		sql_exec(worker, "PRAGMA secure_delete = FAST"));
 	return worker->limits.tuned;
 }
