@@ -11,6 +11,7 @@
 
 #include "protocol/api/json.h"
 #include "protocol/ipc/datadir.h"
+#include "protocol/ipc/relative.h"
 #include "protocol/text/text.h"
 #include "supervisor/api/options.h"
 #include "supervisor/claim.h"
@@ -245,11 +246,12 @@ reset_process(void)
 int
 main(int argc, char **argv)
 {
-	static struct arguments arguments = { .address = DEFAULT_ADDRESS };
+	static struct arguments arguments = { .data = "", .address = DEFAULT_ADDRESS };
 	struct mg_error error;
 
 	reset_process();
 	request_parse_init();
+	sqlite3_vfs_find(NULL)->xFullPathname = mg_relative_pathname;
 	server.sources.command_line = arguments.overrides = json_object();
 	if (sodium_init() == -1 || arguments.overrides == NULL)
 		return complain(STDERR_FILENO, 1, "could not set up libsodium and jansson");

@@ -184,7 +184,8 @@ call_submit(struct call *call, struct session *session)
 {
 	struct query_spec *spec = &call->spec;
 	struct request *request = call->request;
-	bool migration = spec->job.op == MG_OP_MIGRATE || (session != NULL && session->migration);
+	bool migration = spec->job.op == MG_OP_MIGRATE || spec->job.op == MG_OP_UPKEEP ||
+	    (session != NULL && session->migration);
 	struct query *query;
 
 	if (spec->tenant == NULL)

@@ -1,7 +1,8 @@
 #include "supervisor/api/script.h"
 
 #include <math.h>
-#include <stdlib.h>
+
+#include "protocol/text/script.h"
 
 #define BLANK " \t\r\n\f"
 #define TIMEOUT ":timeout"
@@ -30,25 +31,16 @@ after_word(const char *text, const char *word)
 static bool
 take_line(char *line, bool first, double *timeout_ms, struct mg_error *error)
 {
-	const char *number = after_word(line, TIMEOUT);
-	double seconds;
-	size_t length;
-	bool whole;
-	char *end;
+	int64_t own_ms;
 
-	if (number == NULL)
-		return true;
-	length = strcspn(line, "\n");
-	seconds = strtod(number, &end);
-	whole = end != number && end + strspn(end, " \t\r;") == line + length;
-	if (!first && (!whole || *number == '-' || *number == '+'))
-		return true;
-	if (!whole || seconds <= 0)
+	if (mg_script_timeout_line(line, &own_ms)) {
+		*timeout_ms = fmin(*timeout_ms, (double)own_ms);
+		memset(line, ' ', strcspn(line, "\n"));
+	} else if (first && after_word(line, TIMEOUT) != NULL) {
 		return mg_fail(error, MG_INVALID_QUERY_OPTIONS,
 		    "a " TIMEOUT " line takes a number of seconds above 0, such as " TIMEOUT
 		    " 0.5");
-	*timeout_ms = fmin(*timeout_ms, 1000 * seconds);
-	memset(line, ' ', length);
+	}
 	return true;
 }
 

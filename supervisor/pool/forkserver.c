@@ -18,6 +18,7 @@
 #define MAX_SENT 32 /* what its socket's buffer surely holds */
 #define SILENCE_MS 5000 /* after which a fork server that owes an answer is replaced */
 #define RESTART_SPACING_MS 100
+#define TITLE_ROOM 96 /* a blank argument, over which a worker writes what ps shows */
 #define FIRST_FREE_FD 10 /* above those that the fork server is given */
 
 struct forkserver {
@@ -62,11 +63,13 @@ pick_environment(char **picked, size_t room)
 static int
 spawn(struct forkserver *forks, int its_socket)
 {
-	char path[32], *environment[8], *arguments[] = { "mg-worker", NULL };
+	char path[32], *environment[8], title[TITLE_ROOM],
+	    *arguments[] = { "mg-worker", title, NULL };
 	posix_spawn_file_actions_t files;
 	posix_spawnattr_t attributes;
 	int failure;
 
+	snprintf(title, sizeof title, "%*s", TITLE_ROOM - 1, "");
 	snprintf(path, sizeof path, "/proc/self/fd/%d", forks->program);
 	pick_environment(environment, sizeof environment / sizeof *environment);
 	posix_spawnattr_init(&attributes);

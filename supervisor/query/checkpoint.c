@@ -12,6 +12,7 @@
 #define WAIT_MS_PER_DUE 100
 #define LAST_WAIT_MS 2000
 #define PAUSE_FACTOR 4
+#define LONG_WRITE_NS (20 * MG_NS_PER_MS)
 
 static int64_t
 wait_ms(const struct tenant_wal *wal)
@@ -70,6 +71,15 @@ checkpoint_report(struct tenant *tenant, const struct mg_report *report)
 	tenant->wal.pages = report->wal_pages;
 	tenant->wal.dirty = report->wal_pages > 0;
 	if (tenant->wal.pages >= DUE_PAGES && may_start(tenant))
+		start(tenant, false);
+}
+
+/* A write that was stopped leaves what it had spilled in the WAL, which can be most of the disk. */
+void
+checkpoint_unreported(struct tenant *tenant)
+{
+	tenant->wal.dirty = true;
+	if (mg_now_ns() - tenant->turn.granted_ns >= LONG_WRITE_NS && may_start(tenant))
 		start(tenant, false);
 }
 

@@ -6,5 +6,7 @@
 
 /* Takes note of what a worker did, and starts a checkpoint if one is due. */
 void checkpoint_report(struct tenant *, const struct mg_report *);
+/* The turn's holder has exited without a report. */
+void checkpoint_unreported(struct tenant *);
 /* The tenant is going cold. Returns whether a checkpoint is under way, to empty its WAL first. */
 bool checkpoint_idle(struct tenant *);

@@ -390,8 +390,7 @@ dispatch_worker_gone(struct worker *worker, const siginfo_t *how)
 		session_lose(worker->session);
 	if (worker->query != NULL)
 		orphaned(worker->query, how);
-	/* It may have left a long transaction's frames in the WAL, or commits unreported. */
 	if (worker->tenant->turn.holder == worker)
-		worker->tenant->wal.dirty = true;
+		checkpoint_unreported(worker->tenant);
 	turn_release(worker);
 }

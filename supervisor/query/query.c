@@ -52,14 +52,15 @@ query_show(struct query *query, struct mg_error *error)
 	return true;
 }
 
-/* Only a query that has been given the turn for an intent can have committed. */
+/* Only a query with an intent can be in the fence, or have committed. */
 static bool
-believable(const struct query *query, const struct mg_receipt *claim)
+believable(const struct query *query, struct mg_word word, const struct mg_receipt *claim)
 {
 	uint32_t known = query->record->status.receipt.committed_statements;
 
-	return claim->committed_statements == known ||
-	    (claim->committed_statements > known && query->intent != NULL);
+	if (query->intent != NULL)
+		return claim->committed_statements >= known;
+	return claim->committed_statements == 0 && word.phase != MG_COMMIT_CRITICAL;
 }
 
 static int64_t
@@ -81,7 +82,7 @@ query_refresh(struct query *query)
 	if (block == NULL || query->stage >= STAGE_SETTLING)
 		return true;
 	word = mg_block_word(block, query->generation);
-	if (!word.open || !mg_block_receipt(block, &receipt) || !believable(query, &receipt))
+	if (!word.open || !mg_block_receipt(block, &receipt) || !believable(query, word, &receipt))
 		return false;
 	record->status.receipt = receipt;
 	record->status.state = mg_word_state(word);

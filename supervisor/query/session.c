@@ -254,6 +254,16 @@ session_open(struct tenant *tenant, const struct principal *owner, struct mg_err
 	return session;
 }
 
+void
+session_move(struct session *session, struct tenant *tenant)
+{
+	session->tenant->session_count--;
+	tenant_unref(session->tenant);
+	session->tenant = tenant_ref(tenant);
+	tenant->session_count++;
+	wake(session);
+}
+
 struct session *
 session_find(struct server *server, const struct principal *caller, const struct mg_id *id)
 {

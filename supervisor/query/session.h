@@ -43,6 +43,8 @@ struct session *session_open(struct tenant *, const struct principal *, struct m
 struct session *session_find(struct server *, const struct principal *, const struct mg_id *);
 /* Cancels its requests. Its worker exits, which rolls back, once any commit is over. */
 void session_close(struct session *, enum mg_reason);
+/* Hands a session that has no worker yet to another tenant. */
+void session_move(struct session *, struct tenant *);
 struct session *session_ref(struct session *);
 void session_unref(struct session *);
 bool session_busy(const struct session *);

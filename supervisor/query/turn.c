@@ -42,6 +42,8 @@ static void
 grant(struct query *query)
 {
 	struct intent *intent = query->wants_intent ? query->intent : NULL;
+	struct tenant_turn *turn = &query->spec.tenant->turn;
+	int64_t now_ns = mg_now_ns();
 	struct mg_message message;
 
 	mg_message_init(&message, MG_MSG_GRANT);
@@ -51,8 +53,10 @@ grant(struct query *query)
 		message.grant.intent = intent->entry.record.intent;
 		message.grant.slot = (uint32_t)intent->marker;
 	}
-	histogram_observe(&query->server->metrics.turn_wait, mg_now_ns() - query->staged_ns);
-	query->spec.tenant->turn.holder = query->worker;
+	histogram_observe(&query->server->metrics.turn_wait, now_ns - query->staged_ns);
+	if (turn->holder == NULL)
+		turn->granted_ns = now_ns;
+	turn->holder = query->worker;
 	worker_send(query->worker, &message, NULL);
 	scheduler_move(query, STAGE_RUNNING);
 	query_publish(query);

@@ -39,6 +39,7 @@ struct tenant_workers {
 
 struct tenant_turn {
 	struct worker *holder;
+	int64_t granted_ns;
 	struct query_list waiting;
 	uint64_t taken_slots; /* of the markers, one bit each */
 	int intents; /* whose outcome is not yet synced */
