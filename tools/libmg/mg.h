@@ -230,8 +230,9 @@ struct mgc_request {
 	const char *const *arguments;
 	size_t argument_count;
 
-	/* Called on the thread that runs the query, every 50 ms of waiting or converting and when a
-	 * signal arrives. Returning true cancels the query; it is then not called again. */
+	/* Called on the thread that runs the query, before each wait of at most 50 ms, which a
+	 * signal cuts short, and for each 64 KiB converted. Returning true cancels the query; it is
+	 * then not called again. */
 	bool (*interrupted)(void *arg);
 	/* After mgc_query_start() or _stream(): called once, on any thread, when the result is
 	 * ready. It may free the query. */

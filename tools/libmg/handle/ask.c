@@ -1,5 +1,6 @@
 /* tools/libmg/handle/ask.c: capabilities, ids, status and cancel.
  * No request here names a session: a query's receipt must be readable after its session is gone. */
+#include <sodium.h>
 #include <stdio.h>
 
 #include "tools/libmg/handle/handle.h"
@@ -11,6 +12,9 @@
 void
 mgc_id_new(char id[MGC_ID_SIZE])
 {
+	/* Only makes libsodium's first use safe among threads: its random numbers do not need it.
+	 */
+	int ignored __attribute__((unused)) = sodium_init();
 	struct mg_id fresh = mg_id_random();
 
 	memcpy(id, mg_id_format(&fresh).text, MGC_ID_SIZE);

@@ -126,45 +126,74 @@ give_up(const struct run *run, const char *why, struct mgc_outcome *outcome)
 	    describe_loss(run), why, run->id);
 }
 
+/* Step 1. The time that a private mgd takes to start again is not counted against it. A refusal
+ * is worth asking about again: the request is not on its way, so there is no hurry to cancel. */
+static void
+ask_first(struct run *run, struct exchange *bounds, struct mgc_outcome *status)
+{
+	struct mgc_db *db = run->query->db;
+	bool local = db->family->server.local;
+
+	*bounds = recover_bounds(deadline_after(local ? EMBEDDED_PATIENCE_MS : RECOVERY_MS));
+	handle_status(db, bounds, run->id, status);
+	bounds->deadline_ns = deadline_min(bounds->deadline_ns, deadline_after(RECOVERY_MS));
+	while (run->loss == LOSS_REFUSAL && status->kind == MGC_TRANSPORT &&
+	    !deadline_passed(bounds->deadline_ns)) {
+		pause_us(POLL_US);
+		handle_status(db, bounds, run->id, status);
+	}
+}
+
+/* Steps 2 and 3. Leaves the last valid status, if there was one, in "latest". Returns false if the
+ * server may have forgotten the query; a cancel would then only make it tell others so as well. */
+static bool
+stop_and_follow(struct run *run, const struct exchange *bounds, struct mgc_outcome *latest)
+{
+	struct mgc_outcome status = *latest, answer;
+	struct mgc_db *db = run->query->db;
+	bool cancelled = false;
+
+	for (bool first = true; !latest->receipt.terminal; first = false) {
+		if (is_unseen(&status) && !absence_proves(run))
+			return false;
+		if (deadline_passed(bounds->deadline_ns))
+			break;
+		if (!cancelled || is_unseen(&status))
+			cancelled = handle_cancel(db, bounds, run->id, &answer);
+		if (!first)
+			pause_us(POLL_US);
+		if (handle_status(db, bounds, run->id, &status))
+			*latest = status;
+	}
+	return strcmp(latest->receipt.server_state, mg_state_names[MG_PRE_CANCELLED]) != 0 ||
+	    absence_proves(run);
+}
+
 enum recovery
 recover(struct run *run, bool may_resend, struct mgc_outcome *outcome)
 {
-	struct exchange bounds = recover_bounds(deadline_after(RECOVERY_MS));
-	struct mgc_outcome status, answer, latest = { 0 };
-	struct mgc_db *db = run->query->db;
-	bool cancelled = false, forgotten = false;
+	struct mgc_outcome status;
+	struct exchange bounds;
+	bool remembered;
 
 	outcome_clear(outcome);
 	receipt_unknown(&outcome->receipt, run->id);
 	outcome->http_status = run->cause.http_status;
-	for (int round = 0; !deadline_passed(bounds.deadline_ns); round++) {
-		if (round > 1)
-			pause_us(POLL_US);
-		if (handle_status(db, &bounds, run->id, &status))
-			latest = status;
-		if (latest.receipt.terminal)
-			break;
-		if (round == 0 && confirms_refusal(run, &status)) {
-			*outcome = run->cause;
-			receipt_unrun(&outcome->receipt, run->id);
-			return RECOVERY_SETTLED;
-		}
-		if (round == 0 && may_resend && is_unseen(&status))
-			return RECOVERY_UNSEEN;
-		/* A cancel would only make the server say "not committed" to others as well. */
-		if ((forgotten = is_unseen(&status) && !absence_proves(run)))
-			break;
-		if (!cancelled || is_unseen(&status))
-			cancelled = handle_cancel(db, &bounds, run->id, &answer);
+	ask_first(run, &bounds, &status);
+	if (confirms_refusal(run, &status)) {
+		*outcome = run->cause;
+		receipt_unrun(&outcome->receipt, run->id);
+		return RECOVERY_SETTLED;
 	}
-	if (strcmp(latest.receipt.server_state, mg_state_names[MG_PRE_CANCELLED]) == 0)
-		forgotten = !absence_proves(run);
-	if (latest.receipt.committed == MGC_COMMITTED_YES ||
-	    (latest.receipt.terminal && !forgotten))
-		conclude(run, &latest, outcome);
-	else if (forgotten)
-		give_up(run, "the server no longer knows the query", outcome);
-	else
+	if (may_resend && is_unseen(&status))
+		return RECOVERY_UNSEEN;
+	remembered = stop_and_follow(run, &bounds, &status);
+	if (status.receipt.committed == MGC_COMMITTED_YES ||
+	    (remembered && status.receipt.terminal))
+		conclude(run, &status, outcome);
+	else if (remembered)
 		give_up(run, "the server did not say how the query ended", outcome);
+	else
+		give_up(run, "the server no longer knows the query", outcome);
 	return RECOVERY_SETTLED;
 }

@@ -1,0 +1,52 @@
+load ../lib/fixture
+
+# api TEST: over TCP, against the fixture's mgd.
+api() {
+	start_mgd
+	MG_TOKEN=$ADMIN_TOKEN "$BUILD/tests/clients/api" "$1" "$URL"
+}
+
+setup() { :; }
+
+@test "control bodies are parsed strictly" {
+	"$BUILD/tests/clients/parsing" control
+}
+
+@test "typed rows are read exactly, and damaged ones refused" {
+	"$BUILD/tests/clients/parsing" rows
+}
+
+@test "threads share a handle" { api threads; }
+@test "closing stops running queries, ends sessions, and leaves results readable" { api close_while_running; }
+@test "closing among writers reports exactly the commits that stand" { api close_race; }
+@test "a query can be polled, waited for, cancelled and abandoned" { api waiting; }
+@test "a signal handler can cancel" { api signal; }
+@test "a forked child cannot disturb its parent's handle" { api fork; }
+@test "a cancel and the deadline also stop the conversion of rows" { api conversion; }
+@test "a stream ends with its reader, its deadline or its limit" { api streams; }
+@test "a batch has a table for each statement" { api batch; }
+@test "sessions prepare statements and know their transaction" { api prepared; }
+@test "the helpers for views and virtual tables quote names and run one statement" { api schema; }
+@test "raw JSON comes whole, in pages, keyed and from other routes" { api formats; }
+@test "bad requests are refused and commit nothing" { api bad_requests; }
+@test "files go down and up, with progress and without SIGPIPE" { api transfers; }
+@test "a tenant's handle is bound by its parent's default timeout" { api handles; }
+
+@test "TLS trusts the CA file, and not without it" {
+	local cert=$BATS_TEST_TMPDIR/cert.pem key=$BATS_TEST_TMPDIR/key.pem
+	openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test \
+		-addext subjectAltName=IP:127.0.0.1 -keyout "$key" -out "$cert" 2>/dev/null
+	start_mgd --set "tls_cert=$cert" --set "tls_key=$key"
+	MG_TOKEN=$ADMIN_TOKEN run -1 "$BUILD/tests/clients/api" open "$URL"
+	assert_matches "$output" '^CONNECTION_FAILED: .*certificate'
+	MG_TOKEN=$ADMIN_TOKEN CA_FILE=$cert run -0 "$BUILD/tests/clients/api" open "$URL"
+	assert_equal "$output" "created=0 answer=42"
+}
+
+@test "the libraries export what the header declares, and nothing else" {
+	local declared
+	declared=$(cpp -P "$ROOT/tools/libmg/mg.h" | grep -oE '\bmgc_[a-z_]+\(' | tr -d '(' | sort)
+	assert_equal "$(nm -Dj --defined-only "$BUILD/lib/libmg.so" | grep -v '^_' | sort)" "$declared"
+	assert_equal "$(nm -gj --defined-only "$BUILD/lib/libmg.a" | grep '^[a-z]' | grep -v : | sort)" "$declared"
+	assert_contains "$(readelf -d "$BUILD/lib/libmg.so")" "soname: [libmg.so.0]"
+}
