@@ -24,6 +24,7 @@ setup() { :; }
 	misuse 'Usage: mgctl COMMAND'
 	misuse 'did you mean "status"?' stauts "$DATA"
 	misuse 'did you mean --timeout-ms?' sql "$DATA" --timeot-ms=5 'SELECT 1'
+	misuse 'unknown option --version' sql "$DATA" --version 12
 	misuse 'TARGET is missing' sql
 	misuse 'unexpected argument "1"' sql "$DATA" SELECT 1
 	misuse '--format takes table|json|csv|arrow, not "xml"' sql "$DATA" --format xml 'SELECT 1'

@@ -10,11 +10,10 @@
 #include "tools/mgctl/frame/report.h"
 
 static const struct command_option *const universal_options =
-    OPTIONS({ "help", OPTION_FLAG, .letter = 'h', .repeats = true },
-	{ "version", OPTION_FLAG, .repeats = true });
+    OPTIONS({ "help", OPTION_FLAG, .letter = 'h', .repeats = true });
 
 /* Stands in while no command matches. */
-static const struct command no_command = { .words = "" };
+static const struct command no_command = { .words = "", .options = OPTIONS({ .name = "version" }) };
 
 const struct command *
 command_next(const struct command *previous)
@@ -135,7 +134,8 @@ split(struct call *call, const struct command *command, char **words)
 			call->args[call->nargs++] = word;
 			continue;
 		}
-		if (given.text == NULL && given.option->type != OPTION_FLAG && *words != NULL)
+		if (given.option != NULL && given.text == NULL &&
+		    given.option->type != OPTION_FLAG && *words != NULL)
 			given.text = *words++;
 		call->given[call->ngiven++] = given;
 	}
@@ -338,7 +338,7 @@ command_dispatch(int argc, char **argv)
 		command = command_next(command);
 		split(&call, command != NULL ? command : &no_command, words);
 	} while (!take_words(&call));
-	if (call_has(&call, "version"))
+	if (command == NULL && call.nargs == 0 && call_has(&call, "version"))
 		puts("mgctl " MG_VERSION);
 	else if (command == NULL)
 		code = run_without_command(&call, helping);

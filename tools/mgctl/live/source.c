@@ -154,7 +154,7 @@ source_sight(const struct source *source, const json_t *row, struct sighting *se
 	for (uint32_t slot = 0; slot < memory_slots(&source->memory); slot++) {
 		if (!mg_index_read(source->memory.index, slot, &entry) ||
 		    memcmp(entry.id, id.bytes, sizeof id.bytes) != 0 ||
-		    strncmp(entry.tenant, row_text(row, "tenant"), MG_NAME_SIZE) != 0)
+		    strncmp(entry.tenant, row_text(row, "tenant"), MG_NAME_SIZE - 1) != 0)
 			continue;
 		*seen = (struct sighting){ .slot = slot, .entry = entry };
 		return memory_follow(&source->memory, seen);
