@@ -1,4 +1,4 @@
-TEST_PACKAGES += bats parallel procps util-linux curl jq sqlite3 python3 python3-yaml
+TEST_PACKAGES += bats parallel procps util-linux curl jq sqlite3 python3
 LINT_PACKAGES += mypy
 
 .PHONY: test test-programs lint-python

@@ -34,9 +34,11 @@ contents() {
 	assert_error QUERY_OUTCOME_UNKNOWN
 	query_status "$id"
 	assert_json '[.status, .committed]' '["outcome_unknown",null]'
-	sql "INSERT INTO t VALUES (2)" '{"timeout_ms": 200}'
-	assert_json .committed false
-	sql "INSERT INTO t VALUES (1)" '{"timeout_ms": 200, "idempotency_key": "k"}'
+	sql "INSERT INTO t VALUES (2)"
+	assert_json '[.error.code, .committed]' '["STORAGE_LIMIT_EXCEEDED",false]'
+	sql "INSERT INTO t VALUES (3)" '{"idempotency_key": "other"}'
+	assert_error IDEMPOTENCY_STORE_UNAVAILABLE
+	sql "INSERT INTO t VALUES (1)" '{"idempotency_key": "k"}'
 	assert_error QUERY_OUTCOME_UNKNOWN
 	must "SELECT count(*) FROM t"
 
@@ -79,17 +81,23 @@ has_committed() {
 }
 
 @test "a worker that stays in the fence past fence_timeout is killed and reconciled" {
-	restart_mgd --set fence_timeout=700ms
-	arm_fault in-fence hold
-	sql "INSERT INTO t VALUES (1)" '{"timeout_ms": 700}'
-	assert_json .committed false
-	arm_fault after-commit hold
-	sql_start "$id" "INSERT INTO t VALUES (2)"
-	wait_for_fault after-commit hold
-	cancel_query "$id"
-	finish "$id"
-	assert_json .committed true
-	assert_equal "$(contents)" 2
+	restart_mgd --set fence_timeout=20ms
+	cancel_while_held in-fence
+	assert_error WORKER_CRASHED fence_timeout
+	cancel_while_held after-commit
+	assert_error COMMIT_OUTCOME
+	assert_equal "$(contents)" after-commit
+}
+
+cancel_while_held() {
+	local write
+	write=$(new_id)
+	arm_fault "$1" hold
+	sql_start "$write" "INSERT INTO t VALUES ('$1')"
+	wait_for_fault "$1" hold
+	cancel_query "$write"
+	assert_status 409
+	finish "$write"
 }
 
 @test "a deadline that passes inside the fence does not undo the commit" {

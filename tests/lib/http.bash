@@ -206,7 +206,7 @@ read_response() {
 	read -r CURL_STATUS _ <"$1.done"
 	IFS= read -rd '' head <"$1.head" || true
 	if IFS= read -rd '' BODY <"$BODY_FILE"; then BODY=''; fi
-	BODY=${BODY%$'\n'}
+	[[ $BODY != *$'\n' ]] || BODY=${BODY:0:-1}
 	[[ ! $head =~ .*HTTP/1\.[01]\ ([0-9]{3}) ]] || HTTP_STATUS=${BASH_REMATCH[1]}
 	[[ ! ${head,,} =~ x-mongreldb-query-id:\ ([0-9a-f]+) ]] || QUERY_ID=${BASH_REMATCH[1]}
 }

@@ -80,8 +80,11 @@ assert_timed_out() {
 		sql "$query" '{"timeout_ms": 50}'
 		assert_timed_out 50
 	done
-	assert_equal "$(scalar 'SELECT 1')" 1
-	stop_mgd
+	wait_until only_spares_are_left
+}
+
+only_spares_are_left() {
+	http GET /admin/status && assert_json '.workers - .spare_workers' 0
 }
 
 @test "the deadline runs while a query is queued" {

@@ -70,7 +70,7 @@ def held_back():
     wait_until(lambda: any(process_state(query_id) in "STt" for query_id in held()))
     assert Client(tenant="busy").scalar("SELECT 1") == 1
 
-    victim = held().pop()
+    victim = wait_until(held).pop()
     assert control.cancel(victim)["cancel_outcome"] == "accepted"
     younger.remove(victim)
     last = younger.pop()

@@ -2,7 +2,7 @@
 
 # start_session [MGD OPTION]...: sets $SESSION.
 start_session() {
-	start_mgd "$@"
+	start_mgd --set session_cancel_grace=1m --set idle_transaction_timeout=1m "$@"
 	must "CREATE TABLE t(n UNIQUE)"
 	SESSION=$(open_session)
 }

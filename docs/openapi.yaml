@@ -1,0 +1,1064 @@
+openapi: 3.1.0
+info:
+  title: Mudguard
+  version: 0.1.0
+  description: >-
+    The HTTP API of mgd; api.md explains it. Every path also exists under /t/{tenant}. In a request,
+    null means absent. Any route but /health can also answer 401 with no body, 403 or 404 in plain
+    text for a route or a tenant beyond the credential's reach, and 413 for an oversized body.
+  license: {name: MIT, identifier: MIT}
+servers:
+  - url: http://127.0.0.1:8453
+    description: The credential's own tenant, or else "default"
+  - url: http://127.0.0.1:8453/t/{tenant}
+    variables:
+      tenant: {default: default}
+security: [{bearer: []}, {basic: []}]
+
+paths:
+  /health:
+    get:
+      operationId: health
+      tags: [discovery]
+      summary: Whether the server is alive
+      security: []
+      responses:
+        "200": {$ref: "#/components/responses/Text"}
+  /capabilities:
+    get:
+      operationId: capabilities
+      tags: [discovery]
+      summary: The versions of cancellation, idempotency and pagination
+      responses:
+        "200":
+          description: The same for every caller
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [sql_cancellation, sql_idempotency, sql_pagination]
+                additionalProperties: {type: object}
+  /kit/schema:
+    get:
+      operationId: kitSchema
+      tags: [discovery]
+      summary: Always empty; MongrelDB Kit's clients ask for it while connecting
+      responses:
+        "200":
+          description: No tables
+          content: {application/json: {schema: {const: {tables: {}}}}}
+
+  /sql:
+    post:
+      operationId: sql
+      tags: [queries]
+      summary: Run SQL
+      parameters:
+        - $ref: "#/components/parameters/QueryIdHeader"
+        - $ref: "#/components/parameters/TimeoutHeader"
+        - $ref: "#/components/parameters/SessionHeader"
+        - {name: Idempotency-Key, in: header, schema: {type: string, minLength: 1, maxLength: 256}}
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/SqlRequest"}}}
+      responses:
+        "200": {$ref: "#/components/responses/Result"}
+        default: {$ref: "#/components/responses/QueryFailure"}
+  /sql/continue:
+    post:
+      operationId: nextPage
+      tags: [queries]
+      summary: The next page of a retained result
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [cursor]
+              additionalProperties: false
+              properties:
+                cursor: {type: string}
+                operation_id: {$ref: "#/components/schemas/Id"}
+                timeout_ms: {type: number, exclusiveMinimum: 0}
+      responses:
+        "200":
+          description: A page
+          content: {application/json: {schema: {$ref: "#/components/schemas/Page"}}}
+        default: {$ref: "#/components/responses/QueryFailure"}
+  /queries:
+    get:
+      operationId: listQueries
+      tags: [queries]
+      summary: The live queries that the caller may see
+      responses:
+        "200":
+          description: One item for each
+          content:
+            application/json:
+              schema: {type: array, items: {$ref: "#/components/schemas/LiveQuery"}}
+  /queries/{id}:
+    parameters:
+      - $ref: "#/components/parameters/Id"
+      - $ref: "#/components/parameters/SessionHeader"
+    get:
+      operationId: queryStatus
+      tags: [queries]
+      summary: A query's state, and what it has committed
+      responses:
+        "200":
+          description: A live, finished or pre-cancelled query
+          headers:
+            X-Mudguard-Fingerprint:
+              description: A hash of the SQL without its literals
+              schema: {type: string}
+          content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}
+        "404": {$ref: "#/components/responses/QueryNotFound"}
+        "503": {$ref: "#/components/responses/Text"}
+  /queries/{id}/cancel:
+    parameters:
+      - $ref: "#/components/parameters/Id"
+      - $ref: "#/components/parameters/SessionHeader"
+    post:
+      operationId: cancelQuery
+      tags: [queries]
+      summary: Stop a query, or refuse it in advance
+      responses:
+        "200": {$ref: "#/components/responses/Cancel"}
+        "202": {$ref: "#/components/responses/Cancel"}
+        "404": {$ref: "#/components/responses/QueryNotFound"}
+        "409": {$ref: "#/components/responses/Cancel"}
+        "429": {$ref: "#/components/responses/QueryFailure"}
+        "503": {$ref: "#/components/responses/Text"}
+
+  /sessions:
+    post:
+      operationId: openSession
+      tags: [sessions]
+      summary: Open a session
+      responses:
+        "200":
+          description: Its id, for X-Session-ID
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [session_id]
+                properties:
+                  session_id: {$ref: "#/components/schemas/Id"}
+        default: {$ref: "#/components/responses/Text"}
+  /sessions/{id}:
+    parameters: [{$ref: "#/components/parameters/Id"}]
+    delete:
+      operationId: closeSession
+      tags: [sessions]
+      summary: Cancel a session's queries, roll it back and close it
+      responses:
+        "200": {description: Closed}
+        "404": {$ref: "#/components/responses/Text"}
+  /sessions/{id}/prepare:
+    parameters: [{$ref: "#/components/parameters/Id"}]
+    post:
+      operationId: prepare
+      tags: [sessions]
+      summary: Give one statement a name in the session
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/QueryOptions"
+              required: [name, sql]
+              properties:
+                name: {type: string, pattern: "^[A-Za-z_][A-Za-z0-9_]*$", maxLength: 128}
+                sql: {type: string}
+                param_types: {type: array, items: {enum: ["NULL", BOOL, INT64, FLOAT64, TEXT, BYTES]}}
+      responses:
+        "200":
+          description: Prepared
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [prepared, statement_id]
+                properties: {prepared: {type: string}, statement_id: {type: integer}}
+        default: {$ref: "#/components/responses/QueryFailure"}
+  /sessions/{id}/execute:
+    parameters: [{$ref: "#/components/parameters/Id"}]
+    post:
+      operationId: execute
+      tags: [sessions]
+      summary: Run a prepared statement
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/QueryOptions"
+              required: [name]
+              properties:
+                name: {type: string}
+                params: {$ref: "#/components/schemas/Params"}
+                format: {$ref: "#/components/schemas/Format"}
+      responses:
+        "200": {$ref: "#/components/responses/Result"}
+        default: {$ref: "#/components/responses/QueryFailure"}
+  /sessions/{id}/statements/{name}:
+    parameters: [{$ref: "#/components/parameters/Id"}, {$ref: "#/components/parameters/Name"}]
+    delete:
+      operationId: deallocate
+      tags: [sessions]
+      summary: Forget a prepared statement
+      responses:
+        "200":
+          description: Forgotten
+          content:
+            application/json:
+              schema: {type: object, required: [deallocated], properties: {deallocated: {type: string}}}
+        default: {$ref: "#/components/responses/QueryFailure"}
+
+  /metrics:
+    get:
+      operationId: metrics
+      tags: [server]
+      summary: Metrics in Prometheus's text format
+      responses:
+        "200": {$ref: "#/components/responses/Text"}
+  /admin/status:
+    get:
+      operationId: serverStatus
+      tags: [server]
+      summary: The server's version, load and settings
+      responses:
+        "200":
+          description: As of now
+          content: {application/json: {schema: {$ref: "#/components/schemas/Server"}}}
+  /admin/drain:
+    get:
+      operationId: drainStatus
+      tags: [server]
+      summary: How far a drain has got
+      responses:
+        "200": {$ref: "#/components/responses/Drain"}
+    post:
+      operationId: drain
+      tags: [server]
+      summary: Refuse new SQL, cancel the rest and close every database
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                drain_deadline_ms: {type: integer, minimum: 1, maximum: 86400000, default: 30000}
+      responses:
+        "200": {$ref: "#/components/responses/Drain"}
+        "409": {$ref: "#/components/responses/Drain"}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: undoDrain
+      tags: [server]
+      summary: Take SQL again
+      responses:
+        "200": {$ref: "#/components/responses/Drain"}
+        default: {$ref: "#/components/responses/Problem"}
+  /admin/reload:
+    post:
+      operationId: reload
+      tags: [server]
+      summary: Read the settings again, with the body's on top
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/Settings"}}}
+      responses:
+        "200":
+          description: Every effective value
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [reloaded, applied]
+                properties:
+                  reloaded: {const: true}
+                  applied: {$ref: "#/components/schemas/Settings"}
+        default: {$ref: "#/components/responses/Problem"}
+  /admin/receipts:
+    get:
+      operationId: listReceipts
+      tags: [server]
+      summary: The outcomes of writes, newest first
+      parameters:
+        - $ref: "#/components/parameters/TenantFilter"
+        - {name: key, in: query, description: An idempotency key, schema: {type: string}}
+        - {name: id, in: query, description: A query id, schema: {$ref: "#/components/schemas/Id"}}
+        - {name: since, in: query, description: Unix milliseconds, schema: {type: integer}}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
+        - {name: before, in: query, description: The previous answer's "next", schema: {type: string}}
+      responses:
+        "200":
+          description: One page of them
+          content: {application/json: {schema: {$ref: "#/components/schemas/Receipts"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /admin/tenants:
+    get:
+      operationId: listTenants
+      tags: [tenants]
+      summary: The tenants that the caller administers
+      parameters:
+        - {name: sort, in: query, schema: {enum: [name, size, load], default: name}}
+      responses:
+        "200":
+          description: Each with its size and usage
+          content:
+            application/json:
+              schema: {type: array, items: {$ref: "#/components/schemas/Tenant"}}
+    post:
+      operationId: createTenant
+      tags: [tenants]
+      summary: Create an empty tenant
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [name]
+              additionalProperties: false
+              properties:
+                name: {type: string, pattern: "^[a-z0-9][a-z0-9_-]{0,62}$"}
+                settings: {$ref: "#/components/schemas/Settings"}
+                suspended: {type: boolean}
+      responses:
+        "201": {$ref: "#/components/responses/Tenant"}
+        default: {$ref: "#/components/responses/Problem"}
+  /admin/tenants/{name}:
+    parameters: [{$ref: "#/components/parameters/Name"}]
+    get:
+      operationId: showTenant
+      tags: [tenants]
+      summary: A tenant's size, usage and settings
+      responses:
+        "200": {$ref: "#/components/responses/Tenant"}
+        default: {$ref: "#/components/responses/Problem"}
+    patch:
+      operationId: setTenant
+      tags: [tenants]
+      summary: Change a tenant's own settings; null removes one
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [settings]
+              additionalProperties: false
+              properties:
+                settings: {$ref: "#/components/schemas/Settings"}
+      responses:
+        "200": {$ref: "#/components/responses/Tenant"}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: dropTenant
+      tags: [tenants]
+      summary: Drop a tenant and its credentials
+      responses:
+        "200": {$ref: "#/components/responses/Replaced"}
+        default: {$ref: "#/components/responses/Problem"}
+  /admin/tenants/{name}/suspend:
+    parameters: [{$ref: "#/components/parameters/Name"}]
+    post:
+      operationId: suspendTenant
+      tags: [tenants]
+      summary: End a tenant's queries and sessions, and refuse new ones
+      responses:
+        "200": {$ref: "#/components/responses/Tenant"}
+        default: {$ref: "#/components/responses/Problem"}
+  /admin/tenants/{name}/resume:
+    parameters: [{$ref: "#/components/parameters/Name"}]
+    post:
+      operationId: resumeTenant
+      tags: [tenants]
+      summary: Undo a suspension
+      responses:
+        "200": {$ref: "#/components/responses/Tenant"}
+        default: {$ref: "#/components/responses/Problem"}
+  /admin/tenants/{name}/backup:
+    parameters: [{$ref: "#/components/parameters/Name"}]
+    get:
+      operationId: backUpTenant
+      tags: [tenants]
+      summary: A consistent copy of a tenant's database
+      responses:
+        "200":
+          description: A SQLite file
+          content: {application/vnd.sqlite3: {}}
+        default: {$ref: "#/components/responses/Problem"}
+  /admin/tenants/{name}/import:
+    parameters: [{$ref: "#/components/parameters/Name"}]
+    post:
+      operationId: importTenant
+      tags: [tenants]
+      summary: Create a tenant from a SQLite file
+      parameters:
+        - {name: settings, in: query, description: A JSON object, schema: {type: string}}
+        - name: foreign_keys
+          in: query
+          description: Unless it is set, a file that violates its foreign keys is refused
+          schema: {enum: ["on", "off"]}
+        - {name: suspended, in: query, schema: {type: boolean}}
+        - {name: origin, in: query, description: A note of where the file came from, schema: {type: string}}
+        - $ref: "#/components/parameters/WalSize"
+        - $ref: "#/components/parameters/JournalSize"
+      requestBody: {$ref: "#/components/requestBodies/Database"}
+      responses:
+        "201": {$ref: "#/components/responses/Tenant"}
+        default: {$ref: "#/components/responses/Problem"}
+  /admin/tenants/{name}/restore:
+    parameters: [{$ref: "#/components/parameters/Name"}]
+    post:
+      operationId: restoreTenant
+      tags: [tenants]
+      summary: Replace a tenant's database with a backup
+      parameters:
+        - $ref: "#/components/parameters/WalSize"
+        - $ref: "#/components/parameters/JournalSize"
+      requestBody: {$ref: "#/components/requestBodies/Database"}
+      responses:
+        "200": {$ref: "#/components/responses/Replaced"}
+        default: {$ref: "#/components/responses/Problem"}
+  /admin/tenants/{name}/vacuum:
+    parameters: [{$ref: "#/components/parameters/Name"}]
+    post:
+      operationId: vacuumTenant
+      tags: [tenants]
+      summary: Give a tenant's free pages back to the disk
+      responses:
+        "200":
+          description: Its size
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [before_bytes, after_bytes]
+                properties: {before_bytes: {type: integer}, after_bytes: {type: integer}}
+        default: {$ref: "#/components/responses/Problem"}
+  /admin/tenants/{name}/check:
+    parameters: [{$ref: "#/components/parameters/Name"}]
+    post:
+      operationId: checkTenant
+      tags: [tenants]
+      summary: Check a tenant's integrity and foreign keys
+      responses:
+        "200":
+          description: The findings
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [ok, problems, foreign_key_violations]
+                properties:
+                  ok: {type: boolean}
+                  problems: {type: array, items: {type: string}}
+                  foreign_key_violations: {type: integer}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /admin/tokens:
+    get:
+      operationId: listTokens
+      tags: [credentials]
+      summary: Tokens, without their secrets
+      parameters: [{$ref: "#/components/parameters/TenantFilter"}]
+      responses:
+        "200": {$ref: "#/components/responses/Credentials"}
+        default: {$ref: "#/components/responses/Problem"}
+    post:
+      operationId: createToken
+      tags: [credentials]
+      summary: Create a bearer token, which is shown only in this answer
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/Terms"}}}
+      responses:
+        "201": {$ref: "#/components/responses/Credential"}
+        default: {$ref: "#/components/responses/Problem"}
+  /admin/tokens/{id}:
+    parameters: [{$ref: "#/components/parameters/Id"}]
+    delete:
+      operationId: revokeToken
+      tags: [credentials]
+      summary: Revoke a token, and end its queries and sessions
+      responses:
+        "200": {$ref: "#/components/responses/Credential"}
+        default: {$ref: "#/components/responses/Problem"}
+  /admin/users:
+    get:
+      operationId: listUsers
+      tags: [credentials]
+      summary: Basic-auth users
+      parameters: [{$ref: "#/components/parameters/TenantFilter"}]
+      responses:
+        "200": {$ref: "#/components/responses/Credentials"}
+        default: {$ref: "#/components/responses/Problem"}
+    post:
+      operationId: createUser
+      tags: [credentials]
+      summary: Create a user
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/Terms"
+              required: [name, password]
+              properties: {password: {type: string}}
+      responses:
+        "201": {$ref: "#/components/responses/Credential"}
+        default: {$ref: "#/components/responses/Problem"}
+  /admin/users/{name}:
+    parameters: [{$ref: "#/components/parameters/Name"}]
+    delete:
+      operationId: dropUser
+      tags: [credentials]
+      summary: Drop a user, and end their queries and sessions
+      responses:
+        "200": {$ref: "#/components/responses/Credential"}
+        default: {$ref: "#/components/responses/Problem"}
+  /admin/users/{name}/password:
+    parameters: [{$ref: "#/components/parameters/Name"}]
+    post:
+      operationId: setPassword
+      tags: [credentials]
+      summary: Replace a user's password
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {type: object, required: [password], properties: {password: {type: string}}}
+      responses:
+        "200": {$ref: "#/components/responses/Credential"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /admin/migrations/read:
+    parameters: [{$ref: "#/components/parameters/SessionHeader"}]
+    post:
+      operationId: readLedger
+      tags: [migrations]
+      summary: A tenant's ledger of migrations
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/QueryOptions"
+              properties:
+                state: {type: string, description: The ledger is left out if this is its state}
+                schema: {type: boolean, description: Also hash each object of the schema}
+      responses:
+        "200": {$ref: "#/components/responses/Ledger"}
+        default: {$ref: "#/components/responses/QueryFailure"}
+  /admin/migrations/apply:
+    parameters: [{$ref: "#/components/parameters/SessionHeader"}]
+    post:
+      operationId: applyMigration
+      tags: [migrations]
+      summary: Run one migration and record it, if the ledger is still in the given state
+      description: formats/ledger.md explains the members.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/QueryOptions"
+              required: [state, name, checksum, statements, steps]
+              properties:
+                state: {type: string}
+                version: {type: string}
+                name: {type: string}
+                checksum: {type: string}
+                statements: {type: integer}
+                statement_timeout_ms: {type: integer}
+                hold: {type: boolean}
+                checkpoint: {type: boolean}
+                steps:
+                  type: array
+                  items:
+                    type: [string, object]
+                    required: [sql]
+                    properties: {sql: {type: string}, timeout_ms: {type: integer}, progress: {type: object}}
+      responses:
+        "200": {$ref: "#/components/responses/Ledger"}
+        default: {$ref: "#/components/responses/QueryFailure"}
+  /admin/migrations/record:
+    parameters: [{$ref: "#/components/parameters/SessionHeader"}]
+    post:
+      operationId: recordMigrations
+      tags: [migrations]
+      summary: Add rows to the ledger without running anything
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/QueryOptions"
+              required: [state, rows]
+              properties:
+                state: {type: string}
+                rows:
+                  type: array
+                  items:
+                    type: object
+                    required: [kind, name]
+                    properties:
+                      kind: {enum: [origin, adopted, accepted]}
+                      name: {type: string}
+                      version: {type: string}
+                      checksum: {type: string}
+      responses:
+        "200": {$ref: "#/components/responses/Ledger"}
+        default: {$ref: "#/components/responses/QueryFailure"}
+  /admin/migrations/copy:
+    parameters: [{$ref: "#/components/parameters/SessionHeader"}]
+    post:
+      operationId: rehearseOnCopy
+      tags: [migrations]
+      summary: Move a new session onto a copy of the tenant, which ends with the session
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/QueryOptions"}}}
+      responses:
+        "200": {description: The session now works on the copy, content: {application/json: {}}}
+        default: {$ref: "#/components/responses/QueryFailure"}
+
+components:
+  securitySchemes:
+    bearer: {type: http, scheme: bearer}
+    basic: {type: http, scheme: basic}
+
+  parameters:
+    Id: {name: id, in: path, required: true, schema: {$ref: "#/components/schemas/Id"}}
+    Name: {name: name, in: path, required: true, schema: {type: string}}
+    QueryIdHeader: {name: X-MongrelDB-Query-ID, in: header, schema: {$ref: "#/components/schemas/Id"}}
+    TimeoutHeader: {name: X-MongrelDB-Timeout-Ms, in: header, schema: {type: number}}
+    SessionHeader: {name: X-Session-ID, in: header, schema: {$ref: "#/components/schemas/Id"}}
+    TenantFilter: {name: tenant, in: query, schema: {type: string}}
+    WalSize:
+      name: wal_size
+      in: query
+      description: How many bytes at the end of the body are the database's WAL
+      schema: {type: integer}
+    JournalSize:
+      name: journal_size
+      in: query
+      description: How many bytes at the end of the body are the database's rollback journal
+      schema: {type: integer}
+
+  requestBodies:
+    Database:
+      description: A SQLite file, then its WAL or its journal if it has one
+      required: true
+      content: {application/vnd.sqlite3: {}}
+
+  responses:
+    Text:
+      description: Plain text
+      content: {text/plain: {schema: {type: string}}}
+    Problem:
+      description: The cause of a failure
+      content: {application/json: {schema: {$ref: "#/components/schemas/Problem"}}}
+    Result:
+      description: The rows of the last statement, a first page, or a keyed write's receipt
+      headers:
+        X-MongrelDB-Query-ID: {required: true, schema: {$ref: "#/components/schemas/Id"}}
+        X-Mudguard-Timeout-Ms: {description: The effective timeout, schema: {type: integer}}
+        X-Mudguard-Epoch: {description: The epoch of its last commit, schema: {type: string}}
+        X-Mudguard-Transaction: {description: In a session, schema: {enum: [none, open, aborted]}}
+      content:
+        application/json:
+          schema:
+            anyOf:
+              - {type: array, items: {type: object}}
+              - $ref: "#/components/schemas/Typed"
+              - $ref: "#/components/schemas/Page"
+              - $ref: "#/components/schemas/Receipt"
+        application/vnd.apache.arrow.file: {}
+        application/vnd.apache.arrow.stream: {}
+    QueryFailure:
+      description: >-
+        The error envelope; a shorter body if the request could not be read; plain text for an
+        unknown session or a bad prepared statement
+      content:
+        application/json:
+          schema:
+            anyOf:
+              - $ref: "#/components/schemas/ErrorEnvelope"
+              - $ref: "#/components/schemas/Problem"
+              - type: object
+                required: [error]
+                additionalProperties: false
+                properties:
+                  error: {$ref: "#/components/schemas/Error"}
+        text/plain: {schema: {type: string}}
+    QueryNotFound:
+      description: An unknown, forgotten or foreign id. This does not mean "not committed"
+      content: {application/json: {schema: {$ref: "#/components/schemas/ErrorEnvelope"}}}
+    Cancel:
+      description: cancel_outcome says what the cancel did
+      content: {application/json: {schema: {$ref: "#/components/schemas/Cancel"}}}
+    Drain:
+      description: 409 if the deadline passed first; the drain goes on
+      content: {application/json: {schema: {$ref: "#/components/schemas/Drain"}}}
+    Tenant:
+      description: The tenant
+      content: {application/json: {schema: {$ref: "#/components/schemas/Tenant"}}}
+    Replaced:
+      description: Where the old database is kept, and until when
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [name, kept, kept_until_ms]
+            properties:
+              name: {type: string}
+              kept: {type: string}
+              kept_until_ms: {type: integer}
+              last_kept_epoch: {type: [integer, "null"], description: After a restore}
+              last_kept_epoch_text: {type: [string, "null"]}
+    Credential:
+      description: The credential
+      content: {application/json: {schema: {$ref: "#/components/schemas/Credential"}}}
+    Credentials:
+      description: Those within the caller's reach
+      content:
+        application/json:
+          schema: {type: array, items: {$ref: "#/components/schemas/Credential"}}
+    Ledger:
+      description: The ledger's state. With "stale", it was not the one given, and nothing more ran
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [query_id, outcome, state]
+            properties:
+              query_id: {$ref: "#/components/schemas/Id"}
+              outcome: {$ref: "#/components/schemas/Outcome"}
+              state: {type: string}
+              stale: {type: boolean}
+              ledger: {type: array, items: {type: object}}
+              schema: {type: object, additionalProperties: {type: string}}
+
+  schemas:
+    Id: {type: string, pattern: "^[0-9a-fA-F]{32}$"}
+    Count: {type: [integer, "null"], minimum: 0}
+    Format: {enum: [json, typed, arrow, arrow-stream], default: json}
+    Settings:
+      description: See settings.md
+      type: object
+      additionalProperties: {type: [string, number, boolean, "null"]}
+    Value:
+      type: ["null", boolean, number, string, object]
+      minProperties: 1
+      maxProperties: 1
+      additionalProperties: false
+      properties:
+        int: {type: string, description: Decimal digits}
+        real: {type: string, description: A number or "Infinity" or "-Infinity"}
+        blob: {type: string, description: Hex}
+        text: {type: string, description: Hex of text that is not UTF-8}
+    Params:
+      type: [array, object]
+      items: {$ref: "#/components/schemas/Value"}
+      additionalProperties: {$ref: "#/components/schemas/Value"}
+    QueryOptions:
+      type: object
+      properties:
+        query_id: {$ref: "#/components/schemas/Id"}
+        timeout_ms: {type: number, exclusiveMinimum: 0}
+    SqlRequest:
+      $ref: "#/components/schemas/QueryOptions"
+      oneOf: [{required: [sql]}, {required: [batch]}]
+      properties:
+        sql: {type: string}
+        params: {$ref: "#/components/schemas/Params"}
+        batch:
+          type: array
+          minItems: 1
+          items:
+            type: object
+            required: [sql]
+            properties:
+              sql: {type: string}
+              params: {$ref: "#/components/schemas/Params"}
+        format: {$ref: "#/components/schemas/Format"}
+        timeout: {type: number, exclusiveMinimum: 0, description: Seconds; it can only tighten}
+        atomic: {type: boolean}
+        read_only: {type: boolean}
+        idempotency_key: {type: string, minLength: 1, maxLength: 256}
+        max_output_rows: {type: integer, minimum: 1}
+        max_output_bytes: {type: integer, minimum: 1}
+        pagination:
+          type: object
+          required: [page_size_rows]
+          properties:
+            projection: {type: array, minItems: 1, maxItems: 128, items: {type: string}}
+            page_size_rows: {type: integer, minimum: 1}
+            max_page_bytes: {type: integer, minimum: 1}
+            max_page_tokens: {type: integer, minimum: 1}
+
+    CommitFields:
+      description: All null if the outcome is unknown
+      type: object
+      required: [committed, committed_statements, last_commit_epoch, last_commit_epoch_text,
+                 first_commit_statement_index, last_commit_statement_index, completed_statements,
+                 statement_index]
+      properties:
+        committed: {type: [boolean, "null"]}
+        committed_statements: {$ref: "#/components/schemas/Count"}
+        last_commit_epoch: {$ref: "#/components/schemas/Count"}
+        last_commit_epoch_text: {type: [string, "null"]}
+        first_commit_statement_index: {$ref: "#/components/schemas/Count"}
+        last_commit_statement_index: {$ref: "#/components/schemas/Count"}
+        completed_statements: {$ref: "#/components/schemas/Count"}
+        statement_index: {$ref: "#/components/schemas/Count"}
+    Outcome:
+      $ref: "#/components/schemas/CommitFields"
+      required: [serialization]
+      properties:
+        serialization: {enum: [not_started, in_progress, succeeded, failed, unknown]}
+    State:
+      enum: [queued, planning, executing, streaming, serializing, commit_critical, cancelling,
+             completed, failed, cancelled, pre_cancelled, not_found]
+    Query:
+      description: What every status, cancel, receipt and error has
+      $ref: "#/components/schemas/CommitFields"
+      required: [query_id, status, terminal_state, server_state, outcome, cancel_outcome,
+                 cancellation_reason, retryable]
+      properties:
+        query_id: {type: [string, "null"]}
+        status:
+          enum: [running, completed, committed, failed_before_commit, committed_with_error,
+                 partially_committed, outcome_unknown, cancelled_before_start,
+                 cancelled_before_commit, cancelled_after_commit, deadline_before_commit,
+                 deadline_after_commit, unknown]
+        terminal_state: {type: [string, "null"], description: The status once it is final}
+        server_state: {$ref: "#/components/schemas/State"}
+        outcome: {$ref: "#/components/schemas/Outcome"}
+        cancel_outcome:
+          enum: [null, accepted, already_cancelling, too_late, already_finished, pre_cancelled, not_found]
+        cancellation_reason:
+          enum: [null, none, deadline, client_request, client_disconnected, session_closed, server_shutdown]
+        retryable: {type: boolean}
+    Error:
+      type: object
+      required: [code, message, retryable]
+      properties:
+        code: {type: string, description: "api.md lists the codes; more may be added"}
+        message: {type: string}
+        query_id: {type: [string, "null"]}
+        committed: {type: [boolean, "null"]}
+        retryable: {type: boolean}
+    TerminalError:
+      type: [object, "null"]
+      required: [code, category]
+      properties:
+        code: {type: string}
+        category: {enum: [cancellation, deadline, result_limit, serialization, execution]}
+    ErrorEnvelope:
+      $ref: "#/components/schemas/Query"
+      required: [error]
+      properties:
+        error: {$ref: "#/components/schemas/Error"}
+    Problem:
+      type: object
+      required: [error]
+      properties: {error: {type: string}}
+    Status:
+      $ref: "#/components/schemas/Query"
+      required: [state, terminal_error]
+      properties:
+        state: {$ref: "#/components/schemas/State"}
+        terminal_error: {$ref: "#/components/schemas/TerminalError"}
+        operation: {type: string}
+        started_ms_ago: {type: integer}
+        deadline_ms_remaining: {$ref: "#/components/schemas/Count"}
+        session_id: {type: [string, "null"]}
+        trace: {type: object, description: The time spent in each phase and the fate of a cancel}
+    Cancel:
+      $ref: "#/components/schemas/Query"
+      required: [state]
+      properties:
+        state: {enum: [cancellation_requested, cancelling, commit_critical, finished, pre_cancelled]}
+        code: {const: QUERY_ALREADY_FINISHED}
+        error: {$ref: "#/components/schemas/Error"}
+        terminal_error: {$ref: "#/components/schemas/TerminalError"}
+    Receipt:
+      $ref: "#/components/schemas/Query"
+      required: [original_query_id, terminal_error, idempotency_replayed, idempotency_persisted,
+                 idempotency_expires_at_ms]
+      properties:
+        original_query_id: {$ref: "#/components/schemas/Id"}
+        terminal_error: {$ref: "#/components/schemas/TerminalError"}
+        idempotency_replayed: {type: boolean}
+        idempotency_persisted: {const: true}
+        idempotency_expires_at_ms: {type: integer}
+    Columns:
+      type: array
+      items:
+        type: object
+        required: [name, type]
+        properties: {name: {type: string}, type: {type: [string, "null"]}}
+    TypedResult:
+      type: object
+      properties:
+        columns: {$ref: "#/components/schemas/Columns"}
+        rows: {type: array, items: {type: array, items: {$ref: "#/components/schemas/Value"}}}
+        rows_changed: {type: integer}
+        last_insert_rowid: {$ref: "#/components/schemas/Value"}
+    Typed:
+      description: A batch has "results" in place of the members of one result
+      $ref: "#/components/schemas/TypedResult"
+      required: [query_id, outcome]
+      properties:
+        query_id: {$ref: "#/components/schemas/Id"}
+        outcome: {$ref: "#/components/schemas/Outcome"}
+        results: {type: array, items: {$ref: "#/components/schemas/TypedResult"}}
+    Page:
+      type: object
+      required: [status, rows, next_cursor, page]
+      properties:
+        status: {const: completed}
+        columns: {$ref: "#/components/schemas/Columns"}
+        rows: {type: array, items: {type: [object, array]}}
+        next_cursor: {type: [string, "null"]}
+        page:
+          type: object
+          properties:
+            offset: {type: integer}
+            row_count: {type: integer}
+            total_rows: {type: integer}
+            byte_count: {type: integer}
+            estimated_tokens: {type: integer}
+            limits:
+              type: object
+              properties: {rows: {type: integer}, bytes: {type: integer}, tokens: {type: integer}}
+            projection: {type: [array, "null"], items: {type: string}}
+            expires_at_ms: {type: integer}
+            snapshot: {const: retained_result}
+            token_estimate: {const: ceil(projected_json_bytes/4)}
+    LiveQuery:
+      type: object
+      properties:
+        query_id: {$ref: "#/components/schemas/Id"}
+        tenant: {type: string}
+        owner: {type: [string, "null"]}
+        state: {$ref: "#/components/schemas/State"}
+        operation: {type: [string, "null"]}
+        fingerprint: {type: [string, "null"]}
+        session_id: {type: [string, "null"]}
+        pid: {type: [integer, "null"]}
+        elapsed_ms: {type: integer}
+        deadline_ms_remaining: {type: integer}
+        committed_statements: {type: integer}
+
+    Lifecycle: {enum: [opening, open, draining, closed]}
+    Drain:
+      type: object
+      required: [lifecycle, accepting_sql, active_queries, live_sessions, drain]
+      properties:
+        lifecycle: {$ref: "#/components/schemas/Lifecycle"}
+        storage_mode: {const: standalone}
+        accepting_sql: {type: boolean}
+        active_queries: {type: integer}
+        live_sessions: {type: integer}
+        drain:
+          type: object
+          properties:
+            initiated: {type: boolean}
+            completed: {type: boolean}
+            deadline_ms: {type: integer}
+            lifecycle: {$ref: "#/components/schemas/Lifecycle"}
+            detail: {type: string}
+    Server:
+      type: object
+      required: [version, pid, lifecycle]
+      properties:
+        version: {type: string}
+        pid: {type: integer}
+        lifecycle: {$ref: "#/components/schemas/Lifecycle"}
+        embedded: {type: boolean}
+        url: {type: [string, "null"]}
+        uptime_ms: {type: integer}
+        tenants: {type: integer}
+        running: {type: integer}
+        queued: {type: integer}
+        sessions: {type: integer}
+        workers: {type: integer}
+        spare_workers: {type: integer}
+        unknown_outcomes: {type: integer}
+        landlock: {type: boolean}
+        settings: {$ref: "#/components/schemas/Settings"}
+    Write:
+      type: object
+      required: [query_id, tenant, time_ms]
+      properties:
+        query_id: {$ref: "#/components/schemas/Id"}
+        tenant: {type: string}
+        tenant_id: {$ref: "#/components/schemas/Id"}
+        time_ms: {type: integer}
+        keyed: {type: boolean}
+    Receipts:
+      type: object
+      required: [receipts, unsettled, next, history_since_ms]
+      properties:
+        receipts:
+          type: array
+          items:
+            allOf: [{$ref: "#/components/schemas/Write"}, {$ref: "#/components/schemas/Outcome"}]
+            properties:
+              status: {type: string}
+              error: {type: [string, "null"]}
+              undone: {type: boolean, description: A later restore undid it}
+              replayed: {type: boolean}
+              fingerprint: {type: [string, "null"]}
+        unsettled: {type: array, items: {$ref: "#/components/schemas/Write"}}
+        next: {type: [string, "null"]}
+        history_since_ms: {$ref: "#/components/schemas/Count"}
+    Tenant:
+      description: Sizes and usage come with GET; settings come with all but the list
+      type: object
+      required: [name, id, state]
+      properties:
+        name: {type: string}
+        id: {$ref: "#/components/schemas/Id"}
+        state: {enum: [active, suspended]}
+        size_bytes: {type: integer}
+        wal_bytes: {type: integer}
+        running: {type: integer}
+        queued: {type: integer}
+        sessions: {type: integer}
+        usage: {type: object, additionalProperties: {type: integer}}
+        settings: {$ref: "#/components/schemas/Settings"}
+        overrides: {$ref: "#/components/schemas/Settings"}
+    Role: {enum: [read, write, admin], default: write}
+    Terms:
+      description: An admin of all tenants gives either "tenant" or "all_tenants"
+      type: object
+      properties:
+        name: {type: string}
+        tenant: {type: string}
+        all_tenants: {type: boolean}
+        role: {$ref: "#/components/schemas/Role"}
+        expires_in_ms: {type: integer, minimum: 1}
+        max_timeout_ms: {type: integer, minimum: 1}
+        max_output_rows: {type: integer, minimum: 1}
+    Credential:
+      type: object
+      required: [id, name, tenant, role]
+      properties:
+        id: {$ref: "#/components/schemas/Id"}
+        name: {type: [string, "null"]}
+        tenant: {type: [string, "null"], description: Null for all tenants}
+        role: {$ref: "#/components/schemas/Role"}
+        created_at_ms: {type: integer}
+        expires_at_ms: {$ref: "#/components/schemas/Count"}
+        expired: {type: boolean}
+        max_timeout_ms: {$ref: "#/components/schemas/Count"}
+        max_output_rows: {$ref: "#/components/schemas/Count"}
+        token: {type: string, description: Only when a token is created}
