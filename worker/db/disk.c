@@ -10,6 +10,7 @@
 
 #include "protocol/ipc/datadir.h"
 #include "protocol/ipc/fault.h"
+#include "protocol/ipc/relative.h"
 
 /* How much may be written between two looks at the free space. */
 #define CHECK_EVERY_BYTES (INT64_C(1) << 20)
@@ -242,17 +243,6 @@ disk_open(sqlite3_vfs *vfs, const char *name, sqlite3_file *handle, int flags, i
 	return result;
 }
 
-/* "unix" would make the name absolute, and refuse one of more than 512 bytes. */
-static int
-disk_full_pathname(sqlite3_vfs *vfs, const char *name, int size, char *out)
-{
-	(void)vfs;
-	if (strlen(name) >= (size_t)size)
-		return SQLITE_CANTOPEN;
-	memcpy(out, name, strlen(name) + 1);
-	return SQLITE_OK;
-}
-
 /* "unix" would seed random() from the time, in silence, since the sandbox hides /dev/urandom. */
 static int
 disk_randomness(sqlite3_vfs *vfs, int size, char *out)
@@ -275,7 +265,7 @@ disk_register(struct worker *worker)
 	vfs.zName = "mudguard";
 	vfs.szOsFile += (int)sizeof(struct file);
 	vfs.xOpen = disk_open;
-	vfs.xFullPathname = disk_full_pathname;
+	vfs.xFullPathname = mg_relative_pathname;
 	vfs.xRandomness = disk_randomness;
 	sqlite3_temp_directory = here;
 	return sqlite3_vfs_register(&vfs, true);

@@ -163,15 +163,40 @@ confirm_main_write(struct worker *worker, struct statement *statement)
 	return state != SQL_FAILED;
 }
 
+/* A statement that has nothing to do now may have something by the time it holds the turn. */
+static bool
+is_plain_write(const struct statement *statement)
+{
+	return statement->facts.kind != STATEMENT_PRAGMA &&
+	    (!sqlite3_stmt_readonly(statement->handle) || plan_changes_schema(statement->keyword) ||
+		mg_token_is(statement->keyword, "REINDEX"));
+}
+
+/* For DDL of which the authorizer heard nothing, because of its IF EXISTS or IF NOT EXISTS. */
+static bool
+names_temp(const struct statement *statement)
+{
+	static const char *const temp[] = { "TEMP", "TEMPORARY", NULL };
+	struct mg_lexer lexer = { statement->keyword.text + statement->keyword.length,
+		statement->text + statement->length };
+	struct mg_token token = mg_lexer_next(&lexer);
+
+	if (mg_token_in(token, temp))
+		return true;
+	while (token.kind == MG_TOKEN_WORD && !mg_token_is(token, "EXISTS"))
+		token = mg_lexer_next(&lexer);
+	return mg_token_is(mg_lexer_next(&lexer), "TEMP") && *mg_lexer_next(&lexer).text == '.';
+}
+
 /* So far the facts hold what the authorizer heard, and "writes" only a write that is hidden. */
 static bool
 settle_facts(struct worker *worker, struct statement *statement)
 {
 	struct statement_facts *facts = &statement->facts;
-	bool hidden = facts->writes;
-	bool plain_write =
-	    facts->kind != STATEMENT_PRAGMA && !sqlite3_stmt_readonly(statement->handle);
+	bool hidden = facts->writes, plain_write = is_plain_write(statement);
 
+	if (!facts->writes_main && !facts->writes_temp && plan_changes_schema(statement->keyword))
+		facts->writes_temp = names_temp(statement);
 	facts->writes = (hidden || plain_write) && !sqlite3_stmt_isexplain(statement->handle);
 	facts->writes_temp &= facts->writes;
 	worker->guard.used_temp |= facts->writes_temp;
