@@ -186,6 +186,7 @@ call_submit(struct call *call, struct session *session)
 	struct request *request = call->request;
 	bool migration = spec->job.op == MG_OP_MIGRATE || spec->job.op == MG_OP_UPKEEP ||
 	    (session != NULL && session->migration);
+	struct timeout timeout;
 	struct query *query;
 
 	if (spec->tenant == NULL)
@@ -194,8 +195,9 @@ call_submit(struct call *call, struct session *session)
 	spec->session = spec->workerless ? NULL : session;
 	spec->id = call->options.id;
 	spec->id_given = call->options.id_given;
-	spec->timeout_ms =
-	    options_timeout_ms(&call->options, spec->caller, spec->tenant, migration);
+	timeout = options_timeout(&call->options, spec->caller, spec->tenant, migration);
+	spec->timeout_ms = timeout.ms;
+	spec->timeout_source = timeout.source;
 	spec->refusal = call->options.flaw != FLAW_NONE ? &call->options.error : NULL;
 	spec->done = on_done;
 	spec->accept = on_accept;

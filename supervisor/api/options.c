@@ -139,23 +139,30 @@ options_read(
 		options->tighten_ms = 1000 * checked_timeout(options, "\"timeout\"", value);
 }
 
-int64_t
-options_timeout_ms(const struct options *options, const struct principal *caller,
+static void
+lower(struct timeout *timeout, double ms, const char *source)
+{
+	/* To the nearest: 0.07 s is a hair over 70 ms as a double. */
+	if (ms > 0 && ms < (double)timeout->ms)
+		*timeout = (struct timeout){ MAX(llround(ms), 1), source };
+}
+
+struct timeout
+options_timeout(const struct options *options, const struct principal *caller,
     const struct tenant *tenant, bool migration)
 {
-	const struct settings *shared = &tenant->server->config.settings;
-	int64_t most = MIN(tenant->settings.max_timeout, shared->max_timeout);
-	int64_t usual = tenant->settings.default_timeout;
-	double wanted;
+	const struct settings *own = &tenant->settings;
+	struct timeout timeout = { own->max_migration_timeout, "max_migration_timeout" };
 
-	if (caller->max_timeout_ms > 0)
-		most = MIN(most, caller->max_timeout_ms);
-	if (migration)
-		usual = most = shared->max_migration_timeout;
-	wanted = options->timeout_ms > 0 ? options->timeout_ms : (double)usual;
-	wanted = fmin(fmin(wanted, options->tighten_ms), (double)most);
-	/* To the nearest: 0.07 s is a hair over 70 ms as a double. */
-	return MAX(llround(wanted), 1);
+	if (!migration) {
+		timeout = (struct timeout){ own->max_timeout, "max_timeout" };
+		lower(&timeout, (double)caller->max_timeout_ms, "the credential's max_timeout");
+		if (options->timeout_ms == 0)
+			lower(&timeout, (double)own->default_timeout, "default_timeout");
+	}
+	lower(&timeout, options->timeout_ms, NULL);
+	lower(&timeout, options->tighten_ms, NULL);
+	return timeout;
 }
 
 struct session *

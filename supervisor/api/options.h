@@ -42,8 +42,13 @@ bool options_flag(struct options *, const json_t *object, const char *key);
 int64_t options_count(
     struct options *, const json_t *object, const char *key, int64_t fallback, enum mg_code if_bad);
 
+struct timeout {
+	int64_t ms;
+	const char *source; /* the setting that it comes from; NULL for the request itself */
+};
+
 /* The smallest of the request's (or the default) and every maximum that applies. */
-int64_t options_timeout_ms(
+struct timeout options_timeout(
     const struct options *, const struct principal *, const struct tenant *, bool migration);
 /* Answers a request that must not be registered: it is malformed or invalid, the server drains, or
  * its credential is gone. Otherwise returns true, with the session of this id, or NULL for NULL. */

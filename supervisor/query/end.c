@@ -137,8 +137,10 @@ query_end_cancelled(struct query *query, enum mg_reason reason)
 	}
 	mg_status_cancel(&query->record->status, reason);
 	if (reason == MG_REASON_DEADLINE && query->record->deadline_ns == query->limit_ns)
-		mg_fail(&error, MG_OK, "the deadline passed: the timeout was %s",
-		    mg_duration_format(query->spec.timeout_ms).text);
+		mg_fail(&error, MG_OK, "the deadline passed: the timeout was %s (%s)",
+		    mg_duration_format(query->spec.timeout_ms).text,
+		    query->spec.timeout_source != NULL ? query->spec.timeout_source
+						       : "the request's own");
 	else
 		mg_fail(&error, MG_OK, "%s", cancel_messages[reason]);
 	end(query, &(struct query_result){ .envelope.message = error.message, .fd = -1 });

@@ -36,6 +36,7 @@ struct query_spec {
 	struct mg_id id;
 	bool id_given; /* by the caller, so it may have been used before */
 	int64_t timeout_ms; /* the effective one */
+	const char *timeout_source; /* the setting to name when it passes, if any */
 	int64_t received_ns; /* when the deadline starts to run; 0 for now */
 	struct mg_job job; /* its generation, query_id, session and keep are filled in later */
 	struct payload payload; /* taken over, whatever happens */
