@@ -304,7 +304,8 @@ void mgc_query_interrupt(struct mgc_query *);
 bool mgc_query_cancel(struct mgc_query *, struct mgc_outcome *);
 /* mgc_status() of this query. */
 bool mgc_query_status(struct mgc_query *, struct mgc_outcome *);
-/* Gives up the pointer and the result, and interrupts the query if it still runs. Never blocks. */
+/* Gives up the pointer and the result, and interrupts a started query that still runs. It never
+ * blocks, and must not overlap another call on the same query. */
 void mgc_query_free(struct mgc_query *);
 
 /* ---- Other routes ---- */

@@ -82,7 +82,7 @@ test_close_while_running(struct mgc_db *other)
 	CHECK_TEXT(mgc_query_run(queries[2])->outcome.code, "CLOSED");
 	CHECK_TEXT(expect(MGC_USAGE, session, REQUEST(SQL("COMMIT")))->outcome.code, "CLOSED");
 	mgc_free(session);
-	for (size_t i = 0; i < COUNT(queries); i++)
+	for (size_t i = 0; i < 3; i++)
 		mgc_query_free(queries[i]);
 	CHECK(scalar(other, "INSERT INTO t VALUES (2); SELECT sum(n) FROM t") == 2);
 }

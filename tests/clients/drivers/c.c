@@ -41,11 +41,13 @@ is(const char *key, const char *value)
 static struct mgc_value
 parse_value(char *written)
 {
-	const char *kind = strsep(&written, ":");
-	struct mgc_value value = { .type = *kind == 't' ? MGC_TEXT : MGC_BLOB, .bytes = written };
+	const char *kind = written;
+	char *colon = strchr(written, ':');
+	struct mgc_value value = { .type = *kind == 't' ? MGC_TEXT : MGC_BLOB };
 
-	if (written == NULL)
+	if (colon == NULL)
 		return (struct mgc_value){ .type = MGC_NULL };
+	value.bytes = written = colon + 1;
 	if (*kind == 'i')
 		return (struct mgc_value){ MGC_INTEGER, .integer = strtoll(written, NULL, 10) };
 	if (*kind == 'r')

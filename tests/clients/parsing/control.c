@@ -206,15 +206,15 @@ check_every_status(struct mg_receipt progress)
 void
 test_control(void)
 {
-	const struct sample *samples[] = { &error, &status, &failed, &unknown, &receipt, &cancel };
+	const struct sample samples[] = { error, status, failed, unknown, receipt, cancel };
 
 	for (size_t i = 0; i < COUNT(edits); i++)
 		check_edit(&edits[i]);
 	for (size_t i = 0; i < COUNT(samples); i++) {
-		struct mg_buffer text = spell(samples[i]->text, "{", "{");
+		struct mg_buffer text = spell(samples[i].text, "{", "{");
 		json_t *body = control_parse(&text);
 
-		check_closed(body, body, samples[i]->body);
+		check_closed(body, body, samples[i].body);
 		json_decref(body);
 		mg_buffer_free(&text);
 	}

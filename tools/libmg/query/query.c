@@ -73,17 +73,15 @@ release(struct mgc_query *query)
 	free(query);
 }
 
-/* Whether it is this caller who gets to run it. If so, it holds a reference. */
+/* Whether it is this caller who gets to run it. */
 static bool
 claim(struct mgc_query *query)
 {
 	bool first;
 
 	pthread_mutex_lock(&query->lock);
-	if ((first = query->phase == PHASE_NEW)) {
+	if ((first = query->phase == PHASE_NEW))
 		query->phase = PHASE_STARTED;
-		query->references++;
-	}
 	pthread_mutex_unlock(&query->lock);
 	return first;
 }
@@ -110,10 +108,9 @@ query_begin_sending(struct mgc_query *query, const char *id)
 	return wanted;
 }
 
-/* The result is published before the handle is left, so that closing waits for it, and the
- * callback comes after, so that it may free the handle. */
+/* The result is published before the handle is left, so that closing waits for it. */
 static void
-finish(struct mgc_query *query, bool admitted, bool announce)
+finish(struct mgc_query *query, bool admitted)
 {
 	request_free(&query->request);
 	pthread_mutex_lock(&query->lock);
@@ -128,7 +125,14 @@ finish(struct mgc_query *query, bool admitted, bool announce)
 	}
 	if (admitted)
 		handle_leave(query->db);
-	if (announce && query->done != NULL)
+}
+
+/* Outside the handle, so that the callback may free that too. */
+static void
+finish_started(struct mgc_query *query, bool admitted)
+{
+	finish(query, admitted);
+	if (query->done != NULL)
 		query->done(query->arg);
 	release(query);
 }
@@ -136,23 +140,21 @@ finish(struct mgc_query *query, bool admitted, bool announce)
 const struct mgc_result *
 mgc_query_run(struct mgc_query *query)
 {
-	const struct mgc_result *result;
 	bool admitted;
 
 	if (query == NULL || !claim(query))
 		return mgc_query_wait(query, -1);
-	result = &query->result;
 	if ((admitted = admit(query)))
 		query_execute(query);
-	finish(query, admitted, false);
-	return result;
+	finish(query, admitted);
+	return &query->result;
 }
 
 static void *
 run_thread(void *query)
 {
 	query_execute(query);
-	finish(query, true, true);
+	finish_started(query, true);
 	return NULL;
 }
 
@@ -165,8 +167,9 @@ launch(struct mgc_query *query)
 	sigset_t all;
 	int cause;
 
+	query->references++;
 	if (!admit(query)) {
-		finish(query, false, true);
+		finish_started(query, false);
 		return;
 	}
 	sigfillset(&all);
@@ -178,7 +181,7 @@ launch(struct mgc_query *query)
 	if (cause != 0) {
 		errno = cause;
 		outcome_errno(&query->result.outcome, "could not start a thread");
-		finish(query, true, true);
+		finish_started(query, true);
 	}
 }
 

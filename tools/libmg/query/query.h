@@ -1,6 +1,7 @@
 /* tools/libmg/query/query.h: one query, from its request to its result.
- * Ownership: the caller holds one reference, and the thread that runs the query another. Only that
- * thread touches the run and the result; others may read the result once the phase is DONE. */
+ * Ownership: the caller holds one reference, and a thread started for the query another. Only the
+ * thread that runs it touches the run and the result; others may read the result once the phase is
+ * DONE. */
 #pragma once
 #include "tools/libmg/handle/handle.h"
 #include "tools/libmg/query/request.h"

@@ -14,7 +14,6 @@
 #define CANCEL_GRACE_MS 1000
 #define CANCEL_INTERVAL_MS 250
 #define HEADER_SIZE 80
-#define TRANSACTION_HEADER "X-Mudguard-Transaction"
 
 bool
 run_lose(struct run *run, enum loss loss)
@@ -170,7 +169,7 @@ note_transaction(struct mgc_db *db, const struct exchange *x, bool settled)
 	static const char *const names[] = { [MGC_TRANSACTION_NONE] = "none",
 		[MGC_TRANSACTION_OPEN] = "open",
 		[MGC_TRANSACTION_FAILED] = "aborted" };
-	const char *said = fields_find(x->fields.data, TRANSACTION_HEADER);
+	const char *said = fields_find(x->fields.data, MG_HEADER_TRANSACTION);
 
 	if (*db->session_id == '\0' || !x->sent)
 		return;
