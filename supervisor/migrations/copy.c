@@ -128,13 +128,9 @@ move_session(struct copy *copy)
 	    copy->server, original->name, copy->directory.text, original->overrides, &copy->error);
 	if (copy->scratch == NULL)
 		return false;
-	session->tenant = tenant_ref(copy->scratch);
-	session->tenant->session_count++;
-	original->session_count--;
-	tenant_unref(original);
+	session_move(session, copy->scratch);
 	session->on_close = session_closed;
 	session->arg = copy;
-	timer_after_ms(&session->idle, copy->scratch->settings.idle_session_timeout);
 	return true;
 }
 

@@ -7,15 +7,26 @@
 #include "supervisor/migrations/copy.h"
 #include "supervisor/query/session.h"
 
+/* "keep" saves a batch two round trips for each tenant: it opens a session with the first file, and
+ * the first request of that session without it, or the first failure, closes it. */
 struct migration_call {
 	struct call call;
 	const char *action;
+	struct mg_id_text kept; /* the body's session_id, or empty */
+	bool keep;
+	bool lent; /* the session is the header's, and the client's to close */
 };
 
-/* The answer is a receipt, not output, so a small max_output_size must not withhold it. */
 static bool
 accept_answer(struct call *call, struct query_result *result, struct mg_error *error)
 {
+	const struct migration_call *migration = (struct migration_call *)call;
+	const struct session *session = call->spec.session;
+
+	if (session != NULL && migration->keep && !migration->lent)
+		mg_buffer_printf(
+		    &call->suffix, ",\"session_id\":\"%s\"", mg_id_format(&session->id).text);
+	/* The answer is a receipt, not output, so a small max_output_size must not withhold it. */
 	call->spec.job.max_bytes = INT32_MAX;
 	return result_accept(call, result, error);
 }
@@ -24,14 +35,27 @@ accept_answer(struct call *call, struct query_result *result, struct mg_error *e
 static void
 observe_end(struct call *call, const struct query_result *result)
 {
+	const struct migration_call *migration = (struct migration_call *)call;
+	bool goes_on = migration->keep && result->envelope.status.code == MG_OK;
 	struct session *session = call->spec.session;
 
-	(void)result;
-	if (session == NULL)
-		return;
-	session->migration = true;
-	if (call->hung_up)
-		session_close(session, MG_REASON_DISCONNECT);
+	if (session != NULL && (call->hung_up || (!migration->lent && !goes_on)))
+		session_close(session, MG_REASON_SESSION_CLOSED);
+}
+
+static void
+read_session(struct migration_call *migration, const json_t *body)
+{
+	struct options *options = &migration->call.options;
+	const json_t *text = options_member(options, body, "session_id", JSON_STRING);
+	struct mg_id id;
+
+	migration->keep = options_flag(options, body, "keep");
+	if (text != NULL && mg_id_parse(json_string_value(text), json_string_length(text), &id))
+		migration->kept = mg_id_format(&id);
+	else if (text != NULL)
+		options_flaw(options, FLAW_INVALID, MG_INVALID_QUERY_OPTIONS,
+		    "\"session_id\" must be 32 hex digits");
 }
 
 static void
@@ -42,6 +66,7 @@ read_body(void *arg, const json_t *body)
 	struct mg_buffer *items = &call->spec.payload.items, text = { 0 };
 
 	options_read(&call->options, call->request, body, "query_id");
+	read_session(migration, body);
 	call->spec.job = (struct mg_job){ .op = MG_OP_MIGRATE, .format = MG_FORMAT_TYPED };
 	call->accept = accept_answer;
 	call->observe = observe_end;
@@ -54,6 +79,35 @@ read_body(void *arg, const json_t *body)
 }
 
 static void
+submit(void *arg, bool parsed)
+{
+	struct migration_call *migration = arg;
+	struct call *call = &migration->call;
+	struct request *request = call->request;
+	const char *id = parsed ? request_header(request, MG_HEADER_SESSION) : NULL;
+	struct session *session;
+	struct mg_error error;
+
+	migration->lent = id != NULL;
+	if (id == NULL && *migration->kept.text != '\0')
+		id = migration->kept.text;
+	if (!parsed || !options_admit(&call->options, request, id, &session)) {
+		call_drop(call);
+		return;
+	}
+	/* With no room for a session, each file just gets a worker of its own. */
+	if (session == NULL && migration->keep)
+		session = session_open(request->tenant, &request->caller, &error);
+	if (session == NULL) {
+		call_submit(call, NULL);
+		return;
+	}
+	session_ref(session)->migration = true;
+	call_submit(call, session);
+	session_unref(session);
+}
+
+static void
 start(struct request *request, const char *action)
 {
 	struct migration_call *migration =
@@ -62,7 +116,7 @@ start(struct request *request, const char *action)
 	if (migration == NULL)
 		return;
 	migration->action = action;
-	request_parse(request, read_body, call_run, migration);
+	request_parse(request, read_body, submit, migration);
 }
 
 static void

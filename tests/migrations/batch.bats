@@ -48,6 +48,8 @@ mend() { in_tenant "$1" must 'DELETE FROM users; DELETE FROM slow'; }
 		pids+=($!)
 	done
 	for pid in "${pids[@]}"; do wait "$pid"; done
+	http GET /admin/drain
+	assert_json .live_sessions 0
 	assert_equal "$(jq -s '[.[].tenants[].applied] | add' "$REPORT".?)" 48
 	for tenant in default t{01..15}; do assert_db 'SELECT n FROM log' '1 2 3 4 5' "$tenant"; done
 }

@@ -3,7 +3,9 @@
 #include <stdlib.h>
 
 #include "protocol/api/json.h"
+#include "worker/db/connection.h"
 #include "worker/job.h"
+#include "worker/run/transaction.h"
 
 int64_t
 request_timeout_ms(const json_t *request)
@@ -32,6 +34,17 @@ answer_send(struct worker *worker, const struct ledger *ledger, json_t *members)
 	free(text);
 	json_decref(members);
 	return ok;
+}
+
+bool
+answer_commit(struct worker *worker, const struct ledger *ledger, bool checkpoint)
+{
+	checkpoint &= !worker->open.external_checkpoints;
+	if (!answer_send(worker, ledger, json_object()) || !transaction_commit(worker, !checkpoint))
+		return false;
+	if (checkpoint && !connection_checkpoint(worker, 0, true))
+		worker->error.code = MG_OK;
+	return true;
 }
 
 bool

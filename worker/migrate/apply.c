@@ -6,7 +6,6 @@
 #include "protocol/api/json.h"
 #include "protocol/text/fingerprint.h"
 #include "shm/clock.h"
-#include "worker/db/connection.h"
 #include "worker/job.h"
 #include "worker/migrate/answer.h"
 #include "worker/migrate/orphans.h"
@@ -77,7 +76,7 @@ read_request(struct apply *apply, json_t *request)
 	apply->row.version = mg_json_cstring(json_object_get(request, "version"));
 	apply->row.statements = statements;
 	apply->hold = hold;
-	apply->checkpoint = checkpoint && !worker->open.external_checkpoints;
+	apply->checkpoint = checkpoint;
 	apply->longest_ms = apply->timeout_ms = request_timeout_ms(request);
 	for (size_t i = 0; i < json_array_size(apply->steps); i++) {
 		if (!read_step(apply, i, &step))
@@ -223,14 +222,8 @@ finish(struct apply *apply)
 
 	if (apply->orphans.noted && !orphans_check(worker, &apply->orphans))
 		return false;
-	if (!append(apply, MG_ROW_APPLIED, apply->row.checksum, apply->row.statements) ||
-	    !answer_send(worker, &apply->ledger, json_object()) ||
-	    !transaction_commit(worker, !apply->checkpoint))
-		return false;
-	/* It saves mgd a second worker for each tenant. If a reader is in the way, mgd does it. */
-	if (apply->checkpoint && !connection_checkpoint(worker, 0, true))
-		worker->error.code = MG_OK;
-	return true;
+	return append(apply, MG_ROW_APPLIED, apply->row.checksum, apply->row.statements) &&
+	    answer_commit(worker, &apply->ledger, apply->checkpoint);
 }
 
 static bool

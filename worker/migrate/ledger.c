@@ -64,10 +64,13 @@ ledger_open(struct worker *worker, struct ledger *ledger)
 		HAS_TABLES = 1,
 		HAS_LEDGER = 2
 	};
-	int64_t found;
+	int64_t found = HAS_LEDGER;
 
-	/* One statement, so that both facts come from one snapshot. */
-	if (!sql_integer(worker,
+	/* A ledger is never dropped, so the schema as last read can show that it exists. Otherwise
+	 * one statement finds both facts, in one snapshot. */
+	if (sqlite3_table_column_metadata(worker->db, "main", "_mg_migrations", NULL, NULL, NULL,
+		NULL, NULL, NULL) != SQLITE_OK &&
+	    !sql_integer(worker,
 		"SELECT max(" TENANT_OBJECT ") + 2 * max(name = '_mg_migrations') "
 		"FROM main.sqlite_master",
 		&found))

@@ -72,7 +72,7 @@ record_run(struct worker *worker, json_t *request)
 	json_array_foreach(rows, i, row)
 		if (!record_row(worker, &ledger, row))
 			return false;
-	return answer_send(worker, &ledger, json_object()) && transaction_commit(worker, true);
+	return answer_commit(worker, &ledger, json_is_true(json_object_get(request, "checkpoint")));
 }
 
 /* A file must do the same whether or not the one before it ran in this worker. */

@@ -219,7 +219,9 @@ record(struct visitor *visitor, const char *origin, const bool *adopted)
 		answer = ok || outcome_no_memory(&visitor->outcome) ? json_object() : NULL;
 	} else {
 		answer = visit_post(visitor, MG_MIGRATE_RECORD,
-		    json_pack("{ss so}", "state", MG_LEDGER_UNMANAGED, "rows", rows), 0);
+		    json_pack("{ss so sb}", "state", MG_LEDGER_UNMANAGED, "rows", rows,
+			"checkpoint", true),
+		    0);
 	}
 	if (answer == NULL)
 		return false;

@@ -9,6 +9,7 @@
 #include "shm/clock.h"
 #include "tools/libmg/migrate/visit.h"
 
+#define RELEASE_MS 1000
 #define LONGEST_WAIT_MS (INT64_C(365) * 24 * 3600 * 1000)
 
 enum progress {
@@ -20,6 +21,7 @@ enum progress {
 struct climb {
 	struct visitor *visitor;
 	struct mg_id_text state; /* of the ledger, as far as is known */
+	char kept[MGC_ID_SIZE]; /* the session that "keep" has opened on the server, or empty */
 	bool confirmed; /* the state is no longer a guess */
 	bool committed; /* the last request failed, but after its migration had committed */
 };
@@ -115,6 +117,8 @@ follow(struct climb *climb, json_t *answer)
 	const char *state = mg_json_cstring(json_object_get(answer, "state"));
 	enum progress progress = PROGRESS_MADE;
 
+	if (!mgc_id_parse(mg_json_cstring(json_object_get(answer, "session_id")), climb->kept))
+		*climb->kept = '\0';
 	if (answer == NULL)
 		return PROGRESS_FAILED;
 	if (state == NULL || json_is_true(json_object_get(answer, "stale")))
@@ -131,7 +135,7 @@ follow(struct climb *climb, json_t *answer)
 	return progress;
 }
 
-/* What follows the request: "hold", "checkpoint", or NULL for neither. */
+/* What follows the request: "hold", "keep", "checkpoint", or NULL. */
 static enum progress
 post_apply(struct climb *climb, const struct task *task, const char *then)
 {
@@ -140,7 +144,8 @@ post_apply(struct climb *climb, const struct task *task, const char *then)
 	int64_t total_ms = 0;
 	json_t *steps = make_steps(task, visitor->run->timeout_ms, &total_ms);
 	size_t count = json_array_size(steps);
-	json_t *body = json_pack("{ss ss? ss so sI so}", "state", climb->state.text, "version",
+	json_t *body = json_pack("{ss* ss ss? ss so sI so}", "session_id",
+	    *climb->kept != '\0' ? climb->kept : NULL, "state", climb->state.text, "version",
 	    migration->version, "name", migration->name, "checksum",
 	    mg_json_id(&migration->checksum), "statements", (json_int_t)migration->count, "steps",
 	    steps);
@@ -172,7 +177,10 @@ apply(struct climb *climb, const struct task *task, bool last)
 			&visitor->outcome))
 			return PROGRESS_FAILED;
 	}
-	progress = post_apply(climb, task, last && !visitor->run->dry_run ? "checkpoint" : NULL);
+	progress = post_apply(climb, task,
+	    !last                       ? "keep"
+		: visitor->run->dry_run ? NULL
+					: "checkpoint");
 	if (progress != PROGRESS_STALE || !task->migration->in_code)
 		return progress;
 	visit_refuse(visitor, "its transaction was rolled back before its code had ended");
@@ -201,16 +209,35 @@ count_applied(struct visitor *visitor, const struct migration *migration, int64_
 	pthread_mutex_unlock(&run->lock);
 }
 
-/* A session keeps one worker for all the files, and in a dry run it is moved to the copy. */
-static bool
-open_session(struct visitor *visitor, const struct plan *plan)
+/* For when the file that was to come next turns out not to be needed. */
+static void
+release_worker(struct climb *climb)
 {
-	bool dry_run = visitor->run->dry_run;
+	char path[sizeof "/sessions/" + MGC_ID_SIZE];
+	struct mgc_outcome ignored; /* the session would time out */
+
+	if (*climb->kept == '\0')
+		return;
+	snprintf(path, sizeof path, "/sessions/%s", climb->kept);
+	mgc_call(climb->visitor->tenant,
+	    &(struct mgc_call){ .method = "DELETE", .path = path, .timeout_ms = RELEASE_MS }, NULL,
+	    &ignored);
+	*climb->kept = '\0';
+}
+
+/* Code needs a session for its queries, and a dry run one to move to the copy. */
+static bool
+open_session(struct climb *climb, const struct plan *plan)
+{
+	struct visitor *visitor = climb->visitor;
+	bool dry_run = visitor->run->dry_run, needed = dry_run;
 	json_t *answer;
 
-	if (visitor->session != NULL ||
-	    (!dry_run &&
-		(plan->count == 0 || (plan->count == 1 && !plan->tasks->migration->in_code))))
+	for (size_t i = 0; i < plan->count; i++)
+		needed |= plan->tasks[i].migration->in_code;
+	if (plan->count == 0 || needed)
+		release_worker(climb);
+	if (visitor->session != NULL || !needed)
 		return true;
 	if ((visitor->session = mgc_session(visitor->tenant, &visitor->outcome)) == NULL)
 		return false;
@@ -227,7 +254,7 @@ carry_out(struct climb *climb, const struct plan *plan)
 	struct visitor *visitor = climb->visitor;
 	struct visit *visit = visitor->visit;
 
-	if (!open_session(visitor, plan))
+	if (!open_session(climb, plan))
 		return PROGRESS_FAILED;
 	for (size_t i = 0; i < plan->count; i++) {
 		const struct task *task = &plan->tasks[i];
@@ -279,6 +306,7 @@ up_visit(struct visitor *visitor)
 	/* The ledger is stale again only if another run has moved it on, so this ends. */
 	while (progress == PROGRESS_STALE && plan_has_work(visit->plan))
 		progress = carry_out(&climb, visit->plan);
+	release_worker(&climb);
 	if (progress == PROGRESS_FAILED)
 		return false;
 	if (visit->plan->refusal.code != MG_OK)

@@ -199,7 +199,10 @@ take_failure(struct visitor *visitor)
 
 	if (visit->result == RESULT_NOT_STARTED)
 		visit->result = RESULT_FAILED;
-	if (failure.kind == MGC_CANCELLED && is_cancelled(visitor->run))
+	/* A cancel that overtakes a request with "keep" cannot name its session, and so conflicts.
+	 */
+	if ((failure.kind == MGC_CANCELLED || failure.kind == MGC_ID_CONFLICT) &&
+	    is_cancelled(visitor->run))
 		visit->result = RESULT_CANCELLED;
 	else if (visitor->tenant != NULL &&
 	    strcmp(failure.code, mg_codes[MG_MIGRATION_REFUSED].name) != 0)
