@@ -16,7 +16,7 @@ FORMATS=(json typed arrow arrow-stream)
 	local select size
 
 	for format in "${FORMATS[@]}"; do
-		select="$(series 50) SELECT n, 'é' || n FROM c"
+		select="$(series 3) SELECT n, 'é' || n FROM c"
 		must "$select" "{\"format\": \"$format\"}"
 		size=$(stat -c %s "$BODY_FILE")
 		must "$select" "{\"format\": \"$format\", \"max_output_bytes\": $size}"

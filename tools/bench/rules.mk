@@ -16,8 +16,8 @@ bench-programs: $(addprefix $(B)/libexec/bench/,load stop floor)
 
 $(B)/libexec/bench/load $(B)/libexec/bench/stop: $(BENCH_NATIVE)/http.o
 $(B)/libexec/bench/stop: BENCH_LIBS := -lpq
-# Linked as the worker is, so that a fork costs the same.
-$(B)/libexec/bench/floor: BENCH_LIBS = $(WORKER_LINK) -lsqlite3 -lm
+# Linked as the worker is, so that a fork costs the same. It never loads an extension.
+$(B)/libexec/bench/floor: BENCH_LIBS = $(WORKER_LINK) -Wl,--defsym=__wrap_dlopen=abort -lsqlite3 -lm
 
 $(addprefix $(B)/libexec/bench/,load stop floor): $(B)/libexec/bench/%: $(BENCH_NATIVE)/%.o \
 		$(BENCH_NATIVE)/measure.o

@@ -15,16 +15,6 @@
 
 #include "tools/bench/native/measure.h"
 
-/* A static program cannot load extensions, so the link sends SQLite's dlopen() here. */
-void *__wrap_dlopen(const char *, int);
-void *
-__wrap_dlopen(const char *path, int flags)
-{
-	(void)path;
-	(void)flags;
-	return NULL;
-}
-
 static sqlite3_stmt *
 prepare(const char *path, const char *setup, const char *sql)
 {

@@ -30,7 +30,9 @@ def at_rest(bench: Bench, mgd: Mudguard) -> None:
     require(spares, "a busy tenant has no spare workers")
     private = [memory_mib(pid, "smaps_rollup", "Private_Clean", "Private_Dirty") for pid in spares]
     figures = bench.report.chart(
-        "At rest", "MiB", {"mgd, resident": [idle], "Mudguard's spare worker, private": private}
+        "At rest",
+        "MiB",
+        {"mgd, resident": [idle], "Mudguard's spare worker, private": [max(private)]},
     )
     for (name, figure), bound in zip(figures.items(), (20, 1), strict=True):
         bench.report.target(name, figure, "under", bound)
@@ -44,7 +46,8 @@ def after_many_queries(bench: Bench, mgd: Mudguard) -> None:
         while done < goal:
             done += bench.load(mgd.reads("kept")).count
         readings[f"mgd after {done:,} queries"] = memory_mib(mgd.pid, "status", "VmRSS")
-    flat(bench, "mgd once its registry is full", readings)
+    if not bench.quick:  # which does not fill the registry
+        flat(bench, "mgd once its registry is full", readings)
 
 
 def with_results(bench: Bench, form: str) -> None:

@@ -17,7 +17,7 @@ CHECKS: dict[str, tuple[str, Relation, float]] = {
     "start-up": ("ms", "under", 1000),
     "a cold tenant's first query": ("ms", "under", 3),
     "resident memory": ("MiB", "under", 64),
-    "workers once all are idle": ("processes", "at most", 0),
+    "left once all are idle": ("workers", "at most", 0),
 }
 
 
