@@ -27,6 +27,21 @@ setup() {
 	gives 'SELECT 1 AS a' '[{"a":1}]'
 }
 
+@test "a lost commit is settled even if the schema no longer fits in max_memory" {
+	local id
+	start_mgd
+	must "CREATE TABLE t(a); CREATE VIEW wide AS SELECT '$(printf '%03000000d' 0)' AS a"
+	id=$(new_id)
+	arm_fault after-commit hold
+	sql_start "$id" 'INSERT INTO t VALUES (1)'
+	wait_for_fault after-commit hold
+	crash_mgd
+	start_mgd --set max_memory=4MiB
+	wait_for_end "$id"
+	assert_json .committed true
+	refused MEMORY_LIMIT_EXCEEDED max_memory 'SELECT * FROM t'
+}
+
 @test "at max_db_size reads, deletes and bookkeeping go on" {
 	start_mgd --set max_db_size=256KiB
 	must 'CREATE TABLE t(a)'

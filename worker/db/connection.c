@@ -111,7 +111,7 @@ static bool
 switch_to_wal(struct worker *worker)
 {
 	int64_t pages;
-	bool ok;
+	bool exempt = worker->disk.exempt, ok;
 
 	worker->disk.exempt = true;
 	ok = sql_integer(worker, "PRAGMA page_count", &pages) &&
@@ -119,7 +119,7 @@ switch_to_wal(struct worker *worker)
 	    sql_exec(worker, "PRAGMA journal_mode = WAL") &&
 	    sql_exec(worker, "PRAGMA synchronous = FULL") &&
 	    sql_integer(worker, "PRAGMA page_count", &pages);
-	worker->disk.exempt = false;
+	worker->disk.exempt = exempt;
 	return ok &&
 	    (worker->disk.in_wal ||
 		mg_fail(&worker->error, MG_QUERY_FAILED, "could not put the database in WAL mode"));

@@ -30,25 +30,24 @@ struct rule {
 #define ALLOW_IF(name, ...) { SCMP_SYS(name), { __VA_ARGS__ } }
 #define IS(argument, value) { argument, UINT64_MAX, value }
 #define LACKS(argument, bits) { argument, bits, 0 }
-#define HAS(argument, bits) { argument, bits, bits }
 
 static const struct rule rules[] = {
 	/* Files. Landlock says which. Its first versions do not see O_TRUNC on a read-only open. */
 	ALLOW_IF(openat, LACKS(2, O_TRUNC)),
-	ALLOW_IF(openat, HAS(2, O_WRONLY)),
-	ALLOW_IF(openat, HAS(2, O_RDWR)),
+	ALLOW_IF(openat, { 2, O_ACCMODE, O_WRONLY }),
+	ALLOW_IF(openat, { 2, O_ACCMODE, O_RDWR }),
 	ALLOW(read), ALLOW(write), ALLOW(pread64), ALLOW(pwrite64), ALLOW(readv), ALLOW(writev),
-	ALLOW(lseek), ALLOW(ftruncate), ALLOW(fsync), ALLOW(fdatasync), ALLOW(fchmod),
+	ALLOW(lseek), ALLOW(ftruncate), ALLOW(fsync), ALLOW(fdatasync),
 	ALLOW(copy_file_range), ALLOW(sendfile), ALLOW(getdents64), ALLOW(fchdir),
 	ALLOW(stat), ALLOW(lstat), ALLOW(fstat), ALLOW(newfstatat), ALLOW(statfs), ALLOW(fstatfs),
 	ALLOW(access), ALLOW(faccessat), ALLOW(faccessat2),
 	ALLOW(unlink), ALLOW(unlinkat), ALLOW(rename), ALLOW(renameat), ALLOW(renameat2),
 	ALLOW(link), ALLOW(linkat),
 
-	/* Not F_SETOWN or F_SETLEASE, which signal, nor F_OFD_SETLK, which could undo MG_FD_LOCK. */
+	/* Not F_SETOWN or F_SETLEASE, which signal; F_OFD_SETLK, which could undo MG_FD_LOCK; or
+	 * F_SETFL, which could make mgd block on a pipe that they share. */
 	ALLOW_IF(fcntl, IS(1, F_SETLK)), ALLOW_IF(fcntl, IS(1, F_GETLK)),
 	ALLOW_IF(fcntl, IS(1, F_GETFD)), ALLOW_IF(fcntl, IS(1, F_SETFD)),
-	ALLOW_IF(fcntl, IS(1, F_GETFL)), ALLOW_IF(fcntl, IS(1, F_SETFL)),
 	ALLOW_IF(fcntl, IS(1, F_DUPFD_CLOEXEC)), ALLOW_IF(fcntl, IS(1, F_SETPIPE_SZ)),
 
 	/* Memory, none of it executable. */

@@ -63,6 +63,10 @@ run_job(struct worker *worker, const struct mg_parcel *parcel)
 {
 	const char *items = parcel->payload;
 
+	/* mgd's own jobs must work even if the schema no longer fits in max_memory. */
+	if ((worker->job.op == MG_OP_RECONCILE || worker->job.op == MG_OP_CHECKPOINT) &&
+	    !limits_lift(worker))
+		return false;
 	if (!worker->open.unopened && !connection_open(worker))
 		return false;
 	if (parcel->nfds > 0)
