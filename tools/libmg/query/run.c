@@ -225,7 +225,7 @@ converse(struct run *run, struct mgc_outcome *outcome)
 		cancelled_unsent(outcome);
 	else
 		outcome_fail(outcome, run->cause.kind, run->cause.code, "%s", run->cause.message);
-	note_transaction(query->db, &x, settled || (run->loss == LOSS_REFUSAL && x.status != 404));
+	note_transaction(query->db, &x, settled || run->loss == LOSS_REFUSAL);
 	exchange_free(&x);
 	return settled || !x.sent;
 }

@@ -118,7 +118,7 @@ is_held(const struct embedded *e, enum mg_lock lock)
 	return mg_lock_probe(e->lock_fd, lock) != MG_UNLOCKED;
 }
 
-/* 0, or why not. */
+/* 0 if someone listens, even with a full backlog; or else why not. */
 static int
 knock(const struct embedded *e)
 {
@@ -126,7 +126,8 @@ knock(const struct embedded *e)
 
 	if (fd == -1)
 		return errno;
-	if (connect(fd, (const struct sockaddr *)&e->address, sizeof e->address) == -1)
+	if (connect(fd, (const struct sockaddr *)&e->address, sizeof e->address) == -1 &&
+	    errno != EAGAIN)
 		cause = errno;
 	close(fd);
 	return cause;
@@ -164,8 +165,7 @@ embedded_open(struct embedded *e, const char *path, const struct mgc_options *op
 	if (!open_directory(e, path, options->create, outcome) || !join(e, deadline_ns, outcome))
 		return false;
 	while ((cause = knock(e)) != 0) {
-		if ((cause != ENOENT && cause != ECONNREFUSED && cause != EAGAIN) ||
-		    deadline_passed(deadline_ns))
+		if ((cause != ENOENT && cause != ECONNREFUSED) || deadline_passed(deadline_ns))
 			return outcome_fail(outcome, MGC_TRANSPORT, "CONNECTION_FAILED",
 			    "could not connect to \"%s/%s\": %s", e->path, MG_FILE_SOCKET,
 			    strerror(cause));
