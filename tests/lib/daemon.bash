@@ -34,8 +34,9 @@ mgd_ready_or_gone() {
 
 # stop_mgd: SIGTERM. It must exit with 0 and leave no shared memory.
 stop_mgd() {
-	kill -TERM "$MGD_PID" 2>/dev/null || true
+	# In this order: a later SIGCONT could discard the SIGSTOP that the leak check waits for.
 	kill -CONT "$MGD_PID" 2>/dev/null || true
+	kill -TERM "$MGD_PID" 2>/dev/null || true
 	await_mgd_exit 0 && assert_equal "$(shared_memory)" "" "mgd left shared memory behind"
 }
 
