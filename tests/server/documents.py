@@ -7,7 +7,6 @@ from pathlib import Path
 
 import jsonschema
 import yaml
-
 from client import ENDLESS, Client, new_id
 
 ROOT = Path(os.environ["ROOT"])

@@ -6,4 +6,4 @@ $(B)/tests/list-routes: $(B)/obj/tests/server/list_routes.o \
 		$(filter-out %/supervisor/main.o,$(call objects,supervisor)) $(COMMON)
 	@mkdir -p $(@D)
 	@echo "LD $@"
-	@$(LINK) -o $@ $^ -lmicrohttpd -lgnutls -levent_core -lsqlite3 -ljansson -lsodium -linih -lbsd -lm
+	@$(LINK) -o $@ $^ $(MGD_LIBS)
