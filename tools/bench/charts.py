@@ -5,7 +5,7 @@ from html import escape
 from .report import Chart, Section
 
 WIDTH, LABEL_WIDTH, BAR_WIDTH = 760, 320, 330
-MARGIN, ROW, BAR_HEIGHT = 16, 24, 16
+MARGIN, ROW, BAR_HEIGHT, TEXT_RISE = 16, 24, 16, 5
 OURS, OTHERS, INK = "#1f6fb2", "#a9b1ba", "#1f2328"
 
 
@@ -15,6 +15,7 @@ def draw_chart(chart: Chart, top: int) -> list[str]:
     parts = [f'<text x="{MARGIN}" y="{top}" font-weight="bold">{escape(chart.title)}</text>']
     for row, figure in enumerate(chart.figures, 1):
         y = top + row * ROW
+        middle = y - TEXT_RISE
         low, median, high = (
             LABEL_WIDTH + max(value * scale, 0)
             for value in (min(figure.runs), figure.median, max(figure.runs))
@@ -22,9 +23,9 @@ def draw_chart(chart: Chart, top: int) -> list[str]:
         colour = OURS if figure.name.startswith(("Mudguard", "mgd")) else OTHERS
         parts += [
             f'<text x="{LABEL_WIDTH - 8}" y="{y}" text-anchor="end">{escape(figure.name)}</text>',
-            f'<path d="M{LABEL_WIDTH} {y}H{median:.1f}" stroke="{colour}" '
+            f'<path d="M{LABEL_WIDTH} {middle}H{median:.1f}" stroke="{colour}" '
             f'stroke-width="{BAR_HEIGHT}"/>',
-            f'<path d="M{low:.1f} {y}H{high:.1f}" stroke="{INK}"/>',
+            f'<path d="M{low:.1f} {middle}H{high:.1f}" stroke="{INK}"/>',
             f'<text x="{high + 6:.1f}" y="{y}">{escape(figure.text)}</text>',
         ]
     return parts
@@ -39,7 +40,7 @@ def draw(section: Section) -> str:
     return "\n".join(
         [
             f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{height}" '
-            f'font-family="sans-serif" font-size="13" dominant-baseline="middle" fill="{INK}">',
+            f'font-family="sans-serif" font-size="13" fill="{INK}">',
             f"<title>{escape(section.title)}</title>",
             f'<rect width="{WIDTH}" height="{height}" fill="white"/>',
             *parts,

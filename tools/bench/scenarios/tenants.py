@@ -36,13 +36,14 @@ def idle_workers(mgd: mudguard.Mudguard) -> int:
 
 
 def run(bench: Bench) -> None:
-    names = [f"tenant{i}" for i in range(100 if bench.quick else 10_000)]
+    names = [f"tenant{i}" for i in range(200 if bench.quick else 10_000)]
+    queried = random.sample(names, len(names) // 100)  # only these hold data
     files = bench.new_directory()
-    for name in names:
+    for name in queried:
         shutil.copy(bench.database(data.items(ROWS)), files / f"{name}.db")
     with bench.mudguard() as first:
         first.mgctl("tenant import", "--dir", files)
-    shutil.rmtree(files)
+        first.create_tenants(sorted(set(names) - set(queried)))
 
     runs: dict[str, list[float]] = {check: [] for check in CHECKS}
     start_up, cold, memory, workers = runs.values()
@@ -50,8 +51,7 @@ def run(bench: Bench) -> None:
         settings = {"idle_worker_timeout": f"{IDLE_S}s"}
         with mudguard.serve(bench.build, first.directory, settings) as mgd:
             start_up.append(mgd.start_ms)
-            sample = random.sample(names, 100)
-            cold.append(statistics.median(cold_query_ms(mgd, name) for name in sample))
+            cold.append(statistics.median(cold_query_ms(mgd, name) for name in queried))
             memory.append(memory_mib(mgd.pid, "status", "VmRSS"))
             workers.append(idle_workers(mgd))
     for check, (unit, relation, bound) in CHECKS.items():

@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from http.client import HTTPConnection, HTTPResponse
 from pathlib import Path
@@ -11,6 +12,8 @@ from typing import Any
 from .. import data
 from ..programs import PATIENCE_S, Failure, Word, Workload, require, run
 from .process import serving
+
+CREATORS = 32
 
 
 class Mudguard:
@@ -27,6 +30,21 @@ class Mudguard:
         self.mgctl("tenant import", name, database)
         if settings:
             self.mgctl("tenant set", name, *(f"{key}={value}" for key, value in settings.items()))
+
+    def create_tenants(self, names: list[str]) -> None:
+        """Empty ones, many at a time, so that they share syncs."""
+        token = (self.directory / "admin.token").read_text().strip()
+        headers = {**self.headers, "Authorization": f"Bearer {token}"}
+
+        def create(some: list[str]) -> None:
+            with self.connect() as connection:
+                for name in some:
+                    body = json.dumps({"name": name}).encode()
+                    connection.request("POST", "/admin/tenants", body, headers)
+                    self.receive(connection).read()
+
+        with ThreadPoolExecutor(CREATORS) as pool:
+            list(pool.map(create, (names[i::CREATORS] for i in range(CREATORS))))
 
     def children(self) -> set[int]:
         """The fork server and the workers."""
@@ -49,7 +67,7 @@ class Mudguard:
     @staticmethod
     def receive(connection: HTTPConnection) -> HTTPResponse:
         response = connection.getresponse()
-        if response.status != 200:
+        if response.status not in (200, 201):
             raise Failure(f"mgd answered {response.status}: {response.read().decode()}")
         return response
 
