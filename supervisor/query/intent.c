@@ -37,7 +37,7 @@ release(struct intent *intent)
 
 	if (intent->marker != NO_MARKER)
 		tenant->turn.taken_slots &= ~(UINT64_C(1) << intent->marker);
-	tenant->turn.intents--;
+	LIST_REMOVE(intent, link);
 	tenant_unref(tenant);
 	free(intent);
 }
@@ -73,7 +73,7 @@ intent_adopt(struct query *query, const struct receipt_record *record)
 		.query = query,
 		.marker = NO_MARKER,
 	};
-	intent->tenant->turn.intents++;
+	LIST_INSERT_HEAD(&intent->tenant->turn.intents, intent, link);
 	query->intent = intent;
 	query->record->trace.wrote = true;
 	return intent;

@@ -10,6 +10,7 @@
 struct intent {
 	struct receipt_entry entry;
 	struct tenant *tenant;
+	LIST_ENTRY(intent) link;
 	struct query *query; /* NULL once that has ended */
 	int marker; /* its slot, from its first turn on */
 	bool synced;

@@ -48,7 +48,7 @@ EVENT_CALLBACK(on_check, arg)
 	struct mg_error error;
 
 	if (!stuck &&
-	    (tenant->workers.count > 0 || tenant->turn.intents > 0 ||
+	    (tenant->workers.count > 0 || !LIST_EMPTY(&tenant->turn.intents) ||
 		!TAILQ_EMPTY(&tenant->queries))) {
 		receipts_hurry(tenant->server);
 		return;

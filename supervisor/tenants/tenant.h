@@ -42,7 +42,7 @@ struct tenant_turn {
 	int64_t granted_ns;
 	struct query_list waiting;
 	uint64_t taken_slots; /* of the markers, one bit each */
-	int intents; /* whose outcome is not yet synced */
+	LIST_HEAD(, intent) intents; /* whose outcome is not yet synced */
 };
 
 struct tenant_settling {
