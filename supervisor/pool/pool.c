@@ -352,6 +352,8 @@ pool_close(struct server *server)
 		if (worker->state != WORKER_FORKING)
 			worker_kill(worker);
 	forkserver_stop(pool->forks);
-	while (wait(NULL) != -1 || errno == EINTR)
-		continue;
+	/* Not for any child: one that mgd inherited may be waiting for mgd to exit. */
+	LIST_FOREACH(worker, &pool->workers, all)
+		if (worker->state != WORKER_FORKING)
+			waitid(P_PIDFD, (id_t)worker->pidfd, &(siginfo_t){ 0 }, WEXITED);
 }

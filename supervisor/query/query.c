@@ -223,7 +223,8 @@ query_new(struct query_spec *spec)
 	if (spec->session != NULL)
 		record->session = session_ref(spec->session)->id;
 	evtimer_assign(&query->timer, server->base, on_timer, query);
-	TAILQ_INSERT_TAIL(&tenant_ref(spec->tenant)->queries, query, of_tenant);
+	tenant_ref(spec->tenant);
+	TAILQ_INSERT_TAIL(&spec->tenant->queries, query, of_tenant);
 	TAILQ_INSERT_TAIL(&server->scheduler->all, query, of_server);
 	return query;
 }
