@@ -96,6 +96,7 @@ stop_threads(struct receipts *receipts)
 	}
 }
 
+/* The struct itself stays, as the last reference to the entries that were not called back. */
 static void
 release(struct receipts *receipts)
 {
@@ -109,8 +110,6 @@ release(struct receipts *receipts)
 	journal_close(&receipts->journal);
 	journal_close(&receipts->successor);
 	ledger_free(&receipts->ledger);
-	receipts->server->receipts = NULL;
-	free(receipts);
 }
 
 bool
@@ -185,7 +184,7 @@ receipts_close(struct server *server)
 	struct receipts *receipts = server->receipts;
 	struct mg_error error;
 
-	if (receipts == NULL)
+	if (receipts == NULL || receipts->closing)
 		return;
 	stop_threads(receipts);
 	journal_abandon();
