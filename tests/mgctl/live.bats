@@ -89,6 +89,23 @@ stop_mgd_process() {
 	has_state $B executing
 }
 
+@test "kill works when a stopped mgd's socket takes no more connections" {
+	start_query $A "$STUCK"
+	stop_mgd_process
+	cd "$DATA"
+	python3 - <<-'PYTHON'
+		import errno, socket
+		for _ in range(70000):
+		    with socket.socket(socket.AF_UNIX, socket.SOCK_STREAM | socket.SOCK_NONBLOCK) as s:
+		        if s.connect_ex("mgd.sock") == errno.EAGAIN:
+		            break
+		else:
+		    raise SystemExit("the backlog never filled")
+	PYTHON
+	output=$(timeout 20 mgctl kill "$DATA" $A --json)
+	assert_jq '.[0].worker_killed' true
+}
+
 @test "a worker inside the commit fence is not killed, and its commit stands" {
 	local pid
 	arm_fault in-fence hold
