@@ -71,7 +71,8 @@ test_streams(struct mgc_db *db)
 	char first;
 	int fd;
 
-	CHECK(whole > 500000 && drain(mgc_query_stream(query)) == whole);
+	/* Where batches end depends on the clock, and each has a header. */
+	CHECK(whole > 1000000 && labs((long)(drain(mgc_query_stream(query)) - whole)) < 50000);
 	CHECK_KIND(&mgc_query_wait(query, 0)->outcome, MGC_OK);
 	mgc_query_free(query);
 
