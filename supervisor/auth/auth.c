@@ -65,9 +65,15 @@ load_token_file(struct server *server, struct mg_error *error)
 		    MG_FILE_TOKEN " holds a token that was made for another use;"
 				  " remove it to have a new one made");
 	hash = mg_id_hash(text, length);
+	/* An operator's own text spells no id. */
+	if (strncmp(text, "mg_", strlen("mg_")) != 0 ||
+	    !mg_id_parse(
+		text + strlen("mg_"), 2 * sizeof hash.bytes, &grant.principal.credential) ||
+	    mg_id_is_zero(&grant.principal.credential) ||
+	    credential_find_id(server, &grant.principal.credential) != NULL)
+		grant.principal.credential = mg_id_hash(&hash, sizeof hash);
 	sodium_memzero(text, sizeof text);
 	strlcpy(grant.hash, mg_id_format(&hash).text, sizeof grant.hash);
-	grant.principal.credential = mg_id_hash(&hash, sizeof hash);
 	grant.created_at_ms = status.st_mtime * 1000;
 	if ((credential = credential_new(server, &grant)) == NULL)
 		return mg_fail(error, MG_QUERY_FAILED, "out of memory");

@@ -4,6 +4,8 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
+#include "protocol/ipc/fault.h"
+
 /* 19 MiB and two passes: the least that OWASP recommends, since this memory is mgd's own. */
 #define ARGON_PASSES 2
 #define ARGON_BYTES ((size_t)19 << 20)
@@ -50,6 +52,7 @@ run_argon(struct task *task)
 {
 	struct hashing *hashing = CONTAINER_OF(task, struct hashing, task);
 
+	mg_fault("password-before-hash");
 	if (hashing->passwords->closing)
 		hashing->ok = false;
 	else if (hashing->hash[0] != '\0')

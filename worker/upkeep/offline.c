@@ -159,13 +159,14 @@ check_whole(struct worker *worker, int fd, int64_t *size)
 	    (lseek(fd, 0, SEEK_END) >= *size || refuse(worker, "the file is cut short"));
 }
 
-/* The first pragma rolls back a hot journal, or folds in a WAL. Rows that break a CHECK are the
- * application's affair, not damage. */
+/* The first read rolls back a hot journal, and the change of mode folds in a WAL. The file is
+ * synced once, afterwards. Rows that break a CHECK are the application's affair, not damage. */
 static bool
 inspect(
     struct worker *worker, int fd, const struct mg_upkeep *upkeep, struct mg_upkeep_facts *facts)
 {
-	return open_plain(worker) && sql_exec(worker, "PRAGMA journal_mode = DELETE") &&
+	return open_plain(worker) && sql_exec(worker, "PRAGMA synchronous = OFF") &&
+	    sql_exec(worker, "PRAGMA journal_mode = DELETE") &&
 	    check_whole(worker, fd, &facts->size) && pass(worker, &reserved_objects) &&
 	    (!upkeep->refuse_foreign_keys || pass(worker, &foreign_keys)) &&
 	    sql_exec(worker, "PRAGMA ignore_check_constraints = ON") && pass(worker, &damage) &&

@@ -97,7 +97,7 @@ finish_restore(void *arg, sqlite3_stmt *row, struct mg_error *error)
 	if (!folder_exists(catalog_text(row, 2)) && !folder_exists(kept))
 		return true;
 	if (!trash_replace(name, catalog_text(row, 2), kept, error) ||
-	    !folder_sync(MG_DIR_TENANTS, error))
+	    !folder_sync(TRASH_DIRECTORY, error) || !folder_sync(MG_DIR_TENANTS, error))
 		return false;
 	log_event("tenant-recovered", "tenant=%s finished=restore kept=%s", name, kept);
 	recover_end_restore(recovery->server, &tenant, sqlite3_column_int64(row, 4), NULL, NULL);

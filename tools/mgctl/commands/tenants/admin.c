@@ -82,7 +82,7 @@ admin_report(struct target *target, const struct mgc_outcome *outcome, bool chan
 	if (outcome->http_status == (int)mg_codes[MG_QUERY_CANCELLED].http)
 		target->exit_code = EXIT_CANCELLED;
 	if (changes && (outcome->kind == MGC_TRANSPORT || outcome->kind == MGC_CANCELLED) &&
-	    outcome->http_status == 0 && outcome->receipt.committed != MGC_COMMITTED_NO) {
+	    outcome->receipt.committed != MGC_COMMITTED_NO) {
 		report_note("it has either happened in full or not at all: look before you retry");
 		target->exit_code = EXIT_UNKNOWN;
 	}

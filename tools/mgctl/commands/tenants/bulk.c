@@ -21,7 +21,7 @@ summarize(const struct call *call, const struct bulk *bulk, const struct tally *
 		report_note(
 		    "stopped with %zu left; run the same command again to resume", tally->left);
 	if (!call_has(call, "json")) {
-		print_line("%s %zu tenant%s; %zu done before, %zu failed", bulk->done, done,
+		print_line("%s %zu tenant%s; %zu skipped, %zu failed", bulk->done, done,
 		    plural(done), tally->counts[BULK_SKIPPED], tally->counts[BULK_FAILED]);
 		return;
 	}
@@ -30,6 +30,12 @@ summarize(const struct call *call, const struct bulk *bulk, const struct tally *
 	    tally->failures));
 	show_json(summary);
 	json_decref(summary);
+}
+
+static bool
+concerns_all(const struct mgc_outcome *outcome)
+{
+	return outcome->kind == MGC_TRANSPORT || outcome->kind == MGC_AUTH || interrupt_requested();
 }
 
 bool
@@ -46,9 +52,7 @@ bulk_run(const struct call *call, struct target *target, const struct bulk *bulk
 		struct mgc_outcome outcome;
 		enum bulk_result result = bulk->step(target, item, bulk->arg, &outcome);
 
-		if (result == BULK_FAILED &&
-		    (outcome.kind == MGC_TRANSPORT || outcome.kind == MGC_AUTH ||
-			interrupt_requested())) {
+		if (result == BULK_HOPELESS || (result == BULK_FAILED && concerns_all(&outcome))) {
 			target_fail(target, &outcome);
 			break;
 		}

@@ -2,25 +2,30 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "tools/mgctl/commands/migrate/migrate.h"
 #include "tools/mgctl/commands/tenants/bulk.h"
 #include "tools/mgctl/frame/report.h"
 #include "tools/mgctl/frame/show.h"
 
-#define HTTP_CONFLICT 409
+#define NAMES_PER_REQUEST 500
 
 struct plan {
 	const struct call *call;
 	json_t *settings;
 	const char *migrations; /* a folder, or NULL */
+	const json_t *items; /* NULL for the one tenant that the arguments name */
+	size_t next, sent; /* of the items */
+	json_t *created; /* the names that were made, and are not counted yet */
 };
 
+/* Takes the value. */
 static json_t *
-create(
-    struct target *target, const struct plan *plan, const char *name, struct mgc_outcome *outcome)
+create(struct target *target, const struct plan *plan, const char *key, json_t *value,
+    struct mgc_outcome *outcome)
 {
-	json_t *body = must(json_pack("{s:s, s:O}", "name", name, "settings", plan->settings));
+	json_t *body = must(json_pack("{s:o, s:O}", key, value, "settings", plan->settings));
 
 	return admin_try(target, &(struct admin_call){ .method = "POST", .body = body }, outcome,
 	    "/admin/tenants");
@@ -38,7 +43,7 @@ create_one(struct target *target, const struct plan *plan)
 {
 	const char *name = plan->call->args[1];
 	struct mgc_outcome outcome;
-	json_t *answer = create(target, plan, name, &outcome);
+	json_t *answer = create(target, plan, "name", json_string(name), &outcome);
 
 	if (answer == NULL)
 		admin_report(target, &outcome, true);
@@ -51,19 +56,36 @@ create_one(struct target *target, const struct plan *plan)
 	json_decref(answer);
 }
 
+/* Makes that item and some that follow it. */
+static bool
+create_many(struct target *target, struct plan *plan, size_t first, struct mgc_outcome *outcome)
+{
+	json_t *names = must(json_array()), *answer, *name;
+	size_t i, end = MIN(first + NAMES_PER_REQUEST, json_array_size(plan->items));
+
+	for (i = first; i < end; i++)
+		json_array_append(names, json_object_get(json_array_get(plan->items, i), "name"));
+	if ((answer = create(target, plan, "names", names, outcome)) == NULL)
+		return false;
+	plan->sent = end;
+	json_array_foreach(json_object_get(answer, "created"), i, name)
+		json_object_set_new(plan->created, json_string_value(name), json_true());
+	json_decref(answer);
+	return true;
+}
+
 /* One that exists may have been cut off before its migrations, so it gets them too. */
 static enum bulk_result
-create_step(struct target *target, const json_t *item, void *plan, struct mgc_outcome *outcome)
+create_step(struct target *target, const json_t *item, void *arg, struct mgc_outcome *outcome)
 {
 	const char *name = member_text(item, "name");
-	json_t *answer = create(target, plan, name, outcome);
-	enum bulk_result result = answer != NULL ? BULK_DONE : BULK_SKIPPED;
+	struct plan *plan = arg;
+	size_t index = plan->next++;
 
-	json_decref(answer);
-	if (result == BULK_SKIPPED && outcome->http_status != HTTP_CONFLICT)
-		return BULK_FAILED;
+	if (index >= plan->sent && !create_many(target, plan, index, outcome))
+		return BULK_HOPELESS;
 	if (migrate(target, plan, name))
-		return result;
+		return json_object_del(plan->created, name) == 0 ? BULK_DONE : BULK_SKIPPED;
 	admin_fail(outcome, "it exists, but its migrations are unfinished");
 	return BULK_FAILED;
 }
@@ -91,9 +113,8 @@ read_names(const struct call *call, const char *path, json_t *items)
 	return code;
 }
 
-/* The items are NULL for the one tenant that the arguments name. */
 static int
-carry_out(struct plan *plan, const json_t *items)
+carry_out(struct plan *plan)
 {
 	const struct call *call = plan->call;
 	struct target target;
@@ -102,11 +123,11 @@ carry_out(struct plan *plan, const json_t *items)
 		return EXIT_FAILED;
 	if (!target_open(&target, call->args[0], NULL, TARGET_CREATE))
 		return target_close(&target);
-	if (items == NULL)
+	if (plan->items == NULL)
 		create_one(&target, plan);
 	else
 		bulk_run(call, &target,
-		    &(struct bulk){ "Creating", "Created", items, create_step, plan });
+		    &(struct bulk){ "Creating", "Created", plan->items, create_step, plan });
 	return target_close(&target);
 }
 
@@ -125,8 +146,11 @@ tenant_create(const struct call *call)
 		return code;
 	if (list != NULL)
 		code = read_names(call, list, items = must(json_array()));
+	plan.items = items;
+	plan.created = must(json_object());
 	if (code == EXIT_OK)
-		code = carry_out(&plan, items);
+		code = carry_out(&plan);
+	json_decref(plan.created);
 	json_decref(items);
 	json_decref(plan.settings);
 	return code;

@@ -163,16 +163,20 @@ run_token_revoke(const struct call *call)
 	return target_close(&target);
 }
 
-static bool
+/* Returns what went wrong, or NULL. Only on the controlling terminal is the echo turned off. */
+static const char *
 prompt_twice(char password[PASSWORD_SIZE])
 {
 	char again[PASSWORD_SIZE];
-	bool same = readpassphrase("Password: ", password, PASSWORD_SIZE, 0) != NULL &&
-	    readpassphrase("Again: ", again, sizeof again, 0) != NULL &&
-	    strcmp(password, again) == 0;
+	const char *problem = NULL;
 
+	if (readpassphrase("Password: ", password, PASSWORD_SIZE, RPP_REQUIRE_TTY) == NULL ||
+	    readpassphrase("Again: ", again, sizeof again, RPP_REQUIRE_TTY) == NULL)
+		problem = "could not ask on /dev/tty; pipe the password to standard input";
+	else if (strcmp(password, again) != 0)
+		problem = "the passwords differ";
 	explicit_bzero(again, sizeof again);
-	return same;
+	return problem;
 }
 
 /* Adds "password" to the body, or says why not. */
@@ -182,9 +186,9 @@ add_password(json_t *body)
 	char password[PASSWORD_SIZE] = "";
 	const char *problem = NULL;
 
-	if (isatty(STDIN_FILENO) && !prompt_twice(password))
-		problem = "the passwords differ";
-	else if (!isatty(STDIN_FILENO) && fgets(password, sizeof password, stdin) != NULL)
+	if (isatty(STDIN_FILENO))
+		problem = prompt_twice(password);
+	else if (fgets(password, sizeof password, stdin) != NULL)
 		password[strcspn(password, "\r\n")] = '\0';
 	if (problem == NULL && password[0] == '\0')
 		problem = "no password: type it at the prompt, or send it on standard input";
