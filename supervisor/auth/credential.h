@@ -8,10 +8,7 @@
 #include "supervisor/auth/auth.h"
 #include "supervisor/tenants/catalog/change.h"
 
-#define TOKEN_TEXT_SIZE \
-	(sizeof "mg_" \
-		"_" + \
-	    2 * 32)
+#define TOKEN_TEXT_SIZE (sizeof "mg_" + 2 * sizeof(struct mg_id_text) - 1)
 
 enum credential_kind {
 	CREDENTIAL_TOKEN,

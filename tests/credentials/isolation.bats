@@ -30,7 +30,8 @@ setup() {
 	as_token "$owner" must "SELECT cents FROM orders" \
 		'{"pagination": {"projection": ["cents"], "page_size_rows": 1}}'
 	cursor="{\"cursor\":\"$(json .next_cursor)\"}"
-	as_token "$owner" running "${id:=$(new_id)}"
+	id=$(new_id)
+	as_token "$owner" running "$id"
 	for other in "$neighbour" "$foreign"; do
 		assert_equal "$(status_of as_token "$other" query_status "$id")" 404
 		assert_equal "$(status_of as_token "$other" cancel_query "$id")" 404

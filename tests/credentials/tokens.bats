@@ -69,8 +69,10 @@ setup() {
 	secret=$(token acme)
 	session=$(as_token "$secret" open_session)
 	as_token "$secret" in_session "$session" must "BEGIN; DELETE FROM orders"
-	as_token "$secret" running "${mine:=$(new_id)}"
-	in_tenant acme running "${other:=$(new_id)}"
+	mine=$(new_id)
+	as_token "$secret" running "$mine"
+	other=$(new_id)
+	in_tenant acme running "$other"
 	mgctl token revoke "$DATA" "$secret"
 	has_state "$mine" cancelled
 	has_state "$other" executing

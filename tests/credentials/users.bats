@@ -40,7 +40,8 @@ login() {
 }
 
 @test "a new password ends the old one's queries and its place in the cache, and keeps the owner" {
-	as_user bob "first secret" running "${id:=$(new_id)}"
+	id=$(new_id)
+	as_user bob "first secret" running "$id"
 	echo second | mgctl user passwd "$DATA" bob
 	assert_equal "$(login bob "first secret")" 401
 	as_user bob second query_status "$id"
@@ -48,7 +49,8 @@ login() {
 }
 
 @test "dropping a user ends its queries, and one made again is a new owner" {
-	as_user bob "first secret" running "${id:=$(new_id)}"
+	id=$(new_id)
+	as_user bob "first secret" running "$id"
 	mgctl user drop "$DATA" bob
 	has_state "$id" cancelled
 	assert_equal "$(login bob "first secret")" 401

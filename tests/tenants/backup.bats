@@ -105,7 +105,8 @@ damage() {
 	undone=$QUERY_ID undone_epoch=$(header X-Mudguard-Epoch)
 	session=$(in_tenant acme open_session)
 	in_tenant acme in_session "$session" must "BEGIN; DELETE FROM orders"
-	in_tenant acme running "${id:=$(new_id)}"
+	id=$(new_id)
+	in_tenant acme running "$id"
 	run -2 tenant restore acme copy
 	run -0 tenant restore acme copy --yes
 	assert_contains "$output" "The last epoch kept is $kept_epoch;"
@@ -136,7 +137,8 @@ damage() {
 }
 
 @test "a restore from a bad file changes nothing, and stops no query" {
-	in_tenant acme running "${id:=$(new_id)}"
+	id=$(new_id)
+	in_tenant acme running "$id"
 	seq 1000 >text
 	: >empty
 	run -1 tenant restore acme text --yes

@@ -1,6 +1,6 @@
 # Shared by the tests of tenants and of credentials.
 
-WORK=${BATS_TEST_TMPDIR-}
+export WORK=${BATS_TEST_TMPDIR-}
 
 # tenant VERB [ARGUMENT]...: mgctl tenant, on the test's data directory.
 tenant() {

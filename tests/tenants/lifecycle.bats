@@ -68,7 +68,8 @@ load common
 	shop acme
 	session=$(in_tenant acme open_session)
 	in_tenant acme in_session "$session" must "BEGIN; DELETE FROM orders"
-	in_tenant acme running "${id:=$(new_id)}"
+	id=$(new_id)
+	in_tenant acme running "$id"
 	tenant suspend acme
 	finish "$id"
 	assert_error TENANT_SUSPENDED
@@ -92,7 +93,8 @@ load common
 	secret=$(token acme)
 	run -2 tenant drop acme
 	assert_contains "$output" --yes
-	as_token "$secret" running "${id:=$(new_id)}"
+	id=$(new_id)
+	as_token "$secret" running "$id"
 	kept=$(tenant drop acme --yes --json | jq -r .kept)
 	finish "$id"
 	assert_error TENANT_SUSPENDED dropped
@@ -110,7 +112,8 @@ load common
 @test "a drop waits for a commit that is inside its fence, and keeps it" {
 	shop acme
 	arm_fault in-fence hold
-	in_tenant acme sql_start "${id:=$(new_id)}" "INSERT INTO orders VALUES (1)"
+	id=$(new_id)
+	in_tenant acme sql_start "$id" "INSERT INTO orders VALUES (1)"
 	wait_for_fault in-fence hold
 	http_start drop DELETE /admin/tenants/acme
 	wait_until prints 423 status_of in_tenant acme sql "SELECT 1"

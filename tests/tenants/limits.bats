@@ -15,8 +15,10 @@ load common
 
 @test "beyond max_running a tenant's queries wait, and beyond max_queued they are refused" {
 	tenant create acme max_running=1 max_queued=1
-	in_tenant acme running "${first:=$(new_id)}"
-	in_tenant acme sql_start "${second:=$(new_id)}" "SELECT 7 AS n"
+	first=$(new_id)
+	in_tenant acme running "$first"
+	second=$(new_id)
+	in_tenant acme sql_start "$second" "SELECT 7 AS n"
 	wait_for_state "$second" queued
 	in_tenant acme sql "SELECT 1"
 	assert_error QUERY_REGISTRY_FULL max_queued

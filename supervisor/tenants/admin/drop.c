@@ -20,10 +20,14 @@ bool
 admin_close(struct tenant *tenant, void (*done)(void *, const struct mg_error *), void *arg,
     struct mg_error *error)
 {
+	if (tenant_close(tenant, done, arg))
+		return true;
 	if (tenant->closed)
-		return mg_fail(error, MG_CONSTRAINT_FAILED,
+		mg_fail(error, MG_CONSTRAINT_FAILED,
 		    "tenant \"%s\" is being restored, moved or dropped", tenant->name);
-	return tenant_close(tenant, done, arg) || mg_fail(error, MG_QUERY_FAILED, "out of memory");
+	else
+		mg_fail(error, MG_QUERY_FAILED, "out of memory");
+	return false;
 }
 
 json_t *
@@ -31,7 +35,7 @@ admin_describe_kept(const char *tenant_name, const char *kept)
 {
 	return json_pack("{s:s, s:s, s:I}", "name", tenant_name, "kept",
 	    path_join(kept, MG_FILE_DATABASE).text, "kept_until_ms",
-	    (json_int_t)(mg_unix_ms() + TRASH_KEEP_MS));
+	    (json_int_t)mg_unix_ms() + TRASH_KEEP_MS);
 }
 
 static void
