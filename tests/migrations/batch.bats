@@ -17,14 +17,17 @@ mend() { in_tenant "$1" must 'DELETE FROM users; DELETE FROM slow'; }
 
 @test "of 200 tenants, a violation, an endless file and a killed worker stop only their own" {
 	fleet t{001..199}
-	duplicate t050 && slow t100 && slow t001
-	migrate_start --timeout 3s
+	put 2_next.sql 'INSERT INTO log VALUES (2);' 'CREATE UNIQUE INDEX by_email ON users(email);' "$SPIN" \
+		'-- mg:timeout 2s' "${SPIN/FROM slow/FROM users}"
+	duplicate t050 && slow t001
+	in_tenant t100 must "INSERT INTO users VALUES ('a')"
+	migrate_start
 	wait_until running t001 pid
 	kill -KILL "$(running t001 pid)"
 	migrate_finish 1
 	assert_counts '{"migrated":197,"failed":3}'
 	assert_report '[.failures[] | [.tenants[], .code, .file, .line]]' \
-		'[["t001","WORKER_CRASHED","2_next.sql",3],["t050","CONSTRAINT_FAILED","2_next.sql",2],["t100","DEADLINE_EXCEEDED","2_next.sql",3]]'
+		'[["t001","WORKER_CRASHED","2_next.sql",3],["t050","CONSTRAINT_FAILED","2_next.sql",2],["t100","DEADLINE_EXCEEDED","2_next.sql",5]]'
 	for tenant in t001 t050 t100; do
 		assert_db 'SELECT count(*) FROM log' 0 "$tenant"
 		mend "$tenant"
@@ -108,6 +111,17 @@ three_files() {
 	for tenant in a b c default; do assert_db 'SELECT n FROM log' '1 2 3 4' "$tenant"; done
 }
 
+@test "a server that goes away stops the run, and leaves the outcome unknown" {
+	create_tenants a b
+	three_files
+	arm_fault after-commit hold
+	MG_TOKEN=$ADMIN_TOKEN TARGET=$URL migrate_start --jobs 1
+	wait_for_fault after-commit hold
+	crash_mgd
+	migrate_finish 1
+	assert_report '[.stopped, .tenants[0].error.committed, .counts.not_started]' '["unavailable",null,2]'
+}
+
 @test "Ctrl-C stops the running file and says where things stand" {
 	fleet a b c
 	slow b
@@ -116,7 +130,7 @@ three_files() {
 	wait_until running b pid
 	kill -INT "$RUN_PID"
 	migrate_finish 130
-	assert_matches "$(<"$REPORT")" 'a: 1 -> 2.*b, during 2_next.sql.*1 migrated, 1 cancelled, 2 not started.*Run it again'
+	assert_matches "$(<"$REPORT")" 'a: 1 -> 2.*b, at version 1, during 2_next.sql.*1 migrated, 1 cancelled, 2 not started.*Run it again'
 	assert_ledger 1 b
 	wait_until prints '[]' mgctl ps "$DATA" --json
 }
@@ -191,10 +205,12 @@ three_files() {
 	three_files
 	mgctl tenant create "$DATA" fresh --migrations "$DIR"
 	assert_ledger '1 2 3' fresh
+	mgctl tenant backup "$DATA" fresh "$BATS_TEST_TMPDIR/fresh.db"
+	mgctl tenant import "$DATA" twin "$BATS_TEST_TMPDIR/fresh.db"
 	run -1 mgctl tenant create "$DATA" never --migrations "$DIR/missing"
 	[[ ! -e $DATA/tenants/never ]]
 	MG_TOKEN=$ADMIN_TOKEN TARGET=$URL migrate 0 up --all
-	assert_counts '{"migrated":1,"current":1}'
+	assert_counts '{"migrated":1,"current":2}'
 	MG_TOKEN=wrong run -1 mgctl migrate up "$URL" "$DIR" --all
 	run -1 mgctl migrate up "$DATA" "$DIR" --tenant 'x*'
 	assert_contains "$output" 'no tenant matches "x*"'

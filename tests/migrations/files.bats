@@ -182,6 +182,20 @@ rebuild_parent() {
 	assert_tables a
 }
 
+@test "a tenant's limits hold for a file, but not for its ledger row or its answer" {
+	put 1_a.sql 'CREATE TABLE a(x);'
+	migrate 0 up
+	mgctl tenant set "$DATA" default max_db_size=4KiB max_output_size=16B max_request_size=8KiB
+	put 2_b.sql 'INSERT INTO a VALUES (zeroblob(100000));'
+	migrate 1 up
+	assert_report '.failures[] | [.code, .line]' '["STORAGE_LIMIT_EXCEEDED",1]'
+	put 2_b.sql "SELECT '$(printf %010000d 0)';"
+	migrate 1 up
+	assert_report '.failures[] | [.code, .line]' '["REQUEST_BODY_TOO_LARGE",null]'
+	put 2_b.sql 'DELETE FROM a;'
+	migrate 0 up
+}
+
 @test "a ledger of a newer format is refused" {
 	put 1_a.sql 'CREATE TABLE a(x);'
 	migrate 0 up

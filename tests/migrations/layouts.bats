@@ -103,7 +103,7 @@ drizzle_directory() {
 	create_tenants t1 t2 t3 t4
 	put 1_a.sql "$text;"
 	migrate 0 up
-	for form in $'\xef\xbb\xbf'"$text;" "${text//$'\n'/$'\r\n'};"$'\r\n' "$text" "$text;; -- the end"; do
+	for form in $'\xef\xbb\xbf'"$text;" "${text//$'\n'/$'\r\n'};"$'\r\n' "$text" "${text/(x)/( x /* why */ ) };; -- the end"; do
 		printf %s "$form" >"$DIR/1_a.sql"
 		migrate 0 up --tenant default "t$((++n))"
 		assert_counts '{"migrated":1,"current":1}'

@@ -415,6 +415,8 @@ struct mgc_migrate *mgc_migrate_start(
 const struct mgc_migrate_event *mgc_migrate_next(struct mgc_migrate *, int64_t timeout_ms);
 /* A descriptor that is readable while there is an event. It is the run's own. */
 int mgc_migrate_fd(struct mgc_migrate *);
+/* How many tenants the run has chosen so far; events carry it too. */
+int64_t mgc_migrate_total(struct mgc_migrate *);
 /* Answers a CALL, once, when its queries have ended. NULL commits; a message rolls back, and fails
  * that tenant with it. Every CALL needs its answer, also after a cancel. */
 void mgc_migrate_resume(

@@ -34,7 +34,7 @@ class Fleet:
     def __init__(self, bench: Bench, mgd: Mudguard, prefix: str, count: int) -> None:
         self.mgd, self.count, self.rounds = mgd, count, 0
         self.directory = bench.new_directory()
-        self.choice = [self.directory, "--tenant", f"{prefix}*", "--json"]
+        self.choice: list[programs.Word] = [self.directory, "--tenant", f"{prefix}*", "--json"]
         files = copies(bench, prefix, count)
         mgd.mgctl("tenant import", "--dir", files)
         shutil.rmtree(files)

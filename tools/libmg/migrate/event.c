@@ -86,7 +86,7 @@ event_call(struct mgc_migrate *run, const struct visit *visit, const struct migr
 		outcome_fail(outcome, MGC_CANCELLED, mg_codes[MG_QUERY_CANCELLED].name,
 		    "the run was cancelled");
 	else if (failure != NULL)
-		outcome_fail(outcome, MGC_SQL, "MIGRATION_FAILED", "%s", failure);
+		outcome_fail(outcome, MGC_SQL, CODE_FAILED, "%s", failure);
 	return outcome->kind == MGC_OK;
 }
 

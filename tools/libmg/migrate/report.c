@@ -80,7 +80,7 @@ report_group(
 static void
 cause_key(const struct visit *visit, struct mg_buffer *key)
 {
-	bool by_code = strcmp(visit->failure->code, mg_codes[MG_TENANT_SUSPENDED].name) == 0;
+	bool by_code = outcome_has_code(visit->failure, MG_TENANT_SUSPENDED);
 
 	key->length = 0;
 	mg_buffer_printf(key, "%s\n%s\n%d\n%s", visit->failure->code,

@@ -138,6 +138,26 @@ run_new(const struct mgc_migrate_options *options, struct mgc_outcome *outcome)
 	return NULL;
 }
 
+/* "2 of 9 tenants failed; TENANT: FILE:LINE: MESSAGE", with the parts that there are. */
+static void
+blame(struct mgc_migrate *run, const struct visit *first)
+{
+	struct mg_buffer place = { 0 };
+
+	if (run->total > 1)
+		mg_buffer_printf(&place, "%" PRId64 " of %" PRId64 " tenants failed; ",
+		    run->counts[RESULT_FAILED], run->total);
+	if (first->tenant != NULL)
+		mg_buffer_printf(&place, "%s: ", first->tenant);
+	if (first->file != NULL && first->line > 0)
+		mg_buffer_printf(&place, "%s:%d: ", first->file, first->line);
+	else if (first->file != NULL)
+		mg_buffer_printf(&place, "%s: ", first->file);
+	outcome_fail(&run->outcome, MGC_SQL, CODE_FAILED, "%s%s",
+	    place.length > 0 ? place.data : "", first->failure->message);
+	mg_buffer_free(&place);
+}
+
 static void
 sum_up(struct mgc_migrate *run)
 {
@@ -156,16 +176,10 @@ sum_up(struct mgc_migrate *run)
 	STAILQ_FOREACH(first, &run->visits, link)
 		if (first->result == RESULT_FAILED && first->failure != NULL)
 			break;
-	if (first != NULL) {
-		outcome_fail(&run->outcome, MGC_SQL, "MIGRATION_FAILED",
-		    "%" PRId64 " of %" PRId64 " tenants failed; %s%s%s%s%s", counts[RESULT_FAILED],
-		    run->total, first->tenant != NULL ? first->tenant : "",
-		    first->tenant != NULL ? ": " : "", first->file != NULL ? first->file : "",
-		    first->file != NULL ? ": " : "", first->failure->message);
-	} else if (run->stopped != NULL || counts[RESULT_FAILED] > 0) {
-		outcome_fail(
-		    &run->outcome, MGC_SQL, "MIGRATION_FAILED", "the run did not reach its end");
-	}
+	if (first != NULL)
+		blame(run, first);
+	else if (run->stopped != NULL || counts[RESULT_FAILED] > 0)
+		outcome_fail(&run->outcome, MGC_SQL, CODE_FAILED, "the run did not reach its end");
 }
 
 static void *
@@ -217,6 +231,17 @@ mgc_migrate_check(const struct mgc_migrate_options *options, struct mgc_outcome 
 {
 	mgc_migrate_free(run_new(options, outcome));
 	return outcome->kind == MGC_OK;
+}
+
+int64_t
+mgc_migrate_total(struct mgc_migrate *run)
+{
+	int64_t total;
+
+	pthread_mutex_lock(&run->lock);
+	total = run->total;
+	pthread_mutex_unlock(&run->lock);
+	return total;
 }
 
 void

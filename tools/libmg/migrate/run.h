@@ -9,6 +9,8 @@
 
 #include "tools/libmg/migrate/plan.h"
 
+#define CODE_FAILED "MIGRATION_FAILED"
+
 #define RESULTS(X) \
 	X(RESULT_NOT_STARTED, "not_started") \
 	X(RESULT_MIGRATED, "migrated") \

@@ -75,12 +75,17 @@ make_steps(const struct task *task, int64_t default_ms, int64_t *total_ms)
 	return steps;
 }
 
-/* The line of the statement at which the query ended, or 0. */
+/* The line of the statement at which the query ended, or 0 if the failure is not a statement's. */
 static int
-failed_line(const struct task *task, const struct mgc_receipt *receipt, size_t steps)
+failed_line(const struct task *task, const struct mgc_outcome *outcome, size_t steps)
 {
+	const struct mgc_receipt *receipt = &outcome->receipt;
 	int64_t left = receipt->statement_index;
 
+	if (outcome->kind == MGC_REFUSED || visit_server_unusable(outcome) ||
+	    outcome_has_code(outcome, MG_REQUEST_BODY_TOO_LARGE) ||
+	    outcome_has_code(outcome, MG_MIGRATION_REFUSED))
+		return 0;
 	for (size_t i = 0; left >= 0 && receipt->statement_index < (int64_t)steps; i++)
 		if (is_sent(task, i) && left-- == 0)
 			return task->migration->statements[i].line;
@@ -108,12 +113,24 @@ locate_failure(struct visitor *visitor, int line)
 	}
 }
 
+/* The visit's plan is no guess: it is where the tenant started from. */
+static void
+confirm(struct climb *climb)
+{
+	struct visit *visit = climb->visitor->visit;
+
+	if (climb->confirmed)
+		return;
+	climb->confirmed = true;
+	visit->from = visit->version = visit->plan->version;
+	visit_usual(climb->visitor->run, visit->plan);
+}
+
 /* Takes the answer. */
 static enum progress
 follow(struct climb *climb, json_t *answer)
 {
 	struct visitor *visitor = climb->visitor;
-	struct visit *visit = visitor->visit;
 	const char *state = mg_json_cstring(json_object_get(answer, "state"));
 	enum progress progress = PROGRESS_MADE;
 
@@ -124,11 +141,7 @@ follow(struct climb *climb, json_t *answer)
 	if (state == NULL || json_is_true(json_object_get(answer, "stale")))
 		progress = visit_learn(visitor, answer) ? PROGRESS_STALE : PROGRESS_FAILED;
 	if (progress != PROGRESS_FAILED) {
-		if (!climb->confirmed) {
-			visit->from = visit->version = visit->plan->version;
-			visit_usual(visitor->run, visit->plan);
-		}
-		climb->confirmed = true;
+		confirm(climb);
 		snprintf(climb->state.text, sizeof climb->state.text, "%s", state);
 	}
 	json_decref(answer);
@@ -157,7 +170,9 @@ post_apply(struct climb *climb, const struct task *task, const char *then)
 		body = NULL;
 	}
 	if ((answer = visit_post(visitor, MG_MIGRATE_APPLY, body, total_ms)) == NULL)
-		locate_failure(visitor, failed_line(task, receipt, count));
+		locate_failure(visitor, failed_line(task, &visitor->outcome, count));
+	if (receipt->committed == MGC_COMMITTED_YES)
+		confirm(climb);
 	/* Stopped after the commit of its final row, the migration is applied all the same. */
 	climb->committed = answer == NULL && receipt->committed == MGC_COMMITTED_YES &&
 	    receipt->last_commit_statement_index == (int64_t)count;

@@ -12,6 +12,7 @@
  * the turn, and the scans for orphans before and after. */
 #define TIMED_STEPS 3
 #define TRANSPORT_SLACK_MS 60000
+#define LAST_LOOK_MS 2000
 #define HTTP_NOT_FOUND 404
 
 bool
@@ -40,11 +41,14 @@ visit_query(struct visitor *visitor, struct mgc_request request, struct mgc_quer
 {
 	const struct mgc_result *result;
 
-	request.interrupted = is_cancelled;
+	if (visitor->last_look)
+		request.timeout_ms = request.transport_timeout_ms = LAST_LOOK_MS;
+	else
+		request.interrupted = is_cancelled;
 	request.arg = visitor->run;
 	*out =
 	    mgc_query_new(visitor->session != NULL ? visitor->session : visitor->tenant, &request);
-	if (*out != NULL && is_cancelled(visitor->run))
+	if (*out != NULL && !visitor->last_look && is_cancelled(visitor->run))
 		mgc_query_interrupt(*out);
 	result = mgc_query_run(*out);
 	visitor->outcome = result->outcome;
@@ -154,7 +158,7 @@ static bool
 tenant_absent(const struct mgc_outcome *outcome)
 {
 	return outcome->http_status == HTTP_NOT_FOUND ||
-	    strcmp(outcome->code, mg_codes[MG_TENANT_SUSPENDED].name) == 0;
+	    outcome_has_code(outcome, MG_TENANT_SUSPENDED);
 }
 
 /* The ledger is the only truth, so it is read again: a file may have committed before the error.
@@ -168,6 +172,7 @@ examine_failure(struct visitor *visitor, struct mgc_outcome *failure)
 
 	if (run->action == MGC_MIGRATE_UP) {
 		visitor->visit = &again;
+		visitor->last_look = is_cancelled(run);
 		answer = visit_read(visitor, false);
 		json_decref(answer);
 	}
@@ -204,8 +209,7 @@ take_failure(struct visitor *visitor)
 	if ((failure.kind == MGC_CANCELLED || failure.kind == MGC_ID_CONFLICT) &&
 	    is_cancelled(visitor->run))
 		visit->result = RESULT_CANCELLED;
-	else if (visitor->tenant != NULL &&
-	    strcmp(failure.code, mg_codes[MG_MIGRATION_REFUSED].name) != 0)
+	if (visitor->tenant != NULL && !outcome_has_code(&failure, MG_MIGRATION_REFUSED))
 		examine_failure(visitor, &failure);
 	if (visit->result != RESULT_MIGRATED && visit->result != RESULT_CURRENT &&
 	    (visit->failure = malloc(sizeof failure)) != NULL)

@@ -8,8 +8,15 @@ struct visitor {
 	struct visit *visit;
 	struct mgc_db *tenant;
 	struct mgc_db *session; /* if set, requests go there */
+	bool last_look; /* the run is cancelled, and this reads where the tenant was left */
 	struct mgc_outcome outcome; /* of the last request; every false or NULL return sets it */
 };
+
+static inline bool
+outcome_has_code(const struct mgc_outcome *outcome, enum mg_code code)
+{
+	return strcmp(outcome->code, mg_codes[code].name) == 0;
+}
 
 /* Each sets the visit's result, or returns false. */
 bool up_visit(struct visitor *);

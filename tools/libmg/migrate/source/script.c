@@ -55,8 +55,8 @@ script_clean(struct mg_buffer *text, const char *name, struct mg_error *error)
 	for (; from < text->length; from += size) {
 		size = mg_utf8_decode(text->data + from, text->length - from, &code_point);
 		if (size == 0 || code_point == 0)
-			return script_refuse(
-			    error, name, line, "this is not UTF-8 text; save the file as UTF-8");
+			return script_refuse(error, name, line, "%s; save the file as UTF-8 text",
+			    size == 0 ? "this is not UTF-8" : "this line holds a NUL byte");
 		if (code_point == '\r' && !has_newline)
 			text->data[from] = '\n';
 		else if (code_point == '\r' && text->data[from + 1] == '\n')
@@ -79,12 +79,24 @@ count_lines(const char *text, size_t length)
 	return lines;
 }
 
-static struct mg_id
-chain(struct mg_id before, const char *text, size_t length)
+/* Goes by tokens, so that reformatting a statement is no change. */
+static bool
+chain(struct mg_id *checksum, const char *text, size_t length)
 {
-	struct mg_id both[] = { before, mg_id_hash(text, length) };
+	struct mg_lexer lexer = { text, text + length };
+	struct mg_buffer tokens = { 0 };
+	struct mg_token token;
+	bool ok;
 
-	return mg_id_hash(both, sizeof both);
+	mg_buffer_add(&tokens, checksum, sizeof *checksum);
+	while ((token = mg_lexer_next(&lexer)).kind != MG_TOKEN_END) {
+		mg_buffer_add(&tokens, token.text, token.length);
+		mg_buffer_add(&tokens, "", 1);
+	}
+	if ((ok = !tokens.failed))
+		*checksum = mg_id_hash(tokens.data, tokens.length);
+	mg_buffer_free(&tokens);
+	return ok;
 }
 
 static void
@@ -132,17 +144,20 @@ end_statement(struct parser *parser)
 	struct mg_id checksum = migration_checksum(migration, migration->count);
 	struct statement *statement = NULL;
 	struct mg_buffer sql = { 0 };
+	bool hashed;
 
 	if (!parser->in_statement)
 		return true;
 	parser->in_statement = false;
 	substitute(parser, &sql);
-	if (!sql.failed && (statement = add_statement(parser)) != NULL)
+	/* Only a repeatable migration runs again for a placeholder's new value. */
+	hashed = !sql.failed &&
+	    (migration->version == NULL
+		    ? chain(&checksum, sql.data, sql.length)
+		    : chain(&checksum, parser->start, (size_t)(parser->end - parser->start)));
+	if (hashed && (statement = add_statement(parser)) != NULL)
 		*statement = (struct statement){ .sql = json_stringn(sql.data, sql.length),
-			/* Only a repeatable migration runs again for a placeholder's new value. */
-			.checksum = migration->version == NULL
-			    ? chain(checksum, sql.data, sql.length)
-			    : chain(checksum, parser->start, (size_t)(parser->end - parser->start)),
+			.checksum = checksum,
 			.timeout_ms = parser->timeout_ms,
 			.line = parser->start_line,
 			.atomic_section = parser->section_unwrapped ? 0 : parser->sections };

@@ -1,6 +1,6 @@
 /* tools/libmg/migrate/source/script.h: the text of one migration: its markers and statements.
- * The checksum covers the statements that "up" runs and nothing between them, so a byte-order
- * mark, line ends, comments, markers, a down section and the last semicolon do not change it. */
+ * The checksum covers the tokens of the statements that "up" runs. So a byte-order mark, line ends,
+ * spacing, comments, markers, a down section and the last semicolon do not change it. */
 #pragma once
 #include "tools/libmg/migrate/source/set.h"
 

@@ -100,7 +100,6 @@ watch(struct mgc_migrate *run, const char *label, bool quiet)
 		    (event = mgc_migrate_next(run, 0)) != NULL && event->kind != MGC_MIGRATE_DONE) {
 			show_event(event, quiet, terminal);
 			finished = event->finished;
-			progress.total = event->total;
 			snprintf(
 			    failures, sizeof failures, "%lld failed", (long long)event->failed);
 			progress.detail = event->failed > 0 ? failures : NULL;
@@ -108,6 +107,7 @@ watch(struct mgc_migrate *run, const char *label, bool quiet)
 		if (event != NULL)
 			break;
 		fflush(stdout);
+		progress.total = mgc_migrate_total(run);
 		progress_update(&progress, finished);
 		poll(waits, stopping ? 1 : 2, REDRAW_MS);
 		if (!stopping && (stopping = interrupt_requested())) {

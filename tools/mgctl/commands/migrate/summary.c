@@ -182,8 +182,9 @@ print_cancelled(const json_t *tenants)
 	json_array_foreach(cancelled, i, entry) {
 		const char *file = text_of(json_object_get(entry, "error"), "file", NULL);
 
-		print_line("  %s, %s%s", text_of(entry, "tenant", ""),
-		    file != NULL ? "during " : "before any file", file != NULL ? file : "");
+		print_line("  %s, at version %s%s%s", text_of(entry, "tenant", ""),
+		    text_of(entry, "version", "none"), file != NULL ? ", during " : "",
+		    file != NULL ? file : "");
 	}
 	json_decref(cancelled);
 }
