@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Many tenants at once: isolation, stopping, crashes, and what the operator is told.
+# shellcheck disable=SC2030,SC2031 # each test sets RUN_PID for itself
 load ../lib/fixture
 load migrations
 

@@ -135,7 +135,7 @@ read_key(struct worker *worker, struct key_reader *reader, int64_t rowid, int ke
 
 	sqlite3_bind_int64(reader->select, 1, rowid);
 	step = sql_step(worker, reader->select);
-	for (int i = 0; step == SQL_ROW && i < sqlite3_column_count(reader->select); i++) {
+	for (int i = 0; step == SQL_ROW && i < (int)(reader->key_ids.length / sizeof *ids); i++) {
 		const unsigned char *text =
 		    ids[i] == key_id ? sqlite3_column_text(reader->select, i) : NULL;
 

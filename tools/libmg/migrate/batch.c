@@ -91,8 +91,9 @@ list_tenants(struct mgc_migrate *run, struct mgc_outcome *outcome)
 	json_t *listing = NULL;
 	struct mg_error error;
 
-	if (mgc_call(run->db, &call, &reply, outcome) &&
-	    !json_is_array(listing = mg_json_parse(reply.body, reply.body_length, &error))) {
+	if (mgc_call(run->db, &call, &reply, outcome))
+		listing = mg_json_parse(reply.body, reply.body_length, &error);
+	if (outcome->kind == MGC_OK && !json_is_array(listing)) {
 		outcome_invalid_reply(outcome);
 		json_decref(listing);
 		listing = NULL;

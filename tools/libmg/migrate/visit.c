@@ -211,6 +211,10 @@ take_failure(struct visitor *visitor)
 		visit->result = RESULT_CANCELLED;
 	if (visitor->tenant != NULL && !outcome_has_code(&failure, MG_MIGRATION_REFUSED))
 		examine_failure(visitor, &failure);
+	/* The usual advice, not to retry, is wrong for a migration. */
+	if (failure.kind == MGC_OUTCOME_UNKNOWN)
+		TEXT_SET(failure.message,
+		    "the server could not say whether this committed; run it again, since the ledger knows");
 	if (visit->result != RESULT_MIGRATED && visit->result != RESULT_CURRENT &&
 	    (visit->failure = malloc(sizeof failure)) != NULL)
 		*visit->failure = failure;
