@@ -5,8 +5,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "shm/clock.h"
-#include "supervisor/log.h"
+#include "supervisor/timer.h"
 
 #define COLUMNS \
 	"id, kind, name, owner, tenant, role, hash, created_at_ms, expires_at_ms, max_timeout_ms," \
@@ -139,20 +138,17 @@ purge_token(struct credential *credential)
 static void
 wake_at(struct credential *credential, int64_t unix_ms)
 {
-	int64_t wait_ms = MIN(MAX(unix_ms - mg_unix_ms(), 1), HOUR_MS);
+	int64_t wait_ms = unix_ms - mg_unix_ms();
 
-	evtimer_add(
-	    credential->timer, (&(struct timeval){ wait_ms / 1000, wait_ms % 1000 * 1000 }));
+	timer_after_ms(credential->timer, MIN(wait_ms, HOUR_MS));
 }
 
-static void
-check_expiry(evutil_socket_t fd, short what, void *arg)
+EVENT_CALLBACK(check_expiry, arg)
 {
 	struct credential *credential = arg;
 	const struct grant *grant = &credential->grant;
 	int64_t purge_at_ms = grant->expires_at_ms + EXPIRED_LISTED_MS;
 
-	(void)fd, (void)what;
 	if (!grant_expired(grant)) {
 		wake_at(credential, grant->expires_at_ms);
 		return;

@@ -37,11 +37,14 @@ take_result(void *arg, struct query_result *result, struct mg_error *error)
 	enum mg_upkeep_action action = job->upkeep.action;
 	bool ok = (result->fd != -1) == (action == MG_UPKEEP_BACKUP);
 
-	if (ok && (action == MG_UPKEEP_CHECK || action == MG_UPKEEP_VACUUM))
-		ok =
-		    json_is_object(job->report = mg_json_parse(result->bytes, result->size, error));
-	else if (ok && action != MG_UPKEEP_BACKUP && (ok = result->size == sizeof job->facts))
-		memcpy(&job->facts, result->bytes, sizeof job->facts);
+	if (ok && (action == MG_UPKEEP_CHECK || action == MG_UPKEEP_VACUUM)) {
+		job->report = mg_json_parse(result->bytes, result->size, error);
+		ok = json_is_object(job->report);
+	} else if (ok && action != MG_UPKEEP_BACKUP) {
+		ok = result->size == sizeof job->facts;
+		if (ok)
+			memcpy(&job->facts, result->bytes, sizeof job->facts);
+	}
 	return ok || mg_fail(error, MG_WORKER_CRASHED, "the worker's answer is malformed");
 }
 

@@ -5,8 +5,8 @@
 #include <sys/param.h>
 
 #include "protocol/ipc/fault.h"
-#include "shm/clock.h"
 #include "supervisor/log.h"
+#include "supervisor/timer.h"
 
 #define TIME_FORMAT "%Y%m%dT%H%M%SZ"
 #define DROPPED ".dropped."
@@ -116,15 +116,13 @@ swept(struct task *task)
 {
 	struct trash *trash = CONTAINER_OF(task, struct trash, sweep);
 
-	evtimer_add(trash->timer, &(struct timeval){ .tv_sec = trash->wait_s });
+	timer_after_ms(trash->timer, trash->wait_s * 1000);
 }
 
-static void
-start_sweep(evutil_socket_t fd, short what, void *arg)
+EVENT_CALLBACK(start_sweep, arg)
 {
 	struct trash *trash = arg;
 
-	(void)fd, (void)what;
 	trash->sweep = (struct task){ .work = sweep, .done = swept };
 	catalog_sweep(trash->catalog, &trash->sweep);
 }

@@ -124,6 +124,15 @@ admin_list(const struct call *call, const char *path, const struct field *fields
 	return target_close(&target);
 }
 
+struct route
+admin_route(const char *before, const char *name, const char *after)
+{
+	struct route route;
+
+	snprintf(route.text, sizeof route.text, "%s%s%s", before, path_escape(name).text, after);
+	return route;
+}
+
 const char *
 member_text(const json_t *object, const char *key)
 {

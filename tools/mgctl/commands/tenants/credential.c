@@ -14,10 +14,6 @@
 #define TOKEN_PREFIX "mg_"
 #define SHORTEST_ID_PREFIX 4
 
-struct route {
-	char text[PATH_SEGMENT_SIZE + 64];
-};
-
 static void
 add_number(json_t *body, const struct call *call, const char *option, const char *key)
 {
@@ -54,14 +50,14 @@ read_terms(const struct call *call, const char *name)
 }
 
 static int
-list(const struct call *call, const char *kind, const struct field *first)
+list(const struct call *call, const char *kind, const struct field *fields)
 {
 	const char *tenant = call_text(call, "tenant");
 	struct route route;
 
 	snprintf(route.text, sizeof route.text, "/admin/%s%s%s", kind,
 	    tenant != NULL ? "?tenant=" : "", tenant != NULL ? path_escape(tenant).text : "");
-	return admin_list(call, route.text, first);
+	return admin_list(call, route.text, fields);
 }
 
 static const struct field columns[] = { { "ID", "id", FIELD_PLAIN },
@@ -210,16 +206,6 @@ send_password(const struct call *call, const char *path, json_t *body,
 	return EXIT_FAILED;
 }
 
-static struct route
-user_route(const struct call *call, const char *action)
-{
-	struct route route;
-
-	snprintf(route.text, sizeof route.text, "/admin/users/%s%s",
-	    path_escape(call->args[1]).text, action);
-	return route;
-}
-
 static void
 say_created(const struct call *call, const json_t *answer)
 {
@@ -244,8 +230,8 @@ say_changed(const struct call *call, const json_t *answer)
 static int
 run_user_passwd(const struct call *call)
 {
-	return send_password(
-	    call, user_route(call, "/password").text, must(json_object()), say_changed);
+	return send_password(call, admin_route("/admin/users/", call->args[1], "/password").text,
+	    must(json_object()), say_changed);
 }
 
 static void
@@ -258,7 +244,8 @@ say_dropped(const struct call *call, const json_t *answer)
 static int
 run_user_drop(const struct call *call)
 {
-	return admin_change(call, "DELETE", user_route(call, "").text, NULL, say_dropped);
+	return admin_change(call, "DELETE", admin_route("/admin/users/", call->args[1], "").text,
+	    NULL, say_dropped);
 }
 
 /* clang-format off */

@@ -8,18 +8,10 @@
 #include "tools/mgctl/frame/show.h"
 #include "tools/mgctl/frame/terminal.h"
 
-struct route {
-	char text[PATH_SEGMENT_SIZE + 64];
-};
-
 static struct route
 route_of(const struct call *call, const char *action)
 {
-	struct route route;
-
-	snprintf(route.text, sizeof route.text, "/admin/tenants/%s%s",
-	    path_escape(call->args[1]).text, action);
-	return route;
+	return admin_route("/admin/tenants/", call->args[1], action);
 }
 
 static json_int_t
@@ -31,11 +23,9 @@ member_number(const json_t *object, const char *key)
 static int
 run_list(const struct call *call)
 {
-	char path[64];
+	const char *sort = call_has(call, "sort") ? call_text(call, "sort") : "name";
 
-	snprintf(path, sizeof path, "/admin/tenants?sort=%s",
-	    call_has(call, "sort") ? call_text(call, "sort") : "name");
-	return admin_list(call, path,
+	return admin_list(call, admin_route("/admin/tenants?sort=", sort, "").text,
 	    FIELDS({ "NAME", "name", FIELD_PLAIN }, { "STATE", "state", FIELD_PLAIN },
 		{ "SIZE", "size_bytes", FIELD_SIZE }, { "RUNNING", "running", FIELD_PLAIN },
 		{ "QUEUED", "queued", FIELD_PLAIN }, { "QUERIES", "usage.queries", FIELD_PLAIN },

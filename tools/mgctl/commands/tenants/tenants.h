@@ -29,6 +29,13 @@ int admin_change(const struct call *, const char *method, const char *path, json
 struct field;
 int admin_list(const struct call *, const char *path, const struct field *);
 
+struct route {
+	char text[PATH_SEGMENT_SIZE + 64];
+};
+
+/* The name, escaped, between two literal parts of a path. */
+struct route admin_route(const char *before, const char *name, const char *after);
+
 /* A member's text, or "" if it has none. */
 const char *member_text(const json_t *, const char *key);
 /* These return EXIT_OK, or complain of wrong usage. The settings are the KEY=VALUE arguments from
