@@ -337,7 +337,8 @@ blame(struct query *query, const siginfo_t *how)
 	else
 		snprintf(cause, sizeof cause, "signal %d, %s", how->si_status,
 		    strsignal(how->si_status));
-	if (query->spec.session != NULL)
+	/* A migration's session is the tool's own business, and means nothing to its user. */
+	if (query->spec.session != NULL && query->spec.job.op != MG_OP_MIGRATE)
 		mg_fail(&error, MG_SESSION_LOST,
 		    "the session's worker died (%s); open a new session", cause);
 	else
