@@ -315,20 +315,29 @@ paths:
     post:
       operationId: createTenant
       tags: [tenants]
-      summary: Create an empty tenant
+      summary: Create one empty tenant, or many
       requestBody:
         required: true
         content:
           application/json:
             schema:
               type: object
-              required: [name]
+              oneOf: [{required: [name]}, {required: [names]}]
               additionalProperties: false
               properties:
                 name: {type: string, pattern: "^[a-z0-9][a-z0-9_-]{0,62}$"}
+                names: {type: array, maxItems: 1000, items: {type: string}}
                 settings: {$ref: "#/components/schemas/Settings"}
                 suspended: {type: boolean}
       responses:
+        "200":
+          description: For "names"
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [created, existing]
+                additionalProperties: {type: array, items: {type: string}}
         "201": {$ref: "#/components/responses/Tenant"}
         default: {$ref: "#/components/responses/Problem"}
   /admin/tenants/{name}:
@@ -1035,6 +1044,7 @@ components:
         sessions: {type: integer}
         usage: {type: object, additionalProperties: {type: integer}}
         settings: {$ref: "#/components/schemas/Settings"}
+        origin: {type: string, description: The note given with its import}
         overrides: {$ref: "#/components/schemas/Settings"}
     Role: {enum: [read, write, admin], default: write}
     Terms:

@@ -70,7 +70,7 @@ def long_script():
 
 def late_cancels():
     first, second, control = Client(), Client(), Client()
-    for turn in range(2000):
+    for turn in range(2000 if os.environ["MG_VARIANT"] == "test" else 300):
         victim = first.start("SELECT 1")
         second.start(f"SELECT {turn} AS n")
         for _ in range(turn % 50 * 200):

@@ -107,6 +107,7 @@ def tour_tenants(call):
     tenant = "/admin/tenants/{name}"
     call("POST /admin/tenants", {"name": "a", "settings": {"max_running": 1}})
     call("POST /admin/tenants", {"name": "a"}, fails=True)
+    call("POST /admin/tenants", {"names": ["a", "c"]})
     call(f"PATCH {tenant}", {"settings": {"max_running": None}}, name="a")
     for action in "suspend", "resume", "vacuum", "check":
         call(f"POST {tenant}/{action}", name="a")
