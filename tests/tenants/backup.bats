@@ -176,5 +176,6 @@ damage() {
 @test "vacuum gives the space back" {
 	in_tenant acme must "CREATE TABLE big AS SELECT zeroblob(2000000); DROP TABLE big"
 	assert_equal "$(tenant vacuum acme --json | jq -c '[.before_bytes > 2000000, .after_bytes]')" "[true,12288]"
-	assert_equal "$(shown acme .size_bytes) $(total acme)" "12288 4250"
+	wait_until prints 12288 shown acme .size_bytes
+	assert_equal "$(total acme)" 4250
 }
