@@ -8,6 +8,7 @@
 #include "tools/libmg/outcome.h"
 
 #define SAMPLE_SIZE 16
+#define QUICK_MS 100
 /* Tenants that appear during a round get the next one; after the last they are left out. */
 #define ROUNDS 4
 
@@ -143,10 +144,20 @@ count_visit(struct mgc_migrate *run, const struct visit *visit)
 		else if (run->counts[RESULT_FAILED] + 1 == run->max_failures)
 			run->stopped = "max_failures";
 	}
+	run->quick = visit->elapsed_ms < QUICK_MS;
 	run->counts[RESULT_NOT_STARTED]--;
 	run->counts[visit->result]++;
 	event_tenant(run, visit);
 	pthread_cond_broadcast(&run->changed);
+}
+
+/* Under the lock. */
+static int64_t
+places(const struct mgc_migrate *run)
+{
+	int64_t jobs = run->quick ? run->quick_jobs : run->jobs;
+
+	return canaries_wanted(run) > 0 ? MIN(jobs, canaries_wanted(run)) : jobs;
 }
 
 /* Under the lock. */
@@ -155,8 +166,7 @@ take_visit(struct mgc_migrate *run)
 {
 	struct visit *visit;
 
-	while (run->stopped == NULL && canaries_wanted(run) > 0 &&
-	    run->running >= canaries_wanted(run))
+	while (run->stopped == NULL && run->running >= places(run))
 		pthread_cond_wait(&run->changed, &run->lock);
 	if (run->stopped != NULL || atomic_load(&run->cancelled) || (visit = run->next) == NULL)
 		return NULL;
@@ -187,7 +197,7 @@ work(void *arg)
 static void
 run_jobs(struct mgc_migrate *run)
 {
-	int64_t wanted = MIN(run->jobs, run->counts[RESULT_NOT_STARTED]) - 1, started = 0;
+	int64_t wanted = MIN(run->quick_jobs, run->counts[RESULT_NOT_STARTED]) - 1, started = 0;
 	pthread_t *threads = calloc((size_t)wanted + 1, sizeof *threads);
 
 	while (threads != NULL && started < wanted &&

@@ -14,6 +14,8 @@
 #include "tools/libmg/migrate/visit.h"
 
 #define DEFAULT_JOBS 4
+/* A quick tenant mostly waits for syncs, so more are needed to keep the cores busy. */
+#define DEFAULT_QUICK_JOBS 8
 #define MAX_JOBS 256
 #define MAX_TIMEOUT_MS (INT64_C(365) * 24 * 3600 * 1000)
 
@@ -95,6 +97,7 @@ take_options(
 	run->timeout_ms = options->timeout_ms > 0 ? MIN(options->timeout_ms, MAX_TIMEOUT_MS)
 						  : MG_DEFAULT_STATEMENT_TIMEOUT_MS;
 	run->jobs = options->jobs > 0 ? options->jobs : DEFAULT_JOBS;
+	run->quick_jobs = options->jobs > 0 ? options->jobs : DEFAULT_QUICK_JOBS;
 	run->canary = options->action != MGC_MIGRATE_STATUS ? options->canary : 0;
 	run->max_failures = options->max_failures;
 	run->dry_run = options->dry_run;

@@ -67,7 +67,8 @@ struct mgc_migrate {
 	bool to_none; /* baseline: no migration counts as applied */
 	const struct tool *from;
 	json_t *patterns;
-	int64_t timeout_ms, jobs, canary, max_failures;
+	int64_t timeout_ms, canary, max_failures;
+	int64_t jobs, quick_jobs; /* tenants at once; and while they are quick */
 	bool dry_run;
 	int64_t started_ns;
 
@@ -82,6 +83,7 @@ struct mgc_migrate {
 	struct visit *next; /* the first that no job has taken */
 	int64_t total, running, counts[NRESULTS];
 	const char *stopped; /* why no further tenant is started, or NULL */
+	bool quick; /* the last tenant was */
 	bool abandoned; /* nobody will answer a CALL any more */
 	json_t *plans; /* by state, the address of each as an integer */
 	const struct plan *usual; /* the plan that the last tenant started from */
