@@ -7,6 +7,7 @@
 #include <sys/param.h>
 
 #include "protocol/api/json.h"
+#include "supervisor/ids.h"
 #include "supervisor/query/session.h"
 
 #define MAX_SESSION_HEADER 256
@@ -99,7 +100,7 @@ read_id(struct options *options, struct request *request, const json_t *body, co
 
 	options->id_given = text != NULL;
 	if (text == NULL) {
-		options->id = mg_id_random();
+		options->id = id_fresh();
 	} else if (!mg_id_parse(text, member != NULL ? json_string_length(member) : strlen(text),
 		       &options->id)) {
 		options->anonymous = true;

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "protocol/ipc/fault.h"
+#include "supervisor/ids.h"
 #include "supervisor/query/turn.h"
 
 #define ALL_SLOTS ((UINT64_C(1) << MG_MARKER_SLOTS) - 1)
@@ -83,7 +84,7 @@ bool
 intent_begin(struct query *query)
 {
 	struct tenant *tenant = query->spec.tenant;
-	struct receipt_record record = { .intent = mg_id_random(),
+	struct receipt_record record = { .intent = id_fresh(),
 		.tenant = tenant->id,
 		.owner = query->caller.owner,
 		.key = query->spec.key,

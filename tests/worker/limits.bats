@@ -54,6 +54,20 @@ setup() {
 	gives 'INSERT INTO t VALUES (zeroblob(4000)); VACUUM; SELECT count(*) AS n FROM t' '[{"n":11}]'
 }
 
+@test "near min_free_space a large tenant is stopped while a small one still grows" {
+	local free
+	free=$(df --output=avail -B1 "$BATS_TEST_TMPDIR" | tail -n 1)
+	start_mgd
+	create_tenant small
+	must 'CREATE TABLE t(b)'
+	stop_mgd
+	truncate -s $((free / 65536 * 65536)) "$DATA/tenants/default/db.sqlite" # with a hole
+	start_mgd --set min_free_space=$((free * 7 / 10))
+	refused STORAGE_LIMIT_EXCEEDED min_free_space 'INSERT INTO t VALUES (zeroblob(900000))'
+	in_tenant small must 'CREATE TABLE t AS SELECT zeroblob(900000) AS b'
+	assert_equal "$(in_tenant small scalar 'SELECT length(b) FROM t')" 900000
+}
+
 @test "below min_free_space nothing grows, and reads, deletes and reconciliation go on" {
 	start_mgd
 	must "CREATE TABLE t AS $(series 2000) SELECT n, randomblob(3000) AS b FROM c; CREATE TABLE u(a)"

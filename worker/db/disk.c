@@ -39,14 +39,33 @@ file_of(sqlite3_file *handle)
 	return (struct file *)((char *)handle + unix_vfs->szOsFile);
 }
 
+static int64_t
+size_of(const char *name)
+{
+	struct stat status;
+
+	return stat(name, &status) == 0 ? status.st_size : 0;
+}
+
+static int64_t
+own_bytes(const struct worker *worker)
+{
+	return size_of(MG_FILE_DATABASE) + size_of(MG_FILE_DATABASE "-wal") +
+	    worker->disk.temp_bytes + worker->disk.spool_bytes;
+}
+
+/* On top of min_free_space, a tenant must leave free as much as it has taken, up to as much again.
+ * So the one that fills the disk is stopped while smaller ones can still grow. */
 bool
 disk_has_room(struct worker *worker)
 {
+	int64_t floor = worker->open.min_free_space, spare = -1;
 	struct statfs status;
 
+	if (statfs(".", &status) == 0)
+		spare = (int64_t)status.f_bavail * status.f_bsize - floor;
 	worker->disk.unchecked_bytes = 0;
-	worker->disk.has_room = statfs(".", &status) == 0 &&
-	    status.f_bavail * (uint64_t)status.f_bsize >= (uint64_t)worker->open.min_free_space;
+	worker->disk.has_room = spare >= floor || spare >= own_bytes(worker);
 	return worker->disk.has_room;
 }
 
@@ -144,9 +163,7 @@ disk_report_wal(struct worker *worker, int64_t frames)
 bool
 disk_wal_is_long(void)
 {
-	struct stat status;
-
-	return stat(MG_FILE_DATABASE "-wal", &status) == 0 && status.st_size > DISK_WAL_KEPT_BYTES;
+	return size_of(MG_FILE_DATABASE "-wal") > DISK_WAL_KEPT_BYTES;
 }
 
 static int

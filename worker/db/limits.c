@@ -110,8 +110,8 @@ limits_fail_full(struct worker *worker)
 		    mg_size_format(settings->max_temp_size).text);
 	if (refusal == DISK_LOW || worker->limits.disk_low)
 		return mg_fail(&worker->error, MG_STORAGE_LIMIT_EXCEEDED,
-		    "the disk has less free than min_free_space (%s), so nothing may grow; reads and "
-		    "deletes still work",
+		    "the disk is at or near min_free_space (%s), so this tenant may not grow; reads "
+		    "and deletes still work",
 		    mg_size_format(settings->min_free_space).text);
 	if (worker->limits.applied_page_limit > 0 && !worker->disk.exempt)
 		return mg_fail(&worker->error, MG_STORAGE_LIMIT_EXCEEDED,
