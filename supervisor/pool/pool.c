@@ -40,6 +40,8 @@ dismiss_spares(struct tenant *tenant)
 
 	while ((spare = TAILQ_FIRST(&tenant->workers.spares)) != NULL)
 		worker_dismiss(spare);
+	if (tenant->workers.anchor != NULL)
+		worker_dismiss(tenant->workers.anchor);
 }
 
 static bool
@@ -111,10 +113,18 @@ make_room(struct pool *pool)
 
 	for (; tenant != NULL && pool->spare_count > MAX_SPARES;
 	     tenant = TAILQ_PREV(tenant, tenant_list, workers.warm_link)) {
-		seen += tenant->workers.spare_count;
+		seen += tenant->workers.spare_count + (tenant->workers.anchor != NULL);
 		if (seen > MAX_SPARES)
 			dismiss_spares(tenant);
 	}
+}
+
+/* Only while it is used again and again, and its workers do not stay by themselves. */
+static bool
+lacks_anchor(const struct tenant *tenant)
+{
+	return tenant->workers.anchor == NULL && tenant->workers.wanted_spares > 1 &&
+	    tenant->settings.queries_per_worker == 1;
 }
 
 static void
@@ -127,6 +137,10 @@ offer(struct worker *worker, bool first)
 
 	if (worker->era != own->era || !wanted) {
 		worker_dismiss(worker);
+	} else if (lacks_anchor(tenant)) {
+		worker->state = WORKER_SPARE;
+		own->anchor = worker;
+		pool->spare_count++;
 	} else {
 		worker->state = WORKER_SPARE;
 		if (first)
@@ -179,8 +193,12 @@ pool_withdraw(struct worker *worker)
 
 	if (worker->state != WORKER_SPARE)
 		return;
-	TAILQ_REMOVE(&tenant->workers.spares, worker, link);
-	tenant->workers.spare_count--;
+	if (worker == tenant->workers.anchor) {
+		tenant->workers.anchor = NULL;
+	} else {
+		TAILQ_REMOVE(&tenant->workers.spares, worker, link);
+		tenant->workers.spare_count--;
+	}
 	pool_of(tenant)->spare_count--;
 	worker->state = WORKER_TAKEN;
 }

@@ -28,6 +28,9 @@ struct tenant_admission {
 
 struct tenant_workers {
 	struct worker_list spares; /* ready for a job, next one first */
+	/* It takes no job and only keeps the database open. Whenever the last worker left before the
+	 * next had come, that one would have to rebuild the WAL index. */
+	struct worker *anchor;
 	struct query_list starting; /* they have a slot, and wait for a worker */
 	int count, spare_count, forking, starting_count;
 	int wanted_spares;
