@@ -13,12 +13,12 @@ struct intent {
 	LIST_ENTRY(intent) link;
 	struct query *query; /* NULL once that has ended */
 	int marker; /* its slot, from its first turn on */
-	bool synced;
+	bool hurried, synced;
 };
 
 /* Gives the query an intent for this record, which is in the file already. */
 struct intent *intent_adopt(struct query *, const struct receipt_record *);
-/* Gives the query a new intent, and has it synced. The turn is advanced when that is done. */
+/* Gives the query a new intent, and appends it. The turn is advanced when it is synced. */
 bool intent_begin(struct query *);
 bool intent_slot_free(const struct tenant *);
 /* Takes this marker slot, or with NO_MARKER any free one. */

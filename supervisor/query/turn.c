@@ -5,6 +5,8 @@
 #include "supervisor/query/intent.h"
 #include "supervisor/query/scheduler.h"
 
+#define SYNC_AHEAD 3 /* places in the line */
+
 static bool
 reconciles(const struct query *query)
 {
@@ -63,11 +65,38 @@ grant(struct query *query)
 	mg_fault("after-grant");
 }
 
+static bool
+needs_hurry(const struct query *query)
+{
+	return query->wants_intent && !query->intent->synced && !query->intent->hurried;
+}
+
+/* An intent's sync competes with commits for the disk. So it is put off until the intent is near
+ * the head of the line, and then serves everyone who has joined the line meanwhile. */
+static void
+sync_intents_if_due(struct tenant *tenant, const struct query *next)
+{
+	bool due = next != NULL && needs_hurry(next);
+	struct query *query = TAILQ_FIRST(&tenant->turn.waiting);
+
+	for (int place = 0; query != NULL && place < SYNC_AHEAD; place++) {
+		due |= needs_hurry(query);
+		query = TAILQ_NEXT(query, link);
+	}
+	if (!due)
+		return;
+	TAILQ_FOREACH(query, &tenant->turn.waiting, link)
+		if (query->wants_intent)
+			query->intent->hurried = true;
+	receipts_hurry(tenant->server);
+}
+
 void
 turn_advance(struct tenant *tenant)
 {
 	struct query *query = next_in_line(tenant);
 
+	sync_intents_if_due(tenant, query);
 	if (query == NULL || (query->wants_intent && !query->intent->synced))
 		return;
 	if (lacks_slot(query))

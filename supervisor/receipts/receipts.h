@@ -59,7 +59,8 @@ void receipts_close(struct server *);
 bool receipts_recover(struct server *,
     struct receipt_entry *(*adopt)(struct server *, const struct receipt_record *));
 
-/* Appends the intent and syncs it. With check_id, the history is asked for the id meanwhile. */
+/* Appends the intent, to be synced at the next receipts_hurry() or within a second. With check_id,
+ * the history is asked for the id meanwhile. */
 void receipts_intend(struct server *, struct receipt_entry *, bool check_id);
 /* Appends the outcome that the entry's record now holds; if the disk works, it survives a SIGKILL
  * once this returns. Also for an intent that is still being synced, or that failed. The first
@@ -67,7 +68,7 @@ void receipts_intend(struct server *, struct receipt_entry *, bool check_id);
  * It is synced with the next intent, or within a second. Once intended() has had an error, nothing
  * is kept of the request, and durable() follows without waiting for the disk. */
 void receipts_settle(struct server *, struct receipt_entry *);
-/* Someone waits for durable(): sync now. */
+/* Someone waits for intended() or durable(): sync now. */
 void receipts_hurry(struct server *);
 
 /* Finds the outcome of a query id, among all that were settled before this call. The record is

@@ -30,7 +30,7 @@ struct syncer {
 	struct entry_list intents; /* waiting for the next sync */
 	struct entry_list outcomes; /* by ticket */
 	struct entry_list refused; /* settled, with nothing to wait for */
-	bool busy, failing;
+	bool intents_wanted, busy, failing;
 
 	/* The task that is under way. */
 	struct task task;

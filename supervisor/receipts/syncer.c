@@ -9,7 +9,7 @@
 #include "supervisor/receipts/store.h"
 #include "supervisor/timer.h"
 
-#define OUTCOME_DELAY_MS 900
+#define SYNC_DELAY_MS 900 /* for what nobody has asked to hurry */
 #define RETRY_DELAY_MS 250
 
 void
@@ -44,7 +44,7 @@ close_intent(struct receipts *receipts, struct receipt_entry *entry, bool keep)
 	if (keep)
 		passage->ticket = ticket;
 	entry->passage = NULL;
-	timer_ensure_ms(receipts->syncer.deadline, OUTCOME_DELAY_MS);
+	timer_ensure_ms(receipts->syncer.deadline, SYNC_DELAY_MS);
 	if (!journal_usable(&receipts->journal))
 		syncer_kick(receipts);
 	return ticket;
@@ -70,7 +70,7 @@ receipts_intend(struct server *server, struct receipt_entry *entry, bool check_i
 	else
 		append(receipts, passage_slot(entry->passage));
 	STAILQ_INSERT_TAIL(&receipts->syncer.intents, entry, intent_link);
-	syncer_kick(receipts);
+	timer_ensure_ms(receipts->syncer.deadline, SYNC_DELAY_MS);
 }
 
 static void
@@ -109,6 +109,7 @@ receipts_hurry(struct server *server)
 	struct syncer *syncer = &server->receipts->syncer;
 
 	syncer->wanted_ticket = syncer->last_ticket;
+	syncer->intents_wanted = !STAILQ_EMPTY(&syncer->intents);
 	syncer_kick(server->receipts);
 }
 
@@ -276,6 +277,7 @@ start_sync(struct receipts *receipts, const struct journal *journal)
 	struct syncer *syncer = &receipts->syncer;
 
 	STAILQ_CONCAT(&syncer->batch, &syncer->intents);
+	syncer->intents_wanted = false;
 	syncer->installing = journal == &receipts->successor;
 	syncer->must_sync = syncer->installing || syncer->last_ticket > syncer->synced_ticket;
 	syncer->has_history = receipts->has_history;
@@ -350,7 +352,7 @@ EVENT_CALLBACK(advance, arg)
 		note_failure(receipts, receipts->journal.failure);
 	if (needs_new_file(receipts))
 		submit(syncer, create_work, create_done);
-	else if (!STAILQ_EMPTY(&syncer->intents) || syncer->wanted_ticket > syncer->synced_ticket)
+	else if (syncer->intents_wanted || syncer->wanted_ticket > syncer->synced_ticket)
 		start_sync(receipts, &receipts->journal);
 }
 
