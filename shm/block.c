@@ -85,13 +85,14 @@ mg_block_operation(const struct mg_block *block, char out[MG_OPERATION_SIZE])
 }
 
 void
-mg_block_open(struct mg_block *block, uint64_t generation, int64_t deadline_ns)
+mg_block_open(struct mg_block *block, uint64_t generation, int64_t deadline_ns, enum mg_state phase,
+    const struct mg_receipt *receipt)
 {
 	block->version = MG_SHM_VERSION;
-	memset(block->receipts, 0, sizeof block->receipts);
+	block->receipts[0] = block->receipts[1] = *receipt;
 	memset(&block->progress, 0, sizeof block->progress);
 	atomic_store(&block->deadline_ns, deadline_ns);
-	atomic_store(&block->word, pack(generation, MG_QUEUED, MG_REASON_NONE));
+	atomic_store(&block->word, pack(generation, phase, MG_REASON_NONE));
 }
 
 struct mg_word

@@ -108,8 +108,10 @@ bool mg_block_receipt(const struct mg_block *, struct mg_receipt *out);
 /* The leading capital letters of the operation, which may be none. */
 void mg_block_operation(const struct mg_block *, char out[MG_OPERATION_SIZE]);
 
-/* mgd. Closing returns the last word. */
-void mg_block_open(struct mg_block *, uint64_t generation, int64_t deadline_ns);
+/* mgd. A block can be poisoned the moment that it is open, so it opens with the phase and receipt
+ * that are true of its query. Closing returns the last word. */
+void mg_block_open(struct mg_block *, uint64_t generation, int64_t deadline_ns, enum mg_state phase,
+    const struct mg_receipt *);
 struct mg_word mg_block_close(struct mg_block *, uint64_t generation);
 
 /* The worker. Moving to MG_COMMIT_CRITICAL enters the fence, and moving on leaves it. Returns

@@ -5,6 +5,7 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 
+#include "protocol/ipc/fault.h"
 #include "supervisor/log.h"
 #include "supervisor/pool/pool.h"
 #include "supervisor/query/checkpoint.h"
@@ -18,7 +19,7 @@
 
 /* Moves the query to another block, and returns any poison that came before mgctl could know. */
 static enum mg_reason
-change_block(struct query *query, struct worker *worker)
+change_block(struct query *query, struct worker *worker, enum mg_state phase)
 {
 	struct mg_block *old = query->block;
 
@@ -29,7 +30,8 @@ change_block(struct query *query, struct worker *worker)
 		worker->query = query;
 	query->block = worker != NULL ? worker->shared->block
 				      : board_lobby_block(query->server->board, query->slot);
-	mg_block_open(query->block, query->generation, query->record->deadline_ns);
+	mg_block_open(query->block, query->generation, query->record->deadline_ns, phase,
+	    &query->record->status.receipt);
 	query_publish(query);
 	return mg_block_close(old, query->generation).poison;
 }
@@ -45,7 +47,7 @@ dispatch_run(struct query *query, struct worker *worker)
 
 	if (query->spec.session != NULL)
 		session_attach(query->spec.session, worker);
-	if ((poison = change_block(query, worker)) != MG_REASON_NONE) {
+	if ((poison = change_block(query, worker, MG_QUEUED)) != MG_REASON_NONE) {
 		query_cancel(query, poison);
 		return;
 	}
@@ -368,14 +370,15 @@ orphaned(struct query *query, const siginfo_t *how)
 	} else if (sound && word.phase == MG_QUEUED && query->stage == STAGE_RUNNING &&
 	    query->intent == NULL && query->spec.session == NULL &&
 	    query->attempts < MAX_ATTEMPTS) {
-		poison = change_block(query, NULL);
+		poison = change_block(query, NULL, MG_QUEUED);
 		scheduler_move(query, STAGE_STARTING);
 		if (poison != MG_REASON_NONE)
 			query_cancel(query, poison);
 		pool_supply(worker->tenant);
 	} else if (may_commit) {
 		blame(query, how);
-		change_block(query, NULL);
+		change_block(query, NULL, MG_COMMIT_CRITICAL);
+		mg_fault("before-settle");
 		settle_query(query);
 	} else {
 		blame(query, how);

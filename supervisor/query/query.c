@@ -47,7 +47,8 @@ query_show(struct query *query, struct mg_error *error)
 	if (!board_slot_take(board, &query->slot, error))
 		return false;
 	query->block = board_lobby_block(board, query->slot);
-	mg_block_open(query->block, query->generation, query->record->deadline_ns);
+	mg_block_open(query->block, query->generation, query->record->deadline_ns, MG_QUEUED,
+	    &query->record->status.receipt);
 	query_publish(query);
 	return true;
 }

@@ -162,8 +162,6 @@ settle_query(struct query *query)
 {
 	event_del(&query->timer);
 	enter_settling(query);
-	mg_block_publish(query->block, &query->record->status.receipt);
-	mg_block_move(query->block, query->generation, MG_COMMIT_CRITICAL);
 }
 
 /* A drop settles every intent first, so this one's tenant was removed behind mgd's back, and its
