@@ -114,6 +114,7 @@ paths:
               schema: {type: string}
           content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}
         "404": {$ref: "#/components/responses/QueryNotFound"}
+        "423": {$ref: "#/components/responses/Elsewhere"}
         "503": {$ref: "#/components/responses/Text"}
   /queries/{id}/cancel:
     parameters:
@@ -128,6 +129,7 @@ paths:
         "202": {$ref: "#/components/responses/Cancel"}
         "404": {$ref: "#/components/responses/QueryNotFound"}
         "409": {$ref: "#/components/responses/Cancel"}
+        "423": {$ref: "#/components/responses/Elsewhere"}
         "429": {$ref: "#/components/responses/QueryFailure"}
         "503": {$ref: "#/components/responses/Text"}
 
@@ -293,10 +295,31 @@ paths:
         - {name: since, in: query, description: Unix milliseconds, schema: {type: integer}}
         - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
         - {name: before, in: query, description: The previous answer's "next", schema: {type: string}}
+        - {name: after, in: query, description: An earlier answer's "latest", schema: {type: string}}
+        - {name: packed, in: query, description: Each as text for another node, schema: {const: true}}
       responses:
         "200":
           description: One page of them
           content: {application/json: {schema: {$ref: "#/components/schemas/Receipts"}}}
+        default: {$ref: "#/components/responses/Problem"}
+    post:
+      operationId: addReceipts
+      tags: [server]
+      summary: Keep the packed receipts of a tenant that is moving here
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [receipts]
+              properties: {receipts: {type: array, maxItems: 1000, items: {type: string}}}
+      responses:
+        "200":
+          description: They are synced
+          content:
+            application/json:
+              schema: {type: object, required: [added], properties: {added: {type: integer}}}
         default: {$ref: "#/components/responses/Problem"}
 
   /admin/tenants:
@@ -306,6 +329,7 @@ paths:
       summary: The tenants that the caller administers
       parameters:
         - {name: sort, in: query, schema: {enum: [name, size, load], default: name}}
+        - {name: elsewhere, in: query, description: Also those that another node has, schema: {const: true}}
       responses:
         "200":
           description: Each with its size and usage
@@ -469,6 +493,114 @@ paths:
                   ok: {type: boolean}
                   problems: {type: array, items: {type: string}}
                   foreign_key_violations: {type: integer}
+        default: {$ref: "#/components/responses/Problem"}
+  /admin/tenants/{name}/move:
+    parameters: [{$ref: "#/components/parameters/Name"}]
+    get:
+      operationId: showMove
+      tags: [tenants]
+      summary: Where a tenant stands in a move between nodes
+      description: The steps below are for `mgctl tenant move`; docs/operating.md gives their order.
+      responses:
+        "200": {$ref: "#/components/responses/Move"}
+        default: {$ref: "#/components/responses/Problem"}
+  /admin/tenants/{name}/move/leave:
+    parameters: [{$ref: "#/components/parameters/Name"}]
+    post:
+      operationId: leaveMove
+      tags: [tenants]
+      summary: On the old node, stop the tenant and give its manifest
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [to]
+              properties: {to: {type: string, minLength: 1, maxLength: 511}}
+      responses:
+        "200": {$ref: "#/components/responses/Move"}
+        default: {$ref: "#/components/responses/Problem"}
+  /admin/tenants/{name}/move/expect:
+    parameters: [{$ref: "#/components/parameters/Name"}]
+    post:
+      operationId: expectMove
+      tags: [tenants]
+      summary: On the new node, take its name, settings and credentials
+      parameters:
+        - $ref: "#/components/parameters/Move"
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [from, manifest]
+              properties: {from: {type: string, minLength: 1, maxLength: 511}, manifest: {type: object}}
+      responses:
+        "200": {$ref: "#/components/responses/Move"}
+        default: {$ref: "#/components/responses/Problem"}
+  /admin/tenants/{name}/move/load:
+    parameters: [{$ref: "#/components/parameters/Name"}]
+    post:
+      operationId: loadMove
+      tags: [tenants]
+      summary: On the new node, take its database and give a ticket
+      parameters:
+        - $ref: "#/components/parameters/Move"
+      requestBody: {$ref: "#/components/requestBodies/Database"}
+      responses:
+        "200": {$ref: "#/components/responses/Move"}
+        default: {$ref: "#/components/responses/Problem"}
+  /admin/tenants/{name}/move/commit:
+    parameters: [{$ref: "#/components/parameters/Name"}]
+    post:
+      operationId: commitMove
+      tags: [tenants]
+      summary: On the old node, give the tenant up for good to the holder of this ticket
+      parameters:
+        - $ref: "#/components/parameters/Move"
+        - $ref: "#/components/parameters/Ticket"
+      responses:
+        "200": {$ref: "#/components/responses/Move"}
+        default: {$ref: "#/components/responses/Problem"}
+  /admin/tenants/{name}/move/start:
+    parameters: [{$ref: "#/components/parameters/Name"}]
+    post:
+      operationId: startMove
+      tags: [tenants]
+      summary: On the new node, serve the tenant; only once the old one has committed
+      parameters:
+        - $ref: "#/components/parameters/Move"
+        - $ref: "#/components/parameters/Ticket"
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties: {pre_cancels: {type: [array, "null"]}}
+      responses:
+        "200": {$ref: "#/components/responses/Move"}
+        default: {$ref: "#/components/responses/Problem"}
+  /admin/tenants/{name}/move/finish:
+    parameters: [{$ref: "#/components/parameters/Name"}]
+    post:
+      operationId: finishMove
+      tags: [tenants]
+      summary: On the old node, put its database in the trash
+      parameters:
+        - $ref: "#/components/parameters/Move"
+      responses:
+        "200": {$ref: "#/components/responses/Move"}
+        default: {$ref: "#/components/responses/Problem"}
+  /admin/tenants/{name}/move/abort:
+    parameters: [{$ref: "#/components/parameters/Name"}]
+    post:
+      operationId: abortMove
+      tags: [tenants]
+      summary: Call a move off; on the new node, only once the old one has
+      parameters:
+        - $ref: "#/components/parameters/Move"
+      responses:
+        "200": {$ref: "#/components/responses/Move"}
         default: {$ref: "#/components/responses/Problem"}
 
   /admin/tokens:
@@ -647,6 +779,8 @@ components:
     QueryIdHeader: {name: X-MongrelDB-Query-ID, in: header, schema: {$ref: "#/components/schemas/Id"}}
     TimeoutHeader: {name: X-MongrelDB-Timeout-Ms, in: header, schema: {type: number}}
     SessionHeader: {name: X-Session-ID, in: header, schema: {$ref: "#/components/schemas/Id"}}
+    Move: {name: move, in: query, required: true, schema: {$ref: "#/components/schemas/Id"}}
+    Ticket: {name: ticket, in: query, required: true, schema: {$ref: "#/components/schemas/Id"}}
     TenantFilter: {name: tenant, in: query, schema: {type: string}}
     WalSize:
       name: wal_size
@@ -717,6 +851,31 @@ components:
     Tenant:
       description: The tenant
       content: {application/json: {schema: {$ref: "#/components/schemas/Tenant"}}}
+    Move:
+      description: The tenant's move, as it now is
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [name, id, state, move, ticket, peer]
+            properties:
+              name: {type: string}
+              id: {$ref: "#/components/schemas/Id"}
+              state: {enum: [active, suspended, leaving, left, moved, expected, arrived, absent]}
+              move: {type: [string, "null"]}
+              ticket: {type: [string, "null"]}
+              peer: {type: [string, "null"]}
+              manifest: {type: object, description: "From leave, for expect. It holds credentials' hashes"}
+              pre_cancels: {type: array, description: "From commit, for start"}
+    Elsewhere:
+      description: The tenant is being moved, or has moved, so this node cannot tell
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [error]
+            properties:
+              error: {type: object, required: [code, message, retryable]}
     Replaced:
       description: Where the old database is kept, and until when
       content:
@@ -1019,7 +1178,9 @@ components:
         receipts:
           type: array
           items:
-            allOf: [{$ref: "#/components/schemas/Write"}, {$ref: "#/components/schemas/Outcome"}]
+            anyOf:
+              - {type: string, description: With "packed"}
+              - allOf: [{$ref: "#/components/schemas/Write"}, {$ref: "#/components/schemas/Outcome"}]
             properties:
               status: {type: string}
               error: {type: [string, "null"]}
@@ -1028,6 +1189,7 @@ components:
               fingerprint: {type: [string, "null"]}
         unsettled: {type: array, items: {$ref: "#/components/schemas/Write"}}
         next: {type: [string, "null"]}
+        latest: {type: string}
         history_since_ms: {$ref: "#/components/schemas/Count"}
     Tenant:
       description: Sizes and usage come with GET; settings come with all but the list
@@ -1036,7 +1198,7 @@ components:
       properties:
         name: {type: string}
         id: {$ref: "#/components/schemas/Id"}
-        state: {enum: [active, suspended]}
+        state: {enum: [active, suspended, leaving, left, moved, expected, arrived]}
         size_bytes: {type: integer}
         wal_bytes: {type: integer}
         running: {type: integer}

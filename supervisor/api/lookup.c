@@ -4,6 +4,7 @@
 
 #include "supervisor/query/query.h"
 #include "supervisor/receipts/receipts.h"
+#include "supervisor/tenants/move/move.h"
 
 struct lookup {
 	struct request *request;
@@ -40,12 +41,27 @@ refuse(const struct lookup *lookup, const struct mg_id *id, const struct mg_erro
 	lookup->done(lookup->request, &envelope, NULL, lookup->arg);
 }
 
+/* Once a move has begun, this node cannot promise that an id will not commit on the other. So the
+ * reply has no commit fields, and clients report an unknown outcome. */
+static bool
+refer_to_peer(const struct lookup *lookup, const struct tenant *tenant)
+{
+	struct mg_error error;
+
+	if (tenant == NULL || move_check(tenant, &error))
+		return false;
+	reply_short(lookup->request, error.code, error.message);
+	lookup->done(NULL, NULL, NULL, lookup->arg);
+	return true;
+}
+
 static void
 not_found(const struct lookup *lookup)
 {
 	static const struct mg_error unknown = { MG_QUERY_NOT_FOUND, "no such query" };
 
-	refuse(lookup, &lookup->id, &unknown);
+	if (!refer_to_peer(lookup, lookup->request->tenant))
+		refuse(lookup, &lookup->id, &unknown);
 }
 
 /* A cancel that wins ends the query at once, but its answer describes the moment before. */
@@ -75,10 +91,14 @@ cancel(struct record *record)
 static void
 answer(const struct lookup *lookup, struct record *record)
 {
+	const struct tenant *tenant = tenant_find_id(lookup->request->server, &record->tenant);
 	struct mg_envelope envelope = { .body = MG_BODY_STATUS };
 
 	if (!reaches(lookup, record)) {
 		not_found(lookup);
+	} else if (tenant != NULL && move_elsewhere(tenant) && record->query == NULL &&
+	    !mg_status_committed(&record->status)) {
+		refer_to_peer(lookup, tenant);
 	} else if (lookup->cancel) {
 		envelope = cancel(record);
 		lookup->done(lookup->request, &envelope, NULL, lookup->arg);
@@ -100,7 +120,7 @@ pre_cancel(const struct lookup *lookup)
 	    request->tenant != NULL ? request->tenant->id : request->caller.tenant;
 	struct record *record;
 
-	if (lookup->bad_session) {
+	if (lookup->bad_session || (request->tenant != NULL && request->tenant->move != NULL)) {
 		not_found(lookup);
 		return;
 	}

@@ -13,6 +13,7 @@
 #include "supervisor/http/routes.h"
 #include "supervisor/tenants/admin/listing.h"
 #include "supervisor/tenants/catalog/folder.h"
+#include "supervisor/tenants/move/move.h"
 
 /* One change to the credentials: one goes, one comes, or for a new password both. */
 struct edit {
@@ -59,6 +60,8 @@ apply_edit(struct change *change, sqlite3 *db)
 	const struct edit *edit = CONTAINER_OF(change, struct edit, change);
 	struct mg_error *error = &change->error;
 
+	if (!move_check_row(&edit->grant.principal.tenant, db, error))
+		return false;
 	if (!mg_id_is_zero(&edit->going) && !remove_row(edit, db, error))
 		return false;
 	if (edit->coming == NULL || grant_insert(&edit->grant, db, error))

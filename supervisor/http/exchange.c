@@ -92,13 +92,12 @@ request_json(struct request *request)
 	return NULL;
 }
 
-/* Refusals that come before any query id can be read. */
-static void
+void
 reply_short(struct request *request, enum mg_code code, const char *message)
 {
 	reply_json(request, mg_codes[code].http,
-	    json_pack("{s{sssssb}}", "error", "code", mg_codes[code].name, "message", message,
-		"retryable", mg_codes[code].retryable));
+	    json_pack("{s{sssosb}}", "error", "code", mg_codes[code].name, "message",
+		mg_json_text(message), "retryable", mg_codes[code].retryable));
 }
 
 static bool

@@ -11,6 +11,7 @@
 	X(server) \
 	X(receipt) \
 	X(tenant) \
+	X(move) \
 	X(migration) \
 	X(credential)
 

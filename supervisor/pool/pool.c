@@ -9,6 +9,7 @@
 #include "supervisor/query/checkpoint.h"
 #include "supervisor/query/dispatch.h"
 #include "supervisor/query/query.h"
+#include "supervisor/tenants/move/move.h"
 
 #define MAX_SPARES 128 /* in all; the least recently used tenants give theirs up first */
 #define MAX_TENANT_SPARES 8
@@ -79,7 +80,7 @@ lacks_spares(const struct tenant *tenant)
 
 	if (tenant->settings.queries_per_worker > 1)
 		coming += MAX(tenant->admission.running - 1, 0);
-	return coming < own->wanted_spares && !tenant->closed &&
+	return coming < own->wanted_spares && !tenant->closed && !move_elsewhere(tenant) &&
 	    tenant->server->lifecycle == LIFECYCLE_OPEN && !forkserver_busy(pool_of(tenant)->forks);
 }
 

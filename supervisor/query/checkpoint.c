@@ -4,6 +4,7 @@
 
 #include "shm/clock.h"
 #include "supervisor/query/submit.h"
+#include "supervisor/tenants/move/move.h"
 
 #define DUE_PAGES 1000
 /* Writers stand still while a checkpoint waits for readers. So the wait starts short and doubles
@@ -45,7 +46,8 @@ static bool
 may_start(const struct tenant *tenant)
 {
 	return !tenant->wal.checkpointing && !tenant->closed && !tenant->scratch &&
-	    tenant->settings.checkpoints == CHECKPOINTS_AUTO && mg_now_ns() >= tenant->wal.retry_ns;
+	    !move_elsewhere(tenant) && tenant->settings.checkpoints == CHECKPOINTS_AUTO &&
+	    mg_now_ns() >= tenant->wal.retry_ns;
 }
 
 static void

@@ -149,6 +149,26 @@ registry_pre_cancel(struct registry *registry, const struct mg_id *id,
 	return record;
 }
 
+const struct record *
+registry_next_pre_cancel(struct registry *registry, const struct record *previous)
+{
+	if (previous != NULL)
+		return TAILQ_NEXT(previous, age);
+	expire(registry);
+	return TAILQ_FIRST(&registry->pre_cancelled);
+}
+
+void
+registry_doubt(struct registry *registry, const struct mg_id *tenant)
+{
+	struct record *record;
+
+	TAILQ_FOREACH(record, &registry->finished, age)
+		record->id_unchecked |= mg_id_equal(&record->tenant, tenant);
+	TAILQ_FOREACH(record, &registry->pre_cancelled, age)
+		record->id_unchecked |= mg_id_equal(&record->tenant, tenant);
+}
+
 struct registry_counts
 registry_counts(struct registry *registry)
 {

@@ -48,4 +48,9 @@ void registry_remove(struct registry *, struct record *);
 /* For an id that is not in the registry. NULL if there are too many. */
 struct record *registry_pre_cancel(struct registry *, const struct mg_id *,
     const struct principal *, const struct mg_id *tenant, const struct mg_id *session);
+/* The pre-cancels in turn; NULL gives the first. */
+const struct record *registry_next_pre_cancel(struct registry *, const struct record *);
+/* The history has gained outcomes of this tenant from another node: has it asked again about each
+ * of the tenant's ids that is not live. */
+void registry_doubt(struct registry *, const struct mg_id *tenant);
 struct registry_counts registry_counts(struct registry *);

@@ -6,6 +6,7 @@
 #include "supervisor/pool/worker.h"
 #include "supervisor/query/scheduler.h"
 #include "supervisor/query/turn.h"
+#include "supervisor/tenants/move/move.h"
 
 struct sessions {
 	RB_HEAD(session_tree, session) tree;
@@ -213,6 +214,8 @@ has_room(const struct tenant *tenant, struct mg_error *error)
 
 	if (server->lifecycle >= LIFECYCLE_DRAINING)
 		return mg_fail(error, MG_QUERY_REGISTRY_FULL, "the server is draining");
+	if (!move_check(tenant, error))
+		return false;
 	if (tenant->suspended || tenant->closed)
 		return mg_fail(
 		    error, MG_TENANT_SUSPENDED, "tenant \"%s\" is suspended", tenant->name);

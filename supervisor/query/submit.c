@@ -8,6 +8,7 @@
 #include "supervisor/query/query.h"
 #include "supervisor/query/scheduler.h"
 #include "supervisor/query/session.h"
+#include "supervisor/tenants/move/move.h"
 
 bool
 payload_seal(struct payload *payload, struct mg_error *error)
@@ -87,6 +88,10 @@ tenant_admits(const struct query_spec *spec, struct mg_error *error)
 	const struct tenant *tenant = spec->tenant;
 	enum mg_op op = spec->job.op;
 
+	if (op != MG_OP_RECONCILE &&
+	    (move_elsewhere(tenant) || (spec->caller != NULL && op != MG_OP_UPKEEP)) &&
+	    !move_check(tenant, error))
+		return false;
 	if (tenant->closed && op != MG_OP_RECONCILE)
 		return mg_fail(error, MG_TENANT_SUSPENDED,
 		    "tenant \"%s\" is being restored, moved or dropped", tenant->name);

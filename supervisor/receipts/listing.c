@@ -8,9 +8,9 @@
 #include "protocol/text/fingerprint.h"
 #include "supervisor/http/routes.h"
 #include "supervisor/receipts/store.h"
+#include "supervisor/receipts/transfer.h"
 
 #define DEFAULT_LIMIT 100
-#define LARGEST_LIMIT 1000
 #define MOST_LISTINGS 32
 #define OUTCOMES_PER_SLICE 50000
 
@@ -35,7 +35,8 @@ struct listing {
 	struct history_walk walk;
 	struct history_state state;
 	json_t *unsettled;
-	bool failed;
+	int64_t latest; /* the last stamp given out when it began */
+	bool packed, failed;
 	struct mg_error error;
 	size_t limit, count, slice_left;
 	struct row rows[]; /* one more than the limit, to learn whether there is a next page */
@@ -131,12 +132,15 @@ describe_page(const struct listing *listing)
 	json_t *rows = json_array();
 
 	for (size_t i = 0; i < MIN(listing->count, listing->limit); i++)
-		rows = appended(rows, describe_row(&listing->rows[i]));
-	return json_pack("{s:o, s:O, s:o, s:o}", "receipts", rows, "unsettled", listing->unsettled,
-	    "next",
+		rows = appended(rows,
+		    listing->packed ? transfer_pack(&listing->rows[i].record)
+				    : describe_row(&listing->rows[i]));
+	return json_pack("{s:o, s:O, s:o, s:o, s:o}", "receipts", rows, "unsettled",
+	    listing->unsettled, "next",
 	    full(listing) ? json_sprintf("%" PRId64, listing->rows[listing->limit - 1].stamp)
 			  : json_null(),
-	    "history_since_ms", since != 0 ? json_integer(since / 1000) : json_null());
+	    "latest", json_sprintf("%" PRId64, listing->latest), "history_since_ms",
+	    since != 0 ? json_integer(since / 1000) : json_null());
 }
 
 static void
@@ -209,7 +213,7 @@ search_memory(struct listing *listing)
 			listing->unsettled =
 			    appended(listing->unsettled, describe_request(&passage->record));
 	TAILQ_FOREACH_REVERSE(passage, &ledger->backlog, passage_list, link) {
-		if (full(listing))
+		if (full(listing) || passage->stamp < listing->walk.since)
 			break;
 		if (passage->stamp < listing->walk.before) {
 			listing->walk.before = passage->stamp;
@@ -267,13 +271,14 @@ static void
 list_receipts(struct request *request)
 {
 	struct receipts *receipts = request->server->receipts;
-	int64_t limit = DEFAULT_LIMIT, before = INT64_MAX;
+	int64_t limit = DEFAULT_LIMIT, before = INT64_MAX, after = 0;
 	struct filter filter = { 0 };
 	struct listing *listing = NULL;
 
 	if (!read_filter(request, &filter) ||
-	    !read_number(request, "limit", 1, LARGEST_LIMIT, &limit) ||
-	    !read_number(request, "before", 1, INT64_MAX, &before))
+	    !read_number(request, "limit", 1, TRANSFER_LIMIT, &limit) ||
+	    !read_number(request, "before", 1, INT64_MAX, &before) ||
+	    !read_number(request, "after", 0, INT64_MAX - 1, &after))
 		return;
 	if (receipts->listings < MOST_LISTINGS)
 		listing = malloc(sizeof *listing + ((size_t)limit + 1) * sizeof(struct row));
@@ -287,12 +292,14 @@ list_receipts(struct request *request)
 		.request = request,
 		.filter = filter,
 		.limit = (size_t)limit,
+		.latest = receipts->ledger.last_stamp,
+		.packed = request_argument(request, "packed") != NULL,
 		.walk = { .index = filter.by_query_id ? BY_QUERY_ID
 			: filter.by_key               ? BY_KEY
 						      : BY_TIME,
 		    .id = filter.by_query_id ? filter.query_id : filter.key,
 		    .before = before,
-		    .since = filter.since_us,
+		    .since = MAX(filter.since_us, after + 1),
 		    .visit = visit,
 		    .arg = listing } };
 	receipts->listings++;
@@ -305,5 +312,6 @@ list_receipts(struct request *request)
 
 const struct route receipt_routes[] = {
 	{ "GET", "/admin/receipts", ACCESS_TENANT_ADMIN, list_receipts, 0 },
+	{ "POST", "/admin/receipts", ACCESS_SERVER_ADMIN, transfer_accept, 0 },
 	{ 0 },
 };

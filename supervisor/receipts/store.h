@@ -70,6 +70,11 @@ struct receipts {
 bool syncer_start(struct receipts *);
 /* Sees, later in this turn of the loop, whether a sync or a new file is due. */
 void syncer_kick(struct receipts *);
+/* Appends an outcome that had its intent on another node. */
+bool syncer_adopt(struct receipts *, const struct receipt_record *, struct mg_error *);
+/* Has the entry's durable() called once all that is appended is synced. Returns false, and does
+ * nothing, if it is synced already. */
+bool syncer_await(struct receipts *, struct receipt_entry *);
 
 bool mover_start(struct receipts *);
 /* Moves a batch if there is a full one. */

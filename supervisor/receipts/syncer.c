@@ -113,6 +113,33 @@ receipts_hurry(struct server *server)
 	syncer_kick(server->receipts);
 }
 
+bool
+syncer_adopt(struct receipts *receipts, const struct receipt_record *record, struct mg_error *error)
+{
+	struct receipt_entry entry = { .record = *record };
+
+	if (receipts->closing || !mover_has_room(receipts))
+		return mg_fail(error, MG_QUERY_REGISTRY_FULL, "no room for more receipts just now");
+	entry.record.intent = mg_id_random();
+	if ((entry.passage = ledger_intend(&receipts->ledger, &entry.record)) == NULL)
+		return mg_fail(error, MG_QUERY_FAILED, "out of memory");
+	close_intent(receipts, &entry, true);
+	return true;
+}
+
+bool
+syncer_await(struct receipts *receipts, struct receipt_entry *entry)
+{
+	struct syncer *syncer = &receipts->syncer;
+
+	if (syncer->last_ticket <= syncer->synced_ticket)
+		return false;
+	entry->ticket = syncer->last_ticket;
+	STAILQ_INSERT_TAIL(&syncer->outcomes, entry, outcome_link);
+	receipts_hurry(receipts->server);
+	return true;
+}
+
 /* On the thread. An outcome leaves the backlog only once the history has it, so between the look
  * at the backlog in receipts_intend() and this one, none is missed. */
 static void
@@ -336,7 +363,8 @@ needs_new_file(const struct receipts *receipts)
 	if (journal->failure != 0)
 		return true;
 	if (journal->fd == -1)
-		return !STAILQ_EMPTY(&receipts->syncer.intents);
+		return !STAILQ_EMPTY(&receipts->syncer.intents) ||
+		    receipts->syncer.wanted_ticket > receipts->syncer.synced_ticket;
 	return slots >= 2 * BATCH_SIZE && slots >= 4 * needed;
 }
 

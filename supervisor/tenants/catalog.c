@@ -13,6 +13,7 @@
 #include "supervisor/tenants/catalog/record.h"
 #include "supervisor/tenants/catalog/recover.h"
 #include "supervisor/tenants/catalog/trash.h"
+#include "supervisor/tenants/move/move.h"
 
 #define APPLICATION_ID 0x4d476361 /* "MGca" */
 #define VERSION 1
@@ -25,6 +26,9 @@ static const char schema[] =
     " suspended INTEGER NOT NULL, settings TEXT NOT NULL) STRICT, WITHOUT ROWID;"
     "CREATE TABLE restores(tenant TEXT PRIMARY KEY REFERENCES tenants ON DELETE CASCADE,"
     " staged TEXT NOT NULL, kept TEXT NOT NULL, kept_epoch INTEGER NOT NULL) STRICT, WITHOUT ROWID;"
+    "CREATE TABLE moves(tenant TEXT PRIMARY KEY REFERENCES tenants ON DELETE CASCADE,"
+    " state TEXT NOT NULL, move TEXT NOT NULL, ticket TEXT NOT NULL,"
+    " returning_here INTEGER NOT NULL, peer TEXT NOT NULL) STRICT, WITHOUT ROWID;"
     "CREATE TABLE credentials(id TEXT PRIMARY KEY, kind TEXT NOT NULL, name TEXT NOT NULL,"
     " owner TEXT NOT NULL, tenant TEXT REFERENCES tenants ON DELETE CASCADE, role TEXT NOT NULL,"
     " hash TEXT NOT NULL, created_at_ms INTEGER NOT NULL, expires_at_ms INTEGER NOT NULL,"
@@ -166,7 +170,8 @@ catalog_open(struct server *server, struct mg_error *error)
 	    folder_each(MG_DIR_STAGING, remove_staged, NULL, error) &&
 	    catalog_each(catalog->db, list_tenant, server, error,
 		"SELECT " RECORD_COLUMNS " FROM tenants") &&
-	    start_threads(catalog, error) && trash_open(catalog, error))
+	    moves_load(server, catalog->db, error) && start_threads(catalog, error) &&
+	    trash_open(catalog, error))
 		return true;
 	catalog_close(server);
 	return false;

@@ -5,12 +5,13 @@
 
 #include "protocol/ipc/datadir.h"
 #include "supervisor/tenants/catalog/folder.h"
+#include "supervisor/tenants/move/move.h"
 
 struct figures
 figures_copy(const struct tenant *tenant)
 {
 	struct figures figures = { .id = tenant->id,
-		.suspended = tenant->suspended,
+		.state = move_state_name(tenant),
 		.running = tenant->admission.running,
 		.queued = tenant->admission.queued,
 		.sessions = tenant->session_count,

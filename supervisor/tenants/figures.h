@@ -5,7 +5,7 @@
 struct figures {
 	struct mg_id id;
 	char name[MG_NAME_SIZE];
-	bool suspended;
+	const char *state; /* a literal */
 	int running, queued, sessions;
 	struct usage usage;
 	int64_t size_bytes, wal_bytes; /* the first includes the second */

@@ -157,6 +157,7 @@ tenant_unref(struct tenant *tenant)
 	if (tenant == NULL || --tenant->references > 0)
 		return;
 	json_decref(tenant->overrides);
+	free(tenant->move);
 	free(tenant);
 }
 

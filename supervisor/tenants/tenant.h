@@ -74,6 +74,7 @@ struct tenant {
 	bool scratch; /* a copy or an import in the making: unlisted, and with no receipts */
 	bool closed; /* it admits nothing but reconciliation */
 	bool listed;
+	struct move *move; /* to or from another node; NULL if it is at home here */
 
 	int references;
 	struct query_list queries; /* every live one */

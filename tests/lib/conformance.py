@@ -71,13 +71,24 @@ def path_id(text):
     return text.lower() if bodies.is_id(text.lower()) else None
 
 
+def is_referral(x):
+    """A node that has handed a tenant over, or is about to, says nothing of the query."""
+    if x.status == 423:
+        bodies.short_form(x.json, "TENANT_SUSPENDED")
+    return x.status == 423
+
+
 def check_status(x, query_id):
+    if is_referral(x):
+        return
     require(x.status in (200, 404), "a status is neither 200 nor 404")
     (bodies.status if x.status == 200 else bodies.not_found)(x.json)
     about_query(x, path_id(query_id))
 
 
 def check_cancel(x, query_id):
+    if is_referral(x):
+        return
     if x.status == 404:
         bodies.not_found(x.json)
     elif x.status == 429:

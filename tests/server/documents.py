@@ -57,12 +57,12 @@ class Tour:
     def __init__(self):
         self.client, self.unvisited = Client(), set(OPERATIONS)
 
-    def __call__(self, route, body=b"", fails=False, headers=None, **parts):
+    def __call__(self, route, body=b"", fails=False, headers=None, query="", **parts):
         method, path = route.split()
         operation = OPERATIONS[method, path]
         if type(body) is dict:
             validate(body, resolve(operation["requestBody"])["content"]["application/json"])
-        answer = self.client.call(method, path.format(**parts), body, headers)
+        answer = self.client.call(method, path.format(**parts) + query, body, headers)
         assert (answer.status >= 400) == fails, answer
         responses = operation["responses"]
         response = responses.get(str(answer.status)) or (fails and responses["default"])
@@ -126,6 +126,26 @@ def tour_tenants(call):
     call("DELETE /admin/users/{name}", name="u")
 
 
+def tour_moves(call):
+    """One node plays both parts: the tenant leaves it, and then arrives on it."""
+
+    def step(action, body=b"", query=""):
+        return call(f"POST /admin/tenants/{{name}}/move/{action}", body, query=query, name="a")
+
+    backup = call("GET /admin/tenants/{name}/backup", name="default")
+    step("abort", query="?move=" + step("leave", {"to": "there"})["move"])
+    leaving = step("leave", {"to": "there"})
+    move = "?move=" + leaving["move"]
+    step("commit", query=f"{move}&ticket={new_id()}")
+    step("finish", query=move)
+    assert call("GET /admin/tenants/{name}/move", name="a")["state"] == "moved"
+    receipts = call("GET /admin/receipts", query="?packed=true")["receipts"]
+    assert call("POST /admin/receipts", {"receipts": receipts}) == {"added": 0}
+    step("expect", {"from": "there", "manifest": leaving["manifest"]}, move)
+    ticket = step("load", backup, move)["ticket"]
+    assert step("start", {"pre_cancels": []}, f"{move}&ticket={ticket}")["state"] == "active"
+
+
 def tour_migrations(call):
     state = call("POST /admin/migrations/read", {"schema": True})["state"]
     row = {"version": "1", "name": "1_a.sql", "checksum": "0" * 64}
@@ -141,6 +161,7 @@ def tour():
     tour_migrations(call)
     tour_queries(call)
     tour_tenants(call)
+    tour_moves(call)
     for path in "health", "capabilities", "kit/schema", "metrics", "admin/status":
         call(f"GET /{path}")
     call("POST /admin/reload", {"max_queued": 5})

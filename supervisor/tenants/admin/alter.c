@@ -4,6 +4,7 @@
 #include "protocol/api/json.h"
 #include "supervisor/tenants/admin/admin.h"
 #include "supervisor/tenants/catalog/record.h"
+#include "supervisor/tenants/move/move.h"
 
 /* The new row is worked out from the stored one, so that changes that overlap all count. */
 struct alteration {
@@ -33,7 +34,8 @@ update_row(struct change *change, sqlite3 *db)
 	struct record *record = &alteration->record;
 	struct mg_error ignored;
 
-	if (!catalog_each(db, record_read, record, &change->error,
+	if (!move_check_row(&tenant->id, db, &change->error) ||
+	    !catalog_each(db, record_read, record, &change->error,
 		"UPDATE tenants SET settings = json_patch(settings, coalesce(%Q, '{}')),"
 		" suspended = iif(%d, %d, suspended) WHERE id = %Q RETURNING " RECORD_COLUMNS,
 		alteration->patch, alteration->patch == NULL, alteration->suspend,

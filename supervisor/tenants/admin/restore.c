@@ -17,6 +17,7 @@
 #include "supervisor/tenants/catalog/record.h"
 #include "supervisor/tenants/catalog/recover.h"
 #include "supervisor/tenants/catalog/trash.h"
+#include "supervisor/tenants/move/move.h"
 
 struct restore {
 	struct stage stage;
@@ -200,7 +201,7 @@ close_tenant(struct upkeep_job *job)
 	struct restore *restore = CONTAINER_OF(job, struct restore, stage.job);
 
 	restore->kept_epoch = job->facts.last_epoch;
-	if (job->error.code != MG_OK ||
+	if (job->error.code != MG_OK || !move_check(restore->tenant, &job->error) ||
 	    !admin_close(restore->tenant, retire_old, restore, &job->error))
 		give_up(restore, &job->error);
 }

@@ -2,12 +2,23 @@
 #include "supervisor/http/routes.h"
 
 #include "supervisor/tenants/admin/admin.h"
+#include "supervisor/tenants/move/move.h"
 
 enum right {
 	OWN_ADMIN, /* the tenant's own admin too */
 	OWN_ADMIN_IF_ACTIVE, /* the same, but it would keep a worker busy */
 	SERVER_ADMIN,
 };
+
+/* A tenant with a move can be looked at, copied while it is still here, and dropped once it has
+ * gone. */
+static bool
+move_allows(const struct tenant *tenant, void (*handle)(struct request *, struct tenant *))
+{
+	return handle == admin_show ||
+	    (handle == admin_backup && move_state(tenant) == MOVE_LEAVING) ||
+	    (handle == admin_drop && move_state(tenant) == MOVE_MOVED);
+}
 
 static void
 dispatch(
@@ -24,6 +35,8 @@ dispatch(
 	else if (own && right == OWN_ADMIN_IF_ACTIVE && tenant->suspended)
 		reply_problem(request, mg_codes[MG_TENANT_SUSPENDED].http,
 		    "tenant \"%s\" is suspended", tenant->name);
+	else if (!move_allows(tenant, handle) && !move_check(tenant, &error))
+		audit_refuse(request, &error);
 	else
 		handle(request, tenant);
 }

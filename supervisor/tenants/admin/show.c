@@ -8,6 +8,7 @@
 #include "supervisor/tenants/catalog/change.h"
 #include "supervisor/tenants/catalog/folder.h"
 #include "supervisor/tenants/figures.h"
+#include "supervisor/tenants/move/move.h"
 
 struct showing {
 	struct task task;
@@ -18,10 +19,9 @@ struct showing {
 };
 
 static json_t *
-describe_identity(const char *name, const struct mg_id *id, bool suspended)
+describe_identity(const char *name, const struct mg_id *id, const char *state)
 {
-	return json_pack("{s:s, s:o, s:s}", "name", name, "id", mg_json_id(id), "state",
-	    suspended ? "suspended" : "active");
+	return json_pack("{s:s, s:o, s:s}", "name", name, "id", mg_json_id(id), "state", state);
 }
 
 /* Takes both references. */
@@ -40,7 +40,7 @@ describe_row(const void *arg)
 	const struct figures *row = arg;
 	const struct usage *usage = &row->usage;
 
-	return merge(describe_identity(row->name, &row->id, row->suspended),
+	return merge(describe_identity(row->name, &row->id, row->state),
 	    json_pack("{s:I, s:I, s:i, s:i, s:i, s:{s:I, s:I, s:I, s:I, s:I}}", "size_bytes",
 		(json_int_t)row->size_bytes, "wal_bytes", (json_int_t)row->wal_bytes, "running",
 		row->running, "queued", row->queued, "sessions", row->sessions, "usage", "queries",
@@ -60,7 +60,7 @@ describe_settings(const struct tenant *tenant)
 json_t *
 admin_describe(const struct tenant *tenant)
 {
-	return merge(describe_identity(tenant->name, &tenant->id, tenant->suspended),
+	return merge(describe_identity(tenant->name, &tenant->id, move_state_name(tenant)),
 	    describe_settings(tenant));
 }
 
@@ -108,6 +108,7 @@ admin_list(struct request *request)
 	static const struct listing_type type = { sizeof(struct figures), figures_measure,
 		describe_row };
 	const char *sort = request_argument(request, "sort");
+	bool elsewhere = request_argument(request, "elsewhere") != NULL;
 	bool all = principal_runs_server(&request->caller);
 	struct server *server = request->server;
 	struct mg_buffer rows = { 0 };
@@ -124,7 +125,8 @@ admin_list(struct request *request)
 	for (; tenant != NULL; tenant = all ? tenant_next(server, tenant) : NULL) {
 		struct figures row = figures_copy(tenant);
 
-		mg_buffer_add(&rows, &row, sizeof row);
+		if (elsewhere || !move_elsewhere(tenant))
+			mg_buffer_add(&rows, &row, sizeof row);
 	}
 	listing_reply(request, &type, &rows, orders[order].compare);
 }

@@ -192,6 +192,14 @@ expect_folder(void *arg, sqlite3_stmt *row, struct mg_error *error)
 }
 
 static bool
+excuse_folder(void *unseen, sqlite3_stmt *row, struct mg_error *error)
+{
+	(void)error;
+	json_object_del(unseen, catalog_text(row, 0));
+	return true;
+}
+
+static bool
 finish_drop(void *arg, const char *entry, struct mg_error *error)
 {
 	struct recovery *recovery = arg;
@@ -219,7 +227,9 @@ match_rows(struct recovery *recovery, struct mg_error *error)
 
 	if (!catalog_each(recovery->db, expect_folder, recovery->unseen, error,
 		"SELECT id, name FROM tenants") ||
-	    !folder_each(MG_DIR_TENANTS, match_folder, recovery, error))
+	    !folder_each(MG_DIR_TENANTS, match_folder, recovery, error) ||
+	    !catalog_each(recovery->db, excuse_folder, recovery->unseen, error,
+		"SELECT name FROM moves JOIN tenants ON id = tenant WHERE state <> 'leaving'"))
 		return false;
 	if (json_object_size(recovery->unseen) > 0 &&
 	    !folder_each(TRASH_DIRECTORY, finish_drop, recovery, error))

@@ -37,9 +37,16 @@ bool
 target_open(struct target *target, const char *name, const char *tenant, enum target_mode mode)
 {
 	struct mgc_options options = target_options(name, tenant, mode);
+
+	return target_open_with(target, name, &options);
+}
+
+bool
+target_open_with(struct target *target, const char *name, const struct mgc_options *options)
+{
 	struct mgc_outcome outcome;
 
-	*target = (struct target){ .db = mgc_open(name, &options, &outcome), .name = name };
+	*target = (struct target){ .db = mgc_open(name, options, &outcome), .name = name };
 	if (target->db == NULL)
 		return target_fail(target, &outcome);
 	if (mgc_created(target->db))

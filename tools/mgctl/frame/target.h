@@ -21,6 +21,8 @@ struct target {
 
 /* The name is a directory or a URL. The tenant is NULL for admin routes and the default tenant. */
 bool target_open(struct target *, const char *name, const char *tenant, enum target_mode);
+/* The same with options of the caller's own. */
+bool target_open_with(struct target *, const char *name, const struct mgc_options *);
 /* The options that target_open() would pass to libmg, credentials included. */
 struct mgc_options target_options(const char *name, const char *tenant, enum target_mode);
 /* Returns the exit code. */

@@ -158,13 +158,21 @@ attempt(const char *path, struct snapshot *snapshot)
 	return result;
 }
 
-static int
-open_temporary(const char *directory)
+static const char *
+temporary_directory(void)
+{
+	const char *directory = getenv("TMPDIR");
+
+	return directory != NULL && directory[0] != '\0' ? directory : P_tmpdir;
+}
+
+int
+snapshot_temporary(void)
 {
 	char name[PATH_MAX];
 	int fd;
 
-	snprintf(name, sizeof name, "%s/mgctl-XXXXXX", directory);
+	snprintf(name, sizeof name, "%s/mgctl-XXXXXX", temporary_directory());
 	if ((fd = mkostemp(name, O_CLOEXEC)) != -1)
 		unlink(name);
 	return fd;
@@ -174,18 +182,16 @@ bool
 snapshot_take(const char *path, struct snapshot *snapshot, struct mg_error *error)
 {
 	int64_t give_up_ns = mg_now_ns() + PATIENCE_S * MG_NS_PER_S;
-	const char *directory = getenv("TMPDIR");
+	const char *directory = temporary_directory();
 	char real[PATH_MAX]; /* the side files lie beside a link's target */
 	enum attempt result;
 	struct stat status;
 
-	if (directory == NULL || directory[0] == '\0')
-		directory = P_tmpdir;
 	if (realpath(path, real) == NULL || stat(real, &status) == -1 || access(real, R_OK) == -1)
 		return mg_fail_errno(error, "could not read \"%s\"", path);
 	if (!S_ISREG(status.st_mode))
 		return mg_fail(error, MG_QUERY_FAILED, "\"%s\" is not a regular file", path);
-	if ((snapshot->fd = open_temporary(directory)) == -1)
+	if ((snapshot->fd = snapshot_temporary()) == -1)
 		return mg_fail_errno(error, "could not make a file in %s (set TMPDIR)", directory);
 	while ((result = attempt(real, snapshot)) == DISTURBED && mg_now_ns() < give_up_ns)
 		usleep(PAUSE_US);

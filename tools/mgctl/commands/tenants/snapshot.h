@@ -15,3 +15,5 @@ struct snapshot {
 };
 
 bool snapshot_take(const char *path, struct snapshot *, struct mg_error *);
+/* An empty, unlinked file in $TMPDIR, or -1 with errno set. */
+int snapshot_temporary(void);

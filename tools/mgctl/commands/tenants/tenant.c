@@ -25,7 +25,7 @@ run_list(const struct call *call)
 {
 	const char *sort = call_has(call, "sort") ? call_text(call, "sort") : "name";
 
-	return admin_list(call, admin_route("/admin/tenants?sort=", sort, "").text,
+	return admin_list(call, admin_route("/admin/tenants?elsewhere=true&sort=", sort, "").text,
 	    FIELDS({ "NAME", "name", FIELD_PLAIN }, { "STATE", "state", FIELD_PLAIN },
 		{ "SIZE", "size_bytes", FIELD_SIZE }, { "RUNNING", "running", FIELD_PLAIN },
 		{ "QUEUED", "queued", FIELD_PLAIN }, { "QUERIES", "usage.queries", FIELD_PLAIN },
@@ -297,6 +297,21 @@ const struct command tenant_commands[] = {
 	    .options = OPTIONS(OPTION_YES, OPTION_JSON),
 	    .examples = EXAMPLES("mgctl tenant restore ./data acme acme.sqlite --yes"),
 	    .run = tenant_restore,
+	},
+	{
+	    .words = "tenant move",
+	    .arguments = "TARGET NAME TO",
+	    .summary = "Hand a tenant to another node",
+	    .details =
+		"Its settings, credentials, idempotency keys and receipts go with it. It refuses SQL "
+		"while its database is copied, by way of $TMPDIR. If TO is a URL, $MG_TO_TOKEN holds "
+		"that node's admin token. At most one node ever takes writes. If the move is "
+		"interrupted, run the same command again to finish it.",
+	    .options =
+		OPTIONS({ "abort", OPTION_FLAG, .help = "Call off a move that is unfinished" },
+		    OPTION_JSON),
+	    .examples = EXAMPLES("mgctl tenant move ./data acme https://db2.example.com:8453"),
+	    .run = tenant_move,
 	},
 	{
 	    .words = "tenant vacuum",

@@ -49,3 +49,4 @@ int tenant_create(const struct call *);
 int tenant_import(const struct call *);
 int tenant_restore(const struct call *);
 int tenant_backup(const struct call *);
+int tenant_move(const struct call *);

@@ -1,0 +1,129 @@
+#include "tools/mgctl/commands/tenants/parcels.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "protocol/text/buffer.h"
+#include "tools/mgctl/commands/tenants/snapshot.h"
+#include "tools/mgctl/frame/report.h"
+
+/* In test builds a few writes should fill several pages. */
+#ifdef MG_FAULT_POINTS
+#define PAGE_RECEIPTS 50
+#else
+#define PAGE_RECEIPTS 1000
+#endif
+
+/* Pages come newest first and go oldest first, so that the new node lists them in their order. */
+struct spool {
+	FILE *file;
+	struct mg_buffer starts; /* an off_t for each page */
+};
+
+static bool
+fail_spool(struct mgc_outcome *outcome)
+{
+	admin_fail(outcome, "could not use a file in $TMPDIR: %s", strerror(errno));
+	return false;
+}
+
+static bool
+spool_page(struct spool *spool, const json_t *receipts, struct mgc_outcome *outcome)
+{
+	json_t *reversed = must(json_array());
+	off_t start = ftello(spool->file);
+	bool ok = true;
+
+	for (size_t i = json_array_size(receipts); ok && i > 0; i--)
+		ok = json_array_append(reversed, json_array_get(receipts, i - 1)) == 0;
+	if (ok && json_array_size(reversed) > 0)
+		ok = mg_buffer_add(&spool->starts, &start, sizeof start) &&
+		    json_dumpf(reversed, spool->file, JSON_COMPACT) == 0;
+	json_decref(reversed);
+	return ok || fail_spool(outcome);
+}
+
+static bool
+fetch_pages(struct spool *spool, struct target *from, const char *name, int64_t *stamp,
+    struct mgc_outcome *outcome)
+{
+	int64_t after = *stamp, before = INT64_MAX;
+	bool ok = true;
+
+	while (ok && before > 0) {
+		json_t *page = admin_try(from, &(struct admin_call){ .method = "GET" }, outcome,
+		    "/t/%s/admin/receipts?packed=true&limit=%d&after=%" PRId64 "&before=%" PRId64,
+		    name, PAGE_RECEIPTS, after, before);
+
+		if (before == INT64_MAX)
+			*stamp = strtoll(member_text(page, "latest"), NULL, 10);
+		before = strtoll(member_text(page, "next"), NULL, 10);
+		ok = page != NULL && spool_page(spool, json_object_get(page, "receipts"), outcome);
+		json_decref(page);
+	}
+	return ok;
+}
+
+static bool
+send_pages(const struct spool *spool, struct target *to, struct mgc_outcome *outcome)
+{
+	const off_t *starts = (const off_t *)spool->starts.data;
+
+	for (size_t i = spool->starts.length / sizeof *starts; i > 0; i--) {
+		json_t *receipts, *answer;
+
+		if (fseeko(spool->file, starts[i - 1], SEEK_SET) == -1 ||
+		    (receipts = json_loadf(spool->file, JSON_DISABLE_EOF_CHECK, NULL)) == NULL)
+			return fail_spool(outcome);
+		answer = admin_try(to,
+		    &(struct admin_call){
+			.method = "POST", .body = must(json_pack("{s:o}", "receipts", receipts)) },
+		    outcome, "/admin/receipts");
+		if (answer == NULL)
+			return false;
+		json_decref(answer);
+	}
+	return true;
+}
+
+bool
+parcel_receipts(struct target *from, struct target *to, const char *name, int64_t *stamp,
+    struct mgc_outcome *outcome)
+{
+	int fd = snapshot_temporary();
+	struct spool spool = { 0 };
+	bool ok;
+
+	if (fd == -1)
+		return fail_spool(outcome);
+	spool.file = must(fdopen(fd, "w+"));
+	ok = fetch_pages(&spool, from, name, stamp, outcome) && send_pages(&spool, to, outcome);
+	fclose(spool.file);
+	mg_buffer_free(&spool.starts);
+	return ok;
+}
+
+json_t *
+parcel_database(struct target *from, struct target *to, const char *name, const char *path,
+    struct mgc_outcome *outcome)
+{
+	int fd = snapshot_temporary();
+	json_t *fetched, *answer = NULL;
+
+	if (fd == -1) {
+		fail_spool(outcome);
+		return NULL;
+	}
+	fetched = admin_try(from, &(struct admin_call){ "GET", NULL, MGC_DOWNLOAD, fd, "Fetching" },
+	    outcome, "/admin/tenants/%s/backup", name);
+	if (fetched != NULL && (lseek(fd, 0, SEEK_SET) == 0 || fail_spool(outcome)))
+		answer =
+		    admin_try(to, &(struct admin_call){ "POST", NULL, MGC_UPLOAD, fd, "Sending" },
+			outcome, "%s", path);
+	json_decref(fetched);
+	close(fd);
+	return answer;
+}
