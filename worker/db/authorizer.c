@@ -5,8 +5,8 @@
 
 #include "worker/run/statement.h"
 
-#define PREFIX "_mg_"
-#define PREFIX_LENGTH (sizeof PREFIX - 1)
+/* Litestream keeps two tables in each database that it copies, and stops if they are damaged. */
+static const char *const prefixes[] = { "_mg_", "_litestream_" };
 
 /* What a pragma does when it is given a value. */
 enum effect {
@@ -102,18 +102,24 @@ same(const char *name, const char *other)
 }
 
 /* "_mg" too, because a virtual table of that name would have shadow tables with the prefix. */
-bool
-authorizer_reserves(const char *name, size_t length)
+const char *
+authorizer_prefix(const char *name, size_t length)
 {
-	return length >= PREFIX_LENGTH - 1 &&
-	    sqlite3_strnicmp(
-		name, PREFIX, (int)(length < PREFIX_LENGTH ? length : PREFIX_LENGTH)) == 0;
+	for (size_t i = 0; i < sizeof prefixes / sizeof *prefixes; i++) {
+		size_t whole = strlen(prefixes[i]);
+
+		if (length >= whole - 1 &&
+		    sqlite3_strnicmp(name, prefixes[i], (int)(length < whole ? length : whole)) ==
+			0)
+			return prefixes[i];
+	}
+	return NULL;
 }
 
 static bool
 is_reserved(const char *name)
 {
-	return name != NULL && name[0] == '_' && authorizer_reserves(name, strlen(name));
+	return name != NULL && name[0] == '_' && authorizer_prefix(name, strlen(name)) != NULL;
 }
 
 static int
@@ -121,7 +127,8 @@ check_name(struct worker *worker, const char *name)
 {
 	if (!is_reserved(name))
 		return SQLITE_OK;
-	return refuse(worker, "%s: names that start with " PREFIX " are reserved", name);
+	return refuse(worker, "%s: names that start with %s are reserved", name,
+	    authorizer_prefix(name, strlen(name)));
 }
 
 /* The tenant's statement, while it is first planned. */

@@ -6,5 +6,5 @@
 
 /* Returns SQLite's result code. */
 int authorizer_install(struct worker *);
-/* Whether a name, which need not end after that length, is kept for Mudguard's own tables. */
-bool authorizer_reserves(const char *name, size_t length);
+/* The reserved prefix of a name, which need not end after that length; or NULL if it has none. */
+const char *authorizer_prefix(const char *name, size_t length);

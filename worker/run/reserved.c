@@ -1,33 +1,54 @@
 #include "worker/run/reserved.h"
 
+#include <ctype.h>
+
 #include "worker/db/authorizer.h"
 #include "worker/db/sql.h"
 #include "worker/job.h"
+
+/* Of an underscore and the letters after it. */
+static size_t
+stem_length(const char *text, const char *end)
+{
+	size_t length = 1;
+
+	while (text + length < end && isalpha((unsigned char)text[length]))
+		length++;
+	return length;
+}
 
 static bool
 mentions_prefix(const char *text, const char *end)
 {
 	for (; (text = memchr(text, '_', (size_t)(end - text))) != NULL; text++)
-		if (authorizer_reserves(text, end - text >= 3 ? 3 : 0))
+		if (authorizer_prefix(text, stem_length(text, end)) != NULL)
 			return true;
 	return false;
+}
+
+static const char *
+prefix_of(struct mg_token token)
+{
+	if (token.kind == MG_TOKEN_WORD)
+		return authorizer_prefix(token.text, token.length);
+	return (token.kind == MG_TOKEN_NAME || token.kind == MG_TOKEN_STRING) && !token.unclosed
+	    ? authorizer_prefix(token.text + 1, token.length - 2)
+	    : NULL;
 }
 
 static bool
 is_reserved(struct mg_token token)
 {
-	if (token.kind == MG_TOKEN_WORD)
-		return authorizer_reserves(token.text, token.length);
-	return (token.kind == MG_TOKEN_NAME || token.kind == MG_TOKEN_STRING) && !token.unclosed &&
-	    authorizer_reserves(token.text + 1, token.length - 2);
+	return prefix_of(token) != NULL;
 }
 
 static bool
 refuse(struct worker *worker, struct mg_token name)
 {
 	return mg_fail(&worker->error, MG_NOT_AUTHORIZED,
-	    "not authorized: %.*s: names that start with _mg_ are reserved",
-	    (int)(name.length < MG_NAME_SIZE ? name.length : MG_NAME_SIZE), name.text);
+	    "not authorized: %.*s: names that start with %s are reserved",
+	    (int)(name.length < MG_NAME_SIZE ? name.length : MG_NAME_SIZE), name.text,
+	    prefix_of(name));
 }
 
 /* SQLite takes a string for a name wherever only a name can stand. NULL can stand wherever a

@@ -14,7 +14,8 @@
 #include "worker/upkeep/upkeep.h"
 
 #define COPY_BYTES_PER_CHECK (1 << 20)
-#define RESERVED(name) name " LIKE '\\_mg\\_%' ESCAPE '\\'"
+#define RESERVED(name) \
+	"(" name " LIKE '\\_mg\\_%' ESCAPE '\\' OR " name " LIKE '\\_litestream\\_%' ESCAPE '\\')"
 /* "temp." keeps a table of the same name from standing in for the function. */
 #define FOREIGN_KEYS \
 	" FROM main.sqlite_schema AS s, temp.pragma_foreign_key_list(s.name, 'main') AS k" \
@@ -32,11 +33,13 @@ struct screen {
 static const struct screen reserved_objects = {
 	"SELECT name FROM main.sqlite_schema WHERE (" RESERVED("name") " OR " RESERVED(
 	    "tbl_name") ")"
-			" AND NOT (tbl_name IN ('_mg_state', '_mg_keys', '_mg_migrations') AND"
+			" AND NOT (tbl_name IN ('_mg_state', '_mg_keys', '_mg_migrations',"
+			" '_litestream_seq', '_litestream_lock') AND"
 			" (type = 'table' AND rootpage > 0 OR type = 'index' AND sql IS NULL))"
 			" UNION ALL SELECT s.name" FOREIGN_KEYS
 			" AND (" RESERVED("s.name") " OR " RESERVED("k.\"table\"") ")",
-	"the file's object ", " has or uses a name that starts with _mg_, which is reserved"
+	"the file's object ",
+	" has or uses a name that starts with _mg_ or _litestream_, which are reserved"
 };
 
 static const struct screen foreign_keys = {

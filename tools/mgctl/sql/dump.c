@@ -13,6 +13,7 @@
 #define SIGN_OF_LIFE "PRAGMA foreign_keys=OFF;"
 #define SIGN_OF_LIFE_BYTES (1 << 20)
 #define RESERVED_PREFIX "_mg_"
+#define LITESTREAM_PREFIX "_litestream_"
 #define FAILED_DUMP_MARK " -- due to errors"
 
 enum stage {
@@ -106,7 +107,8 @@ take_name(struct dump *dump, struct mg_lexer *lexer)
 static bool
 reserved(const char *name)
 {
-	return strncmp(name, RESERVED_PREFIX, strlen(RESERVED_PREFIX)) == 0;
+	return strncmp(name, RESERVED_PREFIX, strlen(RESERVED_PREFIX)) == 0 ||
+	    strncmp(name, LITESTREAM_PREFIX, strlen(LITESTREAM_PREFIX)) == 0;
 }
 
 static enum verdict

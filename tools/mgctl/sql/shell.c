@@ -14,7 +14,8 @@
 #define PROMPT_SIZE 80
 #define SHOWN_OBJECTS \
 	" FROM (SELECT * FROM sqlite_schema UNION ALL SELECT * FROM sqlite_temp_schema)" \
-	" WHERE name NOT GLOB '_mg_*' AND name NOT GLOB 'sqlite_*'" \
+	" WHERE name NOT GLOB '_mg_*' AND name NOT GLOB '_litestream_*'" \
+	" AND name NOT GLOB 'sqlite_*'" \
 	" AND (?1 = '' OR tbl_name = ?1 COLLATE NOCASE)"
 
 struct shell {
