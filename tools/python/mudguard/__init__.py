@@ -1,0 +1,84 @@
+"""The Mudguard client: a data directory or a URL, through one interface."""
+
+from .database import Database, OpenOptions, RemoteDatabase, Session
+from .errors import (
+    AuthError,
+    CapabilityUnsupportedError,
+    CommitOutcomeError,
+    Error,
+    QueryCancelledError,
+    QueryIdConflictError,
+    QueryOutcomeUnknownError,
+    QueryTimeoutError,
+    RefusedError,
+    ResourceError,
+    ResultLimitExceededError,
+    SerializationError,
+    SqlError,
+    TransactionAbortedError,
+    TransportError,
+    UsageError,
+)
+from .lib import native as _native
+from .migrations import (
+    MigrateOptions,
+    Migration,
+    MigrationContext,
+    TenantDone,
+    check_migrations,
+    new_migration,
+)
+from .query import Query, Stream
+from .results import Body, Capabilities, Page, Receipt, Reply, Result, Status, Table
+from .statements import Control, PageOptions, Params, SqlOptions, Value
+
+__version__ = _native.VERSION
+__all__ = [
+    "AuthError",
+    "Body",
+    "Capabilities",
+    "CapabilityUnsupportedError",
+    "CommitOutcomeError",
+    "Control",
+    "Database",
+    "Error",
+    "MigrateOptions",
+    "Migration",
+    "MigrationContext",
+    "OpenOptions",
+    "Page",
+    "PageOptions",
+    "Params",
+    "Query",
+    "QueryCancelledError",
+    "QueryIdConflictError",
+    "QueryOutcomeUnknownError",
+    "QueryTimeoutError",
+    "Receipt",
+    "RefusedError",
+    "RemoteDatabase",
+    "Reply",
+    "ResourceError",
+    "Result",
+    "ResultLimitExceededError",
+    "SerializationError",
+    "Session",
+    "SqlError",
+    "SqlOptions",
+    "Status",
+    "Stream",
+    "Table",
+    "TenantDone",
+    "TransactionAbortedError",
+    "TransportError",
+    "UsageError",
+    "Value",
+    "check_migrations",
+    "new_migration",
+    "new_query_id",
+]
+
+
+def new_query_id() -> str:
+    """A random id, to store before the query is sent."""
+    return _native.new_id()

@@ -1,0 +1,237 @@
+"""Handles: a database, its tenants, and its sessions."""
+
+from __future__ import annotations
+
+import json as jsonlib
+import os
+import threading
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager, suppress
+from typing import IO, Self, TypedDict, Unpack
+
+from . import migrations
+from .errors import Error
+from .lib import native
+from .migrations import MigrateOptions, Progress, Report, Source
+from .query import Query
+from .results import (
+    Body,
+    Capabilities,
+    Receipt,
+    Reply,
+    Result,
+    Status,
+    as_body,
+    as_result,
+    as_status,
+)
+from .statements import Control, Params, Statements
+
+Path = str | os.PathLike[str]
+
+
+class OpenOptions(TypedDict, total=False):
+    tenant: str | None
+    bearer_token: str | None
+    username: str | None
+    password: str | None
+    ca_file: Path | None
+    default_query_timeout: float | None  # seconds
+    transport_timeout: float | None  # seconds
+    create: bool  # make a missing data directory
+    start: bool  # False: fail, rather than start a private mgd
+    mgd_path: Path | None
+
+
+class _Handle(Statements):
+    def close(self) -> None:
+        """Cancels its running queries and waits for their outcomes. Safe from any thread."""
+        if not native.close(self._handle):  # in a signal handler, beneath a call that must end
+            threading.Thread(target=native.close, args=[self._handle]).start()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def set_default_query_timeout(self, seconds: float | None) -> None:
+        """The timeout of queries that give none, and the most that any can have."""
+        native.set_default_timeout(self._handle, seconds)
+
+    def default_query_timeout(self) -> float | None:
+        return native.describe(self._handle)["default_timeout_ms"] / 1000 or None
+
+    def status(self, query_id: str) -> Status:
+        return as_status(native.status(self._handle, query_id))
+
+    def cancel(self, query_id: str) -> str | None:
+        """Cancels any query, and returns the server's answer, such as "accepted"."""
+        return as_status(native.cancel(self._handle, query_id)).receipt.cancel_outcome
+
+
+class Database(_Handle):
+    """A data directory or a URL. Any number of threads may share it."""
+
+    def __init__(self, target: Path, **options: Unpack[OpenOptions]) -> None:
+        given = {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in options.items()}
+        super().__init__(native.open(os.fspath(target), **given))
+
+    @property
+    def created(self) -> bool:
+        """Whether opening it made the data directory."""
+        return native.describe(self._handle)["created"]
+
+    def tenant(self, name: str) -> Self:
+        """A handle that shares this one's connections, and is closed with it."""
+        derived = object.__new__(type(self))
+        derived._handle = native.tenant(self._handle, name)
+        return derived
+
+    def capabilities(self) -> Capabilities:
+        return Capabilities(*native.capabilities(self._handle))
+
+    def session(self) -> Session:
+        return Session(native.session(self._handle))
+
+    @contextmanager
+    def transaction(self) -> Iterator[Session]:
+        """A transaction on a session of its own; see Session.transaction()."""
+        with self.session() as session, session.transaction():
+            yield session
+
+    @asynccontextmanager
+    async def transaction_async(self) -> AsyncIterator[Session]:
+        import asyncio  # here, since it takes longer to import than all the rest
+
+        session = await asyncio.to_thread(self.session)
+        try:
+            async with session.transaction_async():
+                yield session
+        finally:
+            await asyncio.to_thread(session.close)
+
+    def migrate(
+        self, source: Source, on_tenant: Progress | None = None, **options: Unpack[MigrateOptions]
+    ) -> Report:
+        """Applies what is pending of a directory or a list. An error has the report too."""
+        return migrations.run(self._handle, native.MIGRATE_UP, source, on_tenant, options)
+
+    def migration_status(
+        self, source: Source, on_tenant: Progress | None = None, **options: Unpack[MigrateOptions]
+    ) -> Report:
+        return migrations.run(self._handle, native.MIGRATE_STATUS, source, on_tenant, options)
+
+    def baseline(
+        self, source: Source, on_tenant: Progress | None = None, **options: Unpack[MigrateOptions]
+    ) -> Report:
+        """Records migrations as applied without running them."""
+        return migrations.run(self._handle, native.MIGRATE_BASELINE, source, on_tenant, options)
+
+    def call(
+        self,
+        method: str,
+        path: str,
+        json: object = None,
+        *,
+        upload: IO[bytes] | None = None,
+        download: IO[bytes] | None = None,
+        progress: Callable[[int, int | None], object] | None = None,
+        timeout: float | None = None,
+    ) -> Reply:
+        """One exchange with any other route. A file is used through its descriptor."""
+        transfer, fd = native.NO_TRANSFER, -1
+        if upload and download:
+            raise TypeError("give upload or download, but not both")
+        if file := upload or download:
+            file.flush()
+            transfer, fd = native.UPLOAD if upload else native.DOWNLOAD, file.fileno()
+        body = None if json is None else jsonlib.dumps(json)
+        return Reply(
+            *native.call(self._handle, method, path, body, timeout, transfer, fd, progress)
+        )
+
+    def post(self, path: str, json: object = None, **options: Unpack[Control]) -> Body:
+        """Another route that registers a query, such as a tenant's vacuum."""
+        body = None if json is None else jsonlib.dumps(json)
+        return self._run(as_body, native.POST, native.JSON, body, None, {**options, "name": path})
+
+
+class RemoteDatabase(Database):
+    """A Database that takes only a URL, so that a mistyped one is not read as a directory."""
+
+    def __init__(self, url: str, **options: Unpack[OpenOptions]) -> None:
+        if not native.is_url(url):
+            raise ValueError("the URL must start with http:// or https://")
+        super().__init__(url, **options)
+
+
+class Session(_Handle):
+    """Its queries share transactions, temporary tables and prepared statements."""
+
+    commit_receipt: Receipt | None = None
+    """Of the last transaction() block that ended well."""
+
+    @property
+    def session_id(self) -> str:
+        return native.describe(self._handle)["session_id"]
+
+    @property
+    def transaction_state(self) -> native.TransactionState:
+        """As of the last reply."""
+        return native.describe(self._handle)["transaction"]
+
+    def _brackets(self) -> tuple[str, str, str]:
+        if self.transaction_state == "none":
+            return "BEGIN", "COMMIT", "ROLLBACK"
+        return "SAVEPOINT block", "RELEASE block", "ROLLBACK TO block; RELEASE block"
+
+    @contextmanager
+    def transaction(self) -> Iterator[Self]:
+        """Commits when the block ends, or rolls back if it raises. An inner one is a savepoint."""
+        begin, commit, rollback = self._brackets()
+        begun = begin == "BEGIN"  # harmless to undo, and it may have run although it raised
+        try:
+            self.sql(begin)
+            begun = True
+            yield self
+            self.commit_receipt = self.sql(commit).receipt
+        except BaseException:
+            with suppress(Error):
+                if begun:
+                    self.sql(rollback)
+            raise
+
+    @asynccontextmanager
+    async def transaction_async(self) -> AsyncIterator[Self]:
+        begin, commit, rollback = self._brackets()
+        begun = begin == "BEGIN"
+        try:
+            await self.sql_async(begin)
+            begun = True
+            yield self
+            self.commit_receipt = (await self.sql_async(commit)).receipt
+        except BaseException:
+            with suppress(Error):
+                if begun:
+                    await self.sql_async(rollback)
+            raise
+
+    def prepare(
+        self, name: str, sql: str, param_types: Sequence[str] = (), **options: Unpack[Control]
+    ) -> None:
+        self._named(native.PREPARE, name, sql, {**options, "arguments": param_types})
+
+    def execute(self, name: str, params: Params = None, **options: Unpack[Control]) -> Result:
+        """Runs a prepared statement."""
+        given: dict[str, object] = {**options, "name": name}
+        return self._run(as_result, native.EXECUTE, native.ROWS, None, params, given)
+
+    def start_execute(
+        self, name: str, params: Params = None, **options: Unpack[Control]
+    ) -> Query[Result]:
+        given: dict[str, object] = {**options, "name": name}
+        return self._start(as_result, native.EXECUTE, native.ROWS, None, params, given)
+
+    def deallocate(self, name: str, **options: Unpack[Control]) -> None:
+        self._named(native.DEALLOCATE, name, None, options)

@@ -1,0 +1,266 @@
+"""The queries that a database, a session and a migration's callback all offer."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, TypedDict, TypeVar, Unpack
+
+from .lib import native
+from .query import Convert, Query, Stream, run
+from .results import Body, Page, Receipt, Result, as_body, as_dicts, as_page, as_receipt, as_result
+
+T = TypeVar("T")
+Value = int | float | str | bytes | bytearray | memoryview | None
+Params = Sequence[Value] | Mapping[str, Value] | None
+Statement = str | tuple[str, Params]
+Request = tuple[int, int, str | None, Params, Mapping[str, object]]  # as _new() takes it
+PAGE_ROWS = 1000
+
+
+class Control(TypedDict, total=False):
+    """What every query takes."""
+
+    timeout_ms: float | None
+    query_id: str | None
+    transport_timeout: float | None  # seconds
+    max_bytes: int | None
+
+
+class SqlOptions(Control, total=False):
+    max_rows: int | None
+    read_only: bool
+    atomic: bool
+    idempotency_key: str | None
+
+
+class PageOptions(SqlOptions, total=False):
+    page_bytes: int | None
+    page_tokens: int | None
+    projection: Sequence[str] | None
+
+
+class Statements:
+    """A `start_` form returns at once. Cancelling an `_async` form cancels its query."""
+
+    def __init__(self, handle: native.Handle) -> None:
+        self._handle = handle
+
+    def _new(
+        self,
+        blocking: bool,
+        action: int,
+        form: int,
+        sql: str | None,
+        params: Params,
+        options: Mapping[str, object],
+    ) -> native.Query:
+        return native.query(self._handle, blocking, action, form, sql, params, **options)
+
+    def _run(self, convert: Convert[T], *request: Any) -> T:
+        return run(self._new(True, *request), convert)
+
+    def _start(self, convert: Convert[T], *request: Any) -> Query[T]:
+        query = self._new(False, *request)
+        native.query_start(query)
+        return Query(query, convert)
+
+    def sql(self, sql: str, params: Params = None, **options: Unpack[SqlOptions]) -> Result:
+        """Runs statements, which commit one by one, and returns the last one's rows."""
+        return self._run(as_result, native.RUN, native.ROWS, sql, params, options)
+
+    def start_sql(
+        self, sql: str, params: Params = None, **options: Unpack[SqlOptions]
+    ) -> Query[Result]:
+        return self._start(as_result, native.RUN, native.ROWS, sql, params, options)
+
+    async def sql_async(
+        self, sql: str, params: Params = None, **options: Unpack[SqlOptions]
+    ) -> Result:
+        return await self.start_sql(sql, params, **options)
+
+    def sql_rows(
+        self, sql: str, params: Params = None, **options: Unpack[SqlOptions]
+    ) -> list[dict[str, Any]]:
+        """The rows as dicts."""
+        return self._run(as_dicts, native.RUN, native.ROWS, sql, params, options)
+
+    def start_sql_rows(
+        self, sql: str, params: Params = None, **options: Unpack[SqlOptions]
+    ) -> Query[list[dict[str, Any]]]:
+        return self._start(as_dicts, native.RUN, native.ROWS, sql, params, options)
+
+    async def sql_rows_async(
+        self, sql: str, params: Params = None, **options: Unpack[SqlOptions]
+    ) -> list[dict[str, Any]]:
+        return await self.start_sql_rows(sql, params, **options)
+
+    def sql_arrow(self, sql: str, params: Params = None, **options: Unpack[SqlOptions]) -> Body:
+        """The rows as an Arrow IPC file."""
+        return self._run(as_body, native.RUN, native.ARROW, sql, params, options)
+
+    def start_sql_arrow(
+        self, sql: str, params: Params = None, **options: Unpack[SqlOptions]
+    ) -> Query[Body]:
+        return self._start(as_body, native.RUN, native.ARROW, sql, params, options)
+
+    async def sql_arrow_async(
+        self, sql: str, params: Params = None, **options: Unpack[SqlOptions]
+    ) -> Body:
+        return await self.start_sql_arrow(sql, params, **options)
+
+    def batch(self, statements: Iterable[Statement], **options: Unpack[SqlOptions]) -> Result:
+        """One request of statements, each with its own parameters and its own table."""
+        return self._run(as_result, *_batch(statements, options))
+
+    def start_batch(
+        self, statements: Iterable[Statement], **options: Unpack[SqlOptions]
+    ) -> Query[Result]:
+        return self._start(as_result, *_batch(statements, options))
+
+    async def batch_async(
+        self, statements: Iterable[Statement], **options: Unpack[SqlOptions]
+    ) -> Result:
+        return await self.start_batch(statements, **options)
+
+    def sql_json(self, sql: str, params: Params = None, **options: Unpack[SqlOptions]) -> Body:
+        """The rows as the server's JSON."""
+        return self._run(as_body, native.RUN, native.JSON, sql, params, options)
+
+    def stream_arrow(
+        self, sql: str, params: Params = None, **options: Unpack[SqlOptions]
+    ) -> Stream:
+        return Stream(self._new(False, native.RUN, native.ARROW_STREAM, sql, params, options))
+
+    def run_script(
+        self,
+        script: str,
+        params: Params = None,
+        immutable: bool = False,
+        *,
+        timeout: float | None = None,
+        **options: Unpack[SqlOptions],
+    ) -> Result:
+        """Runs statements that commit together or not at all. The timeout is in seconds."""
+        return self._run(as_result, *_script(script, params, immutable, timeout, options))
+
+    async def run_script_async(
+        self,
+        script: str,
+        params: Params = None,
+        immutable: bool = False,
+        *,
+        timeout: float | None = None,
+        **options: Unpack[SqlOptions],
+    ) -> Result:
+        return await self._start(as_result, *_script(script, params, immutable, timeout, options))
+
+    def execute_idempotent_sql(
+        self, sql: str, params: Params = None, *, idempotency_key: str, **options: Unpack[Control]
+    ) -> Result:
+        """Runs a write at most once under this key. A repeat returns the first receipt."""
+        return self._run(as_result, *_keyed(sql, params, idempotency_key, options))
+
+    async def execute_idempotent_sql_async(
+        self, sql: str, params: Params = None, *, idempotency_key: str, **options: Unpack[Control]
+    ) -> Result:
+        return await self._start(as_result, *_keyed(sql, params, idempotency_key, options))
+
+    def sql_page(
+        self,
+        sql: str,
+        params: Params = None,
+        *,
+        page_rows: int = PAGE_ROWS,
+        **options: Unpack[PageOptions],
+    ) -> Page:
+        """The first page of a read whose result the server keeps."""
+        return self._run(as_page, *_first_page(sql, params, page_rows, options))
+
+    async def sql_page_async(
+        self,
+        sql: str,
+        params: Params = None,
+        *,
+        page_rows: int = PAGE_ROWS,
+        **options: Unpack[PageOptions],
+    ) -> Page:
+        return await self._start(as_page, *_first_page(sql, params, page_rows, options))
+
+    def continue_sql_page(self, cursor: str, **options: Unpack[Control]) -> Page:
+        return self._run(as_page, *_next_page(cursor, options))
+
+    async def continue_sql_page_async(self, cursor: str, **options: Unpack[Control]) -> Page:
+        return await self._start(as_page, *_next_page(cursor, options))
+
+    def sql_pages(
+        self,
+        sql: str,
+        params: Params = None,
+        *,
+        page_rows: int = PAGE_ROWS,
+        **options: Unpack[PageOptions],
+    ) -> Iterator[Page]:
+        """Every page. The timeouts apply to each."""
+        yield (page := self.sql_page(sql, params, page_rows=page_rows, **options))
+        while page.next_cursor is not None:
+            page = self.continue_sql_page(
+                page.next_cursor,
+                timeout_ms=options.get("timeout_ms"),
+                transport_timeout=options.get("transport_timeout"),
+            )
+            yield page
+
+    def _named(
+        self, action: int, name: str, sql: str | None, options: Mapping[str, object]
+    ) -> Receipt:
+        return self._run(as_receipt, action, native.ROWS, sql, None, {**options, "name": name})
+
+    def create_view(self, name: str, select: str, **options: Unpack[SqlOptions]) -> Receipt:
+        return self._named(native.CREATE_VIEW, name, select, options)
+
+    def replace_view(self, name: str, select: str, **options: Unpack[SqlOptions]) -> Receipt:
+        """If this fails, the old view stays."""
+        return self._named(native.REPLACE_VIEW, name, select, options)
+
+    def drop_view(self, name: str, **options: Unpack[SqlOptions]) -> Receipt:
+        return self._named(native.DROP_VIEW, name, None, options)
+
+    def create_virtual_table(
+        self, name: str, module: str, arguments: Sequence[str] = (), **options: Unpack[SqlOptions]
+    ) -> Receipt:
+        """The arguments are SQL text, passed as they are."""
+        given: dict[str, object] = {**options, "module": module, "arguments": arguments}
+        return self._named(native.CREATE_VIRTUAL_TABLE, name, None, given)
+
+    def drop_virtual_table(self, name: str, **options: Unpack[SqlOptions]) -> Receipt:
+        return self._named(native.DROP_VIRTUAL_TABLE, name, None, options)
+
+
+def _batch(statements: Iterable[Statement], options: Mapping[str, object]) -> Request:
+    return native.RUN, native.ROWS, None, None, {**options, "batch": statements}
+
+
+def _script(
+    script: str, params: Params, immutable: bool, timeout: float | None, options: SqlOptions
+) -> Request:
+    if timeout is not None:
+        if options.get("timeout_ms") is not None:
+            raise TypeError("give timeout or timeout_ms, but not both")
+        options["timeout_ms"] = timeout * 1000
+    if immutable:
+        options["read_only"] = True
+    return native.RUN_SCRIPT, native.ROWS, script, params, options
+
+
+def _keyed(sql: str, params: Params, key: str, options: Mapping[str, object]) -> Request:
+    if key is None:
+        raise TypeError("the idempotency key is None")
+    return native.RUN, native.ROWS, sql, params, {**options, "idempotency_key": key}
+
+
+def _first_page(sql: str, params: Params, rows: int, options: Mapping[str, object]) -> Request:
+    return native.RUN, native.ROWS, sql, params, {**options, "page_rows": rows}
+
+
+def _next_page(cursor: str, options: Mapping[str, object]) -> Request:
+    return native.NEXT_PAGE, native.ROWS, None, None, {**options, "cursor": cursor}
