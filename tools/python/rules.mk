@@ -25,7 +25,7 @@ test-programs: $(WHEEL)
 endif
 bench-programs: python
 
-$(B)/obj/tools/python/%.o: CPPFLAGS += $(PYTHON_INCLUDE)
+$(B)/obj/tools/python/%.o: override CPPFLAGS += $(PYTHON_INCLUDE)
 tidy/tools/python/%: TIDY_FLAGS += $(PYTHON_INCLUDE)
 
 # Like libmg.so, it is never unloaded.

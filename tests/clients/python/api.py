@@ -137,7 +137,7 @@ def test_other_routes(_):
         assert seen[-1][0] == os.fstat(file.fileno()).st_size
         with raises(ZeroDivisionError):
             db.call("GET", "/admin/status", progress=lambda *_: 1 / 0)
-        assert db.post("/admin/tenants/default/vacuum").receipt.terminal
+        assert db.post("/sql", {"sql": "CREATE TABLE t (n)", "format": "typed"}).receipt.committed
 
 
 def main():

@@ -152,7 +152,7 @@ class Database(_Handle):
         )
 
     def post(self, path: str, json: object = None, **options: Unpack[Control]) -> Body:
-        """Another route that registers a query, such as a tenant's vacuum."""
+        """A JSON object to a route that registers a query, with an id and a receipt."""
         body = None if json is None else jsonlib.dumps(json)
         return self._run(as_body, native.POST, native.JSON, body, None, {**options, "name": path})
 
