@@ -11,6 +11,7 @@
 #include "supervisor/drain.h"
 #include "supervisor/http/listener.h"
 #include "supervisor/log.h"
+#include "supervisor/notify.h"
 #include "supervisor/pool/pool.h"
 #include "supervisor/query/scheduler.h"
 #include "supervisor/query/session.h"
@@ -75,23 +76,33 @@ server_open(struct server *server, const char *address, int workers_fd, struct m
 }
 
 static void
+reload_on_signal(struct server *server)
+{
+	struct mg_error error;
+
+	notify_reloading(server);
+	if (server_reload(server, NULL, &error))
+		log_event("reloaded", "signal=SIGHUP");
+	else
+		log_event("reload-failed", "%s; the settings are unchanged", error.message);
+	notify_ready(server);
+}
+
+static void
 on_signal(evutil_socket_t number, short what, void *arg)
 {
 	struct server *server = arg;
-	struct mg_error error;
+	/* A second signal ends the grace. */
+	bool again = server->lifecycle >= LIFECYCLE_DRAINING;
 
 	(void)what;
-	if (number != SIGHUP) {
-		/* A second signal ends the grace. */
-		bool again = server->lifecycle >= LIFECYCLE_DRAINING;
-
-		log_event("stopping", "signal=SIG%s", sigabbrev_np(number));
-		drain_and_exit(server, again ? 0 : server->config.settings.shutdown_grace);
-	} else if (server_reload(server, NULL, &error)) {
-		log_event("reloaded", "signal=SIGHUP");
-	} else {
-		log_event("reload-failed", "%s; the settings are unchanged", error.message);
+	if (number == SIGHUP) {
+		reload_on_signal(server);
+		return;
 	}
+	log_event("stopping", "signal=SIG%s", sigabbrev_np(number));
+	notify_stopping(server);
+	drain_and_exit(server, again ? 0 : server->config.settings.shutdown_grace);
 }
 
 static void
@@ -123,6 +134,7 @@ server_run(struct server *server, void (*ready)(struct server *))
 		server->lifecycle = LIFECYCLE_OPEN;
 	http_serve(server);
 	ready(server);
+	notify_ready(server);
 	if (!event_base_got_break(server->base))
 		event_base_dispatch(server->base);
 	for (size_t i = 0; i < sizeof signals / sizeof *signals; i++) {
