@@ -13,11 +13,25 @@ FLAGS_test := -DMG_FAULT_POINTS
 FLAGS_asan := $(FLAGS_test) -O1 -fsanitize=address,undefined -fno-sanitize-recover=all \
 	-fno-omit-frame-pointer -U_FORTIFY_SOURCE
 LANGUAGE := -std=c17 -D_GNU_SOURCE -DMG_VERSION='"$(VERSION)"' -I.
-WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Werror
-HARDENING := -D_FORTIFY_SOURCE=2 -fstack-protector-strong -fstack-clash-protection
+# A newer compiler's new warning must not stop a user's build. It does stop the project's checks.
+WERROR ?= $(if $(filter release,$(VARIANT)),,-Werror)
+test lint: export WERROR := -Werror
+demo: export WERROR :=
+WARNINGS = -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 $(WERROR)
+HARDENING := $(if $(findstring _FORTIFY_SOURCE,$(CPPFLAGS) $(CFLAGS)),,-D_FORTIFY_SOURCE=2) \
+	-fstack-protector-strong -fstack-clash-protection
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(HARDENING) -fPIC -fvisibility=hidden -pthread \
-	$(CPPFLAGS) $(CFLAGS) $(FLAGS_$(VARIANT))
-LINK = $(CC) -pthread $(CFLAGS) $(FLAGS_$(VARIANT)) -Wl,-z,relro,-z,now,--as-needed $(LDFLAGS)
+	$(SQLITE_CPPFLAGS) $(CPPFLAGS) $(CFLAGS) $(FLAGS_$(VARIANT))
+LINK = $(CC) -pthread $(CFLAGS) $(FLAGS_$(VARIANT)) -Wl,-z,relro,-z,now,--as-needed \
+	$(SQLITE_LDFLAGS) $(LDFLAGS)
+
+# SQLITE=DIR builds with DIR/include/sqlite3.h and DIR/lib/libsqlite3.a. The linker is shown a copy
+# of that archive alone, so that no program needs DIR at run time.
+ifdef SQLITE
+SQLITE_CPPFLAGS := -isystem $(B)/obj/sqlite
+SQLITE_LDFLAGS := -L$(B)/obj/sqlite
+SQLITE_FILES := $(SQLITE)/include/sqlite3.h $(SQLITE)/lib/libsqlite3.a
+endif
 
 # $(call objects,DIR...): an object for every C file below those folders.
 objects = $(patsubst %.c,$(B)/obj/%.o,$(sort $(shell find $(1) -name '*.c')))
@@ -32,7 +46,24 @@ COMMON := $(B)/obj/libcommon.a
 .PHONY: all clean lint lint-format lint-includes lint-tidy lint-shell format
 all:
 
-$(B)/obj/%.o: %.c
+# Every object depends on this record of the flags, which is rewritten only when they differ.
+FLAGS_FILE := $(B)/obj/flags
+export BUILD_FLAGS := $(strip $(filter-out -Werror,$(COMPILE)) $(LINK) $(SQLITE))
+ifneq ($(file <$(FLAGS_FILE)),$(BUILD_FLAGS))
+.PHONY: $(FLAGS_FILE)
+endif
+
+$(FLAGS_FILE): $(SQLITE_FILES)
+	@test ! -e $@ || echo "The compiler, its flags or SQLite changed, so all is built again."
+	@mkdir -p $(@D)
+	@$(if $(SQLITE),install -D -m 644 -t $(@D)/sqlite $^)
+	@grep -rh '^#include <' shm protocol worker supervisor tools/libmg tools/mgctl | sort -u | \
+		$(COMPILE) -E - >/dev/null || { \
+		echo "A compiler or a library is missing. On Debian, install them with:"; \
+		echo "  sudo apt-get install $(BUILD_PACKAGES)"; exit 1; } >&2
+	@printf '%s' "$$BUILD_FLAGS" >$@
+
+$(B)/obj/%.o: %.c $(FLAGS_FILE)
 	@mkdir -p $(@D)
 	@echo "CC $@"
 	@$(COMPILE) -MMD -MP -c -o $@ $<
@@ -43,7 +74,7 @@ $(COMMON): $(call objects,shm protocol)
 
 # Each part adds its programs to "all", and its own checks to "lint-checks" and LINT_PACKAGES.
 include $(sort $(wildcard */rules.mk tools/*/rules.mk tests/*/rules.mk))
--include $(shell find $(B)/obj -name '*.d' 2>/dev/null)
+-include $(shell find $(B)/obj -type f -name '*.d' 2>/dev/null)
 
 SOURCES = $(shell find $(wildcard shm protocol worker supervisor tools tests .ci) \
 	\( -name node_modules -o -name target \) -prune -o -type f -print)
