@@ -1,7 +1,6 @@
 /* Commands about mgctl itself, made from its command tables. */
-#include <string.h>
-
 #include "tools/mgctl/commands/areas.h"
+#include "tools/mgctl/commands/completion.h"
 #include "tools/mgctl/frame/report.h"
 #include "tools/mgctl/frame/show.h"
 
@@ -45,49 +44,12 @@ run_commands(const struct call *call)
 	return EXIT_OK;
 }
 
-/* A "case" branch that offers the command's options, a choice's words, or else file names. */
-static void
-complete_command(const struct command *command)
-{
-	const struct command_option *o;
-
-	printf("\t'%s '*)\n\t\twords=\n\t\t[[ $2 == -* ]] && words='--help", command->words);
-	for (o = command->options; o != NULL && o->name != NULL; o++)
-		printf(" --%s", o->name);
-	puts("'");
-	for (o = command->options; o != NULL && o->name != NULL; o++)
-		if (o->type == OPTION_CHOICE)
-			printf("\t\t[[ $3 == --%s ]] && words='%s'\n", o->name, o->value);
-	puts("\t\t;;");
-}
-
-/* Offers the word that follows a group's. ";;&" lets the group's other commands add theirs. */
-static void
-complete_words(const struct command *command)
-{
-	int first = (int)strcspn(command->words, " ");
-
-	printf("\t' ') words+=' %.*s' ;;&\n", first, command->words);
-	if (command->words[first] != '\0')
-		printf(
-		    "\t'%.*s ') words+='%s' ;;&\n", first, command->words, command->words + first);
-}
-
 static int
 run_completion(const struct call *call)
 {
-	const struct command *c = NULL;
-
-	if (strcmp(call->args[0], "bash") != 0)
-		return call_misuse(call, "completion is made for bash, not \"%s\"", call->args[0]);
-	puts("_mgctl() {\n\tlocal words=\n\tcase \"${COMP_WORDS[*]:1:COMP_CWORD-1} \" in");
-	while ((c = command_next(c)) != NULL)
-		complete_words(c);
-	while ((c = command_next(c)) != NULL)
-		complete_command(c);
-	puts(
-	    "\tesac\n\tmapfile -t COMPREPLY < <(compgen -W \"${words//|/ }\" -- \"$2\" | uniq)\n}\n"
-	    "complete -o default -F _mgctl mgctl");
+	if (!completion_print(call->args[0]))
+		return call_misuse(
+		    call, "completion is made for bash, zsh and fish, not \"%s\"", call->args[0]);
 	return EXIT_OK;
 }
 
@@ -102,8 +64,9 @@ const struct command tool_commands[] = {
 	{
 	    .words = "completion",
 	    .arguments = "SHELL",
-	    .summary = "Print a completion script for bash",
-	    .examples = EXAMPLES("source <(mgctl completion bash)"),
+	    .summary = "Print a completion script for bash, zsh or fish",
+	    .examples =
+		EXAMPLES("source <(mgctl completion bash)", "mgctl completion fish | source"),
 	    .run = run_completion,
 	},
 	{ 0 },
