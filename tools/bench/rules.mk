@@ -12,14 +12,16 @@ bench:
 	@PYTHONPATH=tools /usr/bin/python3 -B -m bench --build $(B) --peers $(PEERS) \
 		--out $(or $(OUT),$(B)/bench) $(if $(QUICK),--quick) $(if $(ONLY),--only $(ONLY))
 
-bench-programs: $(addprefix $(B)/libexec/bench/,load stop floor)
+bench-programs: $(addprefix $(B)/libexec/bench/,load stop floor point)
 
 $(B)/libexec/bench/load $(B)/libexec/bench/stop: $(BENCH_NATIVE)/http.o
 $(B)/libexec/bench/stop: BENCH_LIBS := -lpq
+$(B)/libexec/bench/point: $(B)/lib/libmg.a
+$(B)/libexec/bench/point: BENCH_LIBS = $(LIBMG_LIBS)
 # Linked as the worker is, so that a fork costs the same. It never loads an extension.
 $(B)/libexec/bench/floor: BENCH_LIBS = $(WORKER_LINK) -Wl,--defsym=__wrap_dlopen=abort -lsqlite3 -lm
 
-$(addprefix $(B)/libexec/bench/,load stop floor): $(B)/libexec/bench/%: $(BENCH_NATIVE)/%.o \
+$(addprefix $(B)/libexec/bench/,load stop floor point): $(B)/libexec/bench/%: $(BENCH_NATIVE)/%.o \
 		$(BENCH_NATIVE)/measure.o
 	@mkdir -p $(@D)
 	@echo "LD $@"
