@@ -290,6 +290,15 @@ http_connections(struct server *server)
 	return (int)(server->http->tcp.connections + server->http->unix_socket.connections);
 }
 
+int
+http_room_for_queries(struct server *server)
+{
+	const struct http *http = server->http;
+
+	return (
+	    int)((http->tcp.daemon != NULL ? http->tcp.limit : http->unix_socket.limit) / 4 * 3);
+}
+
 void
 http_close(struct server *server)
 {

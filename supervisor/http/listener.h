@@ -15,5 +15,7 @@ const char *http_url(struct server *);
 /* How many requests have begun and not yet been answered in full. */
 int http_requests(struct server *);
 int http_connections(struct server *);
+/* How many queries may wait for their answers and still leave connections for a cancel. */
+int http_room_for_queries(struct server *);
 /* Removes the Unix socket's name. */
 void http_close(struct server *);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "supervisor/http/listener.h"
 #include "supervisor/log.h"
 #include "supervisor/pool/pool.h"
 #include "supervisor/query/dispatch.h"
@@ -166,6 +167,11 @@ scheduler_has_room(const struct query_spec *spec, struct mg_error *error)
 		return mg_fail(error, MG_QUERY_REGISTRY_FULL,
 		    "the server's queue is full (max_queued is %" PRId64 "); try again later",
 		    shared->max_queued);
+	if (own->running > 0 &&
+	    scheduler->running + scheduler->queued >= http_room_for_queries(tenant->server))
+		return mg_fail(error, MG_QUERY_REGISTRY_FULL,
+		    "the server's queue is full (its limit on open files allows no more); try again "
+		    "later");
 	return true;
 }
 

@@ -16,7 +16,7 @@ struct puppet {
 /* What the workers have heard since the last rig_rest(). */
 struct heard {
 	struct puppet *working; /* on a caller's job; NULL once it is dismissed */
-	bool granted;
+	bool answered; /* with a grant, or by closing the socket */
 	struct mg_grant grant; /* the last that had an intent */
 };
 

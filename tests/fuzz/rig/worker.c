@@ -48,8 +48,10 @@ puppet_finish(struct puppet *puppet, struct mg_items items)
 void
 puppet_exit(struct puppet *puppet)
 {
-	if (rig.heard.working == puppet)
+	if (rig.heard.working == puppet) {
 		rig.heard.working = NULL;
+		rig.heard.answered = true;
+	}
 	event_del(&puppet->readable);
 	close(puppet->socket);
 	free(puppet);
@@ -84,7 +86,7 @@ EVENT_CALLBACK(on_message, arg)
 		puppet->job = message.job;
 		run(puppet, &parcel);
 	} else if (message.type == MG_MSG_GRANT) {
-		rig.heard.granted = true;
+		rig.heard.answered = true;
 		if (!mg_id_is_zero(&message.grant.intent))
 			rig.heard.grant = message.grant;
 	} else if (message.type == MG_MSG_STOP) {

@@ -51,13 +51,13 @@ check_tokens(const char *text, size_t size)
 	const char *expected = text;
 	struct mg_token token;
 
-	mg_buffer_puts(&respaced, " ");
+	mg_buffer_puts(&respaced, "/**/");
 	while ((token = mg_lexer_raw(&lexer)).kind != MG_TOKEN_END) {
 		REQUIRE(token.text == expected && token.length > 0);
 		expected += token.length;
 		REQUIRE(!token.unclosed || expected == lexer.end);
 		if (token.kind == MG_TOKEN_SPACE || token.kind == MG_TOKEN_COMMENT)
-			mg_buffer_puts(&respaced, "\n/* ; */ ");
+			mg_buffer_puts(&respaced, "\n/* ; */");
 		else
 			mg_buffer_add(&respaced, token.text, token.length);
 	}

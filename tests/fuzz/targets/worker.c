@@ -120,9 +120,8 @@ send_message(struct play *play, struct puppet *puppet, const struct step *step)
 		parcel = (struct mg_parcel){ .fds = { descriptor_of(step) }, .nfds = 1 };
 	puppet_send(puppet, &message, &parcel);
 	mg_parcel_close(&parcel);
-	rig.heard.granted = false;
-	while (message.type == MG_MSG_WANT_TURN && rig.heard.working != NULL &&
-	    !rig.heard.granted && !play->answer.complete)
+	rig.heard.answered = false;
+	while (message.type == MG_MSG_WANT_TURN && !rig.heard.answered && !play->answer.complete)
 		rig_wait();
 }
 
@@ -168,6 +167,14 @@ act(struct play *play, struct puppet *puppet, const struct step *step)
 	}
 }
 
+/* mgd gives a query whose worker never began to another. */
+static void
+exit_at_once(struct puppet *puppet, struct mg_items items)
+{
+	(void)items;
+	puppet_exit(puppet);
+}
+
 int
 LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -178,6 +185,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	rig_open();
 	memset(rig.markers, 0, sizeof rig.markers);
+	rig.on_job = NULL;
 	step_next(&rest, &step);
 	start(&play, step.numbers[0]);
 	for (int i = 0; i < MAX_STEPS && rig.heard.working != NULL && step_next(&rest, &step);
@@ -185,6 +193,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		act(&play, rig.heard.working, &step);
 		rig_settle();
 	}
+	rig.on_job = exit_at_once;
 	if (rig.heard.working != NULL)
 		puppet_exit(rig.heard.working);
 	rig_receive(&play.answer);

@@ -67,7 +67,7 @@ class Mudguard:
     @staticmethod
     def receive(connection: HTTPConnection) -> HTTPResponse:
         response = connection.getresponse()
-        if response.status not in (200, 201):
+        if response.status not in (200, 201, 202):
             raise Failure(f"mgd answered {response.status}: {response.read().decode()}")
         return response
 
