@@ -702,7 +702,7 @@ paths:
       operationId: applyMigration
       tags: [migrations]
       summary: Run one migration and record it, if the ledger is still in the given state
-      description: formats/ledger.md explains the members.
+      description: formats.md explains the members.
       requestBody:
         required: true
         content:

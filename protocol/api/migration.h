@@ -1,4 +1,4 @@
-/* protocol/api/migration.h: the words of /admin/migrations, which docs/formats/ledger.md describes.
+/* protocol/api/migration.h: the words of /admin/migrations, which docs/formats.md describes.
  * The client plans. Each request that writes names the ledger's state that its plan rests on, and
  * the worker compares that under the write turn: if it differs, nothing runs, and the answer is
  * the ledger as it stands. */

@@ -1,4 +1,4 @@
-/* The catalog's file: its schema, and making, opening and closing it. docs/formats/catalog.md
+/* The catalog's file: its schema, and making, opening and closing it. docs/formats.md
  * describes it. */
 #include "supervisor/tenants/catalog.h"
 

@@ -1,5 +1,5 @@
 /* worker/db/markers.h: the one row of _mg_state, whose blob is a header and MG_MARKER_SLOTS
- * markers. docs/formats/tenant.md gives the bytes. The blob never changes size and is written in
+ * markers. docs/formats.md gives the bytes. The blob never changes size and is written in
  * place, so a marker needs no new page and leaves changes() alone. */
 #pragma once
 #include "worker/worker.h"

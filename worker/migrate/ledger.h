@@ -1,4 +1,4 @@
-/* worker/migrate/ledger.h: the table _mg_migrations; docs/formats/ledger.md is its description.
+/* worker/migrate/ledger.h: the table _mg_migrations; docs/formats.md is its description.
  * Invariant: rows are only appended, except that a partial row gives way to the next one. Each
  * holds a hash of itself and of the row before it, so the last row stands for the whole ledger. */
 #pragma once
