@@ -24,7 +24,7 @@ PEER_NAMES = {"postgres": "PostgreSQL", "datasette": "Datasette"}
 class Bench:
     def __init__(self, build: Path, peers: Path, directory: Path, report: Report) -> None:
         self.build, self.directory, self.report = build, directory, report
-        self.quick = report.quick
+        self.peers, self.quick = peers, report.quick
         self.cores = len(os.sched_getaffinity(0))
         self.repeats = 1 if self.quick else 3
         self.seconds = 1 if self.quick else 2  # of one run; pgbench takes only whole ones

@@ -1,0 +1,165 @@
+#include "tools/node/addon/bridge/job.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+/* The way back to one environment: the main thread's, or a worker's. */
+struct loop {
+	atomic_int references;
+	size_t pending; /* only the loop's thread touches it */
+	pthread_mutex_t lock;
+	napi_threadsafe_function finished; /* under the lock; NULL after teardown */
+};
+
+static void
+loop_release(struct loop *loop)
+{
+	if (--loop->references > 0)
+		return;
+	pthread_mutex_destroy(&loop->lock);
+	free(loop);
+}
+
+static void
+loop_end(napi_env env, void *data, void *hint)
+{
+	struct loop *loop = data;
+
+	(void)env, (void)hint;
+	pthread_mutex_lock(&loop->lock);
+	loop->finished = NULL;
+	pthread_mutex_unlock(&loop->lock);
+	loop_release(loop);
+}
+
+static void
+job_free(struct job *job)
+{
+	if (job->kind->makes != NULL && job->made != NULL)
+		job->kind->makes->free(job->made);
+	box_release(job->box);
+	arena_free(&job->arena);
+	if (job->loop != NULL)
+		loop_release(job->loop);
+	free(job);
+}
+
+static napi_value
+answer_of(napi_env env, struct job *job)
+{
+	const struct job_kind *kind = job->kind;
+	napi_value value = NULL, answer;
+
+	if (kind->makes != NULL && job->made != NULL) {
+		value = box_wrap(env, kind->makes, job->made, job->box);
+		job->made = NULL;
+	} else {
+		value = kind->value != NULL ? kind->value(env, job) : js_text(env, NULL);
+	}
+	if (kind->silent)
+		return value;
+	answer = js_object(env);
+	js_set(env, answer, "outcome", js_outcome(env, &job->outcome));
+	js_set(env, answer, "value", value);
+	return answer;
+}
+
+/* Without an environment, it is being torn down. */
+static void
+settle(napi_env env, napi_value function, void *context, void *data)
+{
+	struct job *job = data;
+	bool thrown = false;
+
+	(void)function, (void)context;
+	if (env != NULL) {
+		napi_value answer = answer_of(env, job);
+
+		napi_is_exception_pending(env, &thrown);
+		if (thrown)
+			napi_get_and_clear_last_exception(env, &answer);
+		(thrown ? napi_reject_deferred : napi_resolve_deferred)(env, job->deferred, answer);
+		if (--job->loop->pending == 0)
+			napi_unref_threadsafe_function(env, job->loop->finished);
+	}
+	job_free(job);
+}
+
+bool
+jobs_start(napi_env env)
+{
+	struct loop *loop = malloc(sizeof *loop);
+
+	if (loop == NULL)
+		return false;
+	*loop = (struct loop){ .references = 1, .lock = PTHREAD_MUTEX_INITIALIZER };
+	if (napi_create_threadsafe_function(env, NULL, NULL, js_text(env, "mudguard"), 0, 1, loop,
+		loop_end, NULL, settle, &loop->finished) != napi_ok) {
+		loop_release(loop);
+		return false;
+	}
+	return napi_unref_threadsafe_function(env, loop->finished) == napi_ok &&
+	    napi_set_instance_data(env, loop, NULL, NULL) == napi_ok && pool_start();
+}
+
+struct job *
+job_new(napi_env env, const struct job_kind *kind, napi_value subject)
+{
+	struct job *job = calloc(1, sizeof *job);
+
+	if (job == NULL) {
+		js_no_memory(env);
+		return NULL;
+	}
+	job->kind = kind;
+	if ((subject == NULL || (job->box = box_retain(box_of(env, subject))) != NULL) &&
+	    (job->input = arena_alloc(env, &job->arena, 1, kind->input_size)) != NULL)
+		return job;
+	job_free(job);
+	return NULL;
+}
+
+static void
+work(struct task *task)
+{
+	struct job *job = (struct job *)task;
+	struct loop *loop = job->loop;
+	bool delivered;
+
+	job->kind->work(job);
+	loop->references++; /* once delivered, the job may be freed at any moment */
+	pthread_mutex_lock(&loop->lock);
+	delivered = loop->finished != NULL &&
+	    napi_call_threadsafe_function(loop->finished, job, napi_tsfn_nonblocking) == napi_ok;
+	pthread_mutex_unlock(&loop->lock);
+	if (!delivered)
+		job_free(job);
+	loop_release(loop); /* NOLINT(clang-analyzer-unix.Malloc): it cannot follow the count */
+}
+
+napi_value
+job_submit(napi_env env, struct job *job, bool ready)
+{
+	napi_value promise;
+	void *loop;
+
+	if (job == NULL)
+		return NULL;
+	if (!ready || napi_get_instance_data(env, &loop) != napi_ok ||
+	    napi_create_promise(env, &job->deferred, &promise) != napi_ok) {
+		job_free(job);
+		return NULL;
+	}
+	job->loop = loop;
+	job->loop->references++;
+	pool_submit(&job->task, work);
+	if (job->loop->pending++ == 0)
+		napi_ref_threadsafe_function(env, job->loop->finished);
+	return promise;
+}
+
+napi_value
+job_run(napi_env env, napi_callback_info info, const struct job_kind *kind)
+{
+	return job_submit(env, job_new(env, kind, js_arguments(env, info).at[0]), true);
+}

@@ -1,0 +1,38 @@
+/* tools/node/addon/bridge/job.h: one blocking call, as a promise.
+ * Ownership: a job is the pool's while it works, and otherwise its event loop's. The loop stays
+ * alive while it has jobs; if it is torn down first, they end unheard. */
+#pragma once
+#include "tools/node/addon/bridge/box.h"
+#include "tools/node/addon/bridge/read.h"
+
+struct job;
+
+struct job_kind {
+	void (*work)(struct job *); /* on the pool */
+	/* On the loop. The promise gives {outcome, value}. It may be NULL. */
+	napi_value (*value)(napi_env, struct job *);
+	const struct box_kind *makes; /* if so, the value is "made" in a box */
+	size_t input_size;
+	bool silent; /* the promise gives the value alone */
+};
+
+struct job {
+	struct task task;
+	const struct job_kind *kind;
+	struct loop *loop;
+	napi_deferred deferred;
+	struct box *box; /* what it works on; may be NULL */
+	struct arena arena;
+	void *input; /* zeroed room of the kind's size */
+	void *made;
+	struct mgc_outcome outcome;
+};
+
+/* Once for each environment. */
+bool jobs_start(napi_env);
+/* The subject is a box's object, or NULL. NULL after an exception. */
+struct job *job_new(napi_env, const struct job_kind *, napi_value subject);
+/* Takes the job, which may be NULL. If it is not ready, an exception is pending. */
+napi_value job_submit(napi_env, struct job *, bool ready);
+/* Both, for a function whose only argument is the subject. */
+napi_value job_run(napi_env, napi_callback_info, const struct job_kind *);

@@ -1,0 +1,223 @@
+/* tools/node/addon/migrate.c: runs of migrations, and their events. */
+#include <limits.h>
+
+#include "tools/node/addon/bridge/job.h"
+#include "tools/node/addon/exports.h"
+
+/* A wait is bounded, so that a run whose caller is gone gets freed. */
+#define EVENT_WAIT_MS 1000
+
+static const char *const actions[] = { [MGC_MIGRATE_UP] = "up",
+	[MGC_MIGRATE_STATUS] = "status",
+	[MGC_MIGRATE_BASELINE] = "baseline",
+	NULL };
+
+#define STRUCT struct mgc_migration
+static const struct field migration_fields[] = {
+	{ FIELD("version", TEXT, version) },
+	{ FIELD("name", TEXT, name) },
+	{ FIELD("sql", TEXT, sql) },
+	{ 0 },
+};
+#undef STRUCT
+
+static const struct field migration_item = { .type = FIELD_OBJECT, .inner = migration_fields };
+
+#define STRUCT struct mgc_migrate_options
+static const struct field option_fields[] = {
+	{ FIELD("action", CHOICE, action), .choices = actions },
+	{ FIELD("directory", TEXT, directory) },
+	{ LIST("migrations", &migration_item, migrations, migration_count) },
+	{ LIST("tenants", &text_item, tenants, tenant_count) },
+	{ LIST("placeholders", &text_item, placeholders, placeholder_count) },
+	{ LIST("acceptChanged", &text_item, accept_changed, accept_changed_count) },
+	{ FIELD("to", TEXT, to) },
+	{ FIELD("from", TEXT, from) },
+	{ FIELD("timeoutMs", POSITIVE, timeout_ms) },
+	{ FIELD("jobs", POSITIVE, jobs) },
+	{ FIELD("canary", POSITIVE, canary) },
+	{ FIELD("maxFailures", POSITIVE, max_failures) },
+	{ FIELD("dryRun", FLAG, dry_run) },
+	{ FIELD("allowOutOfOrder", FLAG, allow_out_of_order) },
+	{ FIELD("allowMissing", FLAG, allow_missing) },
+	{ 0 },
+};
+
+static void
+cancel_run(void *run)
+{
+	mgc_migrate_cancel(run);
+}
+
+static void
+free_run(void *run)
+{
+	mgc_migrate_free(run);
+}
+
+static const struct box_kind run_kind = { .stop = cancel_run, .free = free_run, .blocks = true };
+
+static napi_value
+submit_options(napi_env env, const struct job_kind *kind, napi_value db, napi_value options)
+{
+	struct job *job = job_new(env, kind, db);
+
+	return job_submit(env, job,
+	    job != NULL && read_object(env, &job->arena, options, option_fields, job->input));
+}
+
+static void
+start_work(struct job *job)
+{
+	job->made = mgc_migrate_start(job->box->pointer, job->input, &job->outcome);
+}
+
+static napi_value
+migrate_start(napi_env env, napi_callback_info info)
+{
+	static const struct job_kind kind = { .work = start_work,
+		.makes = &run_kind,
+		.input_size = sizeof(struct mgc_migrate_options) };
+	struct js_arguments args = js_arguments(env, info);
+
+	return submit_options(env, &kind, args.at[0], args.at[1]);
+}
+
+static void
+check_work(struct job *job)
+{
+	mgc_migrate_check(job->input, &job->outcome);
+}
+
+static napi_value
+migrate_check(napi_env env, napi_callback_info info)
+{
+	static const struct job_kind kind = { .work = check_work,
+		.input_size = sizeof(struct mgc_migrate_options) };
+
+	return submit_options(env, &kind, NULL, js_arguments(env, info).at[0]);
+}
+
+static void
+next_work(struct job *job)
+{
+	job->made = (void *)mgc_migrate_next(job->box->pointer, EVENT_WAIT_MS);
+}
+
+/* The run owns the session, so its box frees nothing. */
+static napi_value
+lend_session(napi_env env, struct box *run, const struct mgc_migrate_event *event)
+{
+	static const struct box_kind borrowed;
+	napi_value session = box_wrap(env, &borrowed, event->session, run);
+
+	if (session != NULL)
+		box_of(env, session)->detail = event;
+	return session;
+}
+
+static napi_value
+next_value(napi_env env, struct job *job)
+{
+	static const char *const kinds[] = { [MGC_MIGRATE_TENANT] = "tenant",
+		[MGC_MIGRATE_CALL] = "call",
+		[MGC_MIGRATE_DONE] = "done" };
+	const struct mgc_migrate_event *event = job->made;
+	napi_value out = js_object(env);
+
+	js_set(env, out, "kind", js_text(env, event != NULL ? kinds[event->kind] : "none"));
+	if (event == NULL)
+		return out;
+	js_set(env, out, "finished", js_number(env, (double)event->finished));
+	js_set(env, out, "failed", js_number(env, (double)event->failed));
+	js_set(env, out, "total", js_number(env, (double)event->total));
+	js_set(env, out, "tenant", js_text(env, event->tenant));
+	js_set(env, out, "json", js_text(env, event->json));
+	js_set(env, out, "index", js_number(env, (double)event->index));
+	js_set(env, out, "timeoutMs", js_number(env, (double)event->timeout_ms));
+	if (event->kind == MGC_MIGRATE_CALL)
+		js_set(env, out, "session", lend_session(env, job->box, event));
+	if (event->kind == MGC_MIGRATE_DONE)
+		js_set(env, out, "outcome", js_outcome(env, event->outcome));
+	return out;
+}
+
+static napi_value
+migrate_next(napi_env env, napi_callback_info info)
+{
+	static const struct job_kind kind = {
+		.work = next_work, .value = next_value, .silent = true
+	};
+
+	return job_run(env, info, &kind);
+}
+
+/* (session, failure). It cannot be refused, or the run would never end. */
+static napi_value
+migrate_resume(napi_env env, napi_callback_info info)
+{
+	struct js_arguments args = js_arguments(env, info);
+	struct box *session = box_of(env, args.at[0]);
+	char failure[MGC_MESSAGE_SIZE];
+	bool failed =
+	    napi_get_value_string_utf8(env, args.at[1], failure, sizeof failure, NULL) == napi_ok;
+
+	if (session != NULL)
+		mgc_migrate_resume(
+		    session->parent->pointer, session->detail, failed ? failure : NULL);
+	return box_give_up(env, info);
+}
+
+static napi_value
+migrate_cancel(napi_env env, napi_callback_info info)
+{
+	struct box *run = box_of(env, js_arguments(env, info).at[0]);
+
+	if (run != NULL)
+		mgc_migrate_cancel(run->pointer);
+	return NULL;
+}
+
+struct new_file {
+	const char *directory, *name;
+	char path[PATH_MAX];
+};
+
+static void
+new_work(struct job *job)
+{
+	struct new_file *file = job->input;
+
+	mgc_migrate_new(file->directory, file->name, file->path, sizeof file->path, &job->outcome);
+}
+
+static napi_value
+new_value(napi_env env, struct job *job)
+{
+	return js_text(env, ((struct new_file *)job->input)->path);
+}
+
+static napi_value
+migrate_new(napi_env env, napi_callback_info info)
+{
+	static const struct job_kind kind = {
+		.work = new_work, .value = new_value, .input_size = sizeof(struct new_file)
+	};
+	struct js_arguments args = js_arguments(env, info);
+	struct job *job = job_new(env, &kind, NULL);
+	struct new_file *file = job != NULL ? job->input : NULL;
+
+	return job_submit(env, job,
+	    job != NULL && read_text(env, &job->arena, args.at[0], "directory", &file->directory) &&
+		read_text(env, &job->arena, args.at[1], "name", &file->name));
+}
+
+const struct export migrate_exports[] = {
+	{ "migrateStart", migrate_start },
+	{ "migrateCheck", migrate_check },
+	{ "migrateNext", migrate_next },
+	{ "migrateResume", migrate_resume },
+	{ "migrateCancel", migrate_cancel },
+	{ "migrateNew", migrate_new },
+	{ 0 },
+};

@@ -1,0 +1,206 @@
+/* tools/node/addon/result.c: handing over a query's result.
+ *
+ * A Node-API call for each value would take longer than the query. So values cross in runs: a tag
+ * and a double for each, in arrays that src/rows.ts lends, and one string that holds all the short
+ * texts end to end. Only the rest are made one by one. */
+#include <string.h>
+
+#include "protocol/api/json.h"
+#include "protocol/text/text.h"
+#include "tools/node/addon/bridge/box.h"
+#include "tools/node/addon/exports.h"
+
+/* V8 keeps a whole string alive for any slice of it, so the joined one stays small. */
+#define JOINED_SIZE 16384
+#define MAX_JOINED_TEXT 512
+
+/* Also in src/rows.ts. */
+enum tag {
+	TAG_NULL,
+	TAG_INTEGER,
+	TAG_REAL,
+	TAG_JOINED, /* the number is its length in UTF-16 units */
+	TAG_MADE, /* the next of the made values */
+	TAG_RAW_TEXT, /* the same, a Buffer */
+};
+
+struct run {
+	napi_value made;
+	uint32_t made_count;
+	size_t joined_length;
+	char joined[JOINED_SIZE];
+};
+
+static const struct mgc_result *
+result_of(napi_env env, napi_value query)
+{
+	struct box *box = box_of(env, query);
+
+	return box != NULL ? mgc_query_wait(box->pointer, 0) : NULL;
+}
+
+static bool
+is_safe(int64_t integer)
+{
+	return integer >= -MG_JSON_MAX_SAFE && integer <= MG_JSON_MAX_SAFE;
+}
+
+/* -1 if it is not UTF-8. */
+static long
+utf16_length(const char *bytes, size_t length)
+{
+	unsigned char bits = 0;
+	long units = 0;
+
+	for (size_t i = 0; i < length; i++) {
+		unsigned char byte = bytes[i];
+
+		bits |= byte;
+		units += ((byte & 0xc0) != 0x80) + (byte >= 0xf0);
+	}
+	return bits < 0x80 || mg_utf8_valid(bytes, length) ? units : -1;
+}
+
+static enum tag
+add_made(napi_env env, struct run *run, napi_value value, enum tag tag)
+{
+	napi_set_element(env, run->made, run->made_count++, value);
+	return tag;
+}
+
+static enum tag
+add_text(napi_env env, struct run *run, const struct mgc_value *value, double *number)
+{
+	long units = utf16_length(value->bytes, value->length);
+
+	if (units < 0)
+		return add_made(
+		    env, run, js_buffer(env, value->bytes, value->length), TAG_RAW_TEXT);
+	if (value->length > MAX_JOINED_TEXT)
+		return add_made(env, run, js_string(env, value->bytes, value->length), TAG_MADE);
+	memcpy(run->joined + run->joined_length, value->bytes, value->length);
+	run->joined_length += value->length;
+	*number = (double)units;
+	return TAG_JOINED;
+}
+
+static enum tag
+add_value(napi_env env, struct run *run, const struct mgc_value *value, double *number)
+{
+	switch (value->type) {
+	case MGC_INTEGER:
+		*number = (double)value->integer;
+		return is_safe(value->integer)
+		    ? TAG_INTEGER
+		    : add_made(env, run, js_bigint(env, value->integer), TAG_MADE);
+	case MGC_REAL:
+		*number = value->real;
+		return TAG_REAL;
+	case MGC_TEXT:
+		return add_text(env, run, value, number);
+	case MGC_BLOB:
+		return add_made(env, run, js_buffer(env, value->bytes, value->length), TAG_MADE);
+	default:
+		return TAG_NULL;
+	}
+}
+
+/* (query, table, first, tags, numbers), where the last two have one length. */
+static napi_value
+query_values(napi_env env, napi_callback_info info)
+{
+	struct js_arguments args = js_arguments(env, info);
+	const struct mgc_result *result = result_of(env, args.at[0]);
+	const struct mgc_table *table;
+	size_t room, count = 0, total;
+	void *tags, *numbers;
+	napi_value out;
+	uint32_t index;
+	int64_t first;
+	struct run run;
+
+	if (result == NULL || napi_get_value_uint32(env, args.at[1], &index) != napi_ok ||
+	    index >= result->table_count ||
+	    napi_get_value_int64(env, args.at[2], &first) != napi_ok ||
+	    napi_get_typedarray_info(env, args.at[3], NULL, NULL, &tags, NULL, NULL) != napi_ok ||
+	    napi_get_typedarray_info(env, args.at[4], NULL, &room, &numbers, NULL, NULL) != napi_ok)
+		return NULL;
+	table = &result->tables[index];
+	total = table->row_count * table->column_count;
+	run.made = js_array(env);
+	run.made_count = run.joined_length = 0;
+	for (size_t at = first;
+	     at < total && count < room && run.joined_length <= JOINED_SIZE - MAX_JOINED_TEXT;
+	     at++, count++)
+		((uint8_t *)tags)[count] =
+		    add_value(env, &run, &table->values[at], (double *)numbers + count);
+	out = js_object(env);
+	js_set(env, out, "count", js_number(env, (double)count));
+	js_set(env, out, "joined", js_string(env, run.joined, run.joined_length));
+	js_set(env, out, "made", run.made);
+	return out;
+}
+
+static napi_value
+describe_table(napi_env env, const struct mgc_table *table)
+{
+	napi_value out = js_object(env), columns = js_array(env);
+
+	for (size_t i = 0; i < table->column_count; i++) {
+		napi_value column = js_object(env);
+
+		js_set(env, column, "name", js_text(env, table->columns[i].name));
+		js_set(env, column, "type", js_text(env, table->columns[i].type));
+		napi_set_element(env, columns, i, column);
+	}
+	js_set(env, out, "columns", columns);
+	js_set(env, out, "rowCount", js_number(env, (double)table->row_count));
+	js_set(env, out, "rowsChanged", js_number(env, (double)table->rows_changed));
+	if (table->inserted)
+		js_set(env, out, "lastInsertRowid", js_bigint(env, table->last_insert_rowid));
+	return out;
+}
+
+static napi_value
+query_tables(napi_env env, napi_callback_info info)
+{
+	const struct mgc_result *result = result_of(env, js_arguments(env, info).at[0]);
+	napi_value out = js_array(env);
+
+	for (size_t i = 0; result != NULL && i < result->table_count; i++)
+		napi_set_element(env, out, i, describe_table(env, &result->tables[i]));
+	return out;
+}
+
+static napi_value
+query_body(napi_env env, napi_callback_info info)
+{
+	const struct mgc_result *result = result_of(env, js_arguments(env, info).at[0]);
+
+	return result != NULL ? js_buffer(env, result->body, result->body_length) : NULL;
+}
+
+static napi_value
+query_details(napi_env env, napi_callback_info info)
+{
+	const struct mgc_result *result = result_of(env, js_arguments(env, info).at[0]);
+	napi_value out = js_object(env);
+
+	if (result == NULL)
+		return NULL;
+	js_set(env, out, "nextCursor", js_text(env, result->next_cursor));
+	js_set(env, out, "offset", js_number(env, (double)result->page_offset));
+	js_set(env, out, "totalRows", js_number(env, (double)result->total_rows));
+	js_set(env, out, "expiresAtMs", js_number(env, (double)result->expires_at_ms));
+	js_set(env, out, "replayed", js_boolean(env, result->replayed));
+	js_set(env, out, "originalQueryId", js_text(env, result->original_query_id));
+	return out;
+}
+
+const struct export result_exports[] = {
+	{ "queryTables", query_tables },
+	{ "queryValues", query_values },
+	{ "queryBody", query_body },
+	{ "queryDetails", query_details },
+	{ 0 },
+};

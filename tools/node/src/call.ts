@@ -1,0 +1,66 @@
+import { checked, misuse, valueOf } from "./errors.js";
+import { native, type NativeCall } from "./native.js";
+import { keepOpen, type Route } from "./query.js";
+import { refuseIfAborted, unwatch, watch } from "./signals.js";
+
+const PROGRESS_MS = 100;
+
+export interface CallOptions {
+  /** The request's body. */
+  json?: object | undefined;
+  /** A descriptor, from which the request's body is read. */
+  upload?: number | undefined;
+  /** A descriptor, to which the body of a successful reply is written. */
+  download?: number | undefined;
+  timeoutMs?: number | undefined;
+  /** Gives up the exchange. The server may have acted on it. */
+  signal?: AbortSignal | undefined;
+  onProgress?: ((bytes: number, total: number | null) => void) | undefined;
+}
+
+export interface Reply {
+  status: number;
+  body: Buffer;
+  json<T = unknown>(): T;
+  header(name: string): string | null;
+}
+
+function report(exchange: NativeCall, onProgress: CallOptions["onProgress"]): void {
+  const { bytes, total } = native.callProgress(exchange);
+  onProgress?.(bytes, total < 0 ? null : total);
+}
+
+export async function call(
+  route: Route,
+  method: string,
+  path: string,
+  { json, upload, download, signal, onProgress, ...rest }: CallOptions,
+): Promise<Reply> {
+  refuseIfAborted(signal);
+  if (upload !== undefined && download !== undefined) {
+    throw misuse("give upload or download, but not both");
+  }
+  const transfer = upload !== undefined ? "upload" : download !== undefined ? "download" : "none";
+  const request = { ...rest, method, path, transfer, fd: upload ?? download };
+  const exchange = native.callNew(route.db);
+  keepOpen(exchange, route);
+  const running = checked(() =>
+    native.callRun(exchange, { ...request, json: JSON.stringify(json) }),
+  );
+  const stop = () => native.callStop(exchange);
+  const timer = onProgress && setInterval(report, PROGRESS_MS, exchange, onProgress);
+
+  watch(signal, stop);
+  const answer = await running.finally(() => {
+    clearInterval(timer);
+    unwatch(signal, stop);
+  });
+  const body = valueOf(answer);
+  report(exchange, onProgress);
+  return {
+    status: answer.outcome.httpStatus,
+    body,
+    json: () => JSON.parse(body.toString()),
+    header: (name) => checked(() => native.callHeader(exchange, name)),
+  };
+}

@@ -1,0 +1,150 @@
+import { checked, errorOf, unsent, valueOf } from "./errors.js";
+import { native, type Answer, type NativeDb, type NativeQuery } from "./native.js";
+import type { RowOptions, SharedOptions, SqlArguments } from "./options.js";
+import { nativeTask, optionsOf, type Task } from "./request.js";
+import { checkSignal, unwatch, watch } from "./signals.js";
+import type { CancelOutcome, QueryStatus, Receipt } from "./values.js";
+
+/** A running query. */
+export interface Query<T> {
+  /** Empty if the request was too malformed to have one. */
+  readonly id: string;
+  /** Only this says what became of the query. */
+  readonly result: Promise<T>;
+  /** Gives the server's answer, without waiting for the query to stop. */
+  cancel(): Promise<CancelOutcome>;
+  status(): Promise<QueryStatus>;
+}
+
+/** Where queries go. */
+export interface Route {
+  readonly db: NativeDb;
+  /** Kept alive, because collecting a handle closes what was derived from it. */
+  readonly parent?: Route;
+  /** A session's: the end of its latest query. Its queries are sent in the order of their calls. */
+  readonly order?: { latest: Promise<unknown> };
+  readonly defaults?: SharedOptions;
+  /** A transaction's, once its callback has settled. */
+  ended?: boolean;
+}
+
+/** Takes a successful query's result out of the addon. */
+export type Reader<T> = (query: NativeQuery, receipt: Receipt, as: RowOptions) => T | Promise<T>;
+
+export function statusOf(answer: Answer): QueryStatus {
+  valueOf(answer);
+  return { ...answer.outcome.receipt, code: answer.outcome.code || null };
+}
+
+export function cancelOutcomeOf(answer: Answer): CancelOutcome {
+  return statusOf(answer).cancelOutcome!;
+}
+
+function hasEnded(route: Route | undefined): boolean {
+  return route !== undefined && (route.ended === true || hasEnded(route.parent));
+}
+
+export function ignore(): void {}
+
+const routes = new WeakMap<object, Route>();
+
+/** Keeps a handle from being collected, and so closed, while some work on it can be reached. */
+export function keepOpen(work: object, route: Route): void {
+  routes.set(work, route);
+}
+
+export class RunningQuery<T> implements Query<T> {
+  id = "";
+  readonly result: Promise<T>;
+  readonly #route: Route;
+  /** Only while it runs: the result's memory is given back as soon as that has been read. */
+  #native: NativeQuery | undefined;
+  #sentId: string | null = null;
+  #skipWait = ignore;
+
+  /** It never throws. `begin` is called just before the query is sent. */
+  constructor(
+    route: Route,
+    task: Task,
+    given: SqlArguments | undefined,
+    read: Reader<T>,
+    begin: (query: NativeQuery) => void = ignore,
+  ) {
+    this.#route = route;
+    this.result = this.#run(task, given, read, begin);
+  }
+
+  readonly interrupt = (): void => {
+    if (this.#native) native.queryInterrupt(this.#native);
+    this.#skipWait();
+  };
+
+  async cancel(): Promise<CancelOutcome> {
+    if (!this.#native) return "already_finished";
+    const answer = await native.queryCancel(this.#native);
+    this.#skipWait();
+    return cancelOutcomeOf(answer);
+  }
+
+  async status(): Promise<QueryStatus> {
+    if (this.#native) return statusOf(await native.queryStatus(this.#native));
+    return statusOf(await checked(() => native.status(this.#route.db, this.#sentId ?? this.id)));
+  }
+
+  async #run(
+    task: Task,
+    given: SqlArguments | undefined,
+    read: Reader<T>,
+    begin: (query: NativeQuery) => void,
+  ): Promise<T> {
+    const { db, defaults, order } = this.#route;
+    const { params, signal, arrays, bigints, ...options } = optionsOf(given);
+
+    if (hasEnded(this.#route)) throw unsent("usage", "CLOSED", "the transaction has ended");
+    checkSignal(signal);
+    if (defaults) {
+      options.timeoutMs ??= defaults.timeoutMs;
+      options.transportTimeoutMs ??= defaults.transportTimeoutMs;
+    }
+    const query = checked(() => native.queryNew(db, nativeTask(task, params), options));
+    this.#native = query;
+    this.id = query.id;
+    const turn = order && this.#takeTurn(order);
+    try {
+      watch(signal, this.interrupt);
+      watch(defaults?.signal, this.interrupt);
+      if (turn) await turn.ready;
+      begin(query);
+      const { outcome } = await native.queryRun(query);
+      this.#sentId = outcome.receipt.queryId;
+      if (outcome.kind !== "ok") {
+        const aborted = [signal, defaults?.signal].find((one) => one?.aborted);
+        throw errorOf(outcome, aborted?.reason);
+      }
+      try {
+        return await read(query, outcome.receipt, { arrays, bigints });
+      } catch (cause) {
+        const message = `the result could not be converted: ${(cause as Error).message}`;
+        throw errorOf({ ...outcome, kind: "serialization", code: "SERIALIZATION_FAILED", message });
+      }
+    } finally {
+      unwatch(signal, this.interrupt);
+      unwatch(defaults?.signal, this.interrupt);
+      this.#native = undefined;
+      native.release(query);
+      turn?.end();
+    }
+  }
+
+  /** A cancelled query need not wait, since it will not be sent; those after it still do. */
+  #takeTurn(order: NonNullable<Route["order"]>) {
+    const before = order.latest;
+    let end = ignore;
+    order.latest = new Promise((resolve) => (end = () => resolve(before)));
+    const ready = new Promise<void>((resolve) => {
+      this.#skipWait = resolve;
+      void before.then(() => resolve());
+    });
+    return { ready, end };
+  }
+}
