@@ -1,0 +1,5 @@
+load ../../lib/fixture
+
+setup_file() {
+	[[ $MG_VARIANT == test ]] || skip "the Rust crate is built for the test variant only"
+}

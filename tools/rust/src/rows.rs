@@ -1,0 +1,226 @@
+//! Results. Each is a copy, which holds nothing of libmg's.
+
+use crate::ffi::{slice, text};
+use crate::{sys, Error, FromValue, QueryId, Receipt, Result, Value};
+use std::ops::Deref;
+use std::sync::Arc;
+
+/// What a query's success can be read as.
+pub trait Answer {
+    /// # Safety
+    /// `raw` is the result of a query that is still alive.
+    unsafe fn copy_of(raw: &sys::mgc_result) -> Self;
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Column {
+    pub name: String,
+    pub declared_type: Option<String>,
+}
+
+/// One statement's rows.
+#[derive(Clone, Debug, Default)]
+pub struct Table {
+    columns: Vec<Column>,
+    values: Vec<Value>,
+    receipt: Arc<Receipt>,
+    pub rows_changed: u64,
+    pub last_insert_rowid: Option<i64>,
+}
+
+impl Table {
+    unsafe fn copy_of(raw: &sys::mgc_table, receipt: &Arc<Receipt>) -> Self {
+        let column = |raw: &sys::mgc_column| Column {
+            name: text(raw.name).unwrap_or_default(),
+            declared_type: text(raw.r#type),
+        };
+        let values = slice(raw.values, raw.row_count * raw.column_count);
+        Self {
+            columns: slice(raw.columns, raw.column_count).iter().map(column).collect(),
+            values: values.iter().map(|value| Value::copy_of(value)).collect(),
+            receipt: receipt.clone(),
+            rows_changed: raw.rows_changed.try_into().unwrap_or(0),
+            last_insert_rowid: raw.inserted.then_some(raw.last_insert_rowid),
+        }
+    }
+
+    pub fn columns(&self) -> &[Column] {
+        &self.columns
+    }
+
+    /// The whole request's.
+    pub fn receipt(&self) -> &Receipt {
+        &self.receipt
+    }
+
+    pub fn len(&self) -> usize {
+        self.iter().len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.values.is_empty()
+    }
+
+    pub fn row(&self, index: usize) -> Option<Row<'_>> {
+        let values = self.values.chunks(self.width()).nth(index)?;
+        Some(Row { values, table: self })
+    }
+
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = Row<'_>> + DoubleEndedIterator {
+        self.values.chunks(self.width()).map(|values| Row { values, table: self })
+    }
+
+    /// The first value of the first row.
+    pub fn scalar<'a, T: FromValue<'a>>(&'a self) -> Result<T> {
+        self.row(0).ok_or_else(|| self.mismatch("the result has no rows".into()))?.get(0)
+    }
+
+    fn width(&self) -> usize {
+        self.columns.len().max(1)
+    }
+
+    /// It has the receipt, since the rows may be those of a write that stands.
+    fn mismatch(&self, message: String) -> Error {
+        Error::local(
+            sys::MGC_SERIALIZATION,
+            "SERIALIZATION_FAILED",
+            message,
+            self.receipt().clone(),
+        )
+    }
+}
+
+/// A column's position, or its name.
+pub trait ColumnIndex: std::fmt::Debug {
+    fn position(&self, columns: &[Column]) -> Option<usize>;
+}
+
+impl ColumnIndex for usize {
+    fn position(&self, _: &[Column]) -> Option<usize> {
+        Some(*self)
+    }
+}
+
+impl ColumnIndex for &str {
+    fn position(&self, columns: &[Column]) -> Option<usize> {
+        columns.iter().position(|column| column.name == *self)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Row<'a> {
+    values: &'a [Value],
+    table: &'a Table,
+}
+
+impl<'a> Row<'a> {
+    pub fn values(&self) -> &'a [Value] {
+        self.values
+    }
+
+    pub fn get<T: FromValue<'a>>(&self, column: impl ColumnIndex) -> Result<T> {
+        let value = column.position(&self.table.columns).and_then(|at| self.values.get(at));
+        value.and_then(T::from_value).ok_or_else(|| {
+            self.table.mismatch(match value {
+                Some(_) => format!("column {column:?} does not fit {}", std::any::type_name::<T>()),
+                None => format!("the result has no column {column:?}"),
+            })
+        })
+    }
+}
+
+impl std::fmt::Debug for Row<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.values.fmt(f)
+    }
+}
+
+/// A query's result. It derefs to the last statement's [`Table`].
+#[derive(Clone, Debug)]
+pub struct Rows {
+    tables: Vec<Table>, // never empty
+    /// The idempotency key had run before, as `original_query_id`.
+    pub replayed: bool,
+    pub original_query_id: Option<QueryId>,
+    /// When the idempotency key or the cursor ends, in Unix time.
+    pub expires_at_ms: Option<u64>,
+}
+
+impl Rows {
+    /// Of a batch, one for each statement.
+    pub fn tables(&self) -> &[Table] {
+        &self.tables
+    }
+}
+
+impl Deref for Rows {
+    type Target = Table;
+
+    fn deref(&self) -> &Table {
+        &self.tables[self.tables.len() - 1]
+    }
+}
+
+impl Answer for Rows {
+    unsafe fn copy_of(raw: &sys::mgc_result) -> Self {
+        let receipt = Arc::new(Receipt::copy_of(raw));
+        let tables = match slice(raw.tables, raw.table_count) {
+            [] => vec![Table { receipt, ..Table::default() }],
+            tables => tables.iter().map(|table| Table::copy_of(table, &receipt)).collect(),
+        };
+        Self {
+            tables,
+            replayed: raw.replayed,
+            original_query_id: QueryId::filled_in(raw.original_query_id),
+            expires_at_ms: raw.expires_at_ms.try_into().ok().filter(|&ms| ms != 0),
+        }
+    }
+}
+
+impl Answer for Vec<Vec<Value>> {
+    unsafe fn copy_of(raw: &sys::mgc_result) -> Self {
+        let last = Rows::copy_of(raw).tables.pop().unwrap_or_default();
+        let (count, width) = (last.len(), last.width());
+        let mut values = last.values.into_iter();
+        (0..count).map(|_| values.by_ref().take(width).collect()).collect()
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Page {
+    pub rows: Rows,
+    /// `None` on the last page.
+    pub next_cursor: Option<String>,
+    pub offset: u64,
+    pub total_rows: u64,
+}
+
+impl Answer for Page {
+    unsafe fn copy_of(raw: &sys::mgc_result) -> Self {
+        Self {
+            rows: Rows::copy_of(raw),
+            next_cursor: text(raw.next_cursor),
+            offset: raw.page_offset.try_into().unwrap_or(0),
+            total_rows: raw.total_rows.try_into().unwrap_or(0),
+        }
+    }
+}
+
+/// A result as the server encoded it.
+#[derive(Clone, Debug)]
+pub struct Body {
+    pub bytes: Vec<u8>,
+    pub receipt: Receipt,
+}
+
+impl Answer for Body {
+    unsafe fn copy_of(raw: &sys::mgc_result) -> Self {
+        Self { bytes: slice(raw.body, raw.body_length).to_vec(), receipt: Receipt::copy_of(raw) }
+    }
+}
+
+impl Answer for Receipt {
+    unsafe fn copy_of(raw: &sys::mgc_result) -> Self {
+        Self::new(&raw.outcome.receipt)
+    }
+}

@@ -1,0 +1,137 @@
+//! Each `unsafe` call here needs only a live handle.
+
+use crate::request::Request;
+use crate::{ffi, sys, Params, Queries, Receipt, Result, Rows, SqlOptions, SqlQueryHandle};
+use std::marker::PhantomData;
+use std::ops::Deref;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TransactionState {
+    None,
+    Open,
+    /// Only `ROLLBACK` is accepted.
+    Aborted,
+    /// The last reply was lost.
+    Unknown,
+}
+
+/// Its queries share transactions, temporary tables and prepared statements.
+pub struct Session(pub(crate) Queries);
+
+impl Session {
+    pub fn id(&self) -> String {
+        unsafe { ffi::text(sys::mgc_session_id(self.handle.db)) }.unwrap_or_default()
+    }
+
+    /// As of the last reply.
+    pub fn transaction_state(&self) -> TransactionState {
+        match unsafe { sys::mgc_transaction_state(self.handle.db) } {
+            sys::MGC_TRANSACTION_NONE => TransactionState::None,
+            sys::MGC_TRANSACTION_OPEN => TransactionState::Open,
+            sys::MGC_TRANSACTION_FAILED => TransactionState::Aborted,
+            _ => TransactionState::Unknown,
+        }
+    }
+
+    /// Inside a transaction, this is a savepoint.
+    pub fn transaction(&mut self) -> Result<Transaction<'_>> {
+        Transaction::begin(Self(Queries::new(self.handle.clone())))
+    }
+
+    /// The types may be left empty.
+    pub fn prepare(
+        &self,
+        name: &str,
+        sql: &str,
+        types: &[&str],
+        options: SqlOptions,
+    ) -> Result<Receipt> {
+        let request = Request::named(sys::MGC_PREPARE, name, options)?;
+        self.query(request.statement(sql)?.arguments(None, types)?).run()
+    }
+
+    /// Runs a prepared statement.
+    pub fn execute(&self, name: &str, params: Params, options: SqlOptions) -> Result<Rows> {
+        self.query(Request::named(sys::MGC_EXECUTE, name, options)?.statement(("", params))?).run()
+    }
+
+    pub fn start_execute(
+        &self,
+        name: &str,
+        params: Params,
+        options: SqlOptions,
+    ) -> Result<SqlQueryHandle> {
+        self.query(Request::named(sys::MGC_EXECUTE, name, options)?.statement(("", params))?)
+            .start()
+    }
+
+    pub fn deallocate(&self, name: &str, options: SqlOptions) -> Result<Receipt> {
+        self.query(Request::named(sys::MGC_DEALLOCATE, name, options)?).run()
+    }
+
+    /// Cancels its running queries, and rolls back.
+    pub fn close(&self) {
+        unsafe { sys::mgc_close(self.handle.db) }
+    }
+}
+
+impl Deref for Session {
+    type Target = Queries;
+
+    fn deref(&self) -> &Queries {
+        &self.0
+    }
+}
+
+/// It rolls back when it is dropped without a commit.
+#[must_use = "dropping it rolls back"]
+pub struct Transaction<'a> {
+    session: Session,
+    commit: &'static str,
+    rollback: Option<&'static str>,
+    lender: PhantomData<&'a mut Session>,
+}
+
+impl Transaction<'_> {
+    pub(crate) fn begin(session: Session) -> Result<Self> {
+        let (begin, commit, rollback) = match session.transaction_state() {
+            TransactionState::None => ("BEGIN", "COMMIT", "ROLLBACK"),
+            _ => ("SAVEPOINT block", "RELEASE block", "ROLLBACK TO block; RELEASE block"),
+        };
+        session.sql(begin)?;
+        Ok(Self { session, commit, rollback: Some(rollback), lender: PhantomData })
+    }
+
+    pub fn savepoint(&mut self) -> Result<Transaction<'_>> {
+        self.session.transaction()
+    }
+
+    pub fn commit(mut self) -> Result<Receipt> {
+        let receipt = self.sql(self.commit)?.receipt().clone();
+        self.rollback = None;
+        Ok(receipt)
+    }
+
+    /// As dropping it does, but tells of a failure.
+    pub fn rollback(mut self) -> Result<()> {
+        self.undo()
+    }
+
+    fn undo(&mut self) -> Result<()> {
+        self.rollback.take().map_or(Ok(()), |sql| self.sql(sql).map(drop))
+    }
+}
+
+impl Deref for Transaction<'_> {
+    type Target = Session;
+
+    fn deref(&self) -> &Session {
+        &self.session
+    }
+}
+
+impl Drop for Transaction<'_> {
+    fn drop(&mut self) {
+        let _ = self.undo();
+    }
+}
