@@ -1,0 +1,49 @@
+/* poison DATA: for each line "QUERY_ID MICROSECONDS", finds the query in shared memory as mgctl
+ * does, waits that long, and poisons what it found. By then the block may be another query's.
+ * It answers each line with the cancel's outcome, or with "unseen". */
+#include <err.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "protocol/api/id.h"
+#include "protocol/api/status.h"
+#include "tools/mgctl/live/memory.h"
+
+static bool
+find(const struct memory *memory, const struct mg_id *id, struct sighting *seen)
+{
+	for (uint32_t slot = 0; slot < memory_slots(memory); slot++)
+		if (memory_look(memory, slot, seen) && memcmp(seen->entry.id, id, sizeof *id) == 0)
+			return true;
+	return false;
+}
+
+int
+main(int argc, char **argv)
+{
+	int data_fd = argc == 2 ? open(argv[1], O_RDONLY | O_DIRECTORY) : -1;
+	struct memory memory = { 0 };
+	struct sighting seen;
+	struct mg_id id;
+	char line[128];
+
+	if (data_fd == -1)
+		errx(2, "usage: poison DATA");
+	while (fgets(line, sizeof line, stdin) != NULL) {
+		size_t length = strcspn(line, " ");
+		const char *answer = "unseen";
+
+		if (!mg_id_parse(line, length, &id))
+			errx(2, "a line must start with a query id");
+		if (memory_attach(&memory, data_fd) == NULL && find(&memory, &id, &seen)) {
+			usleep((useconds_t)strtoul(line + length, NULL, 10));
+			answer = mg_cancel_names[memory_poison(&memory, &seen)];
+		}
+		dprintf(STDOUT_FILENO, "%s\n", answer);
+	}
+	memory_detach(&memory);
+	return 0;
+}

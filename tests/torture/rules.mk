@@ -1,0 +1,41 @@
+# A rigged server is a test build's own objects, linked with rig/ between them and the C library.
+RIG := $(B)/tests/rigged
+RIG_OBJECTS := $(call objects,tests/torture/rig)
+RIG_WRAPS = $$(nm $(RIG_OBJECTS) | sed -n 's/.* T __wrap_/-Wl,--wrap=/p')
+RIG_PROGRAMS := bin/mgd libexec/mudguard/mg-worker bin/poison
+TORTURE := /usr/bin/python3 -B tests/torture $(if $(SEED),--seed $(SEED)) $(if $(JOBS),--jobs $(JOBS))
+
+.PHONY: rig torture torture-mutants soak
+rig: $(RIG_PROGRAMS:%=$(RIG)/%)
+ifneq ($(VARIANT),release)
+test-programs: rig
+endif
+
+# Only a static library's calls can be wrapped.
+$(RIG)/bin/mgd: $(call objects,supervisor) $(RIG_OBJECTS) $(COMMON)
+	@mkdir -p $(@D)
+	@echo "LD $@"
+	@$(LINK) $(RIG_WRAPS) -o $@ $^ -l:libsqlite3.a -l:libjansson.a $(MGD_LIBS)
+
+$(RIG)/libexec/mudguard/mg-worker: $(call objects,worker) $(RIG_OBJECTS) $(COMMON)
+	@mkdir -p $(@D)
+	@echo "LD $@"
+	@$(LINK) $(RIG_WRAPS) $(WORKER_LINK) -o $@ $^ -l:libsqlite3.a $(WORKER_LIBS)
+
+$(RIG)/bin/poison: $(B)/obj/tests/torture/poison.o $(B)/obj/tools/mgctl/live/memory.o $(COMMON)
+	@mkdir -p $(@D)
+	@echo "LD $@"
+	@$(LINK) -o $@ $^ -ljansson -lsodium -lbsd
+
+torture:
+	@$(MAKE) VARIANT=test rig
+	@$(TORTURE) build/test/tests/rigged faults=$(or $(FAULTS),10000) cuts=$(or $(CUTS),1000) \
+		sweep=$(or $(SITES),1000)
+
+torture-mutants:
+	@$(MAKE) VARIANT=test rig
+	@$(TORTURE) . mutants=$(or $(ROUNDS),30)
+
+soak:
+	@$(MAKE) VARIANT=release build/bin/mgd build/libexec/mudguard/mg-worker
+	@$(TORTURE) build soak=$(or $(MINUTES),30)
