@@ -13,6 +13,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include "protocol/api/json.h"
 #include "protocol/ipc/fault.h"
 #include "worker/db/connection.h"
 #include "worker/process/filter.h"
@@ -90,6 +91,7 @@ set_up(struct worker *worker)
 	log = fcntl(STDERR_FILENO, F_DUPFD, MG_FD_LOCK + 1);
 	umask(S_IRWXG | S_IRWXO);
 	set_signals();
+	json_set_alloc_funcs(mg_json_allocate, free);
 	mg_fault_directory();
 	if (!drop_standard_streams())
 		mg_fail_errno(&worker->error, "could not open /dev/null");

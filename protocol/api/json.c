@@ -8,6 +8,26 @@
 
 #define LOAD_FLAGS (JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL | JSON_DECODE_ANY)
 
+static _Thread_local bool starved;
+
+void *
+mg_json_allocate(size_t size)
+{
+	void *memory = starved ? NULL : malloc(size);
+
+	starved = memory == NULL;
+	return memory;
+}
+
+static bool
+was_starved(void)
+{
+	bool was = starved;
+
+	starved = false;
+	return was;
+}
+
 /* Copies the number at text, or its typed spelling if it is out of range. Returns its length. */
 static size_t
 respell_number(struct mg_buffer *out, const char *text)
@@ -66,6 +86,11 @@ mg_json_parse(const char *text, size_t length, struct mg_error *error)
 		mg_buffer_free(&copy);
 		mg_buffer_free(&respelled);
 	}
+	if (was_starved()) {
+		json_decref(value);
+		mg_fail(error, MG_MEMORY_LIMIT_EXCEEDED, "no memory to read the JSON");
+		return NULL;
+	}
 	if (value == NULL)
 		mg_fail(error, MG_INVALID_QUERY_OPTIONS, "invalid JSON at line %d, column %d: %s",
 		    problem.line, problem.column, problem.text);
@@ -95,7 +120,8 @@ mg_json_text(const char *text)
 	json_t *value;
 
 	mg_text_repair(&clean, text, strlen(text));
-	value = json_stringn(clean.length > 0 ? clean.data : "", clean.length);
+	value =
+	    clean.failed ? NULL : json_stringn(clean.length > 0 ? clean.data : "", clean.length);
 	mg_buffer_free(&clean);
 	return value;
 }
@@ -115,6 +141,20 @@ append(const char *bytes, size_t length, void *buffer)
 void
 mg_json_append(struct mg_buffer *buffer, const json_t *value, size_t flags)
 {
-	if (json_dump_callback(value, append, buffer, flags | JSON_COMPACT | JSON_ENCODE_ANY) != 0)
+	int result =
+	    json_dump_callback(value, append, buffer, flags | JSON_COMPACT | JSON_ENCODE_ANY);
+
+	if (was_starved() || result != 0)
 		buffer->failed = true;
+}
+
+char *
+mg_json_dump(const json_t *value, size_t flags)
+{
+	struct mg_buffer text = { 0 };
+
+	mg_json_append(&text, value, flags);
+	if (!mg_buffer_puts(&text, ""))
+		mg_buffer_free(&text);
+	return text.data;
 }

@@ -26,9 +26,9 @@ static void *
 allocate(size_t size)
 {
 	if (allowance == 0)
-		return malloc(size);
+		return mg_json_allocate(size);
 	allowance = allowance > size ? allowance - size : 1;
-	return allowance > 1 ? malloc(size) : NULL;
+	return allowance > 1 ? mg_json_allocate(size) : NULL;
 }
 
 void
@@ -54,7 +54,7 @@ parse(struct task *task)
 	allowance = 0;
 	mg_buffer_free(text);
 	if (body == NULL) {
-		parsing->status = 400;
+		parsing->status = parsing->error.code == MG_MEMORY_LIMIT_EXCEEDED ? 503 : 400;
 	} else if (!json_is_object(body)) {
 		parsing->status = 422;
 		mg_fail(&parsing->error, MG_OK, "the body must be a JSON object");

@@ -74,7 +74,7 @@ reply_text(struct request *request, unsigned status, const char *format, ...)
 void
 reply_json(struct request *request, unsigned status, json_t *body)
 {
-	char *text = json_dumps(body, JSON_COMPACT);
+	char *text = mg_json_dump(body, 0);
 
 	if (text != NULL)
 		reply_bytes(request, status, JSON_TYPE, text, strlen(text));

@@ -55,6 +55,19 @@ has_bytes(const char *path)
 	return stat(path, &status) == 0 ? status.st_size > 0 : errno != ENOENT;
 }
 
+/* The data directory's own name may be just as new, unless it is a mount point. A folder that
+ * mgd may not read, it cannot sync. */
+static bool
+sync_own_name(struct mg_error *error)
+{
+	struct stat own, parent;
+
+	if (stat(".", &own) == 0 && stat("..", &parent) == 0 &&
+	    (own.st_dev != parent.st_dev || access("..", R_OK) == -1))
+		return true;
+	return folder_sync("..", error);
+}
+
 /* It is built aside and appears whole, so that building it needs no journal and no sync. */
 static bool
 create_file(struct server *server, struct mg_error *error)
@@ -74,7 +87,7 @@ create_file(struct server *server, struct mg_error *error)
 	    recover_catalog(server, db, true, error) &&
 	    catalog_exec(db, error, "PRAGMA journal_mode = WAL");
 	sqlite3_close(db);
-	if (!ok || !folder_sync(DRAFT, error))
+	if (!ok || !folder_sync(DRAFT, error) || !sync_own_name(error))
 		return false;
 	mg_fault("catalog-before-publish");
 	/* The log of a catalog that was removed would be replayed into this one. */

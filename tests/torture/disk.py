@@ -1,7 +1,7 @@
 """What a disk may hold after a power cut, worked out from a tape.
 
 Nothing is safe until it is synced: a file's bytes and size by a sync of the file, a name by a sync
-of its folder, and a rename by syncs of both folders. Of the rest, any part may survive. A write
+of its folder, which for a rename is the new one. Of the rest, any part may survive. A write
 may be torn at any sector. A rename is atomic, and the changes to one name keep their order. What a
 failed sync covered stays unsafe for good, because Linux marks those pages clean.
 """
@@ -26,7 +26,6 @@ class Node:
 class Change:
     begun: int
     ended: int
-    syncs_needed: int = 1
     safe_at: float = inf
     offset: int = 0  # of a write; without data, the new size
     data: bytes = None
@@ -51,8 +50,7 @@ class Disk:
         covered = [change for change in node.unsynced if change.ended <= event.begun]
         node.unsynced = [change for change in node.unsynced if change.ended > event.begun]
         for change in covered:
-            change.syncs_needed -= 1
-            if change.syncs_needed == 0 and (event.result == 0 or change.data is None):
+            if event.result == 0 or change.data is None:
                 change.safe_at = event.ended
 
     def change_file(self, node, event):
@@ -65,7 +63,8 @@ class Disk:
         words = event.bytes.split(b"\0")
         name = folder, words[0].decode()
         if event.kind == Kind.RENAME:
-            names = {name: None, (self.nodes[event.argument], words[1].decode()): self.names[name]}
+            folder = self.nodes[event.argument]
+            names = {name: None, (folder, words[1].decode()): self.names[name]}
         elif event.kind == Kind.REMOVE:
             names = {name: None}
         elif self.names.get(name):
@@ -73,12 +72,10 @@ class Disk:
         else:
             names = {name: Node(is_folder=event.kind == Kind.MKDIR)}
             self.nodes[event.result] = names[name]
-        folders = {folder for folder, _ in names}
-        change = Change(event.begun, event.ended, syncs_needed=len(folders), names=names)
+        change = Change(event.begun, event.ended, names=names)
         self.names |= names
         self.name_changes.append(change)
-        for folder in folders:
-            folder.unsynced.append(change)
+        folder.unsynced.append(change)
 
     def image(self, cut, dice=None):
         """Path: content, or None for a folder, parents first. Without dice, nothing is lost."""

@@ -31,7 +31,7 @@ def run_round(run, programs, seed, size, patience):
         counts = asyncio.run(asyncio.wait_for(run(programs, folder, seed, size), patience))
     except Exception as error:
         found = violations(error)
-        what = f"violation: {found[0]}" if found else traceback.format_exc()
+        what = f"violation: {found[0]}" if found else traceback.format_exc(-3)
         return f"the round with seed {seed} failed, and its files are in {folder}\n{what}"
     shutil.rmtree(folder)
     return counts
@@ -47,6 +47,7 @@ def split(test, size):
 
 def run(test, programs, seed, size, jobs):
     (sizes, patience), totals = split(test, size), defaultdict(Counter)
+    failures = 0
     with ProcessPoolExecutor(jobs, multiprocessing.get_context("fork")) as pool:
         futures = [
             pool.submit(run_round, test.run, programs, seed + number, part, patience)
@@ -55,12 +56,12 @@ def run(test, programs, seed, size, jobs):
         for future in futures:
             if isinstance(counts := future.result(), str):
                 print(counts, flush=True)
-                pool.shutdown(cancel_futures=True)
-                return False
+                failures += 1
+                continue
             for title, counter in counts.items():
                 totals[title].update(counter)
     for title, counter in totals.items():
         print(f"  {title}" + (f": {counter.total()}" if title in ("faults", "cuts") else ""))
         for name, count in sorted(counter.items()):
             print(f"    {count:8} {name}", flush=True)
-    return True
+    return failures == 0

@@ -29,7 +29,7 @@ answer_send(struct worker *worker, const struct ledger *ledger, json_t *members)
 	bool ok;
 
 	if (json_object_set_new(members, "state", mg_json_text(ledger->state.text)) == 0)
-		text = json_dumps(members, JSON_COMPACT | JSON_EMBED);
+		text = mg_json_dump(members, JSON_EMBED);
 	ok = text != NULL ? job_return(worker, text, strlen(text)) : job_fail_memory(worker);
 	free(text);
 	json_decref(members);

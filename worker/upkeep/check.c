@@ -109,7 +109,7 @@ upkeep_check(struct worker *worker, const struct mg_upkeep *upkeep)
 	}
 	report = json_pack("{s:b, s:o, s:I}", "ok", json_array_size(problems) == 0, "problems",
 	    problems, "foreign_key_violations", orphans);
-	text = json_dumps(report, JSON_COMPACT);
+	text = mg_json_dump(report, 0);
 	ok = text != NULL ? job_return(worker, text, strlen(text)) : job_fail_memory(worker);
 	free(text);
 	json_decref(report);

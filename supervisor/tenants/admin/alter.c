@@ -20,7 +20,7 @@ struct alteration {
 void
 admin_audit_settings(const struct request *request, const char *event, const struct tenant *tenant)
 {
-	char *own = json_dumps(tenant->overrides, JSON_COMPACT);
+	char *own = mg_json_dump(tenant->overrides, 0);
 
 	audit(request, event, "tenant=%s settings=%s", tenant->name, own != NULL ? own : "{}");
 	free(own);
@@ -139,7 +139,7 @@ admin_set(struct request *request, struct tenant *tenant)
 	if (!audit_keys(body, (const char *const[]){ "settings", NULL }, &error) ||
 	    !check_patch(tenant, patch, &error))
 		audit_refuse(request, &error);
-	else if ((text = json_dumps(patch, JSON_COMPACT)) == NULL)
+	else if ((text = mg_json_dump(patch, 0)) == NULL)
 		reply_json(request, 500, NULL);
 	else
 		alter(request, tenant, "tenant-set", text, false);

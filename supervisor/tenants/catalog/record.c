@@ -29,7 +29,7 @@ record_read(void *arg, sqlite3_stmt *row, struct mg_error *error)
 bool
 record_insert(const struct record *record, sqlite3 *db, struct mg_error *error)
 {
-	char *settings = json_dumps(record->settings, JSON_COMPACT);
+	char *settings = mg_json_dump(record->settings, 0);
 	bool ok = settings != NULL
 	    ? catalog_exec(db, error,
 		  "INSERT INTO tenants(" RECORD_COLUMNS ") VALUES(%Q, %Q, %d, %Q)",
@@ -52,7 +52,7 @@ record_write_label(
 {
 	json_t *label = json_pack("{s:o, s:b, s:O}", "id", mg_json_id(&record->id), "suspended",
 	    record->suspended, "settings", record->settings);
-	char *text = json_dumps(label, JSON_COMPACT);
+	char *text = mg_json_dump(label, 0);
 	bool ok = text != NULL ? folder_write(directory, RECORD_LABEL, text, sync, error)
 			       : mg_fail(error, MG_QUERY_FAILED, "out of memory");
 

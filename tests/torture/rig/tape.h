@@ -1,6 +1,7 @@
 /* tests/torture/rig/tape.h: the file $MG_FAULTS/tape, which a rigged mgd and all its processes map
  * before any sandbox closes. Through it a test sets traps on calls, and reads back every change to
- * a file or folder. tape.py mirrors the layout. Without the file, nothing is trapped or recorded. */
+ * a file or folder. tape.py mirrors the layout. Without the file, nothing is trapped or recorded.
+ */
 #pragma once
 #include <stdatomic.h>
 #include <stdbool.h>
