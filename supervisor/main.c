@@ -68,7 +68,7 @@ complain(int to, int status, const char *message)
 	struct mg_buffer line = { 0 };
 
 	mg_text_escape(&line, message, strlen(message));
-	dprintf(to, "mgd: %s\n", line.length > 0 ? line.data : "failed");
+	dprintf(to, "mgd: %s\n", line.length > 0 ? line.data : "out of memory");
 	if (status == EXIT_USAGE)
 		dprintf(to, "Try \"mgd --help\".\n");
 	mg_buffer_free(&line);
@@ -251,10 +251,10 @@ main(int argc, char **argv)
 
 	reset_process();
 	request_parse_init();
-	sqlite3_vfs_find(NULL)->xFullPathname = mg_relative_pathname;
 	server.sources.command_line = arguments.overrides = json_object();
-	if (sodium_init() == -1 || arguments.overrides == NULL)
-		return complain(STDERR_FILENO, 1, "could not set up libsodium and jansson");
+	if (sodium_init() == -1 || arguments.overrides == NULL || sqlite3_initialize() != SQLITE_OK)
+		return complain(STDERR_FILENO, 1, "could not set up libsodium, jansson and SQLite");
+	sqlite3_vfs_find(NULL)->xFullPathname = mg_relative_pathname;
 	if (!parse_arguments(argc, argv, &arguments, &error))
 		return complain(STDERR_FILENO, EXIT_USAGE, error.message);
 	server.sources.file = arguments.config[0] != '\0' ? arguments.config : NULL;

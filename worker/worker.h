@@ -86,6 +86,7 @@ enum disk_refusal {
 
 struct worker_disk {
 	bool in_wal; /* the connection has opened its WAL */
+	bool distrusts_wal; /* a sync of it may have failed unseen: the next one rewrites it */
 	bool frozen; /* a commit that should write nothing is under way */
 	bool exempt; /* from max_temp_size and min_free_space */
 	bool has_room; /* when last looked at, unchecked_bytes ago */

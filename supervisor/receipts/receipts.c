@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "protocol/ipc/rewrite.h"
 #include "supervisor/log.h"
 #include "supervisor/receipts/store.h"
 
@@ -70,6 +71,9 @@ load(struct receipts *receipts, struct mg_error *error)
 	receipts->needs_seal = survey.replay.exists && !survey.replay.clean;
 	if (survey.replay.clean)
 		return journal_resume(&receipts->journal, &survey.replay, error);
+	/* Its last commit may show without having been synced. */
+	if (receipts->has_history && mg_rewrite_wal(receipts->mover.lane.history.db) != SQLITE_OK)
+		return mg_fail(error, MG_QUERY_FAILED, "could not sync " HISTORY_PATH);
 	if (survey.replay.torn_slots > 0)
 		log_event("receipts-torn",
 		    "dropped the torn tail of " JOURNAL_PATH " at offset %" PRIu64,

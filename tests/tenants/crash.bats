@@ -56,16 +56,19 @@ dies_at() {
 	assert_equal "$(xargs <"$WORK/old")" "1000 1000 1000 1000"
 }
 
-@test "a restore that fails half way keeps the tenant closed until a restart finishes it" {
+@test "a restore that fails half way keeps the tenant closed, and is finished unaided" {
 	shop acme
 	tenant backup acme "$WORK/copy"
 	in_tenant acme must "DELETE FROM orders"
 	arm_fault restore-between-moves fail
+	arm_fault restore-after-moves hold
 	run -1 tenant restore acme "$WORK/copy" --yes
-	assert_contains "$output" "closed until mgd is restarted"
+	assert_contains "$output" "closed until mgd has finished the restore"
+	wait_for_fault restore-after-moves hold
 	in_tenant acme sql "SELECT 1"
 	assert_error TENANT_SUSPENDED
-	restart_mgd
+	release_fault restore-after-moves
+	wait_for_log "tenant-recovered tenant=acme"
 	assert_equal "$(total acme)" 4250
 }
 

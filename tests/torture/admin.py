@@ -1,13 +1,14 @@
 """An administrator who creates, imports, restores and drops tenants, and makes and revokes tokens.
 Each tenant and token goes through its states once, and is left alone after a request that fails."""
 
+import asyncio
 import random
 import sqlite3
 from collections import namedtuple
 from contextlib import closing
 from math import inf
 
-from server import Connection, require
+from server import POLL, Connection, require
 
 ABSENT = "absent"
 IMPORTED, RESTORED = 1, 2  # the file's user_version; a new tenant's is 0
@@ -66,7 +67,9 @@ class Admin:
         with Connection(server) as connection:
             for name, steps in self.tenants.items():
                 sql = {"sql": "PRAGMA user_version"}
-                status, body = await connection.call("POST", f"/t/{name}/sql", sql)
+                while (reply := await connection.call("POST", f"/t/{name}/sql", sql))[0] == 423:
+                    await asyncio.sleep(POLL)  # a restore is being finished
+                status, body = reply
                 require(status in (200, 404), "the tenant", name, "answers", body, "after", steps)
                 state = body[0]["user_version"] if status == 200 else ABSENT
                 require(state in possible(steps, cut), "the tenant", name, "is", state, steps)

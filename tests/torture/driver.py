@@ -116,7 +116,8 @@ class Driver:
                 self.server.process.kill()
             else:
                 effect = self.random.choice([KILL_BEFORE, KILL_AFTER])
-                trap.set(STEPS, self.random.randint(1, 30), effect)
+                calls, span = self.random.choice([(STEPS, 30), (Call.SYNC, 5)])
+                trap.set(calls, self.random.randint(1, span), effect)
             while self.server.starts == starts and (self.going or not trap.waiting):
                 await asyncio.sleep(0.001)
             self.faults[name] += self.server.starts - starts

@@ -99,7 +99,8 @@ def check_file(data, tenant, writes, answers):
             require(False, f"the file of {tenant} cannot be read:", error)
         migrated = []
         if db.execute("SELECT 1 FROM sqlite_schema WHERE name = '_mg_migrations'").fetchall():
-            migrated = [name for (name,) in db.execute("SELECT name FROM _mg_migrations")]
+            applied = db.execute("SELECT name FROM _mg_migrations WHERE kind = 'applied'")
+            migrated = [name for (name,) in applied]
     parts, last_row, epochs, migrations = defaultdict(list), {}, [], []
     for row, (tag, part) in enumerate(entries):
         parts[tag].append(part)

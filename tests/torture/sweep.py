@@ -48,7 +48,7 @@ class Sweep:
         yield from (lambda kind=kind: self.client.act(kind) for kind in CLIENT_ACTIONS)
         yield lambda: self.admin.tenant("create", "drop")
         yield lambda: self.admin.tenant("import", "restore")
-        yield from (self.admin.token, self.close_databases, self.restart)
+        yield from (self.admin.token, self.close_databases)
 
     async def close_databases(self):
         """A drain checkpoints."""
@@ -95,8 +95,9 @@ async def run(programs, folder, seed, size):
         with sweep.client:
             for action in sweep.actions():
                 await sweep.sweep(action, sites)
+            await sweep.admin.check(server)
+            await sweep.sweep(sweep.restart, sites)
         await sweep.workload.check()
         server.start()
         await sweep.admin.check(server)
-    with open("/tmp/w/scratch-torture/errors", "a") as f: f.writelines(f"{name}: {e}\n" for e in sweep.workload.errors)
     return {"faults": Counter({name: sweep.landed}), "requests": sweep.workload.tally}

@@ -44,6 +44,9 @@ class Workload:
                 body = {"sql": history.SCHEMA, "atomic": True}
                 reply = await connection.call("POST", f"/t/{name}/sql", body)
                 require(reply[0] == 200, "could not create the tables:", reply)
+                body = {"state": "unmanaged", "rows": [{"kind": "origin", "name": "version"}]}
+                reply = await connection.call("POST", f"/t/{name}/admin/migrations/record", body)
+                require(reply[0] == 200, "could not start the ledger:", reply)
 
     async def run(self, clients, go_on):
         """Each client acts for as long as `await go_on()` is true."""
@@ -81,7 +84,7 @@ class Workload:
             for attempt in write.attempts:
                 final = answers[attempt.id]
                 require(attempt.answer == final, "an answer changed to", final, "in", write)
-                self.tally["committed" if final.commits else "not committed"] += 1
+                self.tally[f"{write.kind} committed" if final.commits else "not committed"] += 1
         for tenant in self.tenants:
             entries = history.check_file(self.server.data, tenant, self.writes, answers)
             for owner, count, digest in self.backups:
@@ -125,7 +128,6 @@ class Client:
     async def act(self, kind):
         # Each action draws from a stream of its own, so its luck does not change the next one.
         self.dice = random.Random(self.random.getrandbits(64))
-        self.workload.tally[kind] += 1
         return await getattr(self, kind)()
 
     def new_id(self):
@@ -208,6 +210,7 @@ class Client:
         status, content = await self.main.call("GET", f"/admin/tenants/{self.tenant}/backup")
         self.workload.note_error(status, content)
         if status == 200:
+            self.workload.tally["backup checked"] += 1
             entries = history.read_backup(content)
             require(not known or (known.tag, 0) in entries, "a backup lacks", known)
             self.workload.backups.append((self.tenant, len(entries), hash(tuple(entries))))

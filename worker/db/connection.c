@@ -1,6 +1,7 @@
 #include "worker/db/connection.h"
 
 #include "protocol/ipc/datadir.h"
+#include "protocol/ipc/rewrite.h"
 #include "shm/clock.h"
 #include "worker/db/authorizer.h"
 #include "worker/db/counters.h"
@@ -197,7 +198,7 @@ connection_checkpoint(struct worker *worker, int64_t wait_ms, bool truncate)
 	began_ns = mg_now_ns();
 	sqlite3_busy_handler(worker->db, NULL, NULL);
 	do
-		result = sqlite3_wal_checkpoint_v2(worker->db, "main", mode, &frames, NULL);
+		result = mg_checkpoint(worker->db, mode, &frames);
 	while ((result & 0xff) == SQLITE_BUSY &&
 	    (mg_now_ns() - began_ns) / MG_NS_PER_MS < wait_ms && job_pause(worker, attempt++));
 	connection_watch(worker, worker->db);

@@ -11,12 +11,14 @@
 #include "protocol/ipc/datadir.h"
 #include "protocol/ipc/fault.h"
 #include "protocol/ipc/relative.h"
+#include "protocol/ipc/rewrite.h"
 
 /* How much may be written between two looks at the free space. */
 #define CHECK_EVERY_BYTES (INT64_C(1) << 20)
 /* SQLite writes a WAL frame as this header, which starts with the page number, and then the page.
  */
 #define FRAME_HEADER_SIZE 24
+#define LARGEST_PAGE_SIZE 65536
 
 /* It lies behind the unix VFS's own file, whose methods it replaces with an edited copy. */
 struct file {
@@ -185,6 +187,8 @@ wal_write(sqlite3_file *handle, const void *bytes, int length, sqlite3_int64 off
 	}
 	if (file->growing && !take_space(owner, length))
 		return SQLITE_FULL;
+	if (offset + length > file->size || offset == 0)
+		file->size = offset + length;
 	return file->inner->xWrite(handle, bytes, length, offset);
 }
 
@@ -196,8 +200,10 @@ wal_anchor(struct file *file, int flags)
 	int result = file->database->pMethods->xSync(file->database, flags);
 	int directory;
 
-	if (result != SQLITE_OK)
+	if (result != SQLITE_OK) {
+		mg_rewrite(file->database->pMethods, file->database, 0, LARGEST_PAGE_SIZE);
 		return result;
+	}
 	if ((directory = open(".", O_RDONLY | O_DIRECTORY | O_CLOEXEC)) == -1)
 		return SQLITE_IOERR_DIR_FSYNC;
 	file->restarted = fsync(directory) == -1;
@@ -215,7 +221,11 @@ wal_sync(sqlite3_file *handle, int flags)
 		result = wal_anchor(file, flags);
 	else if (owner->phase == MG_COMMIT_CRITICAL && mg_fault("commit"))
 		result = SQLITE_IOERR_FSYNC;
-	return result == SQLITE_OK ? file->inner->xSync(handle, flags) : result;
+	else if (owner->disk.distrusts_wal)
+		result = mg_rewrite(file->inner, handle, 0, file->size);
+	if (result == SQLITE_OK && (result = file->inner->xSync(handle, flags)) != SQLITE_OK)
+		mg_rewrite(file->inner, handle, 0, file->size);
+	return result;
 }
 
 static void

@@ -5,7 +5,8 @@
  *      raised to it
  *   4. a row in "restores" commits: from here on the restore will happen, if need be at next start
  *   5. the folders are swapped
- *   6. the receipts are told, the row is deleted, and the tenant is reopened */
+ *   6. the receipts are told, the row is deleted, and the tenant is reopened
+ * If 5 or 6 fails, the caller is told so, and both are tried again until they work. */
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -13,11 +14,15 @@
 #include "protocol/ipc/datadir.h"
 #include "protocol/ipc/fault.h"
 #include "shm/clock.h"
+#include "supervisor/log.h"
 #include "supervisor/tenants/admin/job.h"
 #include "supervisor/tenants/catalog/record.h"
 #include "supervisor/tenants/catalog/recover.h"
 #include "supervisor/tenants/catalog/trash.h"
 #include "supervisor/tenants/move/move.h"
+#include "supervisor/timer.h"
+
+#define RETRY_DELAY_MS 500
 
 struct restore {
 	struct stage stage;
@@ -26,7 +31,11 @@ struct restore {
 	struct path kept;
 	uint64_t kept_epoch;
 	bool closed, decided;
+	bool overdue; /* the request has had its answer, and is gone */
+	struct event retry;
 };
+
+static void swap(struct change *);
 
 static void
 restore_free(struct restore *restore)
@@ -35,24 +44,45 @@ restore_free(struct restore *restore)
 	free(restore);
 }
 
+EVENT_CALLBACK(on_retry, arg)
+{
+	struct restore *restore = arg;
+
+	restore->change.error.code = MG_OK;
+	swap(&restore->change);
+}
+
+/* The tenant stays closed: the next start would undo whatever it committed meanwhile. */
+static void
+try_again(struct restore *restore, const struct mg_error *error)
+{
+	struct request *request = restore->stage.job.request;
+
+	if (!restore->overdue) {
+		audit(request, "restore-unfinished", "tenant=%s %s", restore->tenant->name,
+		    error->message);
+		reply_problem(request, 500,
+		    "%s; the tenant is closed until mgd has finished the restore, which it keeps trying",
+		    error->message);
+	}
+	restore->overdue = true;
+	evtimer_assign(&restore->retry, restore->tenant->server->base, on_retry, restore);
+	timer_after_ms(&restore->retry, RETRY_DELAY_MS);
+}
+
 static void
 give_up(struct restore *restore, const struct mg_error *error)
 {
 	struct request *request = restore->stage.job.request;
 
 	if (restore->decided) {
-		/* It stays closed: the next start would undo whatever it committed meanwhile. */
-		audit(request, "restore-unfinished", "tenant=%s %s", restore->tenant->name,
-		    error->message);
-		reply_problem(request, 500,
-		    "%s; the tenant is closed until mgd is restarted, which finishes the restore",
-		    error->message);
-	} else {
-		if (restore->closed)
-			tenant_reopen(restore->tenant);
-		stage_discard(&restore->stage, request->server);
-		audit_refuse(request, error);
+		try_again(restore, error);
+		return;
 	}
+	if (restore->closed)
+		tenant_reopen(restore->tenant);
+	stage_discard(&restore->stage, request->server);
+	audit_refuse(request, error);
 	restore_free(restore);
 }
 
@@ -83,9 +113,14 @@ reopen(void *arg, const struct mg_error *error)
 	}
 	restore->tenant->schema_changes++;
 	tenant_reopen(restore->tenant);
-	audit(request, "tenant-restored", "tenant=%s last_kept_epoch=%" PRIu64 " kept=%s",
-	    restore->tenant->name, restore->kept_epoch, restore->kept.text);
-	reply_json(request, 200, describe(restore));
+	if (restore->overdue) {
+		log_event("tenant-recovered", "tenant=%s finished=restore kept=%s",
+		    restore->tenant->name, restore->kept.text);
+	} else {
+		audit(request, "tenant-restored", "tenant=%s last_kept_epoch=%" PRIu64 " kept=%s",
+		    restore->tenant->name, restore->kept_epoch, restore->kept.text);
+		reply_json(request, 200, describe(restore));
+	}
 	restore_free(restore);
 }
 
@@ -112,7 +147,10 @@ swap_folders(struct change *change, sqlite3 *db)
 		&change->error))
 		return false;
 	mg_fault("restore-after-moves");
-	return true;
+	/* An earlier try may have made a move that it could neither sync nor undo. */
+	return !restore->overdue ||
+	    (folder_sync(TRASH_DIRECTORY, &change->error) &&
+		folder_sync(MG_DIR_TENANTS, &change->error));
 }
 
 static void

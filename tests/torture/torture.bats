@@ -1,0 +1,32 @@
+# Short runs of what "make torture" runs at length. docs/reliability.md describes them.
+load ../lib/fixture
+
+setup() {
+	:
+}
+
+torture() {
+	TMPDIR=$BATS_TEST_TMPDIR /usr/bin/python3 -B "$BATS_TEST_DIRNAME" --seed 1 "$@"
+}
+
+@test "receipts match the files after 1,000 kills, stops, cancels and dropped connections" {
+	run -0 torture "$BUILD/tests/rigged" faults=1000
+	for kind in transfer keyed script atomic session migration; do
+		assert_contains "$output" " $kind committed"
+	done
+}
+
+@test "nothing acknowledged is lost in 50 power cuts" {
+	run -0 torture "$BUILD/tests/rigged" cuts=50
+	assert_contains "$output" "cuts: 50"
+}
+
+@test "what a failed sync left in the page cache is not trusted" {
+	run -0 torture "$BUILD/tests/rigged" scenes=1
+	assert_contains "$output" "1 checkpoint_in_two_parts"
+}
+
+@test "out of descriptors, mgd waits without spinning, and then accepts again" {
+	run -0 torture "$BUILD/tests/rigged" descriptors=10
+	assert_contains "$output" "faults: 2"
+}
