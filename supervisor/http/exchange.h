@@ -14,6 +14,7 @@ struct listener {
 	int socket;
 	struct MHD_Daemon *daemon;
 	struct event ready, again, tick;
+	struct event acceptable, rest; /* one of the two is pending */
 	unsigned connections, limit;
 	/* Those that mgd is doing nothing for, longest so first. They make way for new ones. */
 	TAILQ_HEAD(, connection) idle;

@@ -17,6 +17,8 @@
 
 #define IDLE_TIMEOUT_S 120
 #define TICK_MS 1000 /* libmicrohttpd notices timeouts only when it is run */
+#define ACCEPTS_AT_ONCE 16
+#define ACCEPT_REST_MS 20
 #define MAX_CONNECTIONS 32768
 /* Sixteenths of the descriptor limit. The rest is for workers, spools and cursors. */
 #define TCP_SHARE 9
@@ -40,6 +42,43 @@ EVENT_CALLBACK(on_ready, arg)
 		timer_after_ns(&listener->again, 0);
 	if (listener->connections > 0)
 		timer_ensure_ms(&listener->tick, TICK_MS);
+}
+
+EVENT_CALLBACK(on_rested, arg)
+{
+	struct listener *listener = arg;
+
+	event_add(&listener->acceptable, NULL);
+}
+
+/* False if there is no room for a connection. */
+static bool
+accept_some(struct listener *listener)
+{
+	for (int i = 0; i < ACCEPTS_AT_ONCE && listener->connections < listener->limit; i++) {
+		struct sockaddr_storage peer;
+		socklen_t length = sizeof peer;
+		int fd = accept4(listener->socket, (struct sockaddr *)&peer, &length,
+		    SOCK_CLOEXEC | SOCK_NONBLOCK);
+
+		if (fd == -1)
+			return errno == EAGAIN || errno == ECONNABORTED;
+		MHD_add_connection(listener->daemon, fd, (struct sockaddr *)&peer, length);
+	}
+	return listener->connections < listener->limit;
+}
+
+/* Not left to libmicrohttpd: out of descriptors, it stops accepting until one of its connections
+ * closes, and spins if it has none. */
+EVENT_CALLBACK(on_acceptable, arg)
+{
+	struct listener *listener = arg;
+
+	if (!accept_some(listener)) {
+		event_del(&listener->acceptable);
+		timer_after_ms(&listener->rest, ACCEPT_REST_MS);
+	}
+	listener_wake(listener);
 }
 
 void
@@ -101,6 +140,8 @@ on_connection(
 			linger(listener->http, connection->socket);
 		connection_set_idle(connection, false);
 		listener->connections--;
+		if (evtimer_pending(&listener->rest, NULL))
+			timer_after_ms(&listener->rest, 0);
 		free(connection);
 	}
 }
@@ -126,7 +167,7 @@ static bool
 start_daemon(struct listener *listener, unsigned share, const struct tls *tls)
 {
 	struct event_base *base = listener->http->server->base;
-	unsigned flags = MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME;
+	unsigned flags = MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_NO_LISTEN_SOCKET;
 	struct MHD_OptionItem secure[] = { { MHD_OPTION_HTTPS_MEM_CERT, 0, tls->cert.data },
 		{ MHD_OPTION_HTTPS_MEM_KEY, 0, tls->key.data },
 		{ MHD_OPTION_HTTPS_PRIORITIES, 0, TLS_PRIORITIES }, { MHD_OPTION_END, 0, NULL } };
@@ -141,11 +182,10 @@ start_daemon(struct listener *listener, unsigned share, const struct tls *tls)
 	else
 		secure[0] = secure[3];
 	listener->daemon = MHD_start_daemon(flags, 0, NULL, NULL, exchange_step, listener,
-	    MHD_OPTION_LISTEN_SOCKET, listener->socket, MHD_OPTION_CONNECTION_LIMIT,
-	    listener->limit, MHD_OPTION_CONNECTION_TIMEOUT, IDLE_TIMEOUT_S,
-	    MHD_OPTION_SIGPIPE_HANDLED_BY_APP, 1, MHD_OPTION_NOTIFY_CONNECTION, on_connection,
-	    listener, MHD_OPTION_NOTIFY_COMPLETED, exchange_completed, NULL, MHD_OPTION_ARRAY,
-	    secure, MHD_OPTION_END);
+	    MHD_OPTION_CONNECTION_LIMIT, listener->limit, MHD_OPTION_CONNECTION_TIMEOUT,
+	    IDLE_TIMEOUT_S, MHD_OPTION_SIGPIPE_HANDLED_BY_APP, 1, MHD_OPTION_NOTIFY_CONNECTION,
+	    on_connection, listener, MHD_OPTION_NOTIFY_COMPLETED, exchange_completed, NULL,
+	    MHD_OPTION_ARRAY, secure, MHD_OPTION_END);
 	if (listener->daemon == NULL)
 		return false;
 	event_assign(&listener->ready, base,
@@ -153,6 +193,9 @@ start_daemon(struct listener *listener, unsigned share, const struct tls *tls)
 	    EV_READ | EV_PERSIST, on_ready, listener);
 	evtimer_assign(&listener->again, base, on_ready, listener);
 	evtimer_assign(&listener->tick, base, on_ready, listener);
+	event_assign(&listener->acceptable, base, listener->socket, EV_READ | EV_PERSIST,
+	    on_acceptable, listener);
+	evtimer_assign(&listener->rest, base, on_rested, listener);
 	return true;
 }
 
@@ -261,15 +304,22 @@ http_open(struct server *server, const char *address, struct mg_error *error)
 	return (address == NULL || open_tcp(http, address, error)) && open_unix(http, error);
 }
 
+static void
+serve(struct listener *listener)
+{
+	event_add(&listener->ready, NULL);
+	event_add(&listener->acceptable, NULL);
+}
+
 void
 http_serve(struct server *server)
 {
 	struct http *http = server->http;
 
 	event_add(&http->on_hangups, NULL);
-	event_add(&http->unix_socket.ready, NULL);
+	serve(&http->unix_socket);
 	if (http->tcp.daemon != NULL)
-		event_add(&http->tcp.ready, NULL);
+		serve(&http->tcp);
 }
 
 const char *

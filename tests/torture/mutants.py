@@ -56,7 +56,7 @@ def build(checkout, copy, path, change):
     source = (copy / path).read_text()
     assert change[0] in source, f"{path} no longer has {change[0]}"
     (copy / path).write_text(source.replace(*change))
-    subprocess.run(["make", "VARIANT=test", "rig"], cwd=copy, check=True, stdout=subprocess.DEVNULL)
+    subprocess.run(["make", "VARIANT=test", "rig"], cwd=copy, check=True, capture_output=True)
     return copy / "build/test/tests/rigged"
 
 

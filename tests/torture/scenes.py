@@ -48,7 +48,7 @@ class Stage:
         """The first part stops at a reader. The sync of the second fails."""
         await self.insert("a")
         session = (await self.connection.call("POST", "/sessions"))[1]["session_id"]
-        await self.sql("BEGIN; SELECT * FROM a", f"X-Session-ID: {session}\r\n")
+        await self.sql("BEGIN DEFERRED; SELECT * FROM a", f"X-Session-ID: {session}\r\n")
         await self.insert("b", MANY_PAGES)
         await self.await_metric("checkpoints_blocked_total")
         await self.sql("ROLLBACK", f"X-Session-ID: {session}\r\n")
