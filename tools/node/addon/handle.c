@@ -123,10 +123,22 @@ close_work(struct job *job)
 	mgc_close(job->box->pointer);
 }
 
+/* A collection can free thousands of closed sessions at once, and none of them needs a thread. */
+static napi_value
+close_value(napi_env env, struct job *job)
+{
+	static const struct box_kind closed_kind = { .free = free_db };
+
+	job->box->kind = &closed_kind;
+	return js_text(env, NULL);
+}
+
 static napi_value
 close_handle(napi_env env, napi_callback_info info)
 {
-	static const struct job_kind kind = { .work = close_work, .silent = true };
+	static const struct job_kind kind = {
+		.work = close_work, .value = close_value, .silent = true
+	};
 
 	return job_run(env, info, &kind);
 }

@@ -69,7 +69,8 @@ static const struct field option_fields[] = {
 static void
 interrupt_query(void *query)
 {
-	mgc_query_interrupt(query);
+	if (mgc_query_wait(query, 0) == NULL)
+		mgc_query_interrupt(query);
 }
 
 static void
@@ -104,13 +105,22 @@ query_new(napi_env env, napi_callback_info info)
 static void
 run_work(struct job *job)
 {
-	job->outcome = mgc_query_run(job->box->pointer)->outcome;
+	job->outcome.kind = mgc_query_run(job->box->pointer)->outcome.kind;
+}
+
+/* The outcome is fetched only if it is wanted: it costs more than a small result. */
+static napi_value
+run_value(napi_env env, struct job *job)
+{
+	return js_boolean(env, job->outcome.kind == MGC_OK);
 }
 
 static napi_value
 query_run(napi_env env, napi_callback_info info)
 {
-	static const struct job_kind kind = { .work = run_work };
+	static const struct job_kind kind = {
+		.work = run_work, .value = run_value, .silent = true
+	};
 
 	return job_run(env, info, &kind);
 }

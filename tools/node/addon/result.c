@@ -173,6 +173,14 @@ query_tables(napi_env env, napi_callback_info info)
 }
 
 static napi_value
+query_outcome(napi_env env, napi_callback_info info)
+{
+	const struct mgc_result *result = result_of(env, js_arguments(env, info).at[0]);
+
+	return result != NULL ? js_outcome(env, &result->outcome) : NULL;
+}
+
+static napi_value
 query_body(napi_env env, napi_callback_info info)
 {
 	const struct mgc_result *result = result_of(env, js_arguments(env, info).at[0]);
@@ -198,6 +206,7 @@ query_details(napi_env env, napi_callback_info info)
 }
 
 const struct export result_exports[] = {
+	{ "queryOutcome", query_outcome },
 	{ "queryTables", query_tables },
 	{ "queryValues", query_values },
 	{ "queryBody", query_body },

@@ -85,7 +85,9 @@ interface Addon {
   setDefaultTimeout(db: NativeDb, timeoutMs: number | null): void;
 
   queryNew(db: NativeDb, task: object, options: object): NativeQuery;
-  queryRun(query: NativeQuery): Promise<Answer>;
+  /** Whether it succeeded. */
+  queryRun(query: NativeQuery): Promise<boolean>;
+  queryOutcome(query: NativeQuery): Outcome;
   queryCancel(query: NativeQuery): Promise<Answer>;
   queryStatus(query: NativeQuery): Promise<Answer>;
   queryInterrupt(query: NativeQuery): void;

@@ -3,7 +3,7 @@ import { native, type Answer, type NativeDb, type NativeQuery } from "./native.j
 import type { RowOptions, SharedOptions, SqlArguments } from "./options.js";
 import { nativeTask, optionsOf, type Task } from "./request.js";
 import { checkSignal, unwatch, watch } from "./signals.js";
-import type { CancelOutcome, QueryStatus, Receipt } from "./values.js";
+import type { CancelOutcome, QueryStatus } from "./values.js";
 
 /** A running query. */
 export interface Query<T> {
@@ -29,7 +29,7 @@ export interface Route {
 }
 
 /** Takes a successful query's result out of the addon. */
-export type Reader<T> = (query: NativeQuery, receipt: Receipt, as: RowOptions) => T | Promise<T>;
+export type Reader<T> = (query: NativeQuery, as: RowOptions) => T | Promise<T>;
 
 export function statusOf(answer: Answer): QueryStatus {
   valueOf(answer);
@@ -59,6 +59,7 @@ export class RunningQuery<T> implements Query<T> {
   readonly #route: Route;
   /** Only while it runs: the result's memory is given back as soon as that has been read. */
   #native: NativeQuery | undefined;
+  /** A keyed write may be sent again, under another id. */
   #sentId: string | null = null;
   #skipWait = ignore;
 
@@ -115,17 +116,22 @@ export class RunningQuery<T> implements Query<T> {
       watch(defaults?.signal, this.interrupt);
       if (turn) await turn.ready;
       begin(query);
-      const { outcome } = await native.queryRun(query);
-      this.#sentId = outcome.receipt.queryId;
-      if (outcome.kind !== "ok") {
+      const succeeded = await native.queryRun(query);
+      if (options.idempotencyKey) this.#sentId = native.queryOutcome(query).receipt.queryId;
+      if (!succeeded) {
         const aborted = [signal, defaults?.signal].find((one) => one?.aborted);
-        throw errorOf(outcome, aborted?.reason);
+        throw errorOf(native.queryOutcome(query), aborted?.reason);
       }
       try {
-        return await read(query, outcome.receipt, { arrays, bigints });
+        return await read(query, { arrays, bigints });
       } catch (cause) {
         const message = `the result could not be converted: ${(cause as Error).message}`;
-        throw errorOf({ ...outcome, kind: "serialization", code: "SERIALIZATION_FAILED", message });
+        throw errorOf({
+          ...native.queryOutcome(query),
+          kind: "serialization",
+          code: "SERIALIZATION_FAILED",
+          message,
+        });
       }
     } finally {
       unwatch(signal, this.interrupt);

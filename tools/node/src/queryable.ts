@@ -11,7 +11,7 @@ import type {
 } from "./options.js";
 import { ignore, RunningQuery, type Query, type Reader, type Route } from "./query.js";
 import { optionsOf, type Task } from "./request.js";
-import { readLastTable, readTables } from "./rows.js";
+import { lastOf, readTables } from "./rows.js";
 import type {
   BatchResult,
   BodyResult,
@@ -24,25 +24,27 @@ import type {
 
 const DEFAULT_PAGE_ROWS = 1000;
 
-export async function readResult<R>(query: NativeQuery, receipt: Receipt, as: RowOptions) {
-  return Object.assign(await readLastTable<R>(query, as), { receipt });
+export function readReceipt(query: NativeQuery): Receipt {
+  return native.queryOutcome(query).receipt;
 }
 
-async function readRows<R>(query: NativeQuery, _: Receipt, as: RowOptions): Promise<R[]> {
-  return (await readLastTable<R>(query, as)).rows;
+export async function readResult<R>(query: NativeQuery, as: RowOptions): Promise<SqlResult<R>> {
+  return Object.assign(lastOf(await readTables<R>(query, as)), { receipt: readReceipt(query) });
 }
 
-async function readPage<R>(query: NativeQuery, receipt: Receipt, as: RowOptions): Promise<Page<R>> {
-  const { columns, rows } = await readLastTable<R>(query, as);
+async function readRows<R>(query: NativeQuery, as: RowOptions): Promise<R[]> {
+  return lastOf(await readTables<R>(query, as)).rows;
+}
+
+async function readPage<R>(query: NativeQuery, as: RowOptions): Promise<Page<R>> {
+  const { columns, rows, receipt } = await readResult<R>(query, as);
   const { nextCursor, offset, totalRows, expiresAtMs } = native.queryDetails(query);
   return { columns, rows, nextCursor, offset, totalRows, expiresAtMs, receipt };
 }
 
-const readBody = (query: NativeQuery, receipt: Receipt) => ({
-  body: native.queryBody(query),
-  receipt,
-});
-export const readReceipt = (_: NativeQuery, receipt: Receipt) => receipt;
+function readBody(query: NativeQuery): BodyResult {
+  return { body: native.queryBody(query), receipt: readReceipt(query) };
+}
 
 /** Its caller may await a cancel first, so an early failure is not an unhandled one. */
 function handedOut<T>(query: Query<T>): Query<T> {
@@ -122,9 +124,9 @@ export class Queryable {
     batch: readonly (Statement | string)[],
     options?: Omit<SqlOptions, "params">,
   ): Promise<BatchResult<R>> {
-    return this.run({ batch }, options, async (query, receipt, as) => ({
+    return this.run({ batch }, options, async (query, as) => ({
       tables: await readTables<R>(query, as),
-      receipt,
+      receipt: readReceipt(query),
     }));
   }
 
@@ -134,10 +136,10 @@ export class Queryable {
     options: SqlOptions & { idempotencyKey: string },
   ): Promise<SqlResult<R> & IdempotentResult> {
     if (options?.idempotencyKey === undefined) throw misuse("idempotencyKey is missing");
-    return this.run({ sql }, options, async (query, receipt, as) => {
+    return this.run({ sql }, options, async (query, as) => {
       const { replayed, originalQueryId, expiresAtMs } = native.queryDetails(query);
       return {
-        ...(await readResult<R>(query, receipt, as)),
+        ...(await readResult<R>(query, as)),
         replayed,
         originalQueryId,
         expiresAtMs,

@@ -29,22 +29,29 @@ class RowBuilder {
   taken = 0;
   readonly #keys: (string | number)[];
   readonly #bigints: boolean;
-  readonly #blank: () => AnyRow;
-  #row: AnyRow = {};
+  readonly #arrays: boolean;
+  #row: AnyRow | undefined;
 
   constructor({ columns }: NativeTable, { arrays, bigints }: RowOptions) {
     this.#keys = columns.map(({ name }, index) => (arrays ? index : name));
     this.#bigints = bigints === true;
-    // A copy has every column as its own property, so even "__proto__" is only data.
-    const template = Object.fromEntries(this.#keys.map((key) => [key, null]));
-    const nulls = columns.map(() => null);
-    this.#blank = arrays ? () => nulls.slice() as unknown as AnyRow : () => ({ ...template });
+    this.#arrays = arrays === true;
+  }
+
+  /** Has every column as its own property, so even "__proto__" is only data. */
+  #blank(): AnyRow {
+    const first = this.rows[0];
+    if (this.#arrays) return this.#keys.slice() as unknown as AnyRow;
+    return first ? { ...first } : Object.fromEntries(this.#keys.map((key) => [key, null]));
   }
 
   take(query: NativeQuery, table: number): void {
     const { count, joined, made } = native.queryValues(query, table, this.taken, tags, numbers);
     const keys = this.#keys;
-    let [row, column, textAt, madeAt] = [this.#row, this.taken % keys.length, 0, 0];
+    let row = this.#row!;
+    let column = this.taken % keys.length;
+    let textAt = 0;
+    let madeAt = 0;
 
     for (let i = 0; i < count; i++) {
       let value: Value = numbers[i]!;
@@ -95,7 +102,6 @@ export async function readTables<R>(query: NativeQuery, options: RowOptions): Pr
   return tables;
 }
 
-export async function readLastTable<R>(query: NativeQuery, options: RowOptions): Promise<Table<R>> {
-  const tables = await readTables<R>(query, options);
+export function lastOf<R>(tables: Table<R>[]): Table<R> {
   return tables.at(-1) ?? { columns: [], rows: [], rowsChanged: 0, lastInsertRowid: null };
 }
