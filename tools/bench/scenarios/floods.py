@@ -1,12 +1,16 @@
 """Floods: 10,000 stalled connections, and ten times the queue's capacity."""
 
+import json
 import os
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
+from dataclasses import dataclass
 from functools import partial
 from http import HTTPStatus
+from http.client import HTTPConnection
+from typing import Any
 
 from .. import crowd, data
 from ..bench import Bench
@@ -17,45 +21,62 @@ from ..servers.process import memory_mib
 RUNNING, QUEUED = 2, 1000
 CONNECTIONS = 10 * QUEUED
 ANSWER_MS = 250
-KIB_PER_CONNECTION = 48
+CONNECTION_KIB = 48
+HOLD_S = 0.5
 PROBE_PAUSE_S = 0.01
+Flood = Callable[[Mudguard, crowd.Crowd], None]
 
 
-def slowest_control_ms(mgd: Mudguard) -> float:
-    """Starts a query on a quiet tenant. Times its status and its cancel, on new connections."""
-    query = f"/queries/{os.urandom(16).hex()}"
-    times = []
-    with mgd.connect() as connection:
-        mgd.send(connection, "quiet", data.ENDLESS, query_id=query.rpartition("/")[2])
-        wait_until(lambda: mgd.call("GET", "/t/quiet/queries"), "the query to start")
-        for method, path in (("GET", query), ("POST", f"{query}/cancel")):
-            start = time.perf_counter()
-            answer = mgd.call(method, path)
-            times.append((time.perf_counter() - start) * 1000)
-        require(answer["cancel_outcome"] == "accepted", f"the cancel gave {answer}")
-        connection.getresponse().read()
-    return max(times)
+@dataclass
+class Worst:
+    """The slowest status or cancel on each kind of connection, and mgd's peak growth."""
+
+    open_ms: float = 0
+    new_ms: float = 0
+    mib: float = 0
 
 
-def measure(bench: Bench, flood: Callable[[Mudguard, crowd.Crowd], None]) -> tuple[float, float]:
-    """The slowest status or cancel from the flood's start to its end, and mgd's peak growth."""
-    with bench.mudguard(max_queued=2 * QUEUED) as mgd, ThreadPoolExecutor(1) as pool:
+def probe(mgd: Mudguard, caller: HTTPConnection, watcher: HTTPConnection, worst: Worst) -> None:
+    """Starts a query on a quiet tenant, asks for its status and cancels it."""
+
+    def timed(method: str, path: str, connection: HTTPConnection) -> tuple[Any, float]:
+        start = time.perf_counter()
+        connection.request(method, path, headers=mgd.headers)
+        return json.loads(mgd.receive(connection).read()), (time.perf_counter() - start) * 1000
+
+    query_id = os.urandom(16).hex()
+    mgd.send(caller, "quiet", data.ENDLESS, query_id=query_id)
+    wait_until(lambda: timed("GET", "/t/quiet/queries", watcher)[0], "the query to start")
+    with closing(HTTPConnection("127.0.0.1", mgd.port, timeout=crowd.PATIENCE_S)) as unopened:
+        worst.new_ms = max(worst.new_ms, timed("GET", f"/queries/{query_id}", unopened)[1])
+    _, status_ms = timed("GET", f"/queries/{query_id}", watcher)
+    answer, cancel_ms = timed("POST", f"/queries/{query_id}/cancel", watcher)
+    require(answer["cancel_outcome"] == "accepted", f"the cancel gave {answer}")
+    worst.open_ms = max(worst.open_ms, status_ms, cancel_ms)
+    caller.getresponse().read()
+
+
+def hold(flood: Flood, mgd: Mudguard) -> None:
+    with closing(crowd.Crowd(mgd.port)) as connections:
+        flood(mgd, connections)
+        time.sleep(HOLD_S)
+
+
+def measure(bench: Bench, flood: Flood) -> Worst:
+    """Probes from the flood's start until it has been cleared away."""
+    with bench.mudguard(max_queued=2 * QUEUED) as mgd, ProcessPoolExecutor(1) as pool:
         mgd.create_tenants(["quiet"])
         mgd.mgctl("tenant set", "default", f"max_running={RUNNING}", f"max_queued={QUEUED}")
-        before = memory_mib(mgd.pid, "status", "VmRSS")
-
-        def whole_flood() -> None:
-            with closing(crowd.Crowd(mgd.port)) as connections:
-                flood(mgd, connections)
-                time.sleep(0.1 if bench.quick else 1)
-
-        flooding, times = pool.submit(whole_flood), []
-        while not flooding.done():
-            times.append(slowest_control_ms(mgd))
-            time.sleep(PROBE_PAUSE_S)
-        flooding.result()
-        times.append(slowest_control_ms(mgd))
-        return max(times), memory_mib(mgd.pid, "status", "VmHWM") - before
+        worst, before = Worst(), memory_mib(mgd.pid, "status", "VmRSS")
+        with mgd.connect() as caller, mgd.connect() as watcher:
+            flooding = pool.submit(hold, flood, mgd)
+            while not flooding.done():
+                probe(mgd, caller, watcher, worst)
+                time.sleep(PROBE_PAUSE_S)
+            flooding.result()
+            probe(mgd, caller, watcher, worst)
+        worst.mib = memory_mib(mgd.pid, "status", "VmHWM") - before
+        return worst
 
 
 def stall(count: int, kind: str, mgd: Mudguard, connections: crowd.Crowd) -> None:
@@ -82,9 +103,12 @@ def run(bench: Bench) -> None:
     floods["half-closed"] = partial(half_close, count)
     floods["queries for a full queue"] = partial(overload, count)
     runs = bench.sample({name: partial(measure, bench, flood) for name, flood in floods.items()})
-    times = {f"Mudguard, {name}": [ms for ms, _ in runs[name]] for name in runs}
-    sizes = {f"mgd, {name}": [mib * 1024 / count for _, mib in runs[name]] for name in runs}
-    for name, figure in bench.report.chart("Slowest status or cancel", "ms", times).items():
-        bench.report.target(f"status and cancel: {name}", figure, "under", ANSWER_MS)
-    for name, figure in bench.report.chart("Peak memory a connection", "KiB", sizes).items():
-        bench.report.target(f"memory a connection: {name}", figure, "under", KIB_PER_CONNECTION)
+    charts: dict[str, tuple[str, float, Callable[[Worst], float]]] = {
+        "Slowest status or cancel, open connection": ("ms", ANSWER_MS, lambda w: w.open_ms),
+        "Slowest status, new connection": ("ms", ANSWER_MS, lambda w: w.new_ms),
+        "Peak memory for each connection": ("KiB", CONNECTION_KIB, lambda w: w.mib * 1024 / count),
+    }
+    for title, (unit, bound, pick) in charts.items():
+        values = {f"Mudguard, {name}": [pick(worst) for worst in runs[name]] for name in runs}
+        for name, figure in bench.report.chart(title, unit, values).items():
+            bench.report.target(f"{title}: {name.partition(', ')[2]}", figure, "under", bound)
