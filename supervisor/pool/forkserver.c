@@ -17,6 +17,7 @@
 #define PROGRAM "../libexec/mudguard/mg-worker" /* from mgd's own folder */
 #define MAX_SENT 32 /* what its socket's buffer surely holds */
 #define SILENCE_MS 5000 /* after which a fork server that owes an answer is replaced */
+#define MAX_SILENT_DEATHS 5 /* after which queries fail, and do not wait for the next */
 #define RESTART_SPACING_MS 100
 #define TITLE_ROOM 96 /* a blank argument, over which a worker writes what ps shows */
 #define FIRST_FREE_FD 10 /* above those that the fork server is given */
@@ -30,6 +31,7 @@ struct forkserver {
 	struct event on_answer, pump, silence;
 	struct worker_list unsent, sent;
 	int unsent_count, sent_count;
+	int silent_deaths; /* in a row, of fork servers that never answered */
 };
 
 static int
@@ -97,6 +99,18 @@ end_process(struct forkserver *forks)
 	forks->pid = 0;
 }
 
+static void
+fail_unsent(struct forkserver *forks, int cause)
+{
+	struct worker_list failed = TAILQ_HEAD_INITIALIZER(failed);
+	struct worker *worker, *next;
+
+	TAILQ_CONCAT(&failed, &forks->unsent, link);
+	forks->unsent_count = 0;
+	TAILQ_FOREACH_SAFE(worker, &failed, link, next)
+		pool_fork_failed(worker, cause);
+}
+
 /* A worker may have been forked for an unanswered request. It exits when it sees its socket
  * closed, but until then it maps the block, which therefore is not reused. */
 static void
@@ -115,7 +129,10 @@ replace(struct forkserver *forks)
 	forks->sent_count = 0;
 	forks->server->metrics.fork_server_restarts++;
 	pool_expect_strays(forks->server->pool);
-	timer_after_ns(&forks->pump, due_ns - mg_now_ns());
+	if (++forks->silent_deaths < MAX_SILENT_DEATHS)
+		timer_after_ns(&forks->pump, due_ns - mg_now_ns());
+	else
+		fail_unsent(forks, ECHILD);
 }
 
 EVENT_CALLBACK(on_silence, arg)
@@ -128,6 +145,7 @@ answered(struct forkserver *forks, const struct mg_spawned *spawned, struct mg_p
 {
 	struct worker *worker = TAILQ_FIRST(&forks->sent);
 
+	forks->silent_deaths = 0;
 	TAILQ_REMOVE(&forks->sent, worker, link);
 	if (--forks->sent_count > 0)
 		timer_after_ms(&forks->silence, SILENCE_MS);
@@ -206,11 +224,14 @@ send_request(struct forkserver *forks, struct worker *worker)
 EVENT_CALLBACK(on_pump, arg)
 {
 	struct forkserver *forks = arg;
-	int down = forks->pid != 0 || start_process(forks) ? 0 : errno;
 	struct worker *worker;
 
+	if (forks->pid == 0 && !start_process(forks)) {
+		fail_unsent(forks, errno);
+		return;
+	}
 	while (forks->sent_count < MAX_SENT && (worker = TAILQ_FIRST(&forks->unsent)) != NULL) {
-		int failure = down != 0 ? down : send_request(forks, worker);
+		int failure = send_request(forks, worker);
 
 		TAILQ_REMOVE(&forks->unsent, worker, link);
 		forks->unsent_count--;

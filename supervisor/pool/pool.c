@@ -67,7 +67,11 @@ fail_newest_start(struct tenant *tenant, int cause)
 	struct mg_error error;
 
 	errno = cause;
-	mg_fail_errno(&error, "could not start a worker");
+	if (cause == ECHILD)
+		mg_fail(&error, MG_QUERY_FAILED,
+		    "could not start a worker: the fork server keeps dying; see mgd's log");
+	else
+		mg_fail_errno(&error, "could not start a worker");
 	query_fail(TAILQ_LAST(&tenant->workers.starting, query_list), &error);
 }
 

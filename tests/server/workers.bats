@@ -81,3 +81,14 @@ descriptor_count() {
 	must "CREATE TABLE t(n)"
 	via_socket must "SELECT 1"
 }
+
+@test "queries fail with the cause if the fork server cannot start" {
+	local tree=$BATS_TEST_TMPDIR/tree
+	stop_mgd
+	mkdir -p "$tree/bin" "$tree/libexec/mudguard"
+	cp "$BUILD/bin/mgd" "$tree/bin"
+	cp /bin/false "$tree/libexec/mudguard/mg-worker"
+	PATH=$tree/bin:$PATH start_mgd
+	sql 'SELECT 1'
+	assert_error QUERY_FAILED 'the fork server keeps dying'
+}
