@@ -88,7 +88,10 @@ test("migrations in code run on many tenants, and a failure has its report and c
   for (const name of tenants) await admin.call("POST", "/admin/tenants", { json: { name } });
 
   const onTenant = ({ tenant, result }) => finished.push(`${tenant} ${result}`);
-  const error = await migrate(admin, list, { tenants: ["m-*"], onTenant }).catch((e) => e);
+  const progress = [];
+  const options = { tenants: ["m-*"], onTenant, onProgress: (now) => progress.push(now) };
+  const error = await migrate(admin, list, options).catch((e) => e);
+  assert.deepEqual(progress.at(-1), { finished: 2, failed: 1, total: 2 });
   assert.deepEqual(
     [error.name, error.code, error.cause],
     ["SqlError", "MIGRATION_FAILED", failure],

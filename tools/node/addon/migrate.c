@@ -126,11 +126,11 @@ next_value(napi_env env, struct job *job)
 	napi_value out = js_object(env);
 
 	js_set(env, out, "kind", js_text(env, event != NULL ? kinds[event->kind] : "none"));
+	js_set(env, out, "total", js_number(env, (double)mgc_migrate_total(job->box->pointer)));
 	if (event == NULL)
 		return out;
 	js_set(env, out, "finished", js_number(env, (double)event->finished));
 	js_set(env, out, "failed", js_number(env, (double)event->failed));
-	js_set(env, out, "total", js_number(env, (double)event->total));
 	js_set(env, out, "tenant", js_text(env, event->tenant));
 	js_set(env, out, "json", js_text(env, event->json));
 	js_set(env, out, "index", js_number(env, (double)event->index));

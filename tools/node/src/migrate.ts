@@ -35,7 +35,7 @@ export interface MigrateOptions {
   /** The last version to apply. */
   to?: Version | undefined;
   placeholders?: Readonly<Record<string, string>> | undefined;
-  /** Tenants at once; 4 unless given. */
+  /** Tenants at once; 4 to 8 unless given. */
   jobs?: number | undefined;
   /** Migrate this many first, and stop if one fails. */
   canary?: number | undefined;
@@ -47,7 +47,9 @@ export interface MigrateOptions {
   allowMissing?: boolean | undefined;
   signal?: AbortSignal | undefined;
   /** Called as each tenant finishes. If it throws, the run is cancelled. */
-  onTenant?(tenant: TenantReport, progress: MigrationProgress): void;
+  onTenant?(tenant: TenantReport): void;
+  /** Likewise, and also every second while none finishes. */
+  onProgress?(progress: MigrationProgress): void;
 }
 
 export interface MigrationProgress {
@@ -66,7 +68,7 @@ function entryOf({ version, name, sql, up }: Migration): object {
 }
 
 function nativeOptions(action: string, source: Migrations, options: AnyOptions): object {
-  const { sql, to, placeholders, acceptChanged, signal: _, onTenant: __, ...rest } = options;
+  const { sql, to, placeholders, acceptChanged, signal, onTenant, onProgress, ...rest } = options;
 
   // libmg would take no tenants for the handle's own.
   if (rest.tenants?.length === 0) throw misuse("tenants is empty");
@@ -94,28 +96,30 @@ async function answerCall(event: CallEvent, migration: Migration, thrown: unknow
   }
 }
 
-async function follow(run: NativeRun, list: readonly Migration[], { onTenant }: MigrateOptions) {
+async function follow(run: NativeRun, list: readonly Migration[], options: MigrateOptions) {
   const thrown: unknown[] = [];
+  let [finished, failed] = [0, 0];
+  let event;
 
-  for (;;) {
-    const event = await native.migrateNext(run);
-    if (event.kind === "call") {
-      void answerCall(event, list[event.index]!, thrown);
-    } else if (event.kind === "tenant") {
-      const { json, finished, failed, total } = event;
-      try {
-        onTenant?.(JSON.parse(json) as TenantReport, { finished, failed, total });
-      } catch (error) {
-        thrown.unshift(error);
-        native.migrateCancel(run);
+  while ((event = await native.migrateNext(run)).kind !== "done") {
+    if (event.kind === "call") void answerCall(event, list[event.index]!, thrown);
+    try {
+      if (event.kind === "tenant") {
+        ({ finished, failed } = event);
+        options.onTenant?.(JSON.parse(event.json) as TenantReport);
       }
-    } else if (event.kind === "done") {
-      const report = JSON.parse(event.json ?? "null") as MigrationReport;
-      if (event.outcome.kind === "ok" && thrown.length > 0) throw thrown[0];
-      if (event.outcome.kind === "ok") return report;
-      throw Object.assign(errorOf(event.outcome, thrown[0]), report && { report });
+      options.onProgress?.({ finished, failed, total: event.total });
+    } catch (error) {
+      thrown.push(error);
+      native.migrateCancel(run);
     }
   }
+  const report = JSON.parse(event.json ?? "null") as MigrationReport;
+  if (event.outcome.kind !== "ok") {
+    throw Object.assign(errorOf(event.outcome, thrown[0]), report && { report });
+  }
+  if (thrown.length > 0) throw thrown[0];
+  return report;
 }
 
 async function perform(action: string, db: Database, source: Migrations, options: AnyOptions) {

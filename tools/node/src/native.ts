@@ -59,7 +59,7 @@ export interface CallEvent {
 
 type MigrateEvent =
   | { kind: "none" }
-  | { kind: "tenant"; json: string; finished: number; failed: number; total: number }
+  | { kind: "tenant"; json: string; finished: number; failed: number }
   | { kind: "done"; json: string | null; outcome: Outcome }
   | CallEvent;
 
@@ -118,7 +118,7 @@ interface Addon {
 
   migrateStart(db: NativeDb, options: object): Promise<Answer<NativeRun>>;
   migrateCheck(options: object): Promise<Answer>;
-  migrateNext(run: NativeRun): Promise<MigrateEvent>;
+  migrateNext(run: NativeRun): Promise<MigrateEvent & { total: number }>;
   migrateResume(session: NativeDb, failure: string | null): void;
   migrateCancel(run: NativeRun): void;
   migrateNew(directory: string, name: string): Promise<Answer<string>>;
