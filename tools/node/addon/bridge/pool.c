@@ -6,47 +6,54 @@
 
 #define IDLE_SECONDS 5
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t submitted = PTHREAD_COND_INITIALIZER;
-static STAILQ_HEAD(, task) tasks = STAILQ_HEAD_INITIALIZER(tasks);
-static size_t task_count, thread_count, busy_count;
+struct sleeper {
+	LIST_ENTRY(sleeper) link;
+	pthread_cond_t woken;
+	bool listed;
+};
 
-/* Under the lock. NULL tells the thread to exit. */
-static struct task *
-take(void)
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static STAILQ_HEAD(, task) tasks = STAILQ_HEAD_INITIALIZER(tasks);
+/* The latest is woken first: its caches are warm, and after a burst the others get to exit. */
+static LIST_HEAD(, sleeper) sleepers;
+static size_t thread_count;
+
+/* Under the lock. False if nobody woke it in time. */
+static bool
+doze(struct sleeper *self)
 {
 	struct timespec until;
-	struct task *task;
+	bool patient = true;
 
-	while ((task = STAILQ_FIRST(&tasks)) == NULL) {
-		clock_gettime(CLOCK_MONOTONIC, &until);
-		until.tv_sec += IDLE_SECONDS;
-		if (thread_count == 1)
-			pthread_cond_wait(&submitted, &lock);
-		else if (pthread_cond_clockwait(&submitted, &lock, CLOCK_MONOTONIC, &until) != 0 &&
-		    task_count == 0 && thread_count > 1)
-			return NULL;
-	}
-	STAILQ_REMOVE_HEAD(&tasks, link);
-	task_count--;
-	return task;
+	clock_gettime(CLOCK_MONOTONIC, &until);
+	until.tv_sec += IDLE_SECONDS;
+	self->listed = true;
+	LIST_INSERT_HEAD(&sleepers, self, link);
+	while (self->listed && patient)
+		patient = pthread_cond_clockwait(&self->woken, &lock, CLOCK_MONOTONIC, &until) == 0;
+	if (self->listed)
+		LIST_REMOVE(self, link);
+	return !self->listed;
 }
 
 static void *
 serve(void *unused)
 {
+	struct sleeper self = { .woken = PTHREAD_COND_INITIALIZER };
 	struct task *task;
 
 	pthread_mutex_lock(&lock);
-	while ((task = take()) != NULL) {
-		busy_count++;
-		pthread_mutex_unlock(&lock);
-		task->run(task);
-		pthread_mutex_lock(&lock);
-		busy_count--;
-	}
+	do {
+		while ((task = STAILQ_FIRST(&tasks)) != NULL) {
+			STAILQ_REMOVE_HEAD(&tasks, link);
+			pthread_mutex_unlock(&lock);
+			task->run(task);
+			pthread_mutex_lock(&lock);
+		}
+	} while (doze(&self) || thread_count == 1);
 	thread_count--;
 	pthread_mutex_unlock(&lock);
+	pthread_cond_destroy(&self.woken);
 	return unused;
 }
 
@@ -83,11 +90,17 @@ pool_start(void)
 void
 pool_submit(struct task *task, void (*run)(struct task *))
 {
+	struct sleeper *sleeper;
+
 	task->run = run;
 	pthread_mutex_lock(&lock);
 	STAILQ_INSERT_TAIL(&tasks, task, link);
-	if (++task_count > thread_count - busy_count)
+	if ((sleeper = LIST_FIRST(&sleepers)) != NULL) {
+		LIST_REMOVE(sleeper, link);
+		sleeper->listed = false;
+		pthread_cond_signal(&sleeper->woken);
+	} else {
 		add_thread();
+	}
 	pthread_mutex_unlock(&lock);
-	pthread_cond_signal(&submitted);
 }

@@ -10,7 +10,7 @@ struct task {
 	void (*run)(struct task *);
 };
 
-/* Starts the one thread that never exits, so that a task is sure to run. */
+/* Starts a thread. The last one never exits, so a task is sure to run. */
 bool pool_start(void);
 /* From any thread. The task is the pool's until it is run. */
 void pool_submit(struct task *, void (*run)(struct task *));
