@@ -46,7 +46,7 @@ def probe(mgd: Mudguard, caller: HTTPConnection, watcher: HTTPConnection, worst:
 
     query_id = os.urandom(16).hex()
     mgd.send(caller, "quiet", data.ENDLESS, query_id=query_id)
-    wait_until(lambda: timed("GET", "/t/quiet/queries", watcher)[0], "the query to start")
+    wait_until(lambda: len(timed("GET", "/t/quiet/queries", watcher)[0]), "the query to start")
     with closing(HTTPConnection("127.0.0.1", mgd.port, timeout=crowd.PATIENCE_S)) as unopened:
         worst.new_ms = max(worst.new_ms, timed("GET", f"/queries/{query_id}", unopened)[1])
     _, status_ms = timed("GET", f"/queries/{query_id}", watcher)
