@@ -212,6 +212,14 @@ release_worker(struct worker *worker, const struct mg_done *done, bool keep)
 		worker_dismiss(worker);
 }
 
+/* A replay's receipt takes the place of the query's own, which must therefore have no commit. */
+static bool
+may_be_replay(const struct query *query, const struct mg_done *done)
+{
+	return mg_receipt_valid(&done->stored) &&
+	    query->record->status.receipt.committed_statements == 0;
+}
+
 static bool
 on_done(struct query *query, struct mg_done *done, struct mg_parcel *parcel)
 {
@@ -219,7 +227,7 @@ on_done(struct query *query, struct mg_done *done, struct mg_parcel *parcel)
 	struct mg_word word;
 	struct mg_error error;
 
-	if (!query_refresh(query) || (done->replay.replayed && !mg_receipt_valid(&done->stored)))
+	if (!query_refresh(query) || (done->replay.replayed && !may_be_replay(query, done)))
 		return false;
 	if (done->in_doubt) {
 		error = reported_error(done, parcel);

@@ -53,14 +53,16 @@ query_show(struct query *query, struct mg_error *error)
 	return true;
 }
 
-/* Only a query with an intent can be in the fence, or have committed. */
+/* Only a query with an intent can be in the fence, or have committed; and one that has committed
+ * has begun. */
 static bool
 believable(const struct query *query, struct mg_word word, const struct mg_receipt *claim)
 {
 	uint32_t known = query->record->status.receipt.committed_statements;
 
 	if (query->intent != NULL)
-		return claim->committed_statements >= known;
+		return claim->committed_statements >= known &&
+		    (claim->committed_statements == 0 || word.phase != MG_QUEUED);
 	return claim->committed_statements == 0 && word.phase != MG_COMMIT_CRITICAL;
 }
 

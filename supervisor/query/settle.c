@@ -107,7 +107,8 @@ read_markers(const struct query_result *result, struct mg_marker markers[MG_MARK
 	for (int slot = 0; slot < MG_MARKER_SLOTS; slot++) {
 		mg_flag_clean(&markers[slot].final);
 		/* Only a worker that has been taken over, or a doctored import, has such a slot. */
-		if (!mg_receipt_valid(&markers[slot].receipt))
+		if (!mg_receipt_valid(&markers[slot].receipt) ||
+		    markers[slot].receipt.committed_statements == 0)
 			markers[slot] = (struct mg_marker){ 0 };
 	}
 	return true;
