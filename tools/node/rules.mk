@@ -25,7 +25,7 @@ $(NODE_TOOLS): tools/node/package-lock.json
 	$(NPM) ci --prefix tools/node
 	@touch $@
 
-$(NODE_OBJECTS): CPPFLAGS += $(NODE_HEADERS)
+$(NODE_OBJECTS): override CPPFLAGS += $(NODE_HEADERS)
 $(NODE_OBJECTS): | $(NODE_TOOLS)
 
 NODE_FILES := $(addprefix $(NODE_STAGE)/,package.json dist/index.js native/lib/mudguard.node \
