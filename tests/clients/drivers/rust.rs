@@ -78,14 +78,14 @@ fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
-fn show_value(value: &Value) -> String {
+fn show_value(value: ValueRef) -> String {
     match value {
-        Value::Null => "null".into(),
-        Value::Integer(n) => format!("int:{n}"),
-        Value::Real(x) => format!("real:{:016x}", x.to_bits()),
-        Value::Text(text) => format!("text:{}", hex(text.as_bytes())),
-        Value::RawText(bytes) => format!("text:{}", hex(bytes)),
-        Value::Blob(bytes) => format!("blob:{}", hex(bytes)),
+        ValueRef::Null => "null".into(),
+        ValueRef::Integer(n) => format!("int:{n}"),
+        ValueRef::Real(x) => format!("real:{:016x}", x.to_bits()),
+        ValueRef::Text(text) => format!("text:{}", hex(text.as_bytes())),
+        ValueRef::RawText(bytes) => format!("text:{}", hex(bytes)),
+        ValueRef::Blob(bytes) => format!("blob:{}", hex(bytes)),
     }
 }
 
@@ -105,7 +105,7 @@ fn show_rows(pages: &[Rows]) {
         print!("column={}\t", column.name);
     }
     for row in pages.iter().flat_map(|page| page.iter()) {
-        print!("row={}\t", row.values().iter().map(show_value).collect::<Vec<_>>().join(","));
+        print!("row={}\t", row.values().map(show_value).collect::<Vec<_>>().join(","));
     }
 }
 

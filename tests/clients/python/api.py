@@ -34,6 +34,8 @@ def test_bad_arguments(db):
             db.sql("INSERT INTO t VALUES (?)", params, **options)
     with raises(mudguard.UsageError, "NUL"):
         db.sql("INSERT INTO t VALUES (1)\0, (2)")
+    with raises(mudguard.UsageError, "the batch is empty"):
+        db.batch([])
     with raises(ValueError, "http"):
         mudguard.RemoteDatabase("example")
     assert stored(db) == []

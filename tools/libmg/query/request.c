@@ -95,6 +95,8 @@ set_statements(struct builder *b)
 {
 	const struct mgc_request *in = b->in;
 
+	if (in->batch_count == 0 && in->batch != NULL && in->statement.sql == NULL)
+		return outcome_usage(b->outcome, "the batch is empty");
 	if (in->batch_count == 0)
 		return statement_set_sql(b->body, &in->statement, b->outcome) &&
 		    (in->statement.param_count == 0 ||

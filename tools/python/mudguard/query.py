@@ -12,6 +12,7 @@ from .errors import Error
 from .lib import native
 from .results import Receipt, Status, as_receipt, as_status
 
+LONGEST_POLL_S = 2**31 // 1000
 T = TypeVar("T")
 Convert = Callable[["native.Result"], T]
 
@@ -65,7 +66,9 @@ class Query(Generic[T]):
         """Whether it ended within that many seconds. It goes on either way."""
         poller = select.poll()
         poller.register(self, select.POLLIN)
-        return bool(poller.poll(None if timeout is None else max(timeout, 0) * 1000))
+        if timeout is None or timeout > LONGEST_POLL_S:
+            return bool(poller.poll())
+        return bool(poller.poll(max(timeout, 0) * 1000))
 
     def result(self) -> T:
         """Waits for it. Ctrl-C cancels it, and waits for the outcome before it is raised."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from .lib import native
@@ -83,13 +84,17 @@ class Result(Table):
     """The last statement's table, and the request's receipt."""
 
     receipt: Receipt
-    tables: list[Table] = field(repr=False)
-    """Of a batch, one for each statement."""
+    _tables: list[native.Table] = field(repr=False)
     replayed: bool
     """The idempotency key had run before, as `original_query_id`."""
     original_query_id: str | None
     expires_at_ms: int | None
     """When the idempotency key or the cursor ends, in Unix time."""
+
+    @cached_property
+    def tables(self) -> list[Table]:
+        """Of a batch, one for each statement."""
+        return [Table(*table) for table in self._tables]
 
 
 @dataclass
@@ -124,10 +129,9 @@ def as_status(outcome: native.Outcome) -> Status:
 
 
 def as_result(raw: native.Result) -> Result:
-    receipt, tables, *_, expires_at_ms, replayed, original_id = raw
+    receipt, tables, _, _, _, _, expires_at_ms, replayed, original_id = raw
     last: native.Table = tables[-1] if tables else ([], [], [], 0, None)
-    every = [Table(*table) for table in tables]
-    return Result(*last, Receipt._make(receipt), every, replayed, original_id, expires_at_ms)
+    return Result(*last, Receipt._make(receipt), tables, replayed, original_id, expires_at_ms)
 
 
 def as_dicts(raw: native.Result) -> list[dict[str, Any]]:

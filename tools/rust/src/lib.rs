@@ -3,6 +3,7 @@
 //! Start with [`Database`]. Its queries are the methods of [`Queries`].
 
 mod call;
+mod cells;
 mod database;
 mod error;
 mod ffi;
@@ -31,7 +32,7 @@ pub use receipt::{QueryId, Receipt, Status};
 pub use request::{PageOptions, RemoteSqlOptions, SqlOptions, Statement};
 pub use rows::{Body, Column, ColumnIndex, Page, Row, Rows, Table};
 pub use session::{Session, Transaction, TransactionState};
-pub use value::{FromValue, Params, Value};
+pub use value::{FromValue, Params, Value, ValueRef};
 
 /// The version of the libmg that is linked.
 pub fn version() -> String {

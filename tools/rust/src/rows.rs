@@ -1,7 +1,8 @@
 //! Results. Each is a copy, which holds nothing of libmg's.
 
+use crate::cells::Cells;
 use crate::ffi::{slice, text};
-use crate::{sys, Error, FromValue, QueryId, Receipt, Result, Value};
+use crate::{sys, Error, FromValue, QueryId, Receipt, Result, Value, ValueRef};
 use std::ops::Deref;
 use std::sync::Arc;
 
@@ -22,7 +23,8 @@ pub struct Column {
 #[derive(Clone, Debug, Default)]
 pub struct Table {
     columns: Vec<Column>,
-    values: Vec<Value>,
+    cells: Cells,
+    row_count: usize,
     receipt: Arc<Receipt>,
     pub rows_changed: u64,
     pub last_insert_rowid: Option<i64>,
@@ -37,7 +39,8 @@ impl Table {
         let values = slice(raw.values, raw.row_count * raw.column_count);
         Self {
             columns: slice(raw.columns, raw.column_count).iter().map(column).collect(),
-            values: values.iter().map(|value| Value::copy_of(value)).collect(),
+            cells: Cells::copy_of(values),
+            row_count: raw.row_count,
             receipt: receipt.clone(),
             rows_changed: raw.rows_changed.try_into().unwrap_or(0),
             last_insert_rowid: raw.inserted.then_some(raw.last_insert_rowid),
@@ -54,29 +57,24 @@ impl Table {
     }
 
     pub fn len(&self) -> usize {
-        self.iter().len()
+        self.row_count
     }
 
     pub fn is_empty(&self) -> bool {
-        self.values.is_empty()
+        self.row_count == 0
     }
 
     pub fn row(&self, index: usize) -> Option<Row<'_>> {
-        let values = self.values.chunks(self.width()).nth(index)?;
-        Some(Row { values, table: self })
+        (index < self.row_count).then_some(Row { table: self, index })
     }
 
     pub fn iter(&self) -> impl ExactSizeIterator<Item = Row<'_>> + DoubleEndedIterator {
-        self.values.chunks(self.width()).map(|values| Row { values, table: self })
+        (0..self.row_count).map(|index| Row { table: self, index })
     }
 
     /// The first value of the first row.
     pub fn scalar<'a, T: FromValue<'a>>(&'a self) -> Result<T> {
         self.row(0).ok_or_else(|| self.mismatch("the result has no rows".into()))?.get(0)
-    }
-
-    fn width(&self) -> usize {
-        self.columns.len().max(1)
     }
 
     /// It has the receipt, since the rows may be those of a write that stands.
@@ -109,17 +107,24 @@ impl ColumnIndex for &str {
 
 #[derive(Clone, Copy)]
 pub struct Row<'a> {
-    values: &'a [Value],
     table: &'a Table,
+    index: usize,
 }
 
 impl<'a> Row<'a> {
-    pub fn values(&self) -> &'a [Value] {
-        self.values
+    #[inline]
+    fn value(self, column: usize) -> ValueRef<'a> {
+        self.table.cells.get(self.index * self.table.columns.len() + column)
+    }
+
+    pub fn values(self) -> impl ExactSizeIterator<Item = ValueRef<'a>> {
+        (0..self.table.columns.len()).map(move |column| self.value(column))
     }
 
     pub fn get<T: FromValue<'a>>(&self, column: impl ColumnIndex) -> Result<T> {
-        let value = column.position(&self.table.columns).and_then(|at| self.values.get(at));
+        let columns = &self.table.columns;
+        let value =
+            column.position(columns).filter(|&at| at < columns.len()).map(|at| self.value(at));
         value.and_then(T::from_value).ok_or_else(|| {
             self.table.mismatch(match value {
                 Some(_) => format!("column {column:?} does not fit {}", std::any::type_name::<T>()),
@@ -131,7 +136,7 @@ impl<'a> Row<'a> {
 
 impl std::fmt::Debug for Row<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.values.fmt(f)
+        f.debug_list().entries(self.values()).finish()
     }
 }
 
@@ -179,10 +184,7 @@ impl Answer for Rows {
 
 impl Answer for Vec<Vec<Value>> {
     unsafe fn copy_of(raw: &sys::mgc_result) -> Self {
-        let last = Rows::copy_of(raw).tables.pop().unwrap_or_default();
-        let (count, width) = (last.len(), last.width());
-        let mut values = last.values.into_iter();
-        (0..count).map(|_| values.by_ref().take(width).collect()).collect()
+        Rows::copy_of(raw).iter().map(|row| row.values().map(Value::from).collect()).collect()
     }
 }
 

@@ -1,4 +1,3 @@
-use crate::ffi::slice;
 use crate::sys::{self, Payload};
 use crate::{Error, Result};
 
@@ -14,21 +13,31 @@ pub enum Value {
     Blob(Vec<u8>),
 }
 
-impl Value {
-    /// # Safety
-    /// `raw` is a value of a result that is still alive.
-    pub(crate) unsafe fn copy_of(raw: &sys::mgc_value) -> Self {
-        let bytes = || slice(raw.payload.bytes, raw.length as usize).to_vec();
-        match raw.r#type {
-            sys::MGC_INTEGER => Self::Integer(raw.payload.integer),
-            sys::MGC_REAL => Self::Real(raw.payload.real),
-            sys::MGC_TEXT => String::from_utf8(bytes())
-                .map_or_else(|e| Self::RawText(e.into_bytes()), Self::Text),
-            sys::MGC_BLOB => Self::Blob(bytes()),
-            _ => Self::Null,
+/// A [`Value`] that is borrowed from a result.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum ValueRef<'a> {
+    Null,
+    Integer(i64),
+    Real(f64),
+    Text(&'a str),
+    RawText(&'a [u8]),
+    Blob(&'a [u8]),
+}
+
+impl From<ValueRef<'_>> for Value {
+    fn from(value: ValueRef<'_>) -> Self {
+        match value {
+            ValueRef::Null => Self::Null,
+            ValueRef::Integer(n) => Self::Integer(n),
+            ValueRef::Real(x) => Self::Real(x),
+            ValueRef::Text(text) => Self::Text(text.into()),
+            ValueRef::RawText(bytes) => Self::RawText(bytes.into()),
+            ValueRef::Blob(bytes) => Self::Blob(bytes.into()),
         }
     }
+}
 
+impl Value {
     /// The result points into `self`.
     pub(crate) fn lend(&self) -> Result<sys::mgc_value> {
         let of_bytes = |kind, bytes: &[u8]| (kind, bytes.len(), Payload { bytes: bytes.as_ptr() });
@@ -70,7 +79,7 @@ impl<T: Into<Value>> From<Option<T>> for Value {
 /// A type that [`Row::get`](crate::Row::get) can give.
 pub trait FromValue<'a>: Sized {
     /// `None` if the value does not fit the type.
-    fn from_value(value: &'a Value) -> Option<Self>;
+    fn from_value(value: ValueRef<'a>) -> Option<Self>;
 }
 
 macro_rules! from_value {
@@ -79,38 +88,39 @@ macro_rules! from_value {
     };
     (@each [$($type:ty),+] $value:ident $body:expr) => {$(
         impl<'a> FromValue<'a> for $type {
-            fn from_value($value: &'a Value) -> Option<Self> {
+            #[inline]
+            fn from_value($value: ValueRef<'a>) -> Option<Self> {
                 $body
             }
         }
     )+};
 }
 
-from_value!(i8, i16, i32, u8, u16, u32, u64, usize: &Value::Integer(n) => n.try_into().ok());
-from_value!(i64: &Value::Integer(n) => Some(n));
-from_value!(bool: &Value::Integer(n) => Some(n != 0));
-from_value!(f64: &Value::Real(x) => Some(x), &Value::Integer(n) => Some(n as f64));
-from_value!(&'a str: Value::Text(text) => Some(text));
-from_value!(String: Value::Text(text) => Some(text.clone()));
-from_value!(&'a [u8]: Value::Blob(bytes) | Value::RawText(bytes) => Some(bytes),
-    Value::Text(text) => Some(text.as_bytes()));
+from_value!(i8, i16, i32, u8, u16, u32, u64, usize: ValueRef::Integer(n) => n.try_into().ok());
+from_value!(i64: ValueRef::Integer(n) => Some(n));
+from_value!(bool: ValueRef::Integer(n) => Some(n != 0));
+from_value!(f64: ValueRef::Real(x) => Some(x), ValueRef::Integer(n) => Some(n as f64));
+from_value!(&'a str: ValueRef::Text(text) => Some(text));
+from_value!(String: ValueRef::Text(text) => Some(text.into()));
+from_value!(&'a [u8]: ValueRef::Blob(bytes) | ValueRef::RawText(bytes) => Some(bytes),
+    ValueRef::Text(text) => Some(text.as_bytes()));
 
 impl<'a> FromValue<'a> for Vec<u8> {
-    fn from_value(value: &'a Value) -> Option<Self> {
+    fn from_value(value: ValueRef<'a>) -> Option<Self> {
         <&[u8]>::from_value(value).map(Self::from)
     }
 }
 
-impl<'a> FromValue<'a> for &'a Value {
-    fn from_value(value: &'a Value) -> Option<Self> {
-        Some(value)
+impl<'a> FromValue<'a> for Value {
+    fn from_value(value: ValueRef<'a>) -> Option<Self> {
+        Some(value.into())
     }
 }
 
 impl<'a, T: FromValue<'a>> FromValue<'a> for Option<T> {
-    fn from_value(value: &'a Value) -> Option<Self> {
+    fn from_value(value: ValueRef<'a>) -> Option<Self> {
         match value {
-            Value::Null => Some(None),
+            ValueRef::Null => Some(None),
             _ => T::from_value(value).map(Some),
         }
     }
