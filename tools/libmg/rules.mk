@@ -9,7 +9,8 @@ all: $(B)/lib/libmg.a $(B)/lib/libmg.so
 $(B)/lib/libmg.a: $(LIBMG_OBJECTS) $(COMMON)
 	@mkdir -p $(@D)
 	@echo "AR $@"
-	@$(LD) -r -o $(B)/obj/libmg.o $^
+	@$(CC) $(CFLAGS) -r -nostdlib $(if $(findstring -flto,$(CFLAGS)),-flinker-output=nolto-rel) \
+		-o $(B)/obj/libmg.o $^
 	@objcopy --localize-hidden $(B)/obj/libmg.o
 	@rm -f $@
 	@$(AR) rcs $@ $(B)/obj/libmg.o
