@@ -77,7 +77,7 @@ damage() {
 @test "backup --all resumes a run that was cut short, and refreshes one that ended" {
 	shop zeta
 	arm_fault backup-before-rename hold
-	mgctl tenant backup "$DATA" --all all 3>&- &
+	mgctl tenant backup "$DATA" --all all --jobs 1 3>&- &
 	pid=$!
 	wait_for_fault backup-before-rename hold
 	run -1 tenant backup --all all

@@ -56,16 +56,24 @@ make_folder(struct creation *creation, const char *folder, struct mg_error *erro
 }
 
 static bool
+write_origin(const struct creation *creation, struct mg_error *error)
+{
+	return folder_write(creation->staged, ORIGIN_FILE, creation->origin, false, error) &&
+	    folder_sync(path_join(creation->staged, ORIGIN_FILE).text, error);
+}
+
+/* The folder must be whole on the disk before it moves, since a start adopts one that has no row.
+ * Writing the label syncs the names of all its files. */
+static bool
 move_folder(struct creation *creation, const char *folder, struct mg_error *error)
 {
 	const char *staged = creation->staged;
 
-	if ((creation->origin != NULL &&
-		!folder_write(staged, ORIGIN_FILE, creation->origin, true, error)) ||
+	if ((creation->origin != NULL && !write_origin(creation, error)) ||
 	    !record_write_label(&creation->record, staged, true, error))
 		return false;
 	mg_fault("import-before-move");
-	return folder_move(staged, folder, error);
+	return folder_rename(staged, folder, error);
 }
 
 static bool
@@ -101,6 +109,7 @@ creation_submit(struct creation *creation)
 	creation->change = (struct change){ .apply = add_tenant,
 		.undo = remove_folder,
 		.done = tenant_added,
-		.adds_folder = creation->staged == NULL };
+		.adds_folder = true,
+		.from_staging = creation->staged != NULL };
 	catalog_submit(creation->server->catalog, &creation->change);
 }

@@ -83,19 +83,21 @@ apply_all(struct catalog *catalog, struct mg_error *error)
 {
 	sqlite3 *db = catalog->db;
 	struct change *change;
-	bool sync = false;
+	bool added = false, moved = false;
 
 	TAILQ_FOREACH(change, &catalog->writing, link) {
 		if (!catalog_exec(db, error, "SAVEPOINT change"))
 			return false;
 		change->applied = change->apply(change, db);
-		sync |= change->applied && change->adds_folder;
+		added |= change->applied && change->adds_folder;
+		moved |= change->applied && change->from_staging;
 		if (!change->applied && !catalog_exec(db, error, "ROLLBACK TO change"))
 			return false;
 		if (!catalog_exec(db, error, "RELEASE change"))
 			return false;
 	}
-	return !sync || folder_sync(MG_DIR_TENANTS, error);
+	return (!added || folder_sync(MG_DIR_TENANTS, error)) &&
+	    (!moved || folder_sync(MG_DIR_STAGING, error));
 }
 
 static bool

@@ -19,6 +19,7 @@ struct change {
 	/* On the loop. The change is durable if the error's code is MG_OK. */
 	void (*done)(struct change *);
 	bool adds_folder; /* to tenants/, which is then synced before the commit */
+	bool from_staging; /* that folder has left staging/, which is then synced too */
 	struct mg_error error;
 	bool applied;
 	TAILQ_ENTRY(change) link;

@@ -64,12 +64,19 @@ sync_parent(const char *path, struct mg_error *error)
 }
 
 bool
+folder_rename(const char *from, const char *to, struct mg_error *error)
+{
+	if (renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE) == 0)
+		return true;
+	return errno == EEXIST ? mg_fail(error, MG_CONSTRAINT_FAILED, "%s exists already", to)
+			       : mg_fail_errno(error, "could not move %s to %s", from, to);
+}
+
+bool
 folder_move(const char *from, const char *to, struct mg_error *error)
 {
-	if (renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE) == -1)
-		return errno == EEXIST
-		    ? mg_fail(error, MG_CONSTRAINT_FAILED, "%s exists already", to)
-		    : mg_fail_errno(error, "could not move %s to %s", from, to);
+	if (!folder_rename(from, to, error))
+		return false;
 	if (sync_parent(to, error) && sync_parent(from, error))
 		return true;
 	if (rename(to, from) == -1)

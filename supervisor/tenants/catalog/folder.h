@@ -18,8 +18,9 @@ bool folder_exists(const char *path);
 bool folder_make(const char *path, struct mg_error *);
 /* A directory, or a file. */
 bool folder_sync(const char *path, struct mg_error *);
-/* Syncs both parents. It replaces nothing: that is MG_CONSTRAINT_FAILED. If it fails, nothing has
- * moved. */
+/* It replaces nothing: that is MG_CONSTRAINT_FAILED. If it fails, nothing has moved. */
+bool folder_rename(const char *from, const char *to, struct mg_error *);
+/* The same, and syncs both parents. */
 bool folder_move(const char *from, const char *to, struct mg_error *);
 /* With all that is in it. What cannot be removed is logged. */
 void folder_remove(const char *path);

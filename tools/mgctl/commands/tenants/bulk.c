@@ -1,15 +1,49 @@
 #include "tools/mgctl/commands/tenants/bulk.h"
 
+#include <pthread.h>
+#include <sys/param.h>
+
 #include "protocol/api/json.h"
 #include "tools/mgctl/frame/progress.h"
 #include "tools/mgctl/frame/report.h"
 #include "tools/mgctl/frame/show.h"
 #include "tools/mgctl/frame/terminal.h"
 
+#define DEFAULT_JOBS 8
+#define MAX_JOBS 64
+
 struct tally {
 	size_t counts[BULK_FAILED + 1], left;
-	json_t *failures;
+	json_t *failures; /* name to message */
 };
+
+/* What the threads share. The lock guards what follows it, the exit code, and standard error. */
+struct crew {
+	struct target *target;
+	const struct bulk *bulk;
+	pthread_mutex_t lock;
+	size_t next;
+	bool stopped;
+	struct progress progress;
+	struct tally tally;
+};
+
+/* In the order of the items, whichever ended first. */
+static json_t *
+list_failures(const struct bulk *bulk, const struct tally *tally)
+{
+	json_t *list = must(json_array());
+
+	for (size_t i = 0; i < json_array_size(bulk->items); i++) {
+		const char *name = member_text(json_array_get(bulk->items, i), "name");
+		json_t *message = json_object_get(tally->failures, name);
+
+		if (message != NULL)
+			json_array_append_new(
+			    list, must(json_pack("{s:s, s:O}", "name", name, "error", message)));
+	}
+	return list;
+}
 
 static void
 summarize(const struct call *call, const struct bulk *bulk, const struct tally *tally)
@@ -25,9 +59,9 @@ summarize(const struct call *call, const struct bulk *bulk, const struct tally *
 		    plural(done), tally->counts[BULK_SKIPPED], tally->counts[BULK_FAILED]);
 		return;
 	}
-	summary = must(json_pack("{s:I, s:I, s:I, s:O}", "done", (json_int_t)done, "skipped",
+	summary = must(json_pack("{s:I, s:I, s:I, s:o}", "done", (json_int_t)done, "skipped",
 	    (json_int_t)tally->counts[BULK_SKIPPED], "left", (json_int_t)tally->left, "failed",
-	    tally->failures));
+	    list_failures(bulk, tally)));
 	show_json(summary);
 	json_decref(summary);
 }
@@ -38,37 +72,83 @@ concerns_all(const struct mgc_outcome *outcome)
 	return outcome->kind == MGC_TRANSPORT || outcome->kind == MGC_AUTH || interrupt_requested();
 }
 
+/* With the lock held. */
+static void
+count(
+    struct crew *crew, const char *name, enum bulk_result result, const struct mgc_outcome *outcome)
+{
+	struct tally *tally = &crew->tally;
+
+	if (result == BULK_HOPELESS || (result == BULK_FAILED && concerns_all(outcome))) {
+		if (!crew->stopped)
+			target_fail(crew->target, outcome);
+		crew->stopped = true;
+		return;
+	}
+	tally->counts[result]++;
+	tally->left--;
+	if (result == BULK_FAILED) {
+		int code = report_error("%s: %s", name, outcome->message);
+
+		if (!crew->stopped)
+			crew->target->exit_code = code;
+		json_object_set_new(tally->failures, name, mg_json_text(outcome->message));
+	}
+	progress_update(&crew->progress, crew->progress.total - (int64_t)tally->left);
+}
+
+static void *
+work(void *arg)
+{
+	struct crew *crew = arg;
+	const json_t *item;
+
+	pthread_mutex_lock(&crew->lock);
+	while (!crew->stopped && !interrupt_requested() &&
+	    (item = json_array_get(crew->bulk->items, crew->next++)) != NULL) {
+		struct mgc_outcome outcome;
+		enum bulk_result result;
+
+		pthread_mutex_unlock(&crew->lock);
+		result = crew->bulk->step(crew->target, item, crew->bulk->arg, &outcome);
+		pthread_mutex_lock(&crew->lock);
+		count(crew, member_text(item, "name"), result, &outcome);
+	}
+	pthread_mutex_unlock(&crew->lock);
+	return NULL;
+}
+
+/* This thread is one of them, so the work gets done even if no other can be started. */
+static void
+work_together(struct crew *crew, int64_t jobs)
+{
+	pthread_t threads[MAX_JOBS];
+	int64_t started = 0;
+
+	while (started + 1 < MIN(jobs, MAX_JOBS) &&
+	    pthread_create(&threads[started], NULL, work, crew) == 0)
+		started++;
+	work(crew);
+	while (started > 0)
+		pthread_join(threads[--started], NULL);
+}
+
 bool
 bulk_run(const struct call *call, struct target *target, const struct bulk *bulk)
 {
 	size_t total = json_array_size(bulk->items);
-	struct progress progress = progress_start(bulk->doing, "tenants", (int64_t)total);
-	struct tally tally = { .left = total, .failures = must(json_array()) };
+	struct crew crew = { .target = target,
+		.bulk = bulk,
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.progress = progress_start(bulk->doing, "tenants", (int64_t)total),
+		.tally = { .left = total, .failures = must(json_object()) } };
 
 	interrupt_catch();
-	for (; tally.left > 0 && !interrupt_requested(); tally.left--) {
-		const json_t *item = json_array_get(bulk->items, total - tally.left);
-		const char *name = member_text(item, "name");
-		struct mgc_outcome outcome;
-		enum bulk_result result = bulk->step(target, item, bulk->arg, &outcome);
-
-		if (result == BULK_HOPELESS || (result == BULK_FAILED && concerns_all(&outcome))) {
-			target_fail(target, &outcome);
-			break;
-		}
-		tally.counts[result]++;
-		if (result == BULK_FAILED) {
-			target->exit_code = report_error("%s: %s", name, outcome.message);
-			json_array_append_new(tally.failures,
-			    json_pack("{s:s, s:o}", "name", name, "error",
-				mg_json_text(outcome.message)));
-		}
-		progress_update(&progress, (int64_t)(total - tally.left + 1));
-	}
+	work_together(&crew, call_number(call, "jobs", DEFAULT_JOBS));
 	progress_clear();
-	if (tally.left > 0 && interrupt_requested())
+	if (crew.tally.left > 0 && interrupt_requested())
 		target->exit_code = EXIT_CANCELLED;
-	summarize(call, bulk, &tally);
-	json_decref(tally.failures);
-	return tally.left == 0;
+	summarize(call, bulk, &crew.tally);
+	json_decref(crew.tally.failures);
+	return crew.tally.left == 0;
 }

@@ -3,6 +3,12 @@
 #pragma once
 #include "tools/mgctl/commands/tenants/tenants.h"
 
+#define OPTION_BULK_JOBS \
+	{ \
+		"jobs", OPTION_NUMBER, "N", "Tenants at once (default 8, at most 64)", \
+		    .letter = 'j' \
+	}
+
 enum bulk_result {
 	BULK_DONE,
 	BULK_SKIPPED, /* an earlier run did it */
@@ -13,6 +19,7 @@ enum bulk_result {
 struct bulk {
 	const char *doing, *done; /* "Importing", "Imported" */
 	const json_t *items; /* objects, each with a "name" */
+	/* Runs on several threads at once, so it prints nothing and leaves the target as it is. */
 	enum bulk_result (*step)(
 	    struct target *, const json_t *item, void *arg, struct mgc_outcome *);
 	void *arg;

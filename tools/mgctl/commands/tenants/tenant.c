@@ -2,7 +2,7 @@
 #include "protocol/api/json.h"
 #include "tools/mgctl/commands/areas.h"
 #include "tools/mgctl/commands/migrate/migrate.h"
-#include "tools/mgctl/commands/tenants/tenants.h"
+#include "tools/mgctl/commands/tenants/bulk.h"
 #include "tools/mgctl/frame/display.h"
 #include "tools/mgctl/frame/report.h"
 #include "tools/mgctl/frame/show.h"
@@ -268,7 +268,7 @@ const struct command tenant_commands[] = {
 		"run it again to resume.",
 	    .options = OPTIONS({ "dir", OPTION_TEXT, "DIR",
 				   .help = "In place of NAME and FILE: every database in it" },
-		OPTION_JSON),
+		OPTION_BULK_JOBS, OPTION_JSON),
 	    .examples = EXAMPLES("mgctl tenant import ./data acme acme.db foreign_keys=off",
 		"mgctl tenant import ./data --dir ./customers foreign_keys=on"),
 	    .run = tenant_import,
@@ -282,7 +282,8 @@ const struct command tenant_commands[] = {
 		"and FILE: each tenant goes to NAME.sqlite there, replacing an earlier run's. "
 		"A run that was cut short resumes.",
 	    .options = OPTIONS({ "all", OPTION_FLAG, .help = "Every tenant, into a folder" },
-		{ "force", OPTION_FLAG, .help = "Replace FILE if it exists" }, OPTION_JSON),
+		OPTION_BULK_JOBS, { "force", OPTION_FLAG, .help = "Replace FILE if it exists" },
+		OPTION_JSON),
 	    .examples = EXAMPLES("mgctl tenant backup ./data acme acme.sqlite",
 		"mgctl tenant backup ./data --all ./backups"),
 	    .run = tenant_backup,
