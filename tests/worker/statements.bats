@@ -92,6 +92,17 @@ load helpers
 	gives 'SELECT a FROM t' '[{"a":1}]'
 }
 
+@test "each spelling of a parameter gets its value, in every statement and among thousands" {
+	local names
+	gives 'SELECT :b, @a; SELECT @b || :a || @b || $b || @a || :a || :c AS s' '[{"s":"2122113"}]' \
+		'{"params": {"a": 1, "b": 2, "c": 3}}'
+	gives 'SELECT $3 || $01 || $3 || $1 || $01 || $2 AS s' '[{"s":"cacaab"}]' '{"params": ["a", "b", "c"]}'
+	gives 'SELECT ?1, ?2; SELECT ?3 || ?03 || ? AS s' '[{"s":"ccd"}]' '{"params": ["a", "b", "c", "d"]}'
+	names=$(seq -f '(:p%g)' -s , 2000 -1 1)
+	gives "SELECT sum(column1 * n) AS s FROM (SELECT *, row_number() OVER () AS n FROM (VALUES $names))" \
+		'[{"s":1335334000}]' "$(jq -nc '{params: ([range(1; 2001) | {"p\(.)": .}] | add)}')"
+}
+
 @test "changes(), total_changes() and last_insert_rowid() are plain SQLite's" {
 	local show='SELECT changes() AS c, total_changes() AS t, last_insert_rowid() AS r' step script=''
 	use_session

@@ -8,11 +8,14 @@
 #define FIRST_CAPACITY 8
 #define LONGEST_SHOWN 64
 #define MOST_DIGITS 9
+#define SIGILS "?:@$#"
 
 struct param {
 	const char *name;
 	size_t name_length;
 	struct mg_value value;
+	const char *seen_in; /* the last statement that it was bound to */
+	unsigned spellings; /* a bit for each that has a slot there */
 	bool used;
 };
 
@@ -59,7 +62,9 @@ params_take(struct worker *worker, struct params *params, struct mg_items *items
 		params->named |= mg_items_take(items, MG_ITEM_NAME, &name);
 		if (!mg_items_take(items, MG_ITEM_PARAM, &value))
 			break;
-		if (!append(params, (struct param){ name.bytes, name.length, value, false }))
+		if (!append(params,
+			(struct param){
+			    .name = name.bytes, .name_length = name.length, .value = value }))
 			return job_fail_memory(worker);
 	}
 	if (params->named)
@@ -150,7 +155,7 @@ params_check(struct worker *worker, struct params *params, struct mg_lexer text)
 	const char *origin = text.next;
 	struct mg_token token;
 
-	if (params->count == 0 && strpbrk(origin, "?:@$#") == NULL)
+	if (params->count == 0 && strpbrk(origin, SIGILS) == NULL)
 		return true;
 	while ((token = mg_lexer_next(&text)).kind != MG_TOKEN_END) {
 		struct param *param;
@@ -193,32 +198,65 @@ bind_value(sqlite3_stmt *statement, int slot, const struct mg_value *value)
 	}
 }
 
-bool
-params_bind(struct worker *worker, const struct params *params, sqlite3_stmt *statement)
+static bool
+next_parameter(struct mg_lexer *text, struct mg_token *token)
 {
-	int slots = sqlite3_bind_parameter_count(statement), result = SQLITE_OK;
+	do
+		*token = mg_lexer_next(text);
+	while (token->kind != MG_TOKEN_END && token->kind != MG_TOKEN_PARAMETER);
+	return token->kind != MG_TOKEN_END;
+}
 
-	for (int slot = 1; result == SQLITE_OK && slot <= slots; slot++) {
-		const char *name = sqlite3_bind_parameter_name(statement, slot);
-		const struct param *param;
+/* One value's spellings differ in their sigil (:x, @x) or else in their zeros ($1, $01). */
+static bool
+is_new_spelling(const struct params *params, struct param *param, struct mg_token token,
+    const struct statement *statement)
+{
+	unsigned bit =
+	    1U << (params->named ? (size_t)(strchr(SIGILS, *token.text) - SIGILS) : token.length);
 
-		name = name != NULL ? name : "?";
-		if ((param = find(params, name, strlen(name), (size_t)slot)) == NULL)
-			return mg_fail(
-			    &worker->error, mismatch(worker), "no value for parameter %s", name);
-		result = bind_value(statement, slot, &param->value);
+	if (param->seen_in != statement->text)
+		param->spellings = 0;
+	param->seen_in = statement->text;
+	if ((param->spellings & bit) != 0)
+		return false;
+	param->spellings |= bit;
+	return true;
+}
+
+/* Asking SQLite for a slot's name searches all the names, so the slots are counted here as it
+ * counts them: ? and ?N stand for their position, and each new name takes the next slot. */
+bool
+params_bind(struct worker *worker, struct params *params, const struct statement *statement)
+{
+	struct mg_lexer text = { statement->text, statement->text + statement->length };
+	int slots = sqlite3_bind_parameter_count(statement->handle), slot = 0, result = SQLITE_OK;
+	struct mg_token token = { .text = "" };
+
+	while (result == SQLITE_OK && slot < slots) {
+		struct param *param = NULL;
+
+		if (*token.text == '?' || next_parameter(&text, &token))
+			param = find(params, token.text, *token.text == '?' ? 1 : token.length,
+			    (size_t)slot + 1);
+		if (param == NULL)
+			return mg_fail(&worker->error, mismatch(worker),
+			    "no value for parameter %d", slot + 1);
+		if (*token.text == '?' || is_new_spelling(params, param, token, statement))
+			result = bind_value(statement->handle, ++slot, &param->value);
 	}
 	return result == SQLITE_OK || sql_fail(worker, worker->db, result);
 }
 
 size_t
-params_needed(sqlite3_stmt *statement)
+params_needed(const struct statement *statement)
 {
-	size_t needed = (size_t)sqlite3_bind_parameter_count(statement);
+	struct mg_lexer text = { statement->text, statement->text + statement->length };
+	size_t needed = (size_t)sqlite3_bind_parameter_count(statement->handle);
+	struct mg_token token;
 
-	for (int slot = sqlite3_bind_parameter_count(statement); slot > 0; slot--) {
-		const char *name = sqlite3_bind_parameter_name(statement, slot);
-		size_t position = name != NULL ? written_position(name, strlen(name)) : 0;
+	while (next_parameter(&text, &token)) {
+		size_t position = written_position(token.text, token.length);
 
 		needed = position > needed ? position : needed;
 	}

@@ -18,10 +18,10 @@ struct params {
 bool params_take(struct worker *, struct params *, struct mg_items *);
 /* Fails unless the text uses every value, and has a value for every parameter. */
 bool params_check(struct worker *, struct params *, struct mg_lexer text);
-/* For a statement of a text that has passed that check. The values must outlast the binding. */
-bool params_bind(struct worker *, const struct params *, sqlite3_stmt *);
+/* Once for each statement of a text that has passed that check. The values must outlast it. */
+bool params_bind(struct worker *, struct params *, const struct statement *);
 /* How many values a call must give. */
-size_t params_needed(sqlite3_stmt *);
+size_t params_needed(const struct statement *);
 /* Adds the values to a hash, in a form that does not depend on the order of names. */
 void params_hash(const struct params *, crypto_generichash_state *);
 void params_free(struct params *);

@@ -135,8 +135,7 @@ run_planned(struct script *script, struct statement *statement, bool last)
 	struct statement_output output = { last || every_result ? script->encoder : NULL,
 		last ? finish : NULL, script };
 
-	return check_facts(script, statement) &&
-	    params_bind(worker, &script->params, statement->handle) &&
+	return check_facts(script, statement) && params_bind(worker, &script->params, statement) &&
 	    bundle_open(script, statement) && statement_run(worker, statement, &output);
 }
 
@@ -236,7 +235,7 @@ plan_only(struct worker *worker, struct source source)
 	worker->guard.dry = false;
 	if (ok)
 		ok = job_return(worker, count,
-		    (size_t)snprintf(count, sizeof count, "%zu", params_needed(statement.handle)));
+		    (size_t)snprintf(count, sizeof count, "%zu", params_needed(&statement)));
 	statement_close(worker, &statement);
 	return ok;
 }
