@@ -30,9 +30,13 @@ mg_utf8_valid(const char *text, size_t length)
 {
 	uint32_t code_point;
 
-	for (size_t at = 0, size; at < length; at += size)
-		if ((size = mg_utf8_decode(text + at, length - at, &code_point)) == 0)
+	for (size_t at = 0, size; at < length; at += size) {
+		size = (unsigned char)text[at] < 0x80
+		    ? 1
+		    : mg_utf8_decode(text + at, length - at, &code_point);
+		if (size == 0)
 			return false;
+	}
 	return true;
 }
 
@@ -58,12 +62,26 @@ invisible(uint32_t c)
 	    (c >= 0x2028 && c <= 0x202e) || (c >= 0x2066 && c <= 0x2069);
 }
 
+size_t
+mg_text_plain(const char *text, size_t length)
+{
+	size_t at = 0;
+
+	while (at < length && text[at] >= ' ' && text[at] <= '~')
+		at++;
+	return at;
+}
+
 void
 mg_text_escape(struct mg_buffer *out, const char *text, size_t length)
 {
 	uint32_t c;
 
 	for (size_t at = 0, size; at<length; at += size> 0 ? size : 1) {
+		if ((size = mg_text_plain(text + at, length - at)) > 0) {
+			mg_buffer_add(out, text + at, size);
+			continue;
+		}
 		size = mg_utf8_decode(text + at, length - at, &c);
 		if (c == '\n' || c == '\t' || c == '\r')
 			mg_buffer_puts(out, c == '\n' ? "\\n" : c == '\t' ? "\\t" : "\\r");

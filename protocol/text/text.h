@@ -12,3 +12,5 @@ void mg_text_repair(struct mg_buffer *, const char *, size_t length);
 /* Appends the bytes as one harmless line: control characters, marks that reorder text and bytes
  * that are not UTF-8 become \n, \t, \r, \xNN or \uNNNN. */
 void mg_text_escape(struct mg_buffer *, const char *, size_t length);
+/* How many bytes at the start are printable ASCII, which needs no escape and is one column each. */
+size_t mg_text_plain(const char *text, size_t length);

@@ -45,10 +45,12 @@ measure(const char *text, size_t length, size_t *columns)
 size_t
 display_width(const char *text, size_t length)
 {
-	size_t columns = SIZE_MAX;
+	size_t plain = mg_text_plain(text, length), columns = SIZE_MAX;
 
-	measure(text, length, &columns);
-	return columns;
+	if (plain == length)
+		return plain;
+	measure(text + plain, length - plain, &columns);
+	return plain + columns;
 }
 
 size_t

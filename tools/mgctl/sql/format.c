@@ -1,6 +1,5 @@
 #include "tools/mgctl/sql/format.h"
 
-#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 #include <sodium.h>
@@ -8,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "protocol/rows/number.h"
 #include "protocol/text/text.h"
 #include "tools/mgctl/frame/progress.h"
 #include "tools/mgctl/frame/report.h"
@@ -21,25 +21,6 @@ output_wire_format(const struct output *output)
 	if (output->format == FORMAT_JSON)
 		return MGC_JSON;
 	return output->format == FORMAT_ARROW ? MGC_ARROW : MGC_ROWS;
-}
-
-/* Few digits that read back to the same double, and never the spelling of an integer. */
-static void
-add_real(struct mg_buffer *out, double value)
-{
-	char text[sizeof "-1.2345678901234567e-308"];
-
-	if (isinf(value)) {
-		mg_buffer_puts(out, value < 0 ? "-Infinity" : "Infinity");
-		return;
-	}
-	for (int digits = DBL_DIG; digits <= DBL_DECIMAL_DIG; digits++) {
-		snprintf(text, sizeof text, "%.*g", digits, value);
-		if (strtod(text, NULL) == value)
-			break;
-	}
-	mg_buffer_puts(out, text);
-	mg_buffer_puts(out, strpbrk(text, ".e") == NULL ? ".0" : "");
 }
 
 static void
@@ -57,11 +38,18 @@ add_hex(struct mg_buffer *out, const char *prefix, const struct mgc_value *blob)
 static bool
 add_number(struct mg_buffer *out, const struct mgc_value *value)
 {
+	char text[MG_NUMBER_SIZE], *end;
+
 	if (value->type == MGC_INTEGER)
-		mg_buffer_printf(out, "%" PRId64, value->integer);
-	else if (value->type == MGC_REAL)
-		add_real(out, value->real);
-	return value->type == MGC_INTEGER || value->type == MGC_REAL;
+		end = mg_integer_text(text, value->integer);
+	else if (value->type != MGC_REAL)
+		return false;
+	else if (isinf(value->real))
+		end = stpcpy(text, value->real < 0 ? "-Infinity" : "Infinity");
+	else
+		end = mg_real_text(text, value->real);
+	mg_buffer_add(out, text, (size_t)(end - text));
+	return true;
 }
 
 /* Row 0 holds the names of the columns. */
