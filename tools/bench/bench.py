@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import sqlite3
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
@@ -47,6 +48,13 @@ class Bench:
         if script not in self._files:
             self._files[script] = data.create(self.new_directory() / "bench.db", script)
         return self._files[script]
+
+    def copies(self, script: str, count: int) -> Path:
+        """A folder of such files, named as no others are."""
+        directory = self.new_directory()
+        for i in range(count):
+            shutil.copy(self.database(script), directory / f"{directory.name}-{i}.db")
+        return directory
 
     def mudguard(self, **settings: Word) -> AbstractContextManager[mudguard.Mudguard]:
         """A new server with an empty default tenant."""

@@ -9,9 +9,10 @@ from pathlib import Path
 from .. import data, programs
 from ..bench import Bench
 from ..programs import elapsed_ms, output_of, require, started
-from ..servers.mudguard import Mudguard
+from ..servers.mudguard import Mudguard, serve
 
 ROWS = 100
+FIRST_FILE = "0_items.sql"
 FILES = [
     "CREATE TABLE invoices{n}(id INTEGER PRIMARY KEY, item INTEGER, cents INTEGER NOT NULL);",
     "CREATE INDEX invoices{n}_item ON invoices{n}(item);",
@@ -21,11 +22,20 @@ LOOP = 'for db in "$1"/*.db; do sqlite3 -bail "$db" <"$2" || exit; done'
 ALONE, BESIDE = "Mudguard, alone", "Mudguard, beside a migration"
 
 
-def copies(bench: Bench, prefix: str, count: int, script: str = "") -> Path:
-    directory = bench.new_directory()
-    for i in range(count):
-        shutil.copy(bench.database(data.items(ROWS) + script), directory / f"{prefix}{i}.db")
-    return directory
+def plant_tenants(bench: Bench, names: list[str]) -> Path:
+    """A data directory with copies of one baselined tenant, which mgd adopts when it starts."""
+    files, model = bench.new_directory(), bench.new_directory() / "model.db"
+    (files / FIRST_FILE).write_text(data.items(ROWS))
+    with bench.mudguard() as mgd:
+        mgd.add_tenant("quiet", bench.database(data.items()))
+        mgd.add_tenant("model", bench.database(data.items(ROWS)))
+        mgd.mgctl("migrate baseline", files, "--tenant", "model", "--to", 0)
+        mgd.mgctl("tenant backup", "model", model)
+    data.create(model, "")  # back to WAL mode
+    for name in names:
+        (folder := mgd.directory / "tenants" / name).mkdir()
+        shutil.copy(model, folder / "db.sqlite")
+    return mgd.directory
 
 
 class Fleet:
@@ -35,12 +45,7 @@ class Fleet:
         self.mgd, self.count, self.rounds = mgd, count, 0
         self.directory = bench.new_directory()
         self.choice: list[programs.Word] = [self.directory, "--tenant", f"{prefix}*", "--json"]
-        files = copies(bench, prefix, count)
-        mgd.mgctl("tenant import", "--dir", files)
-        shutil.rmtree(files)
-        (self.directory / "0_items.sql").write_text(data.items(ROWS))
-        mgd.mgctl("migrate baseline", *self.choice, "--to", 0)
-        self.migrate_s()  # as the loop's first run, which is not timed either
+        (self.directory / FIRST_FILE).write_text(data.items(ROWS))
 
     def next_command(self) -> list[programs.Word]:
         self.rounds += 1
@@ -61,9 +66,8 @@ class Loop:
     """The same work and durability: each file is one synced commit, with its ledger row."""
 
     def __init__(self, bench: Bench, count: int) -> None:
-        self.files = copies(bench, "loop", count, "CREATE TABLE ledger(version TEXT);")
+        self.files = bench.copies(data.items(ROWS) + "CREATE TABLE ledger(version TEXT);", count)
         self.script, self.rounds = bench.new_directory() / "script.sql", 0
-        self.migrate_s()
 
     def migrate_s(self) -> float:
         self.rounds += 1
@@ -95,17 +99,19 @@ def rate_beside(bench: Bench, fleet: Fleet) -> float:
 
 
 def run(bench: Bench) -> None:
-    count = 20 if bench.quick else 1000
-    few, many = f"Mudguard, {count:,} tenants", f"Mudguard, {10 * count:,} tenants"
+    count = 50 if bench.quick else 1000
+    sizes = {"few": count // 10, "many": count}
+    few, many = (f"Mudguard, {size:,} tenants" for size in sizes.values())
     shell = f"A shell loop over sqlite3, {count:,} databases"
-    with bench.mudguard() as mgd:
-        mgd.add_tenant("quiet", bench.database(data.items()))
-        small, large = Fleet(bench, mgd, "few", count), Fleet(bench, mgd, "many", 10 * count)
-        loop = Loop(bench, count)
+    names = [f"{prefix}{i}" for prefix, size in sizes.items() for i in range(size)]
+    directory, loop = plant_tenants(bench, names), Loop(bench, count)
+    programs.run("sync", "--file-system", directory)  # or the first run would pay for the copies
+    with serve(bench.build, directory, {}) as mgd:
+        small, large = (Fleet(bench, mgd, prefix, size) for prefix, size in sizes.items())
         times = bench.compare(
             "Three small files",
             "s",
-            {few: small.migrate_s, shell: loop.migrate_s, many: large.migrate_s},
+            {few: small.migrate_s, many: large.migrate_s, shell: loop.migrate_s},
         )
         rates = bench.compare(
             "Another tenant's point reads, 16 clients",
@@ -116,6 +122,6 @@ def run(bench: Bench) -> None:
             },
         )
     ratio = bench.report.ratio
-    ratio("speed against the shell loop", times[shell], times[few], "at least", 2)
+    ratio("speed against the shell loop", times[shell], times[many], "at least", 2)
     ratio("time for ten times the tenants", times[many], times[few], "at most", 11)
     ratio("throughput kept beside a migration", rates[BESIDE], rates[ALONE], "at least", 0.5)
