@@ -11,6 +11,8 @@
 
 #define SYNC_DELAY_MS 900 /* for what nobody has asked to hurry */
 #define RETRY_DELAY_MS 250
+/* Well below the backlog at which this node's own writes are refused. */
+#define ADOPTION_BACKLOG (2 * BATCH_SIZE)
 
 void
 syncer_kick(struct receipts *receipts)
@@ -118,7 +120,7 @@ syncer_adopt(struct receipts *receipts, const struct receipt_record *record, str
 {
 	struct receipt_entry entry = { .record = *record };
 
-	if (receipts->closing || !mover_has_room(receipts))
+	if (receipts->closing || receipts->ledger.backlog_count >= ADOPTION_BACKLOG)
 		return mg_fail(error, MG_QUERY_REGISTRY_FULL, "no room for more receipts just now");
 	entry.record.intent = mg_id_random();
 	if ((entry.passage = ledger_intend(&receipts->ledger, &entry.record)) == NULL)

@@ -17,6 +17,10 @@ stop_litestream() {
 	wait "$LITESTREAM"
 }
 
+no_workers() {
+	http GET /metrics && assert_contains "$BODY" "mudguard_workers 0"
+}
+
 # replicated TENANT: restores it to $COPY, and prints its rows.
 replicated() {
 	rm -f "$COPY"*
@@ -42,7 +46,7 @@ replicated() {
 	arm_fault in-fence kill
 	sql "INSERT INTO t VALUES (1)"
 	assert_error WORKER_CRASHED
-	wait_until eval 'http GET /metrics; assert_contains "$BODY" "mudguard_workers 0"'
+	wait_until no_workers
 	stop_mgd
 	assert_equal "$(cksum <"$file")" "$before"
 }

@@ -6,7 +6,7 @@ from client import Client, new_id
 
 
 def fill(token, count):
-    """Leaves many receipts, and prints their ids. All but the first are replays, which are quick."""
+    """Leaves many receipts, and prints their ids. All but the first are replays."""
     client = Client(token)
     for _ in range(int(count)):
         query_id = new_id()

@@ -59,6 +59,8 @@ setup() { start_nodes; }
 		assert_status 423
 		[[ $life == second ]] || restart_mgd
 	done
+	MG_TOKEN=$TOKEN run ! mgctl status "$URL" "$unseen"
+	assert_contains "$output" "has moved to"
 	not grep tenant-missing "$LOG"
 	assert_equal "$(ls "$DATA/tenants")" default
 	run -1 mgctl tenant resume "$DATA" acme
@@ -78,8 +80,8 @@ setup() { start_nodes; }
 	acme query_status "$id"
 	on b
 	acme must "INSERT INTO t VALUES (2)" "{\"query_id\": \"$id\"}"
-	revoked=$TOKEN TOKEN=$(mgctl token create "$DATA" --tenant acme --name web)
-	mgctl token revoke "$DATA" "$revoked"
+	rotated=$(mgctl token create "$DATA" --tenant acme --name web)
+	mgctl token revoke "$DATA" "$TOKEN"
 	mgctl tenant set "$DATA" acme max_timeout=3s
 	mgctl tenant suspend "$DATA" acme
 
@@ -90,12 +92,12 @@ setup() { start_nodes; }
 	assert_equal "$(states)" "suspended moved"
 	on a
 	mgctl tenant resume "$DATA" acme
-	acme query_status "$id"
+	as_token "$rotated" query_status "$id"
 	assert_json .committed true
-	acme must "SELECT sum(n) AS n FROM t"
+	as_token "$rotated" must "SELECT sum(n) AS n FROM t"
 	assert_body '[{"n":3}]'
 	assert_header X-Mudguard-Timeout-Ms 3000
-	as_token "$revoked" sql "SELECT 1"
+	acme sql "SELECT 1"
 	assert_status 401
 	http GET "/admin/receipts?tenant=acme"
 	assert_json '[(.receipts | length), .receipts[0, 1].query_id]' "[3,\"$id\",\"$WRITTEN\"]"
