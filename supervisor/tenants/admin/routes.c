@@ -28,15 +28,13 @@ dispatch(
 	struct mg_error error;
 	struct tenant *tenant = audit_tenant(request, request->params[0], &error);
 
-	if (tenant == NULL)
+	if (tenant == NULL || (!move_allows(tenant, handle) && !move_check(tenant, &error)))
 		audit_refuse(request, &error);
 	else if (own && right == SERVER_ADMIN)
 		reply_problem(request, 403, "only an admin of all tenants can do that");
 	else if (own && right == OWN_ADMIN_IF_ACTIVE && tenant->suspended)
 		reply_problem(request, mg_codes[MG_TENANT_SUSPENDED].http,
 		    "tenant \"%s\" is suspended", tenant->name);
-	else if (!move_allows(tenant, handle) && !move_check(tenant, &error))
-		audit_refuse(request, &error);
 	else
 		handle(request, tenant);
 }

@@ -168,19 +168,17 @@ static void
 applied(struct change *change)
 {
 	struct step *step = CONTAINER_OF(change, struct step, change);
+	bool durable = change->error.code == MG_OK;
 	struct tenant *tenant;
 
 	if (step->tenant != NULL)
 		tenant_reopen(step->tenant);
-	if (change->error.code != MG_OK) {
+	if (durable && step->adopt != NULL)
+		step->adopt(step, &change->error);
+	if (!durable || (tenant = step->tenant) == NULL) {
 		step_end(step, &change->error);
 		return;
 	}
-	if (step->adopt != NULL && !step->adopt(step, &change->error) && step->tenant == NULL) {
-		step_end(step, &change->error);
-		return;
-	}
-	tenant = step->tenant;
 	audit(step->request, step->event, "tenant=%s move=%s peer=%s", tenant->name,
 	    mg_id_format(&step->next->id).text, step->next->peer);
 	free(tenant->move);

@@ -16,6 +16,8 @@
 #else
 #define PAGE_RECEIPTS 1000
 #endif
+#define BUSY_ATTEMPTS 600
+#define BUSY_PAUSE_US 50000
 
 /* Pages come newest first and go oldest first, so that the new node lists them in their order. */
 struct spool {
@@ -67,24 +69,43 @@ fetch_pages(struct spool *spool, struct target *from, const char *name, int64_t 
 	return ok;
 }
 
+/* The new node answers 503 while its history catches up. */
+static bool
+send_page(struct target *to, json_t *receipts, struct mgc_outcome *outcome)
+{
+	for (int attempt = 0; attempt < BUSY_ATTEMPTS; attempt++) {
+		json_t *body = must(json_pack("{s:O}", "receipts", receipts));
+		json_t *answer =
+		    admin_try(to, &(struct admin_call){ .method = "POST", .body = body }, outcome,
+			"/admin/receipts");
+
+		if (answer != NULL) {
+			json_decref(answer);
+			return true;
+		}
+		if (outcome->http_status != (int)mg_codes[MG_QUERY_REGISTRY_FULL].http)
+			break;
+		usleep(BUSY_PAUSE_US);
+	}
+	return false;
+}
+
 static bool
 send_pages(const struct spool *spool, struct target *to, struct mgc_outcome *outcome)
 {
 	const off_t *starts = (const off_t *)spool->starts.data;
 
 	for (size_t i = spool->starts.length / sizeof *starts; i > 0; i--) {
-		json_t *receipts, *answer;
+		json_t *receipts;
+		bool ok;
 
 		if (fseeko(spool->file, starts[i - 1], SEEK_SET) == -1 ||
 		    (receipts = json_loadf(spool->file, JSON_DISABLE_EOF_CHECK, NULL)) == NULL)
 			return fail_spool(outcome);
-		answer = admin_try(to,
-		    &(struct admin_call){
-			.method = "POST", .body = must(json_pack("{s:o}", "receipts", receipts)) },
-		    outcome, "/admin/receipts");
-		if (answer == NULL)
+		ok = send_page(to, receipts, outcome);
+		json_decref(receipts);
+		if (!ok)
 			return false;
-		json_decref(answer);
 	}
 	return true;
 }
