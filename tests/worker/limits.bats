@@ -80,3 +80,16 @@ setup() {
 	must 'DROP TABLE u' '{"idempotency_key": "k"}'
 	gives 'SELECT count(*) AS n FROM t' '[{"n":100}]'
 }
+
+@test "below min_free_space a long reader cannot make the WAL grow without end" {
+	start_mgd
+	must "CREATE TABLE t AS $(series 500) SELECT randomblob(3000) AS b FROM c"
+	restart_mgd --set min_free_space=1000000GiB --set idle_transaction_timeout=5m
+	use_session
+	must 'BEGIN DEFERRED; SELECT count(*) FROM t'
+	apart refused STORAGE_LIMIT_EXCEEDED 'the WAL has outgrown' \
+		"$(printf 'UPDATE t SET b = randomblob(3000);%.0s' {1..30})"
+	apart assert_counts 5 5
+	must ROLLBACK
+	wait_until must 'DELETE FROM t'
+}

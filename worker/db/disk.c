@@ -19,6 +19,9 @@
  */
 #define FRAME_HEADER_SIZE 24
 #define LARGEST_PAGE_SIZE 65536
+/* The WAL index is mapped in regions of this size, and has the count of frames at this offset. */
+#define INDEX_REGION_SIZE 32768
+#define INDEX_FRAMES_OFFSET 16
 
 /* It lies behind the unix VFS's own file, whose methods it replaces with an edited copy. */
 struct file {
@@ -298,12 +301,30 @@ disk_register(struct worker *worker)
 	return sqlite3_vfs_register(&vfs, true);
 }
 
-void
-disk_guard(struct worker *worker)
+static sqlite3_file *
+database_handle(struct worker *worker)
 {
 	sqlite3_file *handle;
 
 	sqlite3_file_control(worker->db, "main", SQLITE_FCNTL_FILE_POINTER, &handle);
-	file_of(handle)->guarded = true;
+	return handle;
+}
+
+int64_t
+disk_wal_frames(struct worker *worker)
+{
+	sqlite3_file *handle = database_handle(worker);
+	volatile void *index = NULL;
+
+	if (handle->pMethods->xShmMap(handle, 0, INDEX_REGION_SIZE, false, &index) != SQLITE_OK ||
+	    index == NULL)
+		return 0;
+	return ((volatile uint32_t *)index)[INDEX_FRAMES_OFFSET / sizeof(uint32_t)];
+}
+
+void
+disk_guard(struct worker *worker)
+{
+	file_of(database_handle(worker))->guarded = true;
 	worker->disk.in_wal = false;
 }

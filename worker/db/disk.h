@@ -15,6 +15,8 @@ void disk_guard(struct worker *);
 /* Tells mgd, with the next RELEASE or DONE, that the WAL has this many frames. */
 void disk_report_wal(struct worker *, int64_t frames);
 bool disk_wal_is_long(void);
+/* How many committed frames the WAL has. Call it while holding SQLite's write lock. */
+int64_t disk_wal_frames(struct worker *);
 /* Whether min_free_space is free now. */
 bool disk_has_room(struct worker *);
 /* If it returns false, worker->disk.refusal says why. */

@@ -5,6 +5,7 @@
 #include "worker/db/sql.h"
 
 #define MOST_PAGES INT64_C(1073741823)
+#define USUAL_WAL_FRAMES 2000 /* twice the length at which a checkpoint is due */
 
 /* SQLite raises a limit below the present size to that size. */
 static bool
@@ -61,6 +62,22 @@ limits_tune(struct worker *worker)
 	return worker->limits.tuned;
 }
 
+/* Rewriting pages is allowed on a low disk, so that a tenant can delete. But while a reader holds
+ * up checkpoints each rewrite lengthens the WAL, so it gets room for one copy of the database. */
+static bool
+check_wal_room(struct worker *worker)
+{
+	int64_t frames = disk_wal_frames(worker);
+
+	if (frames <= worker->disk.old_pages + USUAL_WAL_FRAMES)
+		return true;
+	disk_report_wal(worker, frames);
+	return mg_fail(&worker->error, MG_STORAGE_LIMIT_EXCEEDED,
+	    "the disk is at or near min_free_space (%s), and the WAL has outgrown the database; "
+	    "end any long read or transaction, so that it can be emptied, and try again",
+	    mg_size_format(worker->open.min_free_space).text);
+}
+
 bool
 limits_apply(struct worker *worker, int64_t bookkeeping_bytes)
 {
@@ -70,6 +87,8 @@ limits_apply(struct worker *worker, int64_t bookkeeping_bytes)
 	if (!sql_integer(worker, "PRAGMA page_count", &worker->disk.old_pages))
 		return false;
 	limits->disk_low = !disk_has_room(worker);
+	if (limits->disk_low && !check_wal_room(worker))
+		return false;
 	limits->page_limit = limits->disk_low ? 1 : 0;
 	if (!limits->disk_low && worker->open.max_db_size > 0) {
 		if (!sql_integer(worker, "PRAGMA page_size", &page_size))
