@@ -8,12 +8,12 @@
 #include "supervisor/pool/pool.h"
 #include "supervisor/query/scheduler.h"
 #include "supervisor/query/session.h"
-#include "supervisor/query/settle.h"
 
 /* Drains are rare and short, so this looks at how things stand rather than being told. */
 #define FIRST_POLL_NS (200 * MG_NS_PER_US)
 #define LAST_POLL_NS (10 * MG_NS_PER_MS)
-/* An exit does not wait longer than this for checkpoints, or for replies to be read. */
+/* An exit does not wait longer than this for reconciliation and checkpoints, which the next start
+ * can do as well, or for replies to be read. */
 #define EXIT_UPKEEP_NS (5 * MG_NS_PER_S)
 #define EXIT_REPLIES_NS MG_NS_PER_S
 
@@ -27,7 +27,7 @@ struct drain {
 	LIST_HEAD(, drain_waiter) waiters;
 };
 
-/* An outcome that the disk keeps unknown is left to the next start. */
+/* Returns whether none is left that could still run SQL. */
 static bool
 end_callers_work(struct drain *drain, bool cancel)
 {
@@ -40,8 +40,7 @@ end_callers_work(struct drain *drain, bool cancel)
 			continue;
 		if (cancel)
 			query_cancel(query, MG_REASON_SHUTDOWN);
-		quiet &= query->stage == STAGE_ENDED ||
-		    (query->stage == STAGE_SETTLING && settle_stuck(query->spec.tenant));
+		quiet &= query->stage >= STAGE_SETTLING;
 	}
 	if (cancel || quiet) {
 		sessions_close(server, NULL, NULL, MG_REASON_SHUTDOWN);
@@ -50,14 +49,16 @@ end_callers_work(struct drain *drain, bool cancel)
 	return quiet;
 }
 
-/* First the workers that may hold a turn or a snapshot must go, then the WALs can be emptied. */
+/* First the workers that may hold a turn or a snapshot must go, then the WALs can be emptied.
+ * An outcome that the disk keeps unknown is not waited for. */
 static bool
 close_storage(struct drain *drain)
 {
+	const struct scheduler *scheduler = drain->server->scheduler;
 	int workers, spares;
 
 	pool_counts(drain->server, &workers, &spares);
-	if (workers > spares && !drain->cooling)
+	if (!drain->cooling && (workers > spares || scheduler->live > scheduler_unknown(scheduler)))
 		return false;
 	drain->cooling = true;
 	return pool_cool(drain->server) && workers == 0;

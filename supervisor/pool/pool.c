@@ -129,7 +129,7 @@ static bool
 lacks_anchor(const struct tenant *tenant)
 {
 	return tenant->workers.anchor == NULL && tenant->workers.wanted_spares > 1 &&
-	    tenant->settings.queries_per_worker == 1;
+	    tenant->settings.queries_per_worker == 1 && !tenant->closed;
 }
 
 static void

@@ -9,6 +9,8 @@
 #include "supervisor/query/scheduler.h"
 #include "supervisor/query/turn.h"
 
+/* Not max_timeout, which may be less than a WAL's recovery takes: no attempt would ever finish. */
+#define ATTEMPT_MS 300000
 #define FIRST_RETRY_MS 50
 #define LAST_RETRY_MS 2000
 #define QUIET_ATTEMPTS 5 /* a reconciler that was itself killed says nothing about the disk */
@@ -138,7 +140,7 @@ reconcile(struct tenant *tenant)
 {
 	query_submit(&(struct query_spec){ .tenant = tenant,
 	    .id = mg_id_random(),
-	    .timeout_ms = tenant->server->config.settings.max_timeout,
+	    .timeout_ms = ATTEMPT_MS,
 	    .job.op = MG_OP_RECONCILE,
 	    .done = on_reconciled,
 	    .arg = tenant });

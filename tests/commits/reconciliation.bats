@@ -160,3 +160,23 @@ is_overdue() {
 	has_committed "$id"
 	assert_equal "$(contents)" 1
 }
+
+@test "reconciliation is not held to the callers' max_timeout" {
+	arm_fault after-commit hold
+	sql_start "$id" "INSERT INTO t VALUES (1)"
+	wait_for_fault after-commit hold
+	crash_mgd
+	start_mgd --default-query-timeout 1ms
+	wait_until has_committed "$id"
+	assert_lacks "$(<"$LOG")" outcome-unknown
+}
+
+@test "SIGTERM leaves a reconciliation that does not end to the next start" {
+	arm_fault after-commit kill
+	arm_fault reconcile-before-write hold
+	sql_start "$id" "INSERT INTO t VALUES (1)"
+	wait_for_fault reconcile-before-write hold
+	restart_mgd
+	wait_until has_committed "$id"
+	assert_equal "$(contents)" 1
+}
