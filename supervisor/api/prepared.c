@@ -7,6 +7,8 @@
 #include "supervisor/query/session.h"
 
 #define MAX_NAME_BYTES 128
+/* The loop copies the text for each execution, however small that request is. */
+#define MAX_SQL_BYTES (256 << 10)
 #define MAX_TENANT_BYTES (INT64_C(32) << 20)
 #define ENTRY_BYTES 512 /* roughly what jansson takes for an entry, beside its text */
 
@@ -130,6 +132,9 @@ read_definition(void *arg, const json_t *body)
 		named->mistake = "\"sql\" is missing";
 		return;
 	}
+	if (json_string_length(sql) > MAX_SQL_BYTES)
+		options_flaw(&call->options, FLAW_REFUSED, MG_SQL_ERROR,
+		    "a prepared statement is at most 256KiB; pass long values as parameters");
 	named->sql = json_incref((json_t *)sql);
 	call->spec.job.op = MG_OP_PREPARE;
 	call->spec.job.format = MG_FORMAT_JSON;

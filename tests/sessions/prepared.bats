@@ -89,3 +89,11 @@ execute() {
 	execute all '[]'
 	assert_status 404
 }
+
+@test "a statement over 256KiB is not prepared" {
+	prepare long "SELECT 1 AS n$(printf '%262131s' '')"
+	execute long '[]'
+	assert_body '[{"n":1}]'
+	prepare longer "SELECT 1 AS n$(printf '%262132s' '')"
+	assert_error SQL_ERROR 256KiB
+}
