@@ -52,7 +52,9 @@ open_loop(struct server *server, struct mg_error *error)
 	}
 	if (server->base == NULL ||
 	    (server->files = offload_new(server->base, "files", 0)) == NULL ||
-	    (server->parser = offload_new(server->base, "parser", PARSER_NICENESS)) == NULL)
+	    (server->parsers[PARSER_MODERATE] = offload_new(server->base, "parser", 0)) == NULL ||
+	    (server->parsers[PARSER_HUGE] =
+		    offload_new(server->base, "parser-huge", PARSER_NICENESS)) == NULL)
 		return mg_fail_errno(error, "could not set up the event loop");
 	return true;
 }

@@ -13,6 +13,13 @@ enum lifecycle {
 	LIFECYCLE_CLOSED
 };
 
+/* The threads that parse requests too large for the loop, by the size of the body. */
+enum parser {
+	PARSER_MODERATE,
+	PARSER_HUGE,
+	NPARSERS
+};
+
 struct server {
 	struct event_base *base;
 	int data_fd;
@@ -25,7 +32,7 @@ struct server {
 	struct config config;
 	struct metrics metrics;
 	struct offload *files; /* for short file work: creating, renaming, syncing, closing */
-	struct offload *parser; /* for large requests */
+	struct offload *parsers[NPARSERS];
 
 	struct auth *auth;
 	struct board *board;

@@ -1,11 +1,15 @@
-/* Parsing a request's JSON, off the loop if it is large. */
+/* Parsing a request's JSON, off the loop if it is large. One of 16 MiB can take seconds. So a
+ * body of moderate size never waits for a huge one, and a tenant has one body at a time before each
+ * thread, which thus serves the tenants in rotation. */
 #include <stdlib.h>
 #include <strings.h>
 
 #include "protocol/api/json.h"
+#include "protocol/ipc/fault.h"
 #include "supervisor/api/options.h"
 
 #define MAX_ON_LOOP 16384
+#define MAX_MODERATE (512 << 10)
 /* jansson takes about 20 times the size of "1,1,1", and a hundred times that of "{},{},{}". */
 #define TREE_FACTOR 24
 #define TREE_ALLOWANCE ((size_t)64 << 20)
@@ -18,6 +22,8 @@ struct parsing {
 	void *arg;
 	unsigned status; /* of the refusal, or 0 */
 	struct mg_error error;
+	enum parser parser;
+	struct parsing *next; /* the tenant's next one for that parser */
 };
 
 static _Thread_local size_t allowance; /* 0 while there is no limit, 1 once it is used up */
@@ -39,9 +45,8 @@ request_parse_init(void)
 }
 
 static void
-parse(struct task *task)
+parse(struct parsing *parsing)
 {
-	struct parsing *parsing = CONTAINER_OF(task, struct parsing, task);
 	struct mg_buffer *text = &parsing->request->body;
 	size_t mark = text->length >= 3 && memcmp(text->data, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
 	json_t *body;
@@ -73,12 +78,49 @@ conclude(const struct parsing *parsing)
 }
 
 static void
+parse_on_thread(struct task *task)
+{
+	mg_fault("before-parse");
+	parse(CONTAINER_OF(task, struct parsing, task));
+}
+
+static void
+submit(struct parsing *parsing)
+{
+	offload_submit(parsing->request->server->parsers[parsing->parser], &parsing->task);
+}
+
+static void
 parsed(struct task *task)
 {
 	struct parsing *parsing = CONTAINER_OF(task, struct parsing, task);
+	struct tenant *tenant = parsing->request->tenant;
 
+	if (parsing->next != NULL)
+		submit(parsing->next);
+	else if (tenant != NULL)
+		tenant->last_parsing[parsing->parser] = NULL;
 	conclude(parsing);
 	free(parsing);
+}
+
+static void
+line_up(struct parsing *parsing)
+{
+	struct tenant *tenant = parsing->request->tenant;
+	bool moderate = parsing->request->body.length <= MAX_MODERATE;
+	struct parsing *ahead = NULL;
+
+	parsing->task = (struct task){ .work = parse_on_thread, .done = parsed };
+	parsing->parser = moderate ? PARSER_MODERATE : PARSER_HUGE;
+	if (tenant != NULL) {
+		ahead = tenant->last_parsing[parsing->parser];
+		tenant->last_parsing[parsing->parser] = parsing;
+	}
+	if (ahead != NULL)
+		ahead->next = parsing;
+	else
+		submit(parsing);
 }
 
 static bool
@@ -94,17 +136,17 @@ void
 request_parse(struct request *request, void (*read)(void *arg, const json_t *body),
     void (*then)(void *arg, bool ok), void *arg)
 {
-	struct parsing here = { { parse, parsed, { 0 } }, request, read, then, arg, 0, { 0 } };
+	struct parsing here = { .request = request, .read = read, .then = then, .arg = arg };
 	struct parsing *moved;
 
 	if (!says_json(request_header(request, "Content-Type"))) {
 		here.status = 415;
 		mg_fail(&here.error, MG_OK, "send the body as Content-Type: application/json");
 	} else if (request->body.length <= MAX_ON_LOOP) {
-		parse(&here.task);
+		parse(&here);
 	} else if ((moved = malloc(sizeof *moved)) != NULL) {
 		*moved = here;
-		offload_submit(request->server->parser, &moved->task);
+		line_up(moved);
 		return;
 	} else {
 		here.status = 503;

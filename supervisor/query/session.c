@@ -2,11 +2,14 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "supervisor/pool/worker.h"
 #include "supervisor/query/scheduler.h"
 #include "supervisor/query/turn.h"
 #include "supervisor/tenants/move/move.h"
+
+#define ASSURED_DIVISOR 128 /* of the server's max_sessions */
 
 struct sessions {
 	RB_HEAD(session_tree, session) tree;
@@ -206,11 +209,12 @@ session_unref(struct session *session)
 	free(session);
 }
 
-/* A tenant's first session is always allowed, so that others cannot use up the server's. */
+/* A tenant's first few are always allowed, so that others cannot use up the server's. */
 static bool
 has_room(const struct tenant *tenant, struct mg_error *error)
 {
 	const struct server *server = tenant->server;
+	int64_t shared = server->config.settings.max_sessions;
 
 	if (server->lifecycle >= LIFECYCLE_DRAINING)
 		return mg_fail(error, MG_QUERY_REGISTRY_FULL, "the server is draining");
@@ -223,11 +227,10 @@ has_room(const struct tenant *tenant, struct mg_error *error)
 		return mg_fail(error, MG_QUERY_REGISTRY_FULL,
 		    "the tenant has too many sessions (max_sessions is %" PRId64 ")",
 		    tenant->settings.max_sessions);
-	if (tenant->session_count > 0 &&
-	    server->sessions->count >= server->config.settings.max_sessions)
+	if (tenant->session_count >= MAX(shared / ASSURED_DIVISOR, 1) &&
+	    server->sessions->count >= shared)
 		return mg_fail(error, MG_QUERY_REGISTRY_FULL,
-		    "the server has too many sessions (max_sessions is %" PRId64 ")",
-		    server->config.settings.max_sessions);
+		    "the server has too many sessions (max_sessions is %" PRId64 ")", shared);
 	return true;
 }
 

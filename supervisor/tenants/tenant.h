@@ -28,8 +28,8 @@ struct tenant_admission {
 
 struct tenant_workers {
 	struct worker_list spares; /* ready for a job, next one first */
-	/* It takes no job and only keeps the database open. Whenever the last worker left before the
-	 * next had come, that one would have to rebuild the WAL index. */
+	/* It takes no job and only keeps the database open. Whenever the last worker left before
+	 * the next had come, that one would have to rebuild the WAL index. */
 	struct worker *anchor;
 	struct query_list starting; /* they have a slot, and wait for a worker */
 	int count, spare_count, forking, starting_count;
@@ -81,6 +81,7 @@ struct tenant {
 	int session_count, cursor_count;
 	int64_t prepared_bytes, spool_bytes;
 	uint64_t schema_changes;
+	struct parsing *last_parsing[NPARSERS]; /* of its requests that wait to be parsed */
 	struct tenant_admission admission;
 	struct tenant_workers workers;
 	struct tenant_turn turn;

@@ -44,3 +44,13 @@ start_with_tenants() {
 	start_with_tenants --set max_running=1000
 	scenario fairness.held_back
 }
+
+@test "one tenant's large bodies do not keep another's waiting to be parsed" {
+	start_with_tenants --set max_running=100
+	scenario fairness.large_bodies
+}
+
+@test "a tenant can open a few sessions when another has all of the server's" {
+	start_with_tenants --set max_sessions=384
+	scenario fairness.assured_sessions
+}

@@ -3,6 +3,7 @@ import os
 import subprocess
 
 from client import ENDLESS, Client, file_rows, new_id, wait_until
+from daemon import Fault
 
 control = Client()
 callers = []
@@ -77,3 +78,28 @@ def held_back():
     for query_id in oldest, other, *younger:
         control.cancel(query_id)
     wait_until(lambda: not held() and process_state(last) == "R")
+
+
+def large_bodies():
+    def send(tenant):
+        callers.append(Client(tenant=tenant))
+        return callers[-1].start(ENDLESS + " " * 600_000)
+
+    held_parser = Fault("before-parse", "hold")
+    first = send("busy")
+    held_parser.wait()
+    later = [send("busy"), send("busy")]
+    other = send("quiet")
+    for _ in range(200):  # each takes a round of the loop, which also reads more of those bodies
+        control.call("GET", "/health")
+    assert Client(tenant="quiet").scalar("SELECT length(?)", params=["x" * 20_000]) == 20_000
+    held_parser.release()
+    wait_until(lambda: len(control.live_queries()) == 2 + len(later))
+    assert list(control.live_queries())[:2] == [first, other]
+
+
+def assured_sessions():
+    for tenant, allowed in ("busy", 384), ("quiet", 3):
+        client = Client(tenant=tenant)
+        statuses = [client.call("POST", "/sessions").status for _ in range(allowed + 1)]
+        assert statuses == [200] * allowed + [503], tenant
