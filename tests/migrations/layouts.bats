@@ -18,6 +18,17 @@ load migrations
 	assert_ledger '1 2'
 }
 
+@test "goose: the forms of a variable" {
+	put 1_forms.sql '-- +goose Up' '-- +goose ENVSUB ON' 'CREATE TABLE t(x);' \
+		'INSERT INTO t VALUES ('\''${WHO?a-b},${WHO:+c-d},${NOBODY+e},${EMPTY-f},${EMPTY:-g},\$WHO'\'');'
+	WHO=ann EMPTY='' migrate 0 up
+	assert_db 'SELECT x FROM t' 'ann,c-d,,,g,$WHO'
+	for form in '${NOBODY?must-be-set}' '${NOBODY:-$WHO}'; do
+		put 2_refused.sql '-- +goose Up' '-- +goose ENVSUB ON' "SELECT '$form';"
+		refused "2_refused.sql:3: the placeholder $form has no value"
+	done
+}
+
 @test "dbmate: several pairs, each with its own transaction option" {
 	put 20240101120000_two.sql '-- migrate:up' 'CREATE TABLE a(x)' '-- migrate:down' 'DROP TABLE a;' \
 		'-- migrate:up transaction:false' 'VACUUM;' '-- migrate:down' \

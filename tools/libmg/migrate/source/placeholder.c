@@ -26,21 +26,59 @@ look_up(const struct placeholders *values, const char *text, size_t length)
 	return strcasecmp(name, "flyway:filename") == 0 ? basename(values->file) : NULL;
 }
 
-/* What stands between the braces. */
+/* How much of the text could be the name of an environment variable. */
+static size_t
+name_length(const char *text, size_t length)
+{
+	size_t size = 0;
+
+	while (size < length && strchr(LETTERS "0123456789", text[size]) != NULL)
+		size++;
+	return size;
+}
+
+static bool
+add_value(const char *value, struct mg_buffer *out)
+{
+	if (value != NULL)
+		mg_buffer_puts(out, value);
+	return value != NULL;
+}
+
+/* What stands between the braces: a name, and for goose perhaps -WORD, +WORD or ?WORD. A colon
+ * before the sign makes an empty value count as none. */
 static bool
 add_braced(
     const struct placeholders *values, const char *name, size_t length, struct mg_buffer *out)
 {
-	const char *dash = values->environment ? memchr(name, '-', length) : NULL;
-	bool or_empty = dash != NULL && dash > name && dash[-1] == ':';
-	const char *value =
-	    look_up(values, name, dash != NULL ? (size_t)(dash - name) - or_empty : length);
+	size_t size = name_length(name, length), word_length;
+	bool colon = name[size] == ':';
+	const char *sign = name + size + colon, *value;
 
-	if (dash != NULL && (value == NULL || (or_empty && *value == '\0')))
-		mg_buffer_add(out, dash + 1, (size_t)(name + length - dash - 1));
-	else if (value != NULL)
-		mg_buffer_puts(out, value);
-	return dash != NULL || value != NULL;
+	if (!values->environment || strchr("-+?", *sign) == NULL)
+		return add_value(look_up(values, name, length), out);
+	word_length = (size_t)(name + length - sign - 1);
+	/* goose would expand the word too, so it must not go in as it is. */
+	if (memchr(sign + 1, '$', word_length) != NULL)
+		return false;
+	if ((value = look_up(values, name, size)) != NULL && colon && *value == '\0')
+		value = NULL;
+	if ((*sign == '-' && value == NULL) || (*sign == '+' && value != NULL)) {
+		mg_buffer_add(out, sign + 1, word_length);
+		return true;
+	}
+	return *sign == '+' || add_value(value, out);
+}
+
+/* For goose, a backslash escapes a dollar sign, unless it is the second of a pair. */
+static bool
+is_escaped(const char *start, const char *dollar)
+{
+	const char *at = dollar;
+
+	while (at > start && at[-1] == '\\')
+		at--;
+	return (dollar - at) % 2 == 1;
 }
 
 /* Appends what the dollar sign begins, or fails and appends nothing. Sets the length it took. */
@@ -49,7 +87,7 @@ add_one(const struct placeholders *values, const char *at, const char *end, stru
     size_t *taken)
 {
 	size_t left = (size_t)(end - at);
-	const char *close, *value;
+	const char *close;
 
 	*taken = 1;
 	if (left > 2 && at[1] == '{' &&
@@ -58,11 +96,8 @@ add_one(const struct placeholders *values, const char *at, const char *end, stru
 		return add_braced(values, at + 2, *taken - strlen("${}"), out);
 	}
 	if (values->environment && left > 1 && strchr(LETTERS, at[1]) != NULL) {
-		while (*taken < left && strchr(LETTERS "0123456789", at[*taken]) != NULL)
-			++*taken;
-		if ((value = look_up(values, at + 1, *taken - 1)) != NULL)
-			mg_buffer_puts(out, value);
-		return value != NULL;
+		*taken += name_length(at + 1, left - 1);
+		return add_value(look_up(values, at + 1, *taken - 1), out);
 	}
 	*taken += values->environment && left > 1 && at[1] == '$';
 	mg_buffer_puts(out, "$");
@@ -76,10 +111,13 @@ placeholders_replace(const struct placeholders *values, const char *text, size_t
 	const char *end = text + length, *unset = NULL, *dollar;
 
 	while ((dollar = memchr(text, '$', (size_t)(end - text))) != NULL) {
-		size_t taken;
+		bool escaped = values->environment && is_escaped(text, dollar);
+		size_t taken = 1;
 
-		mg_buffer_add(out, text, (size_t)(dollar - text));
-		if (!add_one(values, dollar, end, out, &taken)) {
+		mg_buffer_add(out, text, (size_t)(dollar - text) - escaped);
+		if (escaped) {
+			mg_buffer_puts(out, "$");
+		} else if (!add_one(values, dollar, end, out, &taken)) {
 			mg_buffer_add(out, dollar, taken);
 			if (unset == NULL) {
 				unset = dollar;
