@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "protocol/api/json.h"
+#include "protocol/count.h"
 
 const char mg_capabilities[] =
     "{\"sql_cancellation\":{\"version\":2,\"client_query_ids\":true,\"cancel_endpoint\":true,"
@@ -250,7 +251,7 @@ mg_envelope_build(const struct mg_envelope *e)
 {
 	json_t *body = json_object();
 
-	for (size_t i = 0; i < sizeof fields / sizeof *fields; i++) {
+	for (size_t i = 0; i < MG_COUNT(fields); i++) {
 		const struct field *field = &fields[i];
 		json_t *value;
 

@@ -141,6 +141,7 @@ put_page_real(struct mg_sink *sink, const struct mg_value *value)
 		put_quoted(sink, value, MG_NOTATION_PAGE);
 }
 
+/* Returns false for text that is not UTF-8, which only the typed notation carries. */
 static inline bool
 put_value(struct mg_sink *sink, const struct mg_value *value, enum mg_notation notation)
 {
@@ -173,12 +174,6 @@ put_value(struct mg_sink *sink, const struct mg_value *value, enum mg_notation n
 	}
 	put_quoted(sink, value, notation);
 	return true;
-}
-
-bool
-mg_json_put_value(struct mg_sink *sink, const struct mg_value *value, enum mg_notation notation)
-{
-	return put_value(sink, value, notation);
 }
 
 static void
@@ -274,5 +269,5 @@ mg_json_close_typed(struct mg_sink *sink, int64_t rows_changed, const int64_t *l
 	mg_sink_puts(sink, "],\"rows_changed\":");
 	put_integer(sink, rows_changed);
 	mg_sink_puts(sink, ",\"last_insert_rowid\":");
-	mg_json_put_value(sink, &rowid, MG_NOTATION_TYPED);
+	put_value(sink, &rowid, MG_NOTATION_TYPED);
 }

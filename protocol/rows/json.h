@@ -11,9 +11,6 @@ enum mg_notation {
 	MG_NOTATION_TYPED, /* lossless: rows are arrays */
 };
 
-/* Returns false for text that is not UTF-8, which only the typed notation carries. */
-bool mg_json_put_value(struct mg_sink *, const struct mg_value *, enum mg_notation);
-
 /* What stands between the values of each row, worked out once. Zero may be freed. */
 struct mg_json_rows {
 	enum mg_notation notation;

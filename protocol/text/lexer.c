@@ -2,8 +2,7 @@
 
 #include <string.h>
 
-#define BOM "\xef\xbb\xbf"
-#define BOM_LENGTH (sizeof BOM - 1)
+#include "protocol/text/text.h"
 
 static bool
 is_space(char c)
@@ -37,12 +36,6 @@ span(const char *at, const char *end, bool (*belongs)(char))
 	while (at < end && belongs(*at))
 		at++;
 	return at;
-}
-
-static bool
-has_bom(const char *at, const char *end)
-{
-	return (size_t)(end - at) >= BOM_LENGTH && memcmp(at, BOM, BOM_LENGTH) == 0;
 }
 
 /* These return the token's end, or NULL if it is not closed. */
@@ -103,9 +96,10 @@ static enum mg_token_kind
 scan(const char *at, const char *end, const char **stop)
 {
 	char first = *at, second = (char)(at + 1 < end ? at[1] : '\0');
+	size_t mark = mg_bom_length(at, (size_t)(end - at));
 
-	if (is_space(first) || has_bom(at, end)) {
-		*stop = is_space(first) ? span(at, end, is_more_space) : at + BOM_LENGTH;
+	if (is_space(first) || mark > 0) {
+		*stop = is_space(first) ? span(at, end, is_more_space) : at + mark;
 		return MG_TOKEN_SPACE;
 	}
 	if (is_digit(first) || (first == '.' && is_digit(second))) {
@@ -238,7 +232,7 @@ mg_text_position(const char *text, const char *at)
 {
 	struct mg_position position = { 1, 1 };
 
-	for (text += has_bom(text, at) ? BOM_LENGTH : 0; text < at; text++)
+	for (text += mg_bom_length(text, (size_t)(at - text)); text < at; text++)
 		if (*text == '\n')
 			position = (struct mg_position){ position.line + 1, 1 };
 		else if ((*text & 0xc0) != 0x80)

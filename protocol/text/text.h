@@ -1,8 +1,19 @@
 /* protocol/text/text.h: callers' bytes on their way to JSON, a log or a terminal. */
 #pragma once
 #include <stdint.h>
+#include <string.h>
 
 #include "protocol/text/buffer.h"
+
+/* The length of the byte-order mark that starts the bytes, or 0 if none does. */
+static inline size_t
+mg_bom_length(const char *text, size_t length)
+{
+	static const char mark[] = "\xef\xbb\xbf";
+	const size_t size = sizeof mark - 1;
+
+	return length >= size && memcmp(text, mark, size) == 0 ? size : 0;
+}
 
 /* The length of the UTF-8 character that starts the bytes, or 0 if none does. length > 0. */
 size_t mg_utf8_decode(const char *, size_t length, uint32_t *code_point);

@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "protocol/count.h"
+
 const char *
 mgc_kind_name(enum mgc_kind kind)
 {
@@ -27,7 +29,7 @@ mgc_kind_name(enum mgc_kind kind)
 		[MGC_SYSTEM] = "system",
 	};
 
-	return (size_t)kind < sizeof names / sizeof *names ? names[kind] : "";
+	return (size_t)kind < MG_COUNT(names) ? names[kind] : "";
 }
 
 void

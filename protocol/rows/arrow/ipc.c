@@ -1,6 +1,7 @@
 /* The numbers and the order of fields are those of Arrow's Schema.fbs, Message.fbs and File.fbs. */
 #include "protocol/rows/arrow/ipc.h"
 
+#include "protocol/count.h"
 #include "protocol/rows/arrow/flatbuffer.h"
 
 #define MAGIC "ARROW1"
@@ -20,7 +21,6 @@
 	{ \
 		.size = sizeof(type), .value = (number) \
 	}
-#define COUNT(array) (sizeof(array) / sizeof *(array))
 
 struct block {
 	uint64_t offset;
@@ -49,11 +49,11 @@ add_type(struct mg_buffer *flat, size_t reference, unsigned type)
 	struct mg_flat_field dense[] = { NUMBER(int16_t, UNION_DENSE), REFERENCE };
 
 	if (type == MG_INTEGER) {
-		mg_flat_table(flat, reference, signed_64, COUNT(signed_64));
+		mg_flat_table(flat, reference, signed_64, MG_COUNT(signed_64));
 	} else if (type == MG_REAL) {
-		mg_flat_table(flat, reference, precision, COUNT(precision));
+		mg_flat_table(flat, reference, precision, MG_COUNT(precision));
 	} else if (type == MG_ARROW_UNION) {
-		mg_flat_table(flat, reference, dense, COUNT(dense));
+		mg_flat_table(flat, reference, dense, MG_COUNT(dense));
 		mg_flat_vector(flat, dense[1].position, type_ids, MG_NTYPES, sizeof *type_ids);
 	} else {
 		mg_flat_table(flat, reference, NULL, 0);
@@ -78,7 +78,7 @@ add_field(struct mg_buffer *flat, size_t reference, const char *name, unsigned t
 		[CHILDREN] = REFERENCE };
 	size_t children = type == MG_ARROW_UNION ? MG_NTYPES : 0, next;
 
-	mg_flat_table(flat, reference, field, COUNT(field));
+	mg_flat_table(flat, reference, field, MG_COUNT(field));
 	mg_flat_string(flat, field[NAME].position, name);
 	add_type(flat, field[TYPE].position, type);
 	next = mg_flat_vector(flat, field[CHILDREN].position, NULL, children, MG_FLAT_REFERENCE);
@@ -97,7 +97,7 @@ add_schema(struct mg_arrow_writer *writer, size_t reference, const struct mg_bat
 	struct mg_buffer *flat = &writer->metadata;
 	size_t next;
 
-	mg_flat_table(flat, reference, schema, COUNT(schema));
+	mg_flat_table(flat, reference, schema, MG_COUNT(schema));
 	next =
 	    mg_flat_vector(flat, schema[FIELDS].position, NULL, batch->columns, MG_FLAT_REFERENCE);
 	for (size_t i = 0; i < batch->columns; i++, next += MG_FLAT_REFERENCE)
@@ -120,7 +120,7 @@ start_message(struct mg_buffer *flat, uint8_t header_type, uint64_t body_size)
 		[HEADER] = REFERENCE,
 		[BODY_LENGTH] = NUMBER(int64_t, body_size) };
 
-	mg_flat_table(flat, mg_flat_start(flat), message, COUNT(message));
+	mg_flat_table(flat, mg_flat_start(flat), message, MG_COUNT(message));
 	return message[HEADER].position;
 }
 
@@ -175,7 +175,7 @@ mg_arrow_plan_batch(struct mg_arrow_writer *writer, const struct mg_batch *batch
 		return 0;
 	}
 	mg_flat_table(
-	    flat, start_message(flat, HEADER_RECORD_BATCH, body->size), header, COUNT(header));
+	    flat, start_message(flat, HEADER_RECORD_BATCH, body->size), header, MG_COUNT(header));
 	add_structs(flat, header[NODES].position, &body->nodes, sizeof(struct mg_arrow_node));
 	add_structs(flat, header[BUFFERS].position, &body->spans, sizeof(struct mg_arrow_span));
 	mg_flat_finish(flat);
@@ -214,7 +214,7 @@ mg_arrow_put_end(struct mg_arrow_writer *writer, const struct mg_batch *batch)
 	put(writer, MG_ARROW_END_MARKER, MG_ARROW_END_MARKER_SIZE);
 	if (!writer->file)
 		return;
-	mg_flat_table(flat, mg_flat_start(flat), footer, COUNT(footer));
+	mg_flat_table(flat, mg_flat_start(flat), footer, MG_COUNT(footer));
 	mg_flat_vector(flat, footer[DICTIONARIES].position, NULL, 0, sizeof(struct block));
 	add_structs(flat, footer[BATCHES].position, &writer->blocks, sizeof(struct block));
 	add_schema(writer, footer[SCHEMA].position, batch);

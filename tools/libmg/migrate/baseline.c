@@ -3,6 +3,7 @@
 #include <time.h>
 
 #include "protocol/api/migration.h"
+#include "protocol/count.h"
 #include "tools/libmg/migrate/source/version.h"
 #include "tools/libmg/migrate/visit.h"
 
@@ -46,7 +47,7 @@ static const struct tool tools[] = {
 	    "SELECT iif(name GLOB '[0-9]*', CAST(CAST(name AS INTEGER) AS TEXT), name), 0 "
 	    "FROM d1_migrations" },
 };
-#define NTOOLS (sizeof tools / sizeof *tools)
+#define NTOOLS MG_COUNT(tools)
 
 const struct tool *
 baseline_tool(const char *name)

@@ -208,20 +208,13 @@ set_action(struct builder *b)
 	}
 }
 
-static int
-add_dumped(const char *bytes, size_t length, void *buffer)
-{
-	return mg_buffer_add(buffer, bytes, length) ? 0 : -1;
-}
-
 static bool
 dump_members(struct builder *b)
 {
 	struct mg_buffer *text = &b->out->body;
 
 	mg_buffer_puts(text, "{");
-	if (json_dump_callback(b->body, add_dumped, text, JSON_COMPACT | JSON_EMBED) == -1)
-		return false;
+	mg_json_append(text, b->body, JSON_EMBED);
 	mg_buffer_puts(text, json_object_size(b->body) > 0 ? "," : "");
 	b->out->members_end = text->length;
 	return !text->failed;

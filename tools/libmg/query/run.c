@@ -6,6 +6,7 @@
 #include <sys/eventfd.h>
 
 #include "protocol/api/status.h"
+#include "protocol/count.h"
 #include "tools/libmg/clock.h"
 #include "tools/libmg/outcome.h"
 
@@ -175,8 +176,7 @@ note_transaction(struct mgc_db *db, const struct exchange *x, bool settled)
 		return;
 	if (!settled)
 		db->transaction = MGC_TRANSACTION_UNKNOWN;
-	for (size_t i = 0;
-	     x->end == EXCHANGE_COMPLETE && said != NULL && i < sizeof names / sizeof *names; i++)
+	for (size_t i = 0; x->end == EXCHANGE_COMPLETE && said != NULL && i < MG_COUNT(names); i++)
 		if (strcmp(said, names[i]) == 0)
 			db->transaction = i;
 }

@@ -2,10 +2,10 @@
 
 #include <inttypes.h>
 #include <math.h>
-#include <sodium.h>
 #include <stdlib.h>
 
 #include "protocol/api/json.h"
+#include "protocol/text/hex.h"
 #include "protocol/text/text.h"
 #include "tools/libmg/outcome.h"
 
@@ -75,14 +75,12 @@ statement_set_sql(
 static json_t *
 tagged_hex(const char *tag, const char *bytes, size_t length)
 {
-	char *hex = malloc(2 * length + 1);
+	struct mg_buffer hex = { 0 };
 	json_t *value = NULL;
 
-	if (hex != NULL) {
-		sodium_bin2hex(hex, 2 * length + 1, (const unsigned char *)bytes, length);
-		value = json_pack("{so}", tag, json_stringn_nocheck(hex, 2 * length));
-	}
-	free(hex);
+	if (mg_hex_append(&hex, bytes, length))
+		value = json_pack("{so}", tag, json_stringn_nocheck(hex.data, hex.length));
+	mg_buffer_free(&hex);
 	return value;
 }
 

@@ -1,10 +1,10 @@
 #include "tools/libmg/reply/optional.h"
 
 #include "protocol/api/json.h"
+#include "protocol/count.h"
 
 #define MAX_SESSION_ID 256
-#define COUNT(array) (sizeof(array) / sizeof *(array))
-#define IS_ONE_OF(value, names) (word_find(value, names, COUNT(names)) < COUNT(names))
+#define IS_ONE_OF(value, names) (word_find(value, names, MG_COUNT(names)) < MG_COUNT(names))
 
 /* A key whose value the table of keys does not fix. The list ends with a NULL key. */
 struct liberty {

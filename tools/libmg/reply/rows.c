@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "protocol/count.h"
 #include "tools/libmg/transport/exchange.h"
 
 /* A table whose members are still arriving, in any order. */
@@ -125,7 +126,7 @@ static const struct {
 	{ "rows_changed", read_rows_changed },
 	{ "last_insert_rowid", read_rowid },
 };
-#define MEMBER_COUNT (sizeof members / sizeof *members)
+#define MEMBER_COUNT MG_COUNT(members)
 #define COLUMNS_AND_ROWS 3U /* all that a page has */
 #define ALL_MEMBERS ((1U << MEMBER_COUNT) - 1)
 

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "protocol/api/json.h"
+#include "protocol/count.h"
 #include "tools/mgctl/commands/areas.h"
 #include "tools/mgctl/frame/outcome.h"
 #include "tools/mgctl/frame/report.h"
@@ -110,7 +111,7 @@ show_status(const struct call *call, json_t *body)
 
 	if (!call_has(call, "json")) {
 		json_object_set(body, "last_commit_epoch", epoch);
-		for (size_t i = 0; i < sizeof repeats / sizeof *repeats; i++)
+		for (size_t i = 0; i < MG_COUNT(repeats); i++)
 			json_object_del(body, repeats[i]);
 	}
 	show_object(call, body);

@@ -2,6 +2,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "protocol/count.h"
 #include "protocol/text/fingerprint.h"
 #include "protocol/text/units.h"
 #include "tools/mgctl/commands/areas.h"
@@ -19,7 +20,7 @@ one_request_option(const struct call *call)
 {
 	static const char *const names[] = { "query-id", "idempotency-key", "param" };
 
-	for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+	for (size_t i = 0; i < MG_COUNT(names); i++)
 		if (call_has(call, names[i]))
 			return names[i];
 	return NULL;

@@ -127,7 +127,7 @@ member_cell(const void *pairs, size_t row, size_t column, struct mg_buffer *out)
 	return TABLE_LEFT;
 }
 
-void
+static void
 show_members(FILE *out, const json_t *object)
 {
 	json_t *pairs = must(json_array());

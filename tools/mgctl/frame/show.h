@@ -29,7 +29,6 @@ void show_object(const struct call *, const json_t *);
 
 /* The same without regard to --json. */
 void show_table(FILE *, const struct field *, const json_t *rows);
-void show_members(FILE *, const json_t *);
 void show_json(const json_t *);
 /* Copies JSON text, spelling as \uNNNN the characters that a terminal would act on. */
 void show_json_text(const char *, size_t length);

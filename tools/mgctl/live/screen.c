@@ -5,6 +5,7 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+#include "protocol/count.h"
 #include "tools/mgctl/frame/display.h"
 
 /* The alternate screen, with the cursor hidden and without wrapping; and back. */
@@ -40,7 +41,7 @@ screen_open(struct screen *screen)
 	sigset_t signals;
 
 	sigemptyset(&signals);
-	for (size_t i = 0; i < sizeof watched / sizeof *watched; i++)
+	for (size_t i = 0; i < MG_COUNT(watched); i++)
 		sigaddset(&signals, watched[i]);
 	if (tcgetattr(STDIN_FILENO, &screen->saved) == -1 ||
 	    (screen->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC)) == -1)

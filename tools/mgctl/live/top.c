@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "protocol/count.h"
 #include "tools/mgctl/frame/report.h"
 #include "tools/mgctl/frame/show.h"
 #include "tools/mgctl/live/kill.h"
@@ -48,7 +49,7 @@ passes(const struct top *top, const json_t *row)
 	static const char *const searched[] = { "query_id", "tenant", "owner", "shown_state",
 		"operation", "fingerprint", "write_turn" };
 
-	for (size_t i = 0; i < sizeof searched / sizeof *searched; i++)
+	for (size_t i = 0; i < MG_COUNT(searched); i++)
 		if (strcasestr(row_text(row, searched[i]), top->filter) != NULL)
 			return true;
 	return false;
@@ -239,7 +240,7 @@ obey(struct top *top, int key)
 	else if (key == KEY_DOWN || key == KEY_PAGE_DOWN)
 		choose(top, top->cursor + step);
 	else if (key == 's')
-		top->options.order = (top->options.order + 1) % (sizeof orders / sizeof *orders);
+		top->options.order = (top->options.order + 1) % MG_COUNT(orders);
 	else if (key == 'k')
 		ask_to_kill(top);
 	else if (key == KEY_ESCAPE)

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "protocol/text/hex.h"
 #include "protocol/text/text.h"
 #include "tools/mgctl/frame/report.h"
 #include "tools/mgctl/sql/shadow.h"
@@ -155,9 +156,7 @@ respell_text(struct dump *dump, struct statement *statement)
 		add_unquoted(&dump->name, token);
 		dump->rewritten.failed |= dump->name.failed;
 		mg_buffer_puts(&dump->rewritten, "CAST(x'");
-		for (size_t i = 0; i < dump->name.length; i++)
-			mg_buffer_printf(
-			    &dump->rewritten, "%02x", (unsigned char)dump->name.data[i]);
+		mg_hex_append(&dump->rewritten, dump->name.data, dump->name.length);
 		mg_buffer_puts(&dump->rewritten, "' AS TEXT)");
 	}
 	return use_rewritten(dump, statement);

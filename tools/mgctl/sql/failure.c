@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "protocol/text/script.h"
+#include "protocol/text/text.h"
 #include "tools/mgctl/frame/display.h"
 #include "tools/mgctl/frame/outcome.h"
 #include "tools/mgctl/frame/report.h"
@@ -22,11 +23,7 @@ continues_character(char byte)
 static const char *
 first_line(const struct script *script)
 {
-	static const char bom[] = "\xef\xbb\xbf";
-	size_t length = strlen(bom);
-
-	return script->text +
-	    (script->length >= length && !memcmp(script->text, bom, length) ? length : 0);
+	return script->text + mg_bom_length(script->text, script->length);
 }
 
 static struct mg_position

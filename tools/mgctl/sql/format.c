@@ -2,12 +2,12 @@
 
 #include <inttypes.h>
 #include <math.h>
-#include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "protocol/rows/number.h"
+#include "protocol/text/hex.h"
 #include "protocol/text/text.h"
 #include "tools/mgctl/frame/progress.h"
 #include "tools/mgctl/frame/report.h"
@@ -26,13 +26,8 @@ output_wire_format(const struct output *output)
 static void
 add_hex(struct mg_buffer *out, const char *prefix, const struct mgc_value *blob)
 {
-	size_t digits = 2 * (size_t)blob->length;
-	char *room = mg_buffer_puts(out, prefix) ? mg_buffer_reserve(out, digits) : NULL;
-
-	if (room == NULL)
-		return;
-	sodium_bin2hex(room, digits + 1, (const unsigned char *)blob->bytes, blob->length);
-	out->length += digits;
+	mg_buffer_puts(out, prefix);
+	mg_hex_append(out, blob->bytes, blob->length);
 }
 
 static bool

@@ -5,6 +5,7 @@
 
 #include "protocol/api/json.h"
 #include "protocol/api/value.h"
+#include "protocol/count.h"
 #include "protocol/text/lexer.h"
 #include "protocol/text/script.h"
 #include "tools/mgctl/frame/report.h"
@@ -31,7 +32,7 @@ typed_value(const char *text)
 	static const char *const types[] = { "int", "real", "blob" };
 	size_t length = strcspn(text, ":");
 
-	for (size_t i = 0; i < sizeof types / sizeof *types; i++)
+	for (size_t i = 0; i < MG_COUNT(types); i++)
 		if (text[length] == ':' && length == strlen(types[i]) &&
 		    !strncmp(text, types[i], length))
 			return must(json_pack("{so}", types[i], mg_json_text(text + length + 1)));

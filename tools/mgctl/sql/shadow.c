@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "protocol/count.h"
 #include "tools/mgctl/frame/report.h"
 
 /* As FTS5, FTS3 and 4, and R*Tree write them. */
@@ -57,7 +58,7 @@ shadow_recognize(const char *name, const char *definition)
 {
 	const char *suffix = strrchr(name, '_');
 
-	for (size_t i = 0; suffix != NULL && i < sizeof signatures / sizeof *signatures; i++)
+	for (size_t i = 0; suffix != NULL && i < MG_COUNT(signatures); i++)
 		if (strcmp(suffix, signatures[i].suffix) == 0 &&
 		    strncmp(definition, signatures[i].definition,
 			strlen(signatures[i].definition)) == 0)

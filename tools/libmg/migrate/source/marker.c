@@ -1,5 +1,6 @@
 #include "tools/libmg/migrate/source/marker.h"
 
+#include "protocol/count.h"
 #include "protocol/text/units.h"
 
 #define MARKER_SIZE 128
@@ -57,7 +58,7 @@ marker_parse(const char *comment, size_t length)
 	if (length < 2 || comment[0] != '-' || comment[1] != '-')
 		return (struct marker){ .kind = MARKER_NONE };
 	normalize(comment + 2, length - 2, words);
-	for (size_t i = 0; i < sizeof markers / sizeof *markers; i++) {
+	for (size_t i = 0; i < MG_COUNT(markers); i++) {
 		struct marker marker = markers[i].marker;
 		const char *rest = words + strlen(markers[i].words);
 

@@ -8,7 +8,6 @@
 #include "tools/libmg/migrate/source/marker.h"
 #include "tools/libmg/migrate/source/placeholder.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define SHOWN_LENGTH 80
 
 struct parser {
@@ -47,7 +46,7 @@ script_refuse(struct mg_error *error, const char *name, int line, const char *fo
 bool
 script_clean(struct mg_buffer *text, const char *name, struct mg_error *error)
 {
-	size_t from = strncmp(text->data, BYTE_ORDER_MARK, 3) == 0 ? 3 : 0, to = 0, size;
+	size_t from = mg_bom_length(text->data, text->length), to = 0, size;
 	bool has_newline = memchr(text->data, '\n', text->length) != NULL;
 	uint32_t code_point;
 	int line = 1;
