@@ -29,9 +29,11 @@ handle(void *arg, const struct mgc_migrate_event *event)
 {
 	struct script *script = arg;
 
-	for (char **sql = script->statements; event->kind == MGC_MIGRATE_CALL && *sql != NULL; sql++) {
+	for (char **sql = script->statements; event->kind == MGC_MIGRATE_CALL && *sql != NULL;
+	     sql++) {
 		struct mgc_query *query = mgc_query_new(event->session,
-		    &(struct mgc_request){ .statement.sql = *sql, .timeout_ms = event->timeout_ms });
+		    &(struct mgc_request){
+			.statement.sql = *sql, .timeout_ms = event->timeout_ms });
 
 		script->failure = mgc_query_run(query)->outcome;
 		mgc_query_free(query);
