@@ -436,7 +436,7 @@ paths:
         - {name: settings, in: query, description: A JSON object, schema: {type: string}}
         - name: foreign_keys
           in: query
-          description: Unless it is set, a file that violates its foreign keys is refused
+          description: Unless it is set, here or in the settings, a file that has foreign keys is refused
           schema: {enum: ["on", "off"]}
         - {name: suspended, in: query, schema: {type: boolean}}
         - {name: origin, in: query, description: A note of where the file came from, schema: {type: string}}
@@ -500,7 +500,7 @@ paths:
       operationId: showMove
       tags: [tenants]
       summary: Where a tenant stands in a move between nodes
-      description: The steps below are for `mgctl tenant move`; docs/operating.md gives their order.
+      description: The steps below are for `mgctl tenant move`; operating.md gives their order.
       responses:
         "200": {$ref: "#/components/responses/Move"}
         default: {$ref: "#/components/responses/Problem"}
@@ -689,7 +689,7 @@ paths:
         content:
           application/json:
             schema:
-              $ref: "#/components/schemas/QueryOptions"
+              $ref: "#/components/schemas/MigrationOptions"
               properties:
                 state: {type: string, description: The ledger is left out if this is its state}
                 schema: {type: boolean, description: Also hash each object of the schema}
@@ -708,7 +708,7 @@ paths:
         content:
           application/json:
             schema:
-              $ref: "#/components/schemas/QueryOptions"
+              $ref: "#/components/schemas/MigrationOptions"
               required: [state, name, checksum, statements, steps]
               properties:
                 state: {type: string}
@@ -716,7 +716,6 @@ paths:
                 name: {type: string}
                 checksum: {type: string}
                 statements: {type: integer}
-                statement_timeout_ms: {type: integer}
                 hold: {type: boolean}
                 checkpoint: {type: boolean}
                 steps:
@@ -739,10 +738,11 @@ paths:
         content:
           application/json:
             schema:
-              $ref: "#/components/schemas/QueryOptions"
+              $ref: "#/components/schemas/MigrationOptions"
               required: [state, rows]
               properties:
                 state: {type: string}
+                checkpoint: {type: boolean}
                 rows:
                   type: array
                   items:
@@ -765,7 +765,17 @@ paths:
       requestBody:
         content: {application/json: {schema: {$ref: "#/components/schemas/QueryOptions"}}}
       responses:
-        "200": {description: The session now works on the copy, content: {application/json: {}}}
+        "200":
+          description: The session now works on the copy
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [query_id, outcome, size]
+                properties:
+                  query_id: {$ref: "#/components/schemas/Id"}
+                  outcome: {$ref: "#/components/schemas/Outcome"}
+                  size: {type: integer, description: "Of the copy, in bytes"}
         default: {$ref: "#/components/responses/QueryFailure"}
 
 components:
@@ -909,6 +919,7 @@ components:
               outcome: {$ref: "#/components/schemas/Outcome"}
               state: {type: string}
               stale: {type: boolean}
+              session_id: {$ref: "#/components/schemas/Id", description: 'After "keep", if a session was free'}
               ledger: {type: array, items: {type: object}}
               schema: {type: object, additionalProperties: {type: string}}
 
@@ -939,6 +950,12 @@ components:
       properties:
         query_id: {$ref: "#/components/schemas/Id"}
         timeout_ms: {type: number, exclusiveMinimum: 0}
+    MigrationOptions:
+      $ref: "#/components/schemas/QueryOptions"
+      properties:
+        statement_timeout_ms: {type: integer, default: 600000}
+        keep: {type: boolean, description: "Keep the worker for the next request, in a session"}
+        session_id: {$ref: "#/components/schemas/Id", description: From the answer before}
     SqlRequest:
       $ref: "#/components/schemas/QueryOptions"
       oneOf: [{required: [sql]}, {required: [batch]}]
