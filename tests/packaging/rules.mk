@@ -1,5 +1,1 @@
-TEST_PACKAGES += $(DEB_PACKAGES) mandoc pkgconf zsh fish
-
-ifeq ($(VARIANT),release)
-test-programs: $(DEB)
-endif
+TEST_PACKAGES += $(DEB_PACKAGES) pkgconf zsh fish

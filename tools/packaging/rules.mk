@@ -29,6 +29,10 @@ deb:
 	@$(MAKE) $(DEB)
 	@echo "Install it with: sudo apt-get install ./$(DEB)"
 
+ifeq ($(VARIANT),release)
+test-programs: $(DEB)
+endif
+
 $(DEB): $(PRODUCTS) $(wildcard *.md) $(shell find docs tools/packaging -type f)
 	@echo "DEB $@"
 	@rm -rf $(DEB_TREE)
