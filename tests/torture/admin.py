@@ -32,7 +32,10 @@ class Admin:
         begun = tape.now
         with Connection(self.workload.server) as connection:
             status, body = await connection.call(*request)
-        self.workload.note_error(status, body)
+            while status >= 500 and "drop it again" in str(body):
+                await asyncio.sleep(POLL)
+                status, body = await connection.call(*request)
+        self.workload.check_error(status, body)
         succeeded = status in (200, 201)
         steps.append(Step(state, begun, tape.now if succeeded else inf))
         return succeeded and body

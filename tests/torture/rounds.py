@@ -7,6 +7,7 @@ has ROUND, the size of one round, or `rounds(size)`, which lists them, or else i
 import asyncio
 import multiprocessing
 import shutil
+import sys
 import tempfile
 import traceback
 from collections import Counter, defaultdict
@@ -58,6 +59,8 @@ def run(test, programs, seed, size, jobs):
                 print(counts, flush=True)
                 failures += 1
                 continue
+            if sys.stdout.isatty():
+                print(f"  round {futures.index(future) + 1} of {len(futures)}", end="\r")
             for title, counter in counts.items():
                 totals[title].update(counter)
     for title, counter in totals.items():

@@ -96,7 +96,9 @@ class Server:
     def children(self):
         """The fork server and the workers."""
         pid = self.process.pid
-        return [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+        return [
+            int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+        ]
 
     def open_child(self, pid):
         """A pidfd, or None unless that process is alive and a child of this mgd."""

@@ -28,7 +28,7 @@ class Workload:
     def __init__(self, server, seed, tenants=TENANTS):
         self.server, self.seed, self.tenants = server, seed, tenants
         self.writes, self.backups = [], []
-        self.faults, self.tally, self.errors = Counter(), Counter(), Counter()
+        self.faults, self.tally = Counter(), Counter()
         self.live = {}  # attempts that await their reply, by id
         self.latest = {}  # for each tenant, a write that is known to have committed
         self.latency = 0.005  # of late; what a client aims its own faults by
@@ -60,12 +60,11 @@ class Workload:
             for number in range(clients):
                 group.create_task(act(number))
 
-    def note_error(self, status, body):
+    def check_error(self, status, body):
         if status >= 400 and isinstance(body, dict):
             error = body["error"]
             message = error["message"] if isinstance(error, dict) else error
             require(message, "an error has no message:", body)
-            self.errors[message] += 1
 
     def observe(self, attempt, outcome):
         answer = answer_in(outcome)
@@ -166,20 +165,17 @@ class Client:
             if committed and self.dice.random() < 0.7:
                 break
 
-    async def session_transaction(self):
-        write, (first, second) = self.plan("session", 2)
-        status, _ = await self.main.call(
-            "POST", self.prefix + "/sql", {"sql": f"BEGIN; {first}"}, self.session_header()
-        )
-        if status == 200:
-            await self.attempt(write, {"sql": f"{second}; COMMIT"})
-
     async def session(self):
         status, body = await self.main.call("POST", self.prefix + "/sessions")
+        if status != 200:
+            return
+        self.session_id = body["session_id"]
+        write, (first, second) = self.plan("session", 2)
+        begin = {"sql": f"BEGIN; {first}"}
+        status, _ = await self.main.call("POST", self.prefix + "/sql", begin, self.session_header())
         if status == 200:
-            self.session_id = body["session_id"]
-            await self.session_transaction()
-            await self.close_session()
+            await self.attempt(write, {"sql": f"{second}; COMMIT"})
+        await self.close_session()
 
     def session_header(self):
         return f"X-Session-ID: {self.session_id}\r\n" if self.session_id else ""
@@ -202,13 +198,13 @@ class Client:
     async def read(self):
         sql = {"sql": "SELECT sum(balance) AS total FROM accounts"}
         status, rows = await self.main.call("POST", self.prefix + "/sql", sql)
-        self.workload.note_error(status, rows)
+        self.workload.check_error(status, rows)
         require(status != 200 or rows == [{"total": ACCOUNTS * OPENING_BALANCE}], "read", rows)
 
     async def backup(self):
         known = self.workload.latest.get(self.tenant)
         status, content = await self.main.call("GET", f"/admin/tenants/{self.tenant}/backup")
-        self.workload.note_error(status, content)
+        self.workload.check_error(status, content)
         if status == 200:
             self.workload.tally["backup checked"] += 1
             entries = history.read_backup(content)
@@ -222,7 +218,7 @@ class Client:
         write.attempts.append(attempt)
         request |= {"format": "typed"} if path == "/sql" else {}
         status, body = await self.exchange(attempt, path, request | {"query_id": attempt.id})
-        self.workload.note_error(status, body)
+        self.workload.check_error(status, body)
         outcome = body.get("outcome") if isinstance(body, dict) else None
         if outcome and outcome["committed"] is not None:
             workload.observe(attempt, outcome)

@@ -75,6 +75,12 @@ tenant_removed(struct change *change)
 	struct tenant *tenant = drop->tenant;
 
 	if (change->error.code != MG_OK) {
+		struct mg_error cause = change->error;
+
+		if (!folder_exists(tenant->directory))
+			mg_fail(&change->error, cause.code,
+			    "%s; the tenant's folder is gone already, so drop it again",
+			    cause.message);
 		tenant_reopen(tenant);
 		drop_end(drop, &change->error);
 		return;
