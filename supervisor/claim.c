@@ -123,6 +123,9 @@ claim_take(struct claim *claim, const char *path, bool embedded, struct mg_error
 		mg_fail(error, MG_QUERY_FAILED, "another mgd is running on \"%s\"", path);
 		return CLAIM_BUSY;
 	}
+	/* In a new directory, the lock file must reach the disk before what usable() would refuse.
+	 */
+	held = held && (has(claim->data_fd, MG_DIR_TENANTS) || fsync(claim->data_fd) == 0);
 	if (held && (embedded || take_over(claim)) && outwait_workers(claim))
 		return CLAIM_HELD;
 	mg_fail_errno(error, "could not lock \"%s/%s\"", path, MG_FILE_LOCK);

@@ -16,7 +16,6 @@
 #include "supervisor/tenants/move/move.h"
 
 #define APPLICATION_ID 0x4d476361 /* "MGca" */
-#define VERSION 1
 #define DRAFT MG_DIR_STAGING "/" CATALOG_FILE
 #define BUSY_TIMEOUT_MS 5000 /* an operator may be looking at it */
 #define SWEEPER_NICENESS 5
@@ -83,7 +82,7 @@ create_file(struct server *server, struct mg_error *error)
 	    catalog_exec(db, error,
 		"PRAGMA synchronous = OFF; PRAGMA journal_mode = OFF; BEGIN;"
 		" PRAGMA application_id = %d; PRAGMA user_version = %d; %s COMMIT",
-		APPLICATION_ID, VERSION, schema) &&
+		APPLICATION_ID, CATALOG_VERSION, schema) &&
 	    recover_catalog(server, db, true, error) &&
 	    catalog_exec(db, error, "PRAGMA journal_mode = WAL");
 	sqlite3_close(db);
@@ -103,14 +102,14 @@ check_version(void *arg, sqlite3_stmt *row, struct mg_error *error)
 {
 	int version = sqlite3_column_int(row, 1);
 
-	*(bool *)arg = sqlite3_column_int(row, 0) == APPLICATION_ID && version > VERSION;
+	*(bool *)arg = sqlite3_column_int(row, 0) == APPLICATION_ID && version > CATALOG_VERSION;
 	if (sqlite3_column_int(row, 0) != APPLICATION_ID || version < 1)
 		return mg_fail(error, MG_QUERY_FAILED, CATALOG_FILE " is not a Mudguard catalog");
-	if (version > VERSION)
+	if (version > CATALOG_VERSION)
 		return mg_fail(error, MG_QUERY_FAILED,
 		    CATALOG_FILE " has version %d, and this mgd knows only version %d:"
 				 " run a newer Mudguard on this data directory",
-		    version, VERSION);
+		    version, CATALOG_VERSION);
 	return true;
 }
 
@@ -152,7 +151,7 @@ static bool
 remove_staged(void *arg, const char *name, struct mg_error *error)
 {
 	(void)arg, (void)error;
-	folder_remove(path_join(MG_DIR_STAGING, name).text);
+	folder_discard(path_join(MG_DIR_STAGING, name).text);
 	return true;
 }
 

@@ -1,9 +1,12 @@
 #include "supervisor/tenants/admin/creation.h"
 
 #include <bsd/string.h>
+#include <errno.h>
+#include <stdio.h>
 #include <sys/stat.h>
 
 #include "protocol/ipc/fault.h"
+#include "supervisor/log.h"
 
 static bool
 fail_exists(const char *name, struct mg_error *error)
@@ -40,7 +43,15 @@ creation_plan(struct creation *creation, struct server *server, const char *name
 static void
 remove_folder(struct change *change)
 {
-	folder_remove(folder_of(CONTAINER_OF(change, struct creation, change)->record.name).text);
+	const struct creation *creation = CONTAINER_OF(change, struct creation, change);
+	struct path folder = folder_of(creation->record.name);
+
+	/* Emptied where it is, a crash could leave an import's label without its database. */
+	if (creation->staged == NULL)
+		folder_remove(folder.text);
+	else if (rename(folder.text, creation->staged) == -1)
+		log_event("move-failed", "from=%s to=%s %s", folder.text, creation->staged,
+		    strerror(errno));
 }
 
 static bool

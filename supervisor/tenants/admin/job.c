@@ -175,7 +175,7 @@ remove_folder(struct task *task)
 {
 	struct removal *removal = CONTAINER_OF(task, struct removal, task);
 
-	folder_remove(removal->directory.text);
+	folder_discard(removal->directory.text);
 	free(removal);
 }
 

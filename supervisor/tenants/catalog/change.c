@@ -106,8 +106,15 @@ commit(sqlite3 *db, struct mg_error *error)
 	if (mg_fault("catalog-before-commit"))
 		return mg_fail(error, MG_QUERY_FAILED, "could not use " CATALOG_FILE ": %s",
 		    sqlite3_errstr(SQLITE_IOERR));
-	if (!catalog_exec(db, error, "COMMIT"))
+	if (!catalog_exec(db, error, "COMMIT")) {
+		struct mg_error ignored;
+
+		/* Its frames may be in the WAL, for the next start to find. Any commit ends that.
+		 */
+		sqlite3_exec(db, "ROLLBACK", NULL, NULL, NULL);
+		catalog_exec(db, &ignored, "PRAGMA user_version = %d", CATALOG_VERSION);
 		return false;
+	}
 	mg_fault("catalog-after-commit");
 	return true;
 }

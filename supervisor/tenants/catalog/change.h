@@ -9,6 +9,7 @@
 #include "supervisor/server.h"
 
 #define CATALOG_FILE "catalog.sqlite"
+#define CATALOG_VERSION 1
 
 struct change {
 	/* On the writer thread. If it fails, it leaves the folders as they were; its SQL is rolled

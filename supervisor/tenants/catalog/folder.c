@@ -99,6 +99,15 @@ folder_remove(const char *path)
 	nftw(path, remove_entry, WALK_DESCRIPTORS, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
 }
 
+void
+folder_discard(const char *path)
+{
+	struct mg_error error;
+
+	if (folder_sync(MG_DIR_STAGING, &error))
+		folder_remove(path);
+}
+
 bool
 folder_each(const char *path, bool (*visit)(void *, const char *, struct mg_error *), void *arg,
     struct mg_error *error)

@@ -24,6 +24,9 @@ bool folder_rename(const char *from, const char *to, struct mg_error *);
 bool folder_move(const char *from, const char *to, struct mg_error *);
 /* With all that is in it. What cannot be removed is logged. */
 void folder_remove(const char *path);
+/* The same for one in staging/, whose move back from tenants/ must reach the disk first. If that
+ * fails, it is left for the next start. */
+void folder_discard(const char *path);
 /* Calls visit() with each name, until it fails. A missing directory is empty. */
 bool folder_each(const char *path, bool (*visit)(void *arg, const char *name, struct mg_error *),
     void *arg, struct mg_error *);
