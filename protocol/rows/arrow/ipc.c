@@ -4,7 +4,6 @@
 #include "protocol/count.h"
 #include "protocol/rows/arrow/flatbuffer.h"
 
-#define MAGIC "ARROW1"
 #define CONTINUATION UINT32_MAX
 #define PREFIX_SIZE 8 /* the continuation and the size */
 #define METADATA_V5 4
@@ -151,7 +150,7 @@ void
 mg_arrow_put_schema(struct mg_arrow_writer *writer, const struct mg_batch *batch)
 {
 	if (writer->file)
-		put(writer, MAGIC "\0", sizeof MAGIC + 1);
+		put(writer, MG_ARROW_MAGIC "\0", sizeof MG_ARROW_MAGIC + 1);
 	add_schema(writer, start_message(&writer->metadata, HEADER_SCHEMA, 0), batch);
 	put_metadata(writer);
 }
@@ -220,7 +219,7 @@ mg_arrow_put_end(struct mg_arrow_writer *writer, const struct mg_batch *batch)
 	add_schema(writer, footer[SCHEMA].position, batch);
 	put(writer, flat->data, flat->length);
 	put(writer, &(uint32_t){ (uint32_t)flat->length }, sizeof(uint32_t));
-	put(writer, MAGIC, strlen(MAGIC));
+	put(writer, MG_ARROW_MAGIC, strlen(MG_ARROW_MAGIC));
 }
 
 void

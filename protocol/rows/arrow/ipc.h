@@ -9,6 +9,7 @@
 #include "protocol/rows/arrow/body.h"
 #include "protocol/rows/columns.h"
 
+#define MG_ARROW_MAGIC "ARROW1"
 #define MG_ARROW_END_MARKER "\xff\xff\xff\xff\0\0\0\0"
 #define MG_ARROW_END_MARKER_SIZE 8
 

@@ -2,14 +2,13 @@
 #include <stdlib.h>
 
 #include "protocol/api/json.h"
+#include "protocol/rows/arrow/ipc.h"
 #include "tools/libmg/clock.h"
 #include "tools/libmg/outcome.h"
 #include "tools/libmg/query/run.h"
 #include "tools/libmg/reply/control.h"
 #include "tools/libmg/reply/optional.h"
 
-#define ARROW_MAGIC "ARROW1"
-#define ARROW_END "\xff\xff\xff\xff\0\0\0\0"
 #define SIZE(literal) (sizeof(literal) - 1)
 
 static bool
@@ -87,12 +86,12 @@ is_whole(struct run *run, const struct exchange *x)
 	if (run->query->request.format == MGC_JSON)
 		return scan_peek(&scan) == '[' && scan_skip(&scan, &count) && scan_finished(&scan);
 	if (run->query->request.format == MGC_ARROW_STREAM)
-		return ends_with(body, ARROW_END, SIZE(ARROW_END));
+		return ends_with(body, MG_ARROW_END_MARKER, MG_ARROW_END_MARKER_SIZE);
 	if (body->length == 0)
 		return fields_find(x->fields.data, "Content-Length") != NULL;
-	return body->length > 2 * SIZE(ARROW_MAGIC) &&
-	    memcmp(body->data, ARROW_MAGIC, SIZE(ARROW_MAGIC)) == 0 &&
-	    ends_with(body, ARROW_MAGIC, SIZE(ARROW_MAGIC));
+	return body->length > 2 * SIZE(MG_ARROW_MAGIC) &&
+	    memcmp(body->data, MG_ARROW_MAGIC, SIZE(MG_ARROW_MAGIC)) == 0 &&
+	    ends_with(body, MG_ARROW_MAGIC, SIZE(MG_ARROW_MAGIC));
 }
 
 static bool
