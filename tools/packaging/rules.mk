@@ -44,8 +44,8 @@ $(DEB): $(PRODUCTS) $(wildcard *.md) $(shell find docs tools/packaging -type f)
 		$(addprefix $(DEB_TREE)/source/debian/,changelog control)
 	@sed -e 's/^$$/./' -e 's/^/ /' -e 1,4d LICENSE >>$(DEB_TREE)/source/debian/copyright
 	@cd $(DEB_TREE)/source && MAKEFLAGS= DEB_BUILD_OPTIONS=noautodbgsym \
-		dpkg-buildpackage --build=binary --no-sign --no-pre-clean >../log 2>&1 || \
-		{ cat ../log; exit 1; }
+		dpkg-buildpackage --build=binary --no-sign --no-pre-clean --ignore-builtin-builddeps \
+		>../log 2>&1 || { cat ../log; exit 1; }
 	@mv $(DEB_TREE)/$(@F) $@
 
 # Rewrites the COMMANDS section of mgctl(8) from the command tables.
