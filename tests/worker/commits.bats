@@ -101,6 +101,13 @@ lose_commit_then_recover() {
 	assert_equal "$(file_sql 'SELECT a FROM t')" 3
 }
 
+@test "explaining ROLLBACK TO leaves the savepoints as they are" {
+	sql 'SAVEPOINT a; INSERT INTO t VALUES (1); SAVEPOINT b; SAVEPOINT a; EXPLAIN ROLLBACK TO b;
+		RELEASE a; ROLLBACK'
+	assert_counts 0 7
+	assert_equal "$(file_sql 'SELECT count(*) FROM t')" 0
+}
+
 @test "writes that SQLite calls read-only are still writes" {
 	must "CREATE VIRTUAL TABLE f USING fts4(a); INSERT INTO f VALUES ('a'); INSERT INTO f VALUES ('b')"
 	for statement in 'SELECT optimize(f) FROM f LIMIT 1' 'PRAGMA optimize'; do

@@ -211,7 +211,7 @@ note_savepoint(struct worker *worker, const char *verb, const char *name)
 	if (statement == NULL || statement->savepoint != NULL)
 		return;
 	statement->savepoint = sqlite3_mprintf("%s", name);
-	if (same(verb, "ROLLBACK"))
+	if (same(verb, "ROLLBACK") && statement->facts.kind == STATEMENT_ROLLBACK) /* no EXPLAIN */
 		statement->facts.kind = STATEMENT_ROLLBACK_TO;
 }
 
