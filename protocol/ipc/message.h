@@ -53,7 +53,8 @@ struct mg_spawned {
 };
 
 /* The worker enters its sandbox, opens the database and reads its schema, with no answer. If any
- * of that fails, its first job fails with the cause. */
+ * of that fails, its first job fails with the cause. Sent again between a session's jobs, it only
+ * changes the limits. */
 struct mg_open {
 	char directory[2 * MG_NAME_SIZE]; /* relative to the data directory */
 	int64_t max_memory, max_temp_size, max_db_size; /* bytes; 0 for no max_db_size */

@@ -173,6 +173,18 @@ worker_send(struct worker *worker, const struct mg_message *message, const struc
 }
 
 void
+worker_update_limits(struct worker *worker)
+{
+	struct mg_message open;
+
+	if (worker->era == worker->tenant->workers.era)
+		return;
+	worker->era = worker->tenant->workers.era;
+	open = open_message(worker->tenant);
+	worker_send(worker, &open, NULL);
+}
+
+void
 worker_kill_after(struct worker *worker, int64_t grace_ms)
 {
 	timer_after_ms(&worker->grace, grace_ms);

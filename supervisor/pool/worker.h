@@ -41,6 +41,8 @@ void worker_free(struct worker *);
 
 /* A worker that cannot be reached is killed, and its exit reports that. */
 void worker_send(struct worker *, const struct mg_message *, const struct mg_parcel *);
+/* Between a session's jobs: tells the worker if its tenant's settings have changed. */
+void worker_update_limits(struct worker *);
 /* Kills it unless this is called off within the time. */
 void worker_kill_after(struct worker *, int64_t grace_ms);
 void worker_reprieve(struct worker *);

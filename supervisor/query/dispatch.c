@@ -45,8 +45,10 @@ dispatch_run(struct query *query, struct worker *worker)
 	struct mg_parcel parcel = { .fds = { payload->fd }, .nfds = payload->in_file };
 	enum mg_reason poison;
 
-	if (query->spec.session != NULL)
+	if (query->spec.session != NULL) {
 		session_attach(query->spec.session, worker);
+		worker_update_limits(worker);
+	}
 	if ((poison = change_block(query, worker, MG_QUEUED)) != MG_REASON_NONE) {
 		query_cancel(query, poison);
 		return;

@@ -93,3 +93,14 @@ setup() {
 	must ROLLBACK
 	wait_until must 'DELETE FROM t'
 }
+
+@test "a change of limits reaches a session that is already open" {
+	start_mgd
+	use_session
+	must 'CREATE TABLE t AS SELECT zeroblob(300000) AS b; SELECT length(randomblob(20000000))'
+	apart http POST /admin/reload '{"max_db_size": "256KiB", "max_memory": "16MiB"}'
+	refused STORAGE_LIMIT_EXCEEDED 'max_db_size (256KiB)' 'INSERT INTO t SELECT b FROM t'
+	refused MEMORY_LIMIT_EXCEEDED 'max_memory (16MiB)' 'SELECT length(randomblob(20000000))'
+	apart http POST /admin/reload
+	must 'INSERT INTO t SELECT b FROM t; SELECT length(randomblob(20000000))'
+}

@@ -107,6 +107,19 @@ limits_apply_to_copy(struct worker *worker)
 }
 
 void
+limits_update(struct worker *worker, const struct mg_open *settings)
+{
+	struct mg_open *own = &worker->open;
+
+	own->max_memory = settings->max_memory;
+	own->max_temp_size = settings->max_temp_size;
+	own->max_db_size = settings->max_db_size;
+	own->min_free_space = settings->min_free_space;
+	own->idempotency_retention_ms = settings->idempotency_retention_ms;
+	set_exempt(worker, false);
+}
+
+void
 limits_reset(struct worker *worker)
 {
 	set_exempt(worker, false);

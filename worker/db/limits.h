@@ -16,6 +16,9 @@ bool limits_tune(struct worker *);
 bool limits_apply(struct worker *, int64_t bookkeeping_bytes);
 /* Before VACUUM, which max_db_size must not stop, and all of whose writes take new space. */
 bool limits_apply_to_copy(struct worker *);
+/* Between jobs. A transaction that has written keeps its max_db_size, and the heap stays within
+ * what the sandbox set at first. */
+void limits_update(struct worker *, const struct mg_open *);
 /* When a transaction or job has ended. */
 void limits_reset(struct worker *);
 /* Sets the error for SQLITE_FULL, naming the setting, and returns false. */
