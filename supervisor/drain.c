@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "supervisor/api/cursor.h"
+#include "supervisor/api/results/cursor.h"
 #include "supervisor/http/listener.h"
 #include "supervisor/pool/pool.h"
 #include "supervisor/query/scheduler.h"

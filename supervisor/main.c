@@ -205,7 +205,6 @@ serve(const struct arguments *arguments)
 	    !claim_open(&claim, arguments->data, !embedded, &error))
 		return complain(errors, 1, error.message);
 	server.data_fd = server.sources.data_fd = claim.data_fd;
-	server.data_path = arguments->data;
 	if (!config_load(&server.sources, &server.config, &error))
 		return complain(errors, 1, error.message);
 	if ((claimed = claim_take(&claim, arguments->data, embedded, &error)) != CLAIM_HELD)

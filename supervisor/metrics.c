@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "supervisor/api/cursor.h"
+#include "supervisor/api/results/cursor.h"
 #include "supervisor/http/http.h"
 #include "supervisor/http/listener.h"
 #include "supervisor/pool/pool.h"

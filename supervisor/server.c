@@ -7,7 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "supervisor/api/cursor.h"
+#include "supervisor/api/results/cursor.h"
 #include "supervisor/drain.h"
 #include "supervisor/http/listener.h"
 #include "supervisor/log.h"

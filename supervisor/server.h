@@ -23,7 +23,6 @@ enum parser {
 struct server {
 	struct event_base *base;
 	int data_fd;
-	const char *data_path; /* as it was given, for messages */
 	int cores;
 	bool embedded, landlock;
 	int64_t started_ns, drain_deadline_ms;

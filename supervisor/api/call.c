@@ -5,7 +5,7 @@
 #include <sys/param.h>
 
 #include "protocol/api/json.h"
-#include "supervisor/api/spool.h"
+#include "supervisor/api/results/spool.h"
 #include "supervisor/query/session.h"
 
 #define AS_FORMAT_NAME(id, name, type) [id] = (name),

@@ -54,18 +54,18 @@ void call_headers(struct call *, const struct mg_status *);
 char *call_add_sql(struct call *, const json_t *text);
 void call_add_params(struct call *, const json_t *params);
 
-/* result.c: checks a result against the limits, and sends it. */
+/* results/result.c: checks a result against the limits, and sends it. */
 bool result_accept(struct call *, struct query_result *, struct mg_error *);
 void result_reply(struct call *, struct query_result *);
 /* What stands before and after the members of a typed result. */
 void typed_prefix(struct mg_buffer *, const struct mg_status *);
 void typed_suffix(struct mg_buffer *, const struct mg_status *);
 
-/* stream.c */
+/* results/stream.c */
 void stream_begin(struct call *, int pipe);
 void stream_finish(struct call *, bool succeeded);
 
-/* pages.c */
+/* results/pages.c */
 void pages_read(struct call *, const json_t *pagination);
 void pages_limit(struct call *);
 bool pages_accept(struct call *, struct query_result *, struct mg_error *);

@@ -205,7 +205,7 @@ options_admit(struct options *options, struct request *request, const char *sess
 		return false;
 	}
 	if (!auth_current(request->server, &request->caller)) {
-		reply_bytes(request, 401, NULL, NULL, 0);
+		reply_unauthorized(request);
 		return false;
 	}
 	if (request->server->lifecycle >= LIFECYCLE_DRAINING && !options->while_draining) {

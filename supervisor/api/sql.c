@@ -1,4 +1,4 @@
-/* POST /sql, and the routes by which clients find out what the server can do. */
+/* POST /sql */
 #include <stdlib.h>
 
 #include "protocol/api/json.h"
@@ -150,35 +150,7 @@ post_sql(struct request *request)
 		request_parse(request, read_body, call_run, call);
 }
 
-static void
-reply_constant(struct request *request, const char *json)
-{
-	reply_bytes(request, 200, format_types[MG_FORMAT_JSON], json, strlen(json));
-}
-
-static void
-get_health(struct request *request)
-{
-	reply_text(request, 200, "ok");
-}
-
-static void
-get_capabilities(struct request *request)
-{
-	reply_constant(request, mg_capabilities);
-}
-
-/* MongrelDB Kit's clients ask for this while connecting, and never use it for SQL. */
-static void
-get_kit_schema(struct request *request)
-{
-	reply_constant(request, "{\"tables\":{}}");
-}
-
 const struct route sql_routes[] = {
 	{ "POST", "/sql", ACCESS_CALLER, post_sql, ROUTE_TENANT },
-	{ "GET", "/health", ACCESS_PUBLIC, get_health, 0 },
-	{ "GET", "/capabilities", ACCESS_CALLER, get_capabilities, 0 },
-	{ "GET", "/kit/schema", ACCESS_CALLER, get_kit_schema, 0 },
 	{ 0 },
 };

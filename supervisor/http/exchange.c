@@ -92,14 +92,6 @@ request_json(struct request *request)
 	return NULL;
 }
 
-void
-reply_short(struct request *request, enum mg_code code, const char *message)
-{
-	reply_json(request, mg_codes[code].http,
-	    json_pack("{s{sssosb}}", "error", "code", mg_codes[code].name, "message",
-		mg_json_text(message), "retryable", mg_codes[code].retryable));
-}
-
 static bool
 is_upload(const struct exchange *exchange)
 {
@@ -183,14 +175,6 @@ permitted(const struct principal *caller, enum route_access access)
 }
 
 static void
-reply_unauthorized(struct request *request)
-{
-	request->server->metrics.auth_failures++;
-	reply_header(request, "WWW-Authenticate", "Bearer, Basic realm=\"mudguard\"");
-	reply_bytes(request, MHD_HTTP_UNAUTHORIZED, NULL, NULL, 0);
-}
-
-static void
 admit(void *arg, enum auth_verdict verdict)
 {
 	struct exchange *exchange = arg;
@@ -204,7 +188,7 @@ admit(void *arg, enum auth_verdict verdict)
 		    "too many passwords are waiting to be checked; try again later");
 	} else if (verdict != AUTH_GRANTED) {
 		reply_unauthorized(request);
-	} else if (route == NULL && exchange->match.allowed != NULL) {
+	} else if (route == NULL && exchange->match.allowed[0] != '\0') {
 		reply_header(request, "Allow", "%s", exchange->match.allowed);
 		reply_text(
 		    request, MHD_HTTP_METHOD_NOT_ALLOWED, "this path does not take that method");

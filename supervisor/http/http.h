@@ -70,6 +70,8 @@ void reply_problem(struct request *, unsigned status, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 /* {"error": {"code", "message", "retryable"}}: a refusal that says nothing about any query. */
 void reply_short(struct request *, enum mg_code, const char *message);
+/* 401, with an empty body. */
+void reply_unauthorized(struct request *);
 /* With the status that fits, and the query id's header. */
 void reply_envelope(struct request *, const struct mg_envelope *);
 

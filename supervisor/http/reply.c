@@ -97,6 +97,22 @@ reply_problem(struct request *request, unsigned status, const char *format, ...)
 }
 
 void
+reply_unauthorized(struct request *request)
+{
+	request->server->metrics.auth_failures++;
+	reply_header(request, "WWW-Authenticate", "Bearer, Basic realm=\"mudguard\"");
+	reply_bytes(request, MHD_HTTP_UNAUTHORIZED, NULL, NULL, 0);
+}
+
+void
+reply_short(struct request *request, enum mg_code code, const char *message)
+{
+	reply_json(request, mg_codes[code].http,
+	    json_pack("{s{sssosb}}", "error", "code", mg_codes[code].name, "message",
+		mg_json_text(message), "retryable", mg_codes[code].retryable));
+}
+
+void
 reply_envelope(struct request *request, const struct mg_envelope *envelope)
 {
 	if (!envelope->anonymous)

@@ -1,5 +1,7 @@
 #include "supervisor/http/routes.h"
 
+#include <bsd/string.h>
+
 #define TENANT_PREFIX "/t/"
 
 /* Compares without cutting. With params, cuts the path's {parts} out into them. */
@@ -52,7 +54,9 @@ route_find(const char *method, char *path)
 			if (!path_fits(route->path, rest, NULL))
 				continue;
 			if (strcmp(route->method, method) != 0) {
-				match.allowed = route->method;
+				if (match.allowed[0] != '\0')
+					strlcat(match.allowed, ", ", sizeof match.allowed);
+				strlcat(match.allowed, route->method, sizeof match.allowed);
 				continue;
 			}
 			path_fits(route->path, rest, match.params);

@@ -5,6 +5,7 @@
 /* Each is defined beside its handlers, as NAME_routes. */
 #define ROUTE_TABLES(X) \
 	X(sql) \
+	X(discovery) \
 	X(query) \
 	X(page) \
 	X(session) \
@@ -22,7 +23,7 @@ struct route_match {
 	const struct route *route; /* NULL if there is none */
 	const char *tenant; /* from /t/NAME, or NULL */
 	const char *params[REQUEST_MAX_PARAMS];
-	const char *allowed; /* with no route: another method that the path has, or NULL */
+	char allowed[48]; /* with no route: the methods that the path has, as an Allow header */
 };
 
 /* Cuts the path up in place; the match points into it. */

@@ -1,7 +1,7 @@
 /* Bringing a tenant's work to an end: suspending it, and closing it. */
 #include <stdlib.h>
 
-#include "supervisor/api/cursor.h"
+#include "supervisor/api/results/cursor.h"
 #include "supervisor/pool/pool.h"
 #include "supervisor/query/session.h"
 #include "supervisor/query/settle.h"

@@ -17,6 +17,8 @@ load ../lib/fixture
 	http GET /sql
 	assert_status 405
 	assert_header Allow POST
+	http PUT /admin/drain
+	assert_header Allow 'POST, GET, DELETE'
 }
 
 @test "a read's status counts its statements, and shows neither SQL nor values" {

@@ -178,7 +178,7 @@ run_statement(struct apply *apply, struct source *source, int64_t timeout_ms)
 		return false;
 	ok = statement_prepare(worker, source, &statement) &&
 	    statement_run(worker, &statement, NULL);
-	statement_close(worker, &statement);
+	statement_close(&statement);
 	return ok;
 }
 

@@ -261,9 +261,8 @@ plan_still_works(struct worker *worker, const struct statement *statement)
 }
 
 void
-statement_close(struct worker *worker, struct statement *statement)
+statement_close(struct statement *statement)
 {
-	(void)worker;
 	if (statement->cached) {
 		sqlite3_reset(statement->handle);
 		sqlite3_clear_bindings(statement->handle);

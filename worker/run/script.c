@@ -155,7 +155,7 @@ run_next(struct script *script, struct source *source)
 	if (!ok && worker->job.prepared && worker->error.code == MG_SQL_ERROR &&
 	    !(planned && plan_still_works(worker, &statement)))
 		worker->error.code = MG_SCHEMA_VERSION_MISMATCH;
-	statement_close(worker, &statement);
+	statement_close(&statement);
 	if (!ok || (last && !end_request(script)))
 		return false;
 	job_complete_statement(worker);
@@ -236,7 +236,7 @@ plan_only(struct worker *worker, struct source source)
 	if (ok)
 		ok = job_return(worker, count,
 		    (size_t)snprintf(count, sizeof count, "%zu", params_needed(&statement)));
-	statement_close(worker, &statement);
+	statement_close(&statement);
 	return ok;
 }
 

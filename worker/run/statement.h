@@ -6,7 +6,7 @@
  *		job_start_statement(worker, index++);
  *		ok = statement_prepare(worker, &source, &statement) &&
  *		    statement_run(worker, &statement, NULL);
- *		statement_close(worker, &statement);
+ *		statement_close(&statement);
  *	}
  */
 #pragma once
@@ -84,4 +84,4 @@ bool statement_run(struct worker *, struct statement *, const struct statement_o
 /* Sets the error for a write in a read-only job, and returns false. */
 bool statement_refuse_write(struct worker *);
 /* Also after statement_prepare() has failed. */
-void statement_close(struct worker *, struct statement *);
+void statement_close(struct statement *);

@@ -59,7 +59,6 @@ rig_open(void)
 	request_parse_init();
 	sqlite3_vfs_find(NULL)->xFullPathname = mg_relative_pathname;
 	REQUIRE(sodium_init() != -1 && claim_open(&claim, "data", true, &error));
-	server->data_path = "data";
 	server->data_fd = server->sources.data_fd = claim.data_fd;
 	server->sources.command_line =
 	    json_pack("{ssss}", "min_free_space", "0", "cursor_ttl", "24h");

@@ -9,7 +9,7 @@
 
 #include "protocol/rows/arrow/ipc.h"
 #include "supervisor/api/call.h"
-#include "supervisor/api/spool.h"
+#include "supervisor/api/results/spool.h"
 #include "supervisor/query/query.h"
 
 /* A stream that fails at once still sends its headers, which tell the client the query's id. */

@@ -1,5 +1,5 @@
-/* supervisor/api/spool.h: a result that waits in a file for its reader. Until the last reference
- * goes, it counts against its tenant's max_temp_size. */
+/* supervisor/api/results/spool.h: a result that waits in a file for its reader. Until the last
+ * reference goes, it counts against its tenant's max_temp_size. */
 #pragma once
 #include "supervisor/query/submit.h"
 

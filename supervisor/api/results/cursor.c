@@ -1,4 +1,4 @@
-#include "supervisor/api/cursor.h"
+#include "supervisor/api/results/cursor.h"
 
 #include <sodium.h>
 #include <stdlib.h>

@@ -3,7 +3,7 @@
 
 #include "protocol/api/json.h"
 #include "supervisor/api/call.h"
-#include "supervisor/api/spool.h"
+#include "supervisor/api/results/spool.h"
 
 static bool
 keyed(const struct call *call)

@@ -6,7 +6,7 @@
 
 #include "protocol/api/json.h"
 #include "supervisor/api/call.h"
-#include "supervisor/api/cursor.h"
+#include "supervisor/api/results/cursor.h"
 #include "supervisor/http/routes.h"
 
 #define DEFAULT_PAGE_BYTES (1 << 20)

@@ -1,8 +1,8 @@
-/* supervisor/api/cursor.h: results retained for paging, and the cursors that point into them.
- * A cursor carries its own position, owner and expiry under a MAC whose key lasts as long as this
- * process, so mgd keeps nothing per cursor and the same cursor always gives the same page. */
+/* supervisor/api/results/cursor.h: results retained for paging, and the cursors that point into
+ * them. A cursor carries its own position, owner and expiry under a MAC whose key lasts as long as
+ * this process, so mgd keeps nothing per cursor and the same cursor always gives the same page. */
 #pragma once
-#include "supervisor/api/spool.h"
+#include "supervisor/api/results/spool.h"
 
 struct retained {
 	struct mg_id id, owner;

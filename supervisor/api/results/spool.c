@@ -1,4 +1,4 @@
-#include "supervisor/api/spool.h"
+#include "supervisor/api/results/spool.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>
