@@ -6,6 +6,7 @@
 
 #include "protocol/api/json.h"
 #include "protocol/ipc/fault.h"
+#include "protocol/text/text.h"
 #include "supervisor/api/options.h"
 
 #define MAX_ON_LOOP 16384
@@ -48,7 +49,7 @@ static void
 parse(struct parsing *parsing)
 {
 	struct mg_buffer *text = &parsing->request->body;
-	size_t mark = text->length >= 3 && memcmp(text->data, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+	size_t mark = mg_bom_length(text->data, text->length);
 	json_t *body;
 
 	allowance = TREE_ALLOWANCE + TREE_FACTOR * text->length;

@@ -6,6 +6,7 @@
 #include <sys/param.h>
 
 #include "protocol/api/json.h"
+#include "protocol/count.h"
 #include "protocol/rows/table.h"
 #include "protocol/text/fingerprint.h"
 #include "supervisor/api/call.h"
@@ -13,8 +14,6 @@
 #include "supervisor/http/routes.h"
 #include "supervisor/pool/worker.h"
 #include "supervisor/query/scheduler.h"
-
-#define COUNT(array) (sizeof(array) / sizeof *(array))
 
 static json_int_t
 elapsed_ms(const struct record *record)
@@ -173,7 +172,7 @@ describe(struct query *query, struct mg_value *cell, struct running_text *texts)
 void
 command_running(struct request *request, enum mg_format format, const struct mg_status *own)
 {
-	const size_t columns = COUNT(running_columns);
+	const size_t columns = MG_COUNT(running_columns);
 	struct scheduler *scheduler = request->server->scheduler;
 	size_t room = (size_t)scheduler->live + 1, rows = 0;
 	struct mg_value *cells = calloc(room, columns * sizeof *cells);
@@ -221,7 +220,8 @@ on_killed(struct request *request, const struct mg_envelope *envelope, const str
 		struct mg_value cells[] = { text(id.text),
 			text(mg_cancel_names[found ? envelope->cancel : MG_CANCEL_NOT_FOUND]) };
 
-		reply_rows(request, killing->format, &killing->own, names, COUNT(names), cells, 1);
+		reply_rows(
+		    request, killing->format, &killing->own, names, MG_COUNT(names), cells, 1);
 	}
 	free(killing);
 }

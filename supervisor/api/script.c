@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "protocol/text/script.h"
+#include "protocol/text/text.h"
 
 #define BLANK " \t\r\n\f"
 #define TIMEOUT ":timeout"
@@ -10,7 +11,7 @@
 static size_t
 leading_blank(const char *sql)
 {
-	size_t mark = strncmp(sql, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+	size_t mark = mg_bom_length(sql, strlen(sql));
 
 	return mark + strspn(sql + mark, BLANK);
 }
