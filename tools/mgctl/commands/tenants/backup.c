@@ -202,7 +202,7 @@ back_up_all(const struct call *call, struct target *target, const char *director
 
 	if (tenants != NULL && (target->exit_code = run_begin(&run, directory)) == EXIT_OK &&
 	    bulk_run(call, target,
-		&(struct bulk){ "Backing up", "Backed up", tenants, backup_step, &run }))
+		&(struct bulk){ "Backing up", "Backed up", tenants, backup_step, &run, false }))
 		unlink(RUN_FILE);
 	if (run.file != NULL)
 		fclose(run.file);

@@ -144,7 +144,7 @@ bulk_run(const struct call *call, struct target *target, const struct bulk *bulk
 		.tally = { .left = total, .failures = must(json_object()) } };
 
 	interrupt_catch();
-	work_together(&crew, call_number(call, "jobs", DEFAULT_JOBS));
+	work_together(&crew, bulk->in_order ? 1 : call_number(call, "jobs", DEFAULT_JOBS));
 	progress_clear();
 	if (crew.tally.left > 0 && interrupt_requested())
 		target->exit_code = EXIT_CANCELLED;

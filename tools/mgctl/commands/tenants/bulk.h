@@ -23,6 +23,7 @@ struct bulk {
 	enum bulk_result (*step)(
 	    struct target *, const json_t *item, void *arg, struct mgc_outcome *);
 	void *arg;
+	bool in_order; /* step() then runs on the calling thread alone, free of those rules */
 };
 
 /* Prints the summary, and sets the target's exit code. Returns whether it got to the end. */

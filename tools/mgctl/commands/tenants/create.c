@@ -127,7 +127,7 @@ carry_out(struct plan *plan)
 		create_one(&target, plan);
 	else
 		bulk_run(call, &target,
-		    &(struct bulk){ "Creating", "Created", plan->items, create_step, plan });
+		    &(struct bulk){ "Creating", "Created", plan->items, create_step, plan, true });
 	return target_close(&target);
 }
 

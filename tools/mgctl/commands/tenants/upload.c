@@ -111,7 +111,7 @@ import_folder(const struct call *call, json_t *settings)
 		return EXIT_FAILED;
 	if (target_open(&target, call->args[0], NULL, TARGET_CREATE))
 		bulk_run(call, &target,
-		    &(struct bulk){ "Importing", "Imported", items, import_step, settings });
+		    &(struct bulk){ "Importing", "Imported", items, import_step, settings, false });
 	json_decref(items);
 	return target_close(&target);
 }
