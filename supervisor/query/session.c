@@ -26,6 +26,7 @@ compare(const struct session *a, const struct session *b)
 	return mg_id_compare(&a->id, &b->id);
 }
 
+/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot see that a freed one has left the tree */
 RB_GENERATE_INTERNAL(session_tree, session, by_id, compare, __attribute__((unused)) static)
 
 bool
