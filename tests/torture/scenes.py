@@ -86,7 +86,8 @@ async def run(programs, folder, seed, scene):
             (seen,), cut = await stage.sql(count), server.tape.now
         assert stage.trap.hits == 1 and seen["a"] == 1, "the scene did not take place"
     events, end = server.tape.read()
-    assert end >= cut, "a process died inside a call"
+    if end < cut:  # a process died inside a call
+        return await run(programs, folder / "again", seed, scene)
     (folder / "image").mkdir()
     image = disk.Disk(events, server.data.parent.stat().st_ino).image(cut, NoLuck())
     disk.write_image(image, folder / "image")

@@ -61,6 +61,8 @@ class Server:
 
     def start(self):
         environment = {**os.environ, "MG_FAULTS": str(self.folder / "faults")}
+        # A leak check that is killed half way files a report.
+        environment["ASAN_OPTIONS"] = environment.get("ASAN_OPTIONS", "") + ":detect_leaks=0"
         with self.log.open("ab") as log:
             self.process = subprocess.Popen(self.command, stdout=log, stderr=log, env=environment)
         self.starts += 1

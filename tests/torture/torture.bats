@@ -30,3 +30,8 @@ torture() {
 	run -0 torture "$BUILD/tests/rigged" descriptors=10
 	assert_contains "$output" "faults: 2"
 }
+
+@test "an allocation that fails in mgd leaves no hole in a request or an answer" {
+	run -0 torture "$BUILD/tests/rigged" memory=10
+	assert_contains "$output" "MGD MEMORY ENOMEM"
+}
