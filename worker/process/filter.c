@@ -5,6 +5,7 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <seccomp.h>
+#include <signal.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -122,11 +123,16 @@ compile(int out)
 static bool
 compile_apart(int out)
 {
-	pid_t compiler = fork();
+	pid_t parent = getpid(), compiler = fork();
 	int status;
 
-	if (compiler == 0)
+	if (compiler == 0) {
+		/* libseccomp can spin after a failed allocation, and this process has MG_FD_LOCK.
+		 */
+		if (prctl(PR_SET_PDEATHSIG, SIGKILL) == -1 || getppid() != parent)
+			_exit(ECANCELED);
 		compile(out);
+	}
 	if (compiler == -1 || waitpid(compiler, &status, 0) == -1)
 		return false;
 	errno = WIFEXITED(status) ? WEXITSTATUS(status) : ECANCELED;
