@@ -17,6 +17,7 @@
 #include "protocol/ipc/fault.h"
 #include "worker/db/connection.h"
 #include "worker/process/filter.h"
+#include "worker/process/image.h"
 #include "worker/process/sandbox.h"
 #include "worker/process/serve.h"
 #include "worker/process/stack.h"
@@ -92,6 +93,7 @@ set_up(struct worker *worker)
 	umask(S_IRWXG | S_IRWXO);
 	set_signals();
 	json_set_alloc_funcs(mg_json_allocate, free);
+	image_pin();
 	mg_fault_directory();
 	if (!drop_standard_streams())
 		mg_fail_errno(&worker->error, "could not open /dev/null");
