@@ -115,6 +115,27 @@ register_query(struct query *query, struct record *pre_cancel)
 	server->metrics.sql_queries++;
 }
 
+static bool
+set_going(struct query *query, const struct mg_error *refusal, struct mg_error *error)
+{
+	if (refusal != NULL) {
+		*error = *refusal;
+		return false;
+	}
+	if (query->spec.workerless) {
+		query_end_succeeded(query, &(struct query_result){ .fd = -1 });
+		return true;
+	}
+	if (!query_show(query, error))
+		return false;
+	query_set_deadline(query, query->limit_ns);
+	if (query->spec.session != NULL)
+		session_enqueue(query);
+	else
+		scheduler_admit(query);
+	return true;
+}
+
 struct query *
 query_submit(struct query_spec *spec)
 {
@@ -132,22 +153,9 @@ query_submit(struct query_spec *spec)
 	cancelled = pre_cancel != NULL;
 	if (spec->caller != NULL)
 		register_query(query, pre_cancel);
-	if (cancelled) {
+	if (cancelled)
 		query_end_cancelled(query, MG_REASON_REQUEST);
-	} else if (!tenant_admits(spec, &error)) {
+	else if (!tenant_admits(spec, &error) || !set_going(query, spec->refusal, &error))
 		query_end_failed(query, &error);
-	} else if (spec->refusal != NULL) {
-		query_end_failed(query, spec->refusal);
-	} else if (spec->workerless) {
-		query_end_succeeded(query, &(struct query_result){ .fd = -1 });
-	} else if (!query_show(query, &error)) {
-		query_end_failed(query, &error);
-	} else {
-		query_set_deadline(query, query->limit_ns);
-		if (spec->session != NULL)
-			session_enqueue(query);
-		else
-			scheduler_admit(query);
-	}
 	return query->stage == STAGE_ENDED ? NULL : query;
 }
