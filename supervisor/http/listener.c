@@ -44,6 +44,20 @@ EVENT_CALLBACK(on_ready, arg)
 		timer_ensure_ms(&listener->tick, TICK_MS);
 }
 
+/* If a client's last bytes and its hang-up come as one edge, libmicrohttpd reads the bytes and
+ * waits for more. Shutting the reading side makes a new edge, and loses nothing that is still
+ * unread. */
+EVENT_CALLBACK(on_tick, arg)
+{
+	struct listener *listener = arg;
+	const struct connection *connection;
+
+	TAILQ_FOREACH(connection, &listener->idle, link)
+		if (connection->hung_up)
+			shutdown(connection->socket, SHUT_RD);
+	listener_wake(listener);
+}
+
 EVENT_CALLBACK(on_rested, arg)
 {
 	struct listener *listener = arg;
@@ -192,7 +206,7 @@ start_daemon(struct listener *listener, unsigned share, const struct tls *tls)
 	    MHD_get_daemon_info(listener->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd,
 	    EV_READ | EV_PERSIST, on_ready, listener);
 	evtimer_assign(&listener->again, base, on_ready, listener);
-	evtimer_assign(&listener->tick, base, on_ready, listener);
+	evtimer_assign(&listener->tick, base, on_tick, listener);
 	event_assign(&listener->acceptable, base, listener->socket, EV_READ | EV_PERSIST,
 	    on_acceptable, listener);
 	evtimer_assign(&listener->rest, base, on_rested, listener);

@@ -45,3 +45,8 @@ serve_with_few_descriptors() {
 	serve_with_few_descriptors --set max_running=2 --set max_queued=4000
 	scenario floods.queue_larger_than_connections
 }
+
+@test "a hang-up that arrives together with half a request closes the connection" {
+	serve
+	scenario floods.half_closed_unseen
+}

@@ -1,4 +1,5 @@
 import os
+import signal
 from contextlib import closing
 from pathlib import Path
 
@@ -67,6 +68,19 @@ def half_closed():
             connections.join(250, sent)
         connections.half_close()
         assert 200 not in connections.await_answers(1000)
+        check_control()
+        check_recovery()
+
+
+def half_closed_unseen():
+    with new_crowd() as connections:
+        os.kill(int(os.environ["MGD_PID"]), signal.SIGSTOP)
+        try:
+            for sent in crowd.stalls(TOKEN).values():
+                connections.join(100, sent)
+            connections.half_close()
+        finally:
+            os.kill(int(os.environ["MGD_PID"]), signal.SIGCONT)
         check_control()
         check_recovery()
 
