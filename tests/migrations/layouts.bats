@@ -25,7 +25,7 @@ load migrations
 	assert_db 'SELECT x FROM t' 'ann,c-d,,,g,$WHO'
 	for form in '${NOBODY?must-be-set}' '${NOBODY:-$WHO}'; do
 		put 2_refused.sql '-- +goose Up' '-- +goose ENVSUB ON' "SELECT '$form';"
-		refused "2_refused.sql:3: the placeholder $form has no value"
+		WHO=ann refused "2_refused.sql:3: the placeholder $form has no value"
 	done
 }
 

@@ -1,8 +1,8 @@
+# bats file_tags=once
 load ../lib/fixture
 load nodes
 
 setup() {
-	[[ $MG_VARIANT == test ]] || skip "HAProxy is tested with the test build"
 	start_nodes
 	on a
 	export MUDGUARD_NODE1=${NODE_URL[a]#http://} MUDGUARD_NODE2=${NODE_URL[b]#http://} \

@@ -1,3 +1,4 @@
+# bats file_tags=once
 load ../lib/fixture
 
 setup() {
@@ -73,7 +74,6 @@ replicated() {
 }
 
 @test "Litestream copies new and moved-in tenants, and its copy restores" {
-	[[ $MG_VARIANT == test ]] || skip "Litestream is tested with the test build"
 	command -v litestream || skip "no litestream on PATH, and no micromamba to install it with"
 	start_litestream
 	create_tenant acme

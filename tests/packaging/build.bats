@@ -1,8 +1,8 @@
 # The Makefile, tried on one small object in a build folder of the test's own.
+# bats file_tags=once
 load ../lib/fixture
 
 setup() {
-	[[ $MG_VARIANT == test ]] || skip "it does not depend on the variant"
 	unset WERROR
 	cd "$BATS_TEST_TMPDIR" || return
 }

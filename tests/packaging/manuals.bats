@@ -1,10 +1,10 @@
 # The manual pages and the completions, against the programs' own tables.
+# bats file_tags=once
 load ../lib/fixture
 
 MAN=$ROOT/docs/man
 
 setup() {
-	[[ $MG_VARIANT == test ]] || skip "it does not depend on the variant"
 	cd "$BATS_TEST_TMPDIR" || return
 }
 

@@ -2,13 +2,11 @@
 PREFIX=${BATS_TEST_TMPDIR-}/prefix
 
 setup_file() {
-	[[ $MG_VARIANT == test ]] || return 0
 	compgen -G "$ROOT/build/mudguard_*.deb" >/dev/null ||
 		fail "There is no release build and package. Run: make deb"
 }
 
 setup() {
-	[[ $MG_VARIANT == test ]] || skip "it does not depend on the variant"
 	PATH=$PREFIX/bin:/usr/bin:/bin
 	cd "$BATS_TEST_TMPDIR" || return
 }

@@ -1,6 +1,5 @@
 # The package is built once, with the test build: Node cannot load code that was built with ASan.
 setup() {
-	[[ $MG_VARIANT == test ]] || skip "only on the test build"
 	ln -s "$BUILD/node/node_modules" "$BATS_TEST_TMPDIR/node_modules"
 }
 

@@ -1,3 +1,4 @@
+# bats file_tags=once
 load python
 
 @test "Python: Ctrl-C, a cancelled task and close each stop a query and keep its receipt" {

@@ -1,3 +1,4 @@
+# bats file_tags=once
 load python
 
 @test "Python: every example of its page prints what the page says" {

@@ -1,4 +1,5 @@
-load rust
+# bats file_tags=once
+load ../../lib/fixture
 
 @test "Rust: its structs and constants equal those of mg.h" {
 	"$BUILD/rust/layout"

@@ -1,4 +1,5 @@
-load rust
+# bats file_tags=once
+load ../../lib/fixture
 load ../scenarios
 
 setup() { :; }
