@@ -16,6 +16,10 @@ struct listener {
 	struct event ready, again, tick;
 	struct event acceptable, rest; /* one of the two is pending */
 	unsigned connections, limit;
+	/* Accepted in a burst, and not yet given to libmicrohttpd. */
+	STAILQ_HEAD(, held) held;
+	unsigned held_count;
+	struct event feed;
 	/* Those that mgd is doing nothing for, longest so first. They make way for new ones. */
 	TAILQ_HEAD(, connection) idle;
 };
@@ -78,6 +82,11 @@ exchange_of(struct request *request)
 {
 	return CONTAINER_OF(request, struct exchange, request);
 }
+
+/* accept.c */
+void accept_init(struct listener *);
+/* A connection has closed, so there may be room for another. */
+void accept_resume(struct listener *);
 
 /* listener.c */
 void listener_wake(struct listener *);

@@ -17,8 +17,6 @@
 
 #define IDLE_TIMEOUT_S 120
 #define TICK_MS 1000 /* libmicrohttpd notices timeouts only when it is run */
-#define ACCEPTS_AT_ONCE 16
-#define ACCEPT_REST_MS 20
 #define MAX_CONNECTIONS 32768
 /* Sixteenths of the descriptor limit. The rest is for workers, spools and cursors. */
 #define TCP_SHARE 9
@@ -58,43 +56,6 @@ EVENT_CALLBACK(on_tick, arg)
 	listener_wake(listener);
 }
 
-EVENT_CALLBACK(on_rested, arg)
-{
-	struct listener *listener = arg;
-
-	event_add(&listener->acceptable, NULL);
-}
-
-/* False if there is no room for a connection. */
-static bool
-accept_some(struct listener *listener)
-{
-	for (int i = 0; i < ACCEPTS_AT_ONCE && listener->connections < listener->limit; i++) {
-		struct sockaddr_storage peer;
-		socklen_t length = sizeof peer;
-		int fd = accept4(listener->socket, (struct sockaddr *)&peer, &length,
-		    SOCK_CLOEXEC | SOCK_NONBLOCK);
-
-		if (fd == -1)
-			return errno == EAGAIN || errno == ECONNABORTED;
-		MHD_add_connection(listener->daemon, fd, (struct sockaddr *)&peer, length);
-	}
-	return listener->connections < listener->limit;
-}
-
-/* Not left to libmicrohttpd: out of descriptors, it stops accepting until one of its connections
- * closes, and spins if it has none. */
-EVENT_CALLBACK(on_acceptable, arg)
-{
-	struct listener *listener = arg;
-
-	if (!accept_some(listener)) {
-		event_del(&listener->acceptable);
-		timer_after_ms(&listener->rest, ACCEPT_REST_MS);
-	}
-	listener_wake(listener);
-}
-
 void
 connection_set_idle(struct connection *connection, bool idle)
 {
@@ -111,7 +72,8 @@ make_way(struct listener *listener)
 {
 	struct connection *oldest = TAILQ_FIRST(&listener->idle);
 
-	if (oldest == NULL || listener->connections < listener->limit - listener->limit / 16)
+	if (oldest == NULL ||
+	    listener->connections + listener->held_count < listener->limit - listener->limit / 16)
 		return;
 	connection_set_idle(oldest, false);
 	shutdown(oldest->socket, SHUT_RDWR);
@@ -154,8 +116,7 @@ on_connection(
 			linger(listener->http, connection->socket);
 		connection_set_idle(connection, false);
 		listener->connections--;
-		if (evtimer_pending(&listener->rest, NULL))
-			timer_after_ms(&listener->rest, 0);
+		accept_resume(listener);
 		free(connection);
 	}
 }
@@ -207,9 +168,7 @@ start_daemon(struct listener *listener, unsigned share, const struct tls *tls)
 	    EV_READ | EV_PERSIST, on_ready, listener);
 	evtimer_assign(&listener->again, base, on_ready, listener);
 	evtimer_assign(&listener->tick, base, on_tick, listener);
-	event_assign(&listener->acceptable, base, listener->socket, EV_READ | EV_PERSIST,
-	    on_acceptable, listener);
-	evtimer_assign(&listener->rest, base, on_rested, listener);
+	accept_init(listener);
 	return true;
 }
 
