@@ -15,7 +15,7 @@
 
 #define DEFAULT_JOBS 4
 /* A quick tenant mostly waits for syncs, so more are needed to keep the cores busy. */
-#define DEFAULT_QUICK_JOBS 8
+#define DEFAULT_QUICK_JOBS 10
 #define MAX_JOBS 256
 #define MAX_TIMEOUT_MS (INT64_C(365) * 24 * 3600 * 1000)
 
