@@ -62,6 +62,15 @@ read_features(const struct mgc_db *db, const struct exchange *x, struct mgc_feat
 	    outcome_invalid_reply(outcome);
 }
 
+void
+handle_set_features(struct mgc_db *db, const struct mgc_features *features)
+{
+	pthread_mutex_lock(&db->family->lock);
+	db->features_known = features->cancellation;
+	db->features = *features;
+	pthread_mutex_unlock(&db->family->lock);
+}
+
 /* Each tenant's handle asks for itself, since a proxy may send tenants to different servers. */
 bool
 handle_features(struct mgc_db *db, const struct exchange *bounds, bool afresh,
@@ -82,12 +91,8 @@ handle_features(struct mgc_db *db, const struct exchange *bounds, bool afresh,
 	known =
 	    exchange_run(&x, &family->server, outcome) && read_features(db, &x, features, outcome);
 	exchange_free(&x);
-	if (known) {
-		pthread_mutex_lock(&family->lock);
-		keeper->features_known = features->cancellation;
-		keeper->features = *features;
-		pthread_mutex_unlock(&family->lock);
-	}
+	if (known)
+		handle_set_features(keeper, features);
 	return known;
 }
 

@@ -6,6 +6,7 @@
 #include "protocol/api/json.h"
 #include "protocol/api/migration.h"
 #include "shm/clock.h"
+#include "tools/libmg/handle/handle.h"
 #include "tools/libmg/outcome.h"
 
 /* Beyond a request's statements, the server gives this many steps a statement's time: the wait for
@@ -220,6 +221,18 @@ take_failure(struct visitor *visitor)
 		*visit->failure = failure;
 }
 
+/* A server that has the migration routes can cancel, so once one has answered, the other tenants'
+ * are not asked: one that lacks them refuses the first request. */
+static struct mgc_db *
+open_tenant(struct mgc_migrate *run, const char *name, struct mgc_outcome *outcome)
+{
+	struct mgc_db *tenant = mgc_tenant(run->db, name, outcome);
+
+	if (tenant != NULL && visit_usual(run, NULL) != NULL)
+		handle_set_features(tenant, &(struct mgc_features){ .cancellation = true });
+	return tenant;
+}
+
 void
 visit_tenant(struct mgc_migrate *run, struct visit *visit, bool (*act)(struct visitor *))
 {
@@ -228,7 +241,7 @@ visit_tenant(struct mgc_migrate *run, struct visit *visit, bool (*act)(struct vi
 	bool ok;
 
 	if (visit->tenant != NULL)
-		visitor.tenant = mgc_tenant(run->db, visit->tenant, &visitor.outcome);
+		visitor.tenant = open_tenant(run, visit->tenant, &visitor.outcome);
 	ok = visitor.tenant != NULL && act(&visitor);
 	mgc_free(visitor.session);
 	visitor.session = NULL;
