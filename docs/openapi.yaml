@@ -919,6 +919,7 @@ components:
               outcome: {$ref: "#/components/schemas/Outcome"}
               state: {type: string}
               stale: {type: boolean}
+              alone: {const: true, description: The server has no other callers}
               session_id: {$ref: "#/components/schemas/Id", description: 'After "keep", if a session was free'}
               ledger: {type: array, items: {type: object}}
               schema: {type: object, additionalProperties: {type: string}}

@@ -5,6 +5,7 @@
 #include "protocol/api/migration.h"
 #include "supervisor/api/call.h"
 #include "supervisor/migrations/copy.h"
+#include "supervisor/query/scheduler.h"
 #include "supervisor/query/session.h"
 
 /* "keep" saves a batch two round trips for each tenant: it opens a session with the first file, and
@@ -26,6 +27,9 @@ accept_answer(struct call *call, struct query_result *result, struct mg_error *e
 	if (session != NULL && migration->keep && !migration->lent)
 		mg_buffer_printf(
 		    &call->suffix, ",\"session_id\":\"%s\"", mg_id_format(&session->id).text);
+	if (principal_runs_server(call->spec.caller) &&
+	    scheduler_only_migrates(call->spec.tenant->server->scheduler))
+		mg_buffer_puts(&call->suffix, ",\"alone\":true");
 	/* The answer is a receipt, not output, so a small max_output_size must not withhold it. */
 	call->spec.job.max_bytes = INT32_MAX;
 	return result_accept(call, result, error);

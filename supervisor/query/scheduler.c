@@ -76,6 +76,11 @@ count(struct query *query, int sign)
 	tenant->admission.running += sign * stages[query->stage].running;
 	scheduler->queued += sign * stages[query->stage].queued;
 	tenant->admission.queued += sign * stages[query->stage].queued;
+	if (query->spec.job.op != MG_OP_MIGRATE) {
+		scheduler->working +=
+		    sign * (stages[query->stage].running + stages[query->stage].queued);
+		scheduler->worked_ns = query->staged_ns;
+	}
 }
 
 static void
@@ -243,6 +248,12 @@ scheduler_unknown(const struct scheduler *scheduler)
 		unknown +=
 		    query->stage == STAGE_SETTLING && mg_status_unknown(&query->record->status);
 	return unknown;
+}
+
+bool
+scheduler_only_migrates(const struct scheduler *scheduler)
+{
+	return scheduler->working == 0 && mg_now_ns() - scheduler->worked_ns > SHARE_ACTIVE_NS;
 }
 
 void

@@ -7,6 +7,8 @@
 struct scheduler {
 	struct server *server;
 	int running, queued; /* callers' queries */
+	int working; /* those of them that are no migration */
+	int64_t worked_ns; /* when one of those last changed its stage */
 	int live; /* all that have not ended, mgd's own included */
 	TAILQ_HEAD(, tenant) ring; /* the tenants that have a query waiting for a slot */
 	struct query_list all; /* oldest first */
@@ -24,5 +26,7 @@ void scheduler_admit(struct query *);
 void scheduler_move(struct query *, enum stage);
 /* How many queries have an outcome that is unknown for now. */
 int scheduler_unknown(const struct scheduler *);
+/* Whether callers have lately sent nothing but migrations. */
+bool scheduler_only_migrates(const struct scheduler *);
 /* Starts, from the loop, whatever may start now. */
 void scheduler_wake(struct scheduler *);

@@ -8,7 +8,6 @@
 
 #define TICK_MS 10
 #define LONG_NS (10 * MG_NS_PER_MS) /* of CPU time, beyond its first tick */
-#define ACTIVE_NS (200 * MG_NS_PER_MS) /* a tenant that ran a query this lately has a share */
 #define TRICKLE_TICKS 8 /* a tenant with one place gets a second in one tick of this many */
 
 struct shares {
@@ -92,7 +91,7 @@ gather(struct shares *shares, int64_t now_ns, int *quiet_tenants)
 		}
 		shares->contenders[count++] = query;
 		*quiet_tenants += tenant->share_tick != shares->tick &&
-		    tenant->workers.last_used_ns < now_ns - ACTIVE_NS;
+		    tenant->workers.last_used_ns < now_ns - SHARE_ACTIVE_NS;
 		tenant->share_tick = shares->tick;
 	}
 	return count;
@@ -115,7 +114,7 @@ EVENT_CALLBACK(on_tick, arg)
 	struct shares *shares = arg;
 	struct server *server = shares->server;
 	int64_t now_ns = mg_now_ns();
-	int tenants = pool_tenants_since(server, now_ns - ACTIVE_NS, server->cores), places;
+	int tenants = pool_tenants_since(server, now_ns - SHARE_ACTIVE_NS, server->cores), places;
 	size_t count;
 
 	shares->tick++;

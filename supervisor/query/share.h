@@ -4,6 +4,9 @@
 #pragma once
 #include "supervisor/query/query.h"
 
+/* A tenant that ran a query this lately has a share. */
+#define SHARE_ACTIVE_NS (200 * MG_NS_PER_MS)
+
 bool shares_open(struct server *, struct mg_error *);
 /* The query comes to STAGE_RUNNING, or leaves it. */
 void share_enter(struct query *);

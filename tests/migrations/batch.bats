@@ -220,3 +220,33 @@ three_files() {
 	TARGET=$BATS_TEST_TMPDIR/embedded migrate 0 up --all
 	DATA=$BATS_TEST_TMPDIR/embedded assert_db 'SELECT n FROM log' '1 2 3 4'
 }
+
+said_alone() { http POST /admin/migrations/read '{}' && assert_status 200 && json .alone; }
+
+@test "only an admin of all tenants hears that the server has no other callers" {
+	create_tenants busy
+	wait_until prints true said_alone
+	http POST /admin/tokens '{"tenant":"default","role":"admin"}'
+	assert_equal "$(as_token "$(json .token)" said_alone)" null
+	id=$(new_id)
+	in_tenant busy sql_start "$id" "$ENDLESS"
+	in_tenant busy wait_for_state "$id" executing
+	assert_equal "$(said_alone)" null
+	in_tenant busy cancel_query "$id"
+	wait_until prints true said_alone
+}
+
+@test "beside another caller, a batch that turns slow has at most 8 tenants at work" {
+	fleet t{01..30}
+	for tenant in t{11..30}; do slow "$tenant"; done
+	id=$(new_id)
+	sql_start "$id" "$ENDLESS"
+	wait_for_state "$id" executing
+	env --default-signal=INT mgctl migrate up "$DATA" "$DIR" --tenant 't*' --json >"$REPORT" 3>&- &
+	RUN_PID=$!
+	wait_until running t14 pid
+	kill -INT "$RUN_PID"
+	migrate_finish 130
+	assert_report '.counts | .cancelled >= 1 and .cancelled <= 8 and .not_started >= 12' true
+	cancel_query "$id"
+}

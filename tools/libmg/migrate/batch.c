@@ -8,7 +8,6 @@
 #include "tools/libmg/outcome.h"
 
 #define SAMPLE_SIZE 16
-#define QUICK_MS 100
 /* Tenants that appear during a round get the next one; after the last they are left out. */
 #define ROUNDS 4
 
@@ -28,7 +27,7 @@ batch_stop(struct mgc_migrate *run, const char *reason)
 }
 
 static bool
-add_visit(struct mgc_migrate *run, const char *tenant, bool named)
+add_visit(struct mgc_migrate *run, const char *tenant, bool named, const json_t *size)
 {
 	struct visit *visit = calloc(1, sizeof *visit);
 
@@ -37,6 +36,7 @@ add_visit(struct mgc_migrate *run, const char *tenant, bool named)
 		return false;
 	}
 	visit->named = named;
+	visit->size = json_is_integer(size) ? json_integer_value(size) : PACE_SIZE_UNKNOWN;
 	pthread_mutex_lock(&run->lock);
 	STAILQ_INSERT_TAIL(&run->visits, visit, link);
 	if (run->next == NULL)
@@ -50,13 +50,14 @@ add_visit(struct mgc_migrate *run, const char *tenant, bool named)
 /* "seen" has each name that has a visit: with the tenant's id, so that one made anew under an old
  * name gets another; or with null if it was asked for by name. */
 static bool
-add_once(struct mgc_migrate *run, json_t *seen, const char *tenant, json_t *id)
+add_once(struct mgc_migrate *run, json_t *seen, const char *tenant, json_t *id, const json_t *size)
 {
 	json_t *before = json_object_get(seen, tenant);
 
 	if (before != NULL && (json_is_null(before) || json_is_null(id) || json_equal(before, id)))
 		return true;
-	return json_object_set(seen, tenant, id) == 0 && add_visit(run, tenant, json_is_null(id));
+	return json_object_set(seen, tenant, id) == 0 &&
+	    add_visit(run, tenant, json_is_null(id), size);
 }
 
 static bool
@@ -70,7 +71,8 @@ add_matches(struct mgc_migrate *run, json_t *seen, const char *pattern, const js
 		json_t *id = mg_json_get(tenant, "id");
 
 		if (name != NULL && fnmatch(pattern, name, 0) == 0 &&
-		    !add_once(run, seen, name, id != NULL ? id : json_true()))
+		    !add_once(run, seen, name, id != NULL ? id : json_true(),
+			json_object_get(tenant, "size_bytes")))
 			return false;
 	}
 	return true;
@@ -107,15 +109,15 @@ static bool
 select_tenants(struct mgc_migrate *run, json_t *seen, struct mgc_outcome *outcome)
 {
 	json_t *listing = NULL, *given;
-	bool ok =
-	    run->total > 0 || json_array_size(run->patterns) > 0 || add_visit(run, NULL, true);
+	bool ok = run->total > 0 || json_array_size(run->patterns) > 0 ||
+	    add_visit(run, NULL, true, NULL);
 	size_t i;
 
 	json_array_foreach(run->patterns, i, given) {
 		const char *pattern = json_string_value(given);
 
 		if (!pattern_is_glob(pattern))
-			ok = ok && add_once(run, seen, pattern, json_null());
+			ok = ok && add_once(run, seen, pattern, json_null(), NULL);
 		else if (listing != NULL || (listing = list_tenants(run, outcome)) != NULL)
 			ok = ok && add_matches(run, seen, pattern, listing);
 		else
@@ -144,33 +146,36 @@ count_visit(struct mgc_migrate *run, const struct visit *visit)
 		else if (run->counts[RESULT_FAILED] + 1 == run->max_failures)
 			run->stopped = "max_failures";
 	}
-	run->quick = visit->elapsed_ms < QUICK_MS;
+	pace_note(&run->pace, visit->elapsed_ms, visit->alone);
 	run->counts[RESULT_NOT_STARTED]--;
 	run->counts[visit->result]++;
 	event_tenant(run, visit);
-	pthread_cond_broadcast(&run->changed);
 }
 
 /* Under the lock. */
-static int64_t
-places(const struct mgc_migrate *run)
+static bool
+must_wait(const struct mgc_migrate *run)
 {
-	int64_t jobs = run->quick ? run->quick_jobs : run->jobs;
-
-	return canaries_wanted(run) > 0 ? MIN(jobs, canaries_wanted(run)) : jobs;
+	if (run->stopped != NULL || run->next == NULL)
+		return false;
+	return run->running >= pace_places(&run->pace, run->next->size) ||
+	    (canaries_wanted(run) > 0 && run->running >= canaries_wanted(run));
 }
 
-/* Under the lock. */
+/* Under the lock. A job that need not wait wakes the next one that need not. */
 static struct visit *
 take_visit(struct mgc_migrate *run)
 {
-	struct visit *visit;
+	struct visit *visit = NULL;
 
-	while (run->stopped == NULL && run->running >= places(run))
-		pthread_cond_wait(&run->changed, &run->lock);
-	if (run->stopped != NULL || atomic_load(&run->cancelled) || (visit = run->next) == NULL)
-		return NULL;
-	run->next = STAILQ_NEXT(visit, link);
+	while (must_wait(run))
+		pthread_cond_wait(&run->vacant, &run->lock);
+	if (run->stopped == NULL && !atomic_load(&run->cancelled) && (visit = run->next) != NULL) {
+		run->next = STAILQ_NEXT(visit, link);
+		run->running++;
+	}
+	if (!must_wait(run))
+		pthread_cond_signal(&run->vacant);
 	return visit;
 }
 
@@ -182,7 +187,6 @@ work(void *arg)
 
 	pthread_mutex_lock(&run->lock);
 	while ((visit = take_visit(run)) != NULL) {
-		run->running++;
 		pthread_mutex_unlock(&run->lock);
 		visit_tenant(run, visit, run->act);
 		pthread_mutex_lock(&run->lock);
@@ -197,7 +201,8 @@ work(void *arg)
 static void
 run_jobs(struct mgc_migrate *run)
 {
-	int64_t wanted = MIN(run->quick_jobs, run->counts[RESULT_NOT_STARTED]) - 1, started = 0;
+	int64_t wanted = MIN(pace_most(&run->pace), run->counts[RESULT_NOT_STARTED]) - 1,
+		started = 0;
 	pthread_t *threads = calloc((size_t)wanted + 1, sizeof *threads);
 
 	while (threads != NULL && started < wanted &&

@@ -13,10 +13,6 @@
 #include "tools/libmg/migrate/failure.h"
 #include "tools/libmg/migrate/visit.h"
 
-#define DEFAULT_JOBS 4
-/* A quick tenant mostly waits for syncs, so more are needed to keep the cores busy. */
-#define DEFAULT_QUICK_JOBS 10
-#define MAX_JOBS 256
 #define MAX_TIMEOUT_MS (INT64_C(365) * 24 * 3600 * 1000)
 
 static const struct migration *
@@ -91,13 +87,13 @@ take_options(
 		return mg_fail(error, MG_MIGRATION_REFUSED, "there is no such action");
 	if (options->timeout_ms < 0 || options->canary < 0 || options->max_failures < 0)
 		return mg_fail(error, MG_MIGRATION_REFUSED, "a timeout or a count is negative");
-	if (options->jobs < 0 || options->jobs > MAX_JOBS)
-		return mg_fail(error, MG_MIGRATION_REFUSED, "jobs must be from 1 to %d", MAX_JOBS);
+	if (options->jobs < 0 || options->jobs > PACE_MAX_JOBS)
+		return mg_fail(
+		    error, MG_MIGRATION_REFUSED, "jobs must be from 1 to %d", PACE_MAX_JOBS);
 	run->action = options->action;
 	run->timeout_ms = options->timeout_ms > 0 ? MIN(options->timeout_ms, MAX_TIMEOUT_MS)
 						  : MG_DEFAULT_STATEMENT_TIMEOUT_MS;
-	run->jobs = options->jobs > 0 ? options->jobs : DEFAULT_JOBS;
-	run->quick_jobs = options->jobs > 0 ? options->jobs : DEFAULT_QUICK_JOBS;
+	run->pace.asked = options->jobs;
 	run->canary = options->action != MGC_MIGRATE_STATUS ? options->canary : 0;
 	run->max_failures = options->max_failures;
 	run->dry_run = options->dry_run;
@@ -120,6 +116,7 @@ run_new(const struct mgc_migrate_options *options, struct mgc_outcome *outcome)
 	if (run != NULL) {
 		*run = (struct mgc_migrate){ .started_ns = mg_now_ns(),
 			.lock = PTHREAD_MUTEX_INITIALIZER,
+			.vacant = PTHREAD_COND_INITIALIZER,
 			.changed = PTHREAD_COND_INITIALIZER,
 			.visits = STAILQ_HEAD_INITIALIZER(run->visits),
 			.events = STAILQ_HEAD_INITIALIZER(run->events),

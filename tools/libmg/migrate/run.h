@@ -7,6 +7,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "tools/libmg/migrate/pace.h"
 #include "tools/libmg/migrate/plan.h"
 
 #define CODE_FAILED "MIGRATION_FAILED"
@@ -31,6 +32,8 @@ struct visit {
 	STAILQ_ENTRY(visit) link;
 	char *tenant; /* NULL for the handle's own */
 	bool named; /* asked for by name, so it is a failure if it is not there */
+	int64_t size; /* in bytes, as listed; or PACE_SIZE_UNKNOWN */
+	bool alone; /* its server last said that it had no other callers */
 	enum result result;
 	const struct plan *plan; /* of its ledger as last read, or NULL */
 	const char *from, *version;
@@ -68,7 +71,6 @@ struct mgc_migrate {
 	const struct tool *from;
 	json_t *patterns;
 	int64_t timeout_ms, canary, max_failures;
-	int64_t jobs, quick_jobs; /* tenants at once; and while they are quick */
 	bool dry_run;
 	int64_t started_ns;
 
@@ -78,12 +80,13 @@ struct mgc_migrate {
 	int event_fd; /* counts the events that were not yet taken */
 
 	pthread_mutex_t lock;
-	pthread_cond_t changed;
+	pthread_cond_t vacant; /* a job that waits may be able to start a tenant */
+	pthread_cond_t changed; /* a CALL was answered, or never will be */
 	STAILQ_HEAD(, visit) visits;
 	struct visit *next; /* the first that no job has taken */
 	int64_t total, running, counts[NRESULTS];
 	const char *stopped; /* why no further tenant is started, or NULL */
-	bool quick; /* the last tenant was */
+	struct pace pace;
 	bool abandoned; /* nobody will answer a CALL any more */
 	json_t *plans; /* by state, the address of each as an integer */
 	const struct plan *usual; /* the plan that the last tenant started from */
