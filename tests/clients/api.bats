@@ -20,6 +20,7 @@ setup() { :; }
 @test "closing stops running queries, ends sessions, and leaves results readable" { api close_while_running; }
 @test "closing among writers reports exactly the commits that stand" { api close_race; }
 @test "a query can be polled, waited for, cancelled and abandoned" { api waiting; }
+@test "an event loop finishes a quick query itself, and hands any other on" { api event_loop; }
 @test "a signal handler can cancel" { api signal; }
 @test "a forked child cannot disturb its parent's handle" { api fork; }
 @test "a cancel and the deadline also stop the conversion of rows" { api conversion; }

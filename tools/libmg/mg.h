@@ -290,6 +290,13 @@ void mgc_query_start(struct mgc_query *);
  * the stream as it arrives; or -1. Closing it early cancels the query. A stream that failed also
  * just ends, so check the result afterwards. */
 int mgc_query_stream(struct mgc_query *);
+/* With these two, which never wait, an event loop can finish a quick query without a thread.
+ * The first sends it, if it is small, asks for MGC_ROWS and finds a kept connection. It returns a
+ * socket that is readable once the reply begins, or -1 if there is nothing to wait for. Then, or
+ * after a few milliseconds, stop watching the socket and call the second. If that gives NULL, run
+ * or start the query. Until then nothing acts on an interrupt, and closing its handle waits. */
+int mgc_query_send(struct mgc_query *);
+const struct mgc_result *mgc_query_try(struct mgc_query *);
 /* The result, or NULL if it is not ready within timeout_ms. -1 waits for as long as it takes. */
 const struct mgc_result *mgc_query_wait(struct mgc_query *, int64_t timeout_ms);
 /* A descriptor that is readable once the result is ready, or -1. It is the query's own. */
@@ -304,6 +311,9 @@ void mgc_query_interrupt(struct mgc_query *);
 bool mgc_query_cancel(struct mgc_query *, struct mgc_outcome *);
 /* mgc_status() of this query. */
 bool mgc_query_status(struct mgc_query *, struct mgc_outcome *);
+/* For one who goes on to convert a successful result. False, with the failure to report in its
+ * place, once the query has been interrupted or its deadline has passed. */
+bool mgc_query_wanted(const struct mgc_query *, struct mgc_outcome *);
 /* Gives up the pointer and the result, and interrupts a started query that still runs. It never
  * blocks, and must not overlap another call on the same query. */
 void mgc_query_free(struct mgc_query *);

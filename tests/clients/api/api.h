@@ -19,6 +19,7 @@
 	X(close_while_running) \
 	X(close_race) \
 	X(waiting) \
+	X(event_loop) \
 	X(signal) \
 	X(fork) \
 	X(conversion) \

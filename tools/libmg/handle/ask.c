@@ -72,11 +72,28 @@ handle_set_features(struct mgc_db *db, const struct mgc_features *features)
 }
 
 /* Each tenant's handle asks for itself, since a proxy may send tenants to different servers. */
+static struct mgc_db *
+keeper_of_features(struct mgc_db *db)
+{
+	return *db->session_id != '\0' ? db->parent : db;
+}
+
+bool
+handle_knows_features(struct mgc_db *db)
+{
+	bool known;
+
+	pthread_mutex_lock(&db->family->lock);
+	known = keeper_of_features(db)->features_known;
+	pthread_mutex_unlock(&db->family->lock);
+	return known;
+}
+
 bool
 handle_features(struct mgc_db *db, const struct exchange *bounds, bool afresh,
     struct mgc_features *features, struct mgc_outcome *outcome)
 {
-	struct mgc_db *keeper = *db->session_id != '\0' ? db->parent : db;
+	struct mgc_db *keeper = keeper_of_features(db);
 	struct family *family = db->family;
 	struct exchange x;
 	bool known;

@@ -52,6 +52,7 @@ bool handle_closed(const struct mgc_db *);
 int64_t handle_timeout_ms(const struct mgc_db *);
 /* A child with its parent's tenant. Sessions have no children. */
 struct mgc_db *handle_derive(struct mgc_db *parent, struct mgc_outcome *);
+bool handle_knows_features(struct mgc_db *);
 /* Spares the handle asking its server, if they include cancellation. */
 void handle_set_features(struct mgc_db *, const struct mgc_features *);
 

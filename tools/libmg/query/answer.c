@@ -280,6 +280,7 @@ answer_read(struct run *run, struct exchange *x)
 		if (!mg_buffer_add(&query->body, "", 0))
 			return run_lose(run, LOSS_MEMORY);
 		tighten_deadline(run, x);
+		query->deadline_ns = run->deadline_ns;
 		valid = run->answered && read_success(run, x);
 	} else {
 		valid = read_failure(run, x);

@@ -63,6 +63,7 @@ release(struct mgc_query *query)
 		close(query->wake_fd);
 	if (query->done_fd != -1)
 		close(query->done_fd);
+	free(query->ahead);
 	request_free(&query->request);
 	mg_buffer_free(&query->body);
 	rows_free(&query->rows);
@@ -80,8 +81,8 @@ claim(struct mgc_query *query)
 	bool first;
 
 	pthread_mutex_lock(&query->lock);
-	if ((first = query->phase == PHASE_NEW))
-		query->phase = PHASE_STARTED;
+	first = !query->claimed;
+	query->claimed = true;
 	pthread_mutex_unlock(&query->lock);
 	return first;
 }
@@ -91,7 +92,9 @@ admit(struct mgc_query *query)
 {
 	struct mgc_outcome *outcome = &query->result.outcome;
 
-	return outcome->kind == MGC_OK && handle_enter(query->db, outcome);
+	if (!query->admitted && outcome->kind == MGC_OK)
+		query->admitted = handle_enter(query->db, outcome);
+	return query->admitted && (outcome->kind == MGC_OK || query->ahead != NULL);
 }
 
 bool
@@ -110,7 +113,7 @@ query_begin_sending(struct mgc_query *query, const char *id)
 
 /* The result is published before the handle is left, so that closing waits for it. */
 static void
-finish(struct mgc_query *query, bool admitted)
+finish(struct mgc_query *query)
 {
 	request_free(&query->request);
 	pthread_mutex_lock(&query->lock);
@@ -123,30 +126,61 @@ finish(struct mgc_query *query, bool admitted)
 		shutdown(query->stream_fd, SHUT_RDWR); /* a forked child may hold a copy */
 		close(query->stream_fd);
 	}
-	if (admitted)
+	if (query->admitted)
 		handle_leave(query->db);
 }
 
 /* Outside the handle, so that the callback may free that too. */
 static void
-finish_started(struct mgc_query *query, bool admitted)
+finish_started(struct mgc_query *query)
 {
-	finish(query, admitted);
+	finish(query);
 	if (query->done != NULL)
 		query->done(query->arg);
 	release(query);
 }
 
+static void
+unclaim(struct mgc_query *query)
+{
+	pthread_mutex_lock(&query->lock);
+	query->claimed = false;
+	pthread_mutex_unlock(&query->lock);
+}
+
+int
+mgc_query_send(struct mgc_query *query)
+{
+	int fd = -1;
+
+	if (query == NULL || !claim(query))
+		return -1;
+	if (!query->admitted && admit(query))
+		fd = query_send_ahead(query);
+	unclaim(query);
+	return fd;
+}
+
+const struct mgc_result *
+mgc_query_try(struct mgc_query *query)
+{
+	bool settled;
+
+	if (query == NULL || !claim(query))
+		return mgc_query_wait(query, 0);
+	settled = query_settle_ahead(query);
+	unclaim(query);
+	return settled ? mgc_query_run(query) : NULL;
+}
+
 const struct mgc_result *
 mgc_query_run(struct mgc_query *query)
 {
-	bool admitted;
-
 	if (query == NULL || !claim(query))
 		return mgc_query_wait(query, -1);
-	if ((admitted = admit(query)))
+	if (admit(query))
 		query_execute(query);
-	finish(query, admitted);
+	finish(query);
 	return &query->result;
 }
 
@@ -154,7 +188,7 @@ static void *
 run_thread(void *query)
 {
 	query_execute(query);
-	finish_started(query, true);
+	finish_started(query);
 	return NULL;
 }
 
@@ -169,7 +203,7 @@ launch(struct mgc_query *query)
 
 	query->references++;
 	if (!admit(query)) {
-		finish_started(query, false);
+		finish_started(query);
 		return;
 	}
 	sigfillset(&all);
@@ -178,10 +212,12 @@ launch(struct mgc_query *query)
 	if ((cause = pthread_attr_setsigmask_np(&attributes, &all)) == 0)
 		cause = pthread_create(&thread, &attributes, run_thread, query);
 	pthread_attr_destroy(&attributes);
-	if (cause != 0) {
+	if (cause != 0 && query->ahead != NULL) {
+		run_thread(query); /* it may be running on the server, so it cannot just fail */
+	} else if (cause != 0) {
 		errno = cause;
 		outcome_errno(&query->result.outcome, "could not start a thread");
-		finish_started(query, true);
+		finish_started(query);
 	}
 }
 
@@ -198,7 +234,7 @@ open_stream(struct mgc_query *query)
 	struct mgc_outcome *outcome = &query->result.outcome;
 	int ends[2];
 
-	if (outcome->kind != MGC_OK)
+	if (outcome->kind != MGC_OK || query->ahead != NULL)
 		return -1;
 	if (query->request.format != MGC_ARROW_STREAM || query->request.shape != SHAPE_RESULT) {
 		outcome_usage(outcome, "only a plain MGC_ARROW_STREAM query can be streamed");
@@ -328,7 +364,13 @@ mgc_query_free(struct mgc_query *query)
 {
 	if (query == NULL)
 		return;
-	if (query->references > 1)
+	if (claim(query) && query->admitted) {
+		query->done = NULL;
+		query->interrupted = NULL;
 		mgc_query_interrupt(query);
+		launch(query);
+	} else if (query->references > 1) {
+		mgc_query_interrupt(query);
+	}
 	release(query);
 }

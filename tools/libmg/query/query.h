@@ -9,7 +9,6 @@
 
 enum phase {
 	PHASE_NEW,
-	PHASE_STARTED,
 	PHASE_SENDING, /* from here on, only the server can say what a cancel did */
 	PHASE_DONE,
 };
@@ -31,10 +30,14 @@ struct mgc_query {
 	pthread_mutex_t lock;
 	pthread_cond_t finished;
 	enum phase phase;
+	bool claimed; /* some thread is sending or running it */
 	char sent_id[MGC_ID_SIZE]; /* differs from id once a keyed write was sent again */
 	int done_fd; /* -1 until it is asked for */
 
+	bool admitted; /* it is inside its handle, until it is done */
+	struct run *ahead; /* what query_send_ahead() began, or NULL */
 	struct mgc_result result;
+	int64_t deadline_ns; /* the one that the reply was read under */
 	/* What the result points into. */
 	struct mg_buffer body;
 	struct rows rows;
@@ -43,5 +46,9 @@ struct mgc_query {
 
 /* Enters PHASE_SENDING under this id, unless a cancel came first. */
 bool query_begin_sending(struct mgc_query *, const char *id);
+/* These two do what they can of query_execute() without waiting. The first returns as
+ * mgc_query_send() does; the second, whether what is left needs no waiting either. */
+int query_send_ahead(struct mgc_query *);
+bool query_settle_ahead(struct mgc_query *);
 /* Does all the work, and fills in the result. The caller is inside the query's handle. */
 void query_execute(struct mgc_query *);

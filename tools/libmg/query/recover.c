@@ -103,6 +103,22 @@ blame_loss(const struct run *run, struct mgc_outcome *outcome)
 	    committed ? "the write is committed" : "nothing was committed");
 }
 
+bool
+mgc_query_wanted(const struct mgc_query *query, struct mgc_outcome *outcome)
+{
+	bool cancelled = query != NULL && query->cancel_wanted;
+
+	if (query == NULL) {
+		outcome_clear(outcome);
+		return outcome_no_memory(outcome);
+	}
+	*outcome = query->result.outcome;
+	if (outcome->kind == MGC_OK && (cancelled || deadline_passed(query->deadline_ns)))
+		blame_loss(
+		    &(struct run){ .loss = cancelled ? LOSS_CANCEL : LOSS_DEADLINE }, outcome);
+	return outcome->kind == MGC_OK;
+}
+
 static void
 conclude(const struct run *run, const struct mgc_outcome *status, struct mgc_outcome *outcome)
 {

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <poll.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/eventfd.h>
 
 #include "protocol/api/status.h"
@@ -14,7 +15,8 @@
 #define DEADLINE_GRACE_MS 5000
 #define CANCEL_GRACE_MS 1000
 #define CANCEL_INTERVAL_MS 250
-#define HEADER_SIZE 80
+/* The largest request, and reply, that an event loop is given to work on. */
+#define QUICK_BYTES (32 << 10)
 
 bool
 run_lose(struct run *run, enum loss loss)
@@ -139,8 +141,9 @@ body_limit(const struct mgc_query *query)
 }
 
 static bool
-address(struct run *run, struct exchange *x, char lines[EXCHANGE_MAX_HEADERS][HEADER_SIZE])
+address(struct run *run, struct exchange *x)
 {
+	char(*lines)[RUN_HEADER_SIZE] = run->headers;
 	struct mgc_query *query = run->query;
 	struct request *request = &query->request;
 	int64_t timeout_ms = run->timeout_ms;
@@ -152,12 +155,12 @@ address(struct run *run, struct exchange *x, char lines[EXCHANGE_MAX_HEADERS][HE
 	x->json = request->body.data;
 	x->json_length = request->body.length;
 	if (*query->db->session_id != '\0') {
-		snprintf(lines[0], HEADER_SIZE, MG_HEADER_SESSION ": %s", query->db->session_id);
+		snprintf(lines[0], sizeof *lines, MG_HEADER_SESSION ": %s", query->db->session_id);
 		x->headers[0] = lines[0];
 	}
 	if (x->json == NULL) {
-		snprintf(lines[1], HEADER_SIZE, MG_HEADER_QUERY_ID ": %s", run->id);
-		snprintf(lines[2], HEADER_SIZE, MG_HEADER_TIMEOUT ": %" PRId64, timeout_ms);
+		snprintf(lines[1], sizeof *lines, MG_HEADER_QUERY_ID ": %s", run->id);
+		snprintf(lines[2], sizeof *lines, MG_HEADER_TIMEOUT ": %" PRId64, timeout_ms);
 		x->headers[1] = lines[1];
 		x->headers[2] = timeout_ms != 0 ? lines[2] : NULL;
 	}
@@ -193,41 +196,48 @@ note_failure(struct run *run, const struct exchange *x)
 	}
 }
 
+static bool
+make_exchange(struct run *run)
+{
+	struct mgc_query *query = run->query;
+	struct exchange *x = &run->exchange;
+
+	*x = handle_exchange(query->db, query->request.method, query->request.path.data);
+	x->transfer = query->stream_fd != -1 ? MGC_DOWNLOAD : MGC_NO_TRANSFER;
+	x->fd = query->stream_fd;
+	x->limit = body_limit(query);
+	x->deadline_ns = run->contact_deadline_ns;
+	x->tick = tick;
+	x->arg = run;
+	x->wake_fd = &query->wake_fd;
+	run->sent_ns = mg_clock_ns(CLOCK_BOOTTIME);
+	return address(run, x);
+}
+
 /* Returns whether the outcome is settled: by a valid reply, or because nothing was sent. */
 static bool
 converse(struct run *run, struct mgc_outcome *outcome)
 {
 	struct mgc_query *query = run->query;
-	struct exchange x =
-	    handle_exchange(query->db, query->request.method, query->request.path.data);
-	char lines[EXCHANGE_MAX_HEADERS][HEADER_SIZE], id[MGC_ID_SIZE];
+	struct exchange *x = &run->exchange;
+	char id[MGC_ID_SIZE];
 	bool settled = false;
 
-	if (!address(run, &x, lines))
-		return !outcome_no_memory(outcome);
-	x.transfer = query->stream_fd != -1 ? MGC_DOWNLOAD : MGC_NO_TRANSFER;
-	x.fd = query->stream_fd;
-	x.limit = body_limit(query);
-	x.deadline_ns = run->contact_deadline_ns;
-	x.tick = tick;
-	x.arg = run;
-	x.wake_fd = &query->wake_fd;
-	run->sent_ns = mg_clock_ns(CLOCK_BOOTTIME);
-	exchange_run(&x, &query->db->family->server, &run->cause);
-	run->answered = exchange_succeeded(&x) &&
-	    mgc_id_parse(fields_find(x.fields.data, MG_HEADER_QUERY_ID), id) &&
+	exchange_run(x, &query->db->family->server, &run->cause);
+	run->answered = exchange_succeeded(x) &&
+	    mgc_id_parse(fields_find(x->fields.data, MG_HEADER_QUERY_ID), id) &&
 	    strcmp(id, run->id) == 0;
-	if (x.end == EXCHANGE_COMPLETE)
-		settled = answer_read(run, &x);
-	else if (x.sent)
-		note_failure(run, &x);
-	else if (x.end == EXCHANGE_STOPPED)
+	if (x->end == EXCHANGE_COMPLETE)
+		settled = answer_read(run, x);
+	else if (x->sent)
+		note_failure(run, x);
+	else if (x->end == EXCHANGE_STOPPED)
 		cancelled_unsent(outcome);
 	else
 		outcome_fail(outcome, run->cause.kind, run->cause.code, "%s", run->cause.message);
-	note_transaction(query->db, &x, settled || run->loss == LOSS_REFUSAL);
-	exchange_free(&x);
-	return settled || !x.sent;
+	note_transaction(query->db, x, settled || run->loss == LOSS_REFUSAL);
+	exchange_free(x);
+	return settled || !x->sent;
 }
 
 static int64_t
@@ -242,28 +252,43 @@ contact_timeout_ms(const struct run *run)
 	return run->timeout_ms != 0 ? run->timeout_ms + DEADLINE_GRACE_MS : 0;
 }
 
-/* Sends the query once. Returns as converse() does. */
-static bool
-attempt(struct run *run)
+/* All that comes before the request is written. It waits only to learn the server's features. */
+static void
+prepare(struct run *run)
 {
 	struct mgc_outcome *outcome = &run->query->result.outcome;
 
+	run->stage = RUN_SETTLED;
 	outcome_clear(outcome);
 	receipt_unrun(&outcome->receipt, run->id);
 	run->contact_deadline_ns = deadline_after(contact_timeout_ms(run));
 	if (!run->query->cancel_wanted && !check_features(run, outcome) &&
 	    outcome->kind != MGC_CANCELLED)
-		return true;
+		return;
 	outcome->http_status = 0;
 	if (!query_begin_sending(run->query, run->id)) {
 		cancelled_unsent(outcome);
-		return true;
+		return;
 	}
 	if (!run->resent) {
 		run->started_ns = mg_now_ns();
 		run->deadline_ns = deadline_after(run->timeout_ms);
 	}
-	return converse(run, outcome);
+	if (make_exchange(run))
+		run->stage = RUN_PREPARED;
+	else
+		outcome_no_memory(outcome);
+}
+
+/* Sends the query once, or goes on with that. Returns as converse() does. */
+static bool
+attempt(struct run *run)
+{
+	if (run->stage == RUN_NEW)
+		prepare(run);
+	if (run->stage == RUN_PREPARED)
+		run->stage = converse(run, &run->query->result.outcome) ? RUN_SETTLED : RUN_LOST;
+	return run->stage == RUN_SETTLED;
 }
 
 /* The key makes this safe even if the first request is still on its way. For the same reason, a
@@ -289,24 +314,64 @@ resend(struct run *first)
 		*outcome = of_first;
 }
 
+static struct run *
+first_run(struct run *run, struct mgc_query *query)
+{
+	*run = (struct run){ .query = query,
+		.timeout_ms =
+		    timeout_min(query->request.timeout_ms, handle_timeout_ms(query->db)) };
+	if (run->timeout_ms > LONGEST_TIMEOUT_MS)
+		run->timeout_ms = LONGEST_TIMEOUT_MS;
+	TEXT_SET(run->id, query->id);
+	return run;
+}
+
+/* Any other kind of reply may take a second request, for its receipt. */
+static bool
+may_be_quick(const struct request *request)
+{
+	return request->format == MGC_ROWS && request->shape != SHAPE_DOCUMENT &&
+	    request->body.length <= QUICK_BYTES;
+}
+
+int
+query_send_ahead(struct mgc_query *query)
+{
+	struct run *run;
+
+	if (!may_be_quick(&query->request) || !handle_knows_features(query->db) ||
+	    (run = query->ahead = malloc(sizeof *run)) == NULL)
+		return -1;
+	prepare(first_run(run, query));
+	return run->stage == RUN_PREPARED
+	    ? exchange_begin(&run->exchange, &query->db->family->server)
+	    : -1;
+}
+
+bool
+query_settle_ahead(struct mgc_query *query)
+{
+	struct run *run = query->ahead;
+
+	return run != NULL &&
+	    (run->stage != RUN_PREPARED ||
+		(exchange_ready(&run->exchange) && run->exchange.body.length <= QUICK_BYTES)) &&
+	    attempt(run);
+}
+
 void
 query_execute(struct mgc_query *query)
 {
 	struct mgc_result *result = &query->result;
-	struct run run = { .query = query,
-		.timeout_ms =
-		    timeout_min(query->request.timeout_ms, handle_timeout_ms(query->db)) };
+	struct run own, *run = query->ahead != NULL ? query->ahead : first_run(&own, query);
 
-	if (run.timeout_ms > LONGEST_TIMEOUT_MS)
-		run.timeout_ms = LONGEST_TIMEOUT_MS;
-	TEXT_SET(run.id, query->id);
-	if (!attempt(&run)) {
+	if (!attempt(run)) {
 		bool may_resend = query->request.shape == SHAPE_RECEIPT &&
-		    run.loss == LOSS_CONTACT && !run_cancel_wanted(&run) &&
-		    !deadline_passed(run.deadline_ns);
+		    run->loss == LOSS_CONTACT && !run_cancel_wanted(run) &&
+		    !deadline_passed(run->deadline_ns);
 
-		if (recover(&run, may_resend, &result->outcome) == RECOVERY_UNSEEN)
-			resend(&run);
+		if (recover(run, may_resend, &result->outcome) == RECOVERY_UNSEEN)
+			resend(run);
 	}
 	if (result->outcome.kind != MGC_OK) {
 		struct mgc_outcome outcome = result->outcome;

@@ -13,6 +13,15 @@ enum loss {
 	LOSS_MEMORY,
 };
 
+enum run_stage {
+	RUN_NEW,
+	RUN_PREPARED, /* it has its exchange */
+	RUN_SETTLED, /* by a valid reply, or because nothing was sent */
+	RUN_LOST,
+};
+
+#define RUN_HEADER_SIZE 80
+
 struct run {
 	struct mgc_query *query;
 	char id[MGC_ID_SIZE];
@@ -20,6 +29,10 @@ struct run {
 	int64_t started_ns, deadline_ns, contact_deadline_ns;
 	int64_t sent_ns; /* on CLOCK_BOOTTIME, which counts a suspended machine's time too */
 	bool resent;
+
+	enum run_stage stage;
+	struct exchange exchange;
+	char headers[EXCHANGE_MAX_HEADERS][RUN_HEADER_SIZE];
 
 	int64_t next_cancel_ns;
 	int64_t give_up_ns; /* when to stop waiting for the reply to a cancelled query; 0 before */

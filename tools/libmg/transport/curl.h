@@ -11,6 +11,7 @@
 #define LIBCURL_FUNCTIONS(X) \
 	X(global_init) \
 	X(easy_init) \
+	X(easy_getinfo) \
 	X(easy_reset) \
 	X(easy_setopt) \
 	X(easy_strerror) \

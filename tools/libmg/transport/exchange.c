@@ -1,5 +1,6 @@
 #include "tools/libmg/transport/exchange.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 
@@ -18,18 +19,24 @@ struct attempt {
 	struct mg_buffer url;
 	struct curl_slist headers[EXCHANGE_MAX_HEADERS + 2];
 	size_t header_count;
+	bool added; /* to the multi handle */
 	bool repeat_refused;
 	char problem[CURL_ERROR_SIZE];
+};
+
+struct head_start {
+	struct attempt attempt;
+	struct mgc_outcome failure;
 };
 
 #define SET(option, value) (libcurl.easy_setopt(easy, CURLOPT_##option, value) == CURLE_OK)
 
 /* libcurl's own sockets would pass to every program that the host runs. */
 static curl_socket_t
-open_socket(void *arg, curlsocktype purpose, struct curl_sockaddr *address)
+open_socket(void *connection, curlsocktype purpose, struct curl_sockaddr *address)
 {
-	(void)arg;
 	(void)purpose;
+	((struct connection *)connection)->socket = CURL_SOCKET_BAD;
 	return socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
 }
 
@@ -109,9 +116,10 @@ prepare(struct attempt *attempt)
 	    SET(HTTPHEADER, attempt->header_count > 0 ? attempt->headers : NULL) &&
 	    SET(NOSIGNAL, 1L) && SET(CONNECTTIMEOUT_MS, CONNECT_TIMEOUT_MS) &&
 	    SET(BUFFERSIZE, READ_SIZE) && SET(ERRORBUFFER, attempt->problem) &&
-	    SET(OPENSOCKETFUNCTION, open_socket) && SET(PREREQFUNCTION, before_request) &&
-	    SET(PREREQDATA, attempt) && SET(HEADERFUNCTION, transfer_header) &&
-	    SET(HEADERDATA, x) && SET(WRITEFUNCTION, transfer_receive) && SET(WRITEDATA, x);
+	    SET(OPENSOCKETFUNCTION, open_socket) && SET(OPENSOCKETDATA, attempt->connection) &&
+	    SET(PREREQFUNCTION, before_request) && SET(PREREQDATA, attempt) &&
+	    SET(HEADERFUNCTION, transfer_header) && SET(HEADERDATA, x) &&
+	    SET(WRITEFUNCTION, transfer_receive) && SET(WRITEDATA, x);
 }
 
 static CURLcode
@@ -152,26 +160,92 @@ explain(const struct attempt *attempt, CURLcode code)
 		    attempt->repeat_refused ? libcurl.easy_strerror(CURLE_GOT_NOTHING) : cause);
 }
 
+/* The connection may be NULL, for lack of memory. */
+static void
+attempt_open(struct attempt *attempt, struct exchange *x, struct server *server,
+    struct connection *connection)
+{
+	*attempt = (struct attempt){ .exchange = x, .server = server, .connection = connection };
+	x->end = EXCHANGE_COMPLETE;
+	attempt->added = connection != NULL && prepare(attempt) &&
+	    libcurl.multi_add_handle(connection->multi, connection->easy) == CURLM_OK;
+}
+
+static CURLcode
+attempt_finish(struct attempt *attempt)
+{
+	struct connection *connection = attempt->connection;
+	struct exchange *x = attempt->exchange;
+	CURLcode code = CURLE_OUT_OF_MEMORY;
+
+	if (attempt->added) {
+		code = drive(x, connection->multi);
+		if (code != CURLE_OK ||
+		    libcurl.easy_getinfo(
+			connection->easy, CURLINFO_ACTIVESOCKET, &connection->socket) != CURLE_OK)
+			connection->socket = CURL_SOCKET_BAD;
+		libcurl.multi_remove_handle(connection->multi, connection->easy);
+	}
+	if (connection != NULL) {
+		libcurl.easy_reset(connection->easy);
+		server_give_back(attempt->server, connection);
+	}
+	mg_buffer_free(&attempt->url);
+	if (code != CURLE_OK && x->end == EXCHANGE_COMPLETE)
+		explain(attempt, code);
+	return code;
+}
+
+static bool
+is_running(const struct attempt *attempt)
+{
+	int running = 0;
+
+	if (attempt->added)
+		libcurl.multi_perform(attempt->connection->multi, &running);
+	return running > 0;
+}
+
+int
+exchange_begin(struct exchange *x, struct server *server)
+{
+	struct connection *connection = server_take(server);
+	struct head_start *head;
+
+	if (connection == NULL)
+		return -1;
+	if (connection->socket == CURL_SOCKET_BAD ||
+	    (head = x->head_start = malloc(sizeof *head)) == NULL) {
+		server_give_back(server, connection);
+		return -1;
+	}
+	outcome_clear(x->outcome = &head->failure);
+	attempt_open(&head->attempt, x, server, connection);
+	return is_running(&head->attempt) ? connection->socket : -1;
+}
+
+/* Without a status, it may yet have to start a private mgd. */
+bool
+exchange_ready(struct exchange *x)
+{
+	return x->head_start != NULL && !is_running(&x->head_start->attempt) && x->status != 0;
+}
+
 static CURLcode
 try_once(struct exchange *x, struct server *server)
 {
-	struct attempt attempt = { .exchange = x, .server = server };
-	struct connection *connection = attempt.connection = server_take(server);
-	CURLcode code = CURLE_OUT_OF_MEMORY;
+	struct head_start *head = x->head_start;
+	struct attempt attempt;
+	CURLcode code;
 
-	x->end = EXCHANGE_COMPLETE;
-	if (connection != NULL) {
-		if (prepare(&attempt) &&
-		    libcurl.multi_add_handle(connection->multi, connection->easy) == CURLM_OK) {
-			code = drive(x, connection->multi);
-			libcurl.multi_remove_handle(connection->multi, connection->easy);
-		}
-		libcurl.easy_reset(connection->easy);
-		server_give_back(server, connection);
+	if (head == NULL) {
+		attempt_open(&attempt, x, server, server_take(server));
+		return attempt_finish(&attempt);
 	}
-	mg_buffer_free(&attempt.url);
-	if (code != CURLE_OK && x->end == EXCHANGE_COMPLETE)
-		explain(&attempt, code);
+	*x->outcome = head->failure;
+	x->head_start = NULL;
+	code = attempt_finish(&head->attempt);
+	free(head);
 	return code;
 }
 

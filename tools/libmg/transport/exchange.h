@@ -41,10 +41,17 @@ struct exchange {
 	struct mg_buffer fields; /* name, NUL, value, NUL, and so on */
 	struct mg_buffer body; /* of a download, only the last EXCHANGE_TAIL bytes */
 	struct mgc_outcome *outcome;
+	struct head_start *head_start;
 };
 
 #define EXCHANGE_TAIL 8
 
+/* Writes the request now, if a kept connection lets it do so without waiting. The exchange must
+ * then stay where it is until exchange_run(), which must follow, on any thread. Returns the socket
+ * on which a reply is awaited, or -1. */
+int exchange_begin(struct exchange *, struct server *);
+/* After that: reads what has come, and returns whether exchange_run() would not wait. */
+bool exchange_ready(struct exchange *);
 /* True if a whole reply came, whatever its status. Sets the outcome's http_status. */
 bool exchange_run(struct exchange *, struct server *, struct mgc_outcome *);
 void exchange_free(struct exchange *);

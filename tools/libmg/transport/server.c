@@ -153,6 +153,7 @@ connection_new(void)
 
 	if (connection == NULL)
 		return NULL;
+	connection->socket = CURL_SOCKET_BAD;
 	connection->multi = libcurl.multi_init();
 	connection->easy = libcurl.easy_init();
 	if (connection->multi != NULL && connection->easy != NULL)

@@ -11,6 +11,7 @@
 struct connection {
 	CURLM *multi;
 	CURL *easy;
+	curl_socket_t socket; /* that which the last exchange left open, or CURL_SOCKET_BAD */
 	struct connection *next;
 };
 
