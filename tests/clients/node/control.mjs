@@ -4,7 +4,7 @@ import { readdir } from "node:fs/promises";
 import { createServer } from "node:net";
 import { Worker } from "node:worker_threads";
 import { Database, migrate, newQueryId, QueryCancelledError, RemoteDatabase } from "mudguard";
-import { ENDLESS, executing, stateOf, stored, test, until } from "./common.mjs";
+import { ENDLESS, executing, series, stateOf, stored, test, until } from "./common.mjs";
 
 const CANCELLED = { name: "QueryCancelledError", code: "QUERY_CANCELLED", committed: false };
 
@@ -114,14 +114,60 @@ test("collecting garbage stops no query, and finished ones keep no descriptor", 
   assert.equal((await result).code, "QUERY_CANCELLED");
 });
 
-test("terminating a worker thread cancels its query", async (db, { tenant }) => {
-  const queryId = newQueryId();
-  const code = `import("mudguard")
-    .then(({ Database }) => Database.open(process.env.DATA, { tenant: "${tenant}" }))
-    .then((db) => db.sql("${ENDLESS}", { queryId: "${queryId}" }))`;
-  const worker = new Worker(code, { eval: true });
+// Without a connection the query gets a thread; with one, the worker's blocked loop still holds it.
+for (const before of ["0", 'db.sql("SELECT 1")']) {
+  test(`terminating a worker thread cancels its query, after ${before}`, async (db, { tenant }) => {
+    const queryId = newQueryId();
+    const code = `import("mudguard").then(async ({ Database }) => {
+      const db = await Database.open(process.env.DATA, { tenant: "${tenant}" });
+      await ${before};
+      db.sql("${ENDLESS}", { queryId: "${queryId}" });
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0);
+    })`;
+    const worker = new Worker(code, { eval: true });
 
-  await executing(db, queryId);
-  await worker.terminate();
-  await until(async () => (await stateOf(db, queryId)) === "cancelled");
+    await executing(db, queryId);
+    await worker.terminate();
+    await until(async () => (await stateOf(db, queryId)) === "cancelled");
+  });
+}
+
+test("the loop has a turn during every query, even one that is over at once", async (db) => {
+  const signal = AbortSignal.abort();
+
+  for (const options of [{}, { signal }]) {
+    let turns = 0;
+    let counter = setImmediate(function count() {
+      turns++;
+      counter = setImmediate(count);
+    });
+    for (let i = 0; i < 50; i++) await db.sql("SELECT 1", options).catch(() => {});
+    clearImmediate(counter);
+    assert.ok(turns >= 25, `${turns} turns`);
+  }
+});
+
+test("an abort and the deadline stop the building of rows, and keep the receipt", async (db) => {
+  const sql = `INSERT INTO t VALUES (1); ${series(100_000)} SELECT n AS watched FROM c`;
+  const stopped = async (options, onFirstRow) => {
+    const set = () => delete Object.prototype.watched && onFirstRow();
+    // oxlint-disable-next-line no-extend-native
+    Object.defineProperty(Object.prototype, "watched", { configurable: true, set });
+    const { name, code, committed } = await db.sql(sql, options).catch((error) => error);
+    assert.equal("watched" in {}, false, "no row was built");
+    return [name, code, committed];
+  };
+  const controller = new AbortController();
+  const block = (ms) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
+
+  assert.deepEqual(await stopped({ signal: controller.signal }, () => controller.abort()), [
+    "QueryCancelledError",
+    "QUERY_CANCELLED_AFTER_COMMIT",
+    true,
+  ]);
+  assert.deepEqual(await stopped({ timeoutMs: 3000 }, () => block(3000)), [
+    "QueryTimeoutError",
+    "DEADLINE_AFTER_COMMIT",
+    true,
+  ]);
 });

@@ -1,3 +1,4 @@
+#include "tools/node/addon/bridge/environment.h"
 #include "tools/node/addon/bridge/job.h"
 #include "tools/node/addon/exports.h"
 
@@ -12,7 +13,7 @@ new_id(napi_env env, napi_callback_info info)
 }
 
 static const struct export own_exports[] = { { "newId", new_id }, { "release", box_give_up },
-	{ 0 } };
+	{ "setMakers", environment_set_makers }, { 0 } };
 
 NAPI_MODULE_INIT()
 {
@@ -20,7 +21,7 @@ NAPI_MODULE_INIT()
 		result_exports, call_exports, migrate_exports, NULL };
 	napi_value function = NULL;
 
-	if (!jobs_start(env)) {
+	if (!environment_start(env) || !jobs_start(env)) {
 		napi_throw_error(env, NULL, "could not start a thread");
 		return NULL;
 	}

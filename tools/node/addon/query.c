@@ -38,7 +38,6 @@ static const struct field statement_item = { .type = FIELD_OBJECT, .inner = stat
 #define STRUCT struct mgc_request
 /* What a method decides. */
 static const struct field task_fields[] = {
-	{ FIELD("statement", OBJECT, statement), .inner = statement_fields },
 	{ FIELD("action", CHOICE, action), .choices = actions },
 	{ FIELD("format", CHOICE, format), .choices = formats },
 	{ LIST("batch", &statement_item, batch, batch_count) },
@@ -81,6 +80,7 @@ free_query(void *query)
 
 static const struct box_kind query_kind = { .stop = interrupt_query, .free = free_query };
 
+/* (db, options, task, sql, params, names) */
 static napi_value
 query_new(napi_env env, napi_callback_info info)
 {
@@ -90,37 +90,56 @@ query_new(napi_env env, napi_callback_info info)
 	struct arena arena = { 0 };
 	napi_value out = NULL;
 
-	/* The task is read last, because no getter may run once its blobs are borrowed. */
-	if (db != NULL && read_object(env, &arena, args.at[2], option_fields, &request) &&
-	    read_object(env, &arena, args.at[1], task_fields, &request)) {
-		struct mgc_query *query = mgc_query_new(db->pointer, &request);
-
-		if ((out = box_wrap(env, &query_kind, query, NULL)) != NULL)
-			js_set(env, out, "id", js_text(env, mgc_query_id(query)));
-	}
+	/* The options are read first, because no getter may run once a blob is borrowed. */
+	if (db != NULL && read_object(env, &arena, args.at[1], option_fields, &request) &&
+	    read_object(env, &arena, args.at[2], task_fields, &request) &&
+	    read_values(env, &arena, &args.at[3], statement_fields, &request.statement))
+		out = box_hold(env, &query_kind, mgc_query_new(db->pointer, &request));
 	arena_free(&arena);
 	return out;
+}
+
+static napi_value
+query_id(napi_env env, napi_callback_info info)
+{
+	struct box *box = box_of(env, js_arguments(env, info).at[0]);
+
+	return box != NULL ? js_text(env, mgc_query_id(box->pointer)) : NULL;
+}
+
+static int
+run_begin(struct job *job)
+{
+	return mgc_query_send(job->box->pointer);
+}
+
+static bool
+run_finish(struct job *job)
+{
+	return mgc_query_try(job->box->pointer) != NULL;
 }
 
 static void
 run_work(struct job *job)
 {
-	job->outcome.kind = mgc_query_run(job->box->pointer)->outcome.kind;
+	mgc_query_run(job->box->pointer);
 }
 
 /* The outcome is fetched only if it is wanted: it costs more than a small result. */
 static napi_value
 run_value(napi_env env, struct job *job)
 {
-	return js_boolean(env, job->outcome.kind == MGC_OK);
+	return js_boolean(env, mgc_query_wait(job->box->pointer, 0)->outcome.kind == MGC_OK);
 }
 
 static napi_value
 query_run(napi_env env, napi_callback_info info)
 {
-	static const struct job_kind kind = {
-		.work = run_work, .value = run_value, .silent = true
-	};
+	static const struct job_kind kind = { .begin = run_begin,
+		.finish = run_finish,
+		.work = run_work,
+		.value = run_value,
+		.silent = true };
 
 	return job_run(env, info, &kind);
 }
@@ -160,6 +179,7 @@ query_interrupt(napi_env env, napi_callback_info info)
 
 	if (box != NULL)
 		mgc_query_interrupt(box->pointer);
+	jobs_hand_over(env);
 	return NULL;
 }
 
@@ -173,6 +193,7 @@ query_stream(napi_env env, napi_callback_info info)
 
 const struct export query_exports[] = {
 	{ "queryNew", query_new },
+	{ "queryId", query_id },
 	{ "queryRun", query_run },
 	{ "queryCancel", query_cancel },
 	{ "queryStatus", query_status },

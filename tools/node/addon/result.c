@@ -8,11 +8,18 @@
 #include "protocol/api/json.h"
 #include "protocol/text/text.h"
 #include "tools/node/addon/bridge/box.h"
+#include "tools/node/addon/bridge/environment.h"
+#include "tools/node/addon/bridge/outcome.h"
+#include "tools/node/addon/bridge/read.h"
 #include "tools/node/addon/exports.h"
 
 /* V8 keeps a whole string alive for any slice of it, so the joined one stays small. */
 #define JOINED_SIZE 16384
 #define MAX_JOINED_TEXT 512
+#define MAX_MADE 1024
+/* Arguments of the makers, before those that repeat. */
+#define RUN_PARTS 2
+#define TABLE_PARTS 3
 
 /* Also in src/rows.ts. */
 enum tag {
@@ -25,9 +32,8 @@ enum tag {
 };
 
 struct run {
-	napi_value made;
-	uint32_t made_count;
-	size_t joined_length;
+	size_t made_count, joined_length;
+	napi_value parts[RUN_PARTS + MAX_MADE];
 	char joined[JOINED_SIZE];
 };
 
@@ -62,9 +68,9 @@ utf16_length(const char *bytes, size_t length)
 }
 
 static enum tag
-add_made(napi_env env, struct run *run, napi_value value, enum tag tag)
+add_made(struct run *run, napi_value value, enum tag tag)
 {
-	napi_set_element(env, run->made, run->made_count++, value);
+	run->parts[RUN_PARTS + run->made_count++] = value;
 	return tag;
 }
 
@@ -74,10 +80,9 @@ add_text(napi_env env, struct run *run, const struct mgc_value *value, double *n
 	long units = utf16_length(value->bytes, value->length);
 
 	if (units < 0)
-		return add_made(
-		    env, run, js_buffer(env, value->bytes, value->length), TAG_RAW_TEXT);
+		return add_made(run, js_buffer(env, value->bytes, value->length), TAG_RAW_TEXT);
 	if (value->length > MAX_JOINED_TEXT)
-		return add_made(env, run, js_string(env, value->bytes, value->length), TAG_MADE);
+		return add_made(run, js_string(env, value->bytes, value->length), TAG_MADE);
 	memcpy(run->joined + run->joined_length, value->bytes, value->length);
 	run->joined_length += value->length;
 	*number = (double)units;
@@ -92,17 +97,23 @@ add_value(napi_env env, struct run *run, const struct mgc_value *value, double *
 		*number = (double)value->integer;
 		return is_safe(value->integer)
 		    ? TAG_INTEGER
-		    : add_made(env, run, js_bigint(env, value->integer), TAG_MADE);
+		    : add_made(run, js_bigint(env, value->integer), TAG_MADE);
 	case MGC_REAL:
 		*number = value->real;
 		return TAG_REAL;
 	case MGC_TEXT:
 		return add_text(env, run, value, number);
 	case MGC_BLOB:
-		return add_made(env, run, js_buffer(env, value->bytes, value->length), TAG_MADE);
+		return add_made(run, js_buffer(env, value->bytes, value->length), TAG_MADE);
 	default:
 		return TAG_NULL;
 	}
+}
+
+static bool
+has_room(const struct run *run)
+{
+	return run->made_count < MAX_MADE && run->joined_length <= JOINED_SIZE - MAX_JOINED_TEXT;
 }
 
 /* (query, table, first, tags, numbers), where the last two have one length. */
@@ -114,7 +125,6 @@ query_values(napi_env env, napi_callback_info info)
 	const struct mgc_table *table;
 	size_t room, count = 0, total;
 	void *tags, *numbers;
-	napi_value out;
 	uint32_t index;
 	int64_t first;
 	struct run run;
@@ -127,49 +137,56 @@ query_values(napi_env env, napi_callback_info info)
 		return NULL;
 	table = &result->tables[index];
 	total = table->row_count * table->column_count;
-	run.made = js_array(env);
 	run.made_count = run.joined_length = 0;
-	for (size_t at = first;
-	     at < total && count < room && run.joined_length <= JOINED_SIZE - MAX_JOINED_TEXT;
-	     at++, count++)
+	for (size_t at = first; at < total && count < room && has_room(&run); at++, count++)
 		((uint8_t *)tags)[count] =
 		    add_value(env, &run, &table->values[at], (double *)numbers + count);
-	out = js_object(env);
-	js_set(env, out, "count", js_number(env, (double)count));
-	js_set(env, out, "joined", js_string(env, run.joined, run.joined_length));
-	js_set(env, out, "made", run.made);
-	return out;
+	run.parts[0] = js_number(env, (double)count);
+	run.parts[1] = js_string(env, run.joined, run.joined_length);
+	return environment_make(env, MAKE_RUN, run.parts, RUN_PARTS + run.made_count);
 }
 
 static napi_value
 describe_table(napi_env env, const struct mgc_table *table)
 {
-	napi_value out = js_object(env), columns = js_array(env);
+	size_t count = TABLE_PARTS + 2 * table->column_count;
+	struct arena arena = { 0 };
+	napi_value *parts = arena_alloc(env, &arena, count, sizeof(napi_value)), out;
 
+	if (parts == NULL)
+		return NULL;
+	parts[0] = js_number(env, (double)table->row_count);
+	parts[1] = js_number(env, (double)table->rows_changed);
+	parts[2] = table->inserted ? js_bigint(env, table->last_insert_rowid) : js_null(env);
 	for (size_t i = 0; i < table->column_count; i++) {
-		napi_value column = js_object(env);
-
-		js_set(env, column, "name", js_text(env, table->columns[i].name));
-		js_set(env, column, "type", js_text(env, table->columns[i].type));
-		napi_set_element(env, columns, i, column);
+		parts[TABLE_PARTS + 2 * i] = js_text(env, table->columns[i].name);
+		parts[TABLE_PARTS + 2 * i + 1] = js_text(env, table->columns[i].type);
 	}
-	js_set(env, out, "columns", columns);
-	js_set(env, out, "rowCount", js_number(env, (double)table->row_count));
-	js_set(env, out, "rowsChanged", js_number(env, (double)table->rows_changed));
-	if (table->inserted)
-		js_set(env, out, "lastInsertRowid", js_bigint(env, table->last_insert_rowid));
+	out = environment_make(env, MAKE_TABLE, parts, count);
+	arena_free(&arena);
 	return out;
 }
 
+/* (query, index): undefined past the last one. */
 static napi_value
-query_tables(napi_env env, napi_callback_info info)
+query_table(napi_env env, napi_callback_info info)
+{
+	struct js_arguments args = js_arguments(env, info);
+	const struct mgc_result *result = result_of(env, args.at[0]);
+	uint32_t index;
+
+	if (result == NULL || napi_get_value_uint32(env, args.at[1], &index) != napi_ok ||
+	    index >= result->table_count)
+		return NULL;
+	return describe_table(env, &result->tables[index]);
+}
+
+static napi_value
+query_receipt(napi_env env, napi_callback_info info)
 {
 	const struct mgc_result *result = result_of(env, js_arguments(env, info).at[0]);
-	napi_value out = js_array(env);
 
-	for (size_t i = 0; result != NULL && i < result->table_count; i++)
-		napi_set_element(env, out, i, describe_table(env, &result->tables[i]));
-	return out;
+	return result != NULL ? js_receipt(env, &result->outcome.receipt) : NULL;
 }
 
 static napi_value
@@ -178,6 +195,18 @@ query_outcome(napi_env env, napi_callback_info info)
 	const struct mgc_result *result = result_of(env, js_arguments(env, info).at[0]);
 
 	return result != NULL ? js_outcome(env, &result->outcome) : NULL;
+}
+
+/* Null while the result is still wanted. */
+static napi_value
+query_lapse(napi_env env, napi_callback_info info)
+{
+	struct box *box = box_of(env, js_arguments(env, info).at[0]);
+	struct mgc_outcome outcome;
+
+	if (box == NULL)
+		return NULL;
+	return mgc_query_wanted(box->pointer, &outcome) ? js_null(env) : js_outcome(env, &outcome);
 }
 
 static napi_value
@@ -207,8 +236,10 @@ query_details(napi_env env, napi_callback_info info)
 
 const struct export result_exports[] = {
 	{ "queryOutcome", query_outcome },
-	{ "queryTables", query_tables },
+	{ "queryReceipt", query_receipt },
+	{ "queryTable", query_table },
 	{ "queryValues", query_values },
+	{ "queryLapse", query_lapse },
 	{ "queryBody", query_body },
 	{ "queryDetails", query_details },
 	{ 0 },

@@ -1,5 +1,6 @@
 // The addon, which addon/ builds on libmg. Its promises report a failure in the outcome.
 import { createRequire } from "node:module";
+import { makers } from "./makers.js";
 import type { Capabilities, Column, Receipt, TransactionState } from "./values.js";
 
 export type ErrorKind =
@@ -38,7 +39,8 @@ interface Box<Name> {
   readonly [pointsTo]: Name;
 }
 export type NativeDb = Box<"db">;
-export type NativeQuery = Box<"query"> & { readonly id: string };
+/** A number, which only `release` gives up. It may then come to name another query. */
+export type NativeQuery = number & Box<"query">;
 export type NativeCall = Box<"call">;
 export type NativeRun = Box<"run">;
 
@@ -46,7 +48,13 @@ export interface NativeTable {
   columns: Column[];
   rowCount: number;
   rowsChanged: number;
-  lastInsertRowid?: bigint;
+  lastInsertRowid: bigint | null;
+}
+
+export interface NativeRunOfValues {
+  count: number;
+  joined: string;
+  made: (string | bigint | Buffer)[];
 }
 
 export interface CallEvent {
@@ -65,6 +73,7 @@ type MigrateEvent =
 
 interface Addon {
   version: string;
+  setMakers(given: typeof makers): void;
   newId(): string;
   release(box: Box<unknown>): void;
 
@@ -84,7 +93,15 @@ interface Addon {
   };
   setDefaultTimeout(db: NativeDb, timeoutMs: number | null): void;
 
-  queryNew(db: NativeDb, task: object, options: object): NativeQuery;
+  queryNew(
+    db: NativeDb,
+    options: object | undefined,
+    task: object | undefined,
+    sql: string | undefined,
+    params: readonly unknown[] | undefined,
+    names: string[] | undefined,
+  ): NativeQuery;
+  queryId(query: NativeQuery): string;
   /** Whether it succeeded. */
   queryRun(query: NativeQuery): Promise<boolean>;
   queryOutcome(query: NativeQuery): Outcome;
@@ -92,14 +109,17 @@ interface Addon {
   queryStatus(query: NativeQuery): Promise<Answer>;
   queryInterrupt(query: NativeQuery): void;
   queryStream(query: NativeQuery): number;
-  queryTables(query: NativeQuery): NativeTable[];
+  queryReceipt(query: NativeQuery): Receipt;
+  queryTable(query: NativeQuery, index: number): NativeTable | undefined;
   queryValues(
     query: NativeQuery,
     table: number,
     first: number,
     tags: Uint8Array,
     numbers: Float64Array,
-  ): { count: number; joined: string; made: (string | bigint | Buffer)[] };
+  ): NativeRunOfValues;
+  /** Why its result is no longer wanted, if it is not. */
+  queryLapse(query: NativeQuery): Outcome | null;
   queryBody(query: NativeQuery): Buffer;
   queryDetails(query: NativeQuery): {
     nextCursor: string | null;
@@ -138,3 +158,4 @@ function load(): Addon {
 }
 
 export const native = load();
+native.setMakers(makers);

@@ -1,9 +1,11 @@
+import { setImmediate } from "node:timers/promises";
 import { checked, errorOf, unsent, valueOf } from "./errors.js";
-import { native, type Answer, type NativeDb, type NativeQuery } from "./native.js";
-import type { RowOptions, SharedOptions, SqlArguments } from "./options.js";
-import { nativeTask, optionsOf, type Task } from "./request.js";
+import { native, type Answer, type NativeDb, type NativeQuery, type Outcome } from "./native.js";
+import type { SharedOptions, SqlArguments } from "./options.js";
+import { newQuery, optionsOf, type Task } from "./request.js";
+import { TablesBuilder } from "./rows.js";
 import { checkSignal, unwatch, watch } from "./signals.js";
-import type { CancelOutcome, QueryStatus } from "./values.js";
+import type { CancelOutcome, QueryStatus, Table } from "./values.js";
 
 /** A running query. */
 export interface Query<T> {
@@ -29,7 +31,7 @@ export interface Route {
 }
 
 /** Takes a successful query's result out of the addon. */
-export type Reader<T> = (query: NativeQuery, as: RowOptions) => T | Promise<T>;
+export type Reader<T> = (query: NativeQuery, tables: Table<unknown>[]) => T;
 
 export function statusOf(answer: Answer): QueryStatus {
   valueOf(answer);
@@ -38,6 +40,15 @@ export function statusOf(answer: Answer): QueryStatus {
 
 export function cancelOutcomeOf(answer: Answer): CancelOutcome {
   return statusOf(answer).cancelOutcome!;
+}
+
+function unconverted(query: NativeQuery, cause: Error): Outcome {
+  return {
+    ...native.queryOutcome(query),
+    kind: "serialization",
+    code: "SERIALIZATION_FAILED",
+    message: `the result could not be converted: ${cause.message}`,
+  };
 }
 
 function hasEnded(route: Route | undefined): boolean {
@@ -76,19 +87,19 @@ export class RunningQuery<T> implements Query<T> {
   }
 
   readonly interrupt = (): void => {
-    if (this.#native) native.queryInterrupt(this.#native);
+    if (this.#native !== undefined) native.queryInterrupt(this.#native);
     this.#skipWait();
   };
 
   async cancel(): Promise<CancelOutcome> {
-    if (!this.#native) return "already_finished";
+    if (this.#native === undefined) return "already_finished";
     const answer = await native.queryCancel(this.#native);
     this.#skipWait();
     return cancelOutcomeOf(answer);
   }
 
   async status(): Promise<QueryStatus> {
-    if (this.#native) return statusOf(await native.queryStatus(this.#native));
+    if (this.#native !== undefined) return statusOf(await native.queryStatus(this.#native));
     return statusOf(await checked(() => native.status(this.#route.db, this.#sentId ?? this.id)));
   }
 
@@ -99,17 +110,14 @@ export class RunningQuery<T> implements Query<T> {
     begin: (query: NativeQuery) => void,
   ): Promise<T> {
     const { db, defaults, order } = this.#route;
-    const { params, signal, arrays, bigints, ...options } = optionsOf(given);
+    const options = optionsOf(given);
+    const { signal, arrays, bigints, idempotencyKey } = options;
 
     if (hasEnded(this.#route)) throw unsent("usage", "CLOSED", "the transaction has ended");
     checkSignal(signal);
-    if (defaults) {
-      options.timeoutMs ??= defaults.timeoutMs;
-      options.transportTimeoutMs ??= defaults.transportTimeoutMs;
-    }
-    const query = checked(() => native.queryNew(db, nativeTask(task, params), options));
+    const query = checked(() => newQuery(db, task, options, defaults));
     this.#native = query;
-    this.id = query.id;
+    this.id = native.queryId(query);
     const turn = order && this.#takeTurn(order);
     try {
       watch(signal, this.interrupt);
@@ -117,22 +125,18 @@ export class RunningQuery<T> implements Query<T> {
       if (turn) await turn.ready;
       begin(query);
       const succeeded = await native.queryRun(query);
-      if (options.idempotencyKey) this.#sentId = native.queryOutcome(query).receipt.queryId;
-      if (!succeeded) {
-        const aborted = [signal, defaults?.signal].find((one) => one?.aborted);
-        throw errorOf(native.queryOutcome(query), aborted?.reason);
-      }
+      if (idempotencyKey) this.#sentId = native.queryReceipt(query).queryId;
+      let failure = succeeded ? null : native.queryOutcome(query);
       try {
-        return await read(query, { arrays, bigints });
+        for (const builder = new TablesBuilder(query, { arrays, bigints }); !failure; ) {
+          if (builder.advance()) return read(query, builder.tables);
+          await setImmediate();
+          failure = native.queryLapse(query);
+        }
       } catch (cause) {
-        const message = `the result could not be converted: ${(cause as Error).message}`;
-        throw errorOf({
-          ...native.queryOutcome(query),
-          kind: "serialization",
-          code: "SERIALIZATION_FAILED",
-          message,
-        });
+        throw errorOf(unconverted(query, cause as Error));
       }
+      throw errorOf(failure, [signal, defaults?.signal].find((one) => one?.aborted)?.reason);
     } finally {
       unwatch(signal, this.interrupt);
       unwatch(defaults?.signal, this.interrupt);

@@ -11,7 +11,7 @@ import type {
 } from "./options.js";
 import { ignore, RunningQuery, type Query, type Reader, type Route } from "./query.js";
 import { optionsOf, type Task } from "./request.js";
-import { lastOf, readTables } from "./rows.js";
+import { lastOf } from "./rows.js";
 import type {
   BatchResult,
   BodyResult,
@@ -20,24 +20,26 @@ import type {
   Receipt,
   Row,
   SqlResult,
+  Table,
 } from "./values.js";
 
 const DEFAULT_PAGE_ROWS = 1000;
 
 export function readReceipt(query: NativeQuery): Receipt {
-  return native.queryOutcome(query).receipt;
+  return native.queryReceipt(query);
 }
 
-export async function readResult<R>(query: NativeQuery, as: RowOptions): Promise<SqlResult<R>> {
-  return Object.assign(lastOf(await readTables<R>(query, as)), { receipt: readReceipt(query) });
+export function readResult<R>(query: NativeQuery, tables: Table<unknown>[]): SqlResult<R> {
+  const { columns, rows, rowsChanged, lastInsertRowid } = lastOf<R>(tables);
+  return { columns, rows, rowsChanged, lastInsertRowid, receipt: readReceipt(query) };
 }
 
-async function readRows<R>(query: NativeQuery, as: RowOptions): Promise<R[]> {
-  return lastOf(await readTables<R>(query, as)).rows;
+function readRows<R>(_: NativeQuery, tables: Table<unknown>[]): R[] {
+  return lastOf<R>(tables).rows;
 }
 
-async function readPage<R>(query: NativeQuery, as: RowOptions): Promise<Page<R>> {
-  const { columns, rows, receipt } = await readResult<R>(query, as);
+function readPage<R>(query: NativeQuery, tables: Table<unknown>[]): Page<R> {
+  const { columns, rows, receipt } = readResult<R>(query, tables);
   const { nextCursor, offset, totalRows, expiresAtMs } = native.queryDetails(query);
   return { columns, rows, nextCursor, offset, totalRows, expiresAtMs, receipt };
 }
@@ -124,8 +126,8 @@ export class Queryable {
     batch: readonly (Statement | string)[],
     options?: Omit<SqlOptions, "params">,
   ): Promise<BatchResult<R>> {
-    return this.run({ batch }, options, async (query, as) => ({
-      tables: await readTables<R>(query, as),
+    return this.run({ batch }, options, (query, tables) => ({
+      tables: tables as Table<R>[],
       receipt: readReceipt(query),
     }));
   }
@@ -136,14 +138,9 @@ export class Queryable {
     options: SqlOptions & { idempotencyKey: string },
   ): Promise<SqlResult<R> & IdempotentResult> {
     if (options?.idempotencyKey === undefined) throw misuse("idempotencyKey is missing");
-    return this.run({ sql }, options, async (query, as) => {
+    return this.run({ sql }, options, (query, tables) => {
       const { replayed, originalQueryId, expiresAtMs } = native.queryDetails(query);
-      return {
-        ...(await readResult<R>(query, as)),
-        replayed,
-        originalQueryId,
-        expiresAtMs,
-      };
+      return { ...readResult<R>(query, tables), replayed, originalQueryId, expiresAtMs };
     });
   }
 

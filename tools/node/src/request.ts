@@ -1,6 +1,7 @@
 // What addon/query.c reads.
 import { misuse } from "./errors.js";
-import type { PageOptions, SqlArguments, Statement } from "./options.js";
+import { native, type NativeDb, type NativeQuery } from "./native.js";
+import type { PageOptions, SharedOptions, SqlArguments, Statement } from "./options.js";
 import type { Params } from "./values.js";
 
 /** What a method asks for, as against the options of its caller. */
@@ -21,22 +22,54 @@ export function optionsOf(given: SqlArguments | undefined): PageOptions {
   return Array.isArray(given) ? { params: given } : (given as PageOptions);
 }
 
-function statementOf(sql: string | undefined, params: Params | undefined): object {
-  if (params === undefined || Array.isArray(params)) return { sql, params };
+interface NativeStatement {
+  sql: string | undefined;
+  params: readonly unknown[] | undefined;
+  names: string[] | undefined;
+}
+
+function statementOf(sql: string | undefined, params: Params | undefined): NativeStatement {
+  if (params === undefined || Array.isArray(params)) return { sql, params, names: undefined };
   if (Object.prototype.toString.call(params) !== "[object Object]") {
     throw misuse("params must be an array, or an object of names and values");
   }
   const names = Object.keys(params);
-  return { sql, names, params: names.map((name) => (params as Record<string, unknown>)[name]) };
+  return { sql, params: names.map((name) => (params as Record<string, unknown>)[name]), names };
 }
 
-export function nativeTask({ sql, batch, ...rest }: Task, params: Params | undefined): object {
-  if (batch?.length === 0) throw misuse("a batch needs a statement");
-  return {
-    statement: statementOf(sql, params),
-    batch: batch?.map((one) =>
-      typeof one === "string" ? { sql: one } : statementOf(one.sql, one.params),
-    ),
-    ...rest,
-  };
+function batchOf(batch: NonNullable<Task["batch"]>): NativeStatement[] {
+  if (batch.length === 0) throw misuse("a batch needs a statement");
+  return batch.map((one) =>
+    typeof one === "string" ? statementOf(one, undefined) : statementOf(one.sql, one.params),
+  );
+}
+
+/** A copy without those keys, or undefined if it has no others: the addon reads objects slowly. */
+function without(object: object, keys: readonly string[]): Record<string, unknown> | undefined {
+  let rest: Record<string, unknown> | undefined;
+  for (const key of Object.keys(object)) {
+    if (!keys.includes(key)) (rest ??= {})[key] = (object as Record<string, unknown>)[key];
+  }
+  return rest;
+}
+
+const READ_HERE = { task: ["sql"], options: ["params", "signal", "arrays", "bigints"] };
+
+export function newQuery(
+  db: NativeDb,
+  task: Task,
+  given: PageOptions,
+  defaults: SharedOptions | undefined,
+): NativeQuery {
+  const { sql, params, names } = statementOf(task.sql, given.params);
+  const rest = without(task, READ_HERE.task);
+  let options = without(given, READ_HERE.options);
+
+  if (task.batch !== undefined) rest!.batch = batchOf(task.batch);
+  if (defaults) {
+    options ??= {};
+    options.timeoutMs ??= defaults.timeoutMs;
+    options.transportTimeoutMs ??= defaults.transportTimeoutMs;
+  }
+  return native.queryNew(db, options, rest, sql, params, names);
 }

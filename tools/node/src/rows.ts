@@ -1,5 +1,4 @@
 // Builds rows from the runs of values that addon/result.c describes.
-import { setImmediate } from "node:timers/promises";
 import { native, type NativeQuery, type NativeTable } from "./native.js";
 import type { RowOptions } from "./options.js";
 import { RawText, type Table, type Value } from "./values.js";
@@ -25,31 +24,35 @@ type AnyRow = Record<string | number, Value>;
 
 class RowBuilder {
   readonly rows: AnyRow[] = [];
-  /** How many values it has taken. */
-  taken = 0;
+  /** How many values it has yet to take. */
+  left: number;
+  #taken = 0;
   readonly #keys: (string | number)[];
   readonly #bigints: boolean;
   readonly #arrays: boolean;
   #row: AnyRow | undefined;
 
-  constructor({ columns }: NativeTable, { arrays, bigints }: RowOptions) {
+  constructor({ columns, rowCount }: NativeTable, { arrays, bigints }: RowOptions) {
+    this.left = rowCount * columns.length;
     this.#keys = columns.map(({ name }, index) => (arrays ? index : name));
     this.#bigints = bigints === true;
     this.#arrays = arrays === true;
   }
 
-  /** Has every column as its own property, so even "__proto__" is only data. */
+  /** A column named "__proto__" must be an own property before it is set, to be only data. */
   #blank(): AnyRow {
     const first = this.rows[0];
     if (this.#arrays) return this.#keys.slice() as unknown as AnyRow;
-    return first ? { ...first } : Object.fromEntries(this.#keys.map((key) => [key, null]));
+    if (first) return { ...first };
+    if (!this.#keys.includes("__proto__")) return {};
+    return Object.fromEntries(this.#keys.map((key) => [key, null]));
   }
 
   take(query: NativeQuery, table: number): void {
-    const { count, joined, made } = native.queryValues(query, table, this.taken, tags, numbers);
+    const { count, joined, made } = native.queryValues(query, table, this.#taken, tags, numbers);
     const keys = this.#keys;
     let row = this.#row!;
-    let column = this.taken % keys.length;
+    let column = this.#taken % keys.length;
     let textAt = 0;
     let madeAt = 0;
 
@@ -76,32 +79,46 @@ class RowBuilder {
       if (++column === keys.length) column = 0;
     }
     this.#row = row;
-    this.taken += count;
+    this.#taken += count;
+    this.left -= count;
   }
 }
 
 function rowidOf({ lastInsertRowid: id }: NativeTable, { bigints }: RowOptions) {
-  if (id === undefined) return null;
+  if (id === null) return null;
   return !bigints && Number.isSafeInteger(Number(id)) ? Number(id) : id;
 }
 
-export async function readTables<R>(query: NativeQuery, options: RowOptions): Promise<Table<R>[]> {
-  const tables: Table<R>[] = [];
-  let runs = 0;
+/** Takes a successful query's tables out of the addon. */
+export class TablesBuilder {
+  readonly tables: Table<unknown>[] = [];
+  readonly #query: NativeQuery;
+  readonly #options: RowOptions;
+  #builder: RowBuilder | undefined;
 
-  for (const table of native.queryTables(query)) {
-    const { columns, rowCount, rowsChanged } = table;
-    const builder = new RowBuilder(table, options);
-    while (builder.taken < rowCount * columns.length) {
-      builder.take(query, tables.length);
-      if (++runs % RUNS_PER_TURN === 0) await setImmediate();
-    }
-    const rows = builder.rows as R[];
-    tables.push({ columns, rows, rowsChanged, lastInsertRowid: rowidOf(table, options) });
+  constructor(query: NativeQuery, options: RowOptions) {
+    this.#query = query;
+    this.#options = options;
   }
-  return tables;
+
+  /** Works for a few milliseconds at most. Returns whether it has finished. */
+  advance(): boolean {
+    for (let runs = 0; runs < RUNS_PER_TURN; runs++) {
+      if (this.#builder && this.#builder.left > 0) {
+        this.#builder.take(this.#query, this.tables.length - 1);
+        continue;
+      }
+      const table = native.queryTable(this.#query, this.tables.length);
+      if (table === undefined) return true;
+      const { columns, rowsChanged } = table;
+      const { rows } = (this.#builder = new RowBuilder(table, this.#options));
+      this.tables.push({ columns, rows, rowsChanged, lastInsertRowid: rowidOf(table, this.#options) });
+    }
+    return false;
+  }
 }
 
-export function lastOf<R>(tables: Table<R>[]): Table<R> {
-  return tables.at(-1) ?? { columns: [], rows: [], rowsChanged: 0, lastInsertRowid: null };
+export function lastOf<R>(tables: Table<unknown>[]): Table<R> {
+  const last = tables[tables.length - 1] as Table<R> | undefined;
+  return last ?? { columns: [], rows: [], rowsChanged: 0, lastInsertRowid: null };
 }

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "tools/node/addon/bridge/environment.h"
+
 static void
 perform(struct box *box, void (*step)(struct task *))
 {
@@ -32,40 +34,76 @@ stop(struct task *task)
 	box_release(box);
 }
 
+void
+box_drop(struct box *box)
+{
+	if (box != NULL)
+		perform(box, stop);
+}
+
 static void
 finalize(napi_env env, void *box, void *hint)
 {
 	(void)env, (void)hint;
-	perform(box, stop);
+	box_drop(box);
+}
+
+static struct box *
+box_new(const struct box_kind *kind, void *pointer, struct box *parent)
+{
+	struct box *box = malloc(sizeof *box);
+
+	if (box != NULL)
+		*box = (struct box){ .references = 1,
+			.kind = kind,
+			.parent = box_retain(parent),
+			.pointer = pointer };
+	else if (kind->free != NULL)
+		kind->free(pointer);
+	return box;
+}
+
+static napi_value
+fail_to_own(napi_env env, struct box *box)
+{
+	box_release(box);
+	js_no_memory(env);
+	return NULL;
 }
 
 napi_value
 box_wrap(napi_env env, const struct box_kind *kind, void *pointer, struct box *parent)
 {
-	struct box *box = malloc(sizeof *box);
+	struct box *box = box_new(kind, pointer, parent);
 	napi_value object = js_object(env);
 
-	if (box != NULL) {
-		*box = (struct box){ .references = 1,
-			.kind = kind,
-			.parent = box_retain(parent),
-			.pointer = pointer };
-		if (napi_wrap(env, object, box, finalize, NULL, NULL) == napi_ok)
-			return object;
-		box_release(box);
-	} else if (kind->free != NULL) {
-		kind->free(pointer);
-	}
-	js_no_memory(env);
-	return NULL;
+	if (box == NULL || napi_wrap(env, object, box, finalize, NULL, NULL) != napi_ok)
+		return fail_to_own(env, box);
+	return object;
+}
+
+napi_value
+box_hold(napi_env env, const struct box_kind *kind, void *pointer)
+{
+	struct box *box = box_new(kind, pointer, NULL);
+	uint32_t number;
+
+	if (box == NULL || !held_add(&environment_of(env)->held, box, &number))
+		return fail_to_own(env, box);
+	return js_number(env, number);
 }
 
 struct box *
-box_of(napi_env env, napi_value object)
+box_of(napi_env env, napi_value owner)
 {
 	void *box = NULL;
+	uint32_t number;
 
-	if (napi_unwrap(env, object, &box) != napi_ok)
+	if (napi_get_value_uint32(env, owner, &number) == napi_ok)
+		box = held_find(&environment_of(env)->held, number);
+	else
+		napi_unwrap(env, owner, &box);
+	if (box == NULL)
 		js_usage(env, "the handle is closed");
 	return box;
 }
@@ -88,9 +126,14 @@ box_release(struct box *box)
 napi_value
 box_give_up(napi_env env, napi_callback_info info)
 {
-	void *box;
+	napi_value owner = js_arguments(env, info).at[0];
+	void *box = NULL;
+	uint32_t number;
 
-	if (napi_remove_wrap(env, js_arguments(env, info).at[0], &box) == napi_ok)
-		perform(box, stop);
+	if (napi_get_value_uint32(env, owner, &number) == napi_ok)
+		box = held_remove(&environment_of(env)->held, number);
+	else
+		napi_remove_wrap(env, owner, &box);
+	box_drop(box);
 	return NULL;
 }

@@ -1,4 +1,4 @@
-/* tools/node/addon/bridge/box.h: a pointer that a JavaScript object owns.
+/* tools/node/addon/bridge/box.h: a pointer that a JavaScript object, or number, owns.
  * Ownership: the object holds one reference, and so does each job and each child. The object can go
  * first: a worker thread that is terminated finalizes everything, whatever still runs. */
 #pragma once
@@ -25,11 +25,15 @@ struct box {
 
 /* Takes the pointer, even if it fails. The parent may be NULL. */
 napi_value box_wrap(napi_env, const struct box_kind *, void *pointer, struct box *parent);
+/* The same, but gives a number, which must be released. */
+napi_value box_hold(napi_env, const struct box_kind *, void *pointer);
 /* Borrowed. NULL, with an exception, if the object has given it up. */
 struct box *box_of(napi_env, napi_value);
-/* Both ignore NULL. */
+/* These ignore NULL. */
 struct box *box_retain(struct box *);
 void box_release(struct box *);
+/* Gives up the owner's reference, and stops the jobs on it. */
+void box_drop(struct box *);
 
 /* release(object): gives the pointer up now, rather than when the object is collected. */
 napi_value box_give_up(napi_env, napi_callback_info);

@@ -3,10 +3,17 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "tools/node/addon/bridge/environment.h"
+#include "tools/node/addon/bridge/watch.h"
+
 /* The way back to one environment: the main thread's, or a worker's. */
 struct loop {
 	atomic_int references;
-	size_t pending; /* only the loop's thread touches it */
+	/* Only the loop's thread touches these. */
+	size_t pending; /* the jobs that the pool has */
+	struct watch *watch; /* NULL after teardown */
+	struct job *watched;
+	napi_async_context context;
 	pthread_mutex_t lock;
 	napi_threadsafe_function finished; /* under the lock; NULL after teardown */
 };
@@ -25,7 +32,9 @@ loop_end(napi_env env, void *data, void *hint)
 {
 	struct loop *loop = data;
 
-	(void)env, (void)hint;
+	(void)hint;
+	if (loop->context != NULL)
+		napi_async_destroy(env, loop->context);
 	pthread_mutex_lock(&loop->lock);
 	loop->finished = NULL;
 	pthread_mutex_unlock(&loop->lock);
@@ -64,59 +73,31 @@ answer_of(napi_env env, struct job *job)
 	return answer;
 }
 
+static void
+answer(napi_env env, struct job *job)
+{
+	napi_value value = answer_of(env, job);
+	bool thrown = false;
+
+	napi_is_exception_pending(env, &thrown);
+	if (thrown)
+		napi_get_and_clear_last_exception(env, &value);
+	(thrown ? napi_reject_deferred : napi_resolve_deferred)(env, job->deferred, value);
+}
+
 /* Without an environment, it is being torn down. */
 static void
 settle(napi_env env, napi_value function, void *context, void *data)
 {
 	struct job *job = data;
-	bool thrown = false;
 
 	(void)function, (void)context;
 	if (env != NULL) {
-		napi_value answer = answer_of(env, job);
-
-		napi_is_exception_pending(env, &thrown);
-		if (thrown)
-			napi_get_and_clear_last_exception(env, &answer);
-		(thrown ? napi_reject_deferred : napi_resolve_deferred)(env, job->deferred, answer);
+		answer(env, job);
 		if (--job->loop->pending == 0)
 			napi_unref_threadsafe_function(env, job->loop->finished);
 	}
 	job_free(job);
-}
-
-bool
-jobs_start(napi_env env)
-{
-	struct loop *loop = malloc(sizeof *loop);
-
-	if (loop == NULL)
-		return false;
-	*loop = (struct loop){ .references = 1, .lock = PTHREAD_MUTEX_INITIALIZER };
-	if (napi_create_threadsafe_function(env, NULL, NULL, js_text(env, "mudguard"), 0, 1, loop,
-		loop_end, NULL, settle, &loop->finished) != napi_ok) {
-		loop_release(loop);
-		return false;
-	}
-	return napi_unref_threadsafe_function(env, loop->finished) == napi_ok &&
-	    napi_set_instance_data(env, loop, NULL, NULL) == napi_ok && pool_start();
-}
-
-struct job *
-job_new(napi_env env, const struct job_kind *kind, napi_value subject)
-{
-	struct job *job = calloc(1, sizeof *job);
-
-	if (job == NULL) {
-		js_no_memory(env);
-		return NULL;
-	}
-	job->kind = kind;
-	if ((subject == NULL || (job->box = box_retain(box_of(env, subject))) != NULL) &&
-	    (job->input = arena_alloc(env, &job->arena, 1, kind->input_size)) != NULL)
-		return job;
-	job_free(job);
-	return NULL;
 }
 
 static void
@@ -137,24 +118,129 @@ work(struct task *task)
 	loop_release(loop); /* NOLINT(clang-analyzer-unix.Malloc): it cannot follow the count */
 }
 
+static void
+give_to_pool(napi_env env, struct job *job)
+{
+	if (env != NULL && job->loop->pending++ == 0)
+		napi_ref_threadsafe_function(env, job->loop->finished);
+	pool_submit(&job->task, work);
+}
+
+void
+jobs_hand_over(napi_env env)
+{
+	struct loop *loop = environment_of(env)->loop;
+	struct job *job = loop->watched;
+
+	if (job == NULL)
+		return;
+	loop->watched = NULL;
+	watch_stop(loop->watch);
+	give_to_pool(env, job);
+}
+
+/* Closing the callback's scope runs what awaited the promise. */
+static void
+settle_watched(napi_env env, struct job *job)
+{
+	napi_callback_scope callback;
+	napi_handle_scope values;
+
+	napi_open_handle_scope(env, &values);
+	napi_open_callback_scope(env, NULL, job->loop->context, &callback);
+	answer(env, job);
+	job_free(job);
+	napi_close_callback_scope(env, callback);
+	napi_close_handle_scope(env, values);
+}
+
+static void
+on_woken(napi_env env, void *arg)
+{
+	struct loop *loop = arg;
+	struct job *job = loop->watched;
+
+	loop->watched = NULL;
+	if (job != NULL && env != NULL && job->kind->finish(job))
+		settle_watched(env, job);
+	else if (job != NULL)
+		give_to_pool(env, job);
+	if (env == NULL) {
+		loop->watch = NULL;
+		loop_release(loop);
+	}
+}
+
+bool
+jobs_start(napi_env env)
+{
+	struct loop *loop = malloc(sizeof *loop);
+	napi_value name = js_text(env, "mudguard");
+
+	if (loop == NULL)
+		return false;
+	*loop = (struct loop){ .references = 1, .lock = PTHREAD_MUTEX_INITIALIZER };
+	if (napi_create_threadsafe_function(env, NULL, NULL, name, 0, 1, loop, loop_end, NULL,
+		settle, &loop->finished) != napi_ok) {
+		loop_release(loop);
+		return false;
+	}
+	environment_of(env)->loop = loop;
+	if (napi_async_init(env, NULL, name, &loop->context) == napi_ok &&
+	    (loop->watch = watch_new(env, on_woken, loop)) != NULL)
+		loop->references++;
+	return napi_unref_threadsafe_function(env, loop->finished) == napi_ok && pool_start();
+}
+
+struct job *
+job_new(napi_env env, const struct job_kind *kind, napi_value subject)
+{
+	struct job *job = calloc(1, sizeof *job);
+
+	if (job == NULL) {
+		js_no_memory(env);
+		return NULL;
+	}
+	job->kind = kind;
+	if ((subject == NULL || (job->box = box_retain(box_of(env, subject))) != NULL) &&
+	    (job->input = arena_alloc(env, &job->arena, 1, kind->input_size)) != NULL)
+		return job;
+	job_free(job);
+	return NULL;
+}
+
+/* One that is finished already is still settled in the next round, or a run of them would starve
+ * the loop. */
+static bool
+keep_on_loop(struct loop *loop, struct job *job)
+{
+	int fd;
+
+	if (job->kind->begin == NULL || loop->pending > 0 || loop->watch == NULL ||
+	    ((fd = job->kind->begin(job)) == -1 && !job->kind->finish(job)))
+		return false;
+	loop->watched = job;
+	watch_start(loop->watch, fd);
+	return true;
+}
+
 napi_value
 job_submit(napi_env env, struct job *job, bool ready)
 {
+	struct loop *loop = environment_of(env)->loop;
 	napi_value promise;
-	void *loop;
 
 	if (job == NULL)
 		return NULL;
-	if (!ready || napi_get_instance_data(env, &loop) != napi_ok ||
-	    napi_create_promise(env, &job->deferred, &promise) != napi_ok) {
+	if (!ready || napi_create_promise(env, &job->deferred, &promise) != napi_ok) {
 		job_free(job);
 		return NULL;
 	}
 	job->loop = loop;
-	job->loop->references++;
-	pool_submit(&job->task, work);
-	if (job->loop->pending++ == 0)
-		napi_ref_threadsafe_function(env, job->loop->finished);
+	loop->references++;
+	jobs_hand_over(env);
+	if (!keep_on_loop(loop, job))
+		give_to_pool(env, job);
 	return promise;
 }
 

@@ -1,6 +1,7 @@
 #include "tools/node/addon/bridge/pool.h"
 
 #include <pthread.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <time.h>
 
@@ -8,7 +9,7 @@
 
 struct sleeper {
 	LIST_ENTRY(sleeper) link;
-	pthread_cond_t woken;
+	sem_t woken; /* posted once by whoever takes it off the list */
 	bool listed;
 };
 
@@ -23,25 +24,31 @@ static bool
 doze(struct sleeper *self)
 {
 	struct timespec until;
-	bool patient = true;
+	bool woken;
 
 	clock_gettime(CLOCK_MONOTONIC, &until);
 	until.tv_sec += IDLE_SECONDS;
 	self->listed = true;
 	LIST_INSERT_HEAD(&sleepers, self, link);
-	while (self->listed && patient)
-		patient = pthread_cond_clockwait(&self->woken, &lock, CLOCK_MONOTONIC, &until) == 0;
-	if (self->listed)
+	pthread_mutex_unlock(&lock);
+	woken = sem_clockwait(&self->woken, CLOCK_MONOTONIC, &until) == 0;
+	pthread_mutex_lock(&lock);
+	if (self->listed) {
 		LIST_REMOVE(self, link);
-	return !self->listed;
+		return false;
+	}
+	while (!woken)
+		woken = sem_wait(&self->woken) == 0;
+	return true;
 }
 
 static void *
 serve(void *unused)
 {
-	struct sleeper self = { .woken = PTHREAD_COND_INITIALIZER };
+	struct sleeper self;
 	struct task *task;
 
+	sem_init(&self.woken, 0, 0);
 	pthread_mutex_lock(&lock);
 	do {
 		while ((task = STAILQ_FIRST(&tasks)) != NULL) {
@@ -53,7 +60,7 @@ serve(void *unused)
 	} while (doze(&self) || thread_count == 1);
 	thread_count--;
 	pthread_mutex_unlock(&lock);
-	pthread_cond_destroy(&self.woken);
+	sem_destroy(&self.woken);
 	return unused;
 }
 
@@ -98,9 +105,11 @@ pool_submit(struct task *task, void (*run)(struct task *))
 	if ((sleeper = LIST_FIRST(&sleepers)) != NULL) {
 		LIST_REMOVE(sleeper, link);
 		sleeper->listed = false;
-		pthread_cond_signal(&sleeper->woken);
 	} else {
 		add_thread();
 	}
 	pthread_mutex_unlock(&lock);
+	/* Under the lock, it would be woken only to wait for that. */
+	if (sleeper != NULL)
+		sem_post(&sleeper->woken);
 }

@@ -221,12 +221,25 @@ read_field(napi_env env, struct arena *arena, napi_value value, const char *name
 }
 
 bool
+read_values(napi_env env, struct arena *arena, const napi_value *values, const struct field *table,
+    void *out)
+{
+	for (; table->name != NULL; table++, values++)
+		if (type_of(env, *values) != napi_undefined &&
+		    !read_field(env, arena, *values, table->name, table, out))
+			return false;
+	return true;
+}
+
+bool
 read_object(
     napi_env env, struct arena *arena, napi_value object, const struct field *table, void *out)
 {
 	napi_value keys, key, value;
 	uint32_t count;
 
+	if (type_of(env, object) == napi_undefined)
+		return true;
 	if (napi_get_all_property_names(env, object, napi_key_own_only,
 		napi_key_enumerable | napi_key_skip_symbols, napi_key_numbers_to_strings,
 		&keys) != napi_ok ||

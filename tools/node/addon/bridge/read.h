@@ -44,7 +44,11 @@ extern const struct field text_item;
 	FIELD(key, LIST, member), .inner = (item), .count_offset = offsetof(STRUCT, count), \
 				  .item_size = sizeof *((STRUCT *)0)->member
 
-/* Properties that are undefined are left out. One that the table lacks is refused. */
+/* Properties that are undefined are left out, as is an undefined object. One that the table lacks
+ * is refused. */
 bool read_object(napi_env, struct arena *, napi_value, const struct field *table, void *out);
+/* The same, from one value for each of the table's fields. */
+bool read_values(
+    napi_env, struct arena *, const napi_value *, const struct field *table, void *out);
 bool read_text(napi_env, struct arena *, napi_value, const char *name, const char **out);
 bool read_positive(napi_env, napi_value, const char *name, int64_t *out);
