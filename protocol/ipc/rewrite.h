@@ -1,7 +1,6 @@
 /* protocol/ipc/rewrite.h: after a failed sync, Linux keeps the pages in its cache but marks them
- * clean, so a later sync succeeds without them. SQLite can come to rely on such pages in two ways:
- *   - WAL recovery finds a commit whose sync failed, and later commits are appended to it;
- *   - a checkpoint that readers cut short syncs nothing, and no later one copies its pages again.
+ * clean, so a later sync succeeds without them. SQLite comes to rely on such pages when WAL
+ * recovery finds a commit whose sync failed, and later commits are appended to it.
  * Writing the same bytes again makes the next sync cover them. Nobody else may write meanwhile.
  * The functions return SQLite's result codes. */
 #pragma once
@@ -11,5 +10,3 @@
 int mg_rewrite(const sqlite3_io_methods *, sqlite3_file *, sqlite3_int64 start, sqlite3_int64 end);
 /* The whole of an open WAL, which is then synced. */
 int mg_rewrite_wal(sqlite3 *);
-/* sqlite3_wal_checkpoint_v2(). If a sync fails, it rewrites the pages that the WAL names. */
-int mg_checkpoint(sqlite3 *, int mode, int *frames);

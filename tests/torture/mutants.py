@@ -38,10 +38,10 @@ MUTANTS = {
         ("end = MIN(end, size)", "end = 0"),
         (scenes.run, "commit_found_by_recovery"),
     ),
-    "the rewrite after a failed checkpoint": (
-        "protocol/ipc/rewrite.c",
-        ("== SQLITE_IOERR_FSYNC", "== SQLITE_OK"),
-        (scenes.run, "checkpoint_in_two_parts"),
+    "the refusal of partial checkpoints": (
+        "protocol/ipc/checkpoint.c",
+        ("? SQLITE_BUSY_SNAPSHOT", "? SQLITE_BUSY"),
+        (scenes.run, "checkpoint_after_a_reader"),
     ),
 }
 COPIED = "Makefile shm protocol supervisor worker tools/mgctl tests/torture build/test/obj".split()

@@ -44,8 +44,8 @@ class Stage:
         self.server.start()
         self.connection.drop()
 
-    async def checkpoint_in_two_parts(self):
-        """The first part stops at a reader. The sync of the second fails."""
+    async def checkpoint_after_a_reader(self):
+        """One checkpoint meets a reader. The sync of the next fails."""
         await self.insert("a")
         session = (await self.connection.call("POST", "/sessions"))[1]["session_id"]
         await self.sql("BEGIN DEFERRED; SELECT * FROM a", f"X-Session-ID: {session}\r\n")
@@ -62,7 +62,7 @@ class Stage:
 
 
 def rounds(size):
-    return ["commit_found_by_recovery", "checkpoint_in_two_parts"] * size
+    return ["commit_found_by_recovery", "checkpoint_after_a_reader"] * size
 
 
 class NoLuck:

@@ -23,7 +23,7 @@ torture() {
 
 @test "what a failed sync left in the page cache is not trusted" {
 	run -0 torture "$BUILD/tests/rigged" scenes=1
-	assert_contains "$output" "1 checkpoint_in_two_parts"
+	assert_contains "$output" "1 checkpoint_after_a_reader"
 }
 
 @test "out of descriptors, mgd waits without spinning, and then accepts again" {

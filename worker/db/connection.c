@@ -1,7 +1,7 @@
 #include "worker/db/connection.h"
 
+#include "protocol/ipc/checkpoint.h"
 #include "protocol/ipc/datadir.h"
-#include "protocol/ipc/rewrite.h"
 #include "shm/clock.h"
 #include "worker/db/authorizer.h"
 #include "worker/db/counters.h"
@@ -188,7 +188,7 @@ connection_vacuum(struct worker *worker, const char *into)
 bool
 connection_checkpoint(struct worker *worker, int64_t wait_ms, bool truncate)
 {
-	int mode, result, frames, attempt = 0;
+	int mode, result, frames = -1, attempt = 0;
 	int64_t began_ns;
 
 	if (!connection_open(worker) || !turn_take(worker, false))

@@ -5,7 +5,7 @@
 #include <sodium.h>
 #include <unistd.h>
 
-#include "protocol/ipc/rewrite.h"
+#include "protocol/ipc/checkpoint.h"
 
 #define BUSY_TIMEOUT_MS 1000
 #define CHECKPOINT_FRAMES 1000
