@@ -251,6 +251,7 @@ pool_touch(struct tenant *tenant, const struct query *query)
 	if (tenant->scratch || (own->warm && query->spec.caller == NULL))
 		return;
 	keep_warm(tenant);
+	own->last_query_ns = own->last_used_ns;
 	/* A batch that passes over every tenant once is no sign of more to come. */
 	if (query->spec.job.op == MG_OP_SQL && query->spec.session == NULL &&
 	    own->wanted_spares < MIN(tenant->admission.running + 1, MAX_TENANT_SPARES))
@@ -266,7 +267,7 @@ pool_tenants_since(struct server *server, int64_t since_ns, int limit)
 	TAILQ_FOREACH_REVERSE(tenant, &server->pool->warm, tenant_list, workers.warm_link) {
 		if (count == limit || tenant->workers.last_used_ns < since_ns)
 			break;
-		count++;
+		count += tenant->workers.last_query_ns >= since_ns;
 	}
 	return count;
 }

@@ -91,7 +91,7 @@ gather(struct shares *shares, int64_t now_ns, int *quiet_tenants)
 		}
 		shares->contenders[count++] = query;
 		*quiet_tenants += tenant->share_tick != shares->tick &&
-		    tenant->workers.last_used_ns < now_ns - SHARE_ACTIVE_NS;
+		    tenant->workers.last_query_ns < now_ns - SHARE_ACTIVE_NS;
 		tenant->share_tick = shares->tick;
 	}
 	return count;

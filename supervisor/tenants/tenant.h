@@ -35,7 +35,8 @@ struct tenant_workers {
 	int count, spare_count, forking, starting_count;
 	int wanted_spares;
 	uint32_t era; /* a worker of an earlier one has stale settings, and takes no new job */
-	int64_t last_used_ns;
+	int64_t last_used_ns; /* when it was last given more time to stay warm */
+	int64_t last_query_ns;
 	bool warm;
 	TAILQ_ENTRY(tenant) warm_link;
 };
