@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "protocol/ipc/datadir.h"
+#include "protocol/ipc/file.h"
 #include "protocol/text/buffer.h"
 
 #define LARGEST_FILE (1 << 20)
@@ -136,20 +137,14 @@ parse(const char *path, struct reading *reading, struct mg_error *error)
 static bool
 read_text(int fd, const char *path, struct mg_buffer *text, struct mg_error *error)
 {
-	char chunk[4096];
-	ssize_t count;
-
-	while ((count = read(fd, chunk, sizeof chunk)) > 0) {
-		if (memchr(chunk, '\0', (size_t)count) != NULL)
-			return mg_fail(error, MG_INVALID_QUERY_OPTIONS,
-			    "%s holds NUL bytes, as UTF-16 does; save it as UTF-8 text", path);
-		if (!mg_buffer_add(text, chunk, (size_t)count))
-			break;
-		if (text->length > LARGEST_FILE)
-			return mg_fail(error, MG_INVALID_QUERY_OPTIONS,
-			    "%s is over 1MiB, too large for a file of settings", path);
-	}
-	return count == 0 || mg_fail_errno(error, "could not read %s", path);
+	if (!mg_file_read(fd, text, LARGEST_FILE))
+		return mg_fail_errno(error, "could not read %s", path);
+	if (memchr(text->data, '\0', text->length) != NULL)
+		return mg_fail(error, MG_INVALID_QUERY_OPTIONS,
+		    "%s holds NUL bytes, as UTF-16 does; save it as UTF-8 text", path);
+	return text->length <= LARGEST_FILE ||
+	    mg_fail(error, MG_INVALID_QUERY_OPTIONS,
+		"%s is over 1MiB, too large for a file of settings", path);
 }
 
 bool

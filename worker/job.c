@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "protocol/ipc/fault.h"
+#include "protocol/ipc/file.h"
 #include "protocol/text/units.h"
 #include "shm/clock.h"
 #include "worker/db/disk.h"
@@ -256,14 +257,8 @@ return_spooled(struct worker *worker, const char *bytes, size_t length)
 	if (!job_spool_grow(worker, length) || (fd = job_spool_open(worker)) == -1)
 		return false;
 	job_return_file(worker, fd, length);
-	for (size_t done = 0; done < length;) {
-		ssize_t written = pwrite(fd, bytes + done, length - done, (off_t)done);
-
-		if (written == -1)
-			return mg_fail_errno(&worker->error, "could not write the result");
-		done += (size_t)written;
-	}
-	return true;
+	return mg_file_write(fd, bytes, length, 0) ||
+	    mg_fail_errno(&worker->error, "could not write the result");
 }
 
 bool

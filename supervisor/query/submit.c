@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "protocol/ipc/file.h"
 #include "supervisor/query/query.h"
 #include "supervisor/query/scheduler.h"
 #include "supervisor/query/session.h"
@@ -23,7 +24,7 @@ payload_seal(struct payload *payload, struct mg_error *error)
 	payload->fd = memfd_create("request", MFD_CLOEXEC | MFD_ALLOW_SEALING);
 	payload->in_file = payload->fd != -1;
 	if (!payload->in_file ||
-	    write(payload->fd, payload->items.data, payload->size) != (ssize_t)payload->size ||
+	    !mg_file_write(payload->fd, payload->items.data, payload->size, 0) ||
 	    fcntl(payload->fd, F_ADD_SEALS, seals) == -1)
 		return mg_fail_errno(error, "could not hold the request");
 	mg_buffer_free(&payload->items);

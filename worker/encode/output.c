@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "protocol/ipc/file.h"
 #include "protocol/ipc/message.h"
 
 bool
@@ -34,16 +35,8 @@ output_fits(struct output *output, uint64_t more)
 static bool
 write_spool(struct output *output, uint64_t offset, const char *bytes, size_t length)
 {
-	for (size_t done = 0; done < length;) {
-		ssize_t count =
-		    pwrite(output->fd, bytes + done, length - done, (off_t)(offset + done));
-
-		if (count >= 0)
-			done += (size_t)count;
-		else if (errno != EINTR)
-			return mg_fail_errno(output->error, "could not spool the result");
-	}
-	return true;
+	return mg_file_write(output->fd, bytes, length, offset) ||
+	    mg_fail_errno(output->error, "could not spool the result");
 }
 
 static bool

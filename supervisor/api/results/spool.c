@@ -5,6 +5,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "protocol/ipc/file.h"
 #include "protocol/text/units.h"
 
 /* A result that was ready just in time still gets this long to be read. */
@@ -18,7 +19,7 @@ file_of(struct query_result *result)
 	result->fd = -1;
 	if (fd != -1 || (fd = memfd_create("result", MFD_CLOEXEC)) == -1)
 		return fd;
-	if (write(fd, result->bytes, result->size) == (ssize_t)result->size)
+	if (mg_file_write(fd, result->bytes, result->size, 0))
 		return fd;
 	close(fd);
 	return -1;
