@@ -12,7 +12,7 @@ import random
 import sys
 from pathlib import Path
 
-import rounds
+from kit import rounds
 
 
 def main():

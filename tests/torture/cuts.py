@@ -7,13 +7,12 @@ import shutil
 from collections import Counter
 from dataclasses import replace
 
-import disk
-import history
-from admin import Admin
-from driver import Driver
-from server import Connection, Server, require
-from tape import Kind
-from workload import Workload, final_answers
+from kit import disk, history
+from kit.admin import Admin
+from kit.driver import Driver
+from kit.server import Connection, Server, require
+from kit.tape import Kind
+from kit.workload import Workload, final_answers
 
 ROUND = 50  # cuts
 ACTIONS, CLIENTS = 70, 3

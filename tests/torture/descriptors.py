@@ -6,8 +6,8 @@ import resource
 from collections import Counter
 from contextlib import ExitStack
 
-from server import Connection, Server, cpu_seconds, require
-from workload import Client, Workload
+from kit.server import Connection, Server, cpu_seconds, require
+from kit.workload import Client, Workload
 
 WATCHED = 0.6  # seconds
 

@@ -1,9 +1,9 @@
 """One round of the torture test: a new data directory, nine clients, and every kind of fault."""
 
-from driver import Driver
-from server import Server
-from tape import Role
-from workload import Workload
+from kit.driver import Driver
+from kit.server import Server
+from kit.tape import Role
+from kit.workload import Workload
 
 ROUND = 2500  # faults
 CLIENTS = 9

@@ -8,8 +8,8 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
-from server import POLL, Server
-from workload import Client, Workload
+from kit.server import POLL, Server
+from kit.workload import Client, Workload
 
 CLONE_NEWNS, CLONE_NEWUSER = 0x20000, 0x10000000
 CLIENTS, FULL_FOR = 9, 0.3  # seconds

@@ -3,7 +3,7 @@
 import errno
 
 import sweep
-from tape import Call, Role
+from kit.tape import Call, Role
 
 run = sweep.run
 

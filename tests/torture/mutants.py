@@ -8,8 +8,8 @@ from collections import Counter
 import cuts
 import faults
 import scenes
-from rounds import violations
-from server import require
+from kit.rounds import violations
+from kit.server import require
 
 POWER_CUTS, FAULTS = (cuts.run, cuts.ROUND), (faults.run, faults.ROUND)
 MUTANTS = {

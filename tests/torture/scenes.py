@@ -7,9 +7,9 @@ import sqlite3
 from collections import Counter
 from contextlib import closing
 
-import disk
-from server import POLL, Connection, Server, require
-from tape import Call, Role
+from kit import disk
+from kit.server import POLL, Connection, Server, require
+from kit.tape import Call, Role
 
 MANY_PAGES = "zeroblob(4200000)"  # enough for a checkpoint to be due
 

@@ -8,9 +8,9 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from driver import Driver
-from server import Server, cpu_seconds, require
-from workload import Workload
+from kit.driver import Driver
+from kit.server import Server, cpu_seconds, require
+from kit.workload import MIX, Workload
 
 # Enough to fill the registry of finished queries within the first third of 30 minutes.
 ACTIONS_PER_SECOND = 55
@@ -69,6 +69,8 @@ async def run(programs, folder, seed, minutes):
             await workload.run(CLIENTS, pace.go_on)
         cpu = cpu_seconds(server.process.pid, 4) + time.process_time()
         await workload.check()
+    for kind in MIX.keys() - {"read", "backup"}:
+        require(workload.tally[f"{kind} committed"] > 0, "no", kind, "committed")
     third, peaks = SAMPLES // 3, Counter(journal_bytes=pace.largest_journal)
     for name, slack in SLACK.items():
         middle = max(sample[name] for sample in pace.samples[third:-third])

@@ -7,10 +7,10 @@ import errno
 import random
 from collections import Counter
 
-from admin import Admin
-from server import POLL, Connection, Server
-from tape import Call, Role
-from workload import Client, Workload
+from kit.admin import Admin
+from kit.server import POLL, Connection, Server
+from kit.tape import Call, Role
+from kit.workload import Client, Workload
 
 DISK = [
     (Call.WRITE | Call.NAME, errno.ENOSPC),

@@ -14,7 +14,7 @@ from collections import Counter, defaultdict
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from server import Violation
+from kit.server import Violation
 
 PATIENCE = 300  # seconds for a round; an outcome that stays unknown ends here
 

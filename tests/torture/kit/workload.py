@@ -5,9 +5,9 @@ import asyncio
 import random
 from collections import Counter
 
-import history
-from history import ACCOUNTS, NOT_COMMITTED, OPENING_BALANCE, Attempt, Write, answer_in
-from server import POLL, Connection, Lost, require
+from kit import history
+from kit.history import ACCOUNTS, NOT_COMMITTED, OPENING_BALANCE, Attempt, Write, answer_in
+from kit.server import POLL, Connection, Lost, require
 
 TENANTS = {"one": 1, "few": 4, "many": 100}  # their queries_per_worker
 MIX = {

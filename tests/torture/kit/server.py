@@ -9,7 +9,7 @@ import subprocess
 from contextlib import suppress
 from pathlib import Path
 
-from tape import Tape
+from kit.tape import Tape
 
 POLL = 0.005
 # A worker that kills itself dies of SIGSYS, 31.

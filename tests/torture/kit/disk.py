@@ -10,7 +10,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from math import inf
 
-from tape import Kind
+from kit.tape import Kind
 
 SECTOR = 512
 

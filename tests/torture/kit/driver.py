@@ -9,8 +9,8 @@ import signal
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
-from server import Connection
-from tape import KILL_AFTER, KILL_BEFORE, Call, Role
+from kit.server import Connection
+from kit.tape import KILL_AFTER, KILL_BEFORE, Call, Role
 
 STEPS = Call.WRITE | Call.SYNC | Call.NAME | Call.MESSAGE
 LONGEST_STOP = 0.03

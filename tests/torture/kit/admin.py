@@ -8,7 +8,7 @@ from collections import namedtuple
 from contextlib import closing
 from math import inf
 
-from server import POLL, Connection, require
+from kit.server import POLL, Connection, require
 
 ABSENT = "absent"
 IMPORTED, RESTORED = 1, 2  # the file's user_version; a new tenant's is 0

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict, namedtuple
 from contextlib import closing
 from dataclasses import dataclass, field
 
-from server import require
+from kit.server import require
 
 ACCOUNTS, OPENING_BALANCE = 8, 1000
 # Nothing here is unique but the rowid, so a write that runs twice shows.

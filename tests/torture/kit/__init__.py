@@ -1,0 +1,1 @@
+"""What the torture tests share: the server, its clients, the faults, and the judges."""
