@@ -92,3 +92,13 @@ descriptor_count() {
 	sql 'SELECT 1'
 	assert_error QUERY_FAILED 'the fork server keeps dying'
 }
+
+@test "a fork server that hangs while it starts does not hold up the next mgd" {
+	stop_mgd
+	arm_fault compile-filter hold
+	launch_mgd
+	wait_for_fault compile-filter hold
+	crash_mgd
+	start_mgd
+	assert_equal "$(scalar 'SELECT 7')" 7
+}

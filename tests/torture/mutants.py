@@ -7,6 +7,7 @@ from collections import Counter
 
 import cuts
 import faults
+import names
 import scenes
 from kit.rounds import violations
 from kit.server import require
@@ -42,6 +43,21 @@ MUTANTS = {
         "protocol/ipc/checkpoint.c",
         ("? SQLITE_BUSY_SNAPSHOT", "? SQLITE_BUSY"),
         (scenes.run, "checkpoint_after_a_reader"),
+    ),
+    "the sync of a new directory's name": (
+        "supervisor/tenants/catalog.c",
+        ("!sync_own_name(error)", "(false && !sync_own_name(error))"),
+        (names.run, "first_start"),
+    ),
+    "the sync of its lock file": (
+        "supervisor/claim.c",
+        ("fsync(claim->data_fd) == 0", "true"),
+        (names.run, "first_start"),
+    ),
+    "the move that undoes an import": (
+        "supervisor/tenants/admin/creation.c",
+        ("if (creation->staged == NULL)\n\t\tfolder_remove", "if (true)\n\t\tfolder_remove"),
+        (names.run, "undone_import"),
     ),
 }
 COPIED = "Makefile shm protocol supervisor worker tools/mgctl tests/torture build/test/obj".split()

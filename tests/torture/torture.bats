@@ -21,6 +21,11 @@ torture() {
 	assert_contains "$output" "cuts: 50"
 }
 
+@test "no loss of unsynced names spoils a first start, or the undoing of an import" {
+	run -0 torture "$BUILD/tests/rigged" names=1
+	assert_matches "$output" '[1-9][0-9]+ first_start.*[1-9][0-9]* undone_import'
+}
+
 @test "what a failed sync left in the page cache is not trusted" {
 	run -0 torture "$BUILD/tests/rigged" scenes=1
 	assert_contains "$output" "1 checkpoint_after_a_reader"

@@ -11,6 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "protocol/ipc/fault.h"
 #include "protocol/ipc/message.h"
 
 #define FD_BITS 31
@@ -131,6 +132,7 @@ compile_apart(int out)
 		 */
 		if (prctl(PR_SET_PDEATHSIG, SIGKILL) == -1 || getppid() != parent)
 			_exit(ECANCELED);
+		mg_fault("compile-filter");
 		compile(out);
 	}
 	if (compiler == -1 || waitpid(compiler, &status, 0) == -1)
