@@ -1,5 +1,6 @@
 #include "tools/libmg/transport/server.h"
 
+#include <poll.h>
 #include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
@@ -35,8 +36,8 @@ set_url(struct server *server, const char *url, struct mgc_outcome *outcome)
 	const char *host = strstr(url, "://") + strlen("://");
 	size_t host_length = strcspn(host, "/"), length = strlen(url);
 
-	if (strncasecmp(url, "http:", strlen("http:")) != 0 &&
-	    strncasecmp(url, "https:", strlen("https:")) != 0)
+	server->tls = strncasecmp(url, "https:", strlen("https:")) == 0;
+	if (!server->tls && strncasecmp(url, "http:", strlen("http:")) != 0)
 		return outcome_usage(outcome, "a URL must start with http:// or https://");
 	if (strpbrk(url, "?#") != NULL)
 		return outcome_usage(outcome, "a URL must not have a query or a fragment");
@@ -133,11 +134,25 @@ connection_free(struct connection *connection)
 	free(connection);
 }
 
+static struct connection *
+pool_pop(struct server *server)
+{
+	struct connection *connection;
+
+	pthread_mutex_lock(&server->pool_lock);
+	if ((connection = server->pool) != NULL) {
+		server->pool = connection->next;
+		server->pooled--;
+	}
+	pthread_mutex_unlock(&server->pool_lock);
+	return connection;
+}
+
 void
 server_close(struct server *server)
 {
 	while (server->pool != NULL)
-		connection_free(server_take(server));
+		connection_free(pool_pop(server));
 	if (server->local)
 		embedded_close(&server->embedded);
 	forget(&server->authorization);
@@ -162,17 +177,21 @@ connection_new(void)
 	return NULL;
 }
 
+/* An idle connection is readable only if the server has hung up. libcurl checks that by itself,
+ * except with GnuTLS, and a request that was written to a dead one cannot be sent again. */
+static bool
+has_hung_up(const struct connection *connection)
+{
+	return poll(&(struct pollfd){ .fd = connection->socket, .events = POLLIN }, 1, 0) == 1;
+}
+
 struct connection *
 server_take(struct server *server)
 {
 	struct connection *connection;
 
-	pthread_mutex_lock(&server->pool_lock);
-	if ((connection = server->pool) != NULL) {
-		server->pool = connection->next;
-		server->pooled--;
-	}
-	pthread_mutex_unlock(&server->pool_lock);
+	while ((connection = pool_pop(server)) != NULL && server->tls && has_hung_up(connection))
+		connection_free(connection);
 	return connection != NULL ? connection : connection_new();
 }
 

@@ -19,7 +19,7 @@ struct server {
 	struct mg_buffer url; /* without a final slash */
 	struct mg_buffer authorization; /* the whole header, or empty */
 	struct mg_buffer ca_file;
-	bool local;
+	bool local, tls;
 	struct embedded embedded; /* if local */
 
 	pthread_mutex_t pool_lock;
@@ -32,6 +32,6 @@ bool server_open(
     struct server *, const char *target, const struct mgc_options *, struct mgc_outcome *);
 void server_close(struct server *);
 
-/* NULL without memory or descriptors. */
+/* A kept connection, or else a new one. NULL without memory or descriptors. */
 struct connection *server_take(struct server *);
 void server_give_back(struct server *, struct connection *);
