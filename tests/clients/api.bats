@@ -21,6 +21,10 @@ setup() { :; }
 @test "closing among writers reports exactly the commits that stand" { api close_race; }
 @test "a query can be polled, waited for, cancelled and abandoned" { api waiting; }
 @test "an event loop finishes a quick query itself, and hands any other on" { api event_loop; }
+@test "a write that an event loop could not send can still be kept from the server" { api loop_unsent; }
+@test "an event loop that loses its connection learns of the commit" { api loop_lost; }
+@test "an event loop waits for no private mgd to start or to leave" { CREATE=1 "$BUILD/tests/clients/api" loop_daemon "$DATA"; }
+@test "a result that is given up keeps its receipt" { api wanted; }
 @test "a signal handler can cancel" { api signal; }
 @test "a forked child cannot disturb its parent's handle" { api fork; }
 @test "a cancel and the deadline also stop the conversion of rows" { api conversion; }
@@ -33,8 +37,8 @@ setup() { :; }
 @test "files go down and up, with progress and without SIGPIPE" { api transfers; }
 @test "a tenant's handle is bound by its parent's default timeout" { api handles; }
 
-@test "TLS trusts the CA file, and not without it" {
-	local cert=$BATS_TEST_TMPDIR/cert.pem key=$BATS_TEST_TMPDIR/key.pem
+@test "TLS trusts the CA file, and not without it, and serves an event loop" {
+	local name cert=$BATS_TEST_TMPDIR/cert.pem key=$BATS_TEST_TMPDIR/key.pem
 	openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test \
 		-addext subjectAltName=IP:127.0.0.1 -keyout "$key" -out "$cert" 2>/dev/null
 	start_mgd --set "tls_cert=$cert" --set "tls_key=$key"
@@ -42,6 +46,10 @@ setup() { :; }
 	assert_matches "$output" '^CONNECTION_FAILED: .*certificate'
 	MG_TOKEN=$ADMIN_TOKEN CA_FILE=$cert run -0 "$BUILD/tests/clients/api" open "$URL"
 	assert_equal "$output" "created=0 answer=42"
+	for name in event_loop loop_unsent loop_lost; do
+		mgctl sql "$DATA" 'DROP TABLE IF EXISTS t'
+		MG_TOKEN=$ADMIN_TOKEN CA_FILE=$cert "$BUILD/tests/clients/api" "$name" "$URL"
+	done
 }
 
 @test "the libraries export what the header declares, and nothing else" {

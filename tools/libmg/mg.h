@@ -294,7 +294,8 @@ int mgc_query_stream(struct mgc_query *);
  * The first sends it, if it is small, asks for MGC_ROWS and finds a kept connection. It returns a
  * socket that is readable once the reply begins, or -1 if there is nothing to wait for. Then, or
  * after a few milliseconds, stop watching the socket and call the second. If that gives NULL, run
- * or start the query. Until then nothing acts on an interrupt, and closing its handle waits. */
+ * or start the query. Until then a query that was sent is not cancelled by an interrupt, and
+ * closing its handle waits. */
 int mgc_query_send(struct mgc_query *);
 const struct mgc_result *mgc_query_try(struct mgc_query *);
 /* The result, or NULL if it is not ready within timeout_ms. -1 waits for as long as it takes. */
@@ -313,7 +314,7 @@ bool mgc_query_cancel(struct mgc_query *, struct mgc_outcome *);
 bool mgc_query_status(struct mgc_query *, struct mgc_outcome *);
 /* For one who goes on to convert a successful result. False, with the failure to report in its
  * place, once the query has been interrupted or its deadline has passed. */
-bool mgc_query_wanted(const struct mgc_query *, struct mgc_outcome *);
+bool mgc_query_wanted(struct mgc_query *, struct mgc_outcome *);
 /* Gives up the pointer and the result, and interrupts a started query that still runs. It never
  * blocks, and must not overlap another call on the same query. */
 void mgc_query_free(struct mgc_query *);

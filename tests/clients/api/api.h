@@ -20,6 +20,10 @@
 	X(close_race) \
 	X(waiting) \
 	X(event_loop) \
+	X(loop_unsent) \
+	X(loop_lost) \
+	X(loop_daemon) \
+	X(wanted) \
 	X(signal) \
 	X(fork) \
 	X(conversion) \

@@ -193,11 +193,15 @@ test_fork(struct mgc_db *db)
 {
 	struct mgc_outcome outcome;
 	struct mgc_db *session = mgc_session(db, &outcome);
+	struct mgc_query *running = mgc_query_new(db, REQUEST(SQL(ENDLESS)));
 	int status;
 	pid_t child;
 
 	expect(MGC_OK, session, REQUEST(SQL("CREATE TEMP TABLE mine AS SELECT 7 AS n")));
+	CHECK(mgc_query_send(running) != -1);
+	await_state(running, "executing");
 	if ((child = fork()) == 0) {
+		mgc_query_free(running);
 		CHECK_TEXT(expect(MGC_USAGE, db, REQUEST(SQL("SELECT 1")))->outcome.code, "CLOSED");
 		mgc_free(session);
 		mgc_free(db);
@@ -208,6 +212,8 @@ test_fork(struct mgc_db *db)
 	}
 	CHECK(waitpid(child, &status, 0) == child && status == 0);
 	CHECK(scalar(session, "SELECT n FROM mine") == 7);
+	await_state(running, "executing");
+	mgc_query_free(running);
 	mgc_free(session);
 }
 

@@ -210,6 +210,7 @@ mgc_close(struct mgc_db *db)
 {
 	struct mgc_db *session;
 	struct family *family;
+	bool last;
 
 	if (db == NULL || (family = db->family)->pid != getpid())
 		return;
@@ -228,11 +229,17 @@ mgc_close(struct mgc_db *db)
 		handle_release(session);
 		pthread_mutex_lock(&family->lock);
 	}
-	if (db->parent == NULL && !family->server_closed) {
+	if ((last = db->parent == NULL && !family->server_closed)) {
 		family->server_closed = true;
-		server_close(&family->server);
+		count_in(db);
 	}
 	pthread_mutex_unlock(&family->lock);
+	if (last) {
+		/* It waits for a private mgd to exit, and no call but a close is to wait with it.
+		 */
+		server_close(&family->server);
+		handle_leave(db);
+	}
 }
 
 void

@@ -38,6 +38,7 @@ mgc_query_new(struct mgc_db *db, const struct mgc_request *request)
 		.references = 1,
 		.stream_fd = -1,
 		.done_fd = -1,
+		.claim_lock = PTHREAD_MUTEX_INITIALIZER,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.finished = PTHREAD_COND_INITIALIZER };
 	outcome = &query->result.outcome;
@@ -70,6 +71,7 @@ release(struct mgc_query *query)
 	json_decref(query->control);
 	pthread_cond_destroy(&query->finished);
 	pthread_mutex_destroy(&query->lock);
+	pthread_mutex_destroy(&query->claim_lock);
 	handle_release(query->db);
 	free(query);
 }
@@ -80,10 +82,10 @@ claim(struct mgc_query *query)
 {
 	bool first;
 
-	pthread_mutex_lock(&query->lock);
+	pthread_mutex_lock(&query->claim_lock);
 	first = !query->claimed;
 	query->claimed = true;
-	pthread_mutex_unlock(&query->lock);
+	pthread_mutex_unlock(&query->claim_lock);
 	return first;
 }
 
@@ -109,6 +111,16 @@ query_begin_sending(struct mgc_query *query, const char *id)
 	}
 	pthread_mutex_unlock(&query->lock);
 	return wanted;
+}
+
+void
+query_undo_sending(struct mgc_query *query)
+{
+	free(query->ahead);
+	query->ahead = NULL;
+	pthread_mutex_lock(&query->lock);
+	query->phase = PHASE_NEW;
+	pthread_mutex_unlock(&query->lock);
 }
 
 /* The result is published before the handle is left, so that closing waits for it. */
@@ -140,12 +152,13 @@ finish_started(struct mgc_query *query)
 	release(query);
 }
 
-static void
-unclaim(struct mgc_query *query)
+static const struct mgc_result *
+run_claimed(struct mgc_query *query)
 {
-	pthread_mutex_lock(&query->lock);
-	query->claimed = false;
-	pthread_mutex_unlock(&query->lock);
+	if (admit(query))
+		query_execute(query);
+	finish(query);
+	return &query->result;
 }
 
 int
@@ -153,11 +166,12 @@ mgc_query_send(struct mgc_query *query)
 {
 	int fd = -1;
 
-	if (query == NULL || !claim(query))
+	if (query == NULL)
 		return -1;
-	if (!query->admitted && admit(query))
+	pthread_mutex_lock(&query->claim_lock);
+	if (!query->claimed && !query->admitted && admit(query))
 		fd = query_send_ahead(query);
-	unclaim(query);
+	pthread_mutex_unlock(&query->claim_lock);
 	return fd;
 }
 
@@ -166,22 +180,19 @@ mgc_query_try(struct mgc_query *query)
 {
 	bool settled;
 
-	if (query == NULL || !claim(query))
-		return mgc_query_wait(query, 0);
-	settled = query_settle_ahead(query);
-	unclaim(query);
-	return settled ? mgc_query_run(query) : NULL;
+	if (query == NULL)
+		return &no_memory;
+	pthread_mutex_lock(&query->claim_lock);
+	settled = !query->claimed && query_settle_ahead(query);
+	query->claimed |= settled;
+	pthread_mutex_unlock(&query->claim_lock);
+	return settled ? run_claimed(query) : mgc_query_wait(query, 0);
 }
 
 const struct mgc_result *
 mgc_query_run(struct mgc_query *query)
 {
-	if (query == NULL || !claim(query))
-		return mgc_query_wait(query, -1);
-	if (admit(query))
-		query_execute(query);
-	finish(query);
-	return &query->result;
+	return query != NULL && claim(query) ? run_claimed(query) : mgc_query_wait(query, -1);
 }
 
 static void *
@@ -359,10 +370,18 @@ mgc_query_status(struct mgc_query *query, struct mgc_outcome *outcome)
 	return mgc_status(query->db, id, outcome);
 }
 
+/* A forked child shares the socket and the wake-up descriptor of a query that is under way. */
+static bool
+is_inherited(const struct mgc_query *query)
+{
+	return (query->references > 1 || (query->admitted && !query->claimed)) &&
+	    query->db->family->pid != getpid();
+}
+
 void
 mgc_query_free(struct mgc_query *query)
 {
-	if (query == NULL)
+	if (query == NULL || is_inherited(query))
 		return;
 	if (claim(query) && query->admitted) {
 		query->done = NULL;
@@ -372,5 +391,5 @@ mgc_query_free(struct mgc_query *query)
 	} else if (query->references > 1) {
 		mgc_query_interrupt(query);
 	}
-	release(query);
+	release(query); /* NOLINT(clang-analyzer-unix.Malloc): it cannot follow the count */
 }

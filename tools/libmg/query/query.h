@@ -27,15 +27,18 @@ struct mgc_query {
 	int wake_fd; /* an eventfd, written after cancel_wanted is set */
 	int stream_fd; /* our end of the caller's socket, or -1 */
 
+	pthread_mutex_t
+	    claim_lock; /* held while an event loop works on it; taken before the lock */
+	bool claimed; /* some thread runs it to its end */
+
 	pthread_mutex_t lock;
 	pthread_cond_t finished;
 	enum phase phase;
-	bool claimed; /* some thread is sending or running it */
 	char sent_id[MGC_ID_SIZE]; /* differs from id once a keyed write was sent again */
 	int done_fd; /* -1 until it is asked for */
 
 	bool admitted; /* it is inside its handle, until it is done */
-	struct run *ahead; /* what query_send_ahead() began, or NULL */
+	struct run *ahead; /* what query_send_ahead() sent or settled, or NULL */
 	struct mgc_result result;
 	int64_t deadline_ns; /* the one that the reply was read under */
 	/* What the result points into. */
@@ -46,6 +49,8 @@ struct mgc_query {
 
 /* Enters PHASE_SENDING under this id, unless a cancel came first. */
 bool query_begin_sending(struct mgc_query *, const char *id);
+/* Takes back a head start that sent nothing, so that a cancel can still keep the query home. */
+void query_undo_sending(struct mgc_query *);
 /* These two do what they can of query_execute() without waiting. The first returns as
  * mgc_query_send() does; the second, whether what is left needs no waiting either. */
 int query_send_ahead(struct mgc_query *);

@@ -76,6 +76,18 @@ describe_loss(const struct run *run)
 	}
 }
 
+/* A statement that the server completed has not aborted its transaction, whatever is said here. */
+static const char *
+describe_effect(const struct run *run, const struct mgc_receipt *receipt)
+{
+	if (receipt->committed == MGC_COMMITTED_YES)
+		return "the write is committed";
+	if (run->query->db->transaction != MGC_TRANSACTION_NONE &&
+	    strcmp(receipt->server_state, mg_state_names[MG_COMPLETED]) == 0)
+		return "nothing was committed, but the SQL ran: roll back any open transaction";
+	return "nothing was committed";
+}
+
 /* For a query that the server completed, or that it cancelled because its reply was given up. */
 static void
 blame_loss(const struct run *run, struct mgc_outcome *outcome)
@@ -100,23 +112,7 @@ blame_loss(const struct run *run, struct mgc_outcome *outcome)
 
 	outcome_fail(outcome, blames[loss].kind[committed],
 	    mg_codes[blames[loss].code[committed]].name, "%s; %s", describe_loss(run),
-	    committed ? "the write is committed" : "nothing was committed");
-}
-
-bool
-mgc_query_wanted(const struct mgc_query *query, struct mgc_outcome *outcome)
-{
-	bool cancelled = query != NULL && query->cancel_wanted;
-
-	if (query == NULL) {
-		outcome_clear(outcome);
-		return outcome_no_memory(outcome);
-	}
-	*outcome = query->result.outcome;
-	if (outcome->kind == MGC_OK && (cancelled || deadline_passed(query->deadline_ns)))
-		blame_loss(
-		    &(struct run){ .loss = cancelled ? LOSS_CANCEL : LOSS_DEADLINE }, outcome);
-	return outcome->kind == MGC_OK;
+	    describe_effect(run, &outcome->receipt));
 }
 
 static void
@@ -140,6 +136,31 @@ give_up(const struct run *run, const char *why, struct mgc_outcome *outcome)
 	outcome_fail(outcome, MGC_OUTCOME_UNKNOWN, mg_codes[MG_QUERY_OUTCOME_UNKNOWN].name,
 	    "%s, and %s; do not run query %s again before you know whether it committed",
 	    describe_loss(run), why, run->id);
+}
+
+bool
+mgc_query_wanted(struct mgc_query *query, struct mgc_outcome *outcome)
+{
+	const struct mgc_result *result = mgc_query_wait(query, 0);
+	struct run run;
+
+	if (result == NULL) {
+		outcome_clear(outcome);
+		receipt_unknown(&outcome->receipt, query->id);
+		return outcome_usage(outcome, "the query has no result yet");
+	}
+	*outcome = result->outcome;
+	if (outcome->kind != MGC_OK ||
+	    !(query->cancel_wanted || deadline_passed(query->deadline_ns)))
+		return outcome->kind == MGC_OK;
+	run = (struct run){ .query = query,
+		.loss = query->cancel_wanted ? LOSS_CANCEL : LOSS_DEADLINE };
+	TEXT_SET(run.id, outcome->receipt.query_id);
+	if (outcome->receipt.committed == MGC_COMMITTED_UNKNOWN)
+		give_up(&run, "the server did not say how the query ended", outcome);
+	else
+		blame_loss(&run, outcome);
+	return false;
 }
 
 /* Step 1. The time that a private mgd takes to start again is not counted against it. A refusal

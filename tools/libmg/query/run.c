@@ -17,6 +17,8 @@
 #define CANCEL_INTERVAL_MS 250
 /* The largest request, and reply, that an event loop is given to work on. */
 #define QUICK_BYTES (32 << 10)
+/* Over TLS, libcurl writes only that much at one go, headers included. */
+#define QUICK_BODY_BYTES (QUICK_BYTES - (2 << 10))
 
 bool
 run_lose(struct run *run, enum loss loss)
@@ -331,21 +333,25 @@ static bool
 may_be_quick(const struct request *request)
 {
 	return request->format == MGC_ROWS && request->shape != SHAPE_DOCUMENT &&
-	    request->body.length <= QUICK_BYTES;
+	    request->body.length <= QUICK_BODY_BYTES;
 }
 
 int
 query_send_ahead(struct mgc_query *query)
 {
 	struct run *run;
+	int fd;
 
 	if (!may_be_quick(&query->request) || !handle_knows_features(query->db) ||
 	    (run = query->ahead = malloc(sizeof *run)) == NULL)
 		return -1;
 	prepare(first_run(run, query));
-	return run->stage == RUN_PREPARED
-	    ? exchange_begin(&run->exchange, &query->db->family->server)
-	    : -1;
+	if (run->stage != RUN_PREPARED)
+		return -1;
+	fd = exchange_begin(&run->exchange, &query->db->family->server);
+	if (!run->exchange.sent)
+		query_undo_sending(query);
+	return fd;
 }
 
 bool

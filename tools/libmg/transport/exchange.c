@@ -20,6 +20,7 @@ struct attempt {
 	struct curl_slist headers[EXCHANGE_MAX_HEADERS + 2];
 	size_t header_count;
 	bool added; /* to the multi handle */
+	bool kept_only; /* it may use the kept connection and no other */
 	bool repeat_refused;
 	char problem[CURL_ERROR_SIZE];
 };
@@ -31,13 +32,30 @@ struct head_start {
 
 #define SET(option, value) (libcurl.easy_setopt(easy, CURLOPT_##option, value) == CURLE_OK)
 
+/* An event loop has no time for a name lookup or a TLS handshake, which libcurl would begin if it
+ * found the kept connection dead. */
+static bool
+may_connect(struct attempt *attempt)
+{
+	attempt->repeat_refused = attempt->kept_only && attempt->exchange->sent;
+	return !attempt->kept_only;
+}
+
+static int
+before_lookup(void *resolver, void *reserved, void *attempt)
+{
+	(void)resolver, (void)reserved;
+	return !may_connect(attempt);
+}
+
 /* libcurl's own sockets would pass to every program that the host runs. */
 static curl_socket_t
-open_socket(void *connection, curlsocktype purpose, struct curl_sockaddr *address)
+open_socket(void *attempt, curlsocktype purpose, struct curl_sockaddr *address)
 {
 	(void)purpose;
-	((struct connection *)connection)->socket = CURL_SOCKET_BAD;
-	return socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
+	return may_connect(attempt)
+	    ? socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol)
+	    : CURL_SOCKET_BAD;
 }
 
 /* Called when connected, before a request is written. If a kept connection dies without a reply,
@@ -116,7 +134,7 @@ prepare(struct attempt *attempt)
 	    SET(HTTPHEADER, attempt->header_count > 0 ? attempt->headers : NULL) &&
 	    SET(NOSIGNAL, 1L) && SET(CONNECTTIMEOUT_MS, CONNECT_TIMEOUT_MS) &&
 	    SET(BUFFERSIZE, READ_SIZE) && SET(ERRORBUFFER, attempt->problem) &&
-	    SET(OPENSOCKETFUNCTION, open_socket) && SET(OPENSOCKETDATA, attempt->connection) &&
+	    SET(OPENSOCKETFUNCTION, open_socket) && SET(OPENSOCKETDATA, attempt) &&
 	    SET(PREREQFUNCTION, before_request) && SET(PREREQDATA, attempt) &&
 	    SET(HEADERFUNCTION, transfer_header) && SET(HEADERDATA, x) &&
 	    SET(WRITEFUNCTION, transfer_receive) && SET(WRITEDATA, x);
@@ -171,26 +189,31 @@ attempt_open(struct attempt *attempt, struct exchange *x, struct server *server,
 	    libcurl.multi_add_handle(connection->multi, connection->easy) == CURLM_OK;
 }
 
+static void
+attempt_close(struct attempt *attempt, bool completed)
+{
+	struct connection *connection = attempt->connection;
+
+	mg_buffer_free(&attempt->url);
+	if (connection == NULL)
+		return;
+	if (!completed ||
+	    libcurl.easy_getinfo(connection->easy, CURLINFO_ACTIVESOCKET, &connection->socket) !=
+		CURLE_OK)
+		connection->socket = CURL_SOCKET_BAD;
+	if (attempt->added)
+		libcurl.multi_remove_handle(connection->multi, connection->easy);
+	libcurl.easy_reset(connection->easy);
+	server_give_back(attempt->server, connection);
+}
+
 static CURLcode
 attempt_finish(struct attempt *attempt)
 {
-	struct connection *connection = attempt->connection;
 	struct exchange *x = attempt->exchange;
-	CURLcode code = CURLE_OUT_OF_MEMORY;
+	CURLcode code = attempt->added ? drive(x, attempt->connection->multi) : CURLE_OUT_OF_MEMORY;
 
-	if (attempt->added) {
-		code = drive(x, connection->multi);
-		if (code != CURLE_OK ||
-		    libcurl.easy_getinfo(
-			connection->easy, CURLINFO_ACTIVESOCKET, &connection->socket) != CURLE_OK)
-			connection->socket = CURL_SOCKET_BAD;
-		libcurl.multi_remove_handle(connection->multi, connection->easy);
-	}
-	if (connection != NULL) {
-		libcurl.easy_reset(connection->easy);
-		server_give_back(attempt->server, connection);
-	}
-	mg_buffer_free(&attempt->url);
+	attempt_close(attempt, code == CURLE_OK);
 	if (code != CURLE_OK && x->end == EXCHANGE_COMPLETE)
 		explain(attempt, code);
 	return code;
@@ -206,11 +229,21 @@ is_running(const struct attempt *attempt)
 	return running > 0;
 }
 
+static bool
+confine(struct attempt *attempt)
+{
+	CURL *easy = attempt->connection->easy;
+
+	attempt->kept_only = true;
+	return SET(RESOLVER_START_FUNCTION, before_lookup) && SET(RESOLVER_START_DATA, attempt);
+}
+
 int
 exchange_begin(struct exchange *x, struct server *server)
 {
 	struct connection *connection = server_take(server);
 	struct head_start *head;
+	bool running;
 
 	if (connection == NULL)
 		return -1;
@@ -221,14 +254,20 @@ exchange_begin(struct exchange *x, struct server *server)
 	}
 	outcome_clear(x->outcome = &head->failure);
 	attempt_open(&head->attempt, x, server, connection);
-	return is_running(&head->attempt) ? connection->socket : -1;
+	running = confine(&head->attempt) && is_running(&head->attempt);
+	if (x->sent)
+		return running ? connection->socket : -1;
+	attempt_close(&head->attempt, false);
+	x->outcome = NULL;
+	x->head_start = NULL;
+	free(head);
+	return -1;
 }
 
-/* Without a status, it may yet have to start a private mgd. */
 bool
 exchange_ready(struct exchange *x)
 {
-	return x->head_start != NULL && !is_running(&x->head_start->attempt) && x->status != 0;
+	return !is_running(&x->head_start->attempt);
 }
 
 static CURLcode

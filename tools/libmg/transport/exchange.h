@@ -46,11 +46,11 @@ struct exchange {
 
 #define EXCHANGE_TAIL 8
 
-/* Writes the request now, if a kept connection lets it do so without waiting. The exchange must
- * then stay where it is until exchange_run(), which must follow, on any thread. Returns the socket
- * on which a reply is awaited, or -1. */
+/* Writes a request other than a GET now, if a kept connection lets it do so without waiting. If
+ * it is then "sent", the exchange must stay where it is until exchange_run(), which must follow, on
+ * any thread; otherwise it holds nothing. Returns the socket on which a reply is awaited, or -1. */
 int exchange_begin(struct exchange *, struct server *);
-/* After that: reads what has come, and returns whether exchange_run() would not wait. */
+/* Once that has sent it: reads what has come, and returns whether exchange_run() would not wait. */
 bool exchange_ready(struct exchange *);
 /* True if a whole reply came, whatever its status. Sets the outcome's http_status. */
 bool exchange_run(struct exchange *, struct server *, struct mgc_outcome *);
