@@ -2,7 +2,7 @@
 
 use mudguard::*;
 use std::io::Read;
-use std::os::unix::io::AsFd;
+use std::os::unix::io::{AsFd, AsRawFd};
 use std::time::{Duration, Instant};
 
 const ENDLESS: &str =
@@ -41,7 +41,7 @@ fn stored(db: &Queries) -> Result<Vec<i64>> {
     db.sql("SELECT n FROM t ORDER BY n")?.iter().map(|row| row.get(0)).collect()
 }
 
-fn wait_until(condition: impl Fn() -> bool) {
+fn wait_until(mut condition: impl FnMut() -> bool) {
     let start = Instant::now();
     while !condition() {
         assert!(start.elapsed() < Duration::from_secs(30), "gave up waiting");
@@ -163,6 +163,32 @@ fn batches_helpers_and_streams() -> Result<()> {
 }
 
 #[test]
+fn pages_and_prepared_statements_come_in_each_format() -> Result<()> {
+    let (db, sql) = (tenant()?, "SELECT 1 AS n, 0 AS m UNION SELECT 2, 0 UNION SELECT 3, 0");
+    let pages = PageOptions { page_rows: 2, projection: vec!["n".into()], ..Default::default() };
+    assert_eq!(db.start_sql_page(sql, pages.clone(), none())?.wait()?.rows.len(), 2);
+    let started = db.start_sql_json_page(sql, pages.clone(), none())?.wait()?;
+    let first = db.sql_json_page(sql, pages, none())?;
+    assert!(first.bytes == br#"[{"n":1},{"n":2}]"# && first.bytes == started.bytes);
+    let last = db.continue_sql_json_page(&first.next_cursor.unwrap(), none())?;
+    assert!(last.bytes == br#"[{"n":3}]"# && last.expires_at_ms > 0);
+    assert_eq!((last.offset, last.total_rows, last.next_cursor), (2, 3, None));
+    assert_eq!(db.start_sql_json("SELECT 1 AS n", none())?.wait()?.bytes, br#"[{"n":1}]"#);
+
+    let (session, mut streamed) = (db.session()?, Vec::new());
+    session.prepare("echo", "SELECT ? AS v", &[], none())?;
+    assert_eq!(
+        session.execute_json("echo", params!["whole"], none())?.bytes,
+        br#"[{"v":"whole"}]"#
+    );
+    let file = session.execute_arrow("echo", params!["whole"], none())?.bytes;
+    session.execute_stream("echo", params!["whole"], none())?.read_to_end(&mut streamed).unwrap();
+    assert!(file.starts_with(b"ARROW1") && streamed.starts_with(&[0xff; 4]));
+    assert!([file, streamed].iter().all(|bytes| bytes.windows(5).any(|it| it == b"whole")));
+    Ok(())
+}
+
+#[test]
 fn other_routes() -> Result<()> {
     let (db, mut seen) = (root()?, 0);
     assert!(db.capabilities()?.pagination && !db.created());
@@ -214,12 +240,18 @@ fn a_directory_of_migrations() -> Result<()> {
     let (db, source, mut finished) = (tenant()?, Migrations::Directory(&directory), Vec::new());
     std::fs::write(new_migration(&directory, "table")?, "CREATE TABLE t AS SELECT 7 n;").unwrap();
     check_migrations(source, MigrateOptions::default())?;
-    db.start_migrate(source, MigrateOptions::default())?.wait(|it| finished.push(it.finished))?;
+    let run = db.start_migrate(source, MigrateOptions::default())?;
+    wait_until(|| run.total() == 1);
+    run.wait(|it| finished.push(it.finished))?;
     assert_eq!((finished, stored(&db)?), (vec![1], vec![7]));
 
     std::fs::write(new_migration(&directory, "spin")?, ENDLESS).unwrap();
-    let run = db.start_migrate(source, MigrateOptions::default())?;
+    let mut run = db.start_migrate(source, MigrateOptions::default())?;
+    let ready = format!("/proc/self/fdinfo/{}", run.ready_fd().as_raw_fd());
+    assert!(std::fs::read_to_string(ready).unwrap().contains("eventfd"));
+    assert!(run.advance(drop).is_none());
     run.canceller().cancel();
+    wait_until(|| run.advance(drop).is_some());
     assert!(matches!(run.wait(drop), Err(Error::Cancelled(_))));
     Ok(())
 }

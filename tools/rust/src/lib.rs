@@ -30,7 +30,7 @@ pub use queries::Queries;
 pub use query::{ArrowStream, SqlQueryHandle};
 pub use receipt::{QueryId, Receipt, Status};
 pub use request::{PageOptions, RemoteSqlOptions, SqlOptions, Statement};
-pub use rows::{Body, Column, ColumnIndex, Page, Row, Rows, Table};
+pub use rows::{Body, Column, ColumnIndex, JsonPage, Page, Row, Rows, Table};
 pub use session::{Session, Transaction, TransactionState};
 pub use value::{FromValue, Params, Value, ValueRef};
 

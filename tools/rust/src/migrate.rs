@@ -5,6 +5,7 @@ use crate::{sys, Database, Error, Queries, Result};
 use std::ffi::OsStr;
 use std::ops::Deref;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::io::BorrowedFd;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -205,17 +206,36 @@ impl MigrationRun<'_> {
         MigrationCanceller(self.raw.clone())
     }
 
+    /// A descriptor that is readable while [`advance`](Self::advance) has something to do.
+    pub fn ready_fd(&self) -> BorrowedFd<'_> {
+        // SAFETY: it stays open until the run is freed.
+        unsafe { BorrowedFd::borrow_raw(sys::mgc_migrate_fd(self.raw.run)) }
+    }
+
     /// Runs the functions as their turns come, and returns the report as JSON.
-    pub fn wait(self, mut on_tenant: impl FnMut(TenantDone)) -> Result<String> {
+    pub fn wait(self, on_tenant: impl FnMut(TenantDone)) -> Result<String> {
+        self.take_events(-1, on_tenant).expect("without a timeout there is an event")
+    }
+
+    /// For an event loop: does what is due of `wait`, and gives `None` if the run goes on.
+    pub fn advance(&mut self, on_tenant: impl FnMut(TenantDone)) -> Option<Result<String>> {
+        self.take_events(0, on_tenant)
+    }
+
+    fn take_events(
+        &self,
+        timeout_ms: i64,
+        mut on_tenant: impl FnMut(TenantDone),
+    ) -> Option<Result<String>> {
         loop {
-            // SAFETY: without a timeout there is an event. All of it lasts as long as the run.
-            let event = unsafe { &*sys::mgc_migrate_next(self.raw.run, -1) };
+            // SAFETY: all of an event lasts as long as the run.
+            let event = unsafe { sys::mgc_migrate_next(self.raw.run, timeout_ms).as_ref() }?;
             let (tenant, json) = unsafe { (text(event.tenant), text(event.json)) };
             match event.kind {
                 sys::MGC_MIGRATE_CALL => self.call(event, tenant),
                 sys::MGC_MIGRATE_DONE => {
-                    Error::check_with_report(unsafe { &*event.outcome }, json.as_deref())?;
-                    return Ok(json.unwrap_or_default());
+                    let end = Error::check_with_report(unsafe { &*event.outcome }, json.as_deref());
+                    return Some(end.map(|()| json.unwrap_or_default()));
                 }
                 _ => on_tenant(TenantDone {
                     tenant,

@@ -2,8 +2,8 @@ use crate::ffi::Handle;
 use crate::query::RawQuery;
 use crate::request::Request;
 use crate::{
-    sys, ArrowStream, Body, Page, PageOptions, Receipt, Result, Rows, SqlOptions, SqlQueryHandle,
-    Statement, Value,
+    sys, ArrowStream, Body, JsonPage, Page, PageOptions, Receipt, Result, Rows, SqlOptions,
+    SqlQueryHandle, Statement, Value,
 };
 use std::sync::Arc;
 
@@ -95,6 +95,14 @@ impl Queries {
         self.query(Request::run(sys::MGC_JSON, sql, options)?).run()
     }
 
+    pub fn start_sql_json<'a>(
+        &self,
+        sql: impl Into<Statement<'a>>,
+        options: SqlOptions,
+    ) -> Result<SqlQueryHandle<Body>> {
+        self.query(Request::run(sys::MGC_JSON, sql, options)?).start()
+    }
+
     pub fn stream_arrow<'a>(
         &self,
         sql: impl Into<Statement<'a>>,
@@ -153,8 +161,40 @@ impl Queries {
         self.query(Request::run(sys::MGC_ROWS, sql, options)?.pages(pages)?).run()
     }
 
+    pub fn start_sql_page<'a>(
+        &self,
+        sql: impl Into<Statement<'a>>,
+        pages: PageOptions,
+        options: SqlOptions,
+    ) -> Result<SqlQueryHandle<Page>> {
+        self.query(Request::run(sys::MGC_ROWS, sql, options)?.pages(pages)?).start()
+    }
+
     pub fn continue_sql_page(&self, cursor: &str, options: SqlOptions) -> Result<Page> {
         self.query(Request::new(sys::MGC_NEXT_PAGE, sys::MGC_ROWS, options)?.cursor(cursor)?).run()
+    }
+
+    /// The same, with the rows as the server's JSON. It needs a projection.
+    pub fn sql_json_page<'a>(
+        &self,
+        sql: impl Into<Statement<'a>>,
+        pages: PageOptions,
+        options: SqlOptions,
+    ) -> Result<JsonPage> {
+        self.query(Request::run(sys::MGC_JSON, sql, options)?.pages(pages)?).run()
+    }
+
+    pub fn start_sql_json_page<'a>(
+        &self,
+        sql: impl Into<Statement<'a>>,
+        pages: PageOptions,
+        options: SqlOptions,
+    ) -> Result<SqlQueryHandle<JsonPage>> {
+        self.query(Request::run(sys::MGC_JSON, sql, options)?.pages(pages)?).start()
+    }
+
+    pub fn continue_sql_json_page(&self, cursor: &str, options: SqlOptions) -> Result<JsonPage> {
+        self.query(Request::new(sys::MGC_NEXT_PAGE, sys::MGC_JSON, options)?.cursor(cursor)?).run()
     }
 
     pub fn create_view(&self, name: &str, select: &str, options: SqlOptions) -> Result<Receipt> {

@@ -99,9 +99,12 @@ impl Request {
     }
 
     pub fn named(action: u32, name: &str, options: SqlOptions) -> Result<Self> {
-        let mut request = Self::new(action, sys::MGC_ROWS, options)?;
-        request.raw.name = request.kept.text(name)?;
-        Ok(request)
+        Self::new(action, sys::MGC_ROWS, options)?.name(name)
+    }
+
+    pub fn name(mut self, name: &str) -> Result<Self> {
+        self.raw.name = self.kept.text(name)?;
+        Ok(self)
     }
 
     fn lend(&mut self, statement: Statement<'_>) -> Result<sys::mgc_statement> {

@@ -208,6 +208,29 @@ impl Answer for Page {
     }
 }
 
+/// A page as the server encoded it.
+#[derive(Clone, Debug)]
+pub struct JsonPage {
+    /// The rows, as an array of objects.
+    pub bytes: Vec<u8>,
+    /// `None` on the last page.
+    pub next_cursor: Option<String>,
+    pub offset: u64,
+    pub total_rows: u64,
+    /// When the cursor ends, in Unix time.
+    pub expires_at_ms: u64,
+    pub receipt: Receipt,
+}
+
+impl Answer for JsonPage {
+    unsafe fn copy_of(raw: &sys::mgc_result) -> Self {
+        let Page { rows, next_cursor, offset, total_rows } = Page::copy_of(raw);
+        let Body { bytes, receipt } = Body::copy_of(raw);
+        let expires_at_ms = rows.expires_at_ms.unwrap_or(0);
+        Self { bytes, next_cursor, offset, total_rows, expires_at_ms, receipt }
+    }
+}
+
 /// A result as the server encoded it.
 #[derive(Clone, Debug)]
 pub struct Body {

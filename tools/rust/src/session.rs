@@ -1,7 +1,10 @@
 //! Each `unsafe` call here needs only a live handle.
 
+use crate::query::RawQuery;
 use crate::request::Request;
-use crate::{ffi, sys, Params, Queries, Receipt, Result, Rows, SqlOptions, SqlQueryHandle};
+use crate::{
+    ffi, sys, ArrowStream, Body, Params, Queries, Receipt, Result, Rows, SqlOptions, SqlQueryHandle,
+};
 use std::marker::PhantomData;
 use std::ops::Deref;
 
@@ -50,9 +53,20 @@ impl Session {
         self.query(request.statement(sql)?.arguments(None, types)?).run()
     }
 
+    fn execution(
+        &self,
+        format: u32,
+        name: &str,
+        params: Params,
+        options: SqlOptions,
+    ) -> Result<RawQuery> {
+        let request = Request::new(sys::MGC_EXECUTE, format, options)?;
+        Ok(self.query(request.name(name)?.statement(("", params))?))
+    }
+
     /// Runs a prepared statement.
     pub fn execute(&self, name: &str, params: Params, options: SqlOptions) -> Result<Rows> {
-        self.query(Request::named(sys::MGC_EXECUTE, name, options)?.statement(("", params))?).run()
+        self.execution(sys::MGC_ROWS, name, params, options)?.run()
     }
 
     pub fn start_execute(
@@ -61,8 +75,26 @@ impl Session {
         params: Params,
         options: SqlOptions,
     ) -> Result<SqlQueryHandle> {
-        self.query(Request::named(sys::MGC_EXECUTE, name, options)?.statement(("", params))?)
-            .start()
+        self.execution(sys::MGC_ROWS, name, params, options)?.start()
+    }
+
+    /// Its rows as the server's JSON.
+    pub fn execute_json(&self, name: &str, params: Params, options: SqlOptions) -> Result<Body> {
+        self.execution(sys::MGC_JSON, name, params, options)?.run()
+    }
+
+    /// Its rows as an Arrow IPC file.
+    pub fn execute_arrow(&self, name: &str, params: Params, options: SqlOptions) -> Result<Body> {
+        self.execution(sys::MGC_ARROW, name, params, options)?.run()
+    }
+
+    pub fn execute_stream(
+        &self,
+        name: &str,
+        params: Params,
+        options: SqlOptions,
+    ) -> Result<ArrowStream> {
+        self.execution(sys::MGC_ARROW_STREAM, name, params, options)?.stream()
     }
 
     pub fn deallocate(&self, name: &str, options: SqlOptions) -> Result<Receipt> {

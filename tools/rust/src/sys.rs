@@ -302,6 +302,7 @@ extern "C" {
         event: *const mgc_migrate_event,
         failure: Text,
     );
+    pub fn mgc_migrate_fd(run: *mut mgc_migrate) -> c_int;
     pub fn mgc_migrate_total(run: *mut mgc_migrate) -> i64;
     pub fn mgc_migrate_cancel(run: *mut mgc_migrate);
     pub fn mgc_migrate_free(run: *mut mgc_migrate);
