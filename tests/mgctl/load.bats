@@ -71,6 +71,30 @@ assert_same_database() {
 	assert_same_database
 }
 
+@test "a newer shell's dump loads: escaped text, infinities, samples and an unused counter table" {
+	cat >dump.sql <<-'SQL'
+		PRAGMA foreign_keys=OFF;
+		BEGIN TRANSACTION;
+		CREATE TABLE Inf(unistr);
+		INSERT INTO Inf(unistr) VALUES(unistr('a\u000d\u000a\u001b''é\\u0041'));
+		INSERT INTO Inf VALUES('unistr(''\u000a'') Inf');
+		INSERT INTO Inf VALUES(-Inf);
+		ANALYZE sqlite_schema;
+		INSERT INTO sqlite_stat4 VALUES('Inf','i','1 1','0 0','0 0',x'030909');
+		CREATE TABLE IF NOT EXISTS sqlite_sequence(name,seq);
+		DELETE FROM sqlite_sequence;
+	SQL
+	printf '%b\n' "INSERT INTO Inf VALUES(unistr('\\\\u0009\\xff'));" >>dump.sql
+	sqlite3 :memory: "CREATE VIRTUAL TABLE f USING fts4(rowid); INSERT INTO f (docid, rowid) VALUES (7, 'x y');
+		CREATE VIRTUAL TABLE r USING rtree(id, a, b, +c); INSERT INTO r VALUES (1, 2, 3, 1e999)" .dump |
+		sed "1,2d; s/'x y'/unistr('x\\\\u000ay')/" >>dump.sql
+	ctl 0 sql "$DATA" -f dump.sql
+	prints 610D0A1B27C3A95C7530303431,09FF scalar 'SELECT group_concat(hex(unistr)) FROM Inf WHERE rowid IN (1, 4)'
+	prints "unistr('\\u000a') Inf" scalar 'SELECT unistr FROM Inf WHERE rowid = 2'
+	prints 1 scalar 'SELECT count(*) FROM Inf, r WHERE unistr = -1e999 AND c = 1e999'
+	prints 7:780A79 scalar "SELECT docid || ':' || hex(rowid) FROM f WHERE f MATCH 'y'"
+}
+
 @test "a tenant's own dump loads into another, without Mudguard's tables" {
 	must 'CREATE TABLE t (n); INSERT INTO t VALUES (5)'
 	file_sql .dump >dump.sql
@@ -88,6 +112,8 @@ assert_same_database() {
 	ctl 1 sql "$DATA" -f dump.sql
 	assert_contains "$stderr" "dump.sql:5: sqlite3 met errors"
 	ctl 1 sql "$DATA" < <(sqlite3 :memory: "CREATE VIRTUAL TABLE t USING fts5(a, content='')" .dump)
+	assert_contains "$stderr" "contentless"
+	ctl 1 sql "$DATA" < <(sqlite3 :memory: "CREATE VIRTUAL TABLE t USING fts4(a, content=)" .dump)
 	assert_contains "$stderr" "contentless"
 	prints 0 scalar "SELECT count(*) FROM sqlite_schema WHERE name = 't'"
 }

@@ -91,6 +91,21 @@ mgctl: 1 commit stands, the last made on line 1"
 	assert_jq .committed true
 }
 
+@test "a space that is none is named, and SQL is not taken for a target" {
+	ctl 1 sql "$DATA" $'SELECT \'\xc2\xa0\';\nSELECT 1 FROM\xc2\xa0sqlite_schema WHERE 1 1'
+	assert_contains "$stderr" "line 2 has U+00A0"
+	ctl 1 sql "$DATA" $'SELECT nme, \'\xc2\xa0\''
+	assert_lacks "$stderr" U+00A0
+	cd "$BATS_TEST_TMPDIR"
+	ctl 2 sql 'select 1' </dev/null
+	[ ! -e 'select 1' ]
+}
+
+@test "a spreadsheet gets signed text as text, unless it is a decimal number" {
+	prints $'a,b,c\r\n"\'-inf","\'+0x1","-1.5e3"\r' \
+		mgctl sql "$DATA" --format csv --spreadsheet "SELECT '-inf' a, '+0x1' b, '-1.5e3' c"
+}
+
 @test "a keyed write runs once" {
 	must 'CREATE TABLE t (n)'
 	ctl 0 sql "$DATA" --idempotency-key k 'INSERT INTO t VALUES (1)'

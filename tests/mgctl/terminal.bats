@@ -51,6 +51,24 @@ enter() {
 	prints 3 scalar 'SELECT group_concat(n) FROM t'
 }
 
+@test "the shell ends a statement only outside quotes and triggers, and survives one too large" {
+	stop_mgd
+	start_mgd --set max_request_size=64KiB
+	must 'CREATE TABLE "a b" (n)'
+	screen_start "mgctl sql '$DATA'"
+	await_screen 'default>'
+	enter '.tables "a b";' 'a b +\| table.\(1 row\).default>'
+	enter 'BEGIN; CREATE TRIGGER r AFTER INSERT ON "a b" BEGIN SELECT 1;' '\.\.\.>'
+	enter "SELECT ';" "'; .    \.\.\.>"
+	enter "'; END; /* ;" '\* ; .    \.\.\.>'
+	enter '*/' 'OK.default\*>'
+	{ echo 'SELECT 1 IN (' && yes "'$(printf %070d 0)'," | head -n 1000 && echo '0);'; } | screen load-buffer -
+	screen paste-buffer
+	await_screen 'REQUEST_BODY_TOO_LARGE.*default\*> *$'
+	enter 'COMMIT;' 'OK.default>'
+	prints r scalar "SELECT name FROM sqlite_schema WHERE type = 'trigger'"
+}
+
 @test "on a terminal CSV is escaped and Arrow is refused" {
 	screen_start "mgctl sql '$DATA' --format csv 'SELECT char(27, 99) AS v'; mgctl sql '$DATA' --format arrow 'SELECT 1'"
 	await_screen '\\x1bc.*Arrow is binary.*exit=2'

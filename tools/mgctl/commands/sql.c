@@ -26,12 +26,26 @@ one_request_option(const struct call *call)
 	return NULL;
 }
 
+/* Or a forgotten target would become a directory named after the SQL. */
+static bool
+target_is_sql(const char *target)
+{
+	static const char *const verbs[] = { "SELECT", "WITH", "INSERT", "UPDATE", "DELETE",
+		"CREATE", "ALTER", "DROP", "PRAGMA", "EXPLAIN", NULL };
+	struct mg_lexer lexer = { target, target + strlen(target) };
+
+	return mg_token_in(mg_lexer_next(&lexer), verbs) &&
+	    mg_lexer_raw(&lexer).kind == MG_TOKEN_SPACE && access(target, F_OK) == -1;
+}
+
 static int
 check_options(const struct call *call, const struct runner *runner, bool shell)
 {
 	const char *id = runner->request.query_id, *single = one_request_option(call);
 	enum format format = runner->output.format;
 
+	if (target_is_sql(call->args[0]))
+		return call_misuse(call, "name a data directory or a URL before the SQL");
 	if (call->nargs > 1 && call_has(call, "file"))
 		return call_misuse(call, "give SQL or --file, not both");
 	if (id != NULL && !mgc_id_parse(id, (char[MGC_ID_SIZE]){ 0 }))

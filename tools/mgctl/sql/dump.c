@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "protocol/text/hex.h"
-#include "protocol/text/text.h"
+#include "protocol/count.h"
 #include "tools/mgctl/frame/report.h"
+#include "tools/mgctl/sql/literal.h"
 #include "tools/mgctl/sql/shadow.h"
 
 #define PREAMBLE "PRAGMA foreign_keys=OFF; BEGIN TRANSACTION;"
@@ -33,6 +33,7 @@ enum verdict {
 struct dump {
 	struct reader *reader;
 	bool bare;
+	bool counts; /* a table has AUTOINCREMENT, so there is a sqlite_sequence */
 	enum stage stage;
 	struct mg_position commit;
 	struct shadows shadows;
@@ -82,26 +83,20 @@ dump_close(struct dump *dump)
 	free(dump);
 }
 
-/* Appends a name or a string without its quotes. */
-static void
-add_unquoted(struct mg_buffer *out, struct mg_token token)
+static bool
+holds(struct mg_lexer lexer, const char *pattern)
 {
-	if ((token.kind != MG_TOKEN_STRING && token.kind != MG_TOKEN_NAME) || token.unclosed) {
-		mg_buffer_add(out, token.text, token.length);
-		return;
-	}
-	mg_buffer_puts(out, "");
-	for (size_t i = 1; i + 1 < token.length; i++) {
-		mg_buffer_add(out, &token.text[i], 1);
-		i += token.text[i] == *token.text && *token.text != '[';
-	}
+	while (!take(&lexer, pattern))
+		if (mg_lexer_next(&lexer).kind == MG_TOKEN_END)
+			return false;
+	return true;
 }
 
 static const char *
 take_name(struct dump *dump, struct mg_lexer *lexer)
 {
 	dump->name.length = 0;
-	add_unquoted(&dump->name, mg_lexer_next(lexer));
+	literal_unquote(&dump->name, mg_lexer_next(lexer));
 	return dump->name.failed ? "" : dump->name.data;
 }
 
@@ -137,40 +132,25 @@ divert(struct dump *dump, const struct statement *statement, const char *new_tab
 	return fail(dump, statement->position, shadows_problem(&dump->shadows));
 }
 
-/* A request is UTF-8, but a database's text need not be, and the dump has its bytes as they are. */
 static enum verdict
-respell_text(struct dump *dump, struct statement *statement)
+respell_values(struct dump *dump, struct statement *statement)
 {
-	struct mg_lexer lexer = { statement->text, statement->text + statement->length };
+	struct mg_lexer insert = { statement->text, statement->text + statement->length };
 
-	if (mg_utf8_valid(statement->text, statement->length))
-		return VERDICT_SEND;
-	dump->rewritten.length = 0;
-	for (struct mg_token token; (token = mg_lexer_raw(&lexer)).kind != MG_TOKEN_END;) {
-		if (token.kind != MG_TOKEN_STRING || token.unclosed ||
-		    mg_utf8_valid(token.text, token.length)) {
-			mg_buffer_add(&dump->rewritten, token.text, token.length);
-			continue;
-		}
-		dump->name.length = 0;
-		add_unquoted(&dump->name, token);
-		dump->rewritten.failed |= dump->name.failed;
-		mg_buffer_puts(&dump->rewritten, "CAST(x'");
-		mg_hex_append(&dump->rewritten, dump->name.data, dump->name.length);
-		mg_buffer_puts(&dump->rewritten, "' AS TEXT)");
-	}
-	return use_rewritten(dump, statement);
+	return literal_respell(&dump->rewritten, insert) ? use_rewritten(dump, statement)
+							 : VERDICT_SEND;
 }
 
 static bool
 contentless(const struct mg_buffer *definition)
 {
+	static const char *const spellings[] = { "content=''", "content=\"\"", "content=[]",
+		"content=``", "content=,", "content=)" };
 	struct mg_lexer lexer = { definition->data, definition->data + definition->length };
 
-	do {
-		if (take(&lexer, "content=''") || take(&lexer, "content=\"\""))
+	for (size_t i = 0; i < MG_COUNT(spellings); i++)
+		if (holds(lexer, spellings[i]))
 			return true;
-	} while (mg_lexer_next(&lexer).kind != MG_TOKEN_END);
 	return false;
 }
 
@@ -184,7 +164,7 @@ create_virtual_table(struct dump *dump, struct statement *statement, struct mg_l
 		if (token.kind == MG_TOKEN_STRING)
 			definition = token;
 	dump->rewritten.length = 0;
-	add_unquoted(&dump->rewritten, definition);
+	literal_unquote(&dump->rewritten, definition);
 	if (mg_buffer_puts(&dump->rewritten, ";") && contentless(&dump->rewritten))
 		return fail(dump, statement->position,
 		    "a contentless full-text table cannot be rebuilt from a dump; load the "
@@ -199,14 +179,16 @@ judge_insert(struct dump *dump, struct statement *statement, struct mg_lexer res
 {
 	const char *name = take_name(dump, &rest);
 
-	if (reserved(name))
+	/* Only some builds of SQLite keep these samples for the planner. */
+	if (reserved(name) || strcmp(name, "sqlite_stat3") == 0 ||
+	    strcmp(name, "sqlite_stat4") == 0)
 		return VERDICT_DROP;
-	if (shadows_has(&dump->shadows, name))
-		return divert(dump, statement, NULL);
 	if ((strcmp(name, "sqlite_schema") == 0 || strcmp(name, "sqlite_master") == 0) &&
 	    take(&rest, "(type,name,tbl_name,rootpage,sql)VALUES('table',"))
 		return create_virtual_table(dump, statement, rest);
-	return respell_text(dump, statement);
+	if (respell_values(dump, statement) == VERDICT_FAIL)
+		return VERDICT_FAIL;
+	return shadows_has(&dump->shadows, name) ? divert(dump, statement, NULL) : VERDICT_SEND;
 }
 
 static enum verdict
@@ -219,6 +201,7 @@ judge_table(struct dump *dump, struct statement *statement, struct mg_lexer rest
 		return VERDICT_DROP;
 	if (guarded && shadow_recognize(name, rest.next))
 		return divert(dump, statement, name);
+	dump->counts = dump->counts || holds(rest, "AUTOINCREMENT");
 	return VERDICT_SEND;
 }
 
@@ -237,7 +220,8 @@ judge(struct dump *dump, struct statement *statement)
 		return judge_table(dump, statement, rest);
 	if (take(&rest, "CREATE INDEX") || take(&rest, "CREATE UNIQUE INDEX"))
 		return reserved(take_name(dump, &rest)) ? VERDICT_DROP : VERDICT_SEND;
-	if (take(&rest, "PRAGMA writable_schema="))
+	if (take(&rest, "PRAGMA writable_schema=") ||
+	    (!dump->counts && take(&rest, "DELETE FROM sqlite_sequence;")))
 		return VERDICT_DROP;
 	if (take(&rest, "COMMIT") || take(&rest, "END")) {
 		dump->stage = STAGE_REFILL;
@@ -267,7 +251,7 @@ refill(struct dump *dump, struct statement *out)
 		sql = "COMMIT;";
 	}
 	*out = (struct statement){ sql, strlen(sql), dump->commit };
-	return respell_text(dump, out);
+	return respell_values(dump, out);
 }
 
 enum read_result

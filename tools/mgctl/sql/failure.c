@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "protocol/api/error.h"
 #include "protocol/text/script.h"
 #include "protocol/text/text.h"
 #include "tools/mgctl/frame/display.h"
@@ -153,6 +154,35 @@ script_statement_position(const struct script *script, int64_t index)
 	return source_position(script, at != NULL ? at : script->text);
 }
 
+static bool
+looks_like_space(uint32_t c)
+{
+	return c == 0xa0 || (c >= 0x2000 && c <= 0x200b) || c == 0x202f || c == 0x3000;
+}
+
+/* SQL that was copied from a page or a document often has these, and they cannot be seen. */
+static void
+note_false_space(const struct script *script, int64_t index)
+{
+	const char *start = find_statement(script, index);
+	struct mg_lexer rest = { start, script->text + script->length }, lexer;
+	uint32_t c;
+
+	if (start == NULL)
+		return;
+	mg_lexer_skip_statement(&rest);
+	lexer = (struct mg_lexer){ start, rest.next };
+	for (struct mg_token token; (token = mg_lexer_next(&lexer)).kind != MG_TOKEN_END;)
+		for (size_t at = 0; token.kind == MG_TOKEN_WORD && at < token.length; at++)
+			if (mg_utf8_decode(token.text + at, token.length - at, &c) > 0 &&
+			    looks_like_space(c)) {
+				report_note(
+				    "line %zu has U+%04X, which SQL does not take for a space",
+				    source_position(script, token.text).line, (unsigned)c);
+				return;
+			}
+}
+
 void
 failure_report(const struct script *script, const struct mgc_outcome *outcome)
 {
@@ -175,4 +205,6 @@ failure_report(const struct script *script, const struct mgc_outcome *outcome)
 		failure_point(script, at, message);
 	else
 		report_note("%s", message);
+	if (strcmp(outcome->code, mg_codes[MG_SQL_ERROR].name) == 0)
+		note_false_space(script, outcome->receipt.statement_index);
 }

@@ -104,12 +104,20 @@ spells_number(const char *text)
 	return *end == '\0';
 }
 
+/* A spreadsheet reads -5 as a number, but not all that strtod() does, such as -inf. */
+static bool
+spells_formula(const char *text, size_t length, bool number)
+{
+	return *text != '\0' && strchr("=+-@\t\r", *text) != NULL &&
+	    !(number && strspn(text, "0123456789+-.eE") == length);
+}
+
 /* Quotes also tell text from NULL, a number or a blob of the same spelling. */
 static void
 add_csv_text(struct csv *csv, const char *text, size_t length)
 {
 	bool number = spells_number(text);
-	bool formula = !number && length > 0 && strchr("=+-@\t\r", *text) != NULL;
+	bool formula = spells_formula(text, length, number);
 	bool quoted = number || formula || *text == '\\' || strcspn(text, "\",\r\n") < length;
 	const char *end = text + length;
 

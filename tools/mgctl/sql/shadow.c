@@ -43,7 +43,7 @@ static const char plan_sql[] =
     " UNION ALL SELECT (SELECT printf('SELECT %Q || %s || '');'' FROM %s',"
     "  printf('INSERT INTO %s(%s) VALUES(', quoted, group_concat(field)),"
     "  group_concat('quote(' || field || ')', ' || '','' || '), quoted)"
-    "  FROM (SELECT 'rowid' AS field WHERE copied.type = 'virtual'"
+    "  FROM (SELECT '_rowid_' AS field WHERE copied.type = 'virtual'"
     "   UNION ALL SELECT printf('\"%w\"', name) FROM pragma_table_xinfo(copied.name)"
     "   WHERE NOT hidden OR name NOT IN (copied.name, 'rank', 'docid', '__langid')))"
     "  FROM copied"

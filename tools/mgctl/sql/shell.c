@@ -9,6 +9,7 @@
 #include "tools/mgctl/frame/report.h"
 #include "tools/mgctl/frame/terminal.h"
 #include "tools/mgctl/sql/editor.h"
+#include "tools/mgctl/sql/literal.h"
 
 #define SPACE " \t\r\n"
 #define PROMPT_SIZE 80
@@ -24,6 +25,8 @@ struct shell {
 	const char *tenant;
 	struct editor editor;
 	struct mg_buffer typed; /* lines that do not yet end a statement */
+	size_t scanned; /* so much of that is whole tokens... */
+	bool unfinished; /* ...of which the last is no semicolon */
 	/* A transaction went with its session. What was meant for it must not commit by itself. */
 	bool awaiting_rollback;
 	bool timed, quitting;
@@ -48,9 +51,12 @@ connect_session(struct shell *shell)
 }
 
 static bool
-session_lost(const struct mgc_outcome *outcome)
+session_lost(const struct runner *runner)
 {
-	return outcome->kind == MGC_REFUSED || outcome->kind == MGC_TRANSPORT ||
+	const struct mgc_outcome *outcome = &runner->result->outcome;
+
+	return (outcome->kind == MGC_REFUSED && !runner_too_large(runner)) ||
+	    outcome->kind == MGC_TRANSPORT ||
 	    strcmp(outcome->code, mg_codes[MG_SESSION_LOST].name) == 0;
 }
 
@@ -85,7 +91,7 @@ send_sql(struct shell *shell, const char *text, size_t length)
 		report_note("query %s: %s", outcome->receipt.query_id, (char *)must(words.data));
 		mg_buffer_free(&words);
 	}
-	if (session_lost(outcome))
+	if (session_lost(shell->runner))
 		drop_session(
 		    shell, had_transaction && outcome->receipt.committed == MGC_COMMITTED_NO);
 	return false;
@@ -139,9 +145,10 @@ query_schema(struct shell *shell, const char *sql, const char *table)
 	ok = send_sql(shell, sql, strlen(sql));
 	runner->request.statement = (struct mgc_statement){ 0 };
 	runner->output.format = format;
-	if (ok && runner->result->tables->row_count == 0 && *table != '\0')
-		report_note("there is no table or view named \"%s\"", table);
-	return ok;
+	if (!ok || runner->result->tables->row_count > 0 || *table == '\0')
+		return ok;
+	report_note("there is no table or view named \"%s\"", table);
+	return false;
 }
 
 static void
@@ -230,17 +237,38 @@ dot_help(struct shell *shell, const char *argument)
 	    "typed. The prompt has * in a transaction, and ! in one that can only be rolled back.");
 }
 
+/* All that follows the command, without its quotes if it is one quoted name. */
+static void
+take_argument(struct mg_buffer *out, const char *rest)
+{
+	const char *start = rest + strspn(rest, SPACE), *end = start + strlen(start);
+	struct mg_lexer lexer;
+	struct mg_token token;
+
+	while (end > start && strchr(SPACE ";", end[-1]) != NULL)
+		end--;
+	lexer = (struct mg_lexer){ start, end };
+	token = mg_lexer_raw(&lexer);
+	if (lexer.next == end)
+		literal_unquote(out, token);
+	else
+		mg_buffer_add(out, start, (size_t)(end - start));
+	must(out->failed ? NULL : out->data);
+}
+
 static void
 run_dot_command(struct shell *shell, char *line)
 {
 	char *rest;
-	const char *name = strtok_r(line, SPACE ";", &rest),
-		   *argument = strtok_r(NULL, SPACE ";", &rest);
+	const char *name = strtok_r(line, SPACE ";", &rest);
 	struct mg_suggestion near = { .typed = name };
+	struct mg_buffer argument = { 0 };
 
 	for (const struct dot_command *c = dot_commands; c->name != NULL; c++) {
 		if (strcmp(name, c->name) == 0) {
-			c->run(shell, argument != NULL ? argument : "");
+			take_argument(&argument, rest);
+			c->run(shell, argument.data);
+			mg_buffer_free(&argument);
 			return;
 		}
 		mg_suggest(&near, c->name);
@@ -248,18 +276,36 @@ run_dot_command(struct shell *shell, char *line)
 	report_note("unknown command %s; try %s", name, near.best != NULL ? near.best : ".help");
 }
 
+static void
+drop_typed(struct shell *shell)
+{
+	shell->typed.length = shell->scanned = 0;
+	shell->unfinished = false;
+}
+
+/* Reads only what is new, or pasting a long statement would take quadratic time. */
+static bool
+ends_with_semicolon(struct shell *shell)
+{
+	const char *typed = shell->typed.data;
+	struct mg_lexer lexer = { typed + shell->scanned, typed + shell->typed.length };
+
+	for (struct mg_token token; (token = mg_lexer_raw(&lexer)).kind != MG_TOKEN_END;) {
+		if (token.unclosed)
+			return false;
+		if (token.kind != MG_TOKEN_SPACE && token.kind != MG_TOKEN_COMMENT)
+			shell->unfinished = token.kind != MG_TOKEN_SEMICOLON;
+		shell->scanned += token.length;
+	}
+	return !shell->unfinished;
+}
+
+/* That semicolon may stand in the body of a trigger. */
 static bool
 ends_statement(struct mg_lexer lexer)
 {
-	struct mg_lexer tail = lexer;
-
-	while (mg_lexer_seek_statement(&lexer)) {
+	while (mg_lexer_seek_statement(&lexer))
 		if (!mg_lexer_skip_statement(&lexer))
-			return false;
-		tail = lexer;
-	}
-	for (struct mg_token token; (token = mg_lexer_raw(&tail)).kind != MG_TOKEN_END;)
-		if (token.unclosed)
 			return false;
 	return true;
 }
@@ -272,7 +318,7 @@ run_typed(struct shell *shell)
 	struct mg_lexer lexer = { text, shell->typed.data + shell->typed.length };
 	bool for_server = strncmp(text, "::", 2) == 0;
 
-	if (*text != '.' && !for_server && !ends_statement(lexer))
+	if (*text != '.' && !for_server && !(ends_with_semicolon(shell) && ends_statement(lexer)))
 		return;
 	if (*text != '\0')
 		editor_remember(&shell->editor, text);
@@ -288,7 +334,7 @@ run_typed(struct shell *shell)
 			ok = run_statement(shell, start, lexer.next);
 		}
 	}
-	shell->typed.length = 0;
+	drop_typed(shell);
 }
 
 static const char *
@@ -317,7 +363,7 @@ converse(struct shell *shell)
 		if (line == NULL)
 			putchar('\n');
 		if (interrupt_requested())
-			shell->typed.length = 0;
+			drop_typed(shell);
 		else if (line == NULL)
 			break;
 		else if (mg_buffer_puts(&shell->typed, line))
