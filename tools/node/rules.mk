@@ -42,7 +42,8 @@ $(NODE_STAGE)/native/%: $(B)/%
 	@mkdir -p $(@D)
 	@objcopy --strip-debug $< $@
 
-$(NODE_STAGE)/dist/index.js: $(wildcard tools/node/src/*.ts) tools/node/tsconfig.json $(NODE_TOOLS)
+$(NODE_STAGE)/dist/index.js: $(shell find tools/node/src -name '*.ts') tools/node/tsconfig.json \
+		$(NODE_TOOLS)
 	@echo "TSC $(@D)"
 	@rm -rf $(@D)
 	@$(NODE_MODULES)/.bin/tsc -p tools/node --outDir $(@D)

@@ -1,5 +1,5 @@
 /* tools/node/addon/handle.c: databases, tenants and sessions. */
-#include "tools/node/addon/bridge/job.h"
+#include "tools/node/addon/bridge/jobs/job.h"
 #include "tools/node/addon/exports.h"
 
 static void

@@ -1,7 +1,7 @@
 /* tools/node/addon/migrate.c: runs of migrations, and their events. */
 #include <limits.h>
 
-#include "tools/node/addon/bridge/job.h"
+#include "tools/node/addon/bridge/jobs/job.h"
 #include "tools/node/addon/exports.h"
 
 /* A wait is bounded, so that a run whose caller is gone gets freed. */

@@ -1,5 +1,5 @@
-#include "tools/node/addon/bridge/environment.h"
-#include "tools/node/addon/bridge/job.h"
+#include "tools/node/addon/bridge/jobs/job.h"
+#include "tools/node/addon/bridge/owners/environment.h"
 #include "tools/node/addon/exports.h"
 
 static napi_value

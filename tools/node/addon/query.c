@@ -1,5 +1,5 @@
 /* tools/node/addon/query.c: making, running and stopping queries. */
-#include "tools/node/addon/bridge/job.h"
+#include "tools/node/addon/bridge/jobs/job.h"
 #include "tools/node/addon/exports.h"
 
 static const char *const actions[] = { [MGC_RUN] = "run",
@@ -23,7 +23,7 @@ static const char *const formats[] = { [MGC_ROWS] = "rows",
 
 static const struct field parameter_item = { .type = FIELD_PARAMETER };
 
-/* src/request.ts makes these, with as many names as values. */
+/* src/query/request.ts makes these, with as many names as values. */
 #define STRUCT struct mgc_statement
 static const struct field statement_fields[] = {
 	{ FIELD("sql", TEXT, sql) },

@@ -1,16 +1,16 @@
 /* tools/node/addon/result.c: handing over a query's result.
  *
  * A Node-API call for each value would take longer than the query. So values cross in runs: a tag
- * and a double for each, in arrays that src/rows.ts lends, and one string that holds all the short
- * texts end to end. Only the rest are made one by one. */
+ * and a double for each, in arrays that src/query/rows.ts lends, and one string that holds all the
+ * short texts end to end. Only the rest are made one by one. */
 #include <string.h>
 
 #include "protocol/api/json.h"
 #include "protocol/text/text.h"
-#include "tools/node/addon/bridge/box.h"
-#include "tools/node/addon/bridge/environment.h"
-#include "tools/node/addon/bridge/outcome.h"
-#include "tools/node/addon/bridge/read.h"
+#include "tools/node/addon/bridge/owners/box.h"
+#include "tools/node/addon/bridge/owners/environment.h"
+#include "tools/node/addon/bridge/values/outcome.h"
+#include "tools/node/addon/bridge/values/read.h"
 #include "tools/node/addon/exports.h"
 
 /* V8 keeps a whole string alive for any slice of it, so the joined one stays small. */
@@ -21,7 +21,7 @@
 #define RUN_PARTS 2
 #define TABLE_PARTS 3
 
-/* Also in src/rows.ts. */
+/* Also in src/query/rows.ts. */
 enum tag {
 	TAG_NULL,
 	TAG_INTEGER,

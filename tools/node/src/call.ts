@@ -1,6 +1,6 @@
 import { checked, misuse, valueOf } from "./errors.js";
-import { native, type NativeCall } from "./native.js";
-import { keepOpen, type Route } from "./query.js";
+import { native, type NativeCall } from "./bridge/native.js";
+import { keepOpen, type Route } from "./query/query.js";
 import { refuseIfAborted, unwatch, watch } from "./signals.js";
 
 const PROGRESS_MS = 100;

@@ -1,6 +1,6 @@
 import { call, type CallOptions, type Reply } from "./call.js";
 import { checked, misuse, valueOf } from "./errors.js";
-import { native } from "./native.js";
+import { native } from "./bridge/native.js";
 import type {
   ControlOptions,
   OpenOptions,
@@ -9,8 +9,8 @@ import type {
   SqlOptions,
   TransactionOptions,
 } from "./options.js";
-import { cancelOutcomeOf, statusOf } from "./query.js";
-import { Queryable, readReceipt, readResult } from "./queryable.js";
+import { cancelOutcomeOf, statusOf } from "./query/query.js";
+import { Queryable, readReceipt, readResult } from "./query/queryable.js";
 import { checkTransaction, transact, type TransactionBody } from "./transaction.js";
 import type {
   CancelOutcome,

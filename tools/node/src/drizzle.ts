@@ -3,7 +3,7 @@ import { TransactionRollbackError, type DrizzleConfig } from "drizzle-orm";
 import { drizzle as proxy, type SqliteRemoteDatabase } from "drizzle-orm/sqlite-proxy";
 import type { Database, Session } from "./database.js";
 import type { SharedOptions } from "./options.js";
-import type { Queryable } from "./queryable.js";
+import type { Queryable } from "./query/queryable.js";
 import type { Transaction } from "./transaction.js";
 import type { Table, Value } from "./values.js";
 

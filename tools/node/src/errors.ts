@@ -1,4 +1,4 @@
-import type { Answer, ErrorKind, Outcome } from "./native.js";
+import type { Answer, ErrorKind, Outcome } from "./bridge/native.js";
 import type { MigrationReport } from "./report.js";
 import type { CancelOutcome, Receipt } from "./values.js";
 

@@ -1,4 +1,4 @@
-import { native } from "./native.js";
+import { native } from "./bridge/native.js";
 
 export type { CallOptions, Reply } from "./call.js";
 export { Database, RemoteDatabase } from "./database.js";
@@ -22,10 +22,10 @@ export {
   UsageError,
 } from "./errors.js";
 export * from "./migrate.js";
-export type { ErrorKind } from "./native.js";
+export type { ErrorKind } from "./bridge/native.js";
 export type * from "./options.js";
-export type { Query } from "./query.js";
-export type { Queryable } from "./queryable.js";
+export type { Query } from "./query/query.js";
+export type { Queryable } from "./query/queryable.js";
 export type * from "./report.js";
 export type { Transaction } from "./transaction.js";
 export * from "./values.js";

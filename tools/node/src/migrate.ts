@@ -1,7 +1,7 @@
 import type { Database } from "./database.js";
 import { checked, errorOf, misuse, valueOf } from "./errors.js";
-import { native, type CallEvent, type NativeRun } from "./native.js";
-import { keepOpen } from "./query.js";
+import { native, type CallEvent, type NativeRun } from "./bridge/native.js";
+import { keepOpen } from "./query/query.js";
 import type { MigrationReport, TenantReport } from "./report.js";
 import { refuseIfAborted, unwatch, watch } from "./signals.js";
 import { lend, Transaction } from "./transaction.js";

@@ -1,7 +1,7 @@
 import { misuse } from "./errors.js";
 import type { SharedOptions, TransactionOptions } from "./options.js";
-import { ignore, type Route } from "./query.js";
-import { Queryable } from "./queryable.js";
+import { ignore, type Route } from "./query/query.js";
+import { Queryable } from "./query/queryable.js";
 import { refuseIfAborted } from "./signals.js";
 
 export type TransactionBody<T> = (transaction: Transaction) => T | Promise<T>;

@@ -1,6 +1,6 @@
-// The addon calls these to build objects; addon/bridge/environment.h says why.
+// The addon calls these to build objects; addon/bridge/owners/environment.h says why.
 import type { NativeRunOfValues, NativeTable, Outcome } from "./native.js";
-import type { Column, Receipt } from "./values.js";
+import type { Column, Receipt } from "../values.js";
 
 export const makers = {
   outcome: (

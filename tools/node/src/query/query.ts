@@ -1,11 +1,11 @@
 import { setImmediate } from "node:timers/promises";
-import { checked, errorOf, unsent, valueOf } from "./errors.js";
-import { native, type Answer, type NativeDb, type NativeQuery, type Outcome } from "./native.js";
-import type { SharedOptions, SqlArguments } from "./options.js";
+import { checked, errorOf, unsent, valueOf } from "../errors.js";
+import { native, type Answer, type NativeDb, type NativeQuery, type Outcome } from "../bridge/native.js";
+import type { SharedOptions, SqlArguments } from "../options.js";
 import { newQuery, optionsOf, type Task } from "./request.js";
 import { TablesBuilder } from "./rows.js";
-import { checkSignal, unwatch, watch } from "./signals.js";
-import type { CancelOutcome, QueryStatus, Table } from "./values.js";
+import { checkSignal, unwatch, watch } from "../signals.js";
+import type { CancelOutcome, QueryStatus, Table } from "../values.js";
 
 /** A running query. */
 export interface Query<T> {

@@ -1,11 +1,11 @@
-/* tools/node/addon/bridge/box.h: a pointer that a JavaScript object, or number, owns.
+/* tools/node/addon/bridge/owners/box.h: a pointer that a JavaScript object, or number, owns.
  * Ownership: the object holds one reference, and so does each job and each child. The object can go
  * first: a worker thread that is terminated finalizes everything, whatever still runs. */
 #pragma once
 #include <stdatomic.h>
 
-#include "tools/node/addon/bridge/js.h"
-#include "tools/node/addon/bridge/pool.h"
+#include "tools/node/addon/bridge/jobs/pool.h"
+#include "tools/node/addon/bridge/values/js.h"
 
 /* Either function may be NULL. */
 struct box_kind {

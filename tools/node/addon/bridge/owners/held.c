@@ -1,4 +1,4 @@
-#include "tools/node/addon/bridge/held.h"
+#include "tools/node/addon/bridge/owners/held.h"
 
 #include <stdlib.h>
 

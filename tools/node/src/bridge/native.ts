@@ -1,7 +1,7 @@
 // The addon, which addon/ builds on libmg. Its promises report a failure in the outcome.
 import { createRequire } from "node:module";
 import { makers } from "./makers.js";
-import type { Capabilities, Column, Receipt, TransactionState } from "./values.js";
+import type { Capabilities, Column, Receipt, TransactionState } from "../values.js";
 
 export type ErrorKind =
   | "cancelled"
@@ -147,7 +147,7 @@ interface Addon {
 function load(): Addon {
   try {
     // libmg looks for ../bin/mgd from this file, which is where the package has it.
-    return createRequire(import.meta.url)("../native/lib/mudguard.node") as Addon;
+    return createRequire(import.meta.url)("../../native/lib/mudguard.node") as Addon;
   } catch (cause) {
     throw new Error(
       `mudguard could not load its addon: ${(cause as Error).message}. Install the libraries ` +

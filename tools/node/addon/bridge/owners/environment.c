@@ -1,8 +1,8 @@
-#include "tools/node/addon/bridge/environment.h"
+#include "tools/node/addon/bridge/owners/environment.h"
 
 #include <stdlib.h>
 
-#include "tools/node/addon/bridge/box.h"
+#include "tools/node/addon/bridge/owners/box.h"
 
 static void
 environment_end(napi_env env, void *data, void *hint)

@@ -1,7 +1,7 @@
 // Builds rows from the runs of values that addon/result.c describes.
-import { native, type NativeQuery, type NativeTable } from "./native.js";
-import type { RowOptions } from "./options.js";
-import { RawText, type Table, type Value } from "./values.js";
+import { native, type NativeQuery, type NativeTable } from "../bridge/native.js";
+import type { RowOptions } from "../options.js";
+import { RawText, type Table, type Value } from "../values.js";
 
 const enum Tag {
   Null,

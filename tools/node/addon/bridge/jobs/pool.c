@@ -1,4 +1,4 @@
-#include "tools/node/addon/bridge/pool.h"
+#include "tools/node/addon/bridge/jobs/pool.h"
 
 #include <pthread.h>
 #include <semaphore.h>

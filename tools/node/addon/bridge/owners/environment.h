@@ -1,10 +1,10 @@
-/* tools/node/addon/bridge/environment.h: what the addon keeps for each JavaScript environment: the
- * main thread's, or a worker's.
- * Setting a property through Node-API costs as much as calling a function. So the objects that
- * every query needs are built by the functions of src/makers.ts, from their arguments. */
+/* tools/node/addon/bridge/owners/environment.h: what the addon keeps for each JavaScript
+ * environment: the main thread's, or a worker's. Setting a property through Node-API costs as much
+ * as calling a function. So the objects that every query needs are built by the functions of
+ * src/bridge/makers.ts, from their arguments. */
 #pragma once
-#include "tools/node/addon/bridge/held.h"
-#include "tools/node/addon/bridge/js.h"
+#include "tools/node/addon/bridge/owners/held.h"
+#include "tools/node/addon/bridge/values/js.h"
 
 #define MAKERS(X) \
 	X(MAKE_OUTCOME, "outcome") \

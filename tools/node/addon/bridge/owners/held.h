@@ -1,5 +1,6 @@
-/* tools/node/addon/bridge/held.h: boxes that JavaScript names by a number, and always releases.
- * Tying a box to an object that can be collected would cost a query several microseconds. */
+/* tools/node/addon/bridge/owners/held.h: boxes that JavaScript names by a number, and always
+ * releases. Tying a box to an object that can be collected would cost a query several microseconds.
+ */
 #pragma once
 #include <stdbool.h>
 #include <stdint.h>

@@ -1,6 +1,6 @@
 import { Socket } from "node:net";
-import { checked, misuse } from "./errors.js";
-import { native, type NativeQuery } from "./native.js";
+import { checked, misuse } from "../errors.js";
+import { native, type NativeQuery } from "../bridge/native.js";
 import type {
   ControlOptions,
   PageOptions,
@@ -8,7 +8,7 @@ import type {
   SqlArguments,
   SqlOptions,
   Statement,
-} from "./options.js";
+} from "../options.js";
 import { ignore, RunningQuery, type Query, type Reader, type Route } from "./query.js";
 import { optionsOf, type Task } from "./request.js";
 import { lastOf } from "./rows.js";
@@ -21,7 +21,7 @@ import type {
   Row,
   SqlResult,
   Table,
-} from "./values.js";
+} from "../values.js";
 
 const DEFAULT_PAGE_ROWS = 1000;
 

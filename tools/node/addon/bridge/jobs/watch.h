@@ -1,8 +1,8 @@
-/* tools/node/addon/bridge/watch.h: the event loop's own wait, for one thing at a time.
+/* tools/node/addon/bridge/jobs/watch.h: the event loop's own wait, for one thing at a time.
  * Waking a thread, and being woken by it, takes a good part of a quick query's time.
  * Ownership: the environment's. It ends with that. */
 #pragma once
-#include "tools/node/addon/bridge/js.h"
+#include "tools/node/addon/bridge/values/js.h"
 
 struct watch;
 

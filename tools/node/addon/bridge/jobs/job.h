@@ -1,10 +1,10 @@
-/* tools/node/addon/bridge/job.h: one blocking call, as a promise.
+/* tools/node/addon/bridge/jobs/job.h: one blocking call, as a promise.
  * Ownership: a job is the pool's while it works, and otherwise its event loop's. The loop stays
  * alive while it has jobs; if it is torn down first, they end unheard. */
 #pragma once
-#include "tools/node/addon/bridge/box.h"
-#include "tools/node/addon/bridge/outcome.h"
-#include "tools/node/addon/bridge/read.h"
+#include "tools/node/addon/bridge/owners/box.h"
+#include "tools/node/addon/bridge/values/outcome.h"
+#include "tools/node/addon/bridge/values/read.h"
 
 struct job;
 

@@ -1,10 +1,10 @@
-#include "tools/node/addon/bridge/job.h"
+#include "tools/node/addon/bridge/jobs/job.h"
 
 #include <pthread.h>
 #include <stdlib.h>
 
-#include "tools/node/addon/bridge/environment.h"
-#include "tools/node/addon/bridge/watch.h"
+#include "tools/node/addon/bridge/jobs/watch.h"
+#include "tools/node/addon/bridge/owners/environment.h"
 
 /* The way back to one environment: the main thread's, or a worker's. */
 struct loop {

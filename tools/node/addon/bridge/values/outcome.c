@@ -1,7 +1,7 @@
-#include "tools/node/addon/bridge/outcome.h"
+#include "tools/node/addon/bridge/values/outcome.h"
 
 #include "protocol/count.h"
-#include "tools/node/addon/bridge/environment.h"
+#include "tools/node/addon/bridge/owners/environment.h"
 
 static napi_value
 js_word(napi_env env, const char *word)

@@ -1,8 +1,8 @@
 // What addon/query.c reads.
-import { misuse } from "./errors.js";
-import { native, type NativeDb, type NativeQuery } from "./native.js";
-import type { PageOptions, SharedOptions, SqlArguments, Statement } from "./options.js";
-import type { Params } from "./values.js";
+import { misuse } from "../errors.js";
+import { native, type NativeDb, type NativeQuery } from "../bridge/native.js";
+import type { PageOptions, SharedOptions, SqlArguments, Statement } from "../options.js";
+import type { Params } from "../values.js";
 
 /** What a method asks for, as against the options of its caller. */
 export interface Task {

@@ -1,8 +1,8 @@
-#include "tools/node/addon/bridge/box.h"
+#include "tools/node/addon/bridge/owners/box.h"
 
 #include <stdlib.h>
 
-#include "tools/node/addon/bridge/environment.h"
+#include "tools/node/addon/bridge/owners/environment.h"
 
 static void
 perform(struct box *box, void (*step)(struct task *))

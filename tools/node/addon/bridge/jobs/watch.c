@@ -1,4 +1,4 @@
-#include "tools/node/addon/bridge/watch.h"
+#include "tools/node/addon/bridge/jobs/watch.h"
 
 #include <stdlib.h>
 #include <sys/epoll.h>
