@@ -75,6 +75,9 @@ def test_prepared_statements(db):
         session.prepare("next", "SELECT ? + 1", ["INT64"])
         assert session.execute("next", [1]).rows == [(2,)]
         assert session.start_execute("next", [2]).result().rows == [(3,)]
+        assert asyncio.run(session.execute_async("next", [3])).rows == [(4,)]
+        assert json.loads(session.execute_json("next", [4])) == [{"? + 1": 5}]
+        assert session.execute_arrow("next", [5]).startswith(b"ARROW1")
         session.deallocate("next")
         with raises(mudguard.RefusedError):
             session.execute("next", [1])
@@ -92,8 +95,38 @@ def test_async_forms(db):
         last = await db.continue_sql_page_async(page.next_cursor)
         assert (last.rows, last.offset, last.total_rows, last.next_cursor) == ([(4,)], 3, 4, None)
         assert (await db.sql_arrow_async("SELECT 1")).startswith(b"ARROW1")
+        assert await db.sql_json_async("SELECT 1 n") == b'[{"n":1}]'
+        page = await db.sql_json_page_async("SELECT n FROM t", page_rows=3, projection=["n"])
+        assert await db.continue_sql_json_page_async(page.next_cursor) == b'[{"n":4}]'
+        await db.create_virtual_table_async("words", "fts5", ["body"])
+        await db.create_view_async("v", "SELECT 1")
+        await db.replace_view_async("v", "SELECT count(*) FROM words")
+        assert db.sql("SELECT * FROM v").rows == [(0,)]
+        await db.drop_view_async("v")
+        await db.drop_virtual_table_async("words")
+        assert db.sql("SELECT 1 FROM sqlite_master WHERE name IN ('v', 'words')").rows == []
 
     asyncio.run(main())
+
+
+def test_json_pages(db):
+    page = db.sql_json_page("VALUES (1), (2), (?)", [3], page_rows=2, projection=["column1"])
+    assert json.loads(page) == [{"column1": 1}, {"column1": 2}] and page.expires_at_ms > 0
+    last = db.continue_sql_json_page(page.next_cursor)
+    assert (last, last.offset, last.total_rows, last.next_cursor) == (
+        b'[{"column1":3}]',
+        2,
+        3,
+        None,
+    )
+
+
+def test_rows_that_take_many_slices(db):
+    series = "WITH RECURSIVE c(n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM c LIMIT 9000)"
+    sql = f"{series} SELECT n, 'x' || n, zeroblob(n % 200) FROM c"
+    rows = [(n, f"x{n}", bytes(n % 200)) for n in range(9000)]
+    tables = db.batch([sql, "SELECT 1 WHERE 0", sql]).tables
+    assert [table.rows for table in tables] == [rows, [], rows]
 
 
 def test_streams(db):
@@ -137,6 +170,11 @@ def test_other_routes(_):
         )
         assert os.pread(file.fileno(), 6, 0) == b"SQLite"
         assert seen[-1][0] == os.fstat(file.fileno()).st_size
+        file.seek(0)
+        assert file.read(6) == b"SQLite"
+        file.seek(0)  # within Python's buffer
+        db.call("POST", "/admin/tenants/copy/import", upload=file)
+        assert db.tenant("copy").sql("PRAGMA integrity_check").rows == [("ok",)]
         with raises(ZeroDivisionError):
             db.call("GET", "/admin/status", progress=lambda *_: 1 / 0)
         assert db.post("/sql", {"sql": "CREATE TABLE t (n)", "format": "typed"}).receipt.committed

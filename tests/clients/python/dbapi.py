@@ -46,6 +46,10 @@ def test_commit_and_errors(db):
     assert caught.error.receipt.committed is False
     with raises(dbapi.ProgrammingError):
         connection.execute("SELEC")
+    with raises(dbapi.ProgrammingError, "parameter 1"):
+        connection.execute("SELECT ?", [object()])
+    with raises(dbapi.DataError, "64 bits"):
+        connection.executemany("INSERT INTO t VALUES (?)", [[2**63]])
     connection.execute("INSERT INTO t VALUES (3)")
     connection.close()
     assert stored(db) == [1]
@@ -76,6 +80,9 @@ def test_ended(db):
         connection.commit()
     connection.rollback()
     assert connection.execute("SELECT n FROM t").fetchall() == []
+    connection.autocommit = True
+    end_session()
+    assert connection.executemany("INSERT INTO t VALUES (?)", [[3]]).rowcount == 1
 
 
 def main():

@@ -1,8 +1,14 @@
+import asyncio
+import signal
 import tempfile
+from contextlib import suppress
+from functools import partial
+from unittest.mock import patch
 
 import mudguard
-from client import ENDLESS
+from client import ENDLESS, wait_until
 from mudguard import Migration
+from mudguard.lib import native
 from support import raises, run_tests, stored
 
 FIRST = Migration(1, "first", "INSERT INTO t VALUES (1)")
@@ -67,6 +73,100 @@ def test_a_directory(db):
         assert db.migrate(directory, tenants=["test_a_dir*"], to=1)["ok"] and stored(db) == [9]
     with raises(mudguard.UsageError):
         mudguard.check_migrations([FIRST, FIRST])
+
+
+def test_ctrl_c_as_a_call_arrives(db):
+    adopt(db)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    wait = native.migrate_next
+
+    def interrupted_wait(*arguments):
+        event = wait(*arguments)
+        if event and event["kind"] == native.MIGRATE_CALL:
+            signal.raise_signal(signal.SIGINT)
+        return event
+
+    with (
+        raises(KeyboardInterrupt) as caught,
+        patch.object(native, "migrate_next", interrupted_wait),
+    ):
+        db.migrate([FIRST, Migration(2, "a", lambda ctx: ctx.sql("INSERT INTO t VALUES (2)"))])
+    assert (caught.error.report["stopped"], stored(db)) == ("cancelled", [1])
+
+
+def test_bad_options(db):
+    adopt(db)
+    with raises(ValueError, "tenants is empty"):
+        db.migrate([FIRST], tenants=[])
+    with raises(TypeError, "migration 2 must be SQL or a function"):
+        db.migrate([FIRST, Migration(2, "a", None)])
+    assert stored(db) == []
+    db.migrate([FIRST], placeholders=None)
+    assert db.migrate([Migration(1, "first", "SELECT 1")], accept_changed=[1])["ok"]
+
+
+def test_async_forms(db):
+    async def second(ctx):
+        await ctx.sql_async("INSERT INTO t VALUES (2)")
+        await ctx.create_view_async("v", "SELECT sum(n) FROM t")
+
+    async def failing(ctx):
+        await ctx.sql_async("INSERT INTO t VALUES (4)")
+        raise LookupError
+
+    async def main():
+        seen = []
+        third = Migration(3, "c", lambda ctx: ctx.sql("INSERT INTO t VALUES (3)"))
+        listed = [FIRST, Migration(2, "b", second), third]
+        await db.baseline_async(listed, to="none")
+        assert (await db.migration_status_async(listed))["counts"]["behind"] == 1
+        assert (await db.migrate_async(listed, on_progress=seen.append))["ok"]
+        assert seen[-1] == mudguard.MigrationProgress(finished=1, failed=0, total=1)
+        with raises(mudguard.SqlError) as caught:
+            await db.migrate_async([*listed, Migration(4, "d", failing)])
+        assert isinstance(caught.error.__cause__, LookupError)
+
+    asyncio.run(main())
+    assert db.sql("SELECT * FROM v").rows == [(6,)]
+
+
+def test_cancelling_the_task_cancels_the_run(db):
+    adopt(db)
+    spin = f"INSERT INTO t VALUES (2); {ENDLESS}"
+
+    async def spinning(ctx, query_id):
+        await ctx.sql_async(spin, query_id=query_id)
+
+    def executing(query_id):
+        with suppress(mudguard.RefusedError):
+            return db.status(query_id).receipt.statement_index == 1
+
+    async def cancelled(task):
+        with raises(asyncio.CancelledError) as caught:
+            await task
+        report = caught.error.report
+        assert (report["stopped"], report["tenants"][0]["version"]) == ("cancelled", "1")
+
+    async def main():
+        for up in spinning, lambda ctx, query_id: ctx.sql(spin, query_id=query_id):
+            query_id = mudguard.new_query_id()
+            listed = [FIRST, Migration(2, "spin", partial(up, query_id=query_id))]
+            task = asyncio.create_task(db.migrate_async(listed))
+            await asyncio.to_thread(wait_until, partial(executing, query_id))
+            task.cancel()
+            await cancelled(task)
+            assert db.status(query_id).code == "QUERY_CANCELLED"
+
+        def cancel_once_chosen(progress):
+            if progress.total == 1 and not task.cancelling():
+                task.cancel()
+
+        listed = [FIRST, Migration(2, "spin", spin)]
+        task = asyncio.create_task(db.migrate_async(listed, on_progress=cancel_once_chosen))
+        await cancelled(task)
+
+    asyncio.run(main())
+    assert stored(db) == [1]
 
 
 def main():

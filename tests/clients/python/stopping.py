@@ -2,11 +2,17 @@ import asyncio
 import os
 import signal
 import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import mudguard
 from client import ENDLESS, wait_until
-from support import raises, run_tests, stored
+from support import on_return, raises, run_tests, stored
+
+LARGE = (
+    "WITH RECURSIVE c(n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM c LIMIT 20000) SELECT n FROM c"
+)
 
 
 def await_commit(db, query_id):
@@ -87,6 +93,56 @@ def test_a_dropped_query_is_cancelled(db):
     assert not query.wait(0) and query.receipt is None and not query.status().receipt.terminal
     del query
     wait_until(lambda: db.status(query_id).code == "QUERY_CANCELLED_AFTER_COMMIT")
+
+
+def test_ctrl_c_in_the_read_of_a_stream(db):
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    stream = db.stream_arrow(ENDLESS.replace("count(*)", "n"))
+    with (
+        raises(KeyboardInterrupt) as caught,
+        on_return("readv", lambda: signal.raise_signal(signal.SIGINT)),
+    ):
+        stream.read()
+    assert (caught.error.receipt.committed, caught.error.receipt.terminal) == (False, True)
+    wait_until(lambda: db.status(stream.query.query_id).code == "QUERY_CANCELLED")
+
+
+def test_making_rows_can_be_stopped(db):
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    with (
+        raises(KeyboardInterrupt) as caught,
+        on_return("query_rows", lambda: signal.raise_signal(signal.SIGINT)),
+    ):
+        db.sql(f"INSERT INTO t VALUES (1); {LARGE}")
+    assert caught.error.receipt.committed
+
+    async def main():
+        with on_return("query_rows", asyncio.current_task().cancel):
+            with raises(asyncio.CancelledError) as caught:
+                await db.sql_rows_async(f"INSERT INTO t VALUES (2); {LARGE}")
+        assert caught.error.receipt.committed
+
+    asyncio.run(main())
+
+
+def test_the_deadline_covers_making_rows_unless_late(db):
+    late = db.start_sql_rows(LARGE, timeout_ms=2000)
+    late.wait()
+    with (
+        raises(mudguard.QueryTimeoutError) as caught,
+        on_return("query_rows", lambda: time.sleep(2)),
+    ):
+        db.sql_rows(f"INSERT INTO t VALUES (1); {LARGE}", timeout_ms=2000)
+    assert (caught.error.code, caught.error.committed) == ("DEADLINE_AFTER_COMMIT", True)
+    late.interrupt()
+    assert late.result() == [{"n": n} for n in range(20000)]
+
+
+def test_many_threads_fetch_one_result(db):
+    query = db.start_sql("SELECT 7")
+    with ThreadPoolExecutor(4) as pool:
+        sums = pool.map(lambda _: sum(query.result()[0][0] for _ in range(2000)), range(4))
+        assert list(sums) == [14000] * 4
 
 
 def main():

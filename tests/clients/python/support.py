@@ -1,4 +1,5 @@
 import os
+import sys
 from contextlib import contextmanager
 from types import SimpleNamespace
 
@@ -15,6 +16,24 @@ def raises(kind, text=""):
         caught.error = error
     else:
         raise AssertionError(f"no {kind.__name__} was raised")
+
+
+@contextmanager
+def on_return(name, act, condition=lambda: True):
+    """Calls act() once, just as this thread returns from that function of the extension."""
+
+    def profile(_, event, function):
+        if event == "c_return" and function.__name__ == name and condition():
+            sys.setprofile(None)
+            act()
+
+    sys.setprofile(profile)
+    try:
+        yield
+    finally:
+        missed = sys.getprofile()
+        sys.setprofile(None)
+        assert not missed, f"{name} was not called"
 
 
 def run_tests(names):

@@ -24,12 +24,13 @@ from .migrations import (
     MigrateOptions,
     Migration,
     MigrationContext,
+    MigrationProgress,
     TenantDone,
     check_migrations,
     new_migration,
 )
 from .query import Query, Stream
-from .results import Body, Capabilities, Page, Receipt, Reply, Result, Status, Table
+from .results import Body, Capabilities, JsonPage, Page, Receipt, Reply, Result, Status, Table
 from .statements import Control, PageOptions, Params, SqlOptions, Value
 
 __version__ = _native.VERSION
@@ -42,9 +43,11 @@ __all__ = [
     "Control",
     "Database",
     "Error",
+    "JsonPage",
     "MigrateOptions",
     "Migration",
     "MigrationContext",
+    "MigrationProgress",
     "OpenOptions",
     "Page",
     "PageOptions",

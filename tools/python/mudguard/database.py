@@ -9,9 +9,9 @@ from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import IO, Self, TypedDict, Unpack
 
-from . import migrations
 from .errors import Error
 from .lib import native
+from .migration_run import Run
 from .migrations import MigrateOptions, Progress, Report, Source
 from .query import Query
 from .results import (
@@ -22,10 +22,11 @@ from .results import (
     Result,
     Status,
     as_body,
+    as_receipt,
     as_result,
     as_status,
 )
-from .statements import Control, Params, Statements
+from .statements import Control, Params, Request, Statements, named
 
 Path = str | os.PathLike[str]
 
@@ -41,6 +42,15 @@ class OpenOptions(TypedDict, total=False):
     create: bool  # make a missing data directory
     start: bool  # False: fail, rather than start a private mgd
     mgd_path: Path | None
+
+
+def _drop_buffer(file: IO[bytes]) -> None:
+    """Puts the descriptor where the file seems to be. A seek within the buffer would not."""
+    file.flush()
+    if file.seekable():
+        position = file.tell()
+        file.seek(0, os.SEEK_END)
+        file.seek(position)
 
 
 class _Handle(Statements):
@@ -115,18 +125,37 @@ class Database(_Handle):
         self, source: Source, on_tenant: Progress | None = None, **options: Unpack[MigrateOptions]
     ) -> Report:
         """Applies what is pending of a directory or a list. An error has the report too."""
-        return migrations.run(self._handle, native.MIGRATE_UP, source, on_tenant, options)
+        return Run(self._handle, native.MIGRATE_UP, source, on_tenant, options).follow()
+
+    async def migrate_async(
+        self, source: Source, on_tenant: Progress | None = None, **options: Unpack[MigrateOptions]
+    ) -> Report:
+        """Cancelling the task cancels the run, and the CancelledError has the report."""
+        run = Run(self._handle, native.MIGRATE_UP, source, on_tenant, options)
+        return await run.follow_async()
 
     def migration_status(
         self, source: Source, on_tenant: Progress | None = None, **options: Unpack[MigrateOptions]
     ) -> Report:
-        return migrations.run(self._handle, native.MIGRATE_STATUS, source, on_tenant, options)
+        return Run(self._handle, native.MIGRATE_STATUS, source, on_tenant, options).follow()
+
+    async def migration_status_async(
+        self, source: Source, on_tenant: Progress | None = None, **options: Unpack[MigrateOptions]
+    ) -> Report:
+        run = Run(self._handle, native.MIGRATE_STATUS, source, on_tenant, options)
+        return await run.follow_async()
 
     def baseline(
         self, source: Source, on_tenant: Progress | None = None, **options: Unpack[MigrateOptions]
     ) -> Report:
         """Records migrations as applied without running them."""
-        return migrations.run(self._handle, native.MIGRATE_BASELINE, source, on_tenant, options)
+        return Run(self._handle, native.MIGRATE_BASELINE, source, on_tenant, options).follow()
+
+    async def baseline_async(
+        self, source: Source, on_tenant: Progress | None = None, **options: Unpack[MigrateOptions]
+    ) -> Report:
+        run = Run(self._handle, native.MIGRATE_BASELINE, source, on_tenant, options)
+        return await run.follow_async()
 
     def call(
         self,
@@ -144,7 +173,7 @@ class Database(_Handle):
         if upload and download:
             raise TypeError("give upload or download, but not both")
         if file := upload or download:
-            file.flush()
+            _drop_buffer(file)
             transfer, fd = native.UPLOAD if upload else native.DOWNLOAD, file.fileno()
         body = None if json is None else jsonlib.dumps(json)
         return Reply(
@@ -220,18 +249,32 @@ class Session(_Handle):
     def prepare(
         self, name: str, sql: str, param_types: Sequence[str] = (), **options: Unpack[Control]
     ) -> None:
-        self._named(native.PREPARE, name, sql, {**options, "arguments": param_types})
+        given: dict[str, object] = {**options, "arguments": param_types}
+        self._run(as_receipt, *named(native.PREPARE, name, sql, given))
 
     def execute(self, name: str, params: Params = None, **options: Unpack[Control]) -> Result:
         """Runs a prepared statement."""
-        given: dict[str, object] = {**options, "name": name}
-        return self._run(as_result, native.EXECUTE, native.ROWS, None, params, given)
+        return self._run(as_result, *_execution(native.ROWS, name, params, options))
 
     def start_execute(
         self, name: str, params: Params = None, **options: Unpack[Control]
     ) -> Query[Result]:
-        given: dict[str, object] = {**options, "name": name}
-        return self._start(as_result, native.EXECUTE, native.ROWS, None, params, given)
+        return self._start(as_result, *_execution(native.ROWS, name, params, options))
+
+    async def execute_async(
+        self, name: str, params: Params = None, **options: Unpack[Control]
+    ) -> Result:
+        return await self.start_execute(name, params, **options)
+
+    def execute_arrow(self, name: str, params: Params = None, **options: Unpack[Control]) -> Body:
+        return self._run(as_body, *_execution(native.ARROW, name, params, options))
+
+    def execute_json(self, name: str, params: Params = None, **options: Unpack[Control]) -> Body:
+        return self._run(as_body, *_execution(native.JSON, name, params, options))
 
     def deallocate(self, name: str, **options: Unpack[Control]) -> None:
-        self._named(native.DEALLOCATE, name, None, options)
+        self._run(as_receipt, *named(native.DEALLOCATE, name, None, options))
+
+
+def _execution(form: int, name: str, params: Params, options: Control) -> Request:
+    return native.EXECUTE, form, None, params, {**options, "name": name}

@@ -5,13 +5,13 @@ from __future__ import annotations
 import datetime
 import re
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from itertools import islice
 from typing import Any, Self, Unpack
 
 from . import errors
-from .database import Database, OpenOptions, Path
+from .database import Database, OpenOptions, Path, Session
 from .results import Receipt, Result, Row
 
 apilevel = "2.0"
@@ -157,16 +157,22 @@ class Connection:
         if self._closed:
             raise InterfaceError("the connection is closed")
 
-    def _send(self, sql: str, params: Any = None, read_only: bool = False) -> Result:
+    def _request(self, send: Callable[[Session], Result]) -> Result:
         """The server ends an idle session. Between transactions, a new one takes its place."""
         in_transaction = self.in_transaction
         try:
-            return self._session.sql(sql, params, read_only=read_only)
+            return send(self._session)
+        except (TypeError, OverflowError) as error:
+            kind = ProgrammingError if isinstance(error, TypeError) else DataError
+            raise kind(str(error)) from error
         except errors.RefusedError as error:
             if in_transaction or error.http_status != _NOT_FOUND:
                 raise
         self._session = self._database.session()
-        return self._session.sql(sql, params, read_only=read_only)
+        return send(self._session)
+
+    def _send(self, sql: str, params: Any = None, read_only: bool = False) -> Result:
+        return self._request(lambda session: session.sql(sql, params, read_only=read_only))
 
     def _begin(self) -> None:
         if not self.autocommit and not self.in_transaction:
@@ -188,7 +194,8 @@ class Connection:
 
     def _execute_batch(self, batch: Sequence[tuple[str, Any]]) -> int:
         try:
-            return sum(table.rows_changed for table in self._session.batch(batch).tables)
+            result = self._request(lambda session: session.batch(batch))
+            return sum(table.rows_changed for table in result.tables)
         except errors.RefusedError as error:
             if error.http_status != _TOO_LARGE or len(batch) == 1:
                 raise

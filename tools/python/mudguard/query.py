@@ -5,14 +5,16 @@ from __future__ import annotations
 import io
 import os
 import select
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
 from typing import Any, Generic, TypeVar
 
+from . import aio
 from .errors import Error
 from .lib import native
-from .results import Receipt, Status, as_receipt, as_status
+from .results import Receipt, Status, as_dicts, as_receipt, as_status, keys_of
 
 LONGEST_POLL_S = 2**31 // 1000
+SLICE_VALUES = 32_768  # a few milliseconds of work
 T = TypeVar("T")
 Convert = Callable[["native.Result"], T]
 
@@ -24,17 +26,42 @@ def _receipt_of(query: native.Query) -> Receipt | None:
 
 def _attach_receipt(interruption: BaseException, query: native.Query) -> None:
     """KeyboardInterrupt and its like must not hide that a write stands."""
+    if isinstance(interruption, Error):
+        return
     receipt = vars(interruption)["receipt"] = _receipt_of(query)
     if receipt is None or receipt.committed is not False:
         verdict = "committed" if receipt and receipt.committed else "may have committed"
         interruption.add_note(f"Query {native.query_id(query)} {verdict}.")
 
 
-def run(query: native.Query, convert: Convert[T]) -> T:
+def _make_rows(
+    query: native.Query, raw: native.Result, convert: Convert[T], late: bool
+) -> Iterator[None]:
+    """Fills in the tables. Between slices, signal handlers, threads and tasks have their turn.
+
+    A result that is fetched late has lain ready, so its deadline says nothing of the work.
+    """
+    budget = SLICE_VALUES
+    for index, (columns, _, rows, _, _) in enumerate(raw[1]):
+        keys = keys_of(columns) if convert is as_dicts else None
+        while (budget := budget - native.query_rows(query, index, rows, keys, budget)) <= 0:
+            yield
+            if not late:
+                native.query_check_wanted(query)
+            budget = SLICE_VALUES
+
+
+def run(
+    query: native.Query,
+    convert: Convert[T],
+    fetch: Callable[[native.Query], native.Result] = native.query_run,
+    late: bool = False,
+) -> T:
     try:
-        return convert(native.query_run(query))
-    except Error:
-        raise
+        raw = fetch(query)
+        for _ in _make_rows(query, raw, convert, late):
+            pass
+        return convert(raw)
     except BaseException as interruption:
         _attach_receipt(interruption, query)
         raise
@@ -73,16 +100,19 @@ class Query(Generic[T]):
     def result(self) -> T:
         """Waits for it. Ctrl-C cancels it, and waits for the outcome before it is raised."""
         try:
-            if not self.done():
+            if not (late := self.done()):
                 self.wait()
         except BaseException as interruption:
-            try:
-                self.interrupt()
-                self.wait()
-            finally:
-                _attach_receipt(interruption, self._query)
+            self._give_up(interruption)
             raise
-        return run(self._query, self._convert)
+        return run(self._query, self._convert, native.query_result, late)
+
+    def _give_up(self, interruption: BaseException) -> None:
+        try:
+            self.interrupt()
+            self.wait()
+        finally:
+            _attach_receipt(interruption, self._query)
 
     def cancel(self) -> str | None:
         """Returns the server's answer, such as "accepted". Only the result says how it ended."""
@@ -95,30 +125,26 @@ class Query(Generic[T]):
     def status(self) -> Status:
         return as_status(native.query_status(self._query))
 
-    async def _ended(self) -> None:
-        import asyncio  # here, since it takes longer to import than all the rest
-
-        loop, ended = asyncio.get_running_loop(), asyncio.Event()
-        fd = os.dup(self.fileno())  # a loop has one reader for each descriptor
-        try:
-            loop.add_reader(fd, ended.set)
-            await ended.wait()
-        finally:
-            loop.remove_reader(fd)
-            os.close(fd)
-
     async def _result_async(self) -> T:
+        late = self.done()
         try:
-            await self._ended()
+            await aio.readable(self.fileno())
         except BaseException as interruption:
             self.interrupt()
             try:
                 if not isinstance(interruption, GeneratorExit):
-                    await self._ended()
+                    await aio.readable(self.fileno())
             finally:
                 _attach_receipt(interruption, self._query)
             raise
-        return run(self._query, self._convert)
+        try:
+            raw = native.query_result(self._query)
+            for _ in _make_rows(self._query, raw, self._convert, late):
+                await aio.pause()
+            return self._convert(raw)
+        except BaseException as interruption:
+            _attach_receipt(interruption, self._query)
+            raise
 
     def __await__(self) -> Generator[Any, None, T]:
         return self._result_async().__await__()
@@ -132,7 +158,11 @@ class _Socket(io.RawIOBase):
         return True
 
     def readinto(self, buffer: Any) -> int:
-        count = os.readv(self._fd, [buffer])
+        try:
+            count = os.readv(self._fd, [buffer])
+        except BaseException as interruption:
+            self._query._give_up(interruption)
+            raise
         if count == 0 and len(buffer) > 0:
             self._query.result()  # a stream that failed also just ends
         return count

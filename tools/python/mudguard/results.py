@@ -45,6 +45,22 @@ class Capabilities(NamedTuple):
     pagination: bool
 
 
+def keys_of(columns: list[str]) -> list[str]:
+    taken, repeats = set(columns), dict[str, int]()
+    if len(taken) == len(columns):
+        return columns
+    keys: list[str] = []
+    for name in columns:
+        key = name
+        while name in repeats and key in taken:
+            repeats[name] += 1
+            key = f"{name}:{repeats[name]}"
+        repeats.setdefault(name, 0)
+        taken.add(key)
+        keys.append(key)
+    return keys
+
+
 @dataclass
 class Table:
     """One statement's rows, as tuples. Iterating or indexing the table gives them too."""
@@ -66,16 +82,7 @@ class Table:
 
     def dicts(self) -> list[dict[str, Any]]:
         """The rows by column name. A repeated name gets a suffix: "id", "id:1"."""
-        keys: list[str] = []
-        taken, repeats = set(self.columns), dict[str, int]()
-        for name in self.columns:
-            key = name
-            while name in repeats and key in taken:
-                repeats[name] += 1
-                key = f"{name}:{repeats[name]}"
-            repeats.setdefault(name, 0)
-            taken.add(key)
-            keys.append(key)
+        keys = keys_of(self.columns)
         return [dict(zip(keys, row)) for row in self.rows]  # noqa: B905 (strict is a third slower)
 
 
@@ -123,6 +130,15 @@ class Body(bytes):
     receipt: Receipt
 
 
+class JsonPage(Body):
+    """A page's rows as the server's JSON."""
+
+    next_cursor: str | None
+    offset: int
+    total_rows: int
+    expires_at_ms: int | None
+
+
 def as_status(outcome: native.Outcome) -> Status:
     _, code, _, _, receipt = outcome
     return Status(Receipt._make(receipt), code or None)
@@ -135,7 +151,9 @@ def as_result(raw: native.Result) -> Result:
 
 
 def as_dicts(raw: native.Result) -> list[dict[str, Any]]:
-    return as_result(raw).dicts()
+    """A query that is given this function makes its rows as dicts in the first place."""
+    rows: list[Any] = raw[1][-1][2] if raw[1] else []
+    return rows
 
 
 def as_page(raw: native.Result) -> Page:
@@ -148,6 +166,13 @@ def as_body(raw: native.Result) -> Body:
     body = Body(data)
     body.receipt = Receipt._make(receipt)
     return body
+
+
+def as_json_page(raw: native.Result) -> JsonPage:
+    page = JsonPage(raw[2])
+    page.receipt = as_receipt(raw)
+    page.next_cursor, page.offset, page.total_rows, page.expires_at_ms = raw[3:7]
+    return page
 
 
 def as_receipt(raw: native.Result) -> Receipt:

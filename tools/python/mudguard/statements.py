@@ -7,7 +7,19 @@ from typing import Any, TypedDict, TypeVar, Unpack
 
 from .lib import native
 from .query import Convert, Query, Stream, run
-from .results import Body, Page, Receipt, Result, as_body, as_dicts, as_page, as_receipt, as_result
+from .results import (
+    Body,
+    JsonPage,
+    Page,
+    Receipt,
+    Result,
+    as_body,
+    as_dicts,
+    as_json_page,
+    as_page,
+    as_receipt,
+    as_result,
+)
 
 T = TypeVar("T")
 Value = int | float | str | bytes | bytearray | memoryview | None
@@ -126,6 +138,16 @@ class Statements:
         """The rows as the server's JSON."""
         return self._run(as_body, native.RUN, native.JSON, sql, params, options)
 
+    def start_sql_json(
+        self, sql: str, params: Params = None, **options: Unpack[SqlOptions]
+    ) -> Query[Body]:
+        return self._start(as_body, native.RUN, native.JSON, sql, params, options)
+
+    async def sql_json_async(
+        self, sql: str, params: Params = None, **options: Unpack[SqlOptions]
+    ) -> Body:
+        return await self.start_sql_json(sql, params, **options)
+
     def stream_arrow(
         self, sql: str, params: Params = None, **options: Unpack[SqlOptions]
     ) -> Stream:
@@ -210,30 +232,86 @@ class Statements:
             )
             yield page
 
-    def _named(
-        self, action: int, name: str, sql: str | None, options: Mapping[str, object]
-    ) -> Receipt:
-        return self._run(as_receipt, action, native.ROWS, sql, None, {**options, "name": name})
+    def sql_json_page(
+        self,
+        sql: str,
+        params: Params = None,
+        *,
+        page_rows: int = PAGE_ROWS,
+        **options: Unpack[PageOptions],
+    ) -> JsonPage:
+        """As sql_page(), in the server's JSON. It needs a projection."""
+        return self._run(as_json_page, *_first_page(sql, params, page_rows, options, native.JSON))
+
+    async def sql_json_page_async(
+        self,
+        sql: str,
+        params: Params = None,
+        *,
+        page_rows: int = PAGE_ROWS,
+        **options: Unpack[PageOptions],
+    ) -> JsonPage:
+        request = _first_page(sql, params, page_rows, options, native.JSON)
+        return await self._start(as_json_page, *request)
+
+    def continue_sql_json_page(self, cursor: str, **options: Unpack[Control]) -> JsonPage:
+        return self._run(as_json_page, *_next_page(cursor, options, native.JSON))
+
+    async def continue_sql_json_page_async(
+        self, cursor: str, **options: Unpack[Control]
+    ) -> JsonPage:
+        return await self._start(as_json_page, *_next_page(cursor, options, native.JSON))
 
     def create_view(self, name: str, select: str, **options: Unpack[SqlOptions]) -> Receipt:
-        return self._named(native.CREATE_VIEW, name, select, options)
+        return self._run(as_receipt, *named(native.CREATE_VIEW, name, select, options))
+
+    async def create_view_async(
+        self, name: str, select: str, **options: Unpack[SqlOptions]
+    ) -> Receipt:
+        return await self._start(as_receipt, *named(native.CREATE_VIEW, name, select, options))
 
     def replace_view(self, name: str, select: str, **options: Unpack[SqlOptions]) -> Receipt:
         """If this fails, the old view stays."""
-        return self._named(native.REPLACE_VIEW, name, select, options)
+        return self._run(as_receipt, *named(native.REPLACE_VIEW, name, select, options))
+
+    async def replace_view_async(
+        self, name: str, select: str, **options: Unpack[SqlOptions]
+    ) -> Receipt:
+        return await self._start(as_receipt, *named(native.REPLACE_VIEW, name, select, options))
 
     def drop_view(self, name: str, **options: Unpack[SqlOptions]) -> Receipt:
-        return self._named(native.DROP_VIEW, name, None, options)
+        return self._run(as_receipt, *named(native.DROP_VIEW, name, None, options))
+
+    async def drop_view_async(self, name: str, **options: Unpack[SqlOptions]) -> Receipt:
+        return await self._start(as_receipt, *named(native.DROP_VIEW, name, None, options))
 
     def create_virtual_table(
         self, name: str, module: str, arguments: Sequence[str] = (), **options: Unpack[SqlOptions]
     ) -> Receipt:
         """The arguments are SQL text, passed as they are."""
-        given: dict[str, object] = {**options, "module": module, "arguments": arguments}
-        return self._named(native.CREATE_VIRTUAL_TABLE, name, None, given)
+        return self._run(as_receipt, *_virtual_table(name, module, arguments, options))
+
+    async def create_virtual_table_async(
+        self, name: str, module: str, arguments: Sequence[str] = (), **options: Unpack[SqlOptions]
+    ) -> Receipt:
+        return await self._start(as_receipt, *_virtual_table(name, module, arguments, options))
 
     def drop_virtual_table(self, name: str, **options: Unpack[SqlOptions]) -> Receipt:
-        return self._named(native.DROP_VIRTUAL_TABLE, name, None, options)
+        return self._run(as_receipt, *named(native.DROP_VIRTUAL_TABLE, name, None, options))
+
+    async def drop_virtual_table_async(self, name: str, **options: Unpack[SqlOptions]) -> Receipt:
+        return await self._start(as_receipt, *named(native.DROP_VIRTUAL_TABLE, name, None, options))
+
+
+def named(action: int, name: str, sql: str | None, options: Mapping[str, object]) -> Request:
+    return action, native.ROWS, sql, None, {**options, "name": name}
+
+
+def _virtual_table(
+    name: str, module: str, arguments: Sequence[str], options: Mapping[str, object]
+) -> Request:
+    given: dict[str, object] = {**options, "module": module, "arguments": arguments}
+    return named(native.CREATE_VIRTUAL_TABLE, name, None, given)
 
 
 def _batch(statements: Iterable[Statement], options: Mapping[str, object]) -> Request:
@@ -258,9 +336,11 @@ def _keyed(sql: str, params: Params, key: str, options: Mapping[str, object]) ->
     return native.RUN, native.ROWS, sql, params, {**options, "idempotency_key": key}
 
 
-def _first_page(sql: str, params: Params, rows: int, options: Mapping[str, object]) -> Request:
-    return native.RUN, native.ROWS, sql, params, {**options, "page_rows": rows}
+def _first_page(
+    sql: str, params: Params, rows: int, options: Mapping[str, object], form: int = native.ROWS
+) -> Request:
+    return native.RUN, form, sql, params, {**options, "page_rows": rows}
 
 
-def _next_page(cursor: str, options: Mapping[str, object]) -> Request:
-    return native.NEXT_PAGE, native.ROWS, None, None, {**options, "cursor": cursor}
+def _next_page(cursor: str, options: Mapping[str, object], form: int = native.ROWS) -> Request:
+    return native.NEXT_PAGE, form, None, None, {**options, "cursor": cursor}

@@ -4,6 +4,7 @@
 
 #define RUN "mudguard.migrate"
 #define CALL "mudguard.migrate.call"
+#define ENDED "mudguard.migrate.ended"
 
 struct lists {
 	PyObject *migrations, *tenants, *placeholders, *accept_changed;
@@ -92,16 +93,20 @@ native_start(PyObject *Py_UNUSED(module), PyObject *args, PyObject *keywords)
 	return capsule;
 }
 
-/* A borrowed handle, owned by the event, which the run owns. */
+/* A borrowed handle, owned by the event, which the run owns. It is also put in the list, because
+ * Ctrl-C can make Python drop what a function returns, and the run waits for every answer. */
 static PyObject *
-from_call(const struct mgc_migrate_event *event, PyObject *run)
+from_call(const struct mgc_migrate_event *event, PyObject *run, PyObject *unanswered)
 {
-	PyObject *call = capsule_new((void *)event, CALL, capsule_release, run), *session;
+	PyObject *call = capsule_new((void *)event, CALL, capsule_release, run), *session = NULL;
 
-	if (call == NULL)
-		return NULL;
-	session = capsule_new(event->session, HANDLE, capsule_release, call);
-	Py_DECREF(call);
+	if (call != NULL)
+		session = capsule_new(event->session, HANDLE, capsule_release, call);
+	Py_XDECREF(call);
+	if (session == NULL || PyList_Append(unanswered, session) == -1) {
+		mgc_migrate_resume(PyCapsule_GetPointer(run, RUN), event, "out of memory");
+		Py_CLEAR(session);
+	}
 	return session;
 }
 
@@ -111,9 +116,9 @@ native_next(PyObject *Py_UNUSED(module), PyObject *args)
 	const struct mgc_migrate_event *event;
 	struct mgc_migrate *run;
 	long long timeout_ms;
-	PyObject *capsule;
+	PyObject *capsule, *unanswered;
 
-	if (!PyArg_ParseTuple(args, "OL", &capsule, &timeout_ms) ||
+	if (!PyArg_ParseTuple(args, "OLO!", &capsule, &timeout_ms, &PyList_Type, &unanswered) ||
 	    (run = PyCapsule_GetPointer(capsule, RUN)) == NULL)
 		return NULL;
 	WITHOUT_GIL(event = mgc_migrate_next(run, timeout_ms));
@@ -123,12 +128,13 @@ native_next(PyObject *Py_UNUSED(module), PyObject *args)
 	    (long long)event->finished, "failed", (long long)event->failed, "total",
 	    (long long)event->total, "tenant", event->tenant, "json", event->json, "index",
 	    (Py_ssize_t)event->index, "session",
-	    event->kind == MGC_MIGRATE_CALL ? from_call(event, capsule) : Py_NewRef(Py_None),
+	    event->kind == MGC_MIGRATE_CALL ? from_call(event, capsule, unanswered)
+					    : Py_NewRef(Py_None),
 	    "timeout_ms", (long long)event->timeout_ms, "outcome",
 	    event->outcome != NULL ? from_outcome(event->outcome) : Py_NewRef(Py_None));
 }
 
-/* The answer ends the session, so its capsule stops being a handle. */
+/* The answer ends the session, so its capsule stops being a handle. The first answer counts. */
 static PyObject *
 native_resume(PyObject *Py_UNUSED(module), PyObject *args)
 {
@@ -136,11 +142,14 @@ native_resume(PyObject *Py_UNUSED(module), PyObject *args)
 	PyObject *session, *call;
 	const char *failure;
 
-	if (!PyArg_ParseTuple(args, "Oz", &session, &failure) ||
-	    PyCapsule_GetPointer(session, HANDLE) == NULL ||
+	if (!PyArg_ParseTuple(args, "Oz", &session, &failure))
+		return NULL;
+	if (PyCapsule_IsValid(session, ENDED))
+		Py_RETURN_NONE;
+	if (PyCapsule_GetPointer(session, HANDLE) == NULL ||
 	    (event = PyCapsule_GetPointer(call = PyCapsule_GetContext(session), CALL)) == NULL)
 		return NULL;
-	PyCapsule_SetName(session, "mudguard.migrate.ended");
+	PyCapsule_SetName(session, ENDED);
 	mgc_migrate_resume(PyCapsule_GetPointer(PyCapsule_GetContext(call), RUN), event, failure);
 	Py_RETURN_NONE;
 }
@@ -154,6 +163,22 @@ native_cancel(PyObject *Py_UNUSED(module), PyObject *capsule)
 		return NULL;
 	mgc_migrate_cancel(run);
 	Py_RETURN_NONE;
+}
+
+static PyObject *
+native_fd(PyObject *Py_UNUSED(module), PyObject *capsule)
+{
+	struct mgc_migrate *run = PyCapsule_GetPointer(capsule, RUN);
+
+	return run != NULL ? PyLong_FromLong(mgc_migrate_fd(run)) : NULL;
+}
+
+static PyObject *
+native_total(PyObject *Py_UNUSED(module), PyObject *capsule)
+{
+	struct mgc_migrate *run = PyCapsule_GetPointer(capsule, RUN);
+
+	return run != NULL ? PyLong_FromLongLong(mgc_migrate_total(run)) : NULL;
 }
 
 static PyObject *
@@ -175,6 +200,8 @@ PyMethodDef migrate_functions[] = {
 	{ "migrate_next", native_next, METH_VARARGS, NULL },
 	{ "migrate_resume", native_resume, METH_VARARGS, NULL },
 	{ "migrate_cancel", native_cancel, METH_O, NULL },
+	{ "migrate_fd", native_fd, METH_O, NULL },
+	{ "migrate_total", native_total, METH_O, NULL },
 	{ "migrate_new", native_new, METH_VARARGS, NULL },
 	{ 0 },
 };

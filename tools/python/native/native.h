@@ -63,6 +63,10 @@ bool as_statement(PyObject *kept, PyObject *sql, PyObject *params, struct mgc_st
 /* ---- results.c: to Python. ---- */
 
 PyObject *from_outcome(const struct mgc_outcome *);
+/* Its tables have no rows yet. */
 PyObject *from_result(const struct mgc_result *);
+/* Appends the rows that the list lacks, until the work, counted in values, reaches the budget.
+ * They are tuples, or dicts if the keys are a list. Returns the work, or -1. */
+Py_ssize_t append_rows(const struct mgc_table *, PyObject *rows, PyObject *keys, Py_ssize_t budget);
 /* Raises the outcome's error, and returns NULL. */
 PyObject *raise_outcome(const struct mgc_outcome *);

@@ -4,7 +4,7 @@
 
 struct query {
 	struct mgc_query *query;
-	struct waiter waiter;
+	struct waiter waiter; /* of the one thread that runs it */
 };
 
 /* The parts of a request that are still Python's. */
@@ -125,6 +125,54 @@ native_run(PyObject *Py_UNUSED(module), PyObject *capsule)
 	return waiter_end(&self->waiter) ? from_result(result) : NULL;
 }
 
+static const struct mgc_result *
+result_of(PyObject *capsule)
+{
+	struct query *self = query_of(capsule);
+	const struct mgc_result *result = self != NULL ? mgc_query_wait(self->query, 0) : NULL;
+
+	if (self != NULL && result == NULL)
+		PyErr_SetString(PyExc_RuntimeError, "the query has not ended");
+	return result;
+}
+
+static PyObject *
+native_result(PyObject *Py_UNUSED(module), PyObject *capsule)
+{
+	const struct mgc_result *result = result_of(capsule);
+
+	return result != NULL ? from_result(result) : NULL;
+}
+
+static PyObject *
+native_rows(PyObject *Py_UNUSED(module), PyObject *args)
+{
+	const struct mgc_result *result;
+	PyObject *capsule, *rows, *keys;
+	Py_ssize_t index, budget, work;
+
+	if (!PyArg_ParseTuple(
+		args, "OnO!On", &capsule, &index, &PyList_Type, &rows, &keys, &budget) ||
+	    (result = result_of(capsule)) == NULL)
+		return NULL;
+	if ((size_t)index >= result->table_count)
+		return PyErr_Format(PyExc_IndexError, "the result has no table %zd", index);
+	work = append_rows(&result->tables[index], rows, keys, budget);
+	return work != -1 ? PyLong_FromSsize_t(work) : NULL;
+}
+
+static PyObject *
+native_check_wanted(PyObject *Py_UNUSED(module), PyObject *capsule)
+{
+	struct query *self = query_of(capsule);
+	struct mgc_outcome outcome;
+
+	if (self == NULL)
+		return NULL;
+	return mgc_query_wanted(self->query, &outcome) ? Py_NewRef(Py_None)
+						       : raise_outcome(&outcome);
+}
+
 static PyObject *
 native_start(PyObject *Py_UNUSED(module), PyObject *capsule)
 {
@@ -218,6 +266,9 @@ native_status(PyObject *Py_UNUSED(module), PyObject *capsule)
 PyMethodDef query_functions[] = {
 	{ "query", WITH_KEYWORDS(native_query), NULL },
 	{ "query_run", native_run, METH_O, NULL },
+	{ "query_result", native_result, METH_O, NULL },
+	{ "query_rows", native_rows, METH_VARARGS, NULL },
+	{ "query_check_wanted", native_check_wanted, METH_O, NULL },
 	{ "query_start", native_start, METH_O, NULL },
 	{ "query_stream", native_stream, METH_O, NULL },
 	{ "query_wait", native_wait, METH_VARARGS, NULL },

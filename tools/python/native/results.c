@@ -1,5 +1,8 @@
 #include "tools/python/native/native.h"
 
+/* Copying this many bytes takes about as long as making one value. */
+#define BYTES_PER_VALUE 64
+
 static PyObject *
 optional(bool present, int64_t number)
 {
@@ -96,6 +99,50 @@ from_row(const struct mgc_value *values, Py_ssize_t count)
 	return row;
 }
 
+static PyObject *
+from_keyed_row(const struct mgc_value *values, Py_ssize_t count, PyObject *keys)
+{
+	PyObject *row = PyDict_New(), *key, *item;
+
+	for (Py_ssize_t i = 0; row != NULL && i < count; i++) {
+		item = (key = PyList_GetItem(keys, i)) != NULL ? from_value(&values[i]) : NULL;
+		if (item == NULL || PyDict_SetItem(row, key, item) == -1)
+			Py_CLEAR(row);
+		Py_XDECREF(item);
+	}
+	return row;
+}
+
+static Py_ssize_t
+work_of(const struct mgc_value *values, Py_ssize_t count)
+{
+	Py_ssize_t work = 1 + count;
+
+	for (Py_ssize_t i = 0; i < count; i++)
+		if (values[i].type == MGC_TEXT || values[i].type == MGC_BLOB)
+			work += values[i].length / BYTES_PER_VALUE;
+	return work;
+}
+
+Py_ssize_t
+append_rows(const struct mgc_table *table, PyObject *rows, PyObject *keys, Py_ssize_t budget)
+{
+	Py_ssize_t width = (Py_ssize_t)table->column_count, work = 0;
+
+	for (size_t i = PyList_Size(rows); i < table->row_count && work < budget; i++) {
+		const struct mgc_value *values = &table->values[i * width];
+		PyObject *row =
+		    keys == Py_None ? from_row(values, width) : from_keyed_row(values, width, keys);
+		bool ok = row != NULL && PyList_Append(rows, row) == 0;
+
+		Py_XDECREF(row);
+		if (!ok)
+			return -1;
+		work += work_of(values, width);
+	}
+	return work;
+}
+
 /* Takes the item, which may be NULL, and drops the list on failure. */
 static void
 append(PyObject **list, PyObject *item)
@@ -115,14 +162,11 @@ static PyObject *
 from_table(const struct mgc_table *table)
 {
 	PyObject *names = PyList_New(0), *types = PyList_New(0), *rows = PyList_New(0);
-	size_t width = table->column_count;
 
-	for (size_t i = 0; !PyErr_Occurred() && i < width; i++) {
+	for (size_t i = 0; !PyErr_Occurred() && i < table->column_count; i++) {
 		append(&names, from_text_or_null(table->columns[i].name));
 		append(&types, from_text_or_null(table->columns[i].type));
 	}
-	for (size_t i = 0; rows != NULL && i < table->row_count; i++)
-		append(&rows, from_row(&table->values[i * width], (Py_ssize_t)width));
 	return Py_BuildValue("(NNNLN)", names, types, rows, (long long)table->rows_changed,
 	    optional(table->inserted, table->last_insert_rowid));
 }
