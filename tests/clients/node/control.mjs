@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { AsyncLocalStorage } from "node:async_hooks";
 import { getEventListeners, once } from "node:events";
 import { readdir } from "node:fs/promises";
 import { createServer } from "node:net";
@@ -131,6 +132,14 @@ for (const before of ["0", 'db.sql("SELECT 1")']) {
     await until(async () => (await stateOf(db, queryId)) === "cancelled");
   });
 }
+
+test("a caller keeps its AsyncLocalStorage, whether its query is alone or not", async (db) => {
+  const storage = new AsyncLocalStorage();
+  const seen = (name) => storage.run(name, () => db.sql("SELECT 1").then(() => storage.getStore()));
+
+  assert.deepEqual([await seen("a"), await seen("b")], ["a", "b"]);
+  assert.deepEqual(await Promise.all([seen("c"), seen("d")]), ["c", "d"]);
+});
 
 test("the loop has a turn during every query, even one that is over at once", async (db) => {
   const signal = AbortSignal.abort();

@@ -1,5 +1,7 @@
 import assert from "node:assert/strict";
+import { once } from "node:events";
 import { openSync, statSync } from "node:fs";
+import { createServer } from "node:net";
 import { Database, newQueryId, RawText, Real, RemoteDatabase } from "mudguard";
 import { series, stored, test } from "./common.mjs";
 
@@ -122,6 +124,8 @@ test("batches, JSON, prepared statements and schema helpers", async (db) => {
 
   const add = await (await db.session()).prepare("SELECT ? + 1 AS n", { paramTypes: ["INT64"] });
   assert.deepEqual((await add.execute([1])).rows, [{ n: 2 }]);
+  assert.equal(`${(await add.executeJson([2])).body}`, '[{"n":3}]');
+  assert.equal((await add.executeArrow([3])).body.toString("latin1", 0, 6), "ARROW1");
   await assert.rejects(add.execute(["one"]), { code: "PREPARED_PARAMETER_MISMATCH" });
   await add.deallocate();
   await assert.rejects(add.execute([1]), { name: "RefusedError" });
@@ -140,6 +144,24 @@ test("batches, JSON, prepared statements and schema helpers", async (db) => {
     idempotency: true,
     pagination: true,
   });
+});
+
+test("pages in JSON", async (db) => {
+  const options = { params: [3], pageRows: 2, projection: ["column1"] };
+  const first = await db.sqlJsonPage("VALUES (1), (2), (?)", options);
+  const { body, offset, totalRows, nextCursor } = await db.continueSqlJsonPage(first.nextCursor);
+
+  assert.equal(`${first.body}`, '[{"column1":1},{"column1":2}]');
+  assert.deepEqual([`${body}`, offset, totalRows, nextCursor], ['[{"column1":3}]', 2, 3, null]);
+});
+
+test("what onProgress throws gives up the call", async () => {
+  const silent = createServer((socket) => socket.unref());
+  await once(silent.listen(0, "127.0.0.1").unref(), "listening");
+  const db = new RemoteDatabase(`http://127.0.0.1:${silent.address().port}`);
+  const onProgress = () => assert.fail("enough");
+
+  await assert.rejects(db.call("GET", "/health", { onProgress }), { message: "enough" });
 });
 
 test("a backup goes out to a file, and comes back in as a tenant", async (db, {

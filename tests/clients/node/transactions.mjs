@@ -1,5 +1,7 @@
 import assert from "node:assert/strict";
+import { once } from "node:events";
 import { writeFileSync } from "node:fs";
+import { connect, createServer } from "node:net";
 import { eq, relations, sql, TransactionRollbackError } from "drizzle-orm";
 import { blob, integer, sqliteTable, text } from "drizzle-orm/sqlite-core";
 import * as mudguard from "mudguard";
@@ -52,6 +54,39 @@ test("an abort or a swallowed timeout commits nothing, and the session goes on",
   );
   assert.equal(session.transactionState, "none");
   assert.deepEqual(await stored(session), []);
+});
+
+test("a BEGIN whose reply is lost leaves no transaction open", async (_, { tenant }) => {
+  let losses = 1;
+  const proxy = createServer((near) => {
+    const far = connect(new URL(process.env.URL).port, "127.0.0.1").unref();
+    let losing = false;
+    near.unref().pipe(far);
+    near.on("data", (bytes) => (losing ||= bytes.includes("BEGIN") && losses-- > 0));
+    far.on("data", (bytes) => (losing ? near.end() : near.write(bytes)));
+  });
+  await once(proxy.listen(0, "127.0.0.1").unref(), "listening");
+  const auth = { bearerToken: process.env.ADMIN_TOKEN };
+  const url = `http://127.0.0.1:${proxy.address().port}`;
+  const db = new mudguard.RemoteDatabase(url, { auth, tenant });
+  const session = await db.session();
+
+  await assert.rejects(session.transaction(assert.fail), { committed: false });
+  assert.equal((await insert(session, 1)).receipt.committed, true);
+  await db.close();
+});
+
+test("a transaction that cannot begin leaves the session's own alone", async (db) => {
+  const session = await db.session();
+
+  await session.transaction(async (tx) => {
+    await insert(tx, 1);
+    await assert.rejects(session.transaction(assert.fail), mudguard.UsageError);
+  });
+  void session.sql("BEGIN; INSERT INTO t VALUES (2)");
+  await assert.rejects(session.transaction(assert.fail), mudguard.SqlError);
+  await session.sql("COMMIT");
+  assert.deepEqual(await stored(db), [1, 2]);
 });
 
 test("a commit that stands is never reported as rolled back", async (db) => {

@@ -110,9 +110,12 @@ lend_session(napi_env env, struct box *run, const struct mgc_migrate_event *even
 {
 	static const struct box_kind borrowed;
 	napi_value session = box_wrap(env, &borrowed, event->session, run);
+	struct box *box = session != NULL ? box_of(env, session) : NULL;
 
-	if (session != NULL)
-		box_of(env, session)->detail = event;
+	/* Any call can fail in a worker thread that is being terminated. */
+	if (box == NULL)
+		return NULL;
+	box->detail = event;
 	return session;
 }
 

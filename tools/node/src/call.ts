@@ -15,6 +15,7 @@ export interface CallOptions {
   timeoutMs?: number | undefined;
   /** Gives up the exchange. The server may have acted on it. */
   signal?: AbortSignal | undefined;
+  /** If it throws, the exchange is given up, and the call rejects with that. */
   onProgress?: ((bytes: number, total: number | null) => void) | undefined;
 }
 
@@ -48,13 +49,23 @@ export async function call(
     native.callRun(exchange, { ...request, json: JSON.stringify(json) }),
   );
   const stop = () => native.callStop(exchange);
-  const timer = onProgress && setInterval(report, PROGRESS_MS, exchange, onProgress);
+  const thrown: unknown[] = [];
+  const tick = () => {
+    try {
+      if (thrown.length === 0) report(exchange, onProgress);
+    } catch (error) {
+      thrown.push(error);
+      stop();
+    }
+  };
+  const timer = onProgress && setInterval(tick, PROGRESS_MS);
 
   watch(signal, stop);
   const answer = await running.finally(() => {
     clearInterval(timer);
     unwatch(signal, stop);
   });
+  if (thrown.length > 0) throw thrown[0];
   const body = valueOf(answer);
   report(exchange, onProgress);
   return {

@@ -10,9 +10,10 @@ import type {
   TransactionOptions,
 } from "./options.js";
 import { cancelOutcomeOf, statusOf } from "./query/query.js";
-import { Queryable, readReceipt, readResult } from "./query/queryable.js";
+import { Queryable, readBody, readReceipt, readResult } from "./query/queryable.js";
 import { checkTransaction, transact, type TransactionBody } from "./transaction.js";
 import type {
+  BodyResult,
   CancelOutcome,
   Capabilities,
   Params,
@@ -55,12 +56,13 @@ export class Handle extends Queryable implements AsyncDisposable {
 
 export type ParamType = "NULL" | "BOOL" | "INT64" | "FLOAT64" | "TEXT" | "BYTES";
 
+type ExecuteOptions = ControlOptions & Pick<SqlOptions, "maxBytes">;
+
 export interface PreparedStatement<R = Row> {
   readonly name: string;
-  execute(
-    params?: Params,
-    options?: ControlOptions & RowOptions & Pick<SqlOptions, "maxBytes">,
-  ): Promise<SqlResult<R>>;
+  execute(params?: Params, options?: ExecuteOptions & RowOptions): Promise<SqlResult<R>>;
+  executeArrow(params?: Params, options?: ExecuteOptions): Promise<BodyResult>;
+  executeJson(params?: Params, options?: ExecuteOptions): Promise<BodyResult>;
   deallocate(options?: ControlOptions): Promise<void>;
 }
 
@@ -94,6 +96,10 @@ export class Session extends Handle {
       name,
       execute: (params, given) =>
         this.run({ action: "execute", name }, { params, ...given }, readResult<R>),
+      executeArrow: (params, given) =>
+        this.run({ action: "execute", name, format: "arrow" }, { params, ...given }, readBody),
+      executeJson: (params, given) =>
+        this.run({ action: "execute", name, format: "json" }, { params, ...given }, readBody),
       deallocate: async (given) => {
         await this.run({ action: "deallocate", name }, given, readReceipt);
       },

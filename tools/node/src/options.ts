@@ -41,6 +41,8 @@ export interface PageOptions extends SqlOptions {
   projection?: readonly string[] | undefined;
 }
 
+export type PageArguments = PageOptions | Extract<Params, readonly unknown[]>;
+
 export interface Statement {
   sql: string;
   params?: Params | undefined;

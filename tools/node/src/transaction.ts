@@ -1,6 +1,7 @@
-import { misuse } from "./errors.js";
+import { native } from "./bridge/native.js";
+import { misuse, type MudguardError } from "./errors.js";
 import type { SharedOptions, TransactionOptions } from "./options.js";
-import { ignore, type Route } from "./query/query.js";
+import { ignore, RunningQuery, type Route } from "./query/query.js";
 import { Queryable } from "./query/queryable.js";
 import { refuseIfAborted } from "./signals.js";
 
@@ -11,15 +12,12 @@ let savepoints = 0;
 /** Valid until its callback settles. */
 export class Transaction extends Queryable {
   /** A savepoint: if the callback throws, only its own changes are undone. */
-  transaction<T>(body: TransactionBody<T>): Promise<T> {
+  async transaction<T>(body: TransactionBody<T>): Promise<T> {
     const name = `mudguard_${++savepoints}`;
     const undo = `ROLLBACK TO ${name}; RELEASE ${name}`;
-    return bracket(
-      this.route,
-      this.route.defaults,
-      [`SAVEPOINT ${name}`, `RELEASE ${name}`, undo],
-      body,
-    );
+
+    await this.sql(`SAVEPOINT ${name}`);
+    return conclude(this.route, this.route.defaults, [`RELEASE ${name}`, undo], body);
   }
 }
 
@@ -36,15 +34,29 @@ export async function lend<X extends Transaction, T>(
   }
 }
 
-async function bracket<T>(
+/** One that is cancelled, or whose reply is lost, may have begun all the same. */
+async function begin(session: Route, sql: string, options: SharedOptions): Promise<void> {
+  let wasIdle = false;
+  const atItsTurn = () => (wasIdle = native.describe(session.db).transaction === "none");
+
+  try {
+    await new RunningQuery(session, { sql }, options, ignore, atItsTurn).result;
+  } catch (error) {
+    if (wasIdle && (error as MudguardError).cancelOutcome !== "pre_cancelled") {
+      await new Queryable(session).sql("ROLLBACK").catch(ignore);
+    }
+    throw error;
+  }
+}
+
+async function conclude<T>(
   route: Route,
   defaults: SharedOptions = {},
-  [begin, commit, undo]: [string, string, string],
+  [commit, undo]: [string, string],
   body: TransactionBody<T>,
 ): Promise<T> {
   const outside = new Queryable(route);
 
-  await outside.sql(begin, defaults);
   try {
     const value = await lend(new Transaction({ ...route, parent: route, defaults }), body);
     await outside.sql(commit, defaults);
@@ -69,10 +81,18 @@ export function checkTransaction({ mode, signal, ...rest }: TransactionOptions):
 }
 
 /** The options have been checked. */
-export function transact<T>(
+export async function transact<T>(
   session: Route,
   body: TransactionBody<T>,
   { mode = "immediate", ...defaults }: TransactionOptions,
 ): Promise<T> {
-  return bracket(session, defaults, [`BEGIN ${mode}`, "COMMIT", "ROLLBACK"], body);
+  // Or the rollback of one could end the other, whose later statements would commit one by one.
+  if (session.transacting) throw misuse("the session is in a transaction; nest with tx.transaction");
+  session.transacting = true;
+  try {
+    await begin(session, `BEGIN ${mode}`, defaults);
+    return await conclude(session, defaults, ["COMMIT", "ROLLBACK"], body);
+  } finally {
+    session.transacting = false;
+  }
 }

@@ -93,9 +93,7 @@ export interface IdempotentResult {
   receipt: Receipt;
 }
 
-export interface Page<R = Row> {
-  columns: Column[];
-  rows: R[];
+export interface PagePlace {
   /** Null on the last page. */
   nextCursor: string | null;
   offset: number;
@@ -104,6 +102,14 @@ export interface Page<R = Row> {
   expiresAtMs: number;
   receipt: Receipt;
 }
+
+export interface Page<R = Row> extends PagePlace {
+  columns: Column[];
+  rows: R[];
+}
+
+/** The body is the page's rows, as the server's JSON. */
+export type JsonPage = PagePlace & BodyResult;
 
 export interface Capabilities {
   cancellation: boolean;

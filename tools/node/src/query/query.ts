@@ -1,6 +1,7 @@
 import { setImmediate } from "node:timers/promises";
 import { checked, errorOf, unsent, valueOf } from "../errors.js";
-import { native, type Answer, type NativeDb, type NativeQuery, type Outcome } from "../bridge/native.js";
+import type { Answer, NativeDb, NativeQuery, Outcome } from "../bridge/native.js";
+import { native } from "../bridge/native.js";
 import type { SharedOptions, SqlArguments } from "../options.js";
 import { newQuery, optionsOf, type Task } from "./request.js";
 import { TablesBuilder } from "./rows.js";
@@ -28,6 +29,8 @@ export interface Route {
   readonly defaults?: SharedOptions;
   /** A transaction's, once its callback has settled. */
   ended?: boolean;
+  /** A session's, while its `transaction` runs. */
+  transacting?: boolean;
 }
 
 /** Takes a successful query's result out of the addon. */

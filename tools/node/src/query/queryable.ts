@@ -3,6 +3,7 @@ import { checked, misuse } from "../errors.js";
 import { native, type NativeQuery } from "../bridge/native.js";
 import type {
   ControlOptions,
+  PageArguments,
   PageOptions,
   RowOptions,
   SqlArguments,
@@ -16,7 +17,9 @@ import type {
   BatchResult,
   BodyResult,
   IdempotentResult,
+  JsonPage,
   Page,
+  PagePlace,
   Receipt,
   Row,
   SqlResult,
@@ -38,13 +41,26 @@ function readRows<R>(_: NativeQuery, tables: Table<unknown>[]): R[] {
   return lastOf<R>(tables).rows;
 }
 
-function readPage<R>(query: NativeQuery, tables: Table<unknown>[]): Page<R> {
-  const { columns, rows, receipt } = readResult<R>(query, tables);
+function readPlace(query: NativeQuery): PagePlace {
   const { nextCursor, offset, totalRows, expiresAtMs } = native.queryDetails(query);
-  return { columns, rows, nextCursor, offset, totalRows, expiresAtMs, receipt };
+  return { nextCursor, offset, totalRows, expiresAtMs, receipt: readReceipt(query) };
 }
 
-function readBody(query: NativeQuery): BodyResult {
+function readPage<R>(query: NativeQuery, tables: Table<unknown>[]): Page<R> {
+  const { columns, rows } = lastOf<R>(tables);
+  return { columns, rows, ...readPlace(query) };
+}
+
+function readJsonPage(query: NativeQuery): JsonPage {
+  return { body: native.queryBody(query), ...readPlace(query) };
+}
+
+function paged(given: PageArguments | undefined): PageOptions {
+  const options = optionsOf(given);
+  return { ...options, pageRows: options.pageRows ?? DEFAULT_PAGE_ROWS };
+}
+
+export function readBody(query: NativeQuery): BodyResult {
   return { body: native.queryBody(query), receipt: readReceipt(query) };
 }
 
@@ -145,9 +161,8 @@ export class Queryable {
   }
 
   /** The first page of a SELECT, whose result stays on the server. */
-  async sqlPage<R = Row>(sql: string, options?: PageOptions): Promise<Page<R>> {
-    const paged = { ...optionsOf(options), pageRows: options?.pageRows ?? DEFAULT_PAGE_ROWS };
-    return this.run({ sql }, paged, readPage<R>);
+  async sqlPage<R = Row>(sql: string, options?: PageArguments): Promise<Page<R>> {
+    return this.run({ sql }, paged(options), readPage<R>);
   }
 
   continueSqlPage<R = Row>(
@@ -158,14 +173,26 @@ export class Queryable {
   }
 
   /** Every page. A timeout is for each of them, and a query id for the first. */
-  async *sqlPages<R = Row>(sql: string, options: PageOptions = {}): AsyncGenerator<Page<R>, void> {
-    const { timeoutMs, transportTimeoutMs, signal, arrays, bigints } = options;
+  async *sqlPages<R = Row>(sql: string, options?: PageArguments): AsyncGenerator<Page<R>, void> {
+    const { timeoutMs, transportTimeoutMs, signal, arrays, bigints } = optionsOf(options);
     const later = { timeoutMs, transportTimeoutMs, signal, arrays, bigints };
     let page = await this.sqlPage<R>(sql, options);
 
     yield page;
     while (page.nextCursor !== null)
       yield (page = await this.continueSqlPage(page.nextCursor, later));
+  }
+
+  /** As `sqlPage`, in the server's JSON. */
+  async sqlJsonPage(
+    sql: string,
+    options: PageOptions & { projection: readonly string[] },
+  ): Promise<JsonPage> {
+    return this.run({ sql, format: "json" }, paged(options), readJsonPage);
+  }
+
+  continueSqlJsonPage(cursor: string, options?: ControlOptions): Promise<JsonPage> {
+    return this.run({ action: "nextPage", format: "json", cursor }, options, readJsonPage);
   }
 
   createView(name: string, select: string, options?: SqlOptions): Promise<Receipt> {
