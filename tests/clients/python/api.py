@@ -7,7 +7,7 @@ from types import MappingProxyType
 
 import mudguard
 from client import ENDLESS
-from support import raises, run_tests, stored
+from support import on_return, raises, run_tests, stored
 
 
 def test_values(db):
@@ -67,6 +67,22 @@ def test_transactions(db):
             with raises(mudguard.QueryTimeoutError):
                 session.sql(ENDLESS, timeout_ms=20)
         assert session.transaction_state == "none"
+    assert stored(db) == [1]
+
+
+def test_a_block_that_cannot_begin_undoes_only_its_own(db):
+    with db.session() as session:
+        with (
+            raises(ZeroDivisionError),
+            on_return("query_run", lambda: 1 / 0),
+            session.transaction(),
+        ):
+            pass
+        assert session.transaction_state == "none"
+        rival = on_return("describe", lambda: session.sql("BEGIN; INSERT INTO t VALUES (1)"))
+        with raises(mudguard.SqlError, "within a transaction"), rival, session.transaction():
+            pass
+        session.sql("COMMIT")
     assert stored(db) == [1]
 
 

@@ -126,13 +126,13 @@ def test_making_rows_can_be_stopped(db):
 
 
 def test_the_deadline_covers_making_rows_unless_late(db):
-    late = db.start_sql_rows(LARGE, timeout_ms=2000)
+    late = db.start_sql_rows(LARGE, timeout_ms=3000)
     late.wait()
     with (
         raises(mudguard.QueryTimeoutError) as caught,
-        on_return("query_rows", lambda: time.sleep(2)),
+        on_return("query_rows", lambda: time.sleep(3)),
     ):
-        db.sql_rows(f"INSERT INTO t VALUES (1); {LARGE}", timeout_ms=2000)
+        db.sql_rows(f"INSERT INTO t VALUES (1); {LARGE}", timeout_ms=3000)
     assert (caught.error.code, caught.error.committed) == ("DEADLINE_AFTER_COMMIT", True)
     late.interrupt()
     assert late.result() == [{"n": n} for n in range(20000)]

@@ -19,11 +19,11 @@ def raises(kind, text=""):
 
 
 @contextmanager
-def on_return(name, act, condition=lambda: True):
+def on_return(name, act):
     """Calls act() once, just as this thread returns from that function of the extension."""
 
     def profile(_, event, function):
-        if event == "c_return" and function.__name__ == name and condition():
+        if event == "c_return" and function.__name__ == name:
             sys.setprofile(None)
             act()
 

@@ -87,7 +87,7 @@ export async function transact<T>(
   { mode = "immediate", ...defaults }: TransactionOptions,
 ): Promise<T> {
   // Or the rollback of one could end the other, whose later statements would commit one by one.
-  if (session.transacting) throw misuse("the session is in a transaction; nest with tx.transaction");
+  if (session.transacting) throw misuse("a transaction is running; nest with tx.transaction");
   session.transacting = true;
   try {
     await begin(session, `BEGIN ${mode}`, defaults);

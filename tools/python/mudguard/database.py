@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import IO, Self, TypedDict, Unpack
 
-from .errors import Error
+from .errors import Error, SqlError
 from .lib import native
 from .migration_run import Run
 from .migrations import MigrateOptions, Progress, Report, Source
@@ -219,30 +219,30 @@ class Session(_Handle):
     def transaction(self) -> Iterator[Self]:
         """Commits when the block ends, or rolls back if it raises. An inner one is a savepoint."""
         begin, commit, rollback = self._brackets()
-        begun = begin == "BEGIN"  # harmless to undo, and it may have run although it raised
+        begun = False
         try:
             self.sql(begin)
             begun = True
             yield self
             self.commit_receipt = self.sql(commit).receipt
-        except BaseException:
+        except BaseException as error:
             with suppress(Error):
-                if begun:
+                if begun or _may_have_begun(begin, error):
                     self.sql(rollback)
             raise
 
     @asynccontextmanager
     async def transaction_async(self) -> AsyncIterator[Self]:
         begin, commit, rollback = self._brackets()
-        begun = begin == "BEGIN"
+        begun = False
         try:
             await self.sql_async(begin)
             begun = True
             yield self
             self.commit_receipt = (await self.sql_async(commit)).receipt
-        except BaseException:
+        except BaseException as error:
             with suppress(Error):
-                if begun:
+                if begun or _may_have_begun(begin, error):
                     await self.sql_async(rollback)
             raise
 
@@ -274,6 +274,11 @@ class Session(_Handle):
 
     def deallocate(self, name: str, **options: Unpack[Control]) -> None:
         self._run(as_receipt, *named(native.DEALLOCATE, name, None, options))
+
+
+def _may_have_begun(begin: str, error: BaseException) -> bool:
+    """An interrupted BEGIN may have run. A refused one may have met another task's transaction."""
+    return begin == "BEGIN" and not isinstance(error, SqlError)
 
 
 def _execution(form: int, name: str, params: Params, options: Control) -> Request:
