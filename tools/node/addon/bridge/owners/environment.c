@@ -5,11 +5,22 @@
 #include "tools/node/addon/bridge/owners/box.h"
 
 static void
+forget_makers(napi_env env, struct environment *environment)
+{
+	for (size_t i = 0; i < NMAKERS; i++) {
+		if (environment->makers[i] != NULL)
+			napi_delete_reference(env, environment->makers[i]);
+		environment->makers[i] = NULL;
+	}
+}
+
+static void
 environment_end(napi_env env, void *data, void *hint)
 {
 	struct environment *environment = data;
 
-	(void)env, (void)hint;
+	(void)hint;
+	forget_makers(env, environment);
 	for (uint32_t number = 0; number < environment->held.count; number++)
 		box_drop(held_remove(&environment->held, number));
 	free(environment->held.places);
@@ -44,6 +55,7 @@ environment_set_makers(napi_env env, napi_callback_info info)
 	static const char *const names[] = { MAKERS(AS_NAME) };
 	napi_value makers = js_arguments(env, info).at[0], maker;
 
+	forget_makers(env, environment_of(env));
 	for (size_t i = 0; i < NMAKERS; i++)
 		if (napi_get_named_property(env, makers, names[i], &maker) != napi_ok ||
 		    napi_create_reference(env, maker, 1, &environment_of(env)->makers[i]) !=
