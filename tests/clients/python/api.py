@@ -192,7 +192,7 @@ def test_other_routes(_):
         db.call("POST", "/admin/tenants/copy/import", upload=file)
         assert db.tenant("copy").sql("PRAGMA integrity_check").rows == [("ok",)]
         with raises(ZeroDivisionError):
-            db.call("GET", "/admin/status", progress=lambda *_: 1 / 0)
+            db.call("GET", "/admin/tenants/copy/backup", download=file, progress=lambda *_: 1 / 0)
         assert db.post("/sql", {"sql": "CREATE TABLE t (n)", "format": "typed"}).receipt.committed
 
 
