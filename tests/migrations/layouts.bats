@@ -76,6 +76,23 @@ load migrations
 	assert_db 'SELECT * FROM v' bob
 }
 
+@test "Flyway: repeatables run in the order of their descriptions" {
+	put V1__log.sql 'CREATE TABLE log(n);'
+	for name in 1_a 10_a v v_2 v2 vB; do put "R__$name.sql" "INSERT INTO log VALUES ('$name');"; done
+	migrate 0 up
+	migrate 0 up
+	assert_db 'SELECT n FROM log' '1_a 10_a v v_2 v2 vB'
+}
+
+@test "a comment about going down is prose where no down section can follow it" {
+	put 1_a.sql '-- migrate: the first tables' 'CREATE TABLE a(' '-- down' 'x); -- down' '-- Down the line, b holds more' \
+		'CREATE TABLE b(x);' '-- Down' '-- DROP TABLE b;'
+	put 2_c.sql '-- +migrate Up' '-- +migrate StatementBegin' 'CREATE TABLE c(x);' '-- +migrate StatementEnd' \
+		'-- Down' '-- +migrate Down' 'DROP TABLE c;'
+	migrate 0 up
+	assert_tables 'a b c'
+}
+
 @test "Prisma and Diesel: in the order of the folders' names" {
 	create_tenants diesel
 	put 0_init/migration.sql 'CREATE TABLE log(n);'
@@ -142,6 +159,12 @@ alone() {
 	alone 3_b.sql '3_b.sql:1: a migration cannot roll itself back' 'BEGIN; ROLLBACK;'
 	alone 3_b.sql '3_b.sql:1: "-- mg:timeout 10" is not a marker' '-- mg:timeout 10' 'SELECT 1;'
 	alone 3_b.sql '3_b.sql:1: "-- +goose Dwon" is not a marker' '-- +goose Dwon'
+	alone 3_b.sql '3_b.sql:2: "-- migrate:dwon" is not a marker' '-- migrate:up' '-- migrate:dwon'
+	alone 3_b.sql '3_b.sql:2: "-- +migrate Dwon" is not a marker' '-- +migrate Up' '-- +migrate Dwon'
+	alone 3_b.sql '3_b.sql:2: this comment seems to begin a down section' '-- migrate:up' '-- migrate: down' 'DROP TABLE a;'
+	for comment in '-- Down' '--- DOWN ---' '-- +micrate Down' '-- //@UNDO' '---- create above / drop below ----'; do
+		alone 3_b.sql '3_b.sql:3: this comment seems to begin a down section' '-- Up' 'CREATE TABLE a(x);' "$comment" 'DROP TABLE a;'
+	done
 	alone 3_b.sql '3_b.sql:2: no statement follows' 'SELECT 1;' '-- mg:timeout 1h'
 	alone 3_b.sql '3_b.sql:1: this statement stands before' 'SELECT 1;' '-- migrate:up'
 	alone 3_b.sql '3_b.sql:2: this quote is never closed' 'SELECT 1;' "SELECT 'a;"
@@ -233,6 +256,8 @@ next_is() {
 	assert_equal "$(<"$MADE")" $'-- +goose Up\n\n-- +goose Down'
 	next_is 29990101120059_a.sql 29990101120100_Add_users.sql '-- migrate:up'
 	assert_contains "$(<"$MADE")" '-- migrate:down'
+	next_is 1_a.sql 2_Add_users.sql '-- +migrate Up'
+	assert_equal "$(<"$MADE")" $'-- +migrate Up\n\n-- +migrate Down'
 	next_is 9_a.up.sql 10_Add_users.up.sql
 	[[ -f $DIR/10_Add_users.down.sql ]]
 	next_is V1_9__a.sql V1_10__Add_users.sql

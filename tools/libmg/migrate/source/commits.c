@@ -20,7 +20,8 @@ enum role {
  * foreign_keys, which is off for the whole file. */
 static const char *const server_pragmas[] = { "FOREIGN_KEYS", "SYNCHRONOUS", "BUSY_TIMEOUT",
 	"CACHE_SIZE", "TEMP_STORE", "MMAP_SIZE", "WAL_AUTOCHECKPOINT", "WAL_CHECKPOINT",
-	"JOURNAL_SIZE_LIMIT", NULL };
+	"JOURNAL_SIZE_LIMIT", "PAGE_SIZE", "AUTO_VACUUM", "ENCODING", "LOCKING_MODE", "CACHE_SPILL",
+	"THREADS", NULL };
 static const char *const setting_pragmas[] = { "LEGACY_ALTER_TABLE", "RECURSIVE_TRIGGERS",
 	"CASE_SENSITIVE_LIKE", "IGNORE_CHECK_CONSTRAINTS", NULL };
 
@@ -39,18 +40,41 @@ unquoted(struct mg_token token)
 	return token;
 }
 
+static bool
+is_symbol(struct mg_token token, const char *any_of)
+{
+	return token.kind == MG_TOKEN_SYMBOL && strchr(any_of, *token.text) != NULL;
+}
+
+/* Reads what follows a pragma's name: nothing, "= VALUE" or "(VALUE)". Anything else is for SQLite
+ * to refuse: a pragma that lacks its semicolon must not take the next statement away with it. */
+static bool
+only_pragma_value(struct mg_lexer *lexer, struct mg_token after, struct mg_token *value)
+{
+	*value = after;
+	if (!is_symbol(after, "=("))
+		return after.kind == MG_TOKEN_END;
+	do
+		*value = mg_lexer_next(lexer);
+	while (is_symbol(*value, "=+-"));
+	return value->kind != MG_TOKEN_END &&
+	    (*after.text == '=' || is_symbol(mg_lexer_next(lexer), ")")) &&
+	    mg_lexer_next(lexer).kind == MG_TOKEN_END;
+}
+
 static enum role
 pragma_role(struct mg_lexer *lexer)
 {
-	struct mg_token name = unquoted(mg_lexer_next(lexer)), after = mg_lexer_next(lexer);
+	struct mg_token name = unquoted(mg_lexer_next(lexer)), after = mg_lexer_next(lexer), value;
 
-	if (after.kind == MG_TOKEN_SYMBOL && *after.text == '.') {
+	if (is_symbol(after, ".")) {
 		name = unquoted(mg_lexer_next(lexer));
 		after = mg_lexer_next(lexer);
 	}
+	if (!only_pragma_value(lexer, after, &value))
+		return ROLE_PLAIN;
 	if (mg_token_is(name, "JOURNAL_MODE"))
-		return after.kind == MG_TOKEN_END ||
-			mg_token_is(unquoted(mg_lexer_next(lexer)), "WAL")
+		return value.kind == MG_TOKEN_END || mg_token_is(unquoted(value), "WAL")
 		    ? ROLE_NO_EFFECT
 		    : ROLE_OTHER_JOURNAL;
 	if (mg_token_in(name, server_pragmas))

@@ -23,6 +23,7 @@ static const char *const templates[] = {
 	[DIALECT_PLAIN] = "",
 	[DIALECT_GOOSE] = "-- +goose Up\n\n-- +goose Down\n",
 	[DIALECT_DBMATE] = "-- migrate:up\n\n-- migrate:down\n",
+	[DIALECT_SQL_MIGRATE] = "-- +migrate Up\n\n-- +migrate Down\n",
 };
 
 /* The words of the name, joined by underscores: safe as part of a path. */

@@ -1,5 +1,8 @@
 #include "tools/libmg/migrate/source/marker.h"
 
+#include <ctype.h>
+#include <fnmatch.h>
+
 #include "protocol/count.h"
 #include "protocol/text/units.h"
 
@@ -22,13 +25,23 @@ static const struct {
 	{ "migrate:up", true, { .kind = MARKER_UP, .dialect = DIALECT_DBMATE } },
 	{ "migrate:down", true, { .kind = MARKER_DOWN } },
 	/* sql-migrate's. Taken for plain comments, they would let a down section run. */
-	{ "+migrate up notransaction", false, { .kind = MARKER_UP, .no_transaction = true } },
-	{ "+migrate up", false, { .kind = MARKER_UP } },
+	{ "+migrate up notransaction", false,
+	    { .kind = MARKER_UP, .dialect = DIALECT_SQL_MIGRATE, .no_transaction = true } },
+	{ "+migrate up", false, { .kind = MARKER_UP, .dialect = DIALECT_SQL_MIGRATE } },
 	{ "+migrate down", true, { .kind = MARKER_DOWN } },
+	{ "+migrate statementbegin", false, { .kind = MARKER_NONE } },
+	{ "+migrate statementend", false, { .kind = MARKER_NONE } },
 	{ "> statement-breakpoint", false, { .kind = MARKER_BREAK } },
 	{ "mg:no-transaction", false, { .kind = MARKER_NO_TRANSACTION } },
 	{ "mg:timeout", true, { .kind = MARKER_TIMEOUT } },
 };
+
+/* Shell patterns for comments that fit no row above, yet are meant as markers. */
+static const char *const misspellings[] = { "mg:*", "+migrate *", "migrate:[! ]*" };
+
+/* What is left of mistyped down markers, and other tools', without their punctuation. */
+static const char *const foreign_downs[] = { "down", "downs", "down migration", "migration down",
+	"migrate down", "goose down", "micrate down", "@undo", "create above drop below" };
 
 /* The start of the comment's text, in the form of the table above. */
 static void
@@ -48,6 +61,39 @@ normalize(const char *text, size_t length, char words[MARKER_SIZE])
 		gap = false;
 	}
 	words[used] = '\0';
+}
+
+/* Keeps the runs of letters, digits and at signs, with one space between them. */
+static void
+drop_punctuation(char *words)
+{
+	size_t used = 0;
+	bool gap = false;
+
+	for (const char *at = words; *at != '\0'; at++) {
+		if ((unsigned char)*at < 0x80 && !isalnum((unsigned char)*at) && *at != '@') {
+			gap = used > 0;
+			continue;
+		}
+		if (gap)
+			words[used++] = ' ';
+		words[used++] = *at;
+		gap = false;
+	}
+	words[used] = '\0';
+}
+
+static enum marker_kind
+lookalike_kind(char *words)
+{
+	for (size_t i = 0; i < MG_COUNT(misspellings); i++)
+		if (fnmatch(misspellings[i], words, 0) == 0)
+			return MARKER_INVALID;
+	drop_punctuation(words);
+	for (size_t i = 0; i < MG_COUNT(foreign_downs); i++)
+		if (strcmp(words, foreign_downs[i]) == 0)
+			return MARKER_FOREIGN_DOWN;
+	return MARKER_NONE;
 }
 
 struct marker
@@ -73,6 +119,5 @@ marker_parse(const char *comment, size_t length)
 			marker.kind = MARKER_INVALID;
 		return marker;
 	}
-	return (struct marker){ .kind = strncmp(words, "mg:", strlen("mg:")) == 0 ? MARKER_INVALID
-										  : MARKER_NONE };
+	return (struct marker){ .kind = lookalike_kind(words) };
 }

@@ -13,6 +13,7 @@ enum marker_kind {
 	MARKER_ENVIRONMENT_ON,
 	MARKER_ENVIRONMENT_OFF,
 	MARKER_INVALID, /* it is meant as one, and is misspelled */
+	MARKER_FOREIGN_DOWN, /* it may be how an unsupported tool begins a down section */
 };
 
 struct marker {

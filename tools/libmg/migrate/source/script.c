@@ -23,6 +23,8 @@ struct parser {
 	bool down, section_unwrapped, any_unwrapped;
 	int64_t timeout_ms; /* for the next statement */
 	int timeout_line;
+	int foreign_down_line; /* of a comment that seems to begin a down section; or 0 */
+	int last_line; /* on which the last token of SQL began */
 
 	const char *next_break;
 	bool in_statement;
@@ -223,6 +225,7 @@ begin_section(struct parser *parser, struct marker marker)
 	if (parser->sections == 0 && parser->migration->count > 0)
 		return refuse(parser, parser->migration->statements[0].line,
 		    "this statement stands before the marker of the up section");
+	parser->foreign_down_line = 0;
 	parser->down = marker.kind == MARKER_DOWN;
 	if (parser->down)
 		return true;
@@ -262,6 +265,10 @@ take_comment(struct parser *parser, const char *text, size_t length)
 		parser->placeholders.environment = marker.kind == MARKER_ENVIRONMENT_ON;
 		return !parser->in_statement || marker.kind == MARKER_ENVIRONMENT_ON ||
 		    refuse(parser, parser->line, "ENVSUB OFF must stand between statements");
+	case MARKER_FOREIGN_DOWN:
+		if (!parser->in_statement && parser->line > parser->last_line)
+			parser->foreign_down_line = parser->line;
+		return true;
 	case MARKER_INVALID:
 		return script_refuse(parser->error, parser->migration->name, parser->line,
 		    "\"%.*s\" is not a marker such as \"-- mg:timeout 2h\", \"-- mg:no-transaction\" "
@@ -283,6 +290,11 @@ take_token(struct parser *parser, struct mg_token token)
 		return true;
 	if (token.kind == MG_TOKEN_COMMENT)
 		return take_comment(parser, token.text, token.length);
+	if (parser->foreign_down_line != 0)
+		return refuse(parser, parser->foreign_down_line,
+		    "this comment seems to begin a down section, which would be run; use markers such "
+		    "as \"-- migrate:up\" and \"-- migrate:down\", or reword the comment");
+	parser->last_line = parser->line;
 	if (token.kind == MG_TOKEN_SEMICOLON &&
 	    (!parser->in_statement || token.text == parser->semicolon))
 		return end_statement(parser);

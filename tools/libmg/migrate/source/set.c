@@ -43,6 +43,23 @@ set_compare(const struct migration_set *set, const char *a, const char *b)
 	return by_folder_name ? strcmp(a, b) : version_compare(a, b);
 }
 
+static int
+description_byte(const char *at)
+{
+	if (strcasecmp(at, ".sql") == 0)
+		return '\0';
+	return *at == '_' ? ' ' : (unsigned char)*at;
+}
+
+/* Flyway's order: by the name without its suffix, in which an underscore stands for a space. */
+static int
+compare_descriptions(const char *a, const char *b)
+{
+	for (; description_byte(a) != '\0' && description_byte(a) == description_byte(b); a++)
+		b++;
+	return description_byte(a) - description_byte(b);
+}
+
 /* A repeatable migration stays the same one when it moves to another folder. */
 static int
 compare_to(const struct migration_set *set, const char *version, const char *name,
@@ -52,7 +69,7 @@ compare_to(const struct migration_set *set, const char *version, const char *nam
 		return set_compare(set, version, b->version);
 	if (version != NULL || b->version != NULL)
 		return version != NULL ? -1 : 1;
-	return strcmp(basename(name), basename(b->name));
+	return compare_descriptions(basename(name), basename(b->name));
 }
 
 static int

@@ -21,6 +21,7 @@ enum dialect {
 	DIALECT_PLAIN,
 	DIALECT_GOOSE,
 	DIALECT_DBMATE,
+	DIALECT_SQL_MIGRATE,
 };
 
 struct statement {
