@@ -72,6 +72,27 @@ rebuild_parent() {
 	assert_json '[.status, .committed_statements]' '["committed",1]'
 }
 
+@test "the server's pragmas are skipped, but never with the statement after a missing semicolon" {
+	put 1_a.sql "PRAGMA encoding = 'UTF-8'; PRAGMA page_size(8192); PRAGMA main.auto_vacuum = INCREMENTAL;" \
+		'PRAGMA cache_size = -2000; PRAGMA locking_mode = NORMAL; PRAGMA journal_mode; CREATE TABLE a(x);'
+	for pragma in 'foreign_keys = OFF' 'journal_mode = WAL' 'cache_size(9)' foreign_keys 'legacy_alter_table = OFF'; do
+		put 2_b.sql "PRAGMA $pragma" 'CREATE TABLE b(x);'
+		migrate 1 up
+		assert_report '.failures[] | [.file, .line, .message]' '["2_b.sql",2,"near \"CREATE\": syntax error"]'
+	done
+	assert_ledger 1
+}
+
+@test "a parameter fails its file, and is never written as NULL" {
+	put 1_a.sql "CREATE TABLE a(x); INSERT INTO a VALUES (':kept?');"
+	for parameter in "\$OWNER" :owner '?'; do
+		put 2_b.sql '' "UPDATE a SET x = $parameter;"
+		migrate 1 up
+		assert_report '.failures[] | "\(.line) \(.message | split(";")[0])"' "2 no value for parameter $parameter"
+	done
+	assert_db 'SELECT x FROM a' ':kept?'
+}
+
 @test "a file without a transaction resumes at the first statement that did not commit" {
 	put 1_a.sql '-- mg:no-transaction' 'PRAGMA case_sensitive_like = ON;' 'CREATE TABLE log(n);' \
 		'INSERT INTO log VALUES (1);' 'VACUUM;' 'BEGIN;' 'INSERT INTO log VALUES (2);' \

@@ -48,12 +48,17 @@ answer_commit(struct worker *worker, const struct ledger *ledger, bool checkpoin
 }
 
 bool
-answer_stale(struct worker *worker, struct ledger *ledger)
+answer_stale(struct worker *worker)
 {
 	json_t *members = json_pack("{sb}", "stale", true);
+	struct ledger ledger;
 
-	if (ledger_describe(worker, ledger, members))
-		return answer_send(worker, ledger, members);
+	/* The run that is ahead must not wait while a long ledger is read. */
+	transaction_rollback(worker);
+	if (!worker->spent)
+		turn_release(worker);
+	if (ledger_open(worker, &ledger) && ledger_describe(worker, &ledger, members))
+		return answer_send(worker, &ledger, members);
 	json_decref(members);
 	return false;
 }

@@ -13,5 +13,6 @@ bool answer_send(struct worker *, const struct ledger *, json_t *members);
 /* Answers with the state, and makes the request's last commit. A checkpoint after it saves mgd a
  * second worker for the tenant; if a reader is in the way, it is left to mgd. */
 bool answer_commit(struct worker *, const struct ledger *, bool checkpoint);
-/* Nothing more was run, because the ledger is not as expected: here is how it stands. */
-bool answer_stale(struct worker *, struct ledger *);
+/* Nothing more was run, because the ledger is not as expected: here is how it stands. Rolls
+ * back the open transaction. */
+bool answer_stale(struct worker *);

@@ -160,6 +160,20 @@ append(struct apply *apply, const char *kind, const char *checksum, int64_t stat
 	return true;
 }
 
+/* SQLite would take a parameter for NULL, and so would write that over the tenant's data. */
+static bool
+has_no_parameter(struct worker *worker, const struct statement *statement)
+{
+	const char *name;
+
+	if (sqlite3_bind_parameter_count(statement->handle) == 0)
+		return true;
+	name = sqlite3_bind_parameter_name(statement->handle, 1);
+	return mg_fail(&worker->error, MG_SQL_ERROR,
+	    "no value for parameter %s; a migration has none, so write the value into the file",
+	    name != NULL ? name : "?");
+}
+
 /* VACUUM runs outside any transaction. It changes no data, so running it again is harmless. */
 static bool
 run_statement(struct apply *apply, struct source *source, int64_t timeout_ms)
@@ -177,7 +191,7 @@ run_statement(struct apply *apply, struct source *source, int64_t timeout_ms)
 	if (!budget(apply, timeout_ms))
 		return false;
 	ok = statement_prepare(worker, source, &statement) &&
-	    statement_run(worker, &statement, NULL);
+	    has_no_parameter(worker, &statement) && statement_run(worker, &statement, NULL);
 	statement_close(&statement);
 	return ok;
 }
@@ -254,10 +268,8 @@ apply_run(struct worker *worker, json_t *request)
 		return false;
 	sqlite3_db_config(worker->db, SQLITE_DBCONFIG_ENABLE_FKEY, false, NULL);
 	ok = run(&apply);
-	if (apply.stale) {
-		ok = answer_stale(worker, &apply.ledger);
-		transaction_rollback(worker);
-	}
+	if (apply.stale)
+		ok = answer_stale(worker);
 	if (!ok || apply.stale || !apply.hold)
 		sqlite3_db_config(
 		    worker->db, SQLITE_DBCONFIG_ENABLE_FKEY, worker->open.foreign_keys, NULL);

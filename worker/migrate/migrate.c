@@ -66,7 +66,7 @@ record_run(struct worker *worker, json_t *request)
 	if (!start(worker, request) || !transaction_begin(worker) || !ledger_open(worker, &ledger))
 		return false;
 	if (strcmp(expected, ledger.state.text) != 0)
-		return answer_stale(worker, &ledger);
+		return answer_stale(worker);
 	if (!ledger_resume(worker, &ledger, &(struct ledger_row){ 0 }, NULL, NULL))
 		return false;
 	json_array_foreach(rows, i, row)
