@@ -15,6 +15,8 @@ fleet() {
 duplicate() { in_tenant "$1" must "INSERT INTO users VALUES ('a'), ('a')"; }
 slow() { in_tenant "$1" must 'INSERT INTO slow VALUES (1)'; }
 mend() { in_tenant "$1" must 'DELETE FROM users; DELETE FROM slow'; }
+waiting() { mgctl ps "$DATA" --tenant "$1" --json | jq -er '.[] | select(.operation == "MIGRATE") | .query_id'; }
+has_run_long() { [[ $(running "$1" 'elapsed_ms > 100') == true ]]; }
 
 @test "of 200 tenants, a violation, an endless file and a killed worker stop only their own" {
 	fleet t{001..199}
@@ -56,6 +58,36 @@ mend() { in_tenant "$1" must 'DELETE FROM users; DELETE FROM slow'; }
 	assert_json .live_sessions 0
 	assert_equal "$(jq -s '[.[].tenants[].applied] | add' "$REPORT".?)" 48
 	for tenant in default t{01..15}; do assert_db 'SELECT n FROM log' '1 2 3 4 5' "$tenant"; done
+}
+
+@test "a run that trails another through many files applies none twice" {
+	put 1_log.sql 'CREATE TABLE log(n);'
+	for n in {2..60}; do put "${n}_row.sql" "INSERT INTO log VALUES ($n);"; done
+	mgctl migrate up "$DATA" "$DIR" --all --json >"$REPORT.other" 3>&- &
+	other=$!
+	migrate 0 up
+	wait "$other"
+	assert_equal "$(jq -sc '[.[].tenants[]] | [(map(.applied) | add), map(.version)]' "$REPORT" "$REPORT.other")" '[60,["60","60"]]'
+	assert_db 'SELECT count(*), count(DISTINCT n) FROM log' '59|59'
+}
+
+@test "a tenant is not failed by, or blamed for, a file that only the one before it needed" {
+	create_tenants t{01..20}
+	put 1_big.sql "CREATE TABLE a(x DEFAULT '$(printf %010000d 0)');"
+	# Of 21 tenants, t03 and t07 are not among those whose ledgers are read beforehand.
+	migrate 0 up --tenant t03 t07
+	put 2_b.sql 'CREATE TABLE b(x);'
+	mgctl tenant set "$DATA" t03 max_request_size=8KiB
+	mgctl tenant set "$DATA" t04 max_request_size=8KiB
+	session=$(in_tenant t07 open_session)
+	in_tenant t07 in_session "$session" must 'BEGIN IMMEDIATE'
+	migrate_start --jobs 1
+	wait_until waiting t07
+	mgctl kill "$DATA" "$(waiting t07)"
+	migrate_finish 1
+	assert_report '.tenants[3] | [.tenant, .result, .from, .version]' '["t03","migrated","1","2"]'
+	assert_report '[.failures[] | [.file, .tenants]]' '[["1_big.sql",["t04"]],["2_b.sql",["t07"]]]'
+	assert_contains "$(<"$REPORT")" 'max_request_size, which is 8KiB; split the file, or raise that setting'
 }
 
 @test "a run that waited for the turn finds the file applied" {
@@ -249,4 +281,18 @@ said_alone() { http POST /admin/migrations/read '{}' && assert_status 200 && jso
 	migrate_finish 130
 	assert_report '.counts | .cancelled >= 1 and .cancelled <= 8 and .not_started >= 12' true
 	cancel_query "$id"
+}
+
+@test "a tenant with nothing to apply does not make a slow batch look quick" {
+	fleet t{01..12}
+	migrate 0 up --tenant t05
+	for tenant in t{01..04} t{06..12}; do slow "$tenant"; done
+	env --default-signal=INT mgctl migrate up "$DATA" "$DIR" --tenant 't*' --json >"$REPORT" 3>&- &
+	RUN_PID=$!
+	wait_until has_run_long t01
+	mgctl kill "$DATA" "$(running t01 query_id)"
+	wait_until running t06 pid
+	kill -INT "$RUN_PID"
+	migrate_finish 130
+	assert_counts '{"not_started":6,"current":1,"failed":1,"cancelled":4}'
 }

@@ -146,7 +146,8 @@ count_visit(struct mgc_migrate *run, const struct visit *visit)
 		else if (run->counts[RESULT_FAILED] + 1 == run->max_failures)
 			run->stopped = "max_failures";
 	}
-	pace_note(&run->pace, visit->elapsed_ms, visit->alone);
+	pace_note(&run->pace, visit->elapsed_ms,
+	    run->action == MGC_MIGRATE_UP && visit->applied == 0, visit->alone);
 	run->counts[RESULT_NOT_STARTED]--;
 	run->counts[visit->result]++;
 	event_tenant(run, visit);
@@ -284,7 +285,8 @@ batch_run(struct mgc_migrate *run)
 		run_jobs(run);
 		if (atomic_load(&run->cancelled) || run->action != MGC_MIGRATE_UP)
 			break;
-		if (run->stopped == NULL && !select_tenants(run, seen, &outcome))
+		if (run->stopped == NULL && !select_tenants(run, seen, &outcome) &&
+		    !atomic_load(&run->cancelled))
 			batch_stop(run, "unavailable");
 	}
 	json_decref(seen);

@@ -4,12 +4,17 @@
 #define QUICK_JOBS 8
 #define IDLE_SERVER_JOBS 32
 #define QUICK_MS 100
+#define IDLE_STREAK 32
 #define SMALL_BYTES (INT64_C(4) << 20)
 
 void
-pace_note(struct pace *pace, int64_t elapsed_ms, bool alone)
+pace_note(struct pace *pace, int64_t elapsed_ms, bool idle, bool alone)
 {
-	pace->quick = elapsed_ms < QUICK_MS;
+	if (elapsed_ms >= QUICK_MS)
+		pace->doubt = IDLE_STREAK;
+	else
+		pace->doubt = idle && pace->doubt > 0 ? pace->doubt - 1 : 0;
+	pace->quick = pace->doubt == 0;
 	pace->alone = alone;
 }
 

@@ -10,12 +10,13 @@
 
 struct pace {
 	int64_t asked; /* the caller's number, which always stands; or 0 */
-	/* Of the tenant that finished last: */
+	int doubt; /* how many more idle tenants it takes to forget a slow one */
 	bool quick;
-	bool alone; /* its server had no other callers */
+	bool alone; /* the server of the tenant that finished last had no other callers */
 };
 
-void pace_note(struct pace *, int64_t elapsed_ms, bool alone);
+/* An idle tenant ran no file, so its time says little of those that must. */
+void pace_note(struct pace *, int64_t elapsed_ms, bool idle, bool alone);
 /* How many may be at work once a tenant of this many bytes has started. */
 int64_t pace_places(const struct pace *, int64_t size);
 /* The most that pace_places() can give. */

@@ -113,16 +113,16 @@ take_row(struct planner *planner, const struct row *row)
 	/* Only a repeatable migration's last text counts. */
 	planner->matches[index] = same || (row->version != NULL && planner->matches[index]);
 	if (strcmp(row->kind, MG_ROW_ACCEPTED) != 0)
-		plan->ran[index] = row->checksum;
+		plan->ran[index] = same ? PLAN_PRESENT_TEXT : row->checksum;
 }
 
 static bool
-take_rows(struct planner *planner)
+take_rows(struct planner *planner, const json_t *rows)
 {
 	json_t *given;
 	size_t i;
 
-	json_array_foreach(planner->plan->rows, i, given) {
+	json_array_foreach(rows, i, given) {
 		struct row row = { .version = mg_json_cstring(json_object_get(given, "version")),
 			.checksum = mg_json_cstring(json_object_get(given, "checksum")) };
 
@@ -200,6 +200,30 @@ decide(struct planner *planner)
 	return true;
 }
 
+static bool
+keep_text(struct plan *plan, const char **text)
+{
+	json_t *copy;
+
+	if (*text == NULL)
+		return true;
+	if (json_array_append_new(plan->texts, copy = json_string(*text)) != 0)
+		return false;
+	*text = json_string_value(copy);
+	return true;
+}
+
+/* Copies the little that it needs of the rows: a run may meet many long ledgers. */
+static bool
+keep_texts(struct plan *plan, const struct migration_set *set)
+{
+	for (size_t i = 0; i < set->count; i++)
+		if (plan_ran_another(plan, i) && !keep_text(plan, &plan->ran[i]))
+			return false;
+	return keep_text(plan, &plan->version) && keep_text(plan, &plan->partial) &&
+	    keep_text(plan, &plan->refused);
+}
+
 struct plan *
 plan_new(const struct goal *goal, const char *state, json_t *rows)
 {
@@ -212,12 +236,13 @@ plan_new(const struct goal *goal, const char *state, json_t *rows)
 
 	if (ok) {
 		snprintf(plan->state.text, sizeof plan->state.text, "%s", state);
-		plan->rows = json_incref(rows);
+		plan->texts = json_array();
 		plan->ran = calloc(count, sizeof *plan->ran);
 		plan->tasks = calloc(count, sizeof *plan->tasks);
 		plan->acceptances = json_array();
 		ok = plan->ran != NULL && plan->tasks != NULL && plan->acceptances != NULL &&
-		    json_is_array(rows) && take_rows(&planner) && decide(&planner);
+		    json_is_array(rows) && take_rows(&planner, rows) && decide(&planner) &&
+		    keep_texts(plan, goal->set);
 	}
 	free(planner.matches);
 	if (ok)
@@ -231,7 +256,7 @@ plan_free(struct plan *plan)
 {
 	if (plan == NULL)
 		return;
-	json_decref(plan->rows);
+	json_decref(plan->texts);
 	json_decref(plan->acceptances);
 	free(plan->ran);
 	free(plan->tasks);

@@ -1,8 +1,10 @@
 /* tools/libmg/migrate/plan.h: what one ledger says, and what is left to do for it.
- * Ownership: a plan never changes, and serves every tenant whose ledger is in that state. It
- * borrows the migrations. */
+ * Ownership: a plan's content never changes, and it serves every tenant whose ledger is in that
+ * state. It borrows the migrations. */
 #pragma once
 #include "tools/libmg/migrate/source/set.h"
+
+#define PLAN_PRESENT_TEXT ""
 
 /* What the operator asked for. */
 struct goal {
@@ -19,10 +21,13 @@ struct task {
 
 struct plan {
 	struct mg_id_text state;
-	json_t *rows;
+	json_t *texts; /* owns the strings below */
+	int64_t holders; /* the run's count of the visits that have learnt it */
 	const char *version; /* the highest that is applied, or NULL */
 	const char *partial; /* the name of a partly applied migration, or NULL */
-	const char **ran; /* for each migration, the checksum of the text that was run, or NULL */
+	/* For each migration, the text that was run: NULL, PLAN_PRESENT_TEXT, or another's
+	 * checksum. */
+	const char **ran;
 
 	struct task *tasks;
 	size_t count;
@@ -33,7 +38,7 @@ struct plan {
 	bool changed; /* the refusal is of an edited text, which concerns every tenant */
 };
 
-/* NULL without memory, or if the rows are not a ledger's. */
+/* NULL without memory, or if the rows are not a ledger's. It does not keep them. */
 struct plan *plan_new(const struct goal *, const char *state, json_t *rows);
 void plan_free(struct plan *);
 
@@ -42,6 +47,12 @@ plan_has_work(const struct plan *plan)
 {
 	return plan->refusal.code == MG_OK &&
 	    (plan->count > 0 || json_array_size(plan->acceptances) > 0);
+}
+
+static inline bool
+plan_ran_another(const struct plan *plan, size_t index)
+{
+	return plan->ran[index] != NULL && strcmp(plan->ran[index], PLAN_PRESENT_TEXT) != 0;
 }
 
 /* A ledger row for a migration that is not run. */

@@ -196,19 +196,19 @@ add_texts(json_t *list, const struct migration_set *set, size_t index, struct vi
 	json_t *groups;
 
 	for (size_t i = 0; i < count && !varies; i++)
-		varies = visits[i]->plan->ran[index] != NULL &&
-		    strcmp(visits[i]->plan->ran[index], present.text) != 0;
+		varies = plan_ran_another(visits[i]->plan, index);
 	if (!varies)
 		return;
 	groups = json_object();
 	for (size_t i = 0; i < count; i++) {
-		const char *ran = visits[i]->plan->ran[index];
+		const struct plan *plan = visits[i]->plan;
+		bool another = plan_ran_another(plan, index);
+		const char *ran = another ? plan->ran[index] : present.text;
 
-		if (ran != NULL)
+		if (plan->ran[index] != NULL)
 			report_group(list, groups, ran,
 			    json_pack("{ss ss ss sb}", "version", migration->version, "file",
-				migration->name, "checksum", ran, "present",
-				strcmp(ran, present.text) == 0),
+				migration->name, "checksum", ran, "present", !another),
 			    visits[i]);
 	}
 	json_decref(groups);

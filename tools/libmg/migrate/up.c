@@ -22,7 +22,7 @@ struct climb {
 	struct visitor *visitor;
 	struct mg_id_text state; /* of the ledger, as far as is known */
 	char kept[MGC_ID_SIZE]; /* the session that "keep" has opened on the server, or empty */
-	bool confirmed; /* the state is no longer a guess */
+	const struct plan *start; /* where the tenant started from; NULL while that is a guess */
 	bool committed; /* the last request failed, but after its migration had committed */
 };
 
@@ -119,9 +119,9 @@ confirm(struct climb *climb)
 {
 	struct visit *visit = climb->visitor->visit;
 
-	if (climb->confirmed)
+	if (climb->start != NULL)
 		return;
-	climb->confirmed = true;
+	climb->start = visit->plan;
 	visit->from = visit->version = visit->plan->version;
 	visit_usual(climb->visitor->run, visit->plan);
 }
@@ -292,6 +292,38 @@ carry_out(struct climb *climb, const struct plan *plan)
 		json_pack("{ss sO}", "state", climb->state.text, "rows", plan->acceptances), 0));
 }
 
+static void
+advise(struct mgc_outcome *outcome, const char *advice)
+{
+	size_t length = strlen(outcome->message);
+
+	snprintf(outcome->message + length, sizeof outcome->message - length, "; %s", advice);
+}
+
+static enum progress
+attempt(struct climb *climb)
+{
+	struct visitor *visitor = climb->visitor;
+	const struct plan *plan = visitor->visit->plan;
+	bool midway = climb->start != NULL && climb->start != plan;
+	enum progress progress = carry_out(climb, plan);
+
+	/* A run that trails another meets a new ledger after each file. */
+	if (progress == PROGRESS_STALE && midway)
+		visit_forget(visitor->run, plan);
+	if (progress != PROGRESS_FAILED ||
+	    !outcome_has_code(&visitor->outcome, MG_REQUEST_BODY_TOO_LARGE))
+		return progress;
+	if (climb->start != NULL) {
+		advise(&visitor->outcome, "split the file, or raise that setting");
+		return PROGRESS_FAILED;
+	}
+	/* The guess was never compared with the ledger, so the tenant may not need that file. */
+	visitor->visit->file = NULL;
+	return follow(climb, visit_read(visitor, false)) == PROGRESS_FAILED ? PROGRESS_FAILED
+									    : PROGRESS_STALE;
+}
+
 bool
 up_refuse(struct visitor *visitor)
 {
@@ -320,7 +352,7 @@ up_visit(struct visitor *visitor)
 	}
 	/* The ledger is stale again only if another run has moved it on, so this ends. */
 	while (progress == PROGRESS_STALE && plan_has_work(visit->plan))
-		progress = carry_out(&climb, visit->plan);
+		progress = attempt(&climb);
 	release_worker(&climb);
 	if (progress == PROGRESS_FAILED)
 		return false;

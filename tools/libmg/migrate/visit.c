@@ -89,7 +89,7 @@ visit_post(struct visitor *visitor, const char *action, json_t *body, int64_t ex
 	return answer;
 }
 
-static const struct plan *
+static struct plan *
 find_plan(struct mgc_migrate *run, const char *state, json_t *rows)
 {
 	json_t *known = json_object_get(run->plans, state);
@@ -109,17 +109,32 @@ visit_learn(struct visitor *visitor, json_t *answer)
 {
 	const char *state = mg_json_cstring(json_object_get(answer, "state"));
 	struct mgc_migrate *run = visitor->run;
-	const struct plan *plan = NULL;
+	struct plan *plan = NULL;
 
 	pthread_mutex_lock(&run->lock);
-	if (state != NULL)
-		plan = find_plan(run, state, json_object_get(answer, "ledger"));
+	if (state != NULL &&
+	    (plan = find_plan(run, state, json_object_get(answer, "ledger"))) != NULL)
+		plan->holders++;
 	pthread_mutex_unlock(&run->lock);
 	if (plan == NULL)
 		return outcome_invalid_reply(&visitor->outcome);
 	visitor->visit->plan = plan;
 	visitor->visit->version = plan->version;
 	return true;
+}
+
+void
+visit_forget(struct mgc_migrate *run, const struct plan *learnt)
+{
+	struct plan *plan;
+
+	pthread_mutex_lock(&run->lock);
+	plan = plan_at(json_object_get(run->plans, learnt->state.text));
+	if (--plan->holders == 0) {
+		json_object_del(run->plans, plan->state.text);
+		plan_free(plan);
+	}
+	pthread_mutex_unlock(&run->lock);
 }
 
 const struct plan *
@@ -163,6 +178,16 @@ tenant_absent(const struct mgc_outcome *outcome)
 	    outcome_has_code(outcome, MG_TENANT_SUSPENDED);
 }
 
+/* The file that was sent on a wrong guess is not the one that this tenant needs. */
+static void
+blame_own_file(struct visit *visit, const struct plan *own)
+{
+	if (visit->file == NULL || visit->plan == own)
+		return;
+	visit->file = own->count > 0 ? own->tasks[0].migration->name : NULL;
+	visit->line = 0;
+}
+
 /* The ledger is the only truth, so it is read again: a file may have committed before the error.
  * That also shows whether the tenant, or the server, is still there. */
 static void
@@ -191,8 +216,10 @@ examine_failure(struct visitor *visitor, struct mgc_outcome *failure)
 	} else if (answer != NULL && !run->dry_run) {
 		visit->version = again.version;
 		if (visit->applied == 0 && visit->from == NULL &&
-		    failure->receipt.committed == MGC_COMMITTED_NO)
+		    failure->receipt.committed == MGC_COMMITTED_NO) {
 			visit->from = again.version;
+			blame_own_file(visit, again.plan);
+		}
 		if (again.plan->refusal.code == MG_OK && !plan_has_work(again.plan))
 			visit->result = visit->applied > 0 ? RESULT_MIGRATED : RESULT_CURRENT;
 	}
