@@ -9,6 +9,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "protocol/ipc/file.h"
 #include "tools/libmg/migrate/failure.h"
 #include "tools/libmg/migrate/source/directory.h"
 #include "tools/libmg/migrate/source/version.h"
@@ -108,7 +109,7 @@ write_new(char path[PATH_MAX], const char *stem, const char *suffix, const char 
 		return mg_fail(error, MG_MIGRATION_REFUSED, "the path %s is too long", stem);
 	if ((fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)) == -1)
 		return mg_fail_errno(error, "could not create %s", path);
-	written = write(fd, text, length) == (ssize_t)length;
+	written = mg_file_write(fd, text, length, 0);
 	return (close(fd) == 0 && written) || mg_fail_errno(error, "could not write %s", path);
 }
 

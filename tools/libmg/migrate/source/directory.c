@@ -9,11 +9,11 @@
 #include <unistd.h>
 
 #include "protocol/api/json.h"
+#include "protocol/ipc/file.h"
 #include "tools/libmg/migrate/source/script.h"
 #include "tools/libmg/migrate/source/version.h"
 
 #define MAX_FILE_MIB 64
-#define READ_SIZE 65536
 #define MAX_DEPTH 8 /* of Flyway's subfolders; it also ends a loop of symbolic links */
 #define DRIZZLE_JOURNAL "meta/_journal.json"
 
@@ -50,8 +50,9 @@ static bool
 read_file(const char *directory, const char *name, bool optional, struct mg_buffer *text,
     struct mg_error *error)
 {
-	char path[PATH_MAX], *room;
-	ssize_t got = -1;
+	const size_t limit = (size_t)MAX_FILE_MIB << 20;
+	char path[PATH_MAX];
+	bool ok;
 	int fd;
 
 	if (!join(path, directory, name, error))
@@ -59,17 +60,12 @@ read_file(const char *directory, const char *name, bool optional, struct mg_buff
 	if ((fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)) == -1)
 		return (optional && (errno == ENOENT || errno == ENOTDIR)) ||
 		    mg_fail_errno(error, "could not open %s", path);
-	while (text->length <= (size_t)MAX_FILE_MIB << 20 &&
-	    (room = mg_buffer_reserve(text, READ_SIZE)) != NULL &&
-	    (got = read(fd, room, READ_SIZE)) > 0)
-		text->length += (size_t)got;
-	if (got == -1 || text->failed)
-		mg_fail_errno(error, "could not read %s", path);
-	else if (got > 0)
-		mg_fail(error, MG_MIGRATION_REFUSED, "%s is larger than %dMiB; split it", name,
-		    MAX_FILE_MIB);
+	ok = mg_file_read(fd, text, limit) || mg_fail_errno(error, "could not read %s", path);
 	close(fd);
-	return got == 0 && mg_buffer_add(text, "", 0);
+	return ok &&
+	    (text->length <= limit ||
+		mg_fail(error, MG_MIGRATION_REFUSED, "%s is larger than %dMiB; split it", name,
+		    MAX_FILE_MIB));
 }
 
 static bool
