@@ -57,6 +57,7 @@ paths:
         - $ref: "#/components/parameters/QueryIdHeader"
         - $ref: "#/components/parameters/TimeoutHeader"
         - $ref: "#/components/parameters/SessionHeader"
+        - {name: X-Mudguard-Transaction, in: header, schema: {const: abort}}
         - {name: Idempotency-Key, in: header, schema: {type: string, minLength: 1, maxLength: 256}}
       requestBody:
         required: true

@@ -14,6 +14,7 @@
 #define MG_HEADER_EPOCH "X-Mudguard-Epoch"
 #define MG_HEADER_FINGERPRINT "X-Mudguard-Fingerprint"
 #define MG_HEADER_TRANSACTION "X-Mudguard-Transaction"
+#define MG_TRANSACTION_WISH "abort" /* its only value in a request */
 
 struct mg_status {
 	struct mg_id id;

@@ -169,15 +169,23 @@ options_timeout(const struct options *options, const struct principal *caller,
 struct session *
 request_session(struct request *request, const char *text)
 {
+	const char *wish = request_header(request, MG_HEADER_TRANSACTION);
 	struct session *session = NULL;
 	struct mg_id id;
 
 	if (mg_id_parse(text, strlen(text), &id))
 		session = session_find(request->server, &request->caller, &id);
-	if (session != NULL && request_covers(request, &session->tenant->id))
-		return session;
-	reply_text(request, 404, "no such session");
-	return NULL;
+	if (session == NULL || !request_covers(request, &session->tenant->id)) {
+		reply_text(request, 404, "no such session");
+		return NULL;
+	}
+	if (wish != NULL && strcmp(wish, MG_TRANSACTION_WISH) != 0) {
+		reply_text(request, 400, MG_HEADER_TRANSACTION " can only be " MG_TRANSACTION_WISH);
+		return NULL;
+	}
+	if (wish != NULL)
+		session_ask_abort(session);
+	return session;
 }
 
 static bool

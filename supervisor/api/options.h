@@ -54,5 +54,6 @@ struct timeout options_timeout(
  * its credential is gone. Otherwise returns true, with the session of this id, or NULL for NULL. */
 bool options_admit(
     struct options *, struct request *, const char *session_id, struct session **session);
-/* The caller's session of that id, if the request may use it. Otherwise answers 404. */
+/* The caller's session of that id, if the request may use it. Otherwise answers. It also acts on
+ * the request's wish to abort the transaction. */
 struct session *request_session(struct request *, const char *id);

@@ -64,6 +64,11 @@ advance(struct session *session)
 
 	if (session->closed || session->current != NULL || session->stopping)
 		return;
+	if (session->abort_wanted && session->transaction == TRANSACTION_OPEN)
+		session_abort(session);
+	session->abort_wanted = false;
+	if (session->stopping)
+		return;
 	if (next == NULL) {
 		timer_after_ms(&session->idle,
 		    session->transaction == TRANSACTION_OPEN ? settings->idle_transaction_timeout
@@ -107,6 +112,13 @@ session_enqueue(struct query *query)
 		query_cancel(query, MG_REASON_SESSION_CLOSED);
 	else
 		advance(query->spec.session);
+}
+
+void
+session_ask_abort(struct session *session)
+{
+	session->abort_wanted = true;
+	advance(session);
 }
 
 void

@@ -21,6 +21,7 @@ struct session {
 	struct query_list waiting;
 	enum transaction transaction;
 	bool stopping; /* its worker owes a STOPPED */
+	bool abort_wanted; /* before its next request runs */
 	bool lost, closed;
 	bool migration; /* max_migration_timeout replaces the other maximums */
 	/* If set, called when it is closed, for whatever reason. Its worker may still be there. */
@@ -45,6 +46,8 @@ struct session *session_find(struct server *, const struct principal *, const st
 void session_close(struct session *, enum mg_reason);
 /* Hands a session that has no worker yet to another tenant. */
 void session_move(struct session *, struct tenant *);
+/* Aborts the transaction that is open once the running request, if any, has ended. */
+void session_ask_abort(struct session *);
 struct session *session_ref(struct session *);
 void session_unref(struct session *);
 bool session_busy(const struct session *);

@@ -35,7 +35,8 @@ A SCENARIO has the fields of its query, with params as a list or a table, and th
   proxy    faults from proxy.py; it runs once with each, and in the proxy mode only
   needs    what mgctl has no way to ask for or show; "session" also opens one
   open     fields for the open command
-  before   queries to run first, each with the kind that it must end with if that is not ok
+  before   queries to run first, each with the kind that it must end with if that is not ok;
+           one that is "spoiled" gets the proxy's fault in place of the scenario's own query
   fault    a fault point to arm, as POINT.ACTION
   during   steps while the query runs: await executing|committed|fault, cancel, release, close
   expect   fields of the answer, of which kind is ok and committed is no unless given, and:
@@ -60,7 +61,7 @@ from client import ENDLESS, file_rows, new_id, wait_until
 from daemon import Fault
 from proxy import SECRET, Proxy, deaf_socket
 
-OWN_KEYS = {"modes", "proxy", "needs", "open", "before", "fault", "during", "expect", "kind"}
+OWN_KEYS = set("modes proxy needs open before fault during expect kind spoiled".split())
 DELAY_TIMEOUT_MS = 1000
 
 
@@ -199,9 +200,12 @@ class Run:
         if scenario.get("needs") == "session":
             self.driver.must("session")
         for query in scenario.get("before", []):
+            if query.get("spoiled"):
+                proxy.arm(self.spoiler)
             self.driver.must("query", as_fields(query), query.get("kind", "ok"))
             if proxy:
-                proxy.arm(self.spoiler)
+                spoiled = any(one.get("spoiled") for one in scenario["before"])
+                proxy.arm("forward" if spoiled else self.spoiler)
         answer = self.query()
         if proxy:
             answer["sent"] = proxy.sent

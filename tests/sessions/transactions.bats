@@ -37,6 +37,20 @@ setup() {
 	done
 }
 
+@test "a request can have the transaction aborted first" {
+	aborting() { with_header 'X-Mudguard-Transaction: abort' own "$@"; }
+	aborting must "BEGIN; INSERT INTO t VALUES (1)"
+	assert_transaction open
+	with_header 'X-Mudguard-Transaction: undo' own sql COMMIT
+	assert_status 400
+	aborting sql COMMIT
+	assert_error TRANSACTION_ABORTED
+	must "INSERT INTO t VALUES (2)"
+	own must "ROLLBACK; BEGIN; INSERT INTO t VALUES (3)"
+	aborting must "ROLLBACK; INSERT INTO t VALUES (4)"
+	assert_contents 2,4
+}
+
 @test "an ordinary error leaves the transaction open" {
 	own must "BEGIN; INSERT INTO t VALUES (1)"
 	own sql "INSERT INTO t VALUES (2), (1)"

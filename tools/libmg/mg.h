@@ -313,7 +313,8 @@ bool mgc_query_cancel(struct mgc_query *, struct mgc_outcome *);
 /* mgc_status() of this query. */
 bool mgc_query_status(struct mgc_query *, struct mgc_outcome *);
 /* For one who goes on to convert a successful result. False, with the failure to report in its
- * place, once the query has been interrupted or its deadline has passed. */
+ * place, once the query has been interrupted or its deadline has passed. Like any cancel, that
+ * aborts a session's transaction. */
 bool mgc_query_wanted(struct mgc_query *, struct mgc_outcome *);
 /* Gives up the pointer and the result, and interrupts a started query that still runs. It never
  * blocks, and must not overlap another call on the same query. */

@@ -224,6 +224,16 @@ test_wanted(struct mgc_db *db)
 	CHECK_TEXT(outcome.message, "the query was cancelled; nothing was committed");
 	CHECK((session = mgc_session(db, &outcome)) != NULL);
 	outcome = given_up(session, "BEGIN;" INSERT);
-	CHECK(strstr(outcome.message, "the SQL ran: roll back") != NULL);
+	CHECK(outcome.receipt.committed == MGC_COMMITTED_NO);
+	CHECK(mgc_transaction_state(session) == MGC_TRANSACTION_FAILED);
+	expect(MGC_TRANSACTION_ABORTED, session, REQUEST(SQL("COMMIT")));
+	expect(MGC_OK, session, REQUEST(SQL("ROLLBACK")));
+	CHECK(scalar(session, "SELECT count(*) FROM t") == 0);
+
+	/* The server does not say what a script that it stopped has left open. */
+	if (expect(MGC_TIMEOUT, session, REQUEST(SQL("BEGIN;" ENDLESS), .timeout_ms = 100))
+		->outcome.receipt.completed_statements > 0)
+		CHECK(mgc_transaction_state(session) == MGC_TRANSACTION_UNKNOWN);
+	forget_result();
 	mgc_free(session);
 }

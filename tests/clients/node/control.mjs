@@ -158,11 +158,11 @@ test("the loop has a turn during every query, even one that is over at once", as
 
 test("an abort and the deadline stop the building of rows, and keep the receipt", async (db) => {
   const sql = `INSERT INTO t VALUES (1); ${series(100_000)} SELECT n AS watched FROM c`;
-  const stopped = async (options, onFirstRow) => {
+  const stopped = async (options, onFirstRow, on = db) => {
     const set = () => delete Object.prototype.watched && onFirstRow();
     // oxlint-disable-next-line no-extend-native
     Object.defineProperty(Object.prototype, "watched", { configurable: true, set });
-    const { name, code, committed } = await db.sql(sql, options).catch((error) => error);
+    const { name, code, committed } = await on.sql(sql, options).catch((error) => error);
     assert.equal("watched" in {}, false, "no row was built");
     return [name, code, committed];
   };
@@ -179,4 +179,14 @@ test("an abort and the deadline stop the building of rows, and keep the receipt"
     "DEADLINE_AFTER_COMMIT",
     true,
   ]);
+
+  const [session, inside] = [await db.session(), new AbortController()];
+  await session.sql("BEGIN");
+  assert.deepEqual(await stopped({ signal: inside.signal }, () => inside.abort(), session), [
+    "QueryCancelledError",
+    "QUERY_CANCELLED",
+    false,
+  ]);
+  await assert.rejects(session.sql("COMMIT"), { name: "TransactionAbortedError" });
+  assert.deepEqual(await stored(db), [1, 1]);
 });

@@ -35,6 +35,7 @@ struct mgc_db {
 	atomic_bool closed;
 	_Atomic int64_t default_timeout_ms;
 	_Atomic enum mgc_transaction transaction;
+	atomic_bool abort_owed; /* its requests ask for one, until the server has heard */
 
 	/* Under the family's lock. */
 	unsigned inside;
@@ -70,6 +71,9 @@ bool handle_cancel(
     struct mgc_db *, const struct exchange *, const char *query_id, struct mgc_outcome *);
 /* Fails with MGC_UNSUPPORTED unless it is present. */
 bool feature_require(bool present, const char *name, struct mgc_outcome *);
+/* For a statement that may have run in the session, but is reported as failed. As after a cancel,
+ * the transaction must not commit it. */
+void session_owe_abort(struct mgc_db *);
 /* Tells the server. If that fails, its idle timeout ends the session. */
 void session_end(struct mgc_db *);
 /* Whether a caller's path can stand in a request line. */

@@ -70,6 +70,17 @@ session_end(struct mgc_db *session)
 	session->transaction = MGC_TRANSACTION_NONE;
 }
 
+void
+session_owe_abort(struct mgc_db *db)
+{
+	enum mgc_transaction open = MGC_TRANSACTION_OPEN;
+
+	if (db->transaction == MGC_TRANSACTION_NONE)
+		return;
+	db->abort_owed = true;
+	atomic_compare_exchange_strong(&db->transaction, &open, MGC_TRANSACTION_FAILED);
+}
+
 enum mgc_transaction
 mgc_transaction_state(const struct mgc_db *db)
 {

@@ -76,18 +76,6 @@ describe_loss(const struct run *run)
 	}
 }
 
-/* A statement that the server completed has not aborted its transaction, whatever is said here. */
-static const char *
-describe_effect(const struct run *run, const struct mgc_receipt *receipt)
-{
-	if (receipt->committed == MGC_COMMITTED_YES)
-		return "the write is committed";
-	if (run->query->db->transaction != MGC_TRANSACTION_NONE &&
-	    strcmp(receipt->server_state, mg_state_names[MG_COMPLETED]) == 0)
-		return "nothing was committed, but the SQL ran: roll back any open transaction";
-	return "nothing was committed";
-}
-
 /* For a query that the server completed, or that it cancelled because its reply was given up. */
 static void
 blame_loss(const struct run *run, struct mgc_outcome *outcome)
@@ -112,7 +100,15 @@ blame_loss(const struct run *run, struct mgc_outcome *outcome)
 
 	outcome_fail(outcome, blames[loss].kind[committed],
 	    mg_codes[blames[loss].code[committed]].name, "%s; %s", describe_loss(run),
-	    describe_effect(run, &outcome->receipt));
+	    committed ? "the write is committed" : "nothing was committed");
+}
+
+/* Its caller is told of a failure, although it may have run to its end. */
+static void
+disown(const struct mgc_query *query)
+{
+	if (!query->request.read_only)
+		session_owe_abort(query->db);
 }
 
 static void
@@ -156,6 +152,7 @@ mgc_query_wanted(struct mgc_query *query, struct mgc_outcome *outcome)
 	run = (struct run){ .query = query,
 		.loss = query->cancel_wanted ? LOSS_CANCEL : LOSS_DEADLINE };
 	TEXT_SET(run.id, outcome->receipt.query_id);
+	disown(query);
 	if (outcome->receipt.committed == MGC_COMMITTED_UNKNOWN)
 		give_up(&run, "the server did not say how the query ended", outcome);
 	else
@@ -225,6 +222,8 @@ recover(struct run *run, bool may_resend, struct mgc_outcome *outcome)
 	if (may_resend && is_unseen(&status))
 		return RECOVERY_UNSEEN;
 	remembered = stop_and_follow(run, &bounds, &status);
+	if (!remembered || !status.receipt.terminal || *status.code == '\0')
+		disown(run->query);
 	if (status.receipt.committed == MGC_COMMITTED_YES ||
 	    (remembered && status.receipt.terminal))
 		conclude(run, &status, outcome);

@@ -160,6 +160,8 @@ address(struct run *run, struct exchange *x)
 		snprintf(lines[0], sizeof *lines, MG_HEADER_SESSION ": %s", query->db->session_id);
 		x->headers[0] = lines[0];
 	}
+	if ((run->asks_abort = query->db->abort_owed))
+		x->headers[3] = MG_HEADER_TRANSACTION ": " MG_TRANSACTION_WISH;
 	if (x->json == NULL) {
 		snprintf(lines[1], sizeof *lines, MG_HEADER_QUERY_ID ": %s", run->id);
 		snprintf(lines[2], sizeof *lines, MG_HEADER_TIMEOUT ": %" PRId64, timeout_ms);
@@ -169,21 +171,29 @@ address(struct run *run, struct exchange *x)
 	return true;
 }
 
+/* The server says nothing if a script that it stopped may have begun or ended one. */
 static void
-note_transaction(struct mgc_db *db, const struct exchange *x, bool settled)
+note_transaction(const struct run *run, bool settled)
 {
 	static const char *const names[] = { [MGC_TRANSACTION_NONE] = "none",
 		[MGC_TRANSACTION_OPEN] = "open",
 		[MGC_TRANSACTION_FAILED] = "aborted" };
+	const struct exchange *x = &run->exchange;
 	const char *said = fields_find(x->fields.data, MG_HEADER_TRANSACTION);
+	enum mgc_kind kind = run->query->result.outcome.kind;
+	struct mgc_db *db = run->query->db;
 
 	if (*db->session_id == '\0' || !x->sent)
 		return;
-	if (!settled)
+	if (!settled || kind == MGC_CANCELLED || kind == MGC_TIMEOUT)
 		db->transaction = MGC_TRANSACTION_UNKNOWN;
-	for (size_t i = 0; x->end == EXCHANGE_COMPLETE && said != NULL && i < MG_COUNT(names); i++)
+	if (x->end != EXCHANGE_COMPLETE || said == NULL)
+		return;
+	for (size_t i = 0; i < MG_COUNT(names); i++)
 		if (strcmp(said, names[i]) == 0)
 			db->transaction = i;
+	if (run->asks_abort)
+		db->abort_owed = false;
 }
 
 static void
@@ -237,7 +247,7 @@ converse(struct run *run, struct mgc_outcome *outcome)
 		cancelled_unsent(outcome);
 	else
 		outcome_fail(outcome, run->cause.kind, run->cause.code, "%s", run->cause.message);
-	note_transaction(query->db, x, settled || run->loss == LOSS_REFUSAL);
+	note_transaction(run, settled || run->loss == LOSS_REFUSAL);
 	exchange_free(x);
 	return settled || !x->sent;
 }

@@ -29,6 +29,7 @@ struct run {
 	int64_t started_ns, deadline_ns, contact_deadline_ns;
 	int64_t sent_ns; /* on CLOCK_BOOTTIME, which counts a suspended machine's time too */
 	bool resent;
+	bool asks_abort;
 
 	enum run_stage stage;
 	struct exchange exchange;

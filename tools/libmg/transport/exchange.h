@@ -5,7 +5,7 @@
 
 #define CONTROL_LIMIT ((size_t)1 << 20)
 #define RESULT_LIMIT ((size_t)64 << 20)
-#define EXCHANGE_MAX_HEADERS 3
+#define EXCHANGE_MAX_HEADERS 4
 
 enum exchange_end {
 	EXCHANGE_COMPLETE,
