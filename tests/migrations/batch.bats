@@ -268,7 +268,7 @@ said_alone() { http POST /admin/migrations/read '{}' && assert_status 200 && jso
 	wait_until prints true said_alone
 }
 
-@test "beside another caller, a batch that turns slow has at most 8 tenants at work" {
+@test "beside another caller, a batch has 4 tenants at work, however quick they were" {
 	fleet t{01..30}
 	for tenant in t{11..30}; do slow "$tenant"; done
 	id=$(new_id)
@@ -279,7 +279,7 @@ said_alone() { http POST /admin/migrations/read '{}' && assert_status 200 && jso
 	wait_until running t14 pid
 	kill -INT "$RUN_PID"
 	migrate_finish 130
-	assert_report '.counts | .cancelled >= 1 and .cancelled <= 8 and .not_started >= 12' true
+	assert_report '.counts | [.migrated, .cancelled, .not_started]' '[10,4,16]'
 	cancel_query "$id"
 }
 

@@ -23,9 +23,9 @@ pace_places(const struct pace *pace, int64_t size)
 {
 	if (pace->asked > 0)
 		return pace->asked;
-	if (!pace->quick)
+	if (!pace->quick || !pace->alone)
 		return USUAL_JOBS;
-	return pace->alone && size <= SMALL_BYTES ? IDLE_SERVER_JOBS : QUICK_JOBS;
+	return size <= SMALL_BYTES ? IDLE_SERVER_JOBS : QUICK_JOBS;
 }
 
 int64_t
