@@ -93,3 +93,23 @@ mg_text_escape(struct mg_buffer *out, const char *text, size_t length)
 			mg_buffer_add(out, text + at, size);
 	}
 }
+
+bool
+mg_unicode_blank(uint32_t c)
+{
+	return c <= ' ' || (c >= 0x7f && c <= 0xa0) || c == 0x1680 ||
+	    (c >= 0x2000 && c <= 0x200b) || c == 0x2028 || c == 0x2029 || c == 0x202f ||
+	    c == 0x205f || c == 0x3000 || c == 0xfeff;
+}
+
+bool
+mg_text_blank(const char *text, size_t length)
+{
+	uint32_t c;
+
+	for (size_t at = 0, size; at < length; at += size)
+		if ((size = mg_utf8_decode(text + at, length - at, &c)) == 0 ||
+		    !mg_unicode_blank(c))
+			return false;
+	return true;
+}

@@ -25,3 +25,6 @@ void mg_text_repair(struct mg_buffer *, const char *, size_t length);
 void mg_text_escape(struct mg_buffer *, const char *, size_t length);
 /* How many bytes at the start are printable ASCII, which needs no escape and is one column each. */
 size_t mg_text_plain(const char *text, size_t length);
+/* Whether it shows nothing: a control character, or a space of any script. */
+bool mg_unicode_blank(uint32_t code_point);
+bool mg_text_blank(const char *, size_t length);

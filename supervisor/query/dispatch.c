@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "protocol/ipc/fault.h"
+#include "protocol/text/text.h"
 #include "supervisor/log.h"
 #include "supervisor/pool/pool.h"
 #include "supervisor/query/checkpoint.h"
@@ -131,7 +132,8 @@ reported_error(const struct mg_done *done, const struct mg_parcel *parcel)
 	struct mg_error error;
 	const char *text = parcel->payload;
 
-	if (parcel->length == 0 || text[0] == '\0')
+	/* Clients take a blank message for a broken reply. */
+	if (mg_text_blank(text, strnlen(text, MIN(parcel->length, sizeof error.message - 1))))
 		mg_fail(&error, failure_code(done->code), "the query failed");
 	else
 		mg_fail(&error, failure_code(done->code), "%.*s", (int)parcel->length, text);

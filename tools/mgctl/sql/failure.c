@@ -154,12 +154,6 @@ script_statement_position(const struct script *script, int64_t index)
 	return source_position(script, at != NULL ? at : script->text);
 }
 
-static bool
-looks_like_space(uint32_t c)
-{
-	return c == 0xa0 || (c >= 0x2000 && c <= 0x200b) || c == 0x202f || c == 0x3000;
-}
-
 /* SQL that was copied from a page or a document often has these, and they cannot be seen. */
 static void
 note_false_space(const struct script *script, int64_t index)
@@ -175,7 +169,7 @@ note_false_space(const struct script *script, int64_t index)
 	for (struct mg_token token; (token = mg_lexer_next(&lexer)).kind != MG_TOKEN_END;)
 		for (size_t at = 0; token.kind == MG_TOKEN_WORD && at < token.length; at++)
 			if (mg_utf8_decode(token.text + at, token.length - at, &c) > 0 &&
-			    looks_like_space(c)) {
+			    mg_unicode_blank(c)) {
 				report_note(
 				    "line %zu has U+%04X, which SQL does not take for a space",
 				    source_position(script, token.text).line, (unsigned)c);
