@@ -49,8 +49,11 @@ wait_until() {
 	done
 }
 
-# process_gone PID: it has exited, whether or not it has been reaped.
+# process_gone PID: it has exited, whether or not it has been reaped. It shows as a zombie once its
+# first thread has, while the others may still hold its descriptors.
 process_gone() {
-	local stat
-	! read -r stat 2>/dev/null <"/proc/$1/stat" || [[ ${stat##*) } == Z* ]]
+	local stat fields
+	read -r stat 2>/dev/null <"/proc/$1/stat" || return 0
+	read -ra fields <<<"${stat##*) }"
+	[[ ${fields[0]} == Z && ${fields[17]} -le 1 ]] # the state, and the number of threads
 }
