@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "protocol/api/json.h"
+#include "protocol/ipc/thread.h"
 #include "tools/libmg/migrate/visit.h"
 #include "tools/libmg/outcome.h"
 
@@ -198,21 +199,10 @@ work(void *arg)
 	return NULL;
 }
 
-/* The leader is one of the jobs, so the run goes on with as many threads as it can get. */
 static void
 run_jobs(struct mgc_migrate *run)
 {
-	int64_t wanted = MIN(pace_most(&run->pace), run->counts[RESULT_NOT_STARTED]) - 1,
-		started = 0;
-	pthread_t *threads = calloc((size_t)wanted + 1, sizeof *threads);
-
-	while (threads != NULL && started < wanted &&
-	    pthread_create(&threads[started], NULL, work, run) == 0)
-		started++;
-	work(run);
-	while (started > 0)
-		pthread_join(threads[--started], NULL);
-	free(threads);
+	mg_threads_work(MIN(pace_most(&run->pace), run->counts[RESULT_NOT_STARTED]), work, run);
 }
 
 static bool

@@ -2,13 +2,13 @@
 #include "tools/libmg/migrate/run.h"
 
 #include <inttypes.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <sys/param.h>
 #include <unistd.h>
 
 #include "protocol/api/migration.h"
+#include "protocol/ipc/thread.h"
 #include "shm/clock.h"
 #include "tools/libmg/migrate/failure.h"
 #include "tools/libmg/migrate/visit.h"
@@ -207,17 +207,12 @@ mgc_migrate_start(
     struct mgc_db *db, const struct mgc_migrate_options *options, struct mgc_outcome *outcome)
 {
 	struct mgc_migrate *run = run_new(options, outcome);
-	sigset_t all, before;
 	int cause;
 
 	if (run == NULL)
 		return NULL;
 	run->db = db;
-	/* The host's signals are for its own threads. */
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	cause = pthread_create(&run->leader, NULL, lead, run);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	cause = mg_thread_start(&run->leader, lead, run);
 	if ((run->leading = cause == 0))
 		return run;
 	outcome_fail(

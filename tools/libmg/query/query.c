@@ -2,13 +2,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "protocol/api/status.h"
+#include "protocol/ipc/thread.h"
 #include "tools/libmg/clock.h"
 #include "tools/libmg/outcome.h"
 
@@ -203,13 +203,9 @@ run_thread(void *query)
 	return NULL;
 }
 
-/* The thread takes none of the host's signals. */
 static void
 launch(struct mgc_query *query)
 {
-	pthread_attr_t attributes;
-	pthread_t thread;
-	sigset_t all;
 	int cause;
 
 	query->references++;
@@ -217,12 +213,7 @@ launch(struct mgc_query *query)
 		finish_started(query);
 		return;
 	}
-	sigfillset(&all);
-	pthread_attr_init(&attributes);
-	pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-	if ((cause = pthread_attr_setsigmask_np(&attributes, &all)) == 0)
-		cause = pthread_create(&thread, &attributes, run_thread, query);
-	pthread_attr_destroy(&attributes);
+	cause = mg_thread_start(NULL, run_thread, query);
 	if (cause != 0 && query->ahead != NULL) {
 		run_thread(query); /* it may be running on the server, so it cannot just fail */
 	} else if (cause != 0) {

@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "protocol/api/json.h"
+#include "protocol/ipc/thread.h"
 #include "tools/mgctl/frame/progress.h"
 #include "tools/mgctl/frame/report.h"
 #include "tools/mgctl/frame/show.h"
@@ -118,21 +119,6 @@ work(void *arg)
 	return NULL;
 }
 
-/* This thread is one of them, so the work gets done even if no other can be started. */
-static void
-work_together(struct crew *crew, int64_t jobs)
-{
-	pthread_t threads[MAX_JOBS];
-	int64_t started = 0;
-
-	while (started + 1 < MIN(jobs, MAX_JOBS) &&
-	    pthread_create(&threads[started], NULL, work, crew) == 0)
-		started++;
-	work(crew);
-	while (started > 0)
-		pthread_join(threads[--started], NULL);
-}
-
 bool
 bulk_run(const struct call *call, struct target *target, const struct bulk *bulk)
 {
@@ -144,7 +130,8 @@ bulk_run(const struct call *call, struct target *target, const struct bulk *bulk
 		.tally = { .left = total, .failures = must(json_object()) } };
 
 	interrupt_catch();
-	work_together(&crew, bulk->in_order ? 1 : call_number(call, "jobs", DEFAULT_JOBS));
+	mg_threads_work(bulk->in_order ? 1 : MIN(call_number(call, "jobs", DEFAULT_JOBS), MAX_JOBS),
+	    work, &crew);
 	progress_clear();
 	if (crew.tally.left > 0 && interrupt_requested())
 		target->exit_code = EXIT_CANCELLED;

@@ -2,8 +2,9 @@
 
 #include <pthread.h>
 #include <semaphore.h>
-#include <signal.h>
 #include <time.h>
+
+#include "protocol/ipc/thread.h"
 
 #define IDLE_SECONDS 5
 
@@ -64,21 +65,12 @@ serve(void *unused)
 	return unused;
 }
 
-/* Under the lock. The thread takes none of the host's signals. */
+/* Under the lock. */
 static bool
 add_thread(void)
 {
-	pthread_attr_t attributes;
-	pthread_t thread;
-	sigset_t all;
-	bool ok;
+	bool ok = mg_thread_start(NULL, serve, NULL) == 0;
 
-	sigfillset(&all);
-	pthread_attr_init(&attributes);
-	pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-	ok = pthread_attr_setsigmask_np(&attributes, &all) == 0 &&
-	    pthread_create(&thread, &attributes, serve, NULL) == 0;
-	pthread_attr_destroy(&attributes);
 	thread_count += ok;
 	return ok;
 }
