@@ -227,6 +227,13 @@ mg_token_in(struct mg_token token, const char *const words[])
 	return *words != NULL;
 }
 
+bool
+mg_token_is_symbol(struct mg_token token, const char *any_of)
+{
+	return token.kind == MG_TOKEN_SYMBOL && *token.text != '\0' &&
+	    strchr(any_of, *token.text) != NULL;
+}
+
 struct mg_position
 mg_text_position(const char *text, const char *at)
 {

@@ -49,4 +49,6 @@ bool mg_lexer_skip_statement(struct mg_lexer *);
 bool mg_token_is(struct mg_token, const char *word);
 /* The same for any of a list that ends with NULL. */
 bool mg_token_in(struct mg_token, const char *const words[]);
+/* Whether the token is one of these symbols. */
+bool mg_token_is_symbol(struct mg_token, const char *any_of);
 struct mg_position mg_text_position(const char *text, const char *at);

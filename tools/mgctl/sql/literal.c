@@ -75,12 +75,6 @@ unescape(struct mg_buffer *out, struct mg_token string)
 	return true;
 }
 
-static bool
-is_symbol(struct mg_token token, char symbol)
-{
-	return token.kind == MG_TOKEN_SYMBOL && *token.text == symbol;
-}
-
 /* Newer shells write text with control characters as unistr('a\u000ab'), a function that an older
  * SQLite lacks. The lexer stands after its name, and moves on if this returns true. */
 static bool
@@ -89,8 +83,8 @@ add_unescaped(struct mg_buffer *out, struct mg_lexer *lexer)
 	struct mg_lexer ahead = *lexer;
 	struct mg_token open = mg_lexer_next(&ahead), string = mg_lexer_next(&ahead);
 	struct mg_buffer plain = { 0 };
-	bool known = is_symbol(open, '(') && string.kind == MG_TOKEN_STRING &&
-	    is_symbol(mg_lexer_next(&ahead), ')') && unescape(&plain, string);
+	bool known = mg_token_is_symbol(open, "(") && string.kind == MG_TOKEN_STRING &&
+	    mg_token_is_symbol(mg_lexer_next(&ahead), ")") && unescape(&plain, string);
 
 	out->failed |= plain.failed;
 	if (known && !plain.failed) {

@@ -40,25 +40,19 @@ unquoted(struct mg_token token)
 	return token;
 }
 
-static bool
-is_symbol(struct mg_token token, const char *any_of)
-{
-	return token.kind == MG_TOKEN_SYMBOL && strchr(any_of, *token.text) != NULL;
-}
-
 /* Reads what follows a pragma's name: nothing, "= VALUE" or "(VALUE)". Anything else is for SQLite
  * to refuse: a pragma that lacks its semicolon must not take the next statement away with it. */
 static bool
 only_pragma_value(struct mg_lexer *lexer, struct mg_token after, struct mg_token *value)
 {
 	*value = after;
-	if (!is_symbol(after, "=("))
+	if (!mg_token_is_symbol(after, "=("))
 		return after.kind == MG_TOKEN_END;
 	do
 		*value = mg_lexer_next(lexer);
-	while (is_symbol(*value, "=+-"));
+	while (mg_token_is_symbol(*value, "=+-"));
 	return value->kind != MG_TOKEN_END &&
-	    (*after.text == '=' || is_symbol(mg_lexer_next(lexer), ")")) &&
+	    (*after.text == '=' || mg_token_is_symbol(mg_lexer_next(lexer), ")")) &&
 	    mg_lexer_next(lexer).kind == MG_TOKEN_END;
 }
 
@@ -67,7 +61,7 @@ pragma_role(struct mg_lexer *lexer)
 {
 	struct mg_token name = unquoted(mg_lexer_next(lexer)), after = mg_lexer_next(lexer), value;
 
-	if (is_symbol(after, ".")) {
+	if (mg_token_is_symbol(after, ".")) {
 		name = unquoted(mg_lexer_next(lexer));
 		after = mg_lexer_next(lexer);
 	}
