@@ -14,7 +14,6 @@ pace_note(struct pace *pace, int64_t elapsed_ms, bool idle, bool alone)
 		pace->doubt = IDLE_STREAK;
 	else
 		pace->doubt = idle && pace->doubt > 0 ? pace->doubt - 1 : 0;
-	pace->quick = pace->doubt == 0;
 	pace->alone = alone;
 }
 
@@ -23,7 +22,7 @@ pace_places(const struct pace *pace, int64_t size)
 {
 	if (pace->asked > 0)
 		return pace->asked;
-	if (!pace->quick || !pace->alone)
+	if (pace->doubt > 0 || !pace->alone)
 		return USUAL_JOBS;
 	return size <= SMALL_BYTES ? IDLE_SERVER_JOBS : QUICK_JOBS;
 }

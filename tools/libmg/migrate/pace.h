@@ -10,8 +10,7 @@
 
 struct pace {
 	int64_t asked; /* the caller's number, which always stands; or 0 */
-	int doubt; /* how many more idle tenants it takes to forget a slow one */
-	bool quick;
+	int doubt; /* how many more idle tenants it takes to forget a slow one; 0 if quick */
 	bool alone; /* the server of the tenant that finished last had no other callers */
 };
 
