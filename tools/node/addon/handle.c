@@ -130,7 +130,7 @@ close_value(napi_env env, struct job *job)
 	static const struct box_kind closed_kind = { .free = free_db };
 
 	job->box->kind = &closed_kind;
-	return js_text(env, NULL);
+	return js_null(env);
 }
 
 static napi_value
@@ -237,7 +237,7 @@ set_default_timeout(napi_env env, napi_callback_info info)
 	int64_t timeout_ms = 0;
 	bool none = false;
 
-	napi_strict_equals(env, args.at[1], js_text(env, NULL), &none);
+	napi_strict_equals(env, args.at[1], js_null(env), &none);
 	if (box != NULL && (none || read_positive(env, args.at[1], "a timeout", &timeout_ms)))
 		mgc_set_default_timeout(box->pointer, timeout_ms);
 	return NULL;

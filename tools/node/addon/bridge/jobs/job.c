@@ -63,7 +63,7 @@ answer_of(napi_env env, struct job *job)
 		value = box_wrap(env, kind->makes, job->made, job->box);
 		job->made = NULL;
 	} else {
-		value = kind->value != NULL ? kind->value(env, job) : js_text(env, NULL);
+		value = kind->value != NULL ? kind->value(env, job) : js_null(env);
 	}
 	if (kind->silent)
 		return value;

@@ -47,12 +47,6 @@ js_object(napi_env env)
 }
 
 napi_value
-js_array(napi_env env)
-{
-	RETURN_MADE(napi_create_array);
-}
-
-napi_value
 js_boolean(napi_env env, bool value)
 {
 	RETURN_MADE(napi_get_boolean, value);

@@ -22,7 +22,6 @@ bool js_no_memory(napi_env);
 
 napi_value js_null(napi_env);
 napi_value js_object(napi_env);
-napi_value js_array(napi_env);
 napi_value js_boolean(napi_env, bool);
 napi_value js_number(napi_env, double);
 napi_value js_bigint(napi_env, int64_t);

@@ -1,8 +1,7 @@
 #include "tools/node/addon/bridge/values/outcome.h"
 
+#include "protocol/count.h"
 #include "tools/node/addon/bridge/owners/environment.h"
-
-#define COUNT(values) (sizeof(values) / sizeof(napi_value))
 
 static napi_value
 js_word(napi_env env, const char *word)
@@ -38,7 +37,7 @@ js_receipt(napi_env env, const struct mgc_receipt *r)
 		js_word(env, r->cancellation_reason),
 	};
 
-	return environment_make(env, MAKE_RECEIPT, parts, COUNT(parts));
+	return environment_make(env, MAKE_RECEIPT, parts, MG_COUNT(parts));
 }
 
 napi_value
@@ -48,5 +47,5 @@ js_outcome(napi_env env, const struct mgc_outcome *outcome)
 		js_text(env, outcome->code), js_text(env, outcome->message),
 		js_number(env, outcome->http_status), js_receipt(env, &outcome->receipt) };
 
-	return environment_make(env, MAKE_OUTCOME, parts, COUNT(parts));
+	return environment_make(env, MAKE_OUTCOME, parts, MG_COUNT(parts));
 }
