@@ -50,7 +50,7 @@ static const struct screen foreign_keys = {
 
 static const struct screen damage = {
 	"SELECT replace(integrity_check, '*** in database main ***' || char(10), '')"
-	" FROM temp.pragma_integrity_check(1, 'main') WHERE integrity_check <> 'ok'",
+	" FROM temp.pragma_integrity_check WHERE integrity_check <> 'ok'",
 	"the file is damaged: ", ""
 };
 
