@@ -4,6 +4,13 @@
 
 #include "shm/index.h"
 
+/* A dated id is 6 bytes of time, the mark, and 6 random bytes. UUIDv7's version and variant, which
+ * the mark includes, are not enough: one random id in 64 has them. */
+#define DATE_SIZE 6
+static const uint8_t mark[] = { 0x7d, 0x67, 0x8d, 0x67 };
+/* 2025-01-01. An earlier date comes from a clock that was never set. */
+#define FIRST_DATE_MS INT64_C(1735689600000)
+
 struct mg_id
 mg_id_random(void)
 {
@@ -11,6 +18,29 @@ mg_id_random(void)
 
 	randombytes_buf(id.bytes, sizeof id.bytes);
 	return id;
+}
+
+struct mg_id
+mg_id_dated(int64_t unix_ms)
+{
+	struct mg_id id = mg_id_random();
+
+	for (int i = 0; i < DATE_SIZE; i++)
+		id.bytes[i] = (uint8_t)((uint64_t)unix_ms >> 8 * (DATE_SIZE - 1 - i));
+	memcpy(id.bytes + DATE_SIZE, mark, sizeof mark);
+	return id;
+}
+
+int64_t
+mg_id_date(const struct mg_id *id)
+{
+	int64_t unix_ms = 0;
+
+	if (memcmp(id->bytes + DATE_SIZE, mark, sizeof mark) != 0)
+		return 0;
+	for (int i = 0; i < DATE_SIZE; i++)
+		unix_ms = unix_ms << 8 | id->bytes[i];
+	return unix_ms >= FIRST_DATE_MS ? unix_ms : 0;
 }
 
 bool

@@ -14,6 +14,10 @@ struct mg_id_text {
 };
 
 struct mg_id mg_id_random(void);
+/* A query id that shows when it was made: a UUIDv7 with a mark that tells it from a random id. */
+struct mg_id mg_id_dated(int64_t unix_ms);
+/* When a dated id was made, by its maker's clock. 0 for any other id. */
+int64_t mg_id_date(const struct mg_id *);
 /* Exactly 32 hex digits, in either case. */
 bool mg_id_parse(const char *text, size_t length, struct mg_id *out);
 /* Lower case. mg_id_format(&id).text lasts to the end of the statement that it stands in. */
