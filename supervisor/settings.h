@@ -30,6 +30,7 @@
 	X(idle_transaction_timeout, DURATION, "10s", true) \
 	X(cursor_ttl, DURATION, "10m", true) \
 	X(foreign_keys, SWITCH, "on", true) \
+	X(double_quoted_strings, SWITCH, "off", true) \
 	X(receipt_retention, DURATION, "7d", false) \
 	X(receipt_history_size, SIZE, "1GiB", false) \
 	X(idempotency_retention, DURATION, "24h", false) \

@@ -54,13 +54,14 @@ struct mg_spawned {
 
 /* The worker enters its sandbox, opens the database and reads its schema, with no answer. If any
  * of that fails, its first job fails with the cause. Sent again between a session's jobs, it only
- * changes the limits. */
+ * changes the limits and double_quoted_strings. */
 struct mg_open {
 	char directory[2 * MG_NAME_SIZE]; /* relative to the data directory */
 	int64_t max_memory, max_temp_size, max_db_size; /* bytes; 0 for no max_db_size */
 	int64_t min_free_space;
 	int64_t idempotency_retention_ms;
 	bool foreign_keys;
+	bool double_quoted_strings;
 	bool external_checkpoints;
 	/* The database may not exist yet, or is not ours yet: leave opening it to the job. */
 	bool unopened;

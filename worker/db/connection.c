@@ -76,6 +76,22 @@ connection_watch(struct worker *worker, sqlite3 *db)
 	sqlite3_busy_handler(db, on_busy, worker);
 }
 
+void
+connection_allow_strings(struct worker *worker, bool allow)
+{
+	sqlite3_db_config(worker->db, SQLITE_DBCONFIG_DQS_DML, allow, NULL);
+	sqlite3_db_config(worker->db, SQLITE_DBCONFIG_DQS_DDL, allow, NULL);
+}
+
+void
+connection_update(struct worker *worker, const struct mg_open *settings)
+{
+	limits_update(worker, settings);
+	worker->open.double_quoted_strings = settings->double_quoted_strings;
+	if (worker->db != NULL)
+		connection_allow_strings(worker, settings->double_quoted_strings);
+}
+
 static bool
 configure(struct worker *worker)
 {
@@ -93,6 +109,7 @@ configure(struct worker *worker)
 
 	disk_guard(worker);
 	connection_watch(worker, db);
+	connection_allow_strings(worker, worker->open.double_quoted_strings);
 	sqlite3_wal_hook(db, on_wal, worker);
 	sqlite3_limit(db, SQLITE_LIMIT_ATTACHED, 0);
 	for (size_t i = 0; result == SQLITE_OK && i < sizeof options / sizeof *options; i++)

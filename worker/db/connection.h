@@ -15,6 +15,10 @@ void connection_close(struct worker *);
 /* Puts a connection of the op's own under the block's control, for long statements and lock
  * waits. Open it by a relative name, with the default VFS. It has no authorizer. */
 void connection_watch(struct worker *, sqlite3 *);
+/* Whether "text" that names no column is a string. It starts as the tenant's setting says. */
+void connection_allow_strings(struct worker *, bool allow);
+/* Takes the tenant's new settings, between a session's jobs. */
+void connection_update(struct worker *, const struct mg_open *);
 /* Makes the connection as good as new for another request. False if that cannot be done. */
 bool connection_renew(struct worker *);
 

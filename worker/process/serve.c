@@ -174,7 +174,7 @@ serve(struct worker *worker, int socket, int block_fd)
 
 		job_receive(worker, &message, &parcel);
 		if (message.type == MG_MSG_OPEN)
-			limits_update(worker, &message.open);
+			connection_update(worker, &message.open);
 		if (message.type == MG_MSG_RUN) {
 			start_job(worker, &message.job);
 			/* The move comes first: mgd sends a job that died while "queued" again. */
