@@ -195,7 +195,23 @@ enum mgc_action {
 	 * object, to which query_id and timeout_ms are added. The answer is the result's body; its
 	 * "outcome" member, or else the query's status, gives the receipt. */
 	MGC_POST,
+	/* In a session; see "Transactions" below. They take a name, an id and timeouts. */
+	MGC_BEGIN, /* a transaction; or inside one, a savepoint, if it has a name */
+	MGC_BEGIN_IMMEDIATE, /* these two are never savepoints */
+	MGC_BEGIN_DEFERRED,
+	MGC_COMMIT,
+	MGC_ROLLBACK,
 };
+
+/* Transactions. Give each block of work a name that no open block of the session has: up to 63
+ * letters, digits and _, with no digit first. Begin it, commit it if all went well, and otherwise
+ * roll it back, whichever step failed. Ending a block ends those inside it. Without a name, a step
+ * is about the session's whole transaction, whoever began it.
+ *   - A begin that fails leaves nothing begun, even if it was cancelled or its reply was lost.
+ *   - A commit that fails rolls back, unless its receipt says that it committed.
+ *   - A rollback cannot be cancelled, and succeeds at once if its block is not open.
+ * If a savepoint's step is cancelled or lost, the transaction around it may be aborted. If the
+ * server cannot be brought to confirm that a step is over, the session is closed. */
 
 enum mgc_format {
 	MGC_ROWS, /* lossless values, in the result's tables */
@@ -316,6 +332,10 @@ bool mgc_query_status(struct mgc_query *, struct mgc_outcome *);
  * place, once the query has been interrupted or its deadline has passed. Like any cancel, that
  * aborts a session's transaction. */
 bool mgc_query_wanted(struct mgc_query *, struct mgc_outcome *);
+/* For one who could not convert a successful result, and says why. Writes the failure to report
+ * in its place, and aborts a session's transaction, which must not commit what its caller takes
+ * for failed. */
+void mgc_query_give_up(struct mgc_query *, const char *why, struct mgc_outcome *);
 /* Gives up the pointer and the result, and interrupts a started query that still runs. It never
  * blocks, and must not overlap another call on the same query. */
 void mgc_query_free(struct mgc_query *);

@@ -27,6 +27,7 @@ handle_release(struct mgc_db *db)
 	while (db != NULL && --db->references == 0) {
 		struct mgc_db *parent = db->parent;
 
+		session_drop_blocks(db, NULL);
 		if (parent == NULL) {
 			pthread_cond_destroy(&db->family->left);
 			pthread_mutex_destroy(&db->family->lock);

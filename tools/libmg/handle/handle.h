@@ -13,6 +13,17 @@
 /* For a request that waits for no query, if the caller set no transport timeout. */
 #define CONTROL_TIMEOUT_MS 10000
 
+#define BLOCK_NAME_SIZE 64
+
+/* A transaction or a savepoint that MGC_BEGIN began. */
+struct block {
+	struct block *outer;
+	char name[BLOCK_NAME_SIZE];
+	bool savepoint;
+	bool beginning; /* it belongs to the thread that begins it */
+	bool unwanted; /* it was ended meanwhile, so that thread undoes it */
+};
+
 struct family {
 	struct server server;
 	pid_t pid; /* a forked child would share its sockets and its lock */
@@ -42,6 +53,7 @@ struct mgc_db {
 	bool features_known;
 	struct mgc_features features;
 	LIST_ENTRY(mgc_db) link;
+	struct block *innermost;
 };
 
 struct mgc_db *handle_retain(struct mgc_db *);
@@ -76,5 +88,9 @@ bool feature_require(bool present, const char *name, struct mgc_outcome *);
 void session_owe_abort(struct mgc_db *);
 /* Tells the server. If that fails, its idle timeout ends the session. */
 void session_end(struct mgc_db *);
+/* Closes the session from inside, without waiting for its other queries. */
+void session_abandon(struct mgc_db *);
+/* Forgets the blocks inside this one; with NULL, all. Call it under the family's lock. */
+void session_drop_blocks(struct mgc_db *, const struct block *kept);
 /* Whether a caller's path can stand in a request line. */
 bool path_check(const char *path, struct mgc_outcome *);

@@ -1,5 +1,6 @@
 /* tools/libmg/handle/session.c: beginning and ending sessions. */
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "protocol/api/json.h"
 #include "tools/libmg/handle/handle.h"
@@ -68,6 +69,32 @@ session_end(struct mgc_db *session)
 	exchange_run(&x, &session->family->server, &ignored);
 	exchange_free(&x);
 	session->transaction = MGC_TRANSACTION_NONE;
+}
+
+void
+session_abandon(struct mgc_db *session)
+{
+	bool open;
+
+	pthread_mutex_lock(&session->family->lock);
+	if ((open = !handle_closed(session))) {
+		session->closed = true;
+		LIST_REMOVE(session, link);
+	}
+	pthread_mutex_unlock(&session->family->lock);
+	if (open)
+		session_end(session);
+}
+
+void
+session_drop_blocks(struct mgc_db *session, const struct block *kept)
+{
+	while (session->innermost != kept) {
+		struct block *block = session->innermost;
+
+		session->innermost = block->outer;
+		free(block);
+	}
 }
 
 void

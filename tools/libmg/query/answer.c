@@ -160,7 +160,7 @@ read_tables(struct run *run, bool typed)
 
 	query->control = rows_read(&query->rows, &scan, typed);
 	if (rows_out_of_memory(&query->rows))
-		return run_lose(run, LOSS_MEMORY);
+		return run_lose_memory(run);
 	query->result.tables = (const struct mgc_table *)query->rows.tables.data;
 	query->result.table_count = rows_table_count(&query->rows);
 	return query->control != NULL &&
@@ -278,7 +278,7 @@ answer_read(struct run *run, struct exchange *x)
 		query->body = x->body;
 		x->body = (struct mg_buffer){ 0 };
 		if (!mg_buffer_add(&query->body, "", 0))
-			return run_lose(run, LOSS_MEMORY);
+			return run_lose_memory(run);
 		tighten_deadline(run, x);
 		query->deadline_ns = run->deadline_ns;
 		valid = run->answered && read_success(run, x);

@@ -152,11 +152,20 @@ finish_started(struct mgc_query *query)
 	release(query);
 }
 
+static void
+execute(struct mgc_query *query)
+{
+	if (query->request.step != MGC_RUN)
+		query_execute_step(query);
+	else
+		query_execute(query);
+}
+
 static const struct mgc_result *
 run_claimed(struct mgc_query *query)
 {
 	if (admit(query))
-		query_execute(query);
+		execute(query);
 	finish(query);
 	return &query->result;
 }
@@ -198,7 +207,7 @@ mgc_query_run(struct mgc_query *query)
 static void *
 run_thread(void *query)
 {
-	query_execute(query);
+	execute(query);
 	finish_started(query);
 	return NULL;
 }

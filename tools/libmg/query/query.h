@@ -55,5 +55,7 @@ void query_undo_sending(struct mgc_query *);
  * mgc_query_send() does; the second, whether what is left needs no waiting either. */
 int query_send_ahead(struct mgc_query *);
 bool query_settle_ahead(struct mgc_query *);
-/* Does all the work, and fills in the result. The caller is inside the query's handle. */
+/* These do all the work, and fill in the result: the second for a step of a transaction. The
+ * caller is inside the query's handle. */
 void query_execute(struct mgc_query *);
+void query_execute_step(struct mgc_query *);

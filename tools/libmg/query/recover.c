@@ -69,8 +69,6 @@ describe_loss(const struct run *run)
 		return "the query was cancelled";
 	case LOSS_DEADLINE:
 		return "the deadline passed while the result was being read";
-	case LOSS_MEMORY:
-		return "there was no memory for the result";
 	default:
 		return run->cause.message;
 	}
@@ -92,7 +90,7 @@ blame_loss(const struct run *run, struct mgc_outcome *outcome)
 		    { MG_DEADLINE_EXCEEDED, MG_DEADLINE_AFTER_COMMIT } },
 		[LOSS_LIMIT] = { { MGC_RESULT_LIMIT, MGC_RESULT_LIMIT },
 		    { MG_RESULT_LIMIT_EXCEEDED, MG_RESULT_LIMIT_EXCEEDED } },
-		[LOSS_MEMORY] = { { MGC_SERIALIZATION, MGC_SERIALIZATION },
+		[LOSS_CONVERSION] = { { MGC_SERIALIZATION, MGC_SERIALIZATION },
 		    { MG_SERIALIZATION_FAILED, MG_SERIALIZATION_FAILED_AFTER_COMMIT } },
 	};
 	enum loss loss = run->loss == LOSS_REFUSAL ? LOSS_CONTACT : run->loss;
@@ -134,11 +132,11 @@ give_up(const struct run *run, const char *why, struct mgc_outcome *outcome)
 	    describe_loss(run), why, run->id);
 }
 
-bool
-mgc_query_wanted(struct mgc_query *query, struct mgc_outcome *outcome)
+/* Copies the query's outcome, and returns whether that is a success. */
+static bool
+succeeded(struct mgc_query *query, struct mgc_outcome *outcome)
 {
 	const struct mgc_result *result = mgc_query_wait(query, 0);
-	struct run run;
 
 	if (result == NULL) {
 		outcome_clear(outcome);
@@ -146,18 +144,44 @@ mgc_query_wanted(struct mgc_query *query, struct mgc_outcome *outcome)
 		return outcome_usage(outcome, "the query has no result yet");
 	}
 	*outcome = result->outcome;
-	if (outcome->kind != MGC_OK ||
-	    !(query->cancel_wanted || deadline_passed(query->deadline_ns)))
-		return outcome->kind == MGC_OK;
-	run = (struct run){ .query = query,
-		.loss = query->cancel_wanted ? LOSS_CANCEL : LOSS_DEADLINE };
-	TEXT_SET(run.id, outcome->receipt.query_id);
-	disown(query);
+	return outcome->kind == MGC_OK;
+}
+
+/* Turns a success into the failure of its run. */
+static void
+take_back(struct run *run, struct mgc_outcome *outcome)
+{
+	TEXT_SET(run->id, outcome->receipt.query_id);
+	disown(run->query);
 	if (outcome->receipt.committed == MGC_COMMITTED_UNKNOWN)
-		give_up(&run, "the server did not say how the query ended", outcome);
+		give_up(run, "the server did not say how the query ended", outcome);
 	else
-		blame_loss(&run, outcome);
+		blame_loss(run, outcome);
+}
+
+bool
+mgc_query_wanted(struct mgc_query *query, struct mgc_outcome *outcome)
+{
+	if (!succeeded(query, outcome))
+		return false;
+	if (query->request.step != MGC_RUN ||
+	    !(query->cancel_wanted || deadline_passed(query->deadline_ns)))
+		return true;
+	take_back(&(struct run){ .query = query,
+		      .loss = query->cancel_wanted ? LOSS_CANCEL : LOSS_DEADLINE },
+	    outcome);
 	return false;
+}
+
+void
+mgc_query_give_up(struct mgc_query *query, const char *why, struct mgc_outcome *outcome)
+{
+	struct run run = { .query = query, .loss = LOSS_CONVERSION };
+
+	outcome_fail(&run.cause, MGC_SERIALIZATION, "", "the result could not be converted: %s",
+	    why != NULL ? why : "no reason was given");
+	if (succeeded(query, outcome))
+		take_back(&run, outcome);
 }
 
 /* Step 1. The time that a private mgd takes to start again is not counted against it. A refusal

@@ -4,7 +4,6 @@
 
 #include "protocol/api/json.h"
 #include "tools/libmg/clock.h"
-#include "tools/libmg/handle/handle.h"
 #include "tools/libmg/outcome.h"
 #include "tools/libmg/query/schema.h"
 #include "tools/libmg/query/statement.h"
@@ -120,6 +119,32 @@ refuse_sql_options(struct builder *b)
 }
 
 static bool
+is_name(const char *name)
+{
+	return name != NULL && strspn(name, NAME_START) > 0 &&
+	    name[strspn(name, NAME_START "0123456789")] == '\0';
+}
+
+static bool
+set_step(struct builder *b)
+{
+	const struct mgc_request *in = b->in;
+
+	if (*b->db->session_id == '\0')
+		return outcome_usage(b->outcome, "a transaction needs a session");
+	if (in->statement.sql != NULL || in->statement.param_count != 0 || in->format != MGC_ROWS)
+		return outcome_usage(
+		    b->outcome, "a step of a transaction takes no statement and no format");
+	if (in->name != NULL && (!is_name(in->name) || strlen(in->name) >= BLOCK_NAME_SIZE))
+		return outcome_usage(b->outcome,
+		    "a transaction's name is up to %d letters, digits and _, with no digit first",
+		    BLOCK_NAME_SIZE - 1);
+	b->out->step = in->action;
+	TEXT_SET(b->out->block, in->name != NULL ? in->name : "");
+	return true;
+}
+
+static bool
 set_prepared(struct builder *b)
 {
 	const struct mgc_request *in = b->in;
@@ -127,8 +152,7 @@ set_prepared(struct builder *b)
 
 	if (*b->db->session_id == '\0')
 		return outcome_usage(b->outcome, "prepared statements need a session");
-	if (in->name == NULL || strspn(in->name, NAME_START) == 0 ||
-	    in->name[strspn(in->name, NAME_START "0123456789")] != '\0')
+	if (!is_name(in->name))
 		return outcome_usage(b->outcome,
 		    "a prepared statement's name is letters, digits and _, with no digit first");
 	mg_buffer_printf(&out->path, "/sessions/%s/", b->db->session_id);
@@ -203,6 +227,12 @@ set_action(struct builder *b)
 		return refuse_sql_options(b) && set_prepared(b);
 	case MGC_POST:
 		return refuse_sql_options(b) && set_post(b);
+	case MGC_BEGIN:
+	case MGC_BEGIN_IMMEDIATE:
+	case MGC_BEGIN_DEFERRED:
+	case MGC_COMMIT:
+	case MGC_ROLLBACK:
+		return refuse_sql_options(b) && set_step(b);
 	default:
 		return outcome_usage(b->outcome, "the request has no known action");
 	}

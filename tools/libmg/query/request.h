@@ -3,7 +3,7 @@
 #include <jansson.h>
 
 #include "protocol/text/buffer.h"
-#include "tools/libmg/mg.h"
+#include "tools/libmg/handle/handle.h"
 
 /* What a 2xx reply holds. */
 enum shape {
@@ -16,6 +16,10 @@ enum shape {
 };
 
 struct request {
+	/* A step of a transaction has no wire form until its turn. Otherwise this is MGC_RUN. */
+	enum mgc_action step;
+	char block[BLOCK_NAME_SIZE];
+
 	const char *method;
 	struct mg_buffer path;
 	struct mg_buffer body; /* empty for none */

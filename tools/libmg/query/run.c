@@ -27,6 +27,13 @@ run_lose(struct run *run, enum loss loss)
 	return false;
 }
 
+bool
+run_lose_memory(struct run *run)
+{
+	outcome_fail(&run->cause, MGC_SERIALIZATION, "", "there was no memory for the result");
+	return run_lose(run, LOSS_CONVERSION);
+}
+
 static bool
 reader_left(const struct mgc_query *query)
 {
@@ -203,8 +210,10 @@ note_failure(struct run *run, const struct exchange *x)
 		outcome_fail(&run->cause, MGC_RESULT_LIMIT, mg_codes[MG_RESULT_LIMIT_EXCEEDED].name,
 		    "the result is longer than %zu bytes; raise max_bytes, or use pages", x->limit);
 		run->loss = LOSS_LIMIT;
+	} else if (x->end == EXCHANGE_LOCAL_FAULT && reader_left(run->query)) {
+		run->loss = LOSS_CANCEL;
 	} else if (x->end == EXCHANGE_LOCAL_FAULT) {
-		run->loss = reader_left(run->query) ? LOSS_CANCEL : LOSS_MEMORY;
+		run_lose_memory(run);
 	}
 }
 
@@ -342,8 +351,8 @@ first_run(struct run *run, struct mgc_query *query)
 static bool
 may_be_quick(const struct request *request)
 {
-	return request->format == MGC_ROWS && request->shape != SHAPE_DOCUMENT &&
-	    request->body.length <= QUICK_BODY_BYTES;
+	return request->step == MGC_RUN && request->format == MGC_ROWS &&
+	    request->shape != SHAPE_DOCUMENT && request->body.length <= QUICK_BODY_BYTES;
 }
 
 int

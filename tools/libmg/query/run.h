@@ -10,7 +10,7 @@ enum loss {
 	LOSS_CANCEL,
 	LOSS_DEADLINE,
 	LOSS_LIMIT,
-	LOSS_MEMORY,
+	LOSS_CONVERSION, /* for want of memory, say */
 };
 
 enum run_stage {
@@ -48,6 +48,7 @@ struct run {
 bool run_cancel_wanted(struct run *);
 /* Notes a loss. Returns false. */
 bool run_lose(struct run *, enum loss);
+bool run_lose_memory(struct run *);
 
 /* Turns a whole reply into the query's result, or returns false with the loss set. */
 bool answer_read(struct run *, struct exchange *);
