@@ -14,8 +14,22 @@
 enum mg_turn_state {
 	MG_TURN_NONE,
 	MG_TURN_AWAITED,
-	MG_TURN_HELD
+	MG_TURN_HELD,
+	MG_TURN_IN_DOUBT, /* its worker died holding it, and its caller was told "unknown" */
 };
+
+/* The state of a live query whose word is open, as the API and mgctl both give it. One that waits
+ * for the turn is queued, but clients allow that only before a commit. */
+static inline enum mg_state
+mg_query_state(struct mg_word word, enum mg_turn_state turn, const struct mg_receipt *receipt)
+{
+	if (turn == MG_TURN_IN_DOUBT)
+		return MG_FAILED;
+	if (turn == MG_TURN_AWAITED && word.poison == MG_REASON_NONE &&
+	    receipt->committed_statements == 0)
+		return MG_QUEUED;
+	return mg_word_state(word);
+}
 
 struct mg_index_entry {
 	uint64_t generation; /* 0 in a free slot */

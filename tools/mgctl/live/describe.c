@@ -24,6 +24,14 @@ turn_name(uint8_t turn)
 	return turn == MG_TURN_HELD ? "held" : turn == MG_TURN_AWAITED ? "awaited" : NULL;
 }
 
+static const char *
+state_name(const struct sighting *seen)
+{
+	if (!seen->word.open)
+		return "unknown";
+	return mg_state_names[mg_query_state(seen->word, seen->entry.turn, &seen->receipt)];
+}
+
 static json_t *
 describe_receipt(const struct mg_receipt *receipt)
 {
@@ -88,7 +96,7 @@ sighting_describe(const struct sighting *seen, bool every_field)
 	    "tenant", mg_json_text(entry->tenant), //
 	    "owner", mg_json_text(entry->owner), //
 	    "pid", entry->pid > 0 ? json_integer(entry->pid) : json_null(), //
-	    "state", seen->word.open ? mg_state_names[mg_word_state(seen->word)] : "unknown", //
+	    "state", state_name(seen), //
 	    "operation", *operation != '\0' ? operation : NULL, //
 	    "fingerprint",
 	    fingerprint != 0 ? json_sprintf(MG_FINGERPRINT_FORMAT, fingerprint) : json_null(), //
