@@ -21,23 +21,20 @@ WARNINGS = -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wfor
 HARDENING := $(if $(findstring _FORTIFY_SOURCE,$(CPPFLAGS) $(CFLAGS)),,-D_FORTIFY_SOURCE=2) \
 	-fstack-protector-strong -fstack-clash-protection
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(HARDENING) -fPIC -fvisibility=hidden -pthread \
-	$(SQLITE_CPPFLAGS) $(CPPFLAGS) $(CFLAGS) $(FLAGS_$(VARIANT))
+	-isystem $(SQLITE_DIR) $(CPPFLAGS) $(CFLAGS) $(FLAGS_$(VARIANT))
 LINK = $(CC) -pthread $(CFLAGS) $(FLAGS_$(VARIANT)) -Wl,-z,relro,-z,now,--as-needed \
-	$(SQLITE_LDFLAGS) $(LDFLAGS)
+	-L$(SQLITE_DIR) $(LDFLAGS)
 
-# SQLITE=DIR builds with DIR/include/sqlite3.h and DIR/lib/libsqlite3.a. The linker is shown a copy
-# of that archive alone, so that no program needs DIR at run time.
-ifdef SQLITE
-SQLITE_CPPFLAGS := -isystem $(B)/obj/sqlite
-SQLITE_LDFLAGS := -L$(B)/obj/sqlite
-SQLITE_FILES := $(SQLITE)/include/sqlite3.h $(SQLITE)/lib/libsqlite3.a
-endif
+# tools/sqlite/ builds these.
+SQLITE_DIR := build/sqlite
+SQLITE_HEADER := $(SQLITE_DIR)/sqlite3.h
+SQLITE_LIB := $(SQLITE_DIR)/libsqlite3.a
 
 # $(call objects,DIR...): an object for every C file below those folders.
 objects = $(patsubst %.c,$(B)/obj/%.o,$(sort $(shell find $(1) -name '*.c')))
 
 NEED := tools/packaging/need
-BUILD_PACKAGES := gcc libc6-dev libsqlite3-dev libjansson-dev libbsd-dev libevent-dev \
+BUILD_PACKAGES := gcc libc6-dev libjansson-dev libbsd-dev libevent-dev \
 	libmicrohttpd-dev libsodium-dev libseccomp-dev libcurl4-gnutls-dev libinih-dev libedit-dev
 
 # What shm/ and protocol/ offer. As an archive, each program links only what it uses.
@@ -48,15 +45,14 @@ all:
 
 # Every object depends on this record of the flags, which is rewritten only when they differ.
 FLAGS_FILE := $(B)/obj/flags
-export BUILD_FLAGS := $(strip $(filter-out -Werror,$(COMPILE)) $(LINK) $(SQLITE))
+export BUILD_FLAGS := $(strip $(filter-out -Werror,$(COMPILE)) $(LINK))
 ifneq ($(file <$(FLAGS_FILE)),$(BUILD_FLAGS))
 .PHONY: $(FLAGS_FILE)
 endif
 
-$(FLAGS_FILE): $(SQLITE_FILES)
+$(FLAGS_FILE): $(SQLITE_HEADER)
 	@test ! -e $@ || echo "The compiler, its flags or SQLite changed, so all is built again."
 	@mkdir -p $(@D)
-	@$(if $(SQLITE),install -D -m 644 -t $(@D)/sqlite $^)
 	@grep -rh '^#include <' shm protocol worker supervisor tools/libmg tools/mgctl | sort -u | \
 		$(COMPILE) -E - >/dev/null || { \
 		echo "A compiler or a library is missing. On Debian, install them with:"; \
@@ -68,9 +64,10 @@ $(B)/obj/%.o: %.c $(FLAGS_FILE)
 	@echo "CC $@"
 	@$(COMPILE) -MMD -MP -c -o $@ $<
 
-$(COMMON): $(call objects,shm protocol)
+# Every program that needs SQLite links this too, and so is linked again when SQLite changes.
+$(COMMON): $(call objects,shm protocol) $(SQLITE_LIB)
 	@rm -f $@
-	@$(AR) rcs $@ $^
+	@$(AR) rcs $@ $(filter %.o,$^)
 
 # Each part adds its programs to "all", and its own checks to "lint-checks" and LINT_PACKAGES.
 include $(sort $(wildcard */rules.mk tools/*/rules.mk tests/*/rules.mk))
@@ -100,9 +97,9 @@ lint-shell:
 	@shellcheck -x -P SCRIPTDIR $(sort $(SHELL_SOURCES))
 
 lint-tidy: $(C_SOURCES:%=tidy/%)
-tidy/%: %
-	@out=$$(clang-tidy --quiet $< -- $(LANGUAGE) $(FLAGS_test) $(TIDY_FLAGS) 2>&1) || \
-		{ echo "$$out"; exit 1; }
+tidy/%: % $(SQLITE_HEADER)
+	@out=$$(clang-tidy --quiet $< -- $(LANGUAGE) -isystem $(SQLITE_DIR) $(FLAGS_test) \
+		$(TIDY_FLAGS) 2>&1) || { echo "$$out"; exit 1; }
 
 format:
 	clang-format -i $(C_SOURCES) $(C_HEADERS)

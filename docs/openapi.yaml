@@ -1179,6 +1179,7 @@ components:
         workers: {type: integer}
         spare_workers: {type: integer}
         unknown_outcomes: {type: integer}
+        sqlite_version: {type: string}
         landlock: {type: boolean}
         settings: {$ref: "#/components/schemas/Settings"}
     Write:

@@ -1,4 +1,5 @@
 /* The routes that run the server as a whole. */
+#include <sqlite3.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -123,11 +124,12 @@ get_status(struct request *request)
 
 	pool_counts(server, &workers, &spares);
 	reply_json(request, 200,
-	    json_pack("{ss si ss sb ss? sI si si si si si si si sb so}", "version", MG_VERSION,
-		"pid", (int)getpid(), "lifecycle", lifecycles[server->lifecycle], "embedded",
-		server->embedded, "url", http_url(server)[0] != '\0' ? http_url(server) : NULL,
-		"uptime_ms", (json_int_t)((mg_now_ns() - server->started_ns) / MG_NS_PER_MS),
-		"tenants", tenants_count(server), "running", server->scheduler->running, "queued",
+	    json_pack("{ss ss si ss sb ss? sI si si si si si si si sb so}", "version", MG_VERSION,
+		"sqlite_version", sqlite3_libversion(), "pid", (int)getpid(), "lifecycle",
+		lifecycles[server->lifecycle], "embedded", server->embedded, "url",
+		http_url(server)[0] != '\0' ? http_url(server) : NULL, "uptime_ms",
+		(json_int_t)((mg_now_ns() - server->started_ns) / MG_NS_PER_MS), "tenants",
+		tenants_count(server), "running", server->scheduler->running, "queued",
 		server->scheduler->queued, "sessions", sessions_count(server), "workers", workers,
 		"spare_workers", spares, "unknown_outcomes", scheduler_unknown(server->scheduler),
 		"landlock", server->landlock, "settings", config_describe(&server->config)));

@@ -30,5 +30,5 @@ build() {
 
 @test "missing headers are answered with the packages to install" {
 	run -2 build CPPFLAGS=-nostdinc
-	assert_matches "$output" 'apt-get install .*libsqlite3-dev'
+	assert_matches "$output" 'apt-get install .*libjansson-dev'
 }

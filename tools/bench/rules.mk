@@ -18,8 +18,9 @@ $(B)/libexec/bench/load $(B)/libexec/bench/stop: $(BENCH_NATIVE)/http.o
 $(B)/libexec/bench/stop: BENCH_LIBS := -lpq
 $(B)/libexec/bench/point: $(B)/lib/libmg.a
 $(B)/libexec/bench/point: BENCH_LIBS = $(LIBMG_LIBS)
+$(B)/libexec/bench/floor: $(SQLITE_LIB)
 # Linked as the worker is, so that a fork costs the same. It never loads an extension.
-$(B)/libexec/bench/floor: BENCH_LIBS = $(WORKER_LINK) -Wl,--defsym=__wrap_dlopen=abort -lsqlite3 -lm
+$(B)/libexec/bench/floor: BENCH_LIBS = $(WORKER_LINK) -Wl,--defsym=__wrap_dlopen=abort $(SQLITE_LIB) -lm
 
 $(addprefix $(B)/libexec/bench/,load stop floor point): $(B)/libexec/bench/%: $(BENCH_NATIVE)/%.o \
 		$(BENCH_NATIVE)/measure.o

@@ -1,0 +1,23 @@
+/* Adds the extensions from SQLite's ext/misc to a connection. SQLite calls this for each one that
+ * it opens, so a schema means the same to a query, a check and an import. */
+#include <sqlite3.h>
+#include <stddef.h>
+
+typedef int extension_fn(sqlite3 *, char **error, const sqlite3_api_routines *);
+
+extension_fn sqlite3_series_init, sqlite3_regexp_init, sqlite3_uuid_init, sqlite3_sha_init,
+    sqlite3_shathree_init, sqlite3_decimal_init;
+
+int mg_sqlite_extensions(sqlite3 *);
+
+int
+mg_sqlite_extensions(sqlite3 *db)
+{
+	static extension_fn *const extensions[] = { sqlite3_series_init, sqlite3_regexp_init,
+		sqlite3_uuid_init, sqlite3_sha_init, sqlite3_shathree_init, sqlite3_decimal_init };
+	int result = SQLITE_OK;
+
+	for (size_t i = 0; result == SQLITE_OK && i < sizeof extensions / sizeof *extensions; i++)
+		result = extensions[i](db, NULL, NULL);
+	return result;
+}
