@@ -43,6 +43,9 @@ struct mg_job {
 	int64_t max_rows, max_bytes;
 	int64_t page_rows, page_bytes; /* 0 unless paged; the token limit is folded into bytes */
 	int64_t wait_ms; /* CHECKPOINT: how long to wait for readers */
+	/* For idempotency keys, by mgd's clock, which knows of jumps: what to add to the monotonic
+	 * clock for Unix time, and the latest expiry that has really passed. */
+	int64_t unix_offset_ms, expired_ms;
 	bool truncate; /* CHECKPOINT: the tenant is going idle, so leave an empty WAL */
 	bool read_only, atomic;
 	bool batch; /* each SQL item is one statement, with parameters of its own */

@@ -7,6 +7,7 @@
 
 #include "protocol/ipc/fault.h"
 #include "protocol/text/text.h"
+#include "supervisor/receipts/clock.h"
 #include "supervisor/log.h"
 #include "supervisor/pool/pool.h"
 #include "supervisor/query/checkpoint.h"
@@ -35,6 +36,15 @@ change_block(struct query *query, struct worker *worker, enum mg_state phase)
 	    &query->record->status.receipt);
 	query_publish(query);
 	return mg_block_close(old, query->generation).poison;
+}
+
+static void
+tell_time(struct mg_job *job, const struct tenant *tenant)
+{
+	int64_t retention_ms = tenant->settings.idempotency_retention;
+
+	job->unix_offset_ms = clock_now_us(tenant->server) / 1000 - mg_now_ns() / MG_NS_PER_MS;
+	job->expired_ms = clock_readings(tenant->server, retention_ms).lowest / 1000 + retention_ms;
 }
 
 void
@@ -66,6 +76,8 @@ dispatch_run(struct query *query, struct worker *worker)
 	message.job.keep = !message.job.session && !tenant->scratch &&
 	    ++worker->jobs < tenant->settings.queries_per_worker;
 	query->spec.job.keep = message.job.keep;
+	if (!mg_id_is_zero(&query->spec.key))
+		tell_time(&message.job, tenant);
 	if (!payload->in_file) {
 		parcel.payload = payload->items.data;
 		parcel.length = payload->items.length;

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "protocol/ipc/rewrite.h"
+#include "supervisor/receipts/clock.h"
 #include "supervisor/log.h"
 #include "supervisor/receipts/store.h"
 
@@ -68,6 +69,8 @@ load(struct receipts *receipts, struct mg_error *error)
 	if (survey.history_problem.code != MG_OK)
 		return refuse_start(&survey.history_problem, error);
 	receipts->has_history = receipts->mover.lane.history.db != NULL;
+	if (!clock_open(receipts->server, error))
+		return false;
 	receipts->needs_seal = survey.replay.exists && !survey.replay.clean;
 	if (survey.replay.clean)
 		return journal_resume(&receipts->journal, &survey.replay, error);

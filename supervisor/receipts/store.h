@@ -56,6 +56,7 @@ struct mover {
 
 struct receipts {
 	struct server *server;
+	struct clock_state *clock;
 	struct ledger ledger;
 	struct journal journal;
 	struct journal successor; /* while a new file is installed, appends go to both */
