@@ -120,6 +120,7 @@ struct worker {
 	bool stopped; /* a check has failed, and so will every later one */
 	bool unstoppable; /* rolling back, which must not be interrupted */
 
+	bool outdated; /* when it was opened, the database needed worker/db/upgrade.h */
 	bool busy; /* with a job */
 	bool spent; /* it must exit after this job, even if it is a session's */
 	struct worker_turn turn;

@@ -62,6 +62,7 @@ struct mg_open {
 	int64_t idempotency_retention_ms;
 	bool foreign_keys;
 	bool double_quoted_strings;
+	bool strings_undecided; /* the tenant has no value of its own for that */
 	bool external_checkpoints;
 	/* The database may not exist yet, or is not ours yet: leave opening it to the job. */
 	bool unopened;
@@ -82,6 +83,7 @@ struct mg_report {
 	uint32_t wal_pages; /* WAL frames after the last commit or checkpoint */
 	bool wrote; /* wal_pages is set */
 	bool schema_changed;
+	bool needs_strings; /* it came with views or triggers that need double_quoted_strings */
 };
 
 /* A migration's time for its next statement. mgd moves the deadline, within the job's own. */

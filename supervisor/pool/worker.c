@@ -51,6 +51,8 @@ open_message(struct tenant *tenant)
 	message.open.idempotency_retention_ms = own->idempotency_retention;
 	message.open.foreign_keys = own->foreign_keys != 0;
 	message.open.double_quoted_strings = own->double_quoted_strings != 0;
+	message.open.strings_undecided =
+	    json_object_get(tenant->overrides, "double_quoted_strings") == NULL;
 	message.open.external_checkpoints = own->checkpoints == CHECKPOINTS_EXTERNAL;
 	message.open.unopened = pool_wants_unopened(tenant);
 	return message;

@@ -5,8 +5,9 @@
 
 #include "worker/run/statement.h"
 
-/* Litestream keeps two tables in each database that it copies, and stops if they are damaged. */
-static const char *const prefixes[] = { "_mg_", "_litestream_" };
+/* A table named _mg_* is taken for Mudguard's own, in format 1. Litestream keeps two tables in each
+ * database that it copies, and stops if they are damaged. */
+static const char *const prefixes[] = { "sqlite_mg_", "_mg_", "_litestream_" };
 
 /* What a pragma does when it is given a value. */
 enum effect {
@@ -119,7 +120,7 @@ authorizer_prefix(const char *name, size_t length)
 static bool
 is_reserved(const char *name)
 {
-	return name != NULL && name[0] == '_' && authorizer_prefix(name, strlen(name)) != NULL;
+	return name != NULL && authorizer_prefix(name, strlen(name)) != NULL;
 }
 
 static int
