@@ -7,6 +7,7 @@ from types import MappingProxyType
 
 import mudguard
 from client import ENDLESS
+from mudguard import dbapi
 from support import on_return, raises, run_tests, stored
 
 
@@ -39,6 +40,38 @@ def test_bad_arguments(db):
     with raises(ValueError, "http"):
         mudguard.RemoteDatabase("example")
     assert stored(db) == []
+
+
+def test_unknown_options(db):
+    delete, session = "DELETE FROM t", db.session()
+    db.sql("INSERT INTO t VALUES (1)")
+    session.prepare("wipe", delete)
+    for call, arguments, option, hint in [
+        (db.sql, [delete], "readOnly", "did you mean 'read_only'?"),
+        (db.start_sql_rows, [delete], "readonly", "did you mean 'read_only'?"),
+        (db.stream_arrow, [delete], "maxRows", "did you mean 'max_rows'?"),
+        (db.batch, [[delete]], "batch", "the options are timeout_ms, query_id"),
+        (db.sql, [delete], "cursor", "the options are"),
+        (db.sql_json, [delete], "name", "the options are"),
+        (db.run_script, [delete], "imutable", "did you mean 'immutable'?"),
+        (db.sql_page, ["SELECT 1"], "pageRows", "did you mean 'page_rows'?"),
+        (db.continue_sql_page, ["c"], "timeout", "did you mean 'timeout_ms'?"),
+        (db.drop_view, ["v"], "module", "the options are"),
+        (session.execute, ["wipe"], "read_only", "the options are"),
+        (session.deallocate, ["wipe"], "queryId", "did you mean 'query_id'?"),
+        (db.post, ["/sql", {"sql": delete}], "read_only", "the options are"),
+        (db.call, ["POST", "/sql", {"sql": delete}], "timout", "did you mean 'timeout'?"),
+        (db.migrate, [[]], "dryRun", "did you mean 'dry_run'?"),
+        (db.baseline, [[]], "directory", "the options are"),
+        (mudguard.check_migrations, [[]], "placeholder", "did you mean 'placeholders'?"),
+        (mudguard.Database, [os.environ["URL"]], "tennant", "did you mean 'tenant'?"),
+        (dbapi.connect, [os.environ["URL"]], "auto_commit", "did you mean 'autocommit'?"),
+    ]:
+        with raises(TypeError, f"unknown option '{option}'; {hint}"):
+            call(*arguments, **{option: True})
+    with raises(TypeError, "did you mean 'read_only'?"):
+        asyncio.run(db.sql_async(delete, readOnly=None))
+    assert stored(db) == [1]
 
 
 def test_timeouts(db):

@@ -1,6 +1,6 @@
 """The Mudguard client: a data directory or a URL, through one interface."""
 
-from .database import Database, OpenOptions, RemoteDatabase, Session
+from .database import Database, RemoteDatabase, Session
 from .errors import (
     AuthError,
     CapabilityUnsupportedError,
@@ -29,9 +29,10 @@ from .migrations import (
     check_migrations,
     new_migration,
 )
+from .options import Control, OpenOptions, PageOptions, SqlOptions
 from .query import Query, Stream
 from .results import Body, Capabilities, JsonPage, Page, Receipt, Reply, Result, Status, Table
-from .statements import Control, PageOptions, Params, SqlOptions, Value
+from .statements import Params, Value
 
 __version__ = _native.VERSION
 __all__ = [

@@ -5,14 +5,15 @@ from __future__ import annotations
 import json as jsonlib
 import os
 import threading
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
-from typing import IO, Self, TypedDict, Unpack
+from typing import IO, Self, Unpack
 
 from .errors import Error, SqlError
 from .lib import native
 from .migration_run import Run
 from .migrations import MigrateOptions, Progress, Report, Source
+from .options import CallOptions, Control, OpenOptions, Path, checked
 from .query import Query
 from .results import (
     Body,
@@ -26,22 +27,7 @@ from .results import (
     as_result,
     as_status,
 )
-from .statements import Control, Params, Request, Statements, named
-
-Path = str | os.PathLike[str]
-
-
-class OpenOptions(TypedDict, total=False):
-    tenant: str | None
-    bearer_token: str | None
-    username: str | None
-    password: str | None
-    ca_file: Path | None
-    default_query_timeout: float | None  # seconds
-    transport_timeout: float | None  # seconds
-    create: bool  # make a missing data directory
-    start: bool  # False: fail, rather than start a private mgd
-    mgd_path: Path | None
+from .statements import Params, Request, Statements
 
 
 def _drop_buffer(file: IO[bytes]) -> None:
@@ -84,6 +70,7 @@ class Database(_Handle):
     """A data directory or a URL. Any number of threads may share it."""
 
     def __init__(self, target: Path, **options: Unpack[OpenOptions]) -> None:
+        checked(options, OpenOptions)
         given = {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in options.items()}
         super().__init__(native.open(os.fspath(target), **given))
 
@@ -158,17 +145,12 @@ class Database(_Handle):
         return await run.follow_async()
 
     def call(
-        self,
-        method: str,
-        path: str,
-        json: object = None,
-        *,
-        upload: IO[bytes] | None = None,
-        download: IO[bytes] | None = None,
-        progress: Callable[[int, int | None], object] | None = None,
-        timeout: float | None = None,
+        self, method: str, path: str, json: object = None, **options: Unpack[CallOptions]
     ) -> Reply:
         """One exchange with any other route. A file is used through its descriptor."""
+        checked(options, CallOptions, "json")
+        upload, download = options.get("upload"), options.get("download")
+        timeout, progress = options.get("timeout"), options.get("progress")
         transfer, fd = native.NO_TRANSFER, -1
         if upload and download:
             raise TypeError("give upload or download, but not both")
@@ -183,7 +165,8 @@ class Database(_Handle):
     def post(self, path: str, json: object = None, **options: Unpack[Control]) -> Body:
         """A JSON object to a route that registers a query, with an id and a receipt."""
         body = None if json is None else jsonlib.dumps(json)
-        return self._run(as_body, native.POST, native.JSON, body, None, {**options, "name": path})
+        given: dict[str, object] = {**checked(options, Control, "json"), "name": path}
+        return self._run(as_body, native.POST, native.JSON, body, None, given)
 
 
 class RemoteDatabase(Database):
@@ -249,8 +232,7 @@ class Session(_Handle):
     def prepare(
         self, name: str, sql: str, param_types: Sequence[str] = (), **options: Unpack[Control]
     ) -> None:
-        given: dict[str, object] = {**options, "arguments": param_types}
-        self._run(as_receipt, *named(native.PREPARE, name, sql, given))
+        self._run(as_receipt, *_request(native.PREPARE, name, options, sql, arguments=param_types))
 
     def execute(self, name: str, params: Params = None, **options: Unpack[Control]) -> Result:
         """Runs a prepared statement."""
@@ -273,7 +255,7 @@ class Session(_Handle):
         return self._run(as_body, *_execution(native.JSON, name, params, options))
 
     def deallocate(self, name: str, **options: Unpack[Control]) -> None:
-        self._run(as_receipt, *named(native.DEALLOCATE, name, None, options))
+        self._run(as_receipt, *_request(native.DEALLOCATE, name, options))
 
 
 def _may_have_begun(begin: str, error: BaseException) -> bool:
@@ -281,5 +263,11 @@ def _may_have_begun(begin: str, error: BaseException) -> bool:
     return begin == "BEGIN" and not isinstance(error, SqlError)
 
 
+def _request(
+    action: int, name: str, options: Control, sql: str | None = None, **own: object
+) -> Request:
+    return action, native.ROWS, sql, None, {**checked(options, Control), "name": name, **own}
+
+
 def _execution(form: int, name: str, params: Params, options: Control) -> Request:
-    return native.EXECUTE, form, None, params, {**options, "name": name}
+    return native.EXECUTE, form, None, params, {**checked(options, Control), "name": name}

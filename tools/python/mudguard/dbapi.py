@@ -11,7 +11,8 @@ from itertools import islice
 from typing import Any, Self, Unpack
 
 from . import errors
-from .database import Database, OpenOptions, Path, Session
+from .database import Database, Session
+from .options import OpenOptions, Path, checked
 from .results import Receipt, Result, Row
 
 apilevel = "2.0"
@@ -317,6 +318,7 @@ def connect(
     target: Path, *, autocommit: bool = False, **options: Unpack[OpenOptions]
 ) -> Connection:
     """Takes what Database takes. For a Database that is open already, use Connection(database)."""
+    checked(options, OpenOptions, "autocommit")
     with _translated():
         connection = Connection(Database(target, **options), autocommit)
     connection._owns_database = True

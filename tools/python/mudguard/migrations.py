@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
 from .lib import native
+from .options import checked
 from .statements import Params, Statements
 
 
@@ -89,7 +90,8 @@ def _entry(migration: Migration) -> tuple[str, str, str | None]:
 
 def prepare(source: Source, options: MigrateOptions) -> tuple[list[Migration], dict[str, object]]:
     """The list, if it is one, and the options as libmg takes them."""
-    given: dict[str, object] = {k: v for k, v in options.items() if k != "on_progress"}
+    given = dict(checked(options, MigrateOptions, "on_tenant"))
+    given.pop("on_progress", None)
     given["placeholders"] = [f"{k}={v}" for k, v in (options.get("placeholders") or {}).items()]
     if (tenants := options.get("tenants")) is not None and not isinstance(tenants, str):
         given["tenants"] = tenants = list(tenants)

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, TypedDict, TypeVar, Unpack
+from typing import Any, TypeVar, Unpack
 
 from .lib import native
+from .options import Control, PageOptions, SqlOptions, checked
 from .query import Convert, Query, Stream, run
 from .results import (
     Body,
@@ -27,28 +28,6 @@ Params = Sequence[Value] | Mapping[str, Value] | None
 Statement = str | tuple[str, Params]
 Request = tuple[int, int, str | None, Params, Mapping[str, object]]  # as _new() takes it
 PAGE_ROWS = 1000
-
-
-class Control(TypedDict, total=False):
-    """What every query takes."""
-
-    timeout_ms: float | None
-    query_id: str | None
-    transport_timeout: float | None  # seconds
-    max_bytes: int | None
-
-
-class SqlOptions(Control, total=False):
-    max_rows: int | None
-    read_only: bool
-    atomic: bool
-    idempotency_key: str | None
-
-
-class PageOptions(SqlOptions, total=False):
-    page_bytes: int | None
-    page_tokens: int | None
-    projection: Sequence[str] | None
 
 
 class Statements:
@@ -78,12 +57,12 @@ class Statements:
 
     def sql(self, sql: str, params: Params = None, **options: Unpack[SqlOptions]) -> Result:
         """Runs statements, which commit one by one, and returns the last one's rows."""
-        return self._run(as_result, native.RUN, native.ROWS, sql, params, options)
+        return self._run(as_result, *_plain(native.ROWS, sql, params, options))
 
     def start_sql(
         self, sql: str, params: Params = None, **options: Unpack[SqlOptions]
     ) -> Query[Result]:
-        return self._start(as_result, native.RUN, native.ROWS, sql, params, options)
+        return self._start(as_result, *_plain(native.ROWS, sql, params, options))
 
     async def sql_async(
         self, sql: str, params: Params = None, **options: Unpack[SqlOptions]
@@ -94,12 +73,12 @@ class Statements:
         self, sql: str, params: Params = None, **options: Unpack[SqlOptions]
     ) -> list[dict[str, Any]]:
         """The rows as dicts."""
-        return self._run(as_dicts, native.RUN, native.ROWS, sql, params, options)
+        return self._run(as_dicts, *_plain(native.ROWS, sql, params, options))
 
     def start_sql_rows(
         self, sql: str, params: Params = None, **options: Unpack[SqlOptions]
     ) -> Query[list[dict[str, Any]]]:
-        return self._start(as_dicts, native.RUN, native.ROWS, sql, params, options)
+        return self._start(as_dicts, *_plain(native.ROWS, sql, params, options))
 
     async def sql_rows_async(
         self, sql: str, params: Params = None, **options: Unpack[SqlOptions]
@@ -108,12 +87,12 @@ class Statements:
 
     def sql_arrow(self, sql: str, params: Params = None, **options: Unpack[SqlOptions]) -> Body:
         """The rows as an Arrow IPC file."""
-        return self._run(as_body, native.RUN, native.ARROW, sql, params, options)
+        return self._run(as_body, *_plain(native.ARROW, sql, params, options))
 
     def start_sql_arrow(
         self, sql: str, params: Params = None, **options: Unpack[SqlOptions]
     ) -> Query[Body]:
-        return self._start(as_body, native.RUN, native.ARROW, sql, params, options)
+        return self._start(as_body, *_plain(native.ARROW, sql, params, options))
 
     async def sql_arrow_async(
         self, sql: str, params: Params = None, **options: Unpack[SqlOptions]
@@ -136,12 +115,12 @@ class Statements:
 
     def sql_json(self, sql: str, params: Params = None, **options: Unpack[SqlOptions]) -> Body:
         """The rows as the server's JSON."""
-        return self._run(as_body, native.RUN, native.JSON, sql, params, options)
+        return self._run(as_body, *_plain(native.JSON, sql, params, options))
 
     def start_sql_json(
         self, sql: str, params: Params = None, **options: Unpack[SqlOptions]
     ) -> Query[Body]:
-        return self._start(as_body, native.RUN, native.JSON, sql, params, options)
+        return self._start(as_body, *_plain(native.JSON, sql, params, options))
 
     async def sql_json_async(
         self, sql: str, params: Params = None, **options: Unpack[SqlOptions]
@@ -151,7 +130,7 @@ class Statements:
     def stream_arrow(
         self, sql: str, params: Params = None, **options: Unpack[SqlOptions]
     ) -> Stream:
-        return Stream(self._new(False, native.RUN, native.ARROW_STREAM, sql, params, options))
+        return Stream(self._new(False, *_plain(native.ARROW_STREAM, sql, params, options)))
 
     def run_script(
         self,
@@ -191,22 +170,18 @@ class Statements:
         self,
         sql: str,
         params: Params = None,
-        *,
-        page_rows: int = PAGE_ROWS,
-        **options: Unpack[PageOptions],
+        **options: Unpack[PageOptions]
     ) -> Page:
         """The first page of a read whose result the server keeps."""
-        return self._run(as_page, *_first_page(sql, params, page_rows, options))
+        return self._run(as_page, *_first_page(sql, params, options))
 
     async def sql_page_async(
         self,
         sql: str,
         params: Params = None,
-        *,
-        page_rows: int = PAGE_ROWS,
-        **options: Unpack[PageOptions],
+        **options: Unpack[PageOptions]
     ) -> Page:
-        return await self._start(as_page, *_first_page(sql, params, page_rows, options))
+        return await self._start(as_page, *_first_page(sql, params, options))
 
     def continue_sql_page(self, cursor: str, **options: Unpack[Control]) -> Page:
         return self._run(as_page, *_next_page(cursor, options))
@@ -218,12 +193,10 @@ class Statements:
         self,
         sql: str,
         params: Params = None,
-        *,
-        page_rows: int = PAGE_ROWS,
-        **options: Unpack[PageOptions],
+        **options: Unpack[PageOptions]
     ) -> Iterator[Page]:
         """Every page. The timeouts apply to each."""
-        yield (page := self.sql_page(sql, params, page_rows=page_rows, **options))
+        yield (page := self.sql_page(sql, params, **options))
         while page.next_cursor is not None:
             page = self.continue_sql_page(
                 page.next_cursor,
@@ -236,23 +209,18 @@ class Statements:
         self,
         sql: str,
         params: Params = None,
-        *,
-        page_rows: int = PAGE_ROWS,
-        **options: Unpack[PageOptions],
+        **options: Unpack[PageOptions]
     ) -> JsonPage:
         """As sql_page(), in the server's JSON. It needs a projection."""
-        return self._run(as_json_page, *_first_page(sql, params, page_rows, options, native.JSON))
+        return self._run(as_json_page, *_first_page(sql, params, options, native.JSON))
 
     async def sql_json_page_async(
         self,
         sql: str,
         params: Params = None,
-        *,
-        page_rows: int = PAGE_ROWS,
-        **options: Unpack[PageOptions],
+        **options: Unpack[PageOptions]
     ) -> JsonPage:
-        request = _first_page(sql, params, page_rows, options, native.JSON)
-        return await self._start(as_json_page, *request)
+        return await self._start(as_json_page, *_first_page(sql, params, options, native.JSON))
 
     def continue_sql_json_page(self, cursor: str, **options: Unpack[Control]) -> JsonPage:
         return self._run(as_json_page, *_next_page(cursor, options, native.JSON))
@@ -263,27 +231,27 @@ class Statements:
         return await self._start(as_json_page, *_next_page(cursor, options, native.JSON))
 
     def create_view(self, name: str, select: str, **options: Unpack[SqlOptions]) -> Receipt:
-        return self._run(as_receipt, *named(native.CREATE_VIEW, name, select, options))
+        return self._run(as_receipt, *_named(native.CREATE_VIEW, name, select, options))
 
     async def create_view_async(
         self, name: str, select: str, **options: Unpack[SqlOptions]
     ) -> Receipt:
-        return await self._start(as_receipt, *named(native.CREATE_VIEW, name, select, options))
+        return await self._start(as_receipt, *_named(native.CREATE_VIEW, name, select, options))
 
     def replace_view(self, name: str, select: str, **options: Unpack[SqlOptions]) -> Receipt:
         """If this fails, the old view stays."""
-        return self._run(as_receipt, *named(native.REPLACE_VIEW, name, select, options))
+        return self._run(as_receipt, *_named(native.REPLACE_VIEW, name, select, options))
 
     async def replace_view_async(
         self, name: str, select: str, **options: Unpack[SqlOptions]
     ) -> Receipt:
-        return await self._start(as_receipt, *named(native.REPLACE_VIEW, name, select, options))
+        return await self._start(as_receipt, *_named(native.REPLACE_VIEW, name, select, options))
 
     def drop_view(self, name: str, **options: Unpack[SqlOptions]) -> Receipt:
-        return self._run(as_receipt, *named(native.DROP_VIEW, name, None, options))
+        return self._run(as_receipt, *_named(native.DROP_VIEW, name, None, options))
 
     async def drop_view_async(self, name: str, **options: Unpack[SqlOptions]) -> Receipt:
-        return await self._start(as_receipt, *named(native.DROP_VIEW, name, None, options))
+        return await self._start(as_receipt, *_named(native.DROP_VIEW, name, None, options))
 
     def create_virtual_table(
         self, name: str, module: str, arguments: Sequence[str] = (), **options: Unpack[SqlOptions]
@@ -297,30 +265,33 @@ class Statements:
         return await self._start(as_receipt, *_virtual_table(name, module, arguments, options))
 
     def drop_virtual_table(self, name: str, **options: Unpack[SqlOptions]) -> Receipt:
-        return self._run(as_receipt, *named(native.DROP_VIRTUAL_TABLE, name, None, options))
+        return self._run(as_receipt, *_named(native.DROP_VIRTUAL_TABLE, name, None, options))
 
     async def drop_virtual_table_async(self, name: str, **options: Unpack[SqlOptions]) -> Receipt:
-        return await self._start(as_receipt, *named(native.DROP_VIRTUAL_TABLE, name, None, options))
+        return await self._start(as_receipt, *_named(native.DROP_VIRTUAL_TABLE, name, None, options))
 
 
-def named(action: int, name: str, sql: str | None, options: Mapping[str, object]) -> Request:
-    return action, native.ROWS, sql, None, {**options, "name": name}
+def _plain(form: int, sql: str, params: Params, options: Mapping[str, object]) -> Request:
+    return native.RUN, form, sql, params, checked(options, SqlOptions)
 
 
-def _virtual_table(
-    name: str, module: str, arguments: Sequence[str], options: Mapping[str, object]
-) -> Request:
-    given: dict[str, object] = {**options, "module": module, "arguments": arguments}
-    return named(native.CREATE_VIRTUAL_TABLE, name, None, given)
+def _named(action: int, name: str, sql: str | None, options: SqlOptions, **own: object) -> Request:
+    return action, native.ROWS, sql, None, {**checked(options, SqlOptions), "name": name, **own}
 
 
-def _batch(statements: Iterable[Statement], options: Mapping[str, object]) -> Request:
-    return native.RUN, native.ROWS, None, None, {**options, "batch": statements}
+def _virtual_table(name: str, module: str, words: Sequence[str], options: SqlOptions) -> Request:
+    return _named(native.CREATE_VIRTUAL_TABLE, name, None, options, module=module, arguments=words)
+
+
+def _batch(statements: Iterable[Statement], options: SqlOptions) -> Request:
+    given: dict[str, object] = {**checked(options, SqlOptions), "batch": statements}
+    return native.RUN, native.ROWS, None, None, given
 
 
 def _script(
     script: str, params: Params, immutable: bool, timeout: float | None, options: SqlOptions
 ) -> Request:
+    checked(options, SqlOptions, "immutable", "timeout")
     if timeout is not None:
         if options.get("timeout_ms") is not None:
             raise TypeError("give timeout or timeout_ms, but not both")
@@ -330,17 +301,15 @@ def _script(
     return native.RUN_SCRIPT, native.ROWS, script, params, options
 
 
-def _keyed(sql: str, params: Params, key: str, options: Mapping[str, object]) -> Request:
+def _keyed(sql: str, params: Params, key: str, options: Control) -> Request:
     if key is None:
         raise TypeError("the idempotency key is None")
-    return native.RUN, native.ROWS, sql, params, {**options, "idempotency_key": key}
+    return _plain(native.ROWS, sql, params, {**options, "idempotency_key": key})
 
 
-def _first_page(
-    sql: str, params: Params, rows: int, options: Mapping[str, object], form: int = native.ROWS
-) -> Request:
-    return native.RUN, form, sql, params, {**options, "page_rows": rows}
+def _first_page(sql: str, params: Params, options: PageOptions, form: int = native.ROWS) -> Request:
+    return native.RUN, form, sql, params, {"page_rows": PAGE_ROWS, **checked(options, PageOptions)}
 
 
-def _next_page(cursor: str, options: Mapping[str, object], form: int = native.ROWS) -> Request:
-    return native.NEXT_PAGE, form, None, None, {**options, "cursor": cursor}
+def _next_page(cursor: str, options: Control, form: int = native.ROWS) -> Request:
+    return native.NEXT_PAGE, form, None, None, {**checked(options, Control), "cursor": cursor}
