@@ -29,7 +29,7 @@ $(B)/obj/tools/python/%.o: override CPPFLAGS += $(PYTHON_INCLUDE)
 tidy/tools/python/%: TIDY_FLAGS += $(PYTHON_INCLUDE)
 
 # Like libmg.so, it is never unloaded.
-$(PYTHON_STAGE)/lib/native.abi3.so: $(call objects,tools/python/native) $(B)/lib/libmg.a
+$(PYTHON_STAGE)/lib/native.abi3.so: $(call objects,tools/python/native) $(B)/lib/libmg.a $(COMMON)
 	@mkdir -p $(@D)
 	@echo "LD $@"
 	@$(LINK) -s -shared -Wl,--exclude-libs,ALL,-z,nodelete -o $@ $^ $(LIBMG_LIBS)

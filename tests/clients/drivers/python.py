@@ -2,6 +2,7 @@
 
 import struct
 import sys
+from contextlib import suppress
 
 import mudguard
 
@@ -61,6 +62,28 @@ def read_query(fields):
     return options.pop("sql"), dict(zip(names, values, strict=True)) if names else values, options
 
 
+class RollBack(Exception):
+    pass
+
+
+def run_block(session, words):
+    """Takes the words as far as the end of this block, even if it fails before that."""
+    depth, own = 1, []
+    while depth > 0:
+        own.append(next(words))
+        depth += {"begin": 1, "commit": -1, "rollback": -1}.get(own[-1], 0)
+    words = iter(own)
+    with session.transaction():
+        for word in words:
+            if word == "begin":
+                with suppress(mudguard.Error, RollBack):
+                    run_block(session, words)
+            elif word == "rollback":
+                raise RollBack
+            elif word != "commit":
+                session.sql(word)
+
+
 class Driver:
     db = session = started = None
 
@@ -92,6 +115,12 @@ class Driver:
             return show(list(db.sql_pages(sql, params, **options)))
         run = db.execute_idempotent_sql if "idempotency_key" in options else db.sql
         return show(run(sql, params, **options))
+
+    def transaction(self, fields):
+        with suppress(RollBack):
+            run_block(self.session, (word for _, word in fields))
+            return show(self.session.commit_receipt)
+        return [("committed", "no")]
 
     def start(self, fields):
         sql, params, options = read_query(fields)

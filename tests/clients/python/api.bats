@@ -17,3 +17,8 @@ load python
 	restart_mgd --set max_request_size=64KiB
 	scenario dbapi.main
 }
+
+@test "Python: a DB-API connection that is left idle reads on, and loses no write unnoticed" {
+	restart_mgd --set idle_transaction_timeout=1s
+	scenario dbapi.idle
+}

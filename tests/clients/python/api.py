@@ -112,8 +112,8 @@ def test_a_block_that_cannot_begin_undoes_only_its_own(db):
         ):
             pass
         assert session.transaction_state == "none"
-        rival = on_return("describe", lambda: session.sql("BEGIN; INSERT INTO t VALUES (1)"))
-        with raises(mudguard.SqlError, "within a transaction"), rival, session.transaction():
+        session.sql("BEGIN; INSERT INTO t VALUES (1)")
+        with raises(ZeroDivisionError), on_return("query", lambda: 1 / 0), session.transaction():
             pass
         session.sql("COMMIT")
     assert stored(db) == [1]

@@ -125,6 +125,28 @@ def test_making_rows_can_be_stopped(db):
     asyncio.run(main())
 
 
+def test_a_result_that_is_given_up_cannot_commit(db):
+    def fail():
+        raise MemoryError
+
+    async def cancel_once_it_has_ended(session, sql):
+        query = session.start_sql(sql)
+        query.wait()
+        asyncio.current_task().cancel()
+        await query
+
+    insert = "INSERT INTO t VALUES (1) RETURNING n"
+    with db.session() as session:
+        for step in "query_run", "query_rows":
+            with raises(mudguard.TransactionAbortedError), session.transaction():
+                with raises(MemoryError), on_return(step, fail):
+                    session.sql(insert)
+        with raises(mudguard.TransactionAbortedError), session.transaction():
+            with raises(asyncio.CancelledError):
+                asyncio.run(cancel_once_it_has_ended(session, insert))
+    assert stored(db) == []
+
+
 def test_the_deadline_covers_making_rows_unless_late(db):
     late = db.start_sql_rows(LARGE, timeout_ms=3000)
     late.wait()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import json as jsonlib
 import os
 import threading
@@ -9,7 +10,7 @@ from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import IO, Self, Unpack
 
-from .errors import Error, SqlError
+from .errors import Error
 from .lib import native
 from .migration_run import Run
 from .migrations import MigrateOptions, Progress, Report, Source
@@ -28,6 +29,8 @@ from .results import (
     as_status,
 )
 from .statements import Params, Request, Statements
+
+_blocks = itertools.count()
 
 
 def _drop_buffer(file: IO[bytes]) -> None:
@@ -193,40 +196,36 @@ class Session(_Handle):
         """As of the last reply."""
         return native.describe(self._handle)["transaction"]
 
-    def _brackets(self) -> tuple[str, str, str]:
-        if self.transaction_state == "none":
-            return "BEGIN", "COMMIT", "ROLLBACK"
-        return "SAVEPOINT block", "RELEASE block", "ROLLBACK TO block; RELEASE block"
+    def _step(self, action: int, block: str | None = None) -> Receipt:
+        """Begins or ends the block of that name, or else the whole transaction."""
+        return self._run(as_receipt, *_request(action, block, {}))
+
+    async def _step_async(self, action: int, block: str) -> Receipt:
+        return await self._start(as_receipt, *_request(action, block, {}))
 
     @contextmanager
     def transaction(self) -> Iterator[Self]:
         """Commits when the block ends, or rolls back if it raises. An inner one is a savepoint."""
-        begin, commit, rollback = self._brackets()
-        begun = False
+        block = f"block_{next(_blocks)}"
         try:
-            self.sql(begin)
-            begun = True
+            self._step(native.BEGIN, block)
             yield self
-            self.commit_receipt = self.sql(commit).receipt
-        except BaseException as error:
+            self.commit_receipt = self._step(native.COMMIT, block)
+        except BaseException:
             with suppress(Error):
-                if begun or _may_have_begun(begin, error):
-                    self.sql(rollback)
+                self._step(native.ROLLBACK, block)
             raise
 
     @asynccontextmanager
     async def transaction_async(self) -> AsyncIterator[Self]:
-        begin, commit, rollback = self._brackets()
-        begun = False
+        block = f"block_{next(_blocks)}"
         try:
-            await self.sql_async(begin)
-            begun = True
+            await self._step_async(native.BEGIN, block)
             yield self
-            self.commit_receipt = (await self.sql_async(commit)).receipt
-        except BaseException as error:
+            self.commit_receipt = await self._step_async(native.COMMIT, block)
+        except BaseException:
             with suppress(Error):
-                if begun or _may_have_begun(begin, error):
-                    await self.sql_async(rollback)
+                await self._step_async(native.ROLLBACK, block)
             raise
 
     def prepare(
@@ -258,13 +257,8 @@ class Session(_Handle):
         self._run(as_receipt, *_request(native.DEALLOCATE, name, options))
 
 
-def _may_have_begun(begin: str, error: BaseException) -> bool:
-    """An interrupted BEGIN may have run. A refused one may have met another task's transaction."""
-    return begin == "BEGIN" and not isinstance(error, SqlError)
-
-
 def _request(
-    action: int, name: str, options: Control, sql: str | None = None, **own: object
+    action: int, name: str | None, options: Control, sql: str | None = None, **own: object
 ) -> Request:
     return action, native.ROWS, sql, None, {**checked(options, Control), "name": name, **own}
 

@@ -24,10 +24,11 @@ def _receipt_of(query: native.Query) -> Receipt | None:
     return outcome and as_status(outcome).receipt
 
 
-def _attach_receipt(interruption: BaseException, query: native.Query) -> None:
-    """KeyboardInterrupt and its like must not hide that a write stands."""
+def _give_up(interruption: BaseException, query: native.Query) -> None:
+    """KeyboardInterrupt and its like must not hide a write that stands, or that could commit."""
     if isinstance(interruption, Error):
         return
+    native.query_give_up(query)
     receipt = vars(interruption)["receipt"] = _receipt_of(query)
     if receipt is None or receipt.committed is not False:
         verdict = "committed" if receipt and receipt.committed else "may have committed"
@@ -63,7 +64,7 @@ def run(
             pass
         return convert(raw)
     except BaseException as interruption:
-        _attach_receipt(interruption, query)
+        _give_up(interruption, query)
         raise
 
 
@@ -103,16 +104,16 @@ class Query(Generic[T]):
             if not (late := self.done()):
                 self.wait()
         except BaseException as interruption:
-            self._give_up(interruption)
+            self._stop(interruption)
             raise
         return run(self._query, self._convert, native.query_result, late)
 
-    def _give_up(self, interruption: BaseException) -> None:
+    def _stop(self, interruption: BaseException) -> None:
         try:
             self.interrupt()
             self.wait()
         finally:
-            _attach_receipt(interruption, self._query)
+            _give_up(interruption, self._query)
 
     def cancel(self) -> str | None:
         """Returns the server's answer, such as "accepted". Only the result says how it ended."""
@@ -135,7 +136,7 @@ class Query(Generic[T]):
                 if not isinstance(interruption, GeneratorExit):
                     await aio.readable(self.fileno())
             finally:
-                _attach_receipt(interruption, self._query)
+                _give_up(interruption, self._query)
             raise
         try:
             raw = native.query_result(self._query)
@@ -143,7 +144,7 @@ class Query(Generic[T]):
                 await aio.pause()
             return self._convert(raw)
         except BaseException as interruption:
-            _attach_receipt(interruption, self._query)
+            _give_up(interruption, self._query)
             raise
 
     def __await__(self) -> Generator[Any, None, T]:
@@ -161,7 +162,7 @@ class _Socket(io.RawIOBase):
         try:
             count = os.readv(self._fd, [buffer])
         except BaseException as interruption:
-            self._query._give_up(interruption)
+            self._query._stop(interruption)
             raise
         if count == 0 and len(buffer) > 0:
             self._query.result()  # a stream that failed also just ends

@@ -166,20 +166,12 @@ class Statements:
     ) -> Result:
         return await self._start(as_result, *_keyed(sql, params, idempotency_key, options))
 
-    def sql_page(
-        self,
-        sql: str,
-        params: Params = None,
-        **options: Unpack[PageOptions]
-    ) -> Page:
+    def sql_page(self, sql: str, params: Params = None, **options: Unpack[PageOptions]) -> Page:
         """The first page of a read whose result the server keeps."""
         return self._run(as_page, *_first_page(sql, params, options))
 
     async def sql_page_async(
-        self,
-        sql: str,
-        params: Params = None,
-        **options: Unpack[PageOptions]
+        self, sql: str, params: Params = None, **options: Unpack[PageOptions]
     ) -> Page:
         return await self._start(as_page, *_first_page(sql, params, options))
 
@@ -190,10 +182,7 @@ class Statements:
         return await self._start(as_page, *_next_page(cursor, options))
 
     def sql_pages(
-        self,
-        sql: str,
-        params: Params = None,
-        **options: Unpack[PageOptions]
+        self, sql: str, params: Params = None, **options: Unpack[PageOptions]
     ) -> Iterator[Page]:
         """Every page. The timeouts apply to each."""
         yield (page := self.sql_page(sql, params, **options))
@@ -206,19 +195,13 @@ class Statements:
             yield page
 
     def sql_json_page(
-        self,
-        sql: str,
-        params: Params = None,
-        **options: Unpack[PageOptions]
+        self, sql: str, params: Params = None, **options: Unpack[PageOptions]
     ) -> JsonPage:
         """As sql_page(), in the server's JSON. It needs a projection."""
         return self._run(as_json_page, *_first_page(sql, params, options, native.JSON))
 
     async def sql_json_page_async(
-        self,
-        sql: str,
-        params: Params = None,
-        **options: Unpack[PageOptions]
+        self, sql: str, params: Params = None, **options: Unpack[PageOptions]
     ) -> JsonPage:
         return await self._start(as_json_page, *_first_page(sql, params, options, native.JSON))
 
@@ -268,7 +251,9 @@ class Statements:
         return self._run(as_receipt, *_named(native.DROP_VIRTUAL_TABLE, name, None, options))
 
     async def drop_virtual_table_async(self, name: str, **options: Unpack[SqlOptions]) -> Receipt:
-        return await self._start(as_receipt, *_named(native.DROP_VIRTUAL_TABLE, name, None, options))
+        return await self._start(
+            as_receipt, *_named(native.DROP_VIRTUAL_TABLE, name, None, options)
+        )
 
 
 def _plain(form: int, sql: str, params: Params, options: Mapping[str, object]) -> Request:

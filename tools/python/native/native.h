@@ -62,6 +62,8 @@ bool as_statement(PyObject *kept, PyObject *sql, PyObject *params, struct mgc_st
 
 /* ---- results.c: to Python. ---- */
 
+/* Takes the item, which may be NULL, and drops the list on failure. */
+void append(PyObject **list, PyObject *item);
 PyObject *from_outcome(const struct mgc_outcome *);
 /* Its tables have no rows yet. */
 PyObject *from_result(const struct mgc_result *);

@@ -1,6 +1,9 @@
 #include "tools/python/native/native.h"
 
+#include "protocol/text/lexer.h"
+
 #define QUERY "mudguard.query"
+#define FIRST_TOKENS 5 /* as far as the sign in "PRAGMA main.name =" */
 
 struct query {
 	struct mgc_query *query;
@@ -88,7 +91,7 @@ native_query(PyObject *Py_UNUSED(module), PyObject *args, PyObject *keywords)
 	struct objects given = { 0 };
 	struct mgc_request r = { 0 };
 
-	if (!PyArg_ParseTupleAndKeywords(args, keywords, "OpiiOO|$O&zO&O&O&ppzO&O&O&OsOssO:query",
+	if (!PyArg_ParseTupleAndKeywords(args, keywords, "OpiiOO|$O&zO&O&O&ppzO&O&O&OsOzsO:query",
 		names, &handle, &blocking, &action, &format, &given.sql, &given.params, as_limit,
 		&r.timeout_ms, &r.query_id, as_milliseconds, &r.transport_timeout_ms, as_limit,
 		&r.max_rows, as_limit, &r.max_bytes, &read_only, &atomic, &r.idempotency_key,
@@ -171,6 +174,19 @@ native_check_wanted(PyObject *Py_UNUSED(module), PyObject *capsule)
 		return NULL;
 	return mgc_query_wanted(self->query, &outcome) ? Py_NewRef(Py_None)
 						       : raise_outcome(&outcome);
+}
+
+/* The exception that made its caller give up is the one that is raised. */
+static PyObject *
+native_give_up(PyObject *Py_UNUSED(module), PyObject *capsule)
+{
+	struct query *self = query_of(capsule);
+	struct mgc_outcome ignored;
+
+	if (self == NULL)
+		return NULL;
+	mgc_query_give_up(self->query, NULL, &ignored);
+	Py_RETURN_NONE;
 }
 
 static PyObject *
@@ -263,12 +279,49 @@ native_status(PyObject *Py_UNUSED(module), PyObject *capsule)
 	return ask_about(capsule, mgc_query_status);
 }
 
+static PyObject *
+first_tokens(struct mg_lexer statement)
+{
+	PyObject *tokens = PyList_New(0);
+	struct mg_token token;
+
+	while (tokens != NULL && PyList_Size(tokens) < FIRST_TOKENS &&
+	    (token = mg_lexer_next(&statement)).kind != MG_TOKEN_END)
+		append(&tokens, PyUnicode_FromStringAndSize(token.text, (Py_ssize_t)token.length));
+	return tokens;
+}
+
+/* Each statement's text, and its first tokens. */
+static PyObject *
+native_split(PyObject *Py_UNUSED(module), PyObject *sql)
+{
+	struct mgc_statement text = { .sql = "" };
+	struct mg_lexer rest;
+	PyObject *statements;
+
+	if (!as_statement(NULL, sql, NULL, &text))
+		return NULL;
+	rest = (struct mg_lexer){ text.sql, text.sql + text.sql_length };
+	statements = PyList_New(0);
+	while (statements != NULL && mg_lexer_seek_statement(&rest)) {
+		const char *start = rest.next;
+
+		mg_lexer_skip_statement(&rest);
+		append(&statements,
+		    Py_BuildValue("(s#N)", start, (Py_ssize_t)(rest.next - start),
+			first_tokens((struct mg_lexer){ start, rest.next })));
+	}
+	return statements;
+}
+
 PyMethodDef query_functions[] = {
+	{ "split", native_split, METH_O, NULL },
 	{ "query", WITH_KEYWORDS(native_query), NULL },
 	{ "query_run", native_run, METH_O, NULL },
 	{ "query_result", native_result, METH_O, NULL },
 	{ "query_rows", native_rows, METH_VARARGS, NULL },
 	{ "query_check_wanted", native_check_wanted, METH_O, NULL },
+	{ "query_give_up", native_give_up, METH_O, NULL },
 	{ "query_start", native_start, METH_O, NULL },
 	{ "query_stream", native_stream, METH_O, NULL },
 	{ "query_wait", native_wait, METH_VARARGS, NULL },

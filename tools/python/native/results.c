@@ -143,8 +143,7 @@ append_rows(const struct mgc_table *table, PyObject *rows, PyObject *keys, Py_ss
 	return work;
 }
 
-/* Takes the item, which may be NULL, and drops the list on failure. */
-static void
+void
 append(PyObject **list, PyObject *item)
 {
 	if (item == NULL || PyList_Append(*list, item) == -1)
