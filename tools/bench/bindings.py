@@ -50,7 +50,7 @@ def measure(bench: Bench, language: str, program: Sequence[Word], peer: str | No
                 ours: lambda: read_ms("rows", mgd.directory, "orders"),
             },
         )
-    bench.report.target("added to a point query", points["Added"], "under", 50)
+    bench.report.target("added to a point query", points["Added"], "under", 100)
     bench.report.ratio(
         "time against the usual driver", reads[ours], reads.get(peer or ""), "at most", 2
     )

@@ -1,5 +1,5 @@
 # make npm-pack gives build/mudguard-VERSION.tgz; docs/clients/typescript.md is its manual.
-NODE_PACKAGES := libuv1-dev $(if $(shell command -v npm),,nodejs npm)
+NODE_PACKAGES := $(if $(shell command -v npm),,nodejs npm)
 TEST_PACKAGES += $(NODE_PACKAGES)
 LINT_PACKAGES += $(NODE_PACKAGES)
 

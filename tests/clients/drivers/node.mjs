@@ -64,7 +64,6 @@ function optionsOf(fields) {
 async function query(fields) {
   const [on, { sql, name, action }, options] = [session ?? db, fields, optionsOf(fields)];
 
-  await db.capabilities().catch(() => {}); // opens a connection, so the event loop sends the query
   if (action === "script") return on.runScript(sql, options);
   if (action === "create_view") return { receipt: await on.createView(name, sql, options) };
   if (action === "replace_view") return { receipt: await on.replaceView(name, sql, options) };

@@ -115,23 +115,19 @@ test("collecting garbage stops no query, and finished ones keep no descriptor", 
   assert.equal((await result).code, "QUERY_CANCELLED");
 });
 
-// Without a connection the query gets a thread; with one, the worker's blocked loop still holds it.
-for (const before of ["0", 'db.sql("SELECT 1")']) {
-  test(`terminating a worker thread cancels its query, after ${before}`, async (db, { tenant }) => {
-    const queryId = newQueryId();
-    const code = `import("mudguard").then(async ({ Database }) => {
-      const db = await Database.open(process.env.DATA, { tenant: "${tenant}" });
-      await ${before};
-      db.sql("${ENDLESS}", { queryId: "${queryId}" });
-      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0);
-    })`;
-    const worker = new Worker(code, { eval: true });
+test("terminating a worker thread cancels its query", async (db, { tenant }) => {
+  const queryId = newQueryId();
+  const code = `import("mudguard").then(async ({ Database }) => {
+    const db = await Database.open(process.env.DATA, { tenant: "${tenant}" });
+    db.sql("${ENDLESS}", { queryId: "${queryId}" });
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0);
+  })`;
+  const worker = new Worker(code, { eval: true });
 
-    await executing(db, queryId);
-    await worker.terminate();
-    await until(async () => (await stateOf(db, queryId)) === "cancelled");
-  });
-}
+  await executing(db, queryId);
+  await worker.terminate();
+  await until(async () => (await stateOf(db, queryId)) === "cancelled");
+});
 
 test("a caller keeps its AsyncLocalStorage, whether its query is alone or not", async (db) => {
   const storage = new AsyncLocalStorage();

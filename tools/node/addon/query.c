@@ -107,18 +107,6 @@ query_id(napi_env env, napi_callback_info info)
 	return box != NULL ? js_text(env, mgc_query_id(box->pointer)) : NULL;
 }
 
-static int
-run_begin(struct job *job)
-{
-	return mgc_query_send(job->box->pointer);
-}
-
-static bool
-run_finish(struct job *job)
-{
-	return mgc_query_try(job->box->pointer) != NULL;
-}
-
 static void
 run_work(struct job *job)
 {
@@ -135,9 +123,7 @@ run_value(napi_env env, struct job *job)
 static napi_value
 query_run(napi_env env, napi_callback_info info)
 {
-	static const struct job_kind kind = { .begin = run_begin,
-		.finish = run_finish,
-		.work = run_work,
+	static const struct job_kind kind = { .work = run_work,
 		.value = run_value,
 		.silent = true };
 
@@ -179,7 +165,6 @@ query_interrupt(napi_env env, napi_callback_info info)
 
 	if (box != NULL)
 		mgc_query_interrupt(box->pointer);
-	jobs_hand_over(env);
 	return NULL;
 }
 

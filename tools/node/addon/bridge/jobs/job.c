@@ -3,17 +3,12 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-#include "tools/node/addon/bridge/jobs/watch.h"
 #include "tools/node/addon/bridge/owners/environment.h"
 
 /* The way back to one environment: the main thread's, or a worker's. */
 struct loop {
 	atomic_int references;
-	/* Only the loop's thread touches these. */
-	size_t pending; /* the jobs that the pool has */
-	struct watch *watch; /* NULL after teardown */
-	struct job *watched;
-	napi_async_context context;
+	size_t pending; /* the jobs that the pool has; only the loop's thread touches it */
 	pthread_mutex_t lock;
 	napi_threadsafe_function finished; /* under the lock; NULL after teardown */
 };
@@ -32,9 +27,7 @@ loop_end(napi_env env, void *data, void *hint)
 {
 	struct loop *loop = data;
 
-	(void)hint;
-	if (loop->context != NULL)
-		napi_async_destroy(env, loop->context);
+	(void)env, (void)hint;
 	pthread_mutex_lock(&loop->lock);
 	loop->finished = NULL;
 	pthread_mutex_unlock(&loop->lock);
@@ -118,59 +111,6 @@ work(struct task *task)
 	loop_release(loop); /* NOLINT(clang-analyzer-unix.Malloc): it cannot follow the count */
 }
 
-static void
-give_to_pool(napi_env env, struct job *job)
-{
-	if (env != NULL && job->loop->pending++ == 0)
-		napi_ref_threadsafe_function(env, job->loop->finished);
-	pool_submit(&job->task, work);
-}
-
-void
-jobs_hand_over(napi_env env)
-{
-	struct loop *loop = environment_of(env)->loop;
-	struct job *job = loop->watched;
-
-	if (job == NULL)
-		return;
-	loop->watched = NULL;
-	watch_stop(loop->watch);
-	give_to_pool(env, job);
-}
-
-/* Closing the callback's scope runs what awaited the promise. */
-static void
-settle_watched(napi_env env, struct job *job)
-{
-	napi_callback_scope callback;
-	napi_handle_scope values;
-
-	napi_open_handle_scope(env, &values);
-	napi_open_callback_scope(env, NULL, job->loop->context, &callback);
-	answer(env, job);
-	job_free(job);
-	napi_close_callback_scope(env, callback);
-	napi_close_handle_scope(env, values);
-}
-
-static void
-on_woken(napi_env env, void *arg)
-{
-	struct loop *loop = arg;
-	struct job *job = loop->watched;
-
-	loop->watched = NULL;
-	if (job != NULL && env != NULL && job->kind->finish(job))
-		settle_watched(env, job);
-	else if (job != NULL)
-		give_to_pool(env, job);
-	if (env == NULL) {
-		loop->watch = NULL;
-		loop_release(loop);
-	}
-}
-
 bool
 jobs_start(napi_env env)
 {
@@ -186,9 +126,6 @@ jobs_start(napi_env env)
 		return false;
 	}
 	environment_of(env)->loop = loop;
-	if (napi_async_init(env, NULL, name, &loop->context) == napi_ok &&
-	    (loop->watch = watch_new(env, on_woken, loop)) != NULL)
-		loop->references++;
 	return napi_unref_threadsafe_function(env, loop->finished) == napi_ok && pool_start();
 }
 
@@ -209,21 +146,6 @@ job_new(napi_env env, const struct job_kind *kind, napi_value subject)
 	return NULL;
 }
 
-/* One that is finished already is still settled in the next round, or a run of them would starve
- * the loop. */
-static bool
-keep_on_loop(struct loop *loop, struct job *job)
-{
-	int fd;
-
-	if (job->kind->begin == NULL || loop->pending > 0 || loop->watch == NULL ||
-	    ((fd = job->kind->begin(job)) == -1 && !job->kind->finish(job)))
-		return false;
-	loop->watched = job;
-	watch_start(loop->watch, fd);
-	return true;
-}
-
 napi_value
 job_submit(napi_env env, struct job *job, bool ready)
 {
@@ -238,9 +160,9 @@ job_submit(napi_env env, struct job *job, bool ready)
 	}
 	job->loop = loop;
 	loop->references++;
-	jobs_hand_over(env);
-	if (!keep_on_loop(loop, job))
-		give_to_pool(env, job);
+	if (loop->pending++ == 0)
+		napi_ref_threadsafe_function(env, loop->finished);
+	pool_submit(&job->task, work);
 	return promise;
 }
 

@@ -9,11 +9,6 @@
 struct job;
 
 struct job_kind {
-	/* Both or neither. While the loop has no other job, it tries to do without the pool: it
-	 * waits briefly for the descriptor that "begin" gives, and then asks "finish". Neither may
-	 * wait, and "finish" may be asked twice. */
-	int (*begin)(struct job *);
-	bool (*finish)(struct job *);
 	void (*work)(struct job *); /* on the pool */
 	/* On the loop. The promise gives {outcome, value}. It may be NULL. */
 	napi_value (*value)(napi_env, struct job *);
@@ -36,8 +31,6 @@ struct job {
 
 /* Once for each environment, after environment_start(). */
 bool jobs_start(napi_env);
-/* Gives the pool the job that the loop is waiting for, if there is one. */
-void jobs_hand_over(napi_env);
 /* The subject is a box's object, or NULL. NULL after an exception. */
 struct job *job_new(napi_env, const struct job_kind *, napi_value subject);
 /* Takes the job, which may be NULL. If it is not ready, an exception is pending. */
