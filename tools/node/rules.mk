@@ -77,10 +77,10 @@ $(B)/node/bench.mjs: tools/bench/clients/node.mjs
 # Built here, so that it uses the same SQLite as Mudguard, and downloads nothing but its source.
 BETTER_SQLITE := $(PEERS)/better-sqlite3/node_modules/better-sqlite3
 bench-peers: $(BETTER_SQLITE)/build/better_sqlite3.node
-$(BETTER_SQLITE)/build/better_sqlite3.node:
+$(BETTER_SQLITE)/build/better_sqlite3.node: $(SQLITE_LIB)
 	@echo "Installing better-sqlite3 into $(PEERS)"
 	@$(NPM) install --prefix $(PEERS)/better-sqlite3 better-sqlite3@12.6.2 && mkdir -p $(@D) && \
-		$(CXX) -std=c++20 -O3 -DNDEBUG -w -shared -fPIC -o $@ -I $(BETTER_SQLITE)/deps/sqlite3 \
+		$(CXX) -std=c++20 -O3 -DNDEBUG -w -shared -fPIC -o $@ -I $(SQLITE_DIR) \
 			-I "$$(dirname "$$(node -p process.execPath)")/../include/node" \
-			$(BETTER_SQLITE)/src/better_sqlite3.cpp -lsqlite3 || \
+			$(BETTER_SQLITE)/src/better_sqlite3.cpp $(SQLITE_LIB) || \
 		echo "Could not build better-sqlite3."

@@ -96,7 +96,7 @@ tick(struct exchange *x)
 	return (!streaming && !deadline_passed(run->give_up_ns)) || run_lose(run, LOSS_CANCEL);
 }
 
-static void
+void
 cancelled_unsent(struct mgc_outcome *outcome)
 {
 	struct mgc_receipt *receipt = &outcome->receipt;

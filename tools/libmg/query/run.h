@@ -46,6 +46,8 @@ struct run {
 
 /* Whether the caller wants the query stopped. */
 bool run_cancel_wanted(struct run *);
+/* Fails an outcome whose receipt is that of a query that never ran. */
+void cancelled_unsent(struct mgc_outcome *);
 /* Notes a loss. Returns false. */
 bool run_lose(struct run *, enum loss);
 bool run_lose_memory(struct run *);

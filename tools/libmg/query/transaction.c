@@ -202,6 +202,10 @@ begin(struct mgc_query *query)
 	struct block *block;
 	bool idle, pushed;
 
+	if (query->cancel_wanted) {
+		cancelled_unsent(&query->result.outcome);
+		return;
+	}
 	if (!learn_state(query))
 		return;
 	if ((block = calloc(1, sizeof *block)) == NULL) {

@@ -1,3 +1,4 @@
+#include "protocol/text/suggest.h"
 #include "tools/node/addon/bridge/jobs/job.h"
 #include "tools/node/addon/bridge/owners/environment.h"
 #include "tools/node/addon/exports.h"
@@ -12,7 +13,36 @@ new_id(napi_env env, napi_callback_info info)
 	return js_text(env, id);
 }
 
-static const struct export own_exports[] = { { "newId", new_id }, { "release", box_give_up },
+struct words {
+	const char *typed;
+	const char *const *known;
+	size_t count;
+};
+
+/* (typed, known): the known word that was most likely meant, or null. */
+static napi_value
+suggest(napi_env env, napi_callback_info info)
+{
+#define STRUCT struct words
+	static const struct field fields[] = { { FIELD("an option's name", TEXT, typed) },
+		{ LIST("known", &text_item, known, count) }, { 0 } };
+	struct js_arguments args = js_arguments(env, info);
+	struct arena arena = { 0 };
+	struct words words = { .typed = "" };
+	napi_value out = NULL;
+
+	if (read_values(env, &arena, args.at, fields, &words)) {
+		struct mg_suggestion suggestion = { .typed = words.typed };
+
+		for (size_t i = 0; i < words.count; i++)
+			mg_suggest(&suggestion, words.known[i]);
+		out = js_text(env, suggestion.best);
+	}
+	arena_free(&arena);
+	return out;
+}
+
+static const struct export own_exports[] = { { "newId", new_id }, { "suggest", suggest }, { "release", box_give_up },
 	{ "setMakers", environment_set_makers }, { 0 } };
 
 NAPI_MODULE_INIT()

@@ -209,6 +209,22 @@ query_lapse(napi_env env, napi_callback_info info)
 	return mgc_query_wanted(box->pointer, &outcome) ? js_null(env) : js_outcome(env, &outcome);
 }
 
+/* (query, why): the failure to report in place of its result. */
+static napi_value
+query_give_up(napi_env env, napi_callback_info info)
+{
+	struct js_arguments args = js_arguments(env, info);
+	struct box *box = box_of(env, args.at[0]);
+	char why[MGC_MESSAGE_SIZE] = "";
+	struct mgc_outcome outcome;
+
+	if (box == NULL)
+		return NULL;
+	napi_get_value_string_utf8(env, args.at[1], why, sizeof why, NULL);
+	mgc_query_give_up(box->pointer, why, &outcome);
+	return js_outcome(env, &outcome);
+}
+
 static napi_value
 query_body(napi_env env, napi_callback_info info)
 {
@@ -240,6 +256,7 @@ const struct export result_exports[] = {
 	{ "queryTable", query_table },
 	{ "queryValues", query_values },
 	{ "queryLapse", query_lapse },
+	{ "queryGiveUp", query_give_up },
 	{ "queryBody", query_body },
 	{ "queryDetails", query_details },
 	{ 0 },

@@ -1,5 +1,6 @@
 import { checked, misuse, valueOf } from "./errors.js";
 import { native, type NativeCall } from "./bridge/native.js";
+import { picker } from "./known.js";
 import { keepOpen, type Route } from "./query/query.js";
 import { refuseIfAborted, unwatch, watch } from "./signals.js";
 
@@ -26,6 +27,15 @@ export interface Reply {
   header(name: string): string | null;
 }
 
+const pickOptions = picker<CallOptions>("options", {
+  json: true,
+  upload: true,
+  download: true,
+  timeoutMs: true,
+  signal: true,
+  onProgress: true,
+});
+
 function report(exchange: NativeCall, onProgress: CallOptions["onProgress"]): void {
   const { bytes, total } = native.callProgress(exchange);
   onProgress?.(bytes, total < 0 ? null : total);
@@ -35,8 +45,10 @@ export async function call(
   route: Route,
   method: string,
   path: string,
-  { json, upload, download, signal, onProgress, ...rest }: CallOptions,
+  options: CallOptions,
 ): Promise<Reply> {
+  const { json, upload, download, signal, onProgress, ...rest } = pickOptions(options);
+
   refuseIfAborted(signal);
   if (upload !== undefined && download !== undefined) {
     throw misuse("give upload or download, but not both");

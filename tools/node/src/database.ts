@@ -1,6 +1,7 @@
 import { call, type CallOptions, type Reply } from "./call.js";
 import { checked, misuse, valueOf } from "./errors.js";
 import { native } from "./bridge/native.js";
+import { picker } from "./known.js";
 import type {
   ControlOptions,
   OpenOptions,
@@ -9,9 +10,10 @@ import type {
   SqlOptions,
   TransactionOptions,
 } from "./options.js";
-import { cancelOutcomeOf, statusOf } from "./query/query.js";
+import { cancelOutcomeOf, statusOf, type Reader } from "./query/query.js";
 import { Queryable, readBody, readReceipt, readResult } from "./query/queryable.js";
-import { checkTransaction, transact, type TransactionBody } from "./transaction.js";
+import { CONTROL, optionsOf, type Task } from "./query/request.js";
+import { transactor, type TransactionBody } from "./transaction.js";
 import type {
   BodyResult,
   CancelOutcome,
@@ -66,6 +68,9 @@ export interface PreparedStatement<R = Row> {
   deallocate(options?: ControlOptions): Promise<void>;
 }
 
+type PrepareOptions = ControlOptions & { name?: string; paramTypes?: readonly ParamType[] };
+
+const pickPrepare = picker<PrepareOptions>("options", { ...CONTROL, name: true, paramTypes: true });
 let statements = 0;
 
 /** Its queries run in order, and share transactions, temporary tables and prepared statements. */
@@ -81,38 +86,58 @@ export class Session extends Handle {
 
   /** Commits if the callback returns, and rolls back if it throws. */
   async transaction<T>(body: TransactionBody<T>, options: TransactionOptions = {}): Promise<T> {
-    checkTransaction(options);
-    return transact(this.route, body, options);
+    return transactor(body, options)(this.route);
   }
 
-  async prepare<R = Row>(
-    sql: string,
-    options: ControlOptions & { name?: string; paramTypes?: readonly ParamType[] } = {},
-  ): Promise<PreparedStatement<R>> {
-    const { name = `mudguard_${++statements}`, paramTypes, ...control } = options;
+  async prepare<R = Row>(sql: string, options?: PrepareOptions): Promise<PreparedStatement<R>> {
+    const { name = `mudguard_${++statements}`, paramTypes, ...control } = pickPrepare(options);
+    const task = { action: "execute", name };
+    const execute = async <T>(
+      how: Task,
+      read: Reader<T>,
+      params: Params | undefined,
+      given: ExecuteOptions | undefined,
+    ) => this.run(how, [{ params, ...optionsOf([given]) }], read);
 
-    await this.run({ action: "prepare", name, sql, arguments: paramTypes }, control, readReceipt);
+    await this.run({ action: "prepare", name, sql, arguments: paramTypes }, [control], readReceipt);
     return {
       name,
-      execute: (params, given) =>
-        this.run({ action: "execute", name }, { params, ...given }, readResult<R>),
+      execute: (params, given) => execute(task, readResult<R>, params, given),
       executeArrow: (params, given) =>
-        this.run({ action: "execute", name, format: "arrow" }, { params, ...given }, readBody),
-      executeJson: (params, given) =>
-        this.run({ action: "execute", name, format: "json" }, { params, ...given }, readBody),
+        execute({ ...task, format: "arrow" }, readBody, params, given),
+      executeJson: (params, given) => execute({ ...task, format: "json" }, readBody, params, given),
       deallocate: async (given) => {
-        await this.run({ action: "deallocate", name }, given, readReceipt);
+        await this.run({ action: "deallocate", name }, [given], readReceipt);
       },
     };
   }
 }
 
-function openingOf(target: string, { auth, ...options }: OpenOptions): object {
+const pickOpen = picker<OpenOptions>("options", {
+  tenant: true,
+  auth: true,
+  caFile: true,
+  defaultTimeoutMs: true,
+  transportTimeoutMs: true,
+  create: true,
+  noStart: true,
+  mgdPath: true,
+});
+const pickAuth = picker<{ bearerToken?: string; username?: string; password?: string }>("auth", {
+  bearerToken: true,
+  username: true,
+  password: true,
+});
+
+function openingOf(target: string, given: OpenOptions): object {
+  const { auth, ...options } = pickOpen(given);
+  const credential = pickAuth(auth);
+
   // On a data directory, an unset variable must not quietly make its caller an admin.
-  if (auth !== undefined && Object.values(auth).every((part) => part === undefined)) {
+  if (auth !== undefined && Object.keys(credential).length === 0) {
     throw misuse("auth needs a bearerToken, or a username and a password");
   }
-  return { ...options, ...auth, target };
+  return { ...options, ...credential, target };
 }
 
 /** One tenant, embedded or remote. Any number of queries can run on it at once. */
@@ -142,10 +167,10 @@ export class Database extends Handle {
 
   /** On a session of its own. Commits if the callback returns, and rolls back if it throws. */
   async transaction<T>(body: TransactionBody<T>, options: TransactionOptions = {}): Promise<T> {
-    checkTransaction(options);
+    const transact = transactor(body, options);
     const session = await this.session();
     try {
-      return await transact(session.route, body, options);
+      return await transact(session.route);
     } finally {
       await session.close();
     }

@@ -2,9 +2,11 @@
 import { TransactionRollbackError, type DrizzleConfig } from "drizzle-orm";
 import { drizzle as proxy, type SqliteRemoteDatabase } from "drizzle-orm/sqlite-proxy";
 import type { Database, Session } from "./database.js";
+import { picker } from "./known.js";
 import type { SharedOptions } from "./options.js";
 import type { Queryable } from "./query/queryable.js";
-import type { Transaction } from "./transaction.js";
+import { SHARED } from "./query/request.js";
+import { Transaction } from "./transaction.js";
 import type { Table, Value } from "./values.js";
 
 type Schema = Record<string, unknown>;
@@ -14,6 +16,19 @@ export type MudguardDrizzleConfig<S extends Schema> = DrizzleConfig<S> & {
   /** For every query. */
   sql?: SharedOptions;
 };
+
+type ConfigKey = keyof MudguardDrizzleConfig<Schema> | "relations"; // that is Drizzle 1.0's
+
+const pickConfig = picker<Partial<Record<ConfigKey, unknown>>>("config", {
+  sql: true,
+  schema: true,
+  relations: true,
+  logger: true,
+  casing: true,
+  cache: true,
+});
+const pickShared = picker<SharedOptions>("sql", SHARED);
+const pickBehavior = picker<{ behavior?: string }>("options", { behavior: true });
 
 /** For "get", Drizzle wants the one row, or undefined, in place of the rows. */
 function answerOf({ rows, rowsChanged, lastInsertRowid }: Table<Value[]>, method: Method) {
@@ -29,7 +44,8 @@ function connect<S extends Schema>(
   return proxy(
     async (sql, params, method) => answerOf(await on.sql(sql, { ...options, params }), method),
     async (batch) => {
-      const { tables } = await on.batch<Value[]>(batch, { ...options, atomic: true });
+      const statements = batch.map(({ sql, params }) => ({ sql, params }));
+      const { tables } = await on.batch<Value[]>(statements, { ...options, atomic: true });
       return tables.map((table, i) => answerOf(table, batch[i]!.method));
     },
     config,
@@ -43,16 +59,21 @@ function rollback(): never {
 /** A Drizzle database whose batches are atomic, and whose transactions each have a session. */
 export function drizzle<S extends Schema = Record<string, never>>(
   db: Database | Session | Transaction,
-  config: MudguardDrizzleConfig<S> = {},
+  given: MudguardDrizzleConfig<S> = {},
 ): SqliteRemoteDatabase<S> {
+  const config = { ...pickConfig(given), sql: pickShared(given.sql) };
   const orm = connect(db, config);
 
   // Drizzle's own would send BEGIN with no session. And after a commit whose reply was lost, its
   // rollback would fail, and replace the true error with one that says nothing was committed.
-  orm.transaction = (body, { behavior } = {}) =>
-    db.transaction((inner) => body(Object.assign(drizzle(inner, config), { rollback }) as never), {
-      ...config.sql,
-      mode: behavior === "deferred" ? "deferred" : "immediate",
-    });
+  orm.transaction = async (body, options) => {
+    const mode = pickBehavior(options).behavior === "deferred" ? "deferred" : "immediate";
+    const run = (inner: Transaction) =>
+      body(Object.assign(drizzle(inner, config), { rollback }) as never);
+
+    return db instanceof Transaction
+      ? db.transaction(run)
+      : db.transaction(run, { ...config.sql, mode });
+  };
   return orm;
 }

@@ -32,7 +32,7 @@ export * from "./values.js";
 
 export const version: string = native.version;
 
-/** A random query id. */
+/** A new query id. */
 export function newQueryId(): string {
   return native.newId();
 }

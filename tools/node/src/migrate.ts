@@ -1,6 +1,7 @@
 import type { Database } from "./database.js";
 import { checked, errorOf, misuse, valueOf } from "./errors.js";
 import { native, type CallEvent, type NativeRun } from "./bridge/native.js";
+import { picker } from "./known.js";
 import { keepOpen } from "./query/query.js";
 import type { MigrationReport, TenantReport } from "./report.js";
 import { refuseIfAborted, unwatch, watch } from "./signals.js";
@@ -60,7 +61,34 @@ export interface MigrationProgress {
 
 type AnyOptions = MigrateOptions & { from?: string | undefined };
 
-function entryOf({ version, name, sql, up }: Migration): object {
+const pickOptions = picker<AnyOptions>("options", {
+  sql: true,
+  tenants: true,
+  to: true,
+  from: true,
+  placeholders: true,
+  jobs: true,
+  canary: true,
+  maxFailures: true,
+  dryRun: true,
+  acceptChanged: true,
+  allowOutOfOrder: true,
+  allowMissing: true,
+  signal: true,
+  onTenant: true,
+  onProgress: true,
+});
+const pickSql = picker<NonNullable<MigrateOptions["sql"]>>("sql", { timeoutMs: true });
+const pickMigration = picker<Migration>("a migration", {
+  version: true,
+  name: true,
+  sql: true,
+  up: true,
+});
+
+function entryOf(migration: Migration): object {
+  const { version, name, sql, up } = pickMigration(migration);
+
   if ((sql === undefined) === (typeof up !== "function")) {
     throw misuse(`migration ${version} needs either sql or up()`);
   }
@@ -68,12 +96,13 @@ function entryOf({ version, name, sql, up }: Migration): object {
 }
 
 function nativeOptions(action: string, source: Migrations, options: AnyOptions): object {
-  const { sql, to, placeholders, acceptChanged, signal, onTenant, onProgress, ...rest } = options;
+  const { sql, to, placeholders, acceptChanged, signal, onTenant, onProgress, ...rest } =
+    pickOptions(options);
 
   // libmg would take no tenants for the handle's own.
   if (rest.tenants?.length === 0) throw misuse("tenants is empty");
   return {
-    ...sql,
+    ...pickSql(sql),
     ...rest,
     ...(typeof source === "string" ? { directory: source } : { migrations: source.map(entryOf) }),
     action,
@@ -123,8 +152,8 @@ async function follow(run: NativeRun, list: readonly Migration[], options: Migra
 }
 
 async function perform(action: string, db: Database, source: Migrations, options: AnyOptions) {
-  refuseIfAborted(options.signal);
   const given = checked(() => nativeOptions(action, source, options));
+  refuseIfAborted(options.signal);
   const list = typeof source === "string" ? [] : [...source];
   const run = valueOf(await checked(() => native.migrateStart(db.route.db, given)));
   keepOpen(run, db.route);

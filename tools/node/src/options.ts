@@ -5,7 +5,7 @@ export interface ControlOptions {
   timeoutMs?: number | undefined;
   /** Cancels the query. A commit that is under way stands, so read the outcome. */
   signal?: AbortSignal | undefined;
-  /** 32 hex digits; random unless given. Never use one twice. */
+  /** 32 hex digits; made for you unless given. Never use one twice. */
   queryId?: string | undefined;
   /** When to take contact for lost, cancel, and read the status. */
   transportTimeoutMs?: number | undefined;

@@ -1,23 +1,22 @@
-import { native } from "./bridge/native.js";
-import { misuse, type MudguardError } from "./errors.js";
+import { misuse } from "./errors.js";
+import { picker } from "./known.js";
 import type { SharedOptions, TransactionOptions } from "./options.js";
-import { ignore, RunningQuery, type Route } from "./query/query.js";
+import { ignore, type Route } from "./query/query.js";
 import { Queryable } from "./query/queryable.js";
+import { SHARED } from "./query/request.js";
 import { refuseIfAborted } from "./signals.js";
 
 export type TransactionBody<T> = (transaction: Transaction) => T | Promise<T>;
 
-let savepoints = 0;
+const pickOptions = picker<TransactionOptions>("options", { ...SHARED, mode: true });
+let blocks = 0;
 
 /** Valid until its callback settles. */
 export class Transaction extends Queryable {
   /** A savepoint: if the callback throws, only its own changes are undone. */
-  async transaction<T>(body: TransactionBody<T>): Promise<T> {
-    const name = `mudguard_${++savepoints}`;
-    const undo = `ROLLBACK TO ${name}; RELEASE ${name}`;
-
-    await this.sql(`SAVEPOINT ${name}`);
-    return conclude(this.route, this.route.defaults, [`RELEASE ${name}`, undo], body);
+  async transaction<T>(body: TransactionBody<T>, options?: never): Promise<T> {
+    if (options !== undefined) throw misuse("a savepoint has the options of its transaction");
+    return runBlock(this.route, "begin", this.route.defaults ?? {}, body);
   }
 }
 
@@ -34,65 +33,35 @@ export async function lend<X extends Transaction, T>(
   }
 }
 
-/** One that is cancelled, or whose reply is lost, may have begun all the same. */
-async function begin(session: Route, sql: string, options: SharedOptions): Promise<void> {
-  let wasIdle = false;
-  const atItsTurn = () => (wasIdle = native.describe(session.db).transaction === "none");
-
-  try {
-    await new RunningQuery(session, { sql }, options, ignore, atItsTurn).result;
-  } catch (error) {
-    if (wasIdle && (error as MudguardError).cancelOutcome !== "pre_cancelled") {
-      await new Queryable(session).sql("ROLLBACK").catch(ignore);
-    }
-    throw error;
-  }
-}
-
-async function conclude<T>(
+async function runBlock<T>(
   route: Route,
-  defaults: SharedOptions = {},
-  [commit, undo]: [string, string],
+  begin: string,
+  defaults: SharedOptions,
   body: TransactionBody<T>,
 ): Promise<T> {
-  const outside = new Queryable(route);
+  const [outside, name] = [new Queryable(route), `mudguard_${++blocks}`];
+  const step = (action: string, options: SharedOptions) =>
+    outside.run({ action, name }, [options], ignore);
 
+  await step(begin, defaults);
   try {
     const value = await lend(new Transaction({ ...route, parent: route, defaults }), body);
-    await outside.sql(commit, defaults);
+    await step("commit", defaults);
     return value;
   } catch (error) {
-    // The first error has the receipt that counts: after a commit whose reply was lost, this fails.
-    await outside.sql(undo).catch(ignore);
+    // The first error has the receipt that counts.
+    await step("rollback", { transportTimeoutMs: defaults.transportTimeoutMs }).catch(ignore);
     throw error;
   }
 }
 
-export function checkTransaction({ mode, signal, ...rest }: TransactionOptions): void {
-  refuseIfAborted(signal);
-  if (mode !== undefined && mode !== "immediate" && mode !== "deferred") {
+/** Checks the options at once, and gives what runs the transaction on a session. */
+export function transactor<T>(body: TransactionBody<T>, options: TransactionOptions | undefined) {
+  const { mode = "immediate", ...defaults } = pickOptions(options);
+
+  refuseIfAborted(defaults.signal);
+  if (mode !== "immediate" && mode !== "deferred") {
     throw misuse('mode must be "immediate" or "deferred"');
   }
-  for (const name of Object.keys(rest)) {
-    if (name !== "timeoutMs" && name !== "transportTimeoutMs") {
-      throw misuse(`there is no option "${name}"`);
-    }
-  }
-}
-
-/** The options have been checked. */
-export async function transact<T>(
-  session: Route,
-  body: TransactionBody<T>,
-  { mode = "immediate", ...defaults }: TransactionOptions,
-): Promise<T> {
-  // Or the rollback of one could end the other, whose later statements would commit one by one.
-  if (session.transacting) throw misuse("a transaction is running; nest with tx.transaction");
-  session.transacting = true;
-  try {
-    await begin(session, `BEGIN ${mode}`, defaults);
-    return await conclude(session, defaults, ["COMMIT", "ROLLBACK"], body);
-  } finally {
-    session.transacting = false;
-  }
+  return (session: Route) => runBlock(session, mode, defaults, body);
 }

@@ -1,7 +1,8 @@
 //! A table's values, in three allocations however many there are.
 
 use crate::ffi::slice;
-use crate::{sys, ValueRef};
+use crate::query::Pace;
+use crate::{sys, Result, ValueRef};
 
 /// The fields of a text or a blob are its start and its length.
 #[derive(Clone, Copy, Debug)]
@@ -14,6 +15,18 @@ enum Cell {
     Blob(usize, u32),
 }
 
+impl Cell {
+    fn size(self) -> usize {
+        std::mem::size_of::<Self>()
+            + match self {
+                Self::Text(_, length) | Self::RawText(_, length) | Self::Blob(_, length) => {
+                    length as usize
+                }
+                _ => 0,
+            }
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Cells {
     cells: Vec<Cell>,
@@ -24,9 +37,9 @@ pub struct Cells {
 impl Cells {
     /// # Safety
     /// The values are those of a result that is still alive.
-    pub unsafe fn copy_of(values: &[sys::mgc_value]) -> Self {
+    pub unsafe fn copy_of(values: &[sys::mgc_value], pace: &mut Pace) -> Result<Self> {
         let (mut text, mut bytes) = (String::new(), Vec::new());
-        let copy = |raw: &sys::mgc_value| match raw.r#type {
+        let mut copy = |raw: &sys::mgc_value| match raw.r#type {
             sys::MGC_INTEGER => Cell::Integer(raw.payload.integer),
             sys::MGC_REAL => Cell::Real(raw.payload.real),
             sys::MGC_TEXT | sys::MGC_BLOB => {
@@ -44,8 +57,17 @@ impl Cells {
             }
             _ => Cell::Null,
         };
-        let cells = values.iter().map(copy).collect();
-        Self { cells, text, bytes }
+        let mut cells = Vec::with_capacity(values.len());
+        for raw in values {
+            let cell = copy(raw);
+            pace.advance(cell.size())?;
+            cells.push(cell);
+        }
+        Ok(Self { cells, text, bytes })
+    }
+
+    pub fn size_of(&self, range: std::ops::Range<usize>) -> usize {
+        self.cells[range].iter().map(|cell| cell.size()).sum()
     }
 
     #[inline]

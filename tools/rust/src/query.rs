@@ -33,9 +33,18 @@ impl RawQuery {
 
     /// Runs it on this thread, or else waits for the thread that does.
     pub fn run<T: Answer>(&self) -> Result<T> {
+        self.finish(self.is_ready(0))
+    }
+
+    fn is_ready(&self, timeout_ms: i64) -> bool {
+        !unsafe { sys::mgc_query_wait(self.query, timeout_ms) }.is_null()
+    }
+
+    /// A result that is fetched late has lain ready, so its deadline says nothing of the work.
+    fn finish<T: Answer>(&self, late: bool) -> Result<T> {
         let result = unsafe { &*sys::mgc_query_run(self.query) };
         Error::check(&result.outcome)?;
-        Ok(unsafe { T::copy_of(result) })
+        unsafe { T::copy_of(result, &mut Pace { query: (!late).then_some(self), work: 0 }) }
     }
 
     fn into_handle<T: Answer>(self) -> Result<SqlQueryHandle<T>> {
@@ -44,7 +53,7 @@ impl RawQuery {
             Ok(id) => id,
             Err(error) => return Err(self.run::<Receipt>().err().unwrap_or(error)),
         };
-        Ok(SqlQueryHandle { raw: Arc::new(self), id, finish: Self::run })
+        Ok(SqlQueryHandle { raw: Arc::new(self), id, finish: Self::finish })
     }
 
     pub fn start<T: Answer>(self) -> Result<SqlQueryHandle<T>> {
@@ -64,12 +73,38 @@ impl RawQuery {
     }
 }
 
+/// Lets a cancel or the deadline stop the copying of a result.
+pub struct Pace<'a> {
+    query: Option<&'a RawQuery>,
+    work: usize,
+}
+
+impl Pace<'_> {
+    /// A fraction of a millisecond of work.
+    pub const SLICE_BYTES: usize = 256 << 10;
+
+    /// Counts bytes that were copied.
+    #[inline]
+    pub fn advance(&mut self, bytes: usize) -> Result<()> {
+        self.work += bytes;
+        if self.work < Self::SLICE_BYTES {
+            return Ok(());
+        }
+        self.work = 0;
+        let mut outcome = sys::mgc_outcome::default();
+        if let Some(raw) = self.query {
+            unsafe { sys::mgc_query_wanted(raw.query, &mut outcome) };
+        }
+        Error::check(&outcome)
+    }
+}
+
 /// A running query. Any thread may use it or a clone; dropping the last one cancels the query.
 #[must_use = "dropping the handle cancels the query"]
 pub struct SqlQueryHandle<T = Rows> {
     raw: Arc<RawQuery>,
     id: QueryId,
-    finish: fn(&RawQuery) -> Result<T>,
+    finish: fn(&RawQuery, bool) -> Result<T>,
 }
 
 impl<T> Clone for SqlQueryHandle<T> {
@@ -90,14 +125,14 @@ impl<T> SqlQueryHandle<T> {
     }
 
     pub fn wait(&self) -> Result<T> {
-        (self.finish)(&self.raw)
+        (self.finish)(&self.raw, self.raw.is_ready(0))
     }
 
     /// `None` if it has not ended within that time. It goes on either way.
     pub fn wait_timeout(&self, timeout: Duration) -> Option<Result<T>> {
         let timeout_ms = if timeout.is_zero() { 0 } else { milliseconds(Some(timeout)) };
-        let result = unsafe { sys::mgc_query_wait(self.raw.query, timeout_ms) };
-        (!result.is_null()).then(|| self.wait())
+        let late = self.raw.is_ready(0);
+        self.raw.is_ready(timeout_ms).then(|| (self.finish)(&self.raw, late))
     }
 
     /// A descriptor that is readable once the query has ended, for an event loop.

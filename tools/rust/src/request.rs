@@ -7,7 +7,7 @@ use std::time::Duration;
 
 #[derive(Clone, Debug, Default)]
 pub struct SqlOptions {
-    /// Random if not given.
+    /// Made for you if not given.
     pub query_id: Option<QueryId>,
     /// The query's deadline.
     pub timeout: Option<Duration>,

@@ -2,15 +2,16 @@
 
 use crate::cells::Cells;
 use crate::ffi::{slice, text};
+use crate::query::Pace;
 use crate::{sys, Error, FromValue, QueryId, Receipt, Result, Value, ValueRef};
 use std::ops::Deref;
 use std::sync::Arc;
 
 /// What a query's success can be read as.
-pub trait Answer {
+pub trait Answer: Sized {
     /// # Safety
     /// `raw` is the result of a query that is still alive.
-    unsafe fn copy_of(raw: &sys::mgc_result) -> Self;
+    unsafe fn copy_of(raw: &sys::mgc_result, pace: &mut Pace) -> Result<Self>;
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -31,20 +32,20 @@ pub struct Table {
 }
 
 impl Table {
-    unsafe fn copy_of(raw: &sys::mgc_table, receipt: &Arc<Receipt>) -> Self {
+    unsafe fn copy_of(raw: &sys::mgc_table, receipt: &Arc<Receipt>, pace: &mut Pace) -> Result<Self> {
         let column = |raw: &sys::mgc_column| Column {
             name: text(raw.name).unwrap_or_default(),
             declared_type: text(raw.r#type),
         };
         let values = slice(raw.values, raw.row_count * raw.column_count);
-        Self {
+        Ok(Self {
             columns: slice(raw.columns, raw.column_count).iter().map(column).collect(),
-            cells: Cells::copy_of(values),
+            cells: Cells::copy_of(values, pace)?,
             row_count: raw.row_count,
             receipt: receipt.clone(),
             rows_changed: raw.rows_changed.try_into().unwrap_or(0),
             last_insert_rowid: raw.inserted.then_some(raw.last_insert_rowid),
-        }
+        })
     }
 
     pub fn columns(&self) -> &[Column] {
@@ -167,24 +168,30 @@ impl Deref for Rows {
 }
 
 impl Answer for Rows {
-    unsafe fn copy_of(raw: &sys::mgc_result) -> Self {
-        let receipt = Arc::new(Receipt::copy_of(raw));
+    unsafe fn copy_of(raw: &sys::mgc_result, pace: &mut Pace) -> Result<Self> {
+        let receipt = Arc::new(Receipt::new(&raw.outcome.receipt));
         let tables = match slice(raw.tables, raw.table_count) {
             [] => vec![Table { receipt, ..Table::default() }],
-            tables => tables.iter().map(|table| Table::copy_of(table, &receipt)).collect(),
+            tables => tables.iter().map(|table| Table::copy_of(table, &receipt, pace)).collect::<Result<_>>()?,
         };
-        Self {
+        Ok(Self {
             tables,
             replayed: raw.replayed,
             original_query_id: QueryId::filled_in(raw.original_query_id),
             expires_at_ms: raw.expires_at_ms.try_into().ok().filter(|&ms| ms != 0),
-        }
+        })
     }
 }
 
 impl Answer for Vec<Vec<Value>> {
-    unsafe fn copy_of(raw: &sys::mgc_result) -> Self {
-        Rows::copy_of(raw).iter().map(|row| row.values().map(Value::from).collect()).collect()
+    unsafe fn copy_of(raw: &sys::mgc_result, pace: &mut Pace) -> Result<Self> {
+        let rows = Rows::copy_of(raw, pace)?;
+        let width = rows.columns.len();
+        let copy = |row: Row| {
+            pace.advance(rows.cells.size_of(row.index * width..(row.index + 1) * width))?;
+            Ok(row.values().map(Value::from).collect())
+        };
+        rows.iter().map(copy).collect()
     }
 }
 
@@ -198,13 +205,13 @@ pub struct Page {
 }
 
 impl Answer for Page {
-    unsafe fn copy_of(raw: &sys::mgc_result) -> Self {
-        Self {
-            rows: Rows::copy_of(raw),
+    unsafe fn copy_of(raw: &sys::mgc_result, pace: &mut Pace) -> Result<Self> {
+        Ok(Self {
+            rows: Rows::copy_of(raw, pace)?,
             next_cursor: text(raw.next_cursor),
             offset: raw.page_offset.try_into().unwrap_or(0),
             total_rows: raw.total_rows.try_into().unwrap_or(0),
-        }
+        })
     }
 }
 
@@ -223,11 +230,11 @@ pub struct JsonPage {
 }
 
 impl Answer for JsonPage {
-    unsafe fn copy_of(raw: &sys::mgc_result) -> Self {
-        let Page { rows, next_cursor, offset, total_rows } = Page::copy_of(raw);
-        let Body { bytes, receipt } = Body::copy_of(raw);
+    unsafe fn copy_of(raw: &sys::mgc_result, pace: &mut Pace) -> Result<Self> {
+        let Page { rows, next_cursor, offset, total_rows } = Page::copy_of(raw, pace)?;
+        let Body { bytes, receipt } = Body::copy_of(raw, pace)?;
         let expires_at_ms = rows.expires_at_ms.unwrap_or(0);
-        Self { bytes, next_cursor, offset, total_rows, expires_at_ms, receipt }
+        Ok(Self { bytes, next_cursor, offset, total_rows, expires_at_ms, receipt })
     }
 }
 
@@ -239,13 +246,18 @@ pub struct Body {
 }
 
 impl Answer for Body {
-    unsafe fn copy_of(raw: &sys::mgc_result) -> Self {
-        Self { bytes: slice(raw.body, raw.body_length).to_vec(), receipt: Receipt::copy_of(raw) }
+    unsafe fn copy_of(raw: &sys::mgc_result, pace: &mut Pace) -> Result<Self> {
+        let mut bytes = Vec::with_capacity(raw.body_length);
+        for part in slice(raw.body, raw.body_length).chunks(Pace::SLICE_BYTES) {
+            bytes.extend_from_slice(part);
+            pace.advance(part.len())?;
+        }
+        Ok(Self { bytes, receipt: Receipt::new(&raw.outcome.receipt) })
     }
 }
 
 impl Answer for Receipt {
-    unsafe fn copy_of(raw: &sys::mgc_result) -> Self {
-        Self::new(&raw.outcome.receipt)
+    unsafe fn copy_of(raw: &sys::mgc_result, _: &mut Pace) -> Result<Self> {
+        Ok(Self::new(&raw.outcome.receipt))
     }
 }

@@ -7,6 +7,7 @@ use crate::{
 };
 use std::marker::PhantomData;
 use std::ops::Deref;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TransactionState {
@@ -119,38 +120,35 @@ impl Deref for Session {
 #[must_use = "dropping it rolls back"]
 pub struct Transaction<'a> {
     session: Session,
-    commit: &'static str,
-    rollback: Option<&'static str>,
+    name: String,
     lender: PhantomData<&'a mut Session>,
 }
 
 impl Transaction<'_> {
     pub(crate) fn begin(session: Session) -> Result<Self> {
-        let (begin, commit, rollback) = match session.transaction_state() {
-            TransactionState::None => ("BEGIN", "COMMIT", "ROLLBACK"),
-            _ => ("SAVEPOINT block", "RELEASE block", "ROLLBACK TO block; RELEASE block"),
-        };
-        session.sql(begin)?;
-        Ok(Self { session, commit, rollback: Some(rollback), lender: PhantomData })
+        static BLOCKS: AtomicU64 = AtomicU64::new(0);
+        let name = format!("mudguard_{}", BLOCKS.fetch_add(1, Ordering::Relaxed));
+        let transaction = Self { session, name, lender: PhantomData };
+        transaction.step(sys::MGC_BEGIN)?;
+        Ok(transaction)
+    }
+
+    fn step(&self, action: u32) -> Result<Receipt> {
+        self.query(Request::named(action, &self.name, SqlOptions::default())?).run()
     }
 
     pub fn savepoint(&mut self) -> Result<Transaction<'_>> {
         self.session.transaction()
     }
 
-    pub fn commit(mut self) -> Result<Receipt> {
-        let receipt = self.sql(self.commit)?.receipt().clone();
-        self.rollback = None;
-        Ok(receipt)
+    /// If it fails, it rolls back, unless the error's receipt says that it committed.
+    pub fn commit(self) -> Result<Receipt> {
+        self.step(sys::MGC_COMMIT)
     }
 
     /// As dropping it does, but tells of a failure.
-    pub fn rollback(mut self) -> Result<()> {
-        self.undo()
-    }
-
-    fn undo(&mut self) -> Result<()> {
-        self.rollback.take().map_or(Ok(()), |sql| self.sql(sql).map(drop))
+    pub fn rollback(self) -> Result<()> {
+        self.step(sys::MGC_ROLLBACK).map(drop)
     }
 }
 
@@ -164,6 +162,6 @@ impl Deref for Transaction<'_> {
 
 impl Drop for Transaction<'_> {
     fn drop(&mut self) {
-        let _ = self.undo();
+        let _ = self.step(sys::MGC_ROLLBACK); // which does nothing once it has ended
     }
 }

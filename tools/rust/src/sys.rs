@@ -58,6 +58,7 @@ c_constants! {
     MGC_RUN = 0, MGC_RUN_SCRIPT = 1, MGC_NEXT_PAGE = 2, MGC_PREPARE = 3, MGC_EXECUTE = 4,
     MGC_DEALLOCATE = 5, MGC_CREATE_VIEW = 6, MGC_REPLACE_VIEW = 7, MGC_DROP_VIEW = 8,
     MGC_CREATE_VIRTUAL_TABLE = 9, MGC_DROP_VIRTUAL_TABLE = 10, MGC_POST = 11,
+    MGC_BEGIN = 12, MGC_COMMIT = 15, MGC_ROLLBACK = 16,
     MGC_ROWS = 0, MGC_JSON = 1, MGC_ARROW = 2, MGC_ARROW_STREAM = 3,
     MGC_NO_TRANSFER = 0, MGC_UPLOAD = 1, MGC_DOWNLOAD = 2,
     MGC_MIGRATE_UP = 0, MGC_MIGRATE_STATUS = 1, MGC_MIGRATE_BASELINE = 2,
@@ -281,6 +282,7 @@ extern "C" {
     pub fn mgc_query_interrupt(query: *mut mgc_query);
     pub fn mgc_query_cancel(query: *mut mgc_query, outcome: *mut mgc_outcome) -> bool;
     pub fn mgc_query_status(query: *mut mgc_query, outcome: *mut mgc_outcome) -> bool;
+    pub fn mgc_query_wanted(query: *mut mgc_query, outcome: *mut mgc_outcome) -> bool;
     pub fn mgc_query_id(query: *mut mgc_query) -> Text;
     pub fn mgc_query_free(query: *mut mgc_query);
     pub fn mgc_call(

@@ -75,6 +75,7 @@ interface Addon {
   version: string;
   setMakers(given: typeof makers): void;
   newId(): string;
+  suggest(typed: string, known: readonly string[]): string | null;
   release(box: Box<unknown>): void;
 
   open(options: object): Promise<Answer<NativeDb>>;
@@ -120,6 +121,8 @@ interface Addon {
   ): NativeRunOfValues;
   /** Why its result is no longer wanted, if it is not. */
   queryLapse(query: NativeQuery): Outcome | null;
+  /** For a result that could not be converted. It aborts a session's transaction. */
+  queryGiveUp(query: NativeQuery, why: string): Outcome;
   queryBody(query: NativeQuery): Buffer;
   queryDetails(query: NativeQuery): {
     nextCursor: string | null;

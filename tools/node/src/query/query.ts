@@ -1,9 +1,9 @@
 import { setImmediate } from "node:timers/promises";
 import { checked, errorOf, unsent, valueOf } from "../errors.js";
-import type { Answer, NativeDb, NativeQuery, Outcome } from "../bridge/native.js";
+import type { Answer, NativeDb, NativeQuery } from "../bridge/native.js";
 import { native } from "../bridge/native.js";
 import type { SharedOptions, SqlArguments } from "../options.js";
-import { newQuery, optionsOf, type Task } from "./request.js";
+import { newQuery, optionsOf, type Task, type Trailing } from "./request.js";
 import { TablesBuilder } from "./rows.js";
 import { checkSignal, unwatch, watch } from "../signals.js";
 import type { CancelOutcome, QueryStatus, Table } from "../values.js";
@@ -29,8 +29,6 @@ export interface Route {
   readonly defaults?: SharedOptions;
   /** A transaction's, once its callback has settled. */
   ended?: boolean;
-  /** A session's, while its `transaction` runs. */
-  transacting?: boolean;
 }
 
 /** Takes a successful query's result out of the addon. */
@@ -43,15 +41,6 @@ export function statusOf(answer: Answer): QueryStatus {
 
 export function cancelOutcomeOf(answer: Answer): CancelOutcome {
   return statusOf(answer).cancelOutcome!;
-}
-
-function unconverted(query: NativeQuery, cause: Error): Outcome {
-  return {
-    ...native.queryOutcome(query),
-    kind: "serialization",
-    code: "SERIALIZATION_FAILED",
-    message: `the result could not be converted: ${cause.message}`,
-  };
 }
 
 function hasEnded(route: Route | undefined): boolean {
@@ -81,7 +70,7 @@ export class RunningQuery<T> implements Query<T> {
   constructor(
     route: Route,
     task: Task,
-    given: SqlArguments | undefined,
+    given: Trailing<SqlArguments>,
     read: Reader<T>,
     begin: (query: NativeQuery) => void = ignore,
   ) {
@@ -108,7 +97,7 @@ export class RunningQuery<T> implements Query<T> {
 
   async #run(
     task: Task,
-    given: SqlArguments | undefined,
+    given: Trailing<SqlArguments>,
     read: Reader<T>,
     begin: (query: NativeQuery) => void,
   ): Promise<T> {
@@ -137,7 +126,7 @@ export class RunningQuery<T> implements Query<T> {
           failure = native.queryLapse(query);
         }
       } catch (cause) {
-        throw errorOf(unconverted(query, cause as Error));
+        throw errorOf(native.queryGiveUp(query, (cause as Error | null)?.message ?? ""), cause);
       }
       throw errorOf(failure, [signal, defaults?.signal].find((one) => one?.aborted)?.reason);
     } finally {

@@ -11,7 +11,7 @@ import type {
   Statement,
 } from "../options.js";
 import { ignore, RunningQuery, type Query, type Reader, type Route } from "./query.js";
-import { optionsOf, type Task } from "./request.js";
+import { optionsOf, type Task, type Trailing } from "./request.js";
 import { lastOf } from "./rows.js";
 import type {
   BatchResult,
@@ -55,9 +55,8 @@ function readJsonPage(query: NativeQuery): JsonPage {
   return { body: native.queryBody(query), ...readPlace(query) };
 }
 
-function paged(given: PageArguments | undefined): PageOptions {
-  const options = optionsOf(given);
-  return { ...options, pageRows: options.pageRows ?? DEFAULT_PAGE_ROWS };
+function paged(given: Trailing<PageArguments>): [PageOptions] {
+  return [{ pageRows: DEFAULT_PAGE_ROWS, ...optionsOf(given) }];
 }
 
 export function readBody(query: NativeQuery): BodyResult {
@@ -81,39 +80,42 @@ export class Queryable {
   }
 
   /** @internal */
-  run<T>(task: Task, options: SqlArguments | undefined, read: Reader<T>): Promise<T> {
+  run<T>(task: Task, options: Trailing<SqlArguments>, read: Reader<T>): Promise<T> {
     return new RunningQuery(this.route, task, options, read).result;
   }
 
   /** Statements commit one by one, unless `atomic`. It never throws: the result rejects. */
-  startSql<R = Row>(sql: string, options?: SqlArguments): Query<SqlResult<R>> {
+  startSql<R = Row>(sql: string, ...options: Trailing<SqlArguments>): Query<SqlResult<R>> {
     return handedOut(new RunningQuery(this.route, { sql }, options, readResult<R>));
   }
 
-  startSqlArrow(sql: string, options?: SqlArguments): Query<BodyResult> {
+  startSqlArrow(sql: string, ...options: Trailing<SqlArguments>): Query<BodyResult> {
     return handedOut(new RunningQuery(this.route, { sql, format: "arrow" }, options, readBody));
   }
 
-  sql<R = Row>(sql: string, options?: SqlArguments): Promise<SqlResult<R>> {
+  sql<R = Row>(sql: string, ...options: Trailing<SqlArguments>): Promise<SqlResult<R>> {
     return this.run({ sql }, options, readResult<R>);
   }
 
-  sqlRows<R = Row>(sql: string, options?: SqlArguments): Promise<R[]> {
+  sqlRows<R = Row>(sql: string, ...options: Trailing<SqlArguments>): Promise<R[]> {
     return this.run({ sql }, options, readRows<R>);
   }
 
   /** The server's JSON, to pass on without parsing it. */
-  sqlJson(sql: string, options?: SqlArguments): Promise<BodyResult> {
+  sqlJson(sql: string, ...options: Trailing<SqlArguments>): Promise<BodyResult> {
     return this.run({ sql, format: "json" }, options, readBody);
   }
 
   /** An Arrow IPC file. */
-  sqlArrow(sql: string, options?: SqlArguments): Promise<BodyResult> {
+  sqlArrow(sql: string, ...options: Trailing<SqlArguments>): Promise<BodyResult> {
     return this.run({ sql, format: "arrow" }, options, readBody);
   }
 
   /** An Arrow IPC stream, as it arrives. Leaving the loop cancels the query. */
-  async *sqlArrowStream(sql: string, options?: SqlArguments): AsyncGenerator<Buffer, Receipt> {
+  async *sqlArrowStream(
+    sql: string,
+    ...options: Trailing<SqlArguments>
+  ): AsyncGenerator<Buffer, Receipt> {
     let begun: (fd: number) => void = ignore;
     const opening = new Promise<number>((resolve) => (begun = resolve));
     const task: Task = { sql, format: "arrowStream" };
@@ -133,14 +135,14 @@ export class Queryable {
   }
 
   /** All statements commit together, or none does. */
-  runScript<R = Row>(sql: string, options?: SqlArguments): Promise<SqlResult<R>> {
+  runScript<R = Row>(sql: string, ...options: Trailing<SqlArguments>): Promise<SqlResult<R>> {
     return this.run({ action: "script", sql }, options, readResult<R>);
   }
 
   /** One request, and a table for each statement. They commit one by one, unless `atomic`. */
   batch<R = Row>(
     batch: readonly (Statement | string)[],
-    options?: Omit<SqlOptions, "params">,
+    ...options: Trailing<Omit<SqlOptions, "params">>
   ): Promise<BatchResult<R>> {
     return this.run({ batch }, options, (query, tables) => ({
       tables: tables as Table<R>[],
@@ -151,9 +153,9 @@ export class Queryable {
   /** Runs a write at most once under its key. A repeat gives the first receipt. */
   async executeIdempotentSql<R = Row>(
     sql: string,
-    options: SqlOptions & { idempotencyKey: string },
+    ...options: [options: SqlOptions & { idempotencyKey: string }]
   ): Promise<SqlResult<R> & IdempotentResult> {
-    if (options?.idempotencyKey === undefined) throw misuse("idempotencyKey is missing");
+    if (optionsOf(options).idempotencyKey === undefined) throw misuse("idempotencyKey is missing");
     return this.run({ sql }, options, (query, tables) => {
       const { replayed, originalQueryId, expiresAtMs } = native.queryDetails(query);
       return { ...readResult<R>(query, tables), replayed, originalQueryId, expiresAtMs };
@@ -161,22 +163,25 @@ export class Queryable {
   }
 
   /** The first page of a SELECT, whose result stays on the server. */
-  async sqlPage<R = Row>(sql: string, options?: PageArguments): Promise<Page<R>> {
+  async sqlPage<R = Row>(sql: string, ...options: Trailing<PageArguments>): Promise<Page<R>> {
     return this.run({ sql }, paged(options), readPage<R>);
   }
 
   continueSqlPage<R = Row>(
     cursor: string,
-    options?: ControlOptions & RowOptions,
+    ...options: Trailing<ControlOptions & RowOptions>
   ): Promise<Page<R>> {
     return this.run({ action: "nextPage", cursor }, options, readPage<R>);
   }
 
   /** Every page. A timeout is for each of them, and a query id for the first. */
-  async *sqlPages<R = Row>(sql: string, options?: PageArguments): AsyncGenerator<Page<R>, void> {
+  async *sqlPages<R = Row>(
+    sql: string,
+    ...options: Trailing<PageArguments>
+  ): AsyncGenerator<Page<R>, void> {
     const { timeoutMs, transportTimeoutMs, signal, arrays, bigints } = optionsOf(options);
     const later = { timeoutMs, transportTimeoutMs, signal, arrays, bigints };
-    let page = await this.sqlPage<R>(sql, options);
+    let page = await this.sqlPage<R>(sql, ...options);
 
     yield page;
     while (page.nextCursor !== null)
@@ -186,26 +191,26 @@ export class Queryable {
   /** As `sqlPage`, in the server's JSON. */
   async sqlJsonPage(
     sql: string,
-    options: PageOptions & { projection: readonly string[] },
+    ...options: [options: PageOptions & { projection: readonly string[] }]
   ): Promise<JsonPage> {
     return this.run({ sql, format: "json" }, paged(options), readJsonPage);
   }
 
-  continueSqlJsonPage(cursor: string, options?: ControlOptions): Promise<JsonPage> {
+  continueSqlJsonPage(cursor: string, ...options: Trailing<ControlOptions>): Promise<JsonPage> {
     return this.run({ action: "nextPage", format: "json", cursor }, options, readJsonPage);
   }
 
-  createView(name: string, select: string, options?: SqlOptions): Promise<Receipt> {
+  createView(name: string, select: string, ...options: Trailing<SqlOptions>): Promise<Receipt> {
     return this.run({ action: "createView", name, sql: select }, options, readReceipt);
   }
 
   /** If it fails, the old view stays. */
-  replaceView(name: string, select: string, options?: SqlOptions): Promise<Receipt> {
+  replaceView(name: string, select: string, ...options: Trailing<SqlOptions>): Promise<Receipt> {
     return this.run({ action: "replaceView", name, sql: select }, options, readReceipt);
   }
 
   /** A missing one is no error. */
-  dropView(name: string, options?: SqlOptions): Promise<Receipt> {
+  dropView(name: string, ...options: Trailing<SqlOptions>): Promise<Receipt> {
     return this.run({ action: "dropView", name }, options, readReceipt);
   }
 
@@ -214,19 +219,23 @@ export class Queryable {
     name: string,
     module: string,
     args: readonly string[] = [],
-    options?: SqlOptions,
+    ...options: Trailing<SqlOptions>
   ): Promise<Receipt> {
     const task = { action: "createVirtualTable", name, module, arguments: args };
     return this.run(task, options, readReceipt);
   }
 
   /** A missing one is no error. */
-  dropVirtualTable(name: string, options?: SqlOptions): Promise<Receipt> {
+  dropVirtualTable(name: string, ...options: Trailing<SqlOptions>): Promise<Receipt> {
     return this.run({ action: "dropVirtualTable", name }, options, readReceipt);
   }
 
   /** Another route that registers a query, with the same control and recovery. */
-  async post<T = unknown>(path: string, body: object = {}, options?: ControlOptions): Promise<T> {
+  async post<T = unknown>(
+    path: string,
+    body: object = {},
+    ...options: Trailing<ControlOptions>
+  ): Promise<T> {
     const task = { action: "post", name: path, sql: checked(() => JSON.stringify(body)) };
     return this.run(task, options, (query) => JSON.parse(native.queryBody(query).toString()) as T);
   }

@@ -1,6 +1,7 @@
 // What addon/query.c reads.
 import { misuse } from "../errors.js";
 import { native, type NativeDb, type NativeQuery } from "../bridge/native.js";
+import { picker } from "../known.js";
 import type { PageOptions, SharedOptions, SqlArguments, Statement } from "../options.js";
 import type { Params } from "../values.js";
 
@@ -16,10 +17,34 @@ export interface Task {
   arguments?: readonly string[] | undefined;
 }
 
-export function optionsOf(given: SqlArguments | undefined): PageOptions {
-  if (given === undefined) return {};
-  if (typeof given !== "object" || given === null) throw misuse("options must be an object");
-  return Array.isArray(given) ? { params: given } : (given as PageOptions);
+/** What a caller gave after the SQL, or after whatever else the method needs. */
+export type Trailing<T> = [options?: T | undefined];
+
+export const SHARED = { timeoutMs: true, transportTimeoutMs: true, signal: true } as const;
+export const CONTROL = { ...SHARED, queryId: true } as const;
+
+const pickOptions = picker<PageOptions>("options", {
+  ...CONTROL,
+  arrays: true,
+  bigints: true,
+  params: true,
+  maxRows: true,
+  maxBytes: true,
+  readOnly: true,
+  atomic: true,
+  idempotencyKey: true,
+  pageRows: true,
+  pageBytes: true,
+  pageTokens: true,
+  projection: true,
+});
+const pickStatement = picker<Statement>("a statement", { sql: true, params: true });
+
+export function optionsOf([given, ...more]: Trailing<SqlArguments>): PageOptions {
+  if (more.some((one) => one !== undefined)) {
+    throw misuse("give parameters and options in one argument, as { params, ...options }");
+  }
+  return Array.isArray(given) ? { params: given } : pickOptions(given as PageOptions | undefined);
 }
 
 interface NativeStatement {
@@ -39,9 +64,10 @@ function statementOf(sql: string | undefined, params: Params | undefined): Nativ
 
 function batchOf(batch: NonNullable<Task["batch"]>): NativeStatement[] {
   if (batch.length === 0) throw misuse("a batch needs a statement");
-  return batch.map((one) =>
-    typeof one === "string" ? statementOf(one, undefined) : statementOf(one.sql, one.params),
-  );
+  return batch.map((one) => {
+    const { sql, params }: Statement = typeof one === "string" ? { sql: one } : pickStatement(one);
+    return statementOf(sql, params);
+  });
 }
 
 /** A copy without those keys, or undefined if it has no others: the addon reads objects slowly. */
