@@ -1,7 +1,8 @@
 """A proxy on loopback, in front of the test's own mgd, that drops, delays and corrupts.
 
 arm(NAME) picks a fault: a function below, which gets each request from then on and returns the
-reply, or None to close the connection without one. Most strike only the first POST /sql.
+reply, or None to close the connection without one. Most strike only the first POST /sql, or with
+arm(NAME, at=SQL) the first whose statement starts that way.
 """
 
 import http.client
@@ -37,7 +38,9 @@ class Request(BaseHTTPRequestHandler):
     def serve(self):
         proxy = self.server
         self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        self.is_sql = self.path.endswith("/sql")
+        self.is_sql = self.path.endswith("/sql") and (
+            not proxy.at or json.loads(self.body).get("sql", "").startswith(proxy.at)
+        )
         self.is_status = self.command == "GET" and "/queries/" in self.path
         proxy.sent += self.is_sql
         self.is_first_sql = self.is_sql and proxy.sent == 1
@@ -83,7 +86,8 @@ class Proxy(ThreadingHTTPServer):
         self.arm("forward")
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
-    def arm(self, name):
+    def arm(self, name, at=""):
+        self.at = at
         self.fault, self.sent, self.held, self.broken = FAULTS[name], 0, [], False
 
     def handle_error(self, request, address):
@@ -154,6 +158,28 @@ def send_twice(request):
     return forward(request)
 
 
+@on_request
+def cancel_first(request):
+    """Somebody cancels the query while it is on its way."""
+    path, body = request.path, request.body
+    cancel = f"queries/{json.loads(body)['query_id']}/cancel"
+    request.path, request.body = path.removesuffix("sql") + cancel, b" " * len(body)
+    forward(request)
+    request.path, request.body = path, body
+    return forward(request)
+
+
+@fault
+def drop_every_request(request):
+    return None if request.is_sql else forward(request)
+
+
+@fault
+def delay_request_and_hide(request):
+    """Nothing can be learnt of the request, and nothing stops it from arriving later."""
+    return Reply(502) if "/queries/" in request.path else FAULTS["delay_request"](request)
+
+
 @fault
 def overtake(request):
     """The first request arrives just before the second."""
@@ -204,11 +230,6 @@ def wrong_id(reply):
 @on_reply
 def no_id(reply):
     return Reply(reply.status, reply.body)
-
-
-@on_reply
-def extra_key(reply):
-    return reply.edited(lambda body: body.update({SECRET: 1}))
 
 
 @on_reply
@@ -273,6 +294,48 @@ def drop_reply_and_code(request):
     if request.is_status:
         return reply.edited(lambda body: body.update(terminal_error=None))
     return reply
+
+
+def with_more_keys(value):
+    """In every object, but for the values of rows."""
+    if isinstance(value, list):
+        return [with_more_keys(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    known = {key: item if key == "rows" else with_more_keys(item) for key, item in value.items()}
+    return {"a_first": {SECRET: [1.5, None, True]}, **known, "a_last": SECRET}
+
+
+@fault
+def more_keys(request):
+    reply = forward(request)
+    if not reply.body.startswith(b"{"):
+        return reply
+    return Reply(
+        reply.status, json.dumps(with_more_keys(json.loads(reply.body))).encode(), reply.headers
+    )
+
+
+@fault
+def more_keys_and_drop_reply(request):
+    reply = more_keys(request)
+    return None if request.is_first_sql else reply
+
+
+@fault
+def newer_code(request):
+    reply = forward(request)
+    body = reply.body.replace(b"SQL_ERROR", b"A_NEWER_CODE")
+    if body != reply.body:
+        body = body.replace(b'"retryable":false', b'"retryable":true')
+        body = body.replace(b'"category":"execution"', b'"category":"newer"')
+    return Reply(reply.status, body, reply.headers)
+
+
+@fault
+def newer_code_and_drop_reply(request):
+    reply = newer_code(request)
+    return None if request.is_first_sql else reply
 
 
 @on_capabilities

@@ -20,6 +20,11 @@ digits), text:HEX or blob:HEX.
   start    The same fields, but it starts the query and answers kind=ok at once.
   cancel   Cancels that query. It may answer before the server does.
   wait     Waits for that query, and answers as "query" does.
+  transaction  do...
+           Runs the interface's own transaction on the session. Each do is SQL, whose failure leaves
+           the block; or begin, for a nested block, whose failure is swallowed; or commit or
+           rollback, which end the innermost block. It answers with the failure of the outer block,
+           or else with committed=yes after its commit and committed=no after its rollback.
   close    Closes the session and the handle, if there are any. A started query may be running.
 
 Every answer has kind: ok, or the error's name from mgc_kind_name(). A failure adds code and message
@@ -30,15 +35,21 @@ row (values parted by commas) for each row, and with page_rows, pages (how many 
 
 The driver of mgctl is special: see coarse() below.
 
-A SCENARIO has the fields of its query, with params as a list or a table, and these:
+A SCENARIO has the fields of its query, with params as a list or a table, or those of its
+transaction, with do as a list, and these:
   modes    where it runs; by default embedded and remote
   proxy    faults from proxy.py; it runs once with each, and in the proxy mode only
+  at       how the statement starts that the proxy's fault strikes
   needs    what mgctl has no way to ask for or show; "session" also opens one
   open     fields for the open command
   before   queries to run first, each with the kind that it must end with if that is not ok;
            one that is "spoiled" gets the proxy's fault in place of the scenario's own query
   fault    a fault point to arm, as POINT.ACTION
-  during   steps while the query runs: await executing|committed|fault, cancel, release, close
+  during   steps while the query runs: await executing|committed|fault, cancel, release, close;
+           and while a transaction does: await fault, kill (cancel its statement), release
+  blocked  another session has the write turn meanwhile
+  after    queries and transactions to run afterwards, as with before. Before them, a write from
+           outside must find the turn free
   expect   fields of the answer, of which kind is ok and committed is no unless given, and:
            message (a part of it), magic (how the body starts), sent (POST /sql requests that the
            proxy saw), stored (how many times {insert} is in the file; 0 unless given)
@@ -54,15 +65,18 @@ import struct
 import subprocess
 import sys
 import tomllib
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from client import ENDLESS, file_rows, new_id, wait_until
 from daemon import Fault
 from proxy import SECRET, Proxy, deaf_socket
 
-OWN_KEYS = set("modes proxy needs open before fault during expect kind spoiled".split())
+OWN_KEYS = set(
+    "modes proxy at needs open before fault during blocked after expect kind spoiled".split()
+)
 DELAY_TIMEOUT_MS = 1000
+TURN_TIMEOUT_MS = 5000  # well under idle_transaction_timeout
 
 
 def encode(value):
@@ -74,7 +88,13 @@ def encode(value):
     return "text:" + text if kind == "bytes" else value
 
 
+def verb_of(query):
+    return "transaction" if "do" in query else "query"
+
+
 def as_fields(query):
+    if "do" in query:
+        return [("do", word) for word in query["do"]]
     params = query.get("params", [])
     fields = [(k, v) for k, v in query.items() if k not in OWN_KEYS and k != "params"]
     if isinstance(params, dict):
@@ -90,8 +110,14 @@ class Driver:
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, encoding="utf-8"
         )
 
-    def ask(self, verb, fields=()):
+    def send(self, verb, fields=()):
         print(verb, *(f"{k}={v}" for k, v in fields), sep="\t", file=self.process.stdin, flush=True)
+
+    def ask(self, verb, fields=()):
+        self.send(verb, fields)
+        return self.receive(verb)
+
+    def receive(self, verb):
         line = self.process.stdout.readline()
         if not line:
             raise RuntimeError(f"the driver ended during {verb}")
@@ -112,13 +138,34 @@ class Driver:
         assert self.process.wait(30) == 0, "the driver failed"
 
 
-def admin(method, path, body=None):
+def admin(method, path, body=None, session=None):
     """A call on the data directory's socket."""
     with closing(http.client.HTTPConnection("localhost", timeout=30)) as connection:
         connection.sock = socket.socket(socket.AF_UNIX)
         connection.sock.connect(f"{os.environ['DATA']}/mgd.sock")
-        connection.request(method, path, body, {"Content-Type": "application/json"})
-        return json.loads(connection.getresponse().read())
+        headers = {"X-Session-ID": session} if session else {}
+        connection.request(method, path, body, {"Content-Type": "application/json", **headers})
+        return json.loads(connection.getresponse().read() or "null")
+
+
+def admin_sql(sql, session=None):
+    answer = admin("POST", "/sql", json.dumps({"sql": sql, "timeout_ms": TURN_TIMEOUT_MS}), session)
+    assert "error" not in answer, f"{sql}: {answer}"
+
+
+def kill_the_running_query():
+    (query,) = wait_until(lambda: admin("GET", "/queries"))
+    admin("POST", f"/queries/{query['query_id']}/cancel")
+
+
+@contextmanager
+def turn_taken():
+    session = admin("POST", "/sessions")["session_id"]
+    try:
+        admin_sql("BEGIN", session)
+        yield
+    finally:
+        admin("DELETE", f"/sessions/{session}")
 
 
 def coarse(expected):
@@ -145,6 +192,7 @@ class Run:
             "id": self.id,
             "mark": self.mark,
             "insert": f"INSERT INTO t VALUES ('{self.mark}')",
+            "other": "INSERT INTO t VALUES ('other')",
             "endless": ENDLESS,
             "secret": SECRET,
             "host": place.host,
@@ -172,6 +220,8 @@ class Run:
             wait_until(lambda: self.has_reached(step.removeprefix("await ")))
         elif step == "release":
             self.fault.release()
+        elif step == "kill":
+            kill_the_running_query()
         else:
             self.driver.must(step)
 
@@ -183,17 +233,20 @@ class Run:
             query = {**query, "transport_timeout_ms": DELAY_TIMEOUT_MS}
         if "fault" in scenario:
             self.fault = Fault(*scenario["fault"].split("."))
-        if "during" not in scenario:
-            return self.driver.ask("query", as_fields(query))
+        if "do" in scenario or "during" not in scenario:
+            self.driver.send(verb_of(query), as_fields(query))
+            for step in scenario.get("during", []):
+                self.step(step)
+            return self.driver.receive(verb_of(query))
         self.driver.must("start", as_fields(query))
         for step in scenario["during"]:
             self.step(step)
         return self.driver.ask("wait")
 
     def perform(self):
-        scenario, proxy = self.scenario, self.place.proxy
+        scenario, proxy, at = self.scenario, self.place.proxy, self.scenario.get("at", "")
         if proxy:
-            proxy.arm("forward" if "before" in scenario else self.spoiler)
+            proxy.arm("forward" if "before" in scenario else self.spoiler, at)
         answer = self.driver.ask("open", self.place.open_fields(scenario.get("open", {})))
         if answer["kind"] != "ok":
             return answer
@@ -202,15 +255,21 @@ class Run:
         for query in scenario.get("before", []):
             if query.get("spoiled"):
                 proxy.arm(self.spoiler)
-            self.driver.must("query", as_fields(query), query.get("kind", "ok"))
+            self.driver.must(verb_of(query), as_fields(query), query.get("kind", "ok"))
             if proxy:
                 spoiled = any(one.get("spoiled") for one in scenario["before"])
-                proxy.arm("forward" if spoiled else self.spoiler)
-        answer = self.query()
+                proxy.arm("forward" if spoiled else self.spoiler, at)
+        with turn_taken() if scenario.get("blocked") else nullcontext():
+            answer = self.query()
         if proxy:
             answer["sent"] = proxy.sent
             proxy.deliver_held()
             assert not proxy.broken, "the proxy could not apply its fault"
+            proxy.arm("forward")
+        if "after" in scenario:
+            admin_sql("BEGIN; COMMIT")
+        for query in scenario.get("after", []):
+            self.driver.must(verb_of(query), as_fields(query), query.get("kind", "ok"))
         return answer
 
     def check(self):
@@ -226,7 +285,11 @@ class Run:
         assert expected["committed"] != "no" or answer["stored"] == 0, f"it was stored: {answer}"
         assert SECRET not in answer.get("message", ""), f"the message leaks: {answer}"
         assert expected.pop("message", "") in answer.get("message", ""), f"message: {answer}"
-        assert answer.get("committed") != "yes" or int(answer["epoch"]) > 0, f"epoch: {answer}"
+        if answer.get("committed") == "yes" and (answer["kind"], "do" in self.scenario) != (
+            "ok",
+            True,
+        ):
+            assert int(answer["epoch"]) > 0, f"epoch: {answer}"
         for key, value in (coarse(expected) if self.driver.is_mgctl else expected).items():
             if key in ("rows", "columns"):
                 value = [[encode(v) for v in row] for row in value] if key == "rows" else value

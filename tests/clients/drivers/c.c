@@ -162,6 +162,39 @@ print_result(struct mgc_query *query, const struct mgc_result *result)
 	mgc_query_free(query);
 }
 
+static bool
+run(struct mgc_request request, struct mgc_outcome *outcome)
+{
+	struct mgc_query *query = mgc_query_new(session, &request);
+
+	*outcome = mgc_query_run(query)->outcome;
+	mgc_query_free(query);
+	return outcome->kind == MGC_OK;
+}
+
+/* Takes the words up to the block's end. After a failure, it only skips them. */
+static void
+run_block(size_t *at, bool going, struct mgc_outcome *outcome)
+{
+	struct mgc_outcome swallowed;
+	const char *word;
+	char name[32];
+
+	snprintf(name, sizeof name, "block_%zu", *at);
+	going = going && run((struct mgc_request){ MGC_BEGIN, .name = name }, outcome);
+	while (strcmp(word = fields[(*at)++].value, "commit") != 0 && strcmp(word, "rollback") != 0)
+		if (strcmp(word, "begin") == 0)
+			run_block(at, going, &swallowed);
+		else
+			going =
+			    going && run((struct mgc_request){ .statement.sql = word }, outcome);
+	if (going && *word == 'c')
+		run((struct mgc_request){ MGC_COMMIT, .name = name }, outcome);
+	else
+		run((struct mgc_request){ MGC_ROLLBACK, .name = name },
+		    going ? outcome : &swallowed);
+}
+
 static void
 obey(const char *verb)
 {
@@ -185,6 +218,8 @@ obey(const char *verb)
 		    &outcome);
 	} else if (strcmp(verb, "session") == 0) {
 		session = mgc_session(db, &outcome);
+	} else if (strcmp(verb, "transaction") == 0) {
+		run_block(&(size_t){ 0 }, true, &outcome);
 	} else if (strcmp(verb, "start") == 0) {
 		mgc_query_start(started = new_query());
 	} else if (strcmp(verb, "cancel") == 0) {

@@ -75,8 +75,40 @@ async function query(fields) {
   return { ...pages[0], rows: pages.flatMap((page) => page.rows), pages: pages.length };
 }
 
+/** The words up to a block's end, with a list for each block inside it. */
+function takeBlock(words) {
+  const block = [];
+  while (!["commit", "rollback"].includes(block.at(-1))) {
+    const word = words.shift();
+    block.push(word === "begin" ? takeBlock(words) : word);
+  }
+  return block;
+}
+
+const ROLLBACK = new Error("rollback");
+
+async function runBlock(tx, block) {
+  for (const word of block) {
+    if (word === "rollback") throw ROLLBACK;
+    if (Array.isArray(word)) await tx.transaction((inner) => runBlock(inner, word)).catch(() => {});
+    else if (word !== "commit") await tx.sql(word);
+  }
+}
+
+/** The binding gives the callback's value and no receipt, so a return stands for a commit. */
+async function transaction(fields) {
+  try {
+    await session.transaction((tx) => runBlock(tx, takeBlock(fields.do)));
+    return { receipt: { committed: true } };
+  } catch (error) {
+    if (error !== ROLLBACK) throw error;
+    return { receipt: { committed: false } };
+  }
+}
+
 const verbs = {
   query,
+  transaction,
   async open({ target, tenant, token, user, password, default_timeout_ms }) {
     const auth = user ? { username: user, password } : token && { bearerToken: token };
     const options = { tenant, auth, defaultTimeoutMs: number(default_timeout_ms) };
@@ -129,7 +161,7 @@ function describeError(error) {
 
 for await (const line of createInterface({ input: process.stdin })) {
   const [verb, ...pairs] = line.split("\t");
-  const fields = { param: [], param_name: [] };
+  const fields = { param: [], param_name: [], do: [] };
   for (const [, key, value] of pairs.map((pair) => /^(\w+)=(.*)$/s.exec(pair))) {
     if (Array.isArray(fields[key])) fields[key].push(value);
     else fields[key] = value;

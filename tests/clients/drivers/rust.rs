@@ -139,6 +139,33 @@ fn query(db: &Queries, fields: &Fields) -> Result<()> {
     Ok(())
 }
 
+/// How many of the words belong to the block that they start.
+fn block_length(words: &[&str]) -> usize {
+    let mut depth = 1;
+    let is_end = |word: &&str| {
+        depth += i32::from(*word == "begin") - i32::from(matches!(*word, "commit" | "rollback"));
+        depth == 0
+    };
+    words.iter().position(is_end).unwrap() + 1
+}
+
+/// Gives the receipt of its commit, if it ends with one.
+fn run_block(mut tx: Transaction, mut words: &[&str]) -> Result<Option<Receipt>> {
+    loop {
+        let (word, rest) = words.split_first().unwrap();
+        words = rest;
+        match *word {
+            "commit" => return tx.commit().map(Some),
+            "rollback" => return tx.rollback().map(|()| None),
+            "begin" => {
+                let _ = tx.savepoint().and_then(|inner| run_block(inner, words));
+                words = &words[block_length(words)..];
+            }
+            sql => drop(tx.sql(sql)?),
+        }
+    }
+}
+
 #[derive(Default)]
 struct Driver {
     db: Option<Database>,
@@ -156,6 +183,13 @@ impl Driver {
             "open" => self.db = Some(fields.open()?),
             "session" => self.session = Some(self.db.as_ref().unwrap().session()?),
             "query" => query(self.queries(), fields)?,
+            "transaction" => {
+                let words: Vec<_> = fields.all("do").collect();
+                match run_block(self.session.as_mut().unwrap().transaction()?, &words)? {
+                    Some(receipt) => show_receipt(&receipt),
+                    None => print!("committed=no\t"),
+                }
+            }
             "start" => {
                 self.started =
                     Some(self.queries().start_sql(fields.statement(), fields.options()?)?)

@@ -70,9 +70,6 @@ static const struct edit {
 		&(sample), from, to, NULL, MGC_COMMITTED_UNKNOWN \
 	}
 	REFUSED(status, "'retryable':false", "'retryable':false,'retryable':false"),
-	REFUSED(status, "{'q", "{'trace':{'surprise':1},'q"),
-	REFUSED(status, "{'q", "{'operation':null,'q"),
-	REFUSED(status, "{'q", "{'started_ms_ago':9007199254740992,'q"),
 	REFUSED(status, "42", "9007199254740993"),
 	REFUSED(status, "42,'last_commit_epoch_text':'42'",
 	    "null,'last_commit_epoch_text':'18446744073709551616'"),
@@ -93,7 +90,7 @@ static const struct edit {
 	REFUSED(error, "partially_committed", "committed"),
 	REFUSED(error, "'no'", "' '"),
 	REFUSED(error, "'no'", "'\xff'"),
-	REFUSED(error, "'error':{", "'max_rows':5,'error':{'max_rows':6,"),
+	REFUSED(error, "'no'", "'\\u00a0\\u3000\\u0001'"),
 	REFUSED(failed, "SQL_ERROR", "COMMIT_OUTCOME"),
 	REFUSED(failed, "SQL_ERROR", "DEADLINE_EXCEEDED"),
 	REFUSED(unknown, "'committed':null", "'committed':false"),
@@ -131,16 +128,16 @@ check_edit(const struct edit *edit)
 	mg_buffer_free(&text);
 }
 
-/* No key may be added to this object of the body, taken from it, or given another type. */
+/* A key may be added to this object of the body, but none taken from it or given another type. */
 static void
-check_closed(json_t *body, json_t *object, enum mg_body kind)
+check_keys(json_t *body, json_t *object, enum mg_body kind)
 {
 	json_t *original = json_copy(object), *value;
 	struct report report;
 	const char *key;
 
 	json_object_set_new(object, "surprise", json_null());
-	CHECK(!control_decode(body, kind, ID, &report));
+	CHECK(control_decode(body, kind, ID, &report));
 	json_object_del(object, "surprise");
 	json_object_foreach(original, key, value) {
 		json_object_del(object, key);
@@ -149,7 +146,7 @@ check_closed(json_t *body, json_t *object, enum mg_body kind)
 		CHECK_THAT(!control_decode(body, kind, ID, &report), "with a real as %s", key);
 		json_object_set(object, key, value);
 		if (json_is_object(value))
-			check_closed(body, value, kind);
+			check_keys(body, value, kind);
 	}
 	CHECK(control_decode(body, kind, ID, &report));
 	json_decref(original);
@@ -203,6 +200,43 @@ check_every_status(struct mg_receipt progress)
 	}
 }
 
+static void
+rename_code(json_t *object, bool retryable)
+{
+	json_object_set_new(object, "code", json_string("A_NEWER_CODE"));
+	json_object_set_new(object, "category", json_string("newer"));
+	json_object_set_new(object, "retryable", json_boolean(retryable));
+}
+
+/* A newer server ends a query as it would with the known code, but has other words for it. */
+static void
+check_newer_code(enum mg_body in, enum mg_code known, enum mgc_kind kind, bool retryable)
+{
+	struct mg_envelope e = { in, .message = "m" };
+	struct report report;
+	json_t *body;
+
+	CHECK(mg_id_parse(ID, strlen(ID), &e.status.id));
+	if (kind == MGC_CANCELLED || kind == MGC_TIMEOUT)
+		mg_status_cancel(
+		    &e.status, kind == MGC_TIMEOUT ? MG_REASON_DEADLINE : MG_REASON_REQUEST);
+	else
+		mg_status_end(&e.status, known);
+	body = mg_envelope_build(&e);
+	rename_code(
+	    json_object_get(body, in == MG_BODY_ERROR ? "error" : "terminal_error"), retryable);
+	json_object_set_new(body, "retryable", json_boolean(retryable));
+	if (kind == MGC_CANCELLED)
+		json_object_set_new(body, "cancellation_reason", json_string("a_newer_reason"));
+	CHECK_THAT(control_decode(body, in, ID, &report), "%s", json_dumps(body, 0));
+	CHECK_TEXT(report.outcome.code, "A_NEWER_CODE");
+	CHECK(report.outcome.kind == kind && report.outcome.receipt.retryable == retryable);
+	CHECK(control_kind(report.outcome.code, &report.outcome.receipt) == kind);
+	CHECK(report.outcome.receipt.committed ==
+	    (kind == MGC_OUTCOME_UNKNOWN ? MGC_COMMITTED_UNKNOWN : MGC_COMMITTED_NO));
+	json_decref(body);
+}
+
 void
 test_control(void)
 {
@@ -214,9 +248,16 @@ test_control(void)
 		struct mg_buffer text = spell(samples[i].text, "{", "{");
 		json_t *body = control_parse(&text);
 
-		check_closed(body, body, samples[i].body);
+		check_keys(body, body, samples[i].body);
 		json_decref(body);
 		mg_buffer_free(&text);
+	}
+	for (enum mg_body in = MG_BODY_STATUS; in <= MG_BODY_ERROR; in++) {
+		check_newer_code(in, MG_SQL_ERROR, MGC_SQL, false);
+		check_newer_code(in, MG_SQL_ERROR, MGC_SQL, true);
+		check_newer_code(in, MG_QUERY_CANCELLED, MGC_CANCELLED, true);
+		check_newer_code(in, MG_DEADLINE_EXCEEDED, MGC_TIMEOUT, false);
+		check_newer_code(in, MG_QUERY_OUTCOME_UNKNOWN, MGC_OUTCOME_UNKNOWN, false);
 	}
 	check_every_status((struct mg_receipt){ 0 });
 	check_every_status((struct mg_receipt){ UINT64_MAX, 2, 0, 1, 2, 2 });

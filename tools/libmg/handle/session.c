@@ -11,7 +11,7 @@ static bool
 read_session_id(const struct exchange *x, struct mgc_db *session, struct mgc_outcome *outcome)
 {
 	json_t *body = control_parse(&x->body);
-	bool valid = json_object_size(body) == 1 &&
+	bool valid =
 	    mgc_id_parse(mg_json_cstring(json_object_get(body, "session_id")), session->session_id);
 
 	json_decref(body);

@@ -125,8 +125,7 @@ read_typed(struct run *run)
 	const json_t *control = run->query->control;
 	const char *id = mg_json_cstring(json_object_get(control, "query_id"));
 
-	return json_object_size(control) == 2 && id != NULL && strcmp(id, run->id) == 0 &&
-	    read_outcome(run);
+	return id != NULL && strcmp(id, run->id) == 0 && read_outcome(run);
 }
 
 static bool
@@ -184,12 +183,10 @@ read_document(struct run *run, const struct exchange *x)
 								: fetch_receipt(run, x);
 	}
 	if (query->request.shape == SHAPE_PREPARED)
-		valid = json_object_size(body) == 2 &&
-		    json_is_string(json_object_get(body, "prepared")) &&
+		valid = json_is_string(json_object_get(body, "prepared")) &&
 		    is_counter(json_object_get(body, "statement_id"));
 	else
-		valid = json_object_size(body) == 1 &&
-		    json_is_string(json_object_get(body, "deallocated"));
+		valid = json_is_string(json_object_get(body, "deallocated"));
 	succeed_uncommitted(&query->result.outcome.receipt);
 	return valid;
 }

@@ -16,13 +16,13 @@ struct page {
 static bool
 unpack(json_t *control, struct page *p)
 {
-	return json_unpack_ex(control, NULL, JSON_STRICT,
-		   "{ss so s{sI sI sI sI sI s{sI sI sI} so sI ss ss}}", "status", &p->status,
-		   "next_cursor", &p->cursor, "page", "offset", &p->offset, "row_count", &p->rows,
-		   "total_rows", &p->total_rows, "byte_count", &p->bytes, "estimated_tokens",
-		   &p->tokens, "limits", "rows", &p->max_rows, "bytes", &p->max_bytes, "tokens",
-		   &p->max_tokens, "projection", &p->projection, "expires_at_ms", &p->expires_at_ms,
-		   "snapshot", &p->snapshot, "token_estimate", &p->token_estimate) == 0;
+	return json_unpack(control, "{ss so s{sI sI sI sI sI s{sI sI sI} so sI ss ss}}", "status",
+		   &p->status, "next_cursor", &p->cursor, "page", "offset", &p->offset, "row_count",
+		   &p->rows, "total_rows", &p->total_rows, "byte_count", &p->bytes,
+		   "estimated_tokens", &p->tokens, "limits", "rows", &p->max_rows, "bytes",
+		   &p->max_bytes, "tokens", &p->max_tokens, "projection", &p->projection,
+		   "expires_at_ms", &p->expires_at_ms, "snapshot", &p->snapshot, "token_estimate",
+		   &p->token_estimate) == 0;
 }
 
 static bool

@@ -112,7 +112,7 @@ disown(const struct mgc_query *query)
 static void
 conclude(const struct run *run, const struct mgc_outcome *status, struct mgc_outcome *outcome)
 {
-	enum mgc_kind kind = control_kind(status->code);
+	enum mgc_kind kind = control_kind(status->code, &status->receipt);
 
 	outcome->receipt = status->receipt;
 	if (kind == MGC_OK || (kind == MGC_CANCELLED && run->loss >= LOSS_CANCEL))

@@ -58,6 +58,27 @@ decode_code(const char *name)
 	return MG_QUERY_FAILED;
 }
 
+static bool
+is_newer_code(const char *name)
+{
+	return is_code(name) && strcmp(mg_codes[decode_code(name)].name, name) != 0;
+}
+
+/* For a newer code, the known one that says as much as the query's "status" does. */
+static enum mg_code
+nearest_code(const char *name, const char *status)
+{
+	if (!is_newer_code(name))
+		return decode_code(name);
+	if (strcmp(status, "outcome_unknown") == 0)
+		return MG_QUERY_OUTCOME_UNKNOWN;
+	if (strncmp(status, "cancelled_", strlen("cancelled_")) == 0)
+		return MG_QUERY_CANCELLED;
+	if (strncmp(status, "deadline_", strlen("deadline_")) == 0)
+		return MG_DEADLINE_EXCEEDED;
+	return MG_QUERY_FAILED;
+}
+
 static enum mgc_kind
 kind_of(enum mg_code code)
 {
@@ -91,9 +112,9 @@ kind_of(enum mg_code code)
 }
 
 enum mgc_kind
-control_kind(const char *code)
+control_kind(const char *code, const struct mgc_receipt *receipt)
 {
-	return *code == '\0' ? MGC_OK : kind_of(decode_code(code));
+	return *code == '\0' ? MGC_OK : kind_of(nearest_code(code, receipt->status));
 }
 
 /* An error's server_state and cancellation_reason are free, so its code and status decide. */
@@ -164,7 +185,7 @@ static bool
 decode_envelope(const json_t *body, const char *code_name, struct mg_envelope *e)
 {
 	struct mg_status *status = &e->status;
-	enum mg_code code = decode_code(code_name);
+	enum mg_code code = nearest_code(code_name, text_at(body, "status"));
 
 	status->receipt = decode_receipt(body);
 	if (e->body == MG_BODY_OUTCOME) {
@@ -174,6 +195,8 @@ decode_envelope(const json_t *body, const char *code_name, struct mg_envelope *e
 	} else {
 		status->state = word_at(body, "server_state", mg_state_names, MG_NSTATES);
 		status->reason = word_at(body, "cancellation_reason", mg_reason_names, MG_NREASONS);
+		if (is_newer_reason(json_object_get(body, "cancellation_reason")))
+			status->reason = MG_REASON_REQUEST;
 	}
 	if (e->body == MG_BODY_CANCEL) {
 		e->cancel = word_at(body, "cancel_outcome", mg_cancel_names, MG_NCANCELS);
@@ -203,7 +226,6 @@ describe_receipt(const struct mg_status *status, struct mgc_receipt *out)
 		out->last_commit_statement_index = receipt->last_commit_index;
 	}
 	out->terminal = mg_status_terminal(status) && status->code != MG_QUERY_NOT_FOUND;
-	out->retryable = mg_codes[status->code].retryable;
 	TEXT_SET(out->status, mg_status_name(status));
 }
 
@@ -226,27 +248,35 @@ describe(const json_t *body, const char *code_name, struct report *report)
 	TEXT_SET(receipt->cancellation_reason, text_at(body, "cancellation_reason"));
 	if (e->status.code == MG_OK || e->body == MG_BODY_CANCEL)
 		return;
+	receipt->retryable = json_is_true(json_object_get(body, "retryable"));
 	if (e->body == MG_BODY_ERROR)
 		outcome_fail(outcome, kind_of(e->status.code), code_name, "%s",
 		    text_at(json_object_get(body, "error"), "message"));
 	else
-		outcome_fail(outcome, control_kind(code_name), code_name, "the query ended with %s",
+		outcome_fail(outcome, kind_of(e->status.code), code_name, "the query ended with %s",
 		    code_name);
 }
 
-/* A code that is newer than this library must behave as QUERY_FAILED does. So does a status that
- * ended uncommitted and names none. */
+/* A code that is newer than this library has a category and a retry rule of its own. A status that
+ * ended uncommitted need name no code. */
 static void
 allow_code(const json_t *body, json_t *expected, const struct mg_envelope *e)
 {
 	const char *key = error_key(e->body);
-	json_t *error = json_object_get(body, key);
+	json_t *error = json_object_get(body, key), *ours = json_object_get(expected, key);
+	json_t *retryable = json_object_get(body, "retryable");
 
-	if (e->body == MG_BODY_STATUS && json_is_null(error) && !mg_status_committed(&e->status))
+	if (e->body == MG_BODY_STATUS && json_is_null(error) && !mg_status_committed(&e->status)) {
 		json_object_set(expected, key, error);
-	else if (e->status.code == MG_QUERY_FAILED && is_code(text_at(error, "code")))
-		json_object_set(
-		    json_object_get(expected, key), "code", json_object_get(error, "code"));
+	} else if (json_is_object(ours) && is_newer_code(text_at(error, "code"))) {
+		json_object_del(ours, "code");
+		json_object_del(ours, "category");
+		if (!json_is_boolean(retryable) || mg_status_unknown(&e->status))
+			return;
+		json_object_set(expected, "retryable", retryable);
+		if (e->body == MG_BODY_ERROR)
+			json_object_set(ours, "retryable", retryable);
+	}
 }
 
 bool
@@ -266,7 +296,7 @@ control_decode(const json_t *body, enum mg_body kind, const char *query_id, stru
 	    !decode_envelope(body, code_name, e) || (expected = mg_envelope_build(e)) == NULL)
 		return false;
 	allow_code(body, expected, e);
-	valid = optional_allow(body, expected, e) && json_equal(body, expected);
+	valid = optional_allow(body, expected, e) && covers(body, expected);
 	json_decref(expected);
 	if (valid)
 		describe(body, code_name, report);
@@ -297,12 +327,9 @@ control_read(
 }
 
 static bool
-take_capability(json_t *body, const json_t *known, const char *name)
+has_capability(const json_t *body, const json_t *known, const char *name)
 {
-	bool same = json_equal(json_object_get(body, name), json_object_get(known, name));
-
-	json_object_del(body, name);
-	return same;
+	return covers(json_object_get(body, name), json_object_get(known, name));
 }
 
 bool
@@ -315,10 +342,9 @@ control_capabilities(const struct mg_buffer *text, struct mgc_features *features
 	if (json_is_false(json_object_get(cancellation, "stream_disconnect_cancels")))
 		json_object_set_new(cancellation, "stream_disconnect_cancels", json_true());
 	if (valid) {
-		features->cancellation = take_capability(body, known, "sql_cancellation");
-		features->idempotency = take_capability(body, known, "sql_idempotency");
-		features->pagination = take_capability(body, known, "sql_pagination");
-		valid = json_object_size(body) == 0;
+		features->cancellation = has_capability(body, known, "sql_cancellation");
+		features->idempotency = has_capability(body, known, "sql_idempotency");
+		features->pagination = has_capability(body, known, "sql_pagination");
 	}
 	json_decref(body);
 	json_decref(known);

@@ -1,6 +1,6 @@
 /* tools/libmg/reply/control.h: reading the bodies that describe a query.
  * A body is valid if decoding it and building it again, from the server's own table of keys, gives
- * the same document. Only what the protocol leaves free is set aside first.
+ * the same values. What the protocol leaves free is set aside first, and other keys are ignored.
  * Invariant: nothing of an invalid body reaches an outcome. */
 #pragma once
 #include "protocol/api/envelope.h"
@@ -9,7 +9,7 @@
 
 /* What a valid body said. */
 struct report {
-	struct mg_envelope envelope; /* a code that is not known here stands as MG_QUERY_FAILED */
+	struct mg_envelope envelope; /* a code that is not known here stands as the nearest one */
 	struct mgc_outcome outcome; /* the query's: how it failed, or MGC_OK */
 };
 
@@ -21,7 +21,7 @@ bool control_decode(const json_t *, enum mg_body, const char *query_id, struct r
 bool control_read(const struct mg_buffer *, enum mg_body, const char *query_id, struct report *);
 
 /* The kind of a query that ended with this code, which is empty after success. */
-enum mgc_kind control_kind(const char *code);
+enum mgc_kind control_kind(const char *code, const struct mgc_receipt *);
 
 /* Whether the body is valid. A capability of another version counts as absent. */
 bool control_capabilities(const struct mg_buffer *, struct mgc_features *);

@@ -2,8 +2,9 @@
 
 #include "protocol/api/json.h"
 #include "protocol/count.h"
+#include "protocol/text/text.h"
+#include "tools/libmg/mg.h"
 
-#define MAX_SESSION_ID 256
 #define IS_ONE_OF(value, names) (word_find(value, names, MG_COUNT(names)) < MG_COUNT(names))
 
 /* A key whose value the table of keys does not fix. The list ends with a NULL key. */
@@ -31,29 +32,25 @@ is_counter(const json_t *value)
 	    json_integer_value(value) <= MG_JSON_MAX_SAFE;
 }
 
-static bool
-is_positive(const json_t *value)
+bool
+covers(const json_t *body, const json_t *expected)
 {
-	return is_counter(value) && json_integer_value(value) > 0;
-}
+	const char *key;
+	json_t *value;
 
-static bool
-is_string(const json_t *value)
-{
-	return json_is_string(value);
+	if (!json_is_object(body) || !json_is_object(expected))
+		return json_equal(body, expected);
+	json_object_foreach((json_t *)expected, key, value)
+		if (!covers(json_object_get(body, key), value))
+			return false;
+	return true;
 }
 
 static bool
 is_message(const json_t *value)
 {
 	return json_is_string(value) &&
-	    strspn(json_string_value(value), " \t\r\n") < json_string_length(value);
-}
-
-static bool
-is_session_id(const json_t *value)
-{
-	return json_is_string(value) && json_string_length(value) <= MAX_SESSION_ID;
+	    !mg_text_blank(json_string_value(value), json_string_length(value));
 }
 
 static bool
@@ -65,21 +62,22 @@ is_state(const json_t *value)
 static bool
 is_reason(const json_t *value)
 {
-	return IS_ONE_OF(value, mg_reason_names);
+	size_t length = json_string_length(value);
+
+	return length > 0 && length < MGC_WORD_SIZE &&
+	    strspn(json_string_value(value), "abcdefghijklmnopqrstuvwxyz_") == length;
+}
+
+bool
+is_newer_reason(const json_t *value)
+{
+	return is_reason(value) && !IS_ONE_OF(value, mg_reason_names);
 }
 
 static bool
 is_cancel_outcome(const json_t *value)
 {
 	return IS_ONE_OF(value, mg_cancel_names);
-}
-
-static bool
-is_fence_outcome(const json_t *value)
-{
-	static const char *const names[] = { "not_reached", "cancel_won", "commit_won" };
-
-	return IS_ONE_OF(value, names);
 }
 
 static bool
@@ -103,47 +101,13 @@ adopt(const json_t *body, json_t *expected, const struct liberty *liberty)
 	}
 }
 
-static bool
-is_trace(const json_t *value)
-{
-	static const struct liberty keys[] = {
-		{ "queue_duration_us", is_counter, false },
-		{ "planning_duration_us", is_counter, false },
-		{ "execution_duration_us", is_counter, false },
-		{ "serialization_duration_us", is_counter, false },
-		{ "cancel_requested_phase", is_state, true },
-		{ "cancel_observed_phase", is_state, true },
-		{ "commit_fence_outcome", is_fence_outcome, false },
-		{ 0 },
-	};
-	json_t *expected = json_object();
-	bool valid;
-
-	adopt(value, expected, keys);
-	valid = json_equal(value, expected);
-	json_decref(expected);
-	return valid;
-}
-
 static const struct liberty of_outcome[] = { { "serialization", is_serialization, false }, { 0 } };
 static const struct liberty of_message[] = { { "message", is_message, false }, { 0 } };
-static const struct liberty of_limits[] = {
-	{ "max_rows", is_positive, false },
-	{ "max_bytes", is_positive, false },
-	{ 0 },
-};
+static const struct liberty of_reason[] = { { "cancellation_reason", is_reason, false }, { 0 } };
 static const struct liberty of_error[] = {
 	{ "cancel_outcome", is_cancel_outcome, true },
 	{ "cancellation_reason", is_reason, true },
 	{ "server_state", is_state, true },
-	{ 0 },
-};
-static const struct liberty of_status[] = {
-	{ "operation", is_string, false },
-	{ "started_ms_ago", is_counter, false },
-	{ "deadline_ms_remaining", is_counter, true },
-	{ "session_id", is_session_id, true },
-	{ "trace", is_trace, false },
 	{ 0 },
 };
 
@@ -154,18 +118,8 @@ allow_error(const json_t *body, json_t *expected, const struct mg_envelope *e)
 
 	if (!is_message(json_object_get(error, "message")))
 		return false;
-	if (e->status.code == MG_QUERY_NOT_FOUND)
-		return true;
-	adopt(body, expected, of_error);
-	adopt(body, expected, of_limits);
-	adopt(error, json_object_get(expected, "error"), of_limits);
-	for (const struct liberty *limit = of_limits; limit->key != NULL; limit++) {
-		const json_t *outer = json_object_get(body, limit->key);
-		const json_t *inner = json_object_get(error, limit->key);
-
-		if (outer != NULL && inner != NULL && !json_equal(outer, inner))
-			return false;
-	}
+	if (e->status.code != MG_QUERY_NOT_FOUND)
+		adopt(body, expected, of_error);
 	return true;
 }
 
@@ -203,9 +157,9 @@ optional_allow(const json_t *body, json_t *expected, const struct mg_envelope *e
 		adopt(json_object_get(body, "outcome"), json_object_get(expected, "outcome"),
 		    of_outcome);
 	adopt(json_object_get(body, "error"), json_object_get(expected, "error"), of_message);
-	if (e->body == MG_BODY_STATUS)
-		adopt(body, expected, of_status);
-	else if (e->body == MG_BODY_CANCEL)
+	if (is_newer_reason(json_object_get(body, "cancellation_reason")))
+		adopt(body, expected, of_reason);
+	if (e->body == MG_BODY_CANCEL)
 		allow_cancel(body, expected);
 	return e->body != MG_BODY_ERROR || allow_error(body, expected, e);
 }

@@ -10,3 +10,7 @@ bool optional_allow(const json_t *body, json_t *expected, const struct mg_envelo
 size_t word_find(const json_t *, const char *const *names, size_t count);
 /* An integer from 0 to 2^53 - 1. */
 bool is_counter(const json_t *);
+/* A well-formed reason for a cancel that this library does not know. */
+bool is_newer_reason(const json_t *);
+/* Whether the body has all that is expected. At any depth, it may have more keys. */
+bool covers(const json_t *body, const json_t *expected);

@@ -66,21 +66,30 @@ read_column(struct rows *rows, struct scan *scan, struct draft *draft)
 {
 	struct mgc_column column = { 0 };
 	bool has_type = false;
+	struct mgc_value value;
+	const char *key;
+	size_t count;
 
-	for (int i = 0; i < 2; i++) {
-		struct mgc_value value;
-		const char *key;
-
-		if (!scan_take(scan, i == 0 ? '{' : ',') || !scan_key(scan, &key) ||
-		    !scan_value(scan, &value))
+	if (!scan_take(scan, '{'))
+		return false;
+	do {
+		if (!scan_key(scan, &key))
 			return false;
-		if (strcmp(key, "name") == 0 && value.type == MGC_TEXT) {
+		if (strcmp(key, "name") == 0) {
+			if (column.name != NULL || !scan_value(scan, &value) ||
+			    value.type != MGC_TEXT)
+				return false;
 			column.name = value.bytes;
 		} else if (strcmp(key, "type") == 0) {
-			has_type = value.type == MGC_TEXT || value.type == MGC_NULL;
+			if (has_type || !scan_value(scan, &value) ||
+			    (value.type != MGC_TEXT && value.type != MGC_NULL))
+				return false;
+			has_type = true;
 			column.type = value.type == MGC_TEXT ? value.bytes : NULL;
+		} else if (!scan_skip(scan, &count)) {
+			return false;
 		}
-	}
+	} while (scan_take(scan, ','));
 	draft->table.column_count++;
 	return column.name != NULL && has_type && scan_take(scan, '}') &&
 	    mg_buffer_add(&rows->columns, &column, sizeof column);
@@ -143,7 +152,11 @@ find_member(const char *key)
 static bool
 read_member(struct rows *rows, struct scan *scan, struct draft *draft, size_t member)
 {
-	if (member == MEMBER_COUNT || (draft->seen & 1U << member) != 0)
+	size_t count;
+
+	if (member == MEMBER_COUNT)
+		return scan_skip(scan, &count);
+	if ((draft->seen & 1U << member) != 0)
 		return false;
 	draft->seen |= 1U << member;
 	return members[member].read(rows, scan, draft);

@@ -42,8 +42,8 @@ suggest(napi_env env, napi_callback_info info)
 	return out;
 }
 
-static const struct export own_exports[] = { { "newId", new_id }, { "suggest", suggest }, { "release", box_give_up },
-	{ "setMakers", environment_set_makers }, { 0 } };
+static const struct export own_exports[] = { { "newId", new_id }, { "suggest", suggest },
+	{ "release", box_give_up }, { "setMakers", environment_set_makers }, { 0 } };
 
 NAPI_MODULE_INIT()
 {

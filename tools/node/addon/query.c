@@ -128,9 +128,9 @@ run_value(napi_env env, struct job *job)
 static napi_value
 query_run(napi_env env, napi_callback_info info)
 {
-	static const struct job_kind kind = { .work = run_work,
-		.value = run_value,
-		.silent = true };
+	static const struct job_kind kind = {
+		.work = run_work, .value = run_value, .silent = true
+	};
 
 	return job_run(env, info, &kind);
 }
