@@ -19,6 +19,7 @@ from .errors import (
     TransportError,
     UsageError,
 )
+from .forms import Params, Value
 from .lib import native as _native
 from .migrations import (
     MigrateOptions,
@@ -32,7 +33,6 @@ from .migrations import (
 from .options import Control, OpenOptions, PageOptions, SqlOptions
 from .query import Query, Stream
 from .results import Body, Capabilities, JsonPage, Page, Receipt, Reply, Result, Status, Table
-from .statements import Params, Value
 
 __version__ = _native.VERSION
 __all__ = [

@@ -11,11 +11,11 @@ from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import IO, Self, Unpack
 
 from .errors import Error
+from .forms import Params, Request, awaited, blocking, started
 from .lib import native
 from .migration_run import Run
 from .migrations import MigrateOptions, Progress, Report, Source
 from .options import CallOptions, Control, OpenOptions, Path, checked
-from .query import Query
 from .results import (
     Body,
     Capabilities,
@@ -28,7 +28,7 @@ from .results import (
     as_result,
     as_status,
 )
-from .statements import Params, Request, Statements
+from .statements import Statements
 
 _blocks = itertools.count()
 
@@ -165,11 +165,11 @@ class Database(_Handle):
             *native.call(self._handle, method, path, body, timeout, transfer, fd, progress)
         )
 
-    def post(self, path: str, json: object = None, **options: Unpack[Control]) -> Body:
+    @blocking
+    def post(self, path: str, json: object = None, **options: Unpack[Control]) -> Request[Body]:
         """A JSON object to a route that registers a query, with an id and a receipt."""
         body = None if json is None else jsonlib.dumps(json)
-        given: dict[str, object] = {**checked(options, Control, "json"), "name": path}
-        return self._run(as_body, native.POST, native.JSON, body, None, given)
+        return as_body, native.POST, native.JSON, body, None, _named(path, options)
 
 
 class RemoteDatabase(Database):
@@ -196,12 +196,12 @@ class Session(_Handle):
         """As of the last reply."""
         return native.describe(self._handle)["transaction"]
 
-    def _step(self, action: int, block: str | None = None) -> Receipt:
+    @blocking
+    def _step(self, action: int, block: str | None = None) -> Request[Receipt]:
         """Begins or ends the block of that name, or else the whole transaction."""
-        return self._run(as_receipt, *_request(action, block, {}))
+        return as_receipt, action, native.ROWS, None, None, {"name": block}
 
-    async def _step_async(self, action: int, block: str) -> Receipt:
-        return await self._start(as_receipt, *_request(action, block, {}))
+    _step_async = awaited(_step)
 
     @contextmanager
     def transaction(self) -> Iterator[Self]:
@@ -228,40 +228,38 @@ class Session(_Handle):
                 await self._step_async(native.ROLLBACK, block)
             raise
 
+    @blocking
     def prepare(
         self, name: str, sql: str, param_types: Sequence[str] = (), **options: Unpack[Control]
-    ) -> None:
-        self._run(as_receipt, *_request(native.PREPARE, name, options, sql, arguments=param_types))
+    ) -> Request[None]:
+        given = dict(_named(name, options), arguments=param_types)
+        return lambda _: None, native.PREPARE, native.ROWS, sql, None, given
 
-    def execute(self, name: str, params: Params = None, **options: Unpack[Control]) -> Result:
+    @blocking
+    def execute(
+        self, name: str, params: Params = None, **options: Unpack[Control]
+    ) -> Request[Result]:
         """Runs a prepared statement."""
-        return self._run(as_result, *_execution(native.ROWS, name, params, options))
+        return as_result, native.EXECUTE, native.ROWS, None, params, _named(name, options)
 
-    def start_execute(
+    start_execute, execute_async = started(execute), awaited(execute)
+
+    @blocking
+    def execute_arrow(
         self, name: str, params: Params = None, **options: Unpack[Control]
-    ) -> Query[Result]:
-        return self._start(as_result, *_execution(native.ROWS, name, params, options))
+    ) -> Request[Body]:
+        return as_body, native.EXECUTE, native.ARROW, None, params, _named(name, options)
 
-    async def execute_async(
+    @blocking
+    def execute_json(
         self, name: str, params: Params = None, **options: Unpack[Control]
-    ) -> Result:
-        return await self.start_execute(name, params, **options)
+    ) -> Request[Body]:
+        return as_body, native.EXECUTE, native.JSON, None, params, _named(name, options)
 
-    def execute_arrow(self, name: str, params: Params = None, **options: Unpack[Control]) -> Body:
-        return self._run(as_body, *_execution(native.ARROW, name, params, options))
-
-    def execute_json(self, name: str, params: Params = None, **options: Unpack[Control]) -> Body:
-        return self._run(as_body, *_execution(native.JSON, name, params, options))
-
-    def deallocate(self, name: str, **options: Unpack[Control]) -> None:
-        self._run(as_receipt, *_request(native.DEALLOCATE, name, options))
+    @blocking
+    def deallocate(self, name: str, **options: Unpack[Control]) -> Request[None]:
+        return lambda _: None, native.DEALLOCATE, native.ROWS, None, None, _named(name, options)
 
 
-def _request(
-    action: int, name: str | None, options: Control, sql: str | None = None, **own: object
-) -> Request:
-    return action, native.ROWS, sql, None, {**checked(options, Control), "name": name, **own}
-
-
-def _execution(form: int, name: str, params: Params, options: Control) -> Request:
-    return native.EXECUTE, form, None, params, {**checked(options, Control), "name": name}
+def _named(name: str, options: Control) -> dict[str, object]:
+    return dict(checked(options, Control), name=name)

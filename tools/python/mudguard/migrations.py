@@ -10,7 +10,7 @@ from typing import Any, TypedDict, Unpack
 
 from .lib import native
 from .options import checked
-from .statements import Params, Statements
+from .statements import Statements
 
 
 class MigrationContext(Statements):
@@ -19,19 +19,6 @@ class MigrationContext(Statements):
     def __init__(self, session: native.Handle, tenant: str | None, timeout_ms: int) -> None:
         super().__init__(session)
         self.tenant, self._timeout_ms = tenant, timeout_ms
-
-    def _new(
-        self,
-        blocking: bool,
-        action: int,
-        form: int,
-        sql: str | None,
-        params: Params,
-        options: Mapping[str, object],
-    ) -> native.Query:
-        if options.get("timeout_ms") is None:
-            options = {**options, "timeout_ms": self._timeout_ms}
-        return super()._new(blocking, action, form, sql, params, options)
 
 
 @dataclass(frozen=True)
