@@ -1,5 +1,6 @@
 /* worker/ops.c: what a worker can be asked to do. A new op is one new row. */
 #include "worker/db/connection.h"
+#include "worker/db/upgrade.h"
 #include "worker/migrate/migrate.h"
 #include "worker/run/reconcile.h"
 #include "worker/run/script.h"
@@ -28,5 +29,8 @@ ops_run(struct worker *worker)
 
 	if (op >= sizeof ops / sizeof *ops || ops[op] == NULL)
 		return mg_fail(&worker->error, MG_QUERY_FAILED, "this worker has no op %zu", op);
+	/* The others show no caller the schema, and a backup or check must not need to write. */
+	if ((op == MG_OP_SQL || op == MG_OP_PREPARE || op == MG_OP_MIGRATE) && !upgrade_run(worker))
+		return false;
 	return ops[op](worker);
 }

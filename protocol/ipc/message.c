@@ -14,6 +14,7 @@ clean_report(struct mg_report *report)
 {
 	mg_flag_clean(&report->wrote);
 	mg_flag_clean(&report->schema_changed);
+	mg_flag_clean(&report->needs_strings);
 }
 
 void

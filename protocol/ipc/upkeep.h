@@ -7,9 +7,10 @@
  *   BACKUP   a file: the database as of one moment
  *   CHECK    a JSON object
  *   VACUUM   a JSON object
- *   ADMIT    checks an uploaded file and makes it a tenant's: a struct mg_upkeep_facts
- *   RETIRE   folds the WAL into a database that is about to be replaced: the same; all zero if it
- *            cannot be read
+ *   ADMIT    checks an uploaded file and makes it a tenant's: a struct mg_upkeep_facts, then a
+ *            JSON array of warnings
+ *   RETIRE   folds the WAL into a database that is about to be replaced: that struct alone;
+ *            all zero if it cannot be read
  *   ADVANCE  raises an admitted file's last epoch: the same */
 #define MG_UPKEEP_ACTIONS(X) \
 	X(MG_UPKEEP_BACKUP, "BACKUP") \
@@ -31,10 +32,12 @@ struct mg_upkeep {
 	bool refuse_foreign_keys; /* ADMIT: nobody has said whether they were enforced */
 	bool refuse_empty; /* ADMIT: to SQLite a file of no bytes is a database, but it is no backup
 	                    */
+	bool new_tenant; /* ADMIT: no setting of the tenant that the file is from comes with it */
 	uint64_t epoch; /* ADVANCE */
 };
 
 struct mg_upkeep_facts {
 	uint64_t last_epoch; /* 0 if Mudguard never wrote to it */
-	int64_t size;
+	int64_t size; /* as max_db_size counts it */
+	bool needs_strings; /* see struct mg_report */
 };

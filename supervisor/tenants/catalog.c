@@ -102,12 +102,12 @@ check_version(void *arg, sqlite3_stmt *row, struct mg_error *error)
 {
 	int version = sqlite3_column_int(row, 1);
 
-	*(bool *)arg = sqlite3_column_int(row, 0) == APPLICATION_ID && version > CATALOG_VERSION;
+	*(int *)arg = sqlite3_column_int(row, 0) == APPLICATION_ID ? version : 0;
 	if (sqlite3_column_int(row, 0) != APPLICATION_ID || version < 1)
 		return mg_fail(error, MG_QUERY_FAILED, CATALOG_FILE " is not a Mudguard catalog");
 	if (version > CATALOG_VERSION)
 		return mg_fail(error, MG_QUERY_FAILED,
-		    CATALOG_FILE " has version %d, and this mgd knows only version %d:"
+		    CATALOG_FILE " has version %d, and this mgd reads up to %d:"
 				 " run a newer Mudguard on this data directory",
 		    version, CATALOG_VERSION);
 	return true;
@@ -116,21 +116,25 @@ check_version(void *arg, sqlite3_stmt *row, struct mg_error *error)
 static bool
 open_file(struct catalog *catalog, struct mg_error *error)
 {
-	bool killed = has_bytes(CATALOG_FILE "-wal"), newer = false;
+	bool killed = has_bytes(CATALOG_FILE "-wal");
 	struct mg_error cause;
+	int version = 0;
 
 	if (!connect_to(CATALOG_FILE, &catalog->db, error))
 		return false;
-	if (!catalog_each(catalog->db, check_version, &newer, &cause,
+	if (!catalog_each(catalog->db, check_version, &version, &cause,
 		"SELECT * FROM pragma_application_id, pragma_user_version"))
 		return mg_fail(error, cause.code, "%s%s", cause.message,
-		    newer ? ""
-			  : "; put back a copy of it, or move it away to have the tenants found"
-			    " from their folders, without their credentials");
+		    version > CATALOG_VERSION
+			? ""
+			: "; put back a copy of it, or move it away to have the tenants found"
+			  " from their folders, without their credentials");
 	/* A killed mgd may have left a commit that shows but is not synced; a checkpoint syncs it.
 	 */
 	return catalog_exec(catalog->db, error, "PRAGMA synchronous = FULL; %s",
-	    killed ? "PRAGMA wal_checkpoint" : "");
+		   killed ? "PRAGMA wal_checkpoint" : "") &&
+	    (version == CATALOG_VERSION ||
+		catalog_exec(catalog->db, error, "PRAGMA user_version = %d", CATALOG_VERSION));
 }
 
 static bool

@@ -49,7 +49,7 @@ check_ledger() {
 	echo "CREATE TABLE orders(id INTEGER PRIMARY KEY, item TEXT);" >"$WORK/migrations/1_orders.sql"
 	echo "ALTER TABLE orders ADD cents;" >"$WORK/migrations/2_cents.sql"
 	mgctl migrate up "$DATA" "$WORK/migrations" --tenant acme
-	assert_equal "$(file_sql "SELECT group_concat(version) FROM _mg_migrations" acme)" 1,2
+	assert_equal "$(file_sql "SELECT group_concat(version) FROM sqlite_mg_migrations" acme)" 1,2
 }
 
 @test "a data directory of each released version opens whole, and takes writes" {

@@ -68,7 +68,7 @@ rebuild_parent() {
 	sed -i 's/ y / x /' "$DIR/1_a.sql"
 	migrate 0 up
 	assert_tables a
-	query_status "$(file_sql 'SELECT query_id FROM _mg_migrations')"
+	query_status "$(file_sql 'SELECT query_id FROM sqlite_mg_migrations')"
 	assert_json '[.status, .committed_statements]' '["committed",1]'
 }
 
@@ -120,7 +120,7 @@ rebuild_parent() {
 
 @test "a file is tenant SQL: it cannot reach the ledger or another file" {
 	put 1_a.sql 'CREATE TABLE a(x);'
-	for text in 'DELETE FROM _mg_migrations;' "ATTACH '$BATS_TEST_TMPDIR/other' AS other;"; do
+	for text in 'DELETE FROM sqlite_mg_migrations;' "ATTACH '$BATS_TEST_TMPDIR/other' AS other;"; do
 		put 2_b.sql "$text"
 		migrate 1 up
 		assert_report '.failures[].code' NOT_AUTHORIZED
@@ -221,7 +221,7 @@ rebuild_parent() {
 	put 1_a.sql 'CREATE TABLE a(x);'
 	migrate 0 up
 	stop_mgd
-	sqlite3 "$DATA/tenants/default/db.sqlite" 'UPDATE _mg_migrations SET format = 2'
+	sqlite3 "$DATA/tenants/default/db.sqlite" 'UPDATE sqlite_mg_migrations SET format = 2'
 	migrate 1 up
 	assert_report '.failures[].message' 'its migration ledger has format 2, which needs a newer Mudguard'
 }

@@ -67,12 +67,12 @@ assert_db() {
 # assert_ledger VERSIONS [TENANT]
 assert_ledger() {
 	assert_db "SELECT coalesce(version, name) || iif(kind = 'applied', '', ':' || kind)
-		FROM _mg_migrations" "$@"
+		FROM sqlite_mg_migrations" "$@"
 }
 
 # assert_tables NAMES [TENANT]
 assert_tables() {
-	assert_db "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT GLOB '_mg_*'
+	assert_db "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT GLOB 'sqlite_mg_*'
 		AND name NOT GLOB 'sqlite_*' ORDER BY name" "$@"
 }
 

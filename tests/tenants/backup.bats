@@ -126,7 +126,7 @@ damage() {
 @test "epochs keep growing after a restore, even if they were ahead of the clock" {
 	tenant backup acme copy
 	cp copy ahead
-	sqlite3 ahead "UPDATE _mg_state SET state =
+	sqlite3 ahead "UPDATE sqlite_mg_state SET state =
 		CAST(substr(state, 1, 8) || x'0000000000001000' || substr(state, 17) AS BLOB)"
 	tenant restore acme ahead --yes
 	in_tenant acme must "DELETE FROM orders"
@@ -167,7 +167,7 @@ damage() {
 	tenant create loose foreign_keys=off
 	in_tenant loose must "CREATE TABLE a(id INTEGER PRIMARY KEY); CREATE TABLE b(a REFERENCES a);
 		INSERT INTO b VALUES (7)"
-	assert_equal "$(tenant check loose --json | jq -c .)" '{"ok":true,"problems":[],"foreign_key_violations":1}'
+	assert_equal "$(tenant check loose --json | jq -c .)" '{"ok":true,"problems":[],"warnings":[],"foreign_key_violations":1}'
 	tenant set loose foreign_keys=on
 	run -1 tenant check loose
 	assert_contains "$output" "row 1 of b has no parent in a"

@@ -138,15 +138,16 @@ crashed() {
 @test "a file cannot bring its own hooks into the bookkeeping" {
 	must "CREATE TABLE t(x)"
 	tenant backup default own.db
-	for sql in "CREATE TRIGGER t1 AFTER UPDATE ON _mg_state BEGIN DELETE FROM t; END" \
-		"CREATE INDEX i ON _mg_state(state)" "CREATE VIEW _MG_keys AS SELECT 1" \
-		"CREATE TABLE c(x REFERENCES '_mg_state')" "CREATE VIRTUAL TABLE _mg_keys USING fts5(x)"; do
+	for sql in "CREATE TABLE _mg_keys(x); CREATE TRIGGER t1 UPDATE ON _mg_keys BEGIN DELETE FROM t; END" \
+		"CREATE TABLE _mg_keys(x); CREATE INDEX i ON _mg_keys(x)" "CREATE VIEW _MG_keys AS SELECT 1" \
+		"CREATE VIEW SQLITE_MG_keys AS SELECT 1" "CREATE TABLE c(x REFERENCES 'sqlite_mg_state')" \
+		"CREATE VIRTUAL TABLE sqlite_mg_keys USING fts5(x)"; do
 		cp own.db a.db
-		sqlite3 a.db "$sql"
+		sqlite3 a.db "PRAGMA writable_schema = ON; $sql"
 		refuses a.db "starts with _mg_" foreign_keys=on
 	done
-	sqlite3 own.db "UPDATE _mg_state SET state = x'00'"
-	refuses own.db _mg_state
+	sqlite3 own.db "UPDATE sqlite_mg_state SET state = x'00'"
+	refuses own.db sqlite_mg_state
 }
 
 @test "an import can be killed, and ends with its client" {

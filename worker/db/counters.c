@@ -34,7 +34,7 @@ bool
 counters_zero(struct worker *worker)
 {
 	if (sqlite3_changes64(worker->db) != 0)
-		sql_exec(worker, "EXPLAIN QUERY PLAN DELETE FROM main._mg_state");
+		sql_exec(worker, "EXPLAIN QUERY PLAN DELETE FROM main.sqlite_mg_state");
 	counters_write(worker, (struct counters){ 0 });
 	return sqlite3_changes64(worker->db) == 0;
 }

@@ -4,6 +4,7 @@
 
 #include "shm/clock.h"
 #include "worker/db/sql.h"
+#include "worker/db/tables.h"
 #include "worker/job.h"
 
 /* A day at a hundred keyed writes a second fits. */
@@ -16,18 +17,18 @@
 /* Keys expire in the order of their ids, unless the clock or idempotency_retention was changed,
  * so pruning needs no index. Each new key drops several old ones, and any backlog drains. */
 static const char create_sql[] =
-    "CREATE TABLE IF NOT EXISTS main._mg_keys(id INTEGER PRIMARY KEY, key BLOB NOT NULL UNIQUE, "
+    "CREATE TABLE main.sqlite_mg_keys(id INTEGER PRIMARY KEY, key BLOB NOT NULL UNIQUE, "
     "expires_at_ms INTEGER NOT NULL, binding BLOB NOT NULL, query_id BLOB NOT NULL, "
     "epoch INTEGER NOT NULL, statement_index INTEGER NOT NULL, result BLOB NOT NULL)";
 static const char find_sql[] =
     "SELECT expires_at_ms, binding, query_id, epoch, statement_index, result "
-    "FROM main._mg_keys WHERE key = ?1 AND expires_at_ms > ?2";
+    "FROM main.sqlite_mg_keys WHERE key = ?1 AND expires_at_ms > ?2";
 static const char prune_sql[] =
-    "DELETE FROM main._mg_keys WHERE expires_at_ms <= ?2 AND id IN ("
-    "SELECT id FROM (SELECT id FROM main._mg_keys ORDER BY id LIMIT 16) "
-    "UNION ALL SELECT id FROM main._mg_keys WHERE key = ?1) RETURNING " ROW_BYTES;
+    "DELETE FROM main.sqlite_mg_keys WHERE expires_at_ms <= ?2 AND id IN ("
+    "SELECT id FROM (SELECT id FROM main.sqlite_mg_keys ORDER BY id LIMIT 16) "
+    "UNION ALL SELECT id FROM main.sqlite_mg_keys WHERE key = ?1) RETURNING " ROW_BYTES;
 static const char insert_sql[] =
-    "INSERT INTO main._mg_keys VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6, ?7) RETURNING " ROW_BYTES;
+    "INSERT INTO main.sqlite_mg_keys VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6, ?7) RETURNING " ROW_BYTES;
 
 enum found_column {
 	FOUND_EXPIRY,
@@ -97,11 +98,11 @@ keys_replay(struct worker *worker, bool *replayed)
 	bool exists, ok;
 
 	*replayed = false;
-	if (!sql_has_table(worker, "_mg_keys", &exists))
+	if (!sql_has_table(worker, "sqlite_mg_keys", &exists))
 		return false;
 	if (!exists)
 		return true;
-	if ((row = prepare_keyed(worker, find_sql, mg_unix_ms())) == NULL)
+	if ((row = prepare_keyed(worker, find_sql, worker->job.expired_ms)) == NULL)
 		return false;
 	found = sql_step(worker, row);
 	*replayed = found == SQL_ROW;
@@ -161,12 +162,13 @@ insert_with_result(struct worker *worker, struct markers *markers, const struct 
 bool
 keys_record(struct worker *worker, struct markers *markers, const struct mg_receipt *receipt)
 {
-	int64_t now = mg_unix_ms();
+	int64_t now = mg_now_ns() / MG_NS_PER_MS + worker->job.unix_offset_ms;
 
 	worker->reply.done.replay = (struct mg_replay){ worker->job.query_id,
 		now + worker->open.idempotency_retention_ms, false };
-	if (!sql_exec(worker, create_sql) ||
-	    !count_rows(worker, prepare_keyed(worker, prune_sql, now), markers, -1))
+	if (!tables_create(worker, "sqlite_mg_keys", create_sql) ||
+	    !count_rows(
+		worker, prepare_keyed(worker, prune_sql, worker->job.expired_ms), markers, -1))
 		return false;
 	/* A refusal rolls back, so after any pruning it would keep the table full for ever. */
 	if (sqlite3_changes64(worker->db) == 0 &&

@@ -1,6 +1,6 @@
-/* worker/db/keys.h: idempotency keys, in the tenant's _mg_keys table. A key is written in the same
- * transaction as its write, so it exists exactly if that write committed. Both functions act on
- * worker->key, inside the transaction of the write. */
+/* worker/db/keys.h: idempotency keys, in the tenant's sqlite_mg_keys table. A key is written in the
+ * same transaction as its write, so it exists exactly if that write committed. Both functions act
+ * on worker->key, inside the transaction of the write. */
 #pragma once
 #include "worker/db/markers.h"
 

@@ -5,9 +5,11 @@
 #include "worker/db/counters.h"
 #include "worker/db/limits.h"
 #include "worker/db/sql.h"
+#include "worker/db/tables.h"
+#include "worker/db/upgrade.h"
 #include "worker/job.h"
 
-#define FORMAT_VERSION 1
+#define FORMAT_VERSION 2
 #define STATE_ROW 1
 
 /* As stored: little-endian, with no padding. */
@@ -15,7 +17,7 @@ struct stored_header {
 	uint32_t version, slots;
 	uint64_t epoch, key_count, key_bytes;
 	struct mg_id nonce;
-	uint8_t unused[16];
+	uint8_t needs_strings, unused[15];
 };
 
 struct stored_marker {
@@ -36,7 +38,7 @@ open_blob(struct worker *worker, bool write, sqlite3_blob **out)
 
 	do
 		result = sqlite3_blob_open(
-		    worker->db, "main", "_mg_state", "state", STATE_ROW, write, out);
+		    worker->db, "main", "sqlite_mg_state", "state", STATE_ROW, write, out);
 	while (result == SQLITE_BUSY && worker->busy && job_pause(worker, attempt++));
 	return result;
 }
@@ -51,8 +53,8 @@ static bool
 fail_damaged(struct worker *worker)
 {
 	return mg_fail(&worker->error, MG_QUERY_FAILED,
-	    "table _mg_state is not as Mudguard wrote it; stop mgd and drop the table, and it will be "
-	    "made again");
+	    "table sqlite_mg_state is not as Mudguard wrote it; stop mgd and delete the table's row, "
+	    "and it will be made again");
 }
 
 static bool
@@ -67,7 +69,7 @@ read_header(struct worker *worker, struct markers *markers)
 		return false;
 	if (le32toh(header.version) > FORMAT_VERSION)
 		return mg_fail(&worker->error, MG_QUERY_FAILED,
-		    "the database's _mg_ tables have format version %u, and this Mudguard reads up to "
+		    "the database's sqlite_mg_ tables have format version %u, and this Mudguard reads up to "
 		    "%d; upgrade it",
 		    le32toh(header.version), FORMAT_VERSION);
 	if (size != MARKERS_BYTES)
@@ -76,23 +78,27 @@ read_header(struct worker *worker, struct markers *markers)
 	markers->key_count = (int64_t)le64toh(header.key_count);
 	markers->key_bytes = (int64_t)le64toh(header.key_bytes);
 	markers->nonce = header.nonce;
+	markers->needs_strings = header.needs_strings != 0;
 	return true;
 }
 
 bool
-markers_check_version(struct worker *worker)
+markers_peek(struct worker *worker, struct markers *out)
 {
-	struct markers markers = { 0 };
-	int result = open_blob(worker, false, &markers.blob);
-	bool ok =
-	    result == SQLITE_ERROR || (check(worker, result) && read_header(worker, &markers));
+	int result;
+	bool ok;
 
-	markers_close(&markers);
+	*out = (struct markers){ 0 };
+	result = open_blob(worker, false, &out->blob);
+	out->missing = result == SQLITE_ERROR;
+	ok = out->missing || (check(worker, result) && read_header(worker, out));
+	markers_close(out);
 	return ok;
 }
 
+/* The table or its row may lack only from what this connection last read. */
 static bool
-create_table(struct worker *worker)
+create_row(struct worker *worker, bool *created)
 {
 	struct counters counters = counters_read(worker);
 	bool exempt = worker->disk.exempt;
@@ -100,14 +106,16 @@ create_table(struct worker *worker)
 	bool ok;
 
 	if (limits_lift(worker) &&
-	    sql_exec(
-		worker, "CREATE TABLE main._mg_state(id INTEGER PRIMARY KEY, state BLOB NOT NULL)"))
-		insert = sql_prepare(worker, "INSERT INTO main._mg_state VALUES (?, zeroblob(?))");
+	    tables_create(worker, "sqlite_mg_state",
+		"CREATE TABLE main.sqlite_mg_state(id INTEGER PRIMARY KEY, state BLOB NOT NULL)"))
+		insert = sql_prepare(
+		    worker, "INSERT OR IGNORE INTO main.sqlite_mg_state VALUES (?, zeroblob(?))");
 	if (insert != NULL) {
 		sqlite3_bind_int(insert, 1, STATE_ROW);
 		sqlite3_bind_int(insert, 2, MARKERS_BYTES);
 	}
 	ok = sql_finish(worker, insert);
+	*created = sqlite3_changes64(worker->db) > 0;
 	counters_write(worker, counters);
 	return ok && (exempt || limits_restore(worker));
 }
@@ -115,22 +123,19 @@ create_table(struct worker *worker)
 bool
 markers_open(struct worker *worker, struct markers *out)
 {
-	bool exists = true;
 	int result;
 
 	*out = (struct markers){ 0 };
 	result = open_blob(worker, true, &out->blob);
-	/* The table may lack only from the schema that this connection last read. */
 	if (result == SQLITE_ERROR) {
-		if (!sql_has_table(worker, "_mg_state", &exists) ||
-		    (!exists && !create_table(worker)))
+		if (!create_row(worker, &out->missing))
 			return false;
 		result = open_blob(worker, true, &out->blob);
 	}
 	if (result == SQLITE_ERROR)
 		return fail_damaged(worker);
 	return check(worker, result) &&
-	    (exists ? read_header(worker, out) : markers_write_header(worker, out));
+	    (out->missing ? markers_write_header(worker, out) : read_header(worker, out));
 }
 
 bool
@@ -141,7 +146,8 @@ markers_write_header(struct worker *worker, const struct markers *markers)
 		.epoch = htole64(markers->epoch),
 		.key_count = htole64((uint64_t)markers->key_count),
 		.key_bytes = htole64((uint64_t)markers->key_bytes),
-		.nonce = markers->nonce };
+		.nonce = markers->nonce,
+		.needs_strings = markers->needs_strings };
 
 	return check(worker, sqlite3_blob_write(markers->blob, &header, sizeof header, 0));
 }
@@ -195,4 +201,10 @@ markers_close(struct markers *markers)
 {
 	sqlite3_blob_close(markers->blob);
 	markers->blob = NULL;
+}
+
+bool
+markers_check_version(struct worker *worker)
+{
+	return upgrade_look(worker);
 }

@@ -1,4 +1,4 @@
-/* worker/db/markers.h: the one row of _mg_state, whose blob is a header and MG_MARKER_SLOTS
+/* worker/db/markers.h: the one row of sqlite_mg_state, whose blob is a header and MG_MARKER_SLOTS
  * markers. docs/formats.md gives the bytes. The blob never changes size and is written in
  * place, so a marker needs no new page and leaves changes() alone. */
 #pragma once
@@ -9,11 +9,15 @@
 struct markers {
 	sqlite3_blob *blob;
 	uint64_t epoch; /* of the last commit */
-	int64_t key_count, key_bytes; /* of _mg_keys */
+	int64_t key_count, key_bytes; /* of sqlite_mg_keys */
 	struct mg_id nonce; /* changed by reconciliation */
+	bool needs_strings; /* see worker/db/upgrade.h */
+	bool missing; /* the database had no such row */
 };
 
-/* Fails if a newer Mudguard has written the database. */
+/* Reads the header, if there is one. Fails if a newer Mudguard has written the database. */
+bool markers_peek(struct worker *, struct markers *out);
+/* What connection_open() calls. */
 bool markers_check_version(struct worker *);
 /* Inside a transaction, holding the turn: takes SQLite's write lock, makes the table if it lacks,
  * and reads the header. Close it before any other statement that ends or nests a transaction. */

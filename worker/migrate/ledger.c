@@ -7,13 +7,14 @@
 #include "shm/clock.h"
 #include "worker/db/limits.h"
 #include "worker/db/sql.h"
+#include "worker/db/tables.h"
 #include "worker/job.h"
 #include "worker/run/transaction.h"
 
 #define FORMAT 1
 
 #define CREATE_TABLE \
-	"CREATE TABLE main._mg_migrations(id INTEGER PRIMARY KEY, format INTEGER, kind TEXT, " \
+	"CREATE TABLE main.sqlite_mg_migrations(id INTEGER PRIMARY KEY, format INTEGER, kind TEXT, " \
 	"version TEXT, name TEXT, checksum TEXT, statements INTEGER, time_ms INTEGER, " \
 	"duration_ms INTEGER, query_id TEXT, state TEXT, orphans BLOB)"
 
@@ -35,7 +36,7 @@ static bool
 read_end(struct worker *worker, struct ledger *ledger)
 {
 	sqlite3_stmt *last = sql_prepare(worker,
-	    "SELECT format, state, kind, id FROM main._mg_migrations ORDER BY id DESC LIMIT 1");
+	    "SELECT format, state, kind, id FROM main.sqlite_mg_migrations ORDER BY id DESC LIMIT 1");
 	enum sql_step step = last != NULL ? sql_step(worker, last) : SQL_FAILED;
 	bool ok = step != SQL_FAILED;
 	struct mg_id state;
@@ -68,10 +69,10 @@ ledger_open(struct worker *worker, struct ledger *ledger)
 
 	/* A ledger is never dropped, so the schema as last read can show that it exists. Otherwise
 	 * one statement finds both facts, in one snapshot. */
-	if (sqlite3_table_column_metadata(worker->db, "main", "_mg_migrations", NULL, NULL, NULL,
-		NULL, NULL, NULL) != SQLITE_OK &&
+	if (sqlite3_table_column_metadata(worker->db, "main", "sqlite_mg_migrations", NULL, NULL,
+		NULL, NULL, NULL, NULL) != SQLITE_OK &&
 	    !sql_integer(worker,
-		"SELECT max(" TENANT_OBJECT ") + 2 * max(name = '_mg_migrations') "
+		"SELECT max(" TENANT_OBJECT ") + 2 * max(name = 'sqlite_mg_migrations') "
 		"FROM main.sqlite_master",
 		&found))
 		return false;
@@ -99,7 +100,7 @@ ledger_describe(struct worker *worker, struct ledger *ledger, json_t *answer)
 	if (!ledger->exists)
 		return true;
 	row = sql_prepare(worker,
-	    "SELECT kind, version, name, checksum, statements, state FROM main._mg_migrations "
+	    "SELECT kind, version, name, checksum, statements, state FROM main.sqlite_mg_migrations "
 	    "ORDER BY id");
 	while (row != NULL && (step = sql_step(worker, row)) == SQL_ROW) {
 		set_state(ledger, text_of(row, 5));
@@ -125,8 +126,8 @@ ledger_resume(struct worker *worker, const struct ledger *ledger, const struct l
 
 	if (ledger->partial_id == 0)
 		return true;
-	row = sql_prepare(
-	    worker, "SELECT version IS ?2, name, orphans FROM main._mg_migrations WHERE id = ?1");
+	row = sql_prepare(worker,
+	    "SELECT version IS ?2, name, orphans FROM main.sqlite_mg_migrations WHERE id = ?1");
 	if (row == NULL)
 		return false;
 	sqlite3_bind_int64(row, 1, ledger->partial_id);
@@ -168,7 +169,7 @@ static bool
 write_row(struct worker *worker, struct ledger *ledger, const struct ledger_row *row)
 {
 	sqlite3_stmt *insert = sql_prepare(worker,
-	    "REPLACE INTO main._mg_migrations VALUES (nullif(?, 0), ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
+	    "REPLACE INTO main.sqlite_mg_migrations VALUES (nullif(?, 0), ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
 	struct mg_id_text query_id = mg_id_format(&worker->job.query_id);
 	int n = 0;
 
@@ -197,7 +198,7 @@ ledger_append(struct worker *worker, struct ledger *ledger, const struct ledger_
 	int64_t tenant_rowid = sqlite3_last_insert_rowid(worker->db);
 
 	if (!transaction_write(worker) || !limits_lift(worker) ||
-	    (!ledger->exists && !sql_exec(worker, CREATE_TABLE)) ||
+	    (!ledger->exists && !tables_create(worker, "sqlite_mg_migrations", CREATE_TABLE)) ||
 	    !advance_state(worker, ledger, row) || !write_row(worker, ledger, row))
 		return false;
 	ledger->exists = true;

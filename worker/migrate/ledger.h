@@ -1,4 +1,4 @@
-/* worker/migrate/ledger.h: the table _mg_migrations; docs/formats.md is its description.
+/* worker/migrate/ledger.h: the table sqlite_mg_migrations; docs/formats.md is its description.
  * Invariant: rows are only appended, except that a partial row gives way to the next one. Each
  * holds a hash of itself and of the row before it, so the last row stands for the whole ledger. */
 #pragma once
@@ -32,5 +32,5 @@ bool ledger_append(struct worker *, struct ledger *, const struct ledger_row *);
 
 /* A condition on sqlite_master: the object is the tenant's own. */
 #define TENANT_OBJECT \
-	"name NOT LIKE 'sqlite\\_%' ESCAPE '\\' AND tbl_name NOT LIKE '\\_mg\\_%' ESCAPE '\\' AND " \
+	"name NOT LIKE 'sqlite\\_%' ESCAPE '\\' AND " \
 	"tbl_name NOT LIKE '\\_litestream\\_%' ESCAPE '\\'"

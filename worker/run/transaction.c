@@ -4,6 +4,7 @@
 #include "worker/db/limits.h"
 #include "worker/db/markers.h"
 #include "worker/db/sql.h"
+#include "worker/db/upgrade.h"
 #include "worker/job.h"
 #include "worker/run/savepoints.h"
 
@@ -58,16 +59,11 @@ transaction_write(struct worker *worker)
 bool
 transaction_begin_unrecorded(struct worker *worker)
 {
-	struct markers markers = { 0 };
-	bool ok;
-
 	if (!connection_open(worker) || !limits_tune(worker) || !turn_take(worker, false) ||
 	    !limits_lift(worker) || !sql_exec(worker, "BEGIN IMMEDIATE"))
 		return false;
 	worker->transaction.owner = TRANSACTION_OURS;
-	ok = markers_open(worker, &markers);
-	markers_close(&markers);
-	return ok;
+	return upgrade_convert(worker, false);
 }
 
 void

@@ -26,8 +26,8 @@ bool transaction_commit(struct worker *, bool final);
 /* Rolls back whatever is open, and keeps the turn. It leaves the error alone. */
 void transaction_rollback(struct worker *);
 
-/* A transaction for a change that no receipt speaks of. It takes the turn with no intent, makes
- * the _mg_ tables if they lack, lifts the limits, and never enters the fence. */
+/* A transaction for a change that no receipt speaks of. It takes the turn with no intent, brings
+ * Mudguard's tables up to date, lifts the limits, and never enters the fence. */
 bool transaction_begin_unrecorded(struct worker *);
 bool transaction_commit_unrecorded(struct worker *);
 

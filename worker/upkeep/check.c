@@ -1,78 +1,39 @@
-/* Checking a running tenant's database: its structure, then its foreign keys. */
+/* Checking a running tenant's database: its structure, what its schema needs, then its foreign
+ * keys. */
 #include <stdlib.h>
 
 #include "protocol/api/json.h"
+#include "worker/db/findings.h"
+#include "worker/db/needs.h"
 #include "worker/db/sql.h"
 #include "worker/job.h"
+#include "worker/upkeep/integrity.h"
 #include "worker/upkeep/upkeep.h"
 
-/* Together these keep the report within a message, even if every byte needs an escape. */
-#define MOST_PROBLEMS 20
-#define PROBLEM_SIZE 400
-
-static bool
-add_problem(struct worker *worker, json_t *problems, const char *text, size_t length)
-{
-	char line[PROBLEM_SIZE] = "";
-
-	memcpy(line, text, length < sizeof line ? length : sizeof line - 1);
-	return json_array_size(problems) >= MOST_PROBLEMS ||
-	    json_array_append_new(problems, mg_json_text(line)) == 0 || job_fail_memory(worker);
-}
-
-/* Damage can stop a check instead of being listed by it. That is a finding, not a failure. */
+/* A key that does not fit its parent stops a check, and so does an index on a function that the
+ * server lacks. That is a finding, not a failure. */
 static bool
 note_failure(struct worker *worker, json_t *problems)
 {
-	int cause = sqlite3_errcode(worker->db) & 0xff;
+	bool corrupt = (sqlite3_errcode(worker->db) & 0xff) == SQLITE_CORRUPT;
 
-	if (worker->stopped || (cause != SQLITE_CORRUPT && cause != SQLITE_ERROR))
+	if (worker->stopped || (!corrupt && worker->error.code != MG_SQL_ERROR))
 		return false;
 	worker->error.code = MG_OK;
-	return add_problem(worker, problems, worker->error.message, strlen(worker->error.message));
-}
-
-/* One row may hold many lines, under a heading. */
-static bool
-add_lines(struct worker *worker, json_t *problems, const char *text)
-{
-	for (size_t length; text != NULL && *text != '\0';
-	     text += length + (text[length] != '\0')) {
-		length = strcspn(text, "\n");
-		if (strcmp(text, "ok") != 0 && strncmp(text, "***", 3) != 0 &&
-		    !add_problem(worker, problems, text, length))
-			return false;
-	}
-	return true;
-}
-
-static bool
-check_structure(struct worker *worker, json_t *problems)
-{
-	sqlite3_stmt *check = sql_prepare(worker, "PRAGMA main.integrity_check");
-	enum sql_step state = SQL_FAILED;
-	bool ok = true;
-
-	while (ok && check != NULL && (state = sql_step(worker, check)) == SQL_ROW)
-		ok = add_lines(worker, problems, (const char *)sqlite3_column_text(check, 0));
-	ok = ok && (state == SQL_DONE || note_failure(worker, problems));
-	sqlite3_finalize(check);
-	return ok;
+	return findings_add(worker, problems, "%s", worker->error.message);
 }
 
 static bool
 add_violation(struct worker *worker, json_t *violations, sqlite3_stmt *row)
 {
-	char line[PROBLEM_SIZE];
+	const unsigned char *child = sqlite3_column_text(row, 0);
+	const unsigned char *parent = sqlite3_column_text(row, 2);
 
 	if (sqlite3_column_type(row, 1) == SQLITE_NULL)
-		sqlite3_snprintf(sizeof line, line, "a row of %s has no parent in %s",
-		    sqlite3_column_text(row, 0), sqlite3_column_text(row, 2));
-	else
-		sqlite3_snprintf(sizeof line, line, "row %lld of %s has no parent in %s",
-		    sqlite3_column_int64(row, 1), sqlite3_column_text(row, 0),
-		    sqlite3_column_text(row, 2));
-	return add_problem(worker, violations, line, strlen(line));
+		return findings_add(
+		    worker, violations, "a row of %s has no parent in %s", child, parent);
+	return findings_add(worker, violations, "row %lld of %s has no parent in %s",
+	    sqlite3_column_int64(row, 1), child, parent);
 }
 
 /* Rows without a parent are counted either way, but are a problem only if keys are enforced. */
@@ -85,7 +46,7 @@ check_keys(struct worker *worker, json_t *problems, json_int_t *orphans)
 	bool ok = true;
 
 	while (ok && check != NULL && (state = sql_step(worker, check)) == SQL_ROW)
-		if (++*orphans <= MOST_PROBLEMS)
+		if (++*orphans <= MOST_FINDINGS)
 			ok = add_violation(worker, findings, check);
 	ok = ok && (state == SQL_DONE || note_failure(worker, findings));
 	sqlite3_finalize(check);
@@ -93,22 +54,37 @@ check_keys(struct worker *worker, json_t *problems, json_int_t *orphans)
 	return ok;
 }
 
+static bool
+check_all(struct worker *worker, json_t *problems, json_t *warnings, json_int_t *orphans)
+{
+	bool sound, strings;
+
+	if (!integrity_check(worker, &(struct integrity){ problems, problems, warnings }) &&
+	    !note_failure(worker, problems))
+		return false;
+	sound = json_array_size(problems) == 0;
+	return ((needs_missing(worker, problems) && needs_strings(worker, warnings, &strings)) ||
+		   note_failure(worker, problems)) &&
+	    (!sound || check_keys(worker, problems, orphans));
+}
+
 bool
 upkeep_check(struct worker *worker, const struct mg_upkeep *upkeep)
 {
-	json_t *problems = json_array(), *report;
+	json_t *problems = json_array(), *warnings = json_array(), *report;
 	json_int_t orphans = 0;
 	char *text;
 	bool ok;
 
 	(void)upkeep;
-	if (!check_structure(worker, problems) ||
-	    (json_array_size(problems) == 0 && !check_keys(worker, problems, &orphans))) {
+	ok = (problems != NULL && warnings != NULL) || job_fail_memory(worker);
+	if (!ok || !check_all(worker, problems, warnings, &orphans)) {
 		json_decref(problems);
+		json_decref(warnings);
 		return false;
 	}
-	report = json_pack("{s:b, s:o, s:I}", "ok", json_array_size(problems) == 0, "problems",
-	    problems, "foreign_key_violations", orphans);
+	report = json_pack("{s:b, s:o, s:o, s:I}", "ok", json_array_size(problems) == 0, "problems",
+	    problems, "warnings", warnings, "foreign_key_violations", orphans);
 	text = mg_json_dump(report, 0);
 	ok = text != NULL ? job_return(worker, text, strlen(text)) : job_fail_memory(worker);
 	free(text);

@@ -2,20 +2,29 @@
  * is about to be replaced. The connection is a plain one that needs no turn, and closing it folds
  * the WAL into the file. */
 #include <fcntl.h>
+#include <stdlib.h>
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "protocol/api/json.h"
 #include "protocol/ipc/datadir.h"
 #include "protocol/ipc/fault.h"
 #include "worker/db/connection.h"
 #include "worker/db/markers.h"
+#include "worker/db/needs.h"
 #include "worker/db/sql.h"
+#include "worker/db/upgrade.h"
 #include "worker/job.h"
+#include "worker/upkeep/integrity.h"
 #include "worker/upkeep/upkeep.h"
 
 #define COPY_BYTES_PER_CHECK (1 << 20)
 #define RESERVED(name) \
-	"(" name " LIKE '\\_mg\\_%' ESCAPE '\\' OR " name " LIKE '\\_litestream\\_%' ESCAPE '\\')"
+	"(lower(" name ") GLOB 'sqlite_mg_*' OR lower(" name ") GLOB '_mg_*'" \
+	" OR lower(" name ") GLOB '_litestream_*')"
+#define OWN_TABLES \
+	"'sqlite_mg_state', 'sqlite_mg_keys', 'sqlite_mg_migrations', '_mg_state', '_mg_keys'," \
+	" '_mg_migrations', '_litestream_seq', '_litestream_lock'"
 /* "temp." keeps a table of the same name from standing in for the function. */
 #define FOREIGN_KEYS \
 	" FROM main.sqlite_schema AS s, temp.pragma_foreign_key_list(s.name, 'main') AS k" \
@@ -33,25 +42,18 @@ struct screen {
 static const struct screen reserved_objects = {
 	"SELECT name FROM main.sqlite_schema WHERE (" RESERVED("name") " OR " RESERVED(
 	    "tbl_name") ")"
-			" AND NOT (tbl_name IN ('_mg_state', '_mg_keys', '_mg_migrations',"
-			" '_litestream_seq', '_litestream_lock') AND"
+			" AND NOT (tbl_name IN (" OWN_TABLES ") AND"
 			" (type = 'table' AND rootpage > 0 OR type = 'index' AND sql IS NULL))"
 			" UNION ALL SELECT s.name" FOREIGN_KEYS
 			" AND (" RESERVED("s.name") " OR " RESERVED("k.\"table\"") ")",
 	"the file's object ",
-	" has or uses a name that starts with _mg_ or _litestream_, which are reserved"
+	" has or uses a name that starts with _mg_, sqlite_mg_ or _litestream_, which are reserved"
 };
 
 static const struct screen foreign_keys = {
 	"SELECT s.name" FOREIGN_KEYS, "table ",
 	" has foreign keys: give foreign_keys=on if the application enforced them, or else"
 	" foreign_keys=off; SQLite's default is off, and switching them on wakes dormant cascades"
-};
-
-static const struct screen damage = {
-	"SELECT replace(integrity_check, '*** in database main ***' || char(10), '')"
-	" FROM temp.pragma_integrity_check WHERE integrity_check <> 'ok'",
-	"the file is damaged: ", ""
 };
 
 static bool
@@ -132,7 +134,8 @@ static bool
 visit_epoch(struct worker *worker, uint64_t floor, uint64_t *out)
 {
 	struct markers markers = { 0 };
-	bool ok = sql_exec(worker, "BEGIN IMMEDIATE") && markers_open(worker, &markers);
+	bool ok = sql_exec(worker, "BEGIN IMMEDIATE") && upgrade_convert(worker, false) &&
+	    markers_open(worker, &markers);
 	bool raise = ok && markers.epoch < floor;
 
 	*out = markers.epoch = MAX(markers.epoch, floor);
@@ -162,20 +165,85 @@ check_whole(struct worker *worker, int fd, int64_t *size)
 	    (lseek(fd, 0, SEEK_END) >= *size || refuse(worker, "the file is cut short"));
 }
 
-/* The first read rolls back a hot journal, and the change of mode folds in a WAL. The file is
- * synced once, afterwards. Rows that break a CHECK are the application's affair, not damage. */
+/* Rows that break a CHECK are the application's affair, and so is a full-text or R*Tree index that
+ * does not match its rows. Without their modules, only the tables beneath those are checked. */
 static bool
-inspect(
-    struct worker *worker, int fd, const struct mg_upkeep *upkeep, struct mg_upkeep_facts *facts)
+check_sound(struct worker *worker, json_t *warnings)
 {
-	return open_plain(worker) && sql_exec(worker, "PRAGMA synchronous = OFF") &&
+	json_t *damage = json_array();
+	bool ok = (damage != NULL || job_fail_memory(worker)) &&
+	    sql_exec(worker, "PRAGMA ignore_check_constraints = ON") &&
+	    integrity_check(worker, &(struct integrity){ damage, warnings, warnings });
+
+	if (ok && json_array_size(damage) > 0)
+		ok = mg_fail(&worker->error, MG_INVALID_QUERY_OPTIONS, "the file is damaged: %s",
+		    json_string_value(json_array_get(damage, 0)));
+	json_decref(damage);
+	return ok;
+}
+
+/* The first read rolls back a hot journal, and the change of mode folds in a WAL. */
+static bool
+inspect(struct worker *worker, int fd, const struct mg_upkeep *upkeep,
+    struct mg_upkeep_facts *facts, json_t *warnings)
+{
+	return open_plain(worker) && sqlite3_drop_modules(worker->db, NULL) == SQLITE_OK &&
+	    sql_exec(worker, "PRAGMA synchronous = OFF") &&
 	    sql_exec(worker, "PRAGMA journal_mode = DELETE") &&
 	    check_whole(worker, fd, &facts->size) && pass(worker, &reserved_objects) &&
 	    (!upkeep->refuse_foreign_keys || pass(worker, &foreign_keys)) &&
-	    sql_exec(worker, "PRAGMA ignore_check_constraints = ON") && pass(worker, &damage) &&
-	    sql_exec(worker, "PRAGMA journal_mode = WAL") &&
-	    visit_epoch(worker, 0, &facts->last_epoch) &&
-	    (facts->last_epoch < INT64_MAX || refuse(worker, "the file's last epoch is absurd"));
+	    check_sound(worker, warnings);
+}
+
+/* A running tenant's max_db_size leaves these out too. */
+static bool
+discount_bookkeeping(struct worker *worker, const struct markers *markers, int64_t *size)
+{
+	int64_t page_size;
+
+	if (!sql_integer(worker, "PRAGMA page_size", &page_size))
+		return false;
+	if (markers->epoch > 0)
+		*size -= roundup(MARKERS_BYTES + MIN(MAX(markers->key_bytes, 0), *size), page_size);
+	return true;
+}
+
+/* The file is synced once, afterwards. One that needs no change gets no table. */
+static bool
+take_over(struct worker *worker, const struct mg_upkeep *upkeep, struct mg_upkeep_facts *facts,
+    json_t *warnings)
+{
+	struct markers markers;
+	bool strings;
+
+	connection_close(worker);
+	if (!open_plain(worker) || !sql_exec(worker, "PRAGMA synchronous = OFF") ||
+	    !needs_missing(worker, warnings) || !needs_strings(worker, warnings, &strings) ||
+	    !upgrade_look(worker) || !sql_exec(worker, "BEGIN IMMEDIATE") ||
+	    !upgrade_convert(worker, upkeep->new_tenant) || !markers_peek(worker, &markers) ||
+	    !sql_exec(
+		worker, worker->outdated || markers.epoch > 0 || strings ? "COMMIT" : "ROLLBACK"))
+		return false;
+	facts->last_epoch = markers.epoch;
+	facts->needs_strings = markers.needs_strings;
+	return (markers.epoch < INT64_MAX || refuse(worker, "the file's last epoch is absurd")) &&
+	    discount_bookkeeping(worker, &markers, &facts->size) &&
+	    sql_exec(worker, "PRAGMA journal_mode = WAL");
+}
+
+static bool
+return_admitted(struct worker *worker, const struct mg_upkeep_facts *facts, const json_t *warnings)
+{
+	char *text = mg_json_dump(warnings, 0);
+	struct mg_buffer result = { 0 };
+	bool ok = text != NULL && mg_buffer_add(&result, facts, sizeof *facts) &&
+		mg_buffer_puts(&result, text)
+	    ? job_return(worker, result.data, result.length)
+	    : job_fail_memory(worker);
+
+	mg_buffer_free(&result);
+	free(text);
+	return ok;
 }
 
 /* What SQLite finds wrong with an upload is the sender's fault, not the server's. */
@@ -195,19 +263,25 @@ upkeep_admit(struct worker *worker, const struct mg_upkeep *upkeep)
 	/* Closing it would drop SQLite's locks, so it outlives the connection. */
 	int fd = open(MG_FILE_DATABASE, O_RDWR | O_CLOEXEC);
 	struct mg_upkeep_facts facts = { 0 };
+	json_t *warnings;
 	bool ok;
 
 	if (fd == -1)
 		return mg_fail_errno(&worker->error, "could not open the upload");
 	mg_fault("admit-before-check");
+	warnings = json_array();
 	ok = split(worker, fd, lseek(fd, 0, SEEK_END), upkeep);
-	if (ok && !(ok = inspect(worker, fd, upkeep, &facts)))
+	if (ok &&
+	    !(ok = inspect(worker, fd, upkeep, &facts, warnings) &&
+		    take_over(worker, upkeep, &facts, warnings)))
 		blame_file(worker);
 	connection_close(worker);
 	if (ok && fsync(fd) == -1)
 		ok = mg_fail_errno(&worker->error, "could not sync the upload");
 	close(fd);
-	return ok && job_return(worker, &facts, sizeof facts);
+	ok = ok && return_admitted(worker, &facts, warnings);
+	json_decref(warnings);
+	return ok;
 }
 
 /* Damage is the usual reason for a restore, so it must not stand in the way of one. */

@@ -7,6 +7,11 @@
 #define ORIGIN_FILE "origin"
 #define ORIGIN_SIZE 1024
 
+#define STRINGS_SETTING "double_quoted_strings"
+#define STRINGS_KEPT \
+	STRINGS_SETTING " is now on for this tenant, because its views or triggers need it; " \
+			"a misspelt name in double quotes is then taken for a string"
+
 void admin_list(struct request *);
 void admin_create(struct request *);
 void admin_import(struct request *);
@@ -21,6 +26,9 @@ void admin_backup(struct request *, struct tenant *);
 void admin_vacuum(struct request *, struct tenant *);
 void admin_check(struct request *, struct tenant *);
 
+/* Unless the tenant has a value of its own for STRINGS_SETTING, turns that on and logs it. Returns
+ * whether the change is on its way. If it fails, the tenant's next worker asks again. */
+bool admin_keep_strings(struct tenant *);
 /* The answer to a change: the tenant's name, id, state and settings. */
 json_t *admin_describe(const struct tenant *);
 /* Logs the event with the tenant's own settings. */

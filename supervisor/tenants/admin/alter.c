@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "protocol/api/json.h"
+#include "supervisor/log.h"
 #include "supervisor/tenants/admin/admin.h"
 #include "supervisor/tenants/catalog/record.h"
 #include "supervisor/tenants/move/move.h"
@@ -14,6 +15,7 @@ struct alteration {
 	const char *event;
 	char *patch; /* a JSON merge patch for its settings, or NULL */
 	bool suspend; /* without a patch */
+	bool weak; /* the patch gives way to the settings that the tenant has */
 	struct record record;
 };
 
@@ -36,9 +38,10 @@ update_row(struct change *change, sqlite3 *db)
 
 	if (!move_check_row(&tenant->id, db, &change->error) ||
 	    !catalog_each(db, record_read, record, &change->error,
-		"UPDATE tenants SET settings = json_patch(settings, coalesce(%Q, '{}')),"
+		"WITH given(patch) AS (SELECT coalesce(%Q, '{}')) UPDATE tenants SET settings ="
+		" (SELECT iif(%d, json_patch(patch, settings), json_patch(settings, patch)) FROM given),"
 		" suspended = iif(%d, %d, suspended) WHERE id = %Q RETURNING " RECORD_COLUMNS,
-		alteration->patch, alteration->patch == NULL, alteration->suspend,
+		alteration->patch, alteration->weak, alteration->patch == NULL, alteration->suspend,
 		mg_id_format(&tenant->id).text))
 		return false;
 	if (record->settings == NULL)
@@ -48,6 +51,15 @@ update_row(struct change *change, sqlite3 *db)
 	 */
 	record_write_label(record, tenant->directory, false, &ignored);
 	return true;
+}
+
+static void
+alteration_free(struct alteration *alteration)
+{
+	json_decref(alteration->record.settings);
+	free(alteration->patch);
+	tenant_unref(alteration->tenant);
+	free(alteration);
 }
 
 static void
@@ -66,10 +78,45 @@ row_updated(struct change *change)
 		admin_audit_settings(request, alteration->event, tenant);
 		reply_json(request, 200, admin_describe(tenant));
 	}
-	json_decref(alteration->record.settings);
-	free(alteration->patch);
-	tenant_unref(tenant);
-	free(alteration);
+	alteration_free(alteration);
+}
+
+static bool
+has_strings_setting(const struct tenant *tenant)
+{
+	return json_object_get(tenant->overrides, STRINGS_SETTING) != NULL;
+}
+
+static void
+strings_kept(struct change *change)
+{
+	struct alteration *alteration = CONTAINER_OF(change, struct alteration, change);
+	struct tenant *tenant = alteration->tenant;
+
+	if (change->error.code == MG_OK && !has_strings_setting(tenant) &&
+	    tenant_configure(tenant, alteration->record.settings, &change->error))
+		log_event("tenant-warning", "tenant=%s " STRINGS_KEPT, tenant->name);
+	alteration_free(alteration);
+}
+
+bool
+admin_keep_strings(struct tenant *tenant)
+{
+	struct alteration *alteration;
+
+	if (tenant->scratch || has_strings_setting(tenant) ||
+	    (alteration = malloc(sizeof *alteration)) == NULL)
+		return false;
+	*alteration = (struct alteration){ .change = { .apply = update_row, .done = strings_kept },
+		.tenant = tenant_ref(tenant),
+		.patch = strdup("{\"" STRINGS_SETTING "\":\"on\"}"),
+		.weak = true };
+	if (alteration->patch == NULL) {
+		alteration_free(alteration);
+		return false;
+	}
+	catalog_submit(tenant->server->catalog, &alteration->change);
+	return true;
 }
 
 /* Takes over the patch. */

@@ -23,6 +23,7 @@ import_end(struct import *import, const struct mg_error *error)
 		audit_refuse(request, error);
 	}
 	json_decref(import->creation.record.settings);
+	json_decref(import->stage.job.report);
 	free(import);
 }
 
@@ -34,7 +35,8 @@ tenant_made(struct creation *creation, const struct tenant *tenant)
 
 	if (tenant != NULL) {
 		admin_audit_settings(request, "tenant-imported", tenant);
-		reply_json(request, 201, admin_describe(tenant));
+		reply_json(
+		    request, 201, stage_add_warnings(&import->stage, admin_describe(tenant)));
 	}
 	import_end(import, tenant != NULL ? NULL : &creation->change.error);
 }
@@ -43,12 +45,19 @@ static void
 upload_admitted(struct upkeep_job *job)
 {
 	struct import *import = CONTAINER_OF(job, struct import, stage.job);
+	json_t *settings = import->creation.record.settings;
 	int64_t limit = import->creation.settings.max_db_size;
 
 	if (job->error.code == MG_OK && limit != 0 && job->facts.size > limit)
 		mg_fail(&job->error, MG_STORAGE_LIMIT_EXCEEDED,
 		    "the database has %lld bytes, and max_db_size is %s",
 		    (long long)job->facts.size, mg_size_format(limit).text);
+	if (job->error.code == MG_OK && job->facts.needs_strings &&
+	    json_object_get(settings, STRINGS_SETTING) == NULL) {
+		json_array_append_new(job->report, json_string(STRINGS_KEPT));
+		if (json_object_set_new(settings, STRINGS_SETTING, json_string("on")) == -1)
+			mg_fail(&job->error, MG_QUERY_FAILED, "out of memory");
+	}
 	if (job->error.code == MG_OK)
 		creation_submit(&import->creation);
 	else
@@ -103,5 +112,6 @@ admin_import(struct request *request)
 	}
 	import->stage.job.upkeep.refuse_foreign_keys =
 	    json_object_get(import->creation.record.settings, "foreign_keys") == NULL;
+	import->stage.job.upkeep.new_tenant = true;
 	stage_upload(&import->stage, import->creation.record.name);
 }

@@ -5,6 +5,7 @@
 
 #include "protocol/api/json.h"
 #include "protocol/ipc/datadir.h"
+#include "supervisor/log.h"
 #include "supervisor/tenants/catalog/change.h"
 
 struct removal {
@@ -29,6 +30,23 @@ watch_client(struct upkeep_job *job)
 	job->request->arg = job;
 }
 
+static bool
+take_warnings(struct upkeep_job *job, const struct query_result *result, struct mg_error *error)
+{
+	json_t *warning;
+	size_t i;
+
+	job->report = mg_json_parse(
+	    result->bytes + sizeof job->facts, result->size - sizeof job->facts, error);
+	json_array_foreach(job->report, i, warning) {
+		if (!json_is_string(warning))
+			return false;
+		log_event("tenant-warning", "tenant=%s %s", job->scratch->name,
+		    json_string_value(warning));
+	}
+	return json_is_array(job->report);
+}
+
 /* The result is a worker's claim, so its shape is checked. */
 static bool
 take_result(void *arg, struct query_result *result, struct mg_error *error)
@@ -41,9 +59,11 @@ take_result(void *arg, struct query_result *result, struct mg_error *error)
 		job->report = mg_json_parse(result->bytes, result->size, error);
 		ok = json_is_object(job->report);
 	} else if (ok && action != MG_UPKEEP_BACKUP) {
-		ok = result->size == sizeof job->facts;
+		ok = result->size >= sizeof job->facts;
 		if (ok)
 			memcpy(&job->facts, result->bytes, sizeof job->facts);
+		mg_flag_clean(&job->facts.needs_strings);
+		ok = ok && (action != MG_UPKEEP_ADMIT || take_warnings(job, result, error));
 	}
 	return ok || mg_fail(error, MG_WORKER_CRASHED, "the worker's answer is malformed");
 }
@@ -168,6 +188,15 @@ stage_upload(struct stage *stage, const char *name)
 	stage->directory = path_join(MG_DIR_STAGING, mg_id_format(&id).text);
 	stage->task = (struct task){ .work = move_upload, .done = upload_moved };
 	catalog_sweep(job->request->server->catalog, &stage->task);
+}
+
+json_t *
+stage_add_warnings(const struct stage *stage, json_t *answer)
+{
+	if (json_object_set(answer, "warnings", stage->job.report) == 0)
+		return answer;
+	json_decref(answer);
+	return NULL;
 }
 
 static void

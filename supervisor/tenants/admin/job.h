@@ -14,7 +14,7 @@ struct upkeep_job {
 
 	struct mg_error error; /* MG_OK after success, with one of these results: */
 	struct mg_upkeep_facts facts;
-	json_t *report; /* the owner's to release */
+	json_t *report; /* the owner's to release; of an upload, an array of warnings */
 	int fd; /* the owner's to close */
 	uint64_t size;
 
@@ -38,5 +38,7 @@ void upkeep_run_in(struct upkeep_job *, const char *name, const char *directory)
 /* Moves the request's upload to a new folder under staging/, and has a worker admit it. The job's
  * request and done are set, and the name is borrowed. */
 void stage_upload(struct stage *, const char *name);
+/* Adds the upload's warnings to the answer, which it takes and returns. */
+json_t *stage_add_warnings(const struct stage *, json_t *answer);
 /* Removes the folder, if it is still there. */
 void stage_discard(const struct stage *, struct server *);

@@ -30,7 +30,7 @@ struct restore {
 	struct tenant *tenant;
 	struct path kept;
 	uint64_t kept_epoch;
-	bool closed, decided;
+	bool needs_strings, closed, decided;
 	bool overdue; /* the request has had its answer, and is gone */
 	struct event retry;
 };
@@ -41,6 +41,7 @@ static void
 restore_free(struct restore *restore)
 {
 	tenant_unref(restore->tenant);
+	json_decref(restore->stage.job.report);
 	free(restore);
 }
 
@@ -119,7 +120,7 @@ reopen(void *arg, const struct mg_error *error)
 	} else {
 		audit(request, "tenant-restored", "tenant=%s last_kept_epoch=%" PRIu64 " kept=%s",
 		    restore->tenant->name, restore->kept_epoch, restore->kept.text);
-		reply_json(request, 200, describe(restore));
+		reply_json(request, 200, stage_add_warnings(&restore->stage, describe(restore)));
 	}
 	restore_free(restore);
 }
@@ -129,11 +130,14 @@ tell_receipts(struct change *change)
 {
 	struct restore *restore = CONTAINER_OF(change, struct restore, change);
 
-	if (change->error.code != MG_OK)
+	if (change->error.code != MG_OK) {
 		give_up(restore, &change->error);
-	else
-		recover_end_restore(restore->tenant->server, &restore->tenant->id,
-		    restore->kept_epoch, reopen, restore);
+		return;
+	}
+	if (restore->needs_strings && admin_keep_strings(restore->tenant))
+		json_array_append_new(restore->stage.job.report, json_string(STRINGS_KEPT));
+	recover_end_restore(
+	    restore->tenant->server, &restore->tenant->id, restore->kept_epoch, reopen, restore);
 }
 
 /* It changes no row, but is a change so that no other one writes a label while folders move. */
@@ -239,6 +243,7 @@ close_tenant(struct upkeep_job *job)
 	struct restore *restore = CONTAINER_OF(job, struct restore, stage.job);
 
 	restore->kept_epoch = job->facts.last_epoch;
+	restore->needs_strings = job->facts.needs_strings;
 	if (job->error.code != MG_OK || !move_check(restore->tenant, &job->error) ||
 	    !admin_close(restore->tenant, retire_old, restore, &job->error))
 		give_up(restore, &job->error);

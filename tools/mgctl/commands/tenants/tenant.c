@@ -155,6 +155,17 @@ run_vacuum(const struct call *call)
 	return ask(call, "POST", "/vacuum", say_vacuumed);
 }
 
+void
+tenant_warn(const char *name, const json_t *answer)
+{
+	const json_t *warning;
+	size_t i;
+
+	json_array_foreach(json_object_get(answer, "warnings"), i, warning)
+		if (json_is_string(warning))
+			report_note("warning: tenant %s: %s", name, json_string_value(warning));
+}
+
 static int
 say_checked(const struct call *call, const json_t *answer)
 {
@@ -171,6 +182,7 @@ say_checked(const struct call *call, const json_t *answer)
 		if (ok)
 			print_line("ok");
 	}
+	tenant_warn(call->args[1], answer);
 	if (orphans > 0)
 		report_note("rows without the parent that a foreign key names: %lld%s", orphans,
 		    ok ? " (foreign_keys is off)" : "");

@@ -42,6 +42,8 @@ const char *member_text(const json_t *, const char *key);
  * the first on, as an object that is the caller's after EXIT_OK. */
 int tenant_check_name(const struct call *, const char *name);
 int tenant_settings(const struct call *, size_t first, json_t **out);
+/* Prints the warnings in the answer to an import, a restore or a check. */
+void tenant_warn(const char *name, const json_t *answer);
 /* Says where the old database is, from the answer to a drop or a restore. */
 void tenant_say_kept(const struct call *, const json_t *answer);
 

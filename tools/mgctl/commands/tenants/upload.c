@@ -55,6 +55,7 @@ upload(struct target *target, const char *name, const char *action, const char *
 		outcome, "/admin/tenants/%s/%swal_size=%" PRId64 "&journal_size=%" PRId64, name,
 		action, snapshot.wal_size, snapshot.journal_size);
 	close(snapshot.fd);
+	tenant_warn(name, answer);
 	return answer;
 }
 
