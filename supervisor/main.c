@@ -11,7 +11,7 @@
 
 #include "protocol/api/json.h"
 #include "protocol/ipc/datadir.h"
-#include "protocol/ipc/relative.h"
+#include "protocol/ipc/vfs.h"
 #include "protocol/text/text.h"
 #include "supervisor/api/options.h"
 #include "supervisor/claim.h"
@@ -251,9 +251,8 @@ main(int argc, char **argv)
 	reset_process();
 	request_parse_init();
 	server.sources.command_line = arguments.overrides = json_object();
-	if (sodium_init() == -1 || arguments.overrides == NULL || sqlite3_initialize() != SQLITE_OK)
+	if (sodium_init() == -1 || arguments.overrides == NULL || mg_vfs_register() != SQLITE_OK)
 		return complain(STDERR_FILENO, 1, "could not set up libsodium, jansson and SQLite");
-	sqlite3_vfs_find(NULL)->xFullPathname = mg_relative_pathname;
 	if (!parse_arguments(argc, argv, &arguments, &error))
 		return complain(STDERR_FILENO, EXIT_USAGE, error.message);
 	server.sources.file = arguments.config[0] != '\0' ? arguments.config : NULL;

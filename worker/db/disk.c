@@ -1,7 +1,6 @@
 #include "worker/db/disk.h"
 
 #include <endian.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/random.h>
 #include <sys/stat.h>
@@ -10,38 +9,35 @@
 
 #include "protocol/ipc/datadir.h"
 #include "protocol/ipc/fault.h"
-#include "protocol/ipc/relative.h"
-#include "protocol/ipc/rewrite.h"
+#include "protocol/ipc/vfs.h"
 
 /* How much may be written between two looks at the free space. */
 #define CHECK_EVERY_BYTES (INT64_C(1) << 20)
 /* SQLite writes a WAL frame as this header, which starts with the page number, and then the page.
  */
 #define FRAME_HEADER_SIZE 24
-#define LARGEST_PAGE_SIZE 65536
 /* The WAL index is mapped in regions of this size, and has the count of frames at this offset. */
 #define INDEX_REGION_SIZE 32768
 #define INDEX_FRAMES_OFFSET 16
 
-/* It lies behind the unix VFS's own file, whose methods it replaces with an edited copy. */
+/* It lies behind the lower VFS's own file, whose methods it replaces with an edited copy. */
 struct file {
 	sqlite3_io_methods methods;
 	const sqlite3_io_methods *inner;
-	sqlite3_file *database; /* of a WAL */
-	int64_t size; /* the furthest write */
+	int64_t size; /* of a temporary file */
 	bool guarded; /* the tenant's database, or its WAL */
 	bool undoes; /* a statement journal */
-	bool restarted; /* a WAL whose header is written and not yet synced */
+	bool restarted; /* a WAL whose last write was its header */
 	bool growing; /* a WAL whose current frame is a new page */
 };
 
 static struct worker *owner;
-static sqlite3_vfs *unix_vfs;
+static sqlite3_vfs *lower_vfs;
 
 static struct file *
 file_of(sqlite3_file *handle)
 {
-	return (struct file *)((char *)handle + unix_vfs->szOsFile);
+	return (struct file *)((char *)handle + lower_vfs->szOsFile);
 }
 
 static int64_t
@@ -179,8 +175,7 @@ wal_write(sqlite3_file *handle, const void *bytes, int length, sqlite3_int64 off
 
 	if (file->guarded && (!owner->turn.held || owner->disk.frozen))
 		return SQLITE_READONLY;
-	if (offset == 0)
-		file->restarted = true;
+	file->restarted = offset == 0;
 	if (length == FRAME_HEADER_SIZE) {
 		memcpy(&page, bytes, sizeof page);
 		file->growing = be32toh(page) > owner->disk.old_pages;
@@ -190,45 +185,17 @@ wal_write(sqlite3_file *handle, const void *bytes, int length, sqlite3_int64 off
 	}
 	if (file->growing && !take_space(owner, length))
 		return SQLITE_FULL;
-	if (offset + length > file->size || offset == 0)
-		file->size = offset + length;
 	return file->inner->xWrite(handle, bytes, length, offset);
-}
-
-/* A commit in the WAL survives a power cut only if the WAL's name and the database's first page
- * do. SQLite syncs a new header before it writes any frame, so that is the moment for both. */
-static int
-wal_anchor(struct file *file, int flags)
-{
-	int result = file->database->pMethods->xSync(file->database, flags);
-	int directory;
-
-	if (result != SQLITE_OK) {
-		mg_rewrite(file->database->pMethods, file->database, 0, LARGEST_PAGE_SIZE);
-		return result;
-	}
-	if ((directory = open(".", O_RDONLY | O_DIRECTORY | O_CLOEXEC)) == -1)
-		return SQLITE_IOERR_DIR_FSYNC;
-	file->restarted = fsync(directory) == -1;
-	close(directory);
-	return file->restarted ? SQLITE_IOERR_DIR_FSYNC : SQLITE_OK;
 }
 
 static int
 wal_sync(sqlite3_file *handle, int flags)
 {
 	struct file *file = file_of(handle);
-	int result = SQLITE_OK;
 
-	if (file->restarted)
-		result = wal_anchor(file, flags);
-	else if (owner->phase == MG_COMMIT_CRITICAL && mg_fault("commit"))
-		result = SQLITE_IOERR_FSYNC;
-	else if (owner->disk.distrusts_wal)
-		result = mg_rewrite(file->inner, handle, 0, file->size);
-	if (result == SQLITE_OK && (result = file->inner->xSync(handle, flags)) != SQLITE_OK)
-		mg_rewrite(file->inner, handle, 0, file->size);
-	return result;
+	if (!file->restarted && owner->phase == MG_COMMIT_CRITICAL && mg_fault("commit"))
+		return SQLITE_IOERR_FSYNC;
+	return file->inner->xSync(handle, flags);
 }
 
 static void
@@ -250,8 +217,7 @@ take_over(sqlite3_file *handle, const char *name, int flags)
 	} else if (flags & SQLITE_OPEN_WAL) {
 		file->methods.xWrite = wal_write;
 		file->methods.xSync = wal_sync;
-		file->database = sqlite3_database_file_object(name);
-		file->guarded = file_of(file->database)->guarded;
+		file->guarded = file_of(sqlite3_database_file_object(name))->guarded;
 		owner->disk.in_wal |= file->guarded;
 	}
 }
@@ -259,15 +225,9 @@ take_over(sqlite3_file *handle, const char *name, int flags)
 static int
 disk_open(sqlite3_vfs *vfs, const char *name, sqlite3_file *handle, int flags, int *out_flags)
 {
-	int result;
+	int result = lower_vfs->xOpen(lower_vfs, name, handle, flags, out_flags);
 
 	(void)vfs;
-	/* Asked to create a WAL, even one that exists, "unix" syncs the directory at the first
-	 * commit. With a process per query that is every commit; wal_anchor() does it when needed.
-	 */
-	if ((flags & SQLITE_OPEN_WAL) && access(name, F_OK) == 0)
-		flags &= ~SQLITE_OPEN_CREATE;
-	result = unix_vfs->xOpen(unix_vfs, name, handle, flags, out_flags);
 	if (result == SQLITE_OK)
 		take_over(handle, name, flags);
 	return result;
@@ -288,14 +248,16 @@ disk_register(struct worker *worker)
 {
 	static sqlite3_vfs vfs;
 	static char here[] = ".";
+	int result = mg_vfs_register();
 
+	if (result != SQLITE_OK)
+		return result;
 	owner = worker;
-	unix_vfs = sqlite3_vfs_find("unix");
-	vfs = *unix_vfs;
-	vfs.zName = "mudguard";
+	lower_vfs = sqlite3_vfs_find(NULL);
+	vfs = *lower_vfs;
+	vfs.zName = "mudguard-worker";
 	vfs.szOsFile += (int)sizeof(struct file);
 	vfs.xOpen = disk_open;
-	vfs.xFullPathname = mg_relative_pathname;
 	vfs.xRandomness = disk_randomness;
 	sqlite3_temp_directory = here;
 	return sqlite3_vfs_register(&vfs, true);

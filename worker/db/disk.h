@@ -1,6 +1,6 @@
-/* worker/db/disk.h: the VFS, a thin layer over SQLite's own "unix". It keeps names relative, holds
- * writes to max_temp_size and min_free_space, and refuses to write the tenant's WAL without the
- * turn, whatever the SQL above it thought it was doing. */
+/* worker/db/disk.h: a worker's VFS, a thin layer over protocol/ipc/vfs.h. It holds writes to
+ * max_temp_size and min_free_space, and refuses to write the tenant's WAL without the turn,
+ * whatever the SQL above it thought it was doing. */
 #pragma once
 #include "worker/worker.h"
 

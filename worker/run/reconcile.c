@@ -35,10 +35,8 @@ reconcile_run(struct worker *worker)
 		return false;
 	if (mg_fault("reconcile-before-write"))
 		return mg_fail(&worker->error, MG_QUERY_FAILED, "disk I/O error");
-	worker->disk.distrusts_wal = true;
 	if (!change_nonce(worker) || !transaction_commit_unrecorded(worker))
 		return false;
-	worker->disk.distrusts_wal = false;
 	mg_fault("reconcile-after-write");
 	return transaction_begin_unrecorded(worker) && return_markers(worker);
 }

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "protocol/ipc/datadir.h"
-#include "protocol/ipc/relative.h"
+#include "protocol/ipc/vfs.h"
 #include "supervisor/api/options.h"
 #include "supervisor/claim.h"
 #include "supervisor/http/listener.h"
@@ -57,7 +57,7 @@ rig_open(void)
 	fuzz_enter_scratch();
 	signal(SIGPIPE, SIG_IGN);
 	request_parse_init();
-	sqlite3_vfs_find(NULL)->xFullPathname = mg_relative_pathname;
+	mg_vfs_register();
 	REQUIRE(sodium_init() != -1 && claim_open(&claim, "data", true, &error));
 	server->data_fd = server->sources.data_fd = claim.data_fd;
 	server->sources.command_line =
