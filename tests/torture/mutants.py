@@ -1,9 +1,13 @@
 """That the checks can fail. Each mutant is a temporary copy of the checkout with one safeguard
-taken out, and the test named for it must report a violation within so many rounds."""
+taken out, and the test named for it must report a violation within so many rounds.
+
+Run as a program in the checkout, this only checks that each patch still applies."""
 
 import asyncio
 import subprocess
+import sys
 from collections import Counter
+from pathlib import Path
 
 import cuts
 import faults
@@ -13,6 +17,15 @@ from kit.rounds import violations
 from kit.server import require
 
 POWER_CUTS, FAULTS = (cuts.run, cuts.ROUND), (faults.run, faults.ROUND)
+VFS = "protocol/ipc/vfs.c"
+NO_REWRITE = "!rewrite(wal, start)", "(false && !rewrite(wal, start))"
+UNSYNCED_SWITCH = "PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL"
+
+
+def scene(name):
+    return scenes.run, name
+
+
 MUTANTS = {
     "the reconciler's write": (
         "worker/run/reconcile.c",
@@ -34,15 +47,30 @@ MUTANTS = {
         ("generation << GENERATION_SHIFT", "(generation & 0) << GENERATION_SHIFT"),
         FAULTS,
     ),
-    "the rewrite of a WAL in doubt": (
-        "protocol/ipc/rewrite.c",
-        ("end = MIN(end, size)", "end = 0"),
-        (scenes.run, "commit_found_by_recovery"),
+    "the rewrite of a tenant's WAL": (VFS, NO_REWRITE, scene("commit_found_by_recovery")),
+    "the rewrite after a vacuum": (VFS, NO_REWRITE, scene("vacuum_found_by_recovery")),
+    "the rewrite before an eviction": (VFS, NO_REWRITE, scene("commit_evicted_after_recovery")),
+    "the rewrite of the catalog's WAL": (VFS, NO_REWRITE, scene("catalog_evicted_after_recovery")),
+    "the rewrite of the history's WAL": (VFS, NO_REWRITE, scene("history_evicted_after_recovery")),
+    "the check of the rewrite's sync": (
+        VFS,
+        ("fdatasync(fd) == 0", "fdatasync(fd) <= 0"),
+        scene("commit_whose_rewrite_fails"),
+    ),
+    "the check of a WAL folder's sync": (
+        VFS,
+        ("fsync(folder) == 0", "fsync(folder) <= 0"),
+        scene("catalog_with_a_new_wal"),
+    ),
+    "the sync of a new database": (
+        "worker/db/connection.c",
+        ('"PRAGMA journal_mode = WAL"', f'"{UNSYNCED_SWITCH}"'),
+        scene("new_database"),
     ),
     "the refusal of partial checkpoints": (
-        "protocol/ipc/checkpoint.c",
-        ("? SQLITE_BUSY_SNAPSHOT", "? SQLITE_BUSY"),
-        (scenes.run, "checkpoint_after_a_reader"),
+        VFS,
+        ("return SQLITE_BUSY_SNAPSHOT", "return SQLITE_BUSY"),
+        scene("checkpoint_after_a_reader"),
     ),
     "the sync of a new directory's name": (
         "supervisor/tenants/catalog.c",
@@ -60,26 +88,35 @@ MUTANTS = {
         (names.run, "undone_import"),
     ),
 }
-COPIED = "Makefile shm protocol supervisor worker tools/mgctl tests/torture build/test/obj".split()
+COPIED = """Makefile shm protocol supervisor worker tools/mgctl tools/sqlite tests/torture
+build/sqlite build/test/obj""".split()
 
 
 def rounds(tries):
     return [(name, tries) for name in MUTANTS]
 
 
-def build(checkout, copy, path, change):
+def mutate(checkout, name):
+    path, (old, new), _ = MUTANTS[name]
+    source = (checkout / path).read_text()
+    if (count := source.count(old)) != 1:
+        raise LookupError(
+            f"the mutant without {name} needs `{old}` once in {path}, not {count} times"
+        )
+    return source.replace(old, new)
+
+
+def build(checkout, copy, name):
     subprocess.run(["cp", "-a", "--parents", *COPIED, copy], cwd=checkout, check=True)
-    source = (copy / path).read_text()
-    assert change[0] in source, f"{path} no longer has {change[0]}"
-    (copy / path).write_text(source.replace(*change))
+    (copy / MUTANTS[name][0]).write_text(mutate(checkout, name))
     subprocess.run(["make", "VARIANT=test", "rig"], cwd=copy, check=True, capture_output=True)
     return copy / "build/test/tests/rigged"
 
 
 async def run(checkout, folder, seed, size):
     name, tries = size
-    path, change, (test, amount) = MUTANTS[name]
-    programs = build(checkout, folder, path, change)
+    test, amount = MUTANTS[name][2]
+    programs = build(checkout, folder, name)
     for number in range(tries):
         try:
             await asyncio.create_task(test(programs, folder / str(number), seed + number, amount))
@@ -89,3 +126,18 @@ async def run(checkout, folder, seed, size):
             print(f"  without {name}: {str(found[0])[:120]}", flush=True)
             return {"rounds until a check failed": Counter({f"without {name}": number + 1})}
     require(False, "no check failed without", name)
+
+
+def check_patches(checkout):
+    """Builds nothing. Returns what is wrong with each mutant that no longer applies."""
+    problems = []
+    for name in MUTANTS:
+        try:
+            mutate(checkout, name)
+        except (LookupError, OSError) as error:
+            problems.append(str(error))
+    return "\n".join(problems)
+
+
+if __name__ == "__main__":
+    sys.exit(check_patches(Path()) or None)

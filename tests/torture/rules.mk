@@ -5,7 +5,7 @@ RIG_WRAPS = $$(nm $(RIG_OBJECTS) | sed -n 's/.* T __wrap_/-Wl,--wrap=/p')
 RIG_PROGRAMS := bin/mgd libexec/mudguard/mg-worker bin/poison
 TORTURE := /usr/bin/python3 -B tests/torture $(if $(SEED),--seed $(SEED)) $(if $(JOBS),--jobs $(JOBS))
 
-.PHONY: rig torture torture-mutants soak
+.PHONY: rig torture torture-mutants lint-mutants soak
 rig: $(RIG_PROGRAMS:%=$(RIG)/%)
 ifneq ($(VARIANT),release)
 test-programs: rig
@@ -35,6 +35,9 @@ torture:
 torture-mutants:
 	@$(MAKE) VARIANT=test rig
 	@$(TORTURE) . mutants=$(or $(ROUNDS),30)
+
+lint-mutants:
+	@/usr/bin/python3 -B tests/torture/mutants.py
 
 soak:
 	@$(MAKE) VARIANT=release build/bin/mgd build/libexec/mudguard/mg-worker

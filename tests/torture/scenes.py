@@ -1,100 +1,175 @@
 """Failed syncs that take too many coincidences to come up at random. Each scene acts one out, goes
-on writing, and then loses all that was not safely synced. Every row must still be there."""
+on writing, and then loses all that was not safely synced. No row, token or receipt may be lost."""
 
 import asyncio
 import errno
-import sqlite3
 from collections import Counter
-from contextlib import closing
 
-from kit import disk
 from kit.server import POLL, Connection, Server, require
-from kit.tape import Call, Role
+from kit.stage import CATALOG, HISTORY, IN_DOUBT, TABLES, TENANT, Retake, Stage, step_until, until
+from kit.tape import HOLD, Call, Kind
 
 MANY_PAGES = "zeroblob(4200000)"  # enough for a checkpoint to be due
+BATCH = 64  # the outcomes that a test build moves to the history at once
+SCENES = {}
 
 
-class Stage:
-    def __init__(self, server, connection):
-        self.server, self.connection = server, connection
-        self.trap = server.tape.traps[Role.WORKER]
+def scene(act):
+    SCENES[act.__name__] = act
+    return act
 
-    async def sql(self, text, headers=""):
-        return (await self.connection.call("POST", "/sql", {"sql": text}, headers))[1]
 
-    async def insert(self, table, value=1):
-        await self.sql(f"INSERT INTO {table} VALUES ({value})")
+async def lose_commit(stage, sql="INSERT INTO a VALUES (1)"):
+    await stage.write(TABLES)
+    request = stage.call("POST", "/sql", {"sql": sql, "query_id": IN_DOUBT})
+    await stage.lose_sync(stage.worker, f"{TENANT}-wal", request)
 
-    async def metric(self, name):
-        _, text = await self.connection.call("GET", "/metrics")
-        return int(text.partition(f"\nmudguard_{name} ".encode())[2].split()[0])
 
-    async def await_metric(self, name):
-        while not await self.metric(name):
-            await asyncio.sleep(POLL)
+@scene
+async def commit_found_by_recovery(stage):
+    await lose_commit(stage)
+    stage.server.start()
 
-    async def commit_found_by_recovery(self):
-        """mgd dies after a commit's sync has failed. The next one finds the commit in the WAL."""
-        self.trap.set(Call.SYNC, 1, errno.EIO)
-        (self.server.folder / "faults/reconcile-before-write.hold").touch()
-        await self.connection.send("POST", "/sql", {"sql": "INSERT INTO a VALUES (1)"})
-        while not (self.server.folder / "faults/reconcile-before-write.held").exists():
-            await asyncio.sleep(POLL)
-        await self.server.crash()
-        self.server.start()
-        self.connection.drop()
 
-    async def checkpoint_after_a_reader(self):
-        """One checkpoint meets a reader. The sync of the next fails."""
-        await self.insert("a")
-        session = (await self.connection.call("POST", "/sessions"))[1]["session_id"]
-        await self.sql("BEGIN DEFERRED; SELECT * FROM a", f"X-Session-ID: {session}\r\n")
-        await self.insert("b", MANY_PAGES)
-        await self.await_metric("checkpoints_blocked_total")
-        await self.sql("ROLLBACK", f"X-Session-ID: {session}\r\n")
-        await asyncio.sleep(0.25)  # at least the pause that follows a blocked checkpoint
-        self.trap.set(Call.SYNC, 3, errno.EIO)  # after the commit's, and that of the WAL
-        await self.insert("b")
-        while not self.trap.hits:
-            await asyncio.sleep(POLL)
-        while not await self.metric("checkpoints_total"):
-            await self.insert("b")
+@scene
+async def commit_evicted_before_recovery(stage):
+    await lose_commit(stage)
+    stage.evict(f"{TENANT}-wal")
+    stage.server.start()
+
+
+@scene
+async def commit_evicted_after_recovery(stage):
+    """The reconciler has all the pages that it needs, and is about to write."""
+    await lose_commit(stage)
+    await stage.start_until_recovered(stage.worker, TENANT)
+    stage.worker.calls, hits = Call.WRITE, stage.worker.hits
+    await step_until(stage.worker, lambda: stage.worker.hits > hits)
+    stage.evict(f"{TENANT}-wal")
+    stage.worker.lift()
+
+
+@scene
+async def commit_whose_rewrite_fails(stage):
+    await lose_commit(stage)
+    stage.worker.set(Call.SYNC, 1, errno.EIO, inode=stage.inode(f"{TENANT}-wal"))
+    stage.server.start()
+
+
+@scene
+async def vacuum_found_by_recovery(stage):
+    """A vacuum has no intent, so nothing is reconciled."""
+    await lose_commit(stage, "VACUUM")
+    stage.server.start()
+
+
+@scene
+async def sound_wal_while_syncs_fail(stage):
+    """With no commit in doubt, recovery writes nothing, and so reads go on."""
+    await stage.write(TABLES)
+    await stage.crash()
+    stage.worker.set(Call.SYNC, 1, errno.EIO, lasting=True)
+    stage.server.start()
+    rows = await stage.sql("SELECT count(*) AS n FROM b")
+    require(rows == [{"n": 0}], "a read got", rows)
+    await stage.sql("VACUUM")
+    stage.worker.lift()
+
+
+async def lose_first_page(stage):
+    stage.worker.set(Call.WRITE, 1, HOLD, lasting=True)
+    first = asyncio.create_task(stage.sql("PRAGMA user_version = 1"))
+    await step_until(stage.worker, (stage.data / TENANT).exists)
+    await stage.lose_sync(stage.worker, TENANT, first)
+
+
+@scene
+async def new_database(stage):
+    await lose_first_page(stage)
+    stage.server.start()
+    await stage.write(TABLES)
+
+
+@scene
+async def new_database_evicted(stage):
+    await lose_first_page(stage)
+    stage.evict(TENANT)
+    stage.server.start()
+    await stage.write(TABLES)
+
+
+@scene
+async def catalog_evicted_after_recovery(stage):
+    await stage.write(TABLES)
+    await stage.token()
+    await stage.lose_sync(stage.mgd, f"{CATALOG}-wal", stage.token())
+    await stage.start_until_recovered(stage.mgd, CATALOG)
+    stage.evict(f"{CATALOG}-wal")
+    stage.mgd.lift()
+    await stage.token()
+
+
+@scene
+async def catalog_with_a_new_wal(stage):
+    """SQLite syncs the folder of a new WAL, but ignores a failure."""
+    await stage.write(TABLES)
+    stage.server.exits.add(0)
+    stage.server.process.terminate()
+    await until(lambda: stage.server.starts == 2)
+    await stage.connection.insist("GET", "/health")
+    stage.mgd.set(Call.SYNC, 1, errno.EIO, inode=stage.inode("."))
+    await stage.token()
+    await stage.token()
+
+
+@scene
+async def history_evicted_after_recovery(stage):
+    async def fill(enough=lambda: False):
+        while not enough():
+            await stage.insert("b")
+
+    await stage.write(TABLES)
+    await fill(lambda: stage.indexed_frames(HISTORY))
+    await stage.lose_sync(stage.mgd, f"{HISTORY}-wal", fill())
+    await stage.start_until_recovered(stage.mgd, HISTORY)
+    stage.evict(f"{HISTORY}-wal")
+    stage.mgd.lift()
+    await fill(lambda: len(stage.committed) > 5 * BATCH)  # so that the journal lets go of the first
+
+
+@scene
+async def checkpoint_after_a_reader(stage):
+    """One checkpoint meets a reader. The sync of the next fails."""
+    await stage.write(TABLES)
+    await stage.insert("c")
+    session = (await stage.call("POST", "/sessions"))[1]["session_id"]
+    await stage.sql("BEGIN DEFERRED; SELECT * FROM c", f"X-Session-ID: {session}\r\n")
+    await stage.insert("b", MANY_PAGES)
+    while not await stage.metric("checkpoints_blocked_total"):
+        await asyncio.sleep(POLL)
+    await stage.sql("ROLLBACK", f"X-Session-ID: {session}\r\n")
+    stage.worker.set(Call.SYNC, 1, errno.EIO, inode=stage.inode(TENANT))
+    while not await stage.metric("checkpoints_total"):
+        await stage.insert("b")
+        await asyncio.sleep(10 * POLL)
 
 
 def rounds(size):
-    return ["commit_found_by_recovery", "checkpoint_after_a_reader"] * size
+    return list(SCENES) * size
 
 
-class NoLuck:
-    """Dice by which nothing unsynced survives."""
-
-    def choice(self, chances):
-        return 0
-
-    def random(self):
-        return 0.5
-
-
-async def run(programs, folder, seed, scene):
-    count = "SELECT (SELECT count(*) FROM a) AS a, (SELECT count(*) FROM b) AS b"
-    async with Server(programs, folder, recording=True) as server:
-        with Connection(server) as connection:
-            stage = Stage(server, connection)
-            await stage.sql("CREATE TABLE a(x); CREATE TABLE b(x)")
-            await getattr(stage, scene)()
-            await stage.insert("b")
-            (seen,), cut = await stage.sql(count), server.tape.now
-        assert stage.trap.hits == 1 and seen["a"] == 1, "the scene did not take place"
-    events, end = server.tape.read()
-    if end < cut:  # a process died inside a call
-        return await run(programs, folder / "again", seed, scene)
-    (folder / "image").mkdir()
-    image = disk.Disk(events, server.data.parent.stat().st_ino).image(cut, NoLuck())
-    disk.write_image(image, folder / "image")
-    with closing(sqlite3.connect(folder / "image/data/tenants/default/db.sqlite")) as db:
-        try:
-            found = db.execute(count).fetchone()
-        except sqlite3.DatabaseError as error:
-            found = error
-    require(found == tuple(seen.values()), scene, "had", seen, "before the cut, and then", found)
-    return {"scenes": Counter([scene])}
+async def run(programs, folder, seed, name):
+    folder.mkdir(exist_ok=True)
+    (folder / "scene").write_text(f"{name}\n")
+    try:
+        async with Server(programs, folder, recording=True) as server:
+            with Connection(server) as connection:
+                stage = Stage(server, connection)
+                await SCENES[name](stage)
+                await stage.insert("b")
+                await stage.check()
+    except Retake:
+        return await run(programs, folder / "again", seed, name)
+    failed = any(event.kind == Kind.SYNC and event.result == -1 for event in server.tape.read()[0])
+    assert failed, "the scene did not take place"
+    return {"scenes": Counter([name])}

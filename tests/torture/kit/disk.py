@@ -6,8 +6,9 @@ may be torn at any sector. A rename is atomic, and the changes to one name keep 
 failed sync covered stays unsafe for good, because Linux marks those pages clean.
 """
 
+import os
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import inf
 
 from kit.tape import Kind
@@ -27,6 +28,7 @@ class Change:
     begun: int
     ended: int
     safe_at: float = inf
+    failed: bool = False  # its sync did, so only the page cache has it
     offset: int = 0  # of a write; without data, the new size
     data: bytes = None
     names: dict = None  # (folder, name): its new node, or None
@@ -52,6 +54,8 @@ class Disk:
         for change in covered:
             if event.result == 0 or change.data is None:
                 change.safe_at = event.ended
+            else:
+                change.failed = True
 
     def change_file(self, node, event):
         data = event.bytes[: event.result] if event.kind == Kind.WRITE else None
@@ -131,6 +135,17 @@ def content(node, cut, dice, chance):
                 file += bytes(max(0, right - len(file)))
                 file[left:right] = change.data[left - start : right - start]
     return bytes(file)
+
+
+def evict(node, path):
+    """The kernel drops the real file's clean pages, and with them what a failed sync covered."""
+    cached = content(node, inf, None, 1)
+    kept = replace(node, changes=[change for change in node.changes if not change.failed])
+    stored = content(kept, inf, None, 1).ljust(len(cached), b"\0")
+    with path.open("r+b") as file:
+        for at in range(0, len(cached), SECTOR):
+            if (sector := stored[at : at + SECTOR]) != cached[at : at + SECTOR]:
+                os.pwrite(file.fileno(), sector, at)
 
 
 def write_image(image, root):

@@ -41,6 +41,7 @@ class Server:
         for name, value in {"min_free_space": 0, **settings}.items():
             self.command += ["--set", f"{name}={value}"]
         self.exits = {-signal.SIGKILL}  # the ways in which it may end
+        self.restarts = True
         self.process, self.starts, self.failure = None, 0, None
 
     async def __aenter__(self):
@@ -76,11 +77,11 @@ class Server:
         return process.wait()
 
     def restart(self):
-        if (code := self.reap()) in self.exits:
-            self.start()
-        else:
+        if (code := self.reap()) not in self.exits:
             self.failure = f"mgd ended with {code}: {self.log.read_text()[-600:]}"
             self.owner.cancel()
+        elif self.restarts:
+            self.start()
 
     async def crash(self):
         """Kills mgd for good, and waits until its workers have gone too."""

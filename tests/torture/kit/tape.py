@@ -9,7 +9,7 @@ from enum import IntEnum, IntFlag
 Call = IntFlag("Call", "WRITE SYNC NAME READ DESCRIPTOR PROCESS MEMORY SHARED_MEMORY MESSAGE")
 Role = IntEnum("Role", "MGD FORK_SERVER WORKER", start=0)
 Kind = IntEnum("Kind", "WRITE TRUNCATE SYNC CREATE MKDIR REMOVE RENAME")
-KILL_BEFORE, KILL_AFTER = -1, -2
+KILL_BEFORE, KILL_AFTER, FAIL_AND_KILL, HOLD = -1, -2, -3, -4
 CAPACITY = 256 << 20  # sparse
 
 EVENT = struct.Struct("=IIQqQQ")
@@ -17,11 +17,15 @@ Event = namedtuple("Event", "begun kind ended result inode argument bytes")
 
 
 class Trap(ctypes.Structure):
-    _fields_ = [(name, ctypes.c_int32) for name in "calls countdown effect lasting hits".split()]
+    _fields_ = [
+        *((name, ctypes.c_int32) for name in "calls countdown effect lasting hits".split()),
+        ("releases", ctypes.c_int32),
+        ("inode", ctypes.c_uint64),
+    ]
 
-    def set(self, calls, countdown, effect, lasting=False):
+    def set(self, calls, countdown, effect, lasting=False, inode=0):
         self.calls = 0
-        self.countdown, self.effect, self.lasting = countdown, effect, lasting
+        self.countdown, self.effect, self.lasting, self.inode = countdown, effect, lasting, inode
         self.calls = calls
 
     def lift(self):
@@ -35,6 +39,7 @@ class Trap(ctypes.Structure):
 class Header(ctypes.Structure):
     _fields_ = [
         ("length", ctypes.c_uint64),
+        ("clock_shift_s", ctypes.c_int64),
         ("recording", ctypes.c_int32),
         ("traps", Trap * len(Role)),
     ]

@@ -137,7 +137,7 @@ WRAP(int, ftruncate64, int fd, off_t size)
 /* The tape decides what is durable, so the real disk is spared. The pause lets races happen. */
 WRAP(int, fsync, int fd)
 {
-	bool fails = trap_springs(CALL_SYNC);
+	bool fails = trap_springs_on(CALL_SYNC, inode_of(fd));
 	struct event *event;
 	int cause = errno;
 

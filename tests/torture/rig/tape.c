@@ -10,6 +10,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define HOLD_US 200
+
 static struct tape *tape;
 static size_t capacity;
 static pid_t first_pid;
@@ -58,21 +60,33 @@ trap_for(enum call call)
 bool
 trap_springs(enum call call)
 {
-	struct trap *trap = tape != NULL ? trap_for(call) : NULL;
-	int32_t left, effect;
+	return trap_springs_on(call, 0);
+}
 
-	if (trap == NULL)
+bool
+trap_springs_on(enum call call, uint64_t inode)
+{
+	struct trap *trap = tape != NULL ? trap_for(call) : NULL;
+	int32_t left, effect, releases;
+
+	if (trap == NULL || (trap->inode != 0 && trap->inode != inode))
 		return false;
 	effect = trap->effect;
+	releases = trap->releases;
 	left = atomic_fetch_sub(&trap->countdown, 1);
 	if (left > 1 || (left < 1 && !trap->lasting))
 		return false;
 	trap->hits++;
-	if (effect > 0) {
-		errno = effect;
+	if (effect == TRAP_HOLD) {
+		while (trap->releases == releases && trap->calls != 0)
+			usleep(HOLD_US);
+		return false;
+	}
+	doomed = effect < 0;
+	if (effect > 0 || effect == TRAP_FAIL_AND_KILL) {
+		errno = effect > 0 ? effect : EIO;
 		return true;
 	}
-	doomed = true;
 	if (effect == TRAP_KILL_BEFORE)
 		trap_after_call();
 	return false;
@@ -83,6 +97,12 @@ trap_after_call(void)
 {
 	if (doomed)
 		raise(SIGKILL);
+}
+
+int64_t
+tape_clock_shift_s(void)
+{
+	return tape != NULL ? tape->clock_shift_s : 0;
 }
 
 bool

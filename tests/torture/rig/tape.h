@@ -29,13 +29,16 @@ enum role {
 
 #define TRAP_KILL_BEFORE (-1)
 #define TRAP_KILL_AFTER (-2)
+#define TRAP_FAIL_AND_KILL (-3) /* the process never gets to see the EIO */
+#define TRAP_HOLD (-4) /* until the test counts up `releases`, or lifts the trap */
 
 struct trap {
 	_Atomic int32_t calls; /* 0 while it is not set */
 	_Atomic int32_t countdown; /* it springs at the call that finds 1 here */
-	_Atomic int32_t effect; /* an errno value, or a way to die */
+	_Atomic int32_t effect; /* an errno value, or one of the above */
 	_Atomic int32_t lasting; /* the calls after that one fail too */
-	_Atomic int32_t hits;
+	_Atomic int32_t hits, releases;
+	_Atomic uint64_t inode; /* unless 0, only the syncs of this file count */
 };
 
 enum event_kind {
@@ -60,6 +63,7 @@ struct event {
 
 struct tape {
 	_Atomic uint64_t length; /* of the events */
+	_Atomic int64_t clock_shift_s; /* added to the time of day */
 	int32_t recording;
 	struct trap traps[ROLE_COUNT];
 	char events[];
@@ -67,9 +71,11 @@ struct tape {
 
 /* True, with errno set, if this call is to fail. It may also kill the process. */
 bool trap_springs(enum call);
+bool trap_springs_on(enum call, uint64_t inode);
 /* Where TRAP_KILL_AFTER takes effect. */
 void trap_after_call(void);
 
+int64_t tape_clock_shift_s(void);
 bool tape_is_recording(void);
 struct event *event_begin(enum event_kind, uint64_t inode, uint64_t argument, const void *, size_t);
 /* Takes NULL too. Returns the result, and keeps errno. */

@@ -1,0 +1,153 @@
+"""What the scenes are acted out with: one recorded server, and a client that remembers all that it
+was told. At the end, all that was not safely synced is lost, and the next mgd must agree."""
+
+import asyncio
+import struct
+from contextlib import suppress
+
+from kit import disk
+from kit.server import POLL, Connection, Server, require
+from kit.tape import FAIL_AND_KILL, HOLD, Call
+
+TENANT, CATALOG, HISTORY = "tenants/default/db.sqlite", "catalog.sqlite", "receipts/history.sqlite"
+TABLES = "CREATE TABLE a(x); CREATE TABLE b(x); CREATE TABLE c(x)"
+COUNT = "SELECT " + ", ".join(f"(SELECT count(*) FROM {name}) AS {name}" for name in "abc")
+IN_DOUBT = "d" * 32  # the one request that may add a row to table a
+TRIES = 500  # of a write, while the server recovers
+INDEX_FRAMES = struct.Struct("=16xI")
+
+
+class NoLuck:
+    """Dice by which nothing unsynced survives."""
+
+    def choice(self, chances):
+        return 0
+
+    def random(self):
+        return 0.5
+
+
+class Retake(Exception):
+    """A process died inside a call, so the tape does not say what the disk holds."""
+
+
+async def until(condition):
+    while not condition():
+        await asyncio.sleep(POLL)
+
+
+async def step_until(trap, condition):
+    """Lets the processes that the trap holds make one call at a time."""
+    while not condition():
+        trap.releases += 1
+        await asyncio.sleep(0.001)
+
+
+class Stage:
+    def __init__(self, server, connection):
+        self.server, self.connection, self.data = server, connection, server.data
+        self.mgd, _, self.worker = server.tape.traps
+        self.committed, self.tokens = [], []
+
+    async def call(self, *request):
+        return await self.connection.call(*request)
+
+    async def sql(self, text, headers=""):
+        return (await self.call("POST", "/sql", {"sql": text}, headers))[1]
+
+    async def write(self, text):
+        for _ in range(TRIES):
+            status, body = await self.call("POST", "/sql", {"sql": text, "format": "typed"})
+            if status == 200:
+                return self.committed.append(body["query_id"])
+            await asyncio.sleep(POLL)
+        require(False, "writes go on failing:", body)
+
+    async def insert(self, table, value=1):
+        await self.write(f"INSERT INTO {table} VALUES ({value})")
+
+    async def token(self):
+        status, body = await self.call("POST", "/admin/tokens", {"all_tenants": True})
+        self.tokens += [body["token"]] if 200 <= status < 300 else []
+
+    async def metric(self, name):
+        _, text = await self.call("GET", "/metrics")
+        return int(text.partition(f"\nmudguard_{name} ".encode())[2].split()[0])
+
+    def inode(self, path):
+        return (self.data / path).stat().st_ino
+
+    def indexed_frames(self, database):
+        """How many frames the WAL's index shows."""
+        with suppress(OSError, struct.error):
+            return INDEX_FRAMES.unpack_from((self.data / f"{database}-shm").read_bytes())[0]
+        return 0
+
+    def recorded(self):
+        return disk.Disk(self.server.tape.read()[0], self.data.parent.stat().st_ino)
+
+    def evict(self, path):
+        disk.evict(self.recorded().nodes[self.inode(path)], self.data / path)
+
+    async def crash(self):
+        await self.server.crash()
+        self.connection.drop()
+        if self.server.tape.read()[1] < self.server.tape.now:
+            raise Retake
+
+    async def lose_sync(self, trap, path, act):
+        """The file's next sync fails, and every process dies before it has done anything about
+        that. If `act` ends with no such sync, they die then."""
+        reconciler = self.server.folder / "faults/reconcile-before-write.hold"
+        reconciler.touch()
+        self.server.restarts = False
+        trap.set(Call.SYNC, 1, FAIL_AND_KILL, inode=self.inode(path))
+        trap.releases += 1  # in case it held them
+        acting = asyncio.ensure_future(act)
+        await until(lambda: acting.done() or not trap.waiting)
+        await until(lambda: self.server.tape.read()[1] == self.server.tape.now)
+        if trap is self.mgd:
+            await until(lambda: not self.server.process)
+        else:
+            await until(lambda: acting.done() or not reconciler.exists())
+        acting.cancel()
+        await self.crash()
+        trap.lift()
+        for name in reconciler, reconciler.with_suffix(".held"):
+            name.unlink(missing_ok=True)
+
+    async def start_until_recovered(self, trap, database):
+        """Leaves the processes held, as soon as the WAL's index shows the lost commit."""
+        published = self.indexed_frames(database)
+        trap.set(Call.READ | Call.WRITE | Call.SYNC, 1, HOLD, lasting=True)
+        self.server.start()
+        await step_until(trap, lambda: self.indexed_frames(database) > published)
+
+    async def cut_power(self):
+        """Returns the server for what is left, not yet started."""
+        cut = self.server.tape.now
+        with suppress(Retake):
+            await self.crash()
+        if self.server.tape.read()[1] < cut:
+            raise Retake
+        after = Server(self.server.programs, self.server.folder / "after")
+        after.exits = set()
+        disk.write_image(self.recorded().image(cut, NoLuck()), after.data.parent)
+        return after
+
+    async def check(self):
+        seen = await self.sql(COUNT)
+        require(isinstance(seen, list), "the tables cannot be read:", seen)
+        _, status = await self.call("GET", f"/queries/{IN_DOUBT}")
+        require(seen[0]["a"] == bool(status.get("committed")), "there is", seen, "but", status)
+        async with await self.cut_power() as after:
+            with Connection(after) as self.connection:
+                found = await self.sql(COUNT)
+                require(found == seen, "there was", seen, "before the cut, and then", found)
+                for token in self.tokens:
+                    header = f"Authorization: Bearer {token}\r\n"
+                    status, _ = await self.call("GET", "/queries", b"", header)
+                    require(status == 200, "a token is lost")
+                for query_id in self.committed:
+                    _, status = await self.call("GET", f"/queries/{query_id}")
+                    require(status.get("committed"), "a write that committed now has", status)
