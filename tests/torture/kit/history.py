@@ -98,8 +98,8 @@ def check_file(data, tenant, writes, answers):
         except sqlite3.DatabaseError as error:
             require(False, f"the file of {tenant} cannot be read:", error)
         migrated = []
-        if db.execute("SELECT 1 FROM sqlite_schema WHERE name = '_mg_migrations'").fetchall():
-            applied = db.execute("SELECT name FROM _mg_migrations WHERE kind = 'applied'")
+        if db.execute("SELECT 1 FROM sqlite_schema WHERE name = 'sqlite_mg_migrations'").fetchall():
+            applied = db.execute("SELECT name FROM sqlite_mg_migrations WHERE kind = 'applied'")
             migrated = [name for (name,) in applied]
     parts, last_row, epochs, migrations = defaultdict(list), {}, [], []
     for row, (tag, part) in enumerate(entries):
