@@ -15,9 +15,18 @@ mg_sqlite_extensions(sqlite3 *db)
 {
 	static extension_fn *const extensions[] = { sqlite3_series_init, sqlite3_regexp_init,
 		sqlite3_uuid_init, sqlite3_sha_init, sqlite3_shathree_init, sqlite3_decimal_init };
+	/* These run any SQL text that SQLite calls read-only, such as COMMIT, and take a query's
+	 * failure for its end. FTS4's uncompress option can call them where no authorizer looks. */
+	static const struct {
+		const char *name;
+		int arguments;
+	} removed[] = { { "sha1_query", 1 }, { "sha3_query", 1 }, { "sha3_query", 2 } };
 	int result = SQLITE_OK;
 
 	for (size_t i = 0; result == SQLITE_OK && i < sizeof extensions / sizeof *extensions; i++)
 		result = extensions[i](db, NULL, NULL);
+	for (size_t i = 0; result == SQLITE_OK && i < sizeof removed / sizeof *removed; i++)
+		result = sqlite3_create_function(
+		    db, removed[i].name, removed[i].arguments, SQLITE_UTF8, NULL, NULL, NULL, NULL);
 	return result;
 }
