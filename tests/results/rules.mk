@@ -1,8 +1,11 @@
 TEST_PACKAGES += $(if $(shell command -v node),,nodejs npm)
 
-test-programs: $(B)/tests/reals tests/results/node_modules/.package-lock.json
+test-programs: $(B)/tests/reals $(B)/tests/broken-streams \
+	tests/results/node_modules/.package-lock.json
 
 $(B)/tests/reals: $(B)/obj/tests/results/reals.o $(COMMON)
+$(B)/tests/broken-streams: $(B)/obj/tests/results/broken_streams.o $(COMMON)
+$(B)/tests/reals $(B)/tests/broken-streams:
 	@mkdir -p $(@D)
 	@echo "LD $@"
 	@$(LINK) -o $@ $^ -lm

@@ -23,6 +23,27 @@ scenario() {
 	scenario early_rows
 }
 
+@test "whatever makes a stream fail, its bytes alone show it" {
+	scenario failures
+}
+
+@test "a reader that was behind when the query failed sees the failure too" {
+	scenario stalled_reader
+}
+
+@test "a stream does not look whole when mgd is killed between two batches" {
+	scenario server_killed
+	await_mgd_exit 137
+}
+
+@test "a stream can be made to fail at any byte, and gives no row that was not sent" {
+	scenario every_cut
+}
+
+@test "a stream whose last batch left early is whole, within a limit of exactly its size" {
+	scenario ends_after_a_batch
+}
+
 @test "a later value that does not fit breaks the stream, and the status says why" {
 	sql "$(series 100000) SELECT iif(n < 100000, n, 'text') AS v FROM c" "$STREAM"
 	assert_status 200

@@ -54,7 +54,7 @@ arrow_write(struct arrow *arrow, struct encoding *encoding)
 {
 	if (!arrow_started(arrow))
 		mg_arrow_put_schema(&arrow->writer, &arrow->batch);
-	if (arrow->batch.rows > 0) {
+	if (arrow->batch.rows > 0 || arrow->writer.lead > 0) {
 		if (!output_fits(
 			&encoding->output, mg_arrow_plan_batch(&arrow->writer, &arrow->batch)))
 			return false;

@@ -59,7 +59,10 @@ write_batch(struct encoding *encoding, bool last)
 		return false;
 	mg_batch_clear(&arrow->batch);
 	/* The last bytes wait for the commit, so a short stream can still fail with an envelope. */
-	return last || output_flush(&encoding->output);
+	if (last)
+		return true;
+	mg_arrow_put_lead(&arrow->writer);
+	return output_flush(&encoding->output);
 }
 
 static bool

@@ -1,11 +1,15 @@
 /* The numbers and the order of fields are those of Arrow's Schema.fbs, Message.fbs and File.fbs. */
 #include "protocol/rows/arrow/ipc.h"
 
+#include <string.h>
+#include <sys/param.h>
+
 #include "protocol/count.h"
 #include "protocol/rows/arrow/flatbuffer.h"
 
 #define CONTINUATION UINT32_MAX
 #define PREFIX_SIZE 8 /* the continuation and the size */
+#define LEAD_SIZE (PREFIX_SIZE + MG_FLAT_REFERENCE) /* the same in all batches of a stream */
 #define METADATA_V5 4
 #define HEADER_SCHEMA 1
 #define HEADER_RECORD_BATCH 3
@@ -104,7 +108,8 @@ add_schema(struct mg_arrow_writer *writer, size_t reference, const struct mg_bat
 	mg_flat_finish(flat);
 }
 
-/* Returns the position of the reference to the message's header. */
+/* Returns the position of the reference to the message's header. The body's length ends 48 bytes
+ * into the message, where struct mg_arrow_position expects it. */
 static size_t
 start_message(struct mg_buffer *flat, uint8_t header_type, uint64_t body_size)
 {
@@ -141,9 +146,12 @@ static void
 put_metadata(struct mg_arrow_writer *writer)
 {
 	uint32_t prefix[] = { CONTINUATION, (uint32_t)writer->metadata.length };
+	size_t from = writer->lead > 0 && !writer->metadata.failed ? writer->lead - PREFIX_SIZE : 0;
 
-	put(writer, prefix, PREFIX_SIZE);
-	put(writer, writer->metadata.data, writer->metadata.length);
+	if (writer->lead == 0)
+		put(writer, prefix, PREFIX_SIZE);
+	put(writer, writer->metadata.data + from, writer->metadata.length - from);
+	writer->lead = 0;
 }
 
 void
@@ -178,7 +186,7 @@ mg_arrow_plan_batch(struct mg_arrow_writer *writer, const struct mg_batch *batch
 	add_structs(flat, header[NODES].position, &body->nodes, sizeof(struct mg_arrow_node));
 	add_structs(flat, header[BUFFERS].position, &body->spans, sizeof(struct mg_arrow_span));
 	mg_flat_finish(flat);
-	return PREFIX_SIZE + flat->length + body->size;
+	return PREFIX_SIZE + flat->length + body->size - writer->lead;
 }
 
 void
@@ -193,6 +201,16 @@ mg_arrow_put_batch(struct mg_arrow_writer *writer)
 	put_metadata(writer);
 	mg_arrow_body_put(&writer->body, writer->sink);
 	writer->offset += writer->body.size;
+}
+
+void
+mg_arrow_put_lead(struct mg_arrow_writer *writer)
+{
+	uint32_t prefix[] = { CONTINUATION, (uint32_t)writer->metadata.length };
+
+	put(writer, prefix, PREFIX_SIZE);
+	put(writer, writer->metadata.data, LEAD_SIZE - PREFIX_SIZE);
+	writer->lead = LEAD_SIZE;
 }
 
 void
@@ -228,4 +246,42 @@ mg_arrow_writer_free(struct mg_arrow_writer *writer)
 	mg_arrow_body_free(&writer->body);
 	mg_buffer_free(&writer->metadata);
 	mg_buffer_free(&writer->blocks);
+}
+
+void
+mg_arrow_advance(struct mg_arrow_position *at, const char *bytes, size_t length)
+{
+	for (size_t step; length > 0; bytes += step, length -= step) {
+		uint32_t metadata_size;
+		uint64_t body_size;
+
+		if (at->in_head == sizeof at->head) {
+			step = MIN(length, at->after_head);
+			if ((at->after_head -= step) == 0)
+				at->in_head = 0;
+			continue;
+		}
+		step = MIN(length, sizeof at->head - at->in_head);
+		memcpy(at->head + at->in_head, bytes, step);
+		at->in_head += step;
+		memcpy(&metadata_size, at->head + sizeof(uint32_t), sizeof metadata_size);
+		memcpy(&body_size, at->head + sizeof at->head - sizeof body_size, sizeof body_size);
+		at->after_head =
+		    PREFIX_SIZE + (uint64_t)metadata_size + body_size - sizeof at->head;
+	}
+}
+
+size_t
+mg_arrow_break(struct mg_arrow_position *at, char *bytes, size_t room)
+{
+	/* However much of a real size has gone, the whole is more than what follows here. */
+	static const char start[LEAD_SIZE + 1] = "\xff\xff\xff\xff\0\1\1\0fail";
+	size_t count;
+
+	if (at->in_head >= LEAD_SIZE)
+		return 0;
+	count = MIN(room, LEAD_SIZE - at->in_head);
+	memcpy(bytes, start + at->in_head, count);
+	mg_arrow_advance(at, bytes, count);
+	return count;
 }

@@ -1,6 +1,7 @@
 /* An Arrow stream: from the worker's pipe to the client, no faster than the client reads. The end
- * marker is added here, and only once the query has succeeded, so a cut-off stream never looks
- * whole. */
+ * marker is added here, and only once the query has succeeded. Readers do not insist on that
+ * marker, so a stream that has failed is made to stop inside a message, wherever the worker left
+ * off. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -12,9 +13,6 @@
 #include "supervisor/api/results/spool.h"
 #include "supervisor/query/query.h"
 
-/* A stream that fails at once still sends its headers, which tell the client the query's id. */
-#define HEADERS_MS 100
-
 struct stream {
 	int pipe;
 	struct event readable, cutoff;
@@ -23,6 +21,7 @@ struct stream {
 		SUCCEEDED,
 		FAILED
 	} state;
+	struct mg_arrow_position position;
 	size_t marker_sent;
 };
 
@@ -43,11 +42,15 @@ on_read(void *arg, char *block, size_t room)
 	struct stream *stream = call->stream;
 	ssize_t got;
 
-	if (stream->state == FAILED)
-		return STREAM_ABORT;
+	if (stream->state == FAILED) {
+		got = (ssize_t)mg_arrow_break(&stream->position, block, room);
+		return got > 0 ? got : STREAM_ABORT;
+	}
 	if (stream->marker_sent == 0 && (got = read(stream->pipe, block, room)) != 0) {
-		if (got > 0)
+		if (got > 0) {
+			mg_arrow_advance(&stream->position, block, (size_t)got);
 			return got;
+		}
 		if (errno != EAGAIN)
 			return STREAM_ABORT;
 		if (stream->state == FLOWING)
@@ -101,7 +104,7 @@ stream_begin(struct call *call, int pipe)
 		format_types[MG_FORMAT_ARROW_STREAM], on_read, on_release, call });
 }
 
-/* After success, what is left for the client to read is at most the pipe's capacity. */
+/* What is left for the client to read is at most the pipe's capacity. */
 void
 stream_finish(struct call *call, bool succeeded)
 {
@@ -110,9 +113,6 @@ stream_finish(struct call *call, bool succeeded)
 	stream->state = succeeded ? SUCCEEDED : FAILED;
 	if (call->request == NULL)
 		return;
-	if (succeeded)
-		timer_after_ns(&stream->cutoff, spool_deadline_ns(&call->spec) - mg_now_ns());
-	else
-		timer_after_ms(&stream->cutoff, HEADERS_MS);
+	timer_after_ns(&stream->cutoff, spool_deadline_ns(&call->spec) - mg_now_ns());
 	stream_wake(call->request);
 }
