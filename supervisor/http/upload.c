@@ -1,4 +1,3 @@
-#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -6,6 +5,7 @@
 #include <unistd.h>
 
 #include "protocol/ipc/datadir.h"
+#include "protocol/ipc/file.h"
 #include "supervisor/http/exchange.h"
 
 struct upload {
@@ -13,6 +13,7 @@ struct upload {
 	struct exchange *exchange;
 	int data_fd, fd;
 	char path[sizeof((struct request){ 0 }).upload];
+	uint64_t size;
 	int64_t min_free_space;
 	struct mg_error error;
 };
@@ -30,9 +31,10 @@ append(struct upload *upload, const struct mg_buffer *bytes)
 	if (disk.f_bavail * disk.f_frsize < bytes->length + (uint64_t)upload->min_free_space)
 		return mg_fail(&upload->error, MG_STORAGE_LIMIT_EXCEEDED,
 		    "the upload would leave the disk with less than min_free_space");
-	errno = ENOSPC; /* what a short write means */
-	return write(upload->fd, bytes->data, bytes->length) == (ssize_t)bytes->length ||
-	    mg_fail_errno(&upload->error, "could not store the upload");
+	if (!mg_file_write(upload->fd, bytes->data, bytes->length, upload->size))
+		return mg_fail_errno(&upload->error, "could not store the upload");
+	upload->size += bytes->length;
+	return true;
 }
 
 static void
