@@ -166,10 +166,19 @@ server_reload(struct server *server, const json_t *overrides, struct mg_error *e
 	struct config_sources sources = server->sources;
 	struct tenant *tenant = NULL;
 	struct mg_error problem;
+	struct config config;
+	struct tls tls;
 
 	sources.request = overrides;
-	if (!config_load(&sources, &server->config, error))
+	if (!config_load(&sources, &config, error) || !http_load_tls(server, &config, &tls, error))
 		return false;
+	/* Last of what can fail, since it takes effect at once. */
+	if (!auth_read_token_file(server, error)) {
+		tls_free(&tls);
+		return false;
+	}
+	http_set_tls(server, tls);
+	server->config = config;
 	while ((tenant = tenant_next(server, tenant)) != NULL)
 		if (!tenant_configure(tenant, tenant->overrides, &problem))
 			log_event("reload-failed", "tenant=%s %s", tenant->name, problem.message);

@@ -54,7 +54,8 @@ bool server_open(struct server *, const char *address, int workers_fd, struct mg
 /* Settles what the last supervisor left, calls ready(), and serves until it is told to stop. */
 void server_run(struct server *, void (*ready)(struct server *));
 void server_close(struct server *);
-/* Reads the settings again, with these overrides on top, and applies them to every tenant. */
+/* Reads the settings, with these overrides on top, the TLS files and admin.token again, and applies
+ * them all. If it fails, nothing has changed. */
 bool server_reload(struct server *, const json_t *overrides, struct mg_error *);
 /* Cancels the queries and closes the sessions that were started with this credential. */
 void server_revoke(struct server *, const struct mg_id *credential);

@@ -7,6 +7,7 @@
 #include <sys/param.h>
 
 #include "protocol/api/json.h"
+#include "supervisor/http/inputs.h"
 #include "supervisor/ids.h"
 #include "supervisor/query/session.h"
 
@@ -124,9 +125,12 @@ options_read(
     struct options *options, struct request *request, const json_t *body, const char *id_key)
 {
 	const char *header = request_header(request, MG_HEADER_TIMEOUT);
+	struct mg_error error;
 	double value;
 	char *end;
 
+	if (!inputs_check_body(request, body, &error))
+		options_flaw(options, FLAW_UNKNOWN_KEY, error.code, "%s", error.message);
 	read_id(options, request, body, id_key);
 	options->tighten_ms = INFINITY;
 	if (read_number(options, body, "timeout_ms", &value)) {
@@ -208,6 +212,8 @@ options_admit(struct options *options, struct request *request, const char *sess
 		MG_HEADER_SESSION " is at most 256 bytes" };
 
 	*session = NULL;
+	if (options->flaw == FLAW_UNKNOWN_KEY)
+		return refuse(options, request, &options->error);
 	if (options->flaw == FLAW_MALFORMED) {
 		reply_problem(request, 422, "%s", options->error.message);
 		return false;

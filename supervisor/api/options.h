@@ -11,6 +11,7 @@ enum flaw {
 	FLAW_REFUSED, /* after registration: the query has a status */
 	FLAW_INVALID, /* before it */
 	FLAW_MALFORMED, /* a member of the wrong type: 422, with no envelope */
+	FLAW_UNKNOWN_KEY, /* likely the cause of any other; not registered either */
 };
 
 struct options {

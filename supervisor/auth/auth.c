@@ -32,6 +32,18 @@ create_token_file(struct mg_error *error)
 	return true;
 }
 
+static struct credential *
+find_file_token(struct server *server)
+{
+	static const struct mg_id all_tenants;
+	struct credential *credential = NULL;
+
+	while ((credential = credential_next(server, &all_tenants, credential)) != NULL)
+		if (credential->grant.from_file)
+			break;
+	return credential;
+}
+
 /* The file is this token's only record, so removing the file is all that it takes to rotate it. */
 static bool
 load_token_file(struct server *server, struct mg_error *error)
@@ -41,7 +53,7 @@ load_token_file(struct server *server, struct mg_error *error)
 		.from_file = true };
 	int fd = open(MG_FILE_TOKEN, O_RDONLY | O_CLOEXEC);
 	char text[FILE_TOKEN_MAX + sizeof "\r\n" + 1] = "";
-	struct credential *credential;
+	struct credential *previous = find_file_token(server), *credential;
 	struct stat status;
 	struct mg_id hash;
 	size_t length;
@@ -60,10 +72,11 @@ load_token_file(struct server *server, struct mg_error *error)
 		    MG_FILE_TOKEN " must hold one token of %d to %d characters;"
 				  " remove it to have a new one made",
 		    FILE_TOKEN_MIN, FILE_TOKEN_MAX);
-	if (credential_find(server, CREDENTIAL_TOKEN, text, length) != NULL)
-		return mg_fail(error, MG_QUERY_FAILED,
-		    MG_FILE_TOKEN " holds a token that was made for another use;"
-				  " remove it to have a new one made");
+	if ((credential = credential_find(server, CREDENTIAL_TOKEN, text, length)) != NULL)
+		return credential == previous ||
+		    mg_fail(error, MG_QUERY_FAILED,
+			MG_FILE_TOKEN " holds a token that was made for another use;"
+				      " remove it to have a new one made");
 	hash = mg_id_hash(text, length);
 	/* An operator's own text spells no id. */
 	if (strncmp(text, "mg_", strlen("mg_")) != 0 ||
@@ -77,12 +90,14 @@ load_token_file(struct server *server, struct mg_error *error)
 	grant.created_at_ms = status.st_mtime * 1000;
 	if ((credential = credential_new(server, &grant)) == NULL)
 		return mg_fail(error, MG_QUERY_FAILED, "out of memory");
+	if (previous != NULL)
+		credential_revoke(previous);
 	credential_list(credential);
 	return true;
 }
 
-static bool
-open_token_file(struct server *server, struct mg_error *error)
+bool
+auth_read_token_file(struct server *server, struct mg_error *error)
 {
 	if (folder_exists(MG_FILE_TOKEN))
 		return load_token_file(server, error);
@@ -95,7 +110,7 @@ auth_open(struct server *server, struct mg_error *error)
 	if ((server->auth = calloc(1, sizeof *server->auth)) == NULL)
 		return mg_fail(error, MG_QUERY_FAILED, "out of memory");
 	if (passwords_open(server, error) && credentials_load(server, error) &&
-	    open_token_file(server, error))
+	    auth_read_token_file(server, error))
 		return true;
 	auth_close(server);
 	return false;
@@ -123,6 +138,12 @@ after_scheme(const char *header, const char *scheme)
 	if (strncasecmp(header, scheme, length) != 0 || header[length] != ' ')
 		return NULL;
 	return header + length + strspn(header + length, " ");
+}
+
+bool
+auth_is_token(const char *authorization)
+{
+	return authorization != NULL && after_scheme(authorization, "Bearer") != NULL;
 }
 
 static size_t

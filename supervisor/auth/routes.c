@@ -225,9 +225,7 @@ start_user(struct edit *edit, json_t *body, struct mg_error *error)
 static bool
 start_password(struct edit *edit, json_t *body, struct mg_error *error)
 {
-	return find_going(edit, error) &&
-	    audit_keys(body, (const char *const[]){ "password", NULL }, error) &&
-	    terms_within_caller(&edit->grant, edit->request, error) &&
+	return find_going(edit, error) && terms_within_caller(&edit->grant, edit->request, error) &&
 	    start_hashing(edit, body, error);
 }
 

@@ -12,15 +12,6 @@
 /* The most that a tenant's own admin can bring its tenant to: they all take mgd's memory. */
 #define MOST_PER_TENANT 1000
 
-#define COMMON_KEYS \
-	"name", "tenant", "all_tenants", "role", "expires_in_ms", "max_timeout_ms", \
-	    "max_output_rows"
-
-static const char *const *const keys[NCREDENTIAL_KINDS] = {
-	[CREDENTIAL_TOKEN] = (const char *const[]){ COMMON_KEYS, NULL },
-	[CREDENTIAL_USER] = (const char *const[]){ COMMON_KEYS, "password", NULL },
-};
-
 /* A name stands in Basic's pair, in a path, in log lines and on terminals. */
 static bool
 name_valid(const char *name)
@@ -168,8 +159,7 @@ has_room(const struct request *request, struct mg_error *error)
 bool
 terms_read(struct grant *grant, const struct request *request, json_t *body, struct mg_error *error)
 {
-	return audit_keys(body, keys[grant->kind], error) &&
-	    read_name(grant, mg_json_get(body, "name"), error) &&
+	return read_name(grant, mg_json_get(body, "name"), error) &&
 	    read_scope(grant, request, body, error) &&
 	    read_role(grant, mg_json_get(body, "role"), error) &&
 	    read_budgets(grant, request, body, error) &&

@@ -8,6 +8,7 @@
 #include "protocol/api/json.h"
 #include "protocol/ipc/datadir.h"
 #include "protocol/text/units.h"
+#include "supervisor/http/inputs.h"
 
 /* A refused body up to this size is read and dropped, which keeps the connection usable. */
 #define SMALL_BODY 65536
@@ -84,10 +85,11 @@ request_json(struct request *request)
 		return body;
 	}
 	body = mg_json_parse(request->body.data, request->body.length, &error);
-	if (json_is_object(body))
+	if (json_is_object(body) && inputs_check_body(request, body, &error))
 		return body;
 	reply_problem(request, MHD_HTTP_BAD_REQUEST, "%s",
-	    body != NULL ? "the body must be a JSON object" : error.message);
+	    body != NULL && !json_is_object(body) ? "the body must be a JSON object"
+						  : error.message);
 	json_decref(body);
 	return NULL;
 }
@@ -218,6 +220,7 @@ check_headers(struct exchange *exchange)
 {
 	struct request *request = &exchange->request;
 	const char *length = request_header(request, MHD_HTTP_HEADER_CONTENT_LENGTH);
+	const char *authorization = request_header(request, MHD_HTTP_HEADER_AUTHORIZATION);
 	enum auth_verdict verdict;
 
 	exchange->declared_size = length != NULL ? strtoull(length, NULL, 10) : 0;
@@ -225,9 +228,15 @@ check_headers(struct exchange *exchange)
 		exchange->step = STEP_ADMITTED;
 		return;
 	}
-	verdict =
-	    auth_check(request->server, request_header(request, MHD_HTTP_HEADER_AUTHORIZATION),
-		exchange->connection->listener->local, &request->caller, admit, exchange);
+	/* A browser adds a password that it remembers to any page's requests, but never a token. */
+	if (!auth_is_token(authorization) && head_is_cross_site(request)) {
+		exchange->step = STEP_ADMITTED;
+		reply_text(request, MHD_HTTP_FORBIDDEN,
+		    "a request from a web page of another origin needs a Bearer token");
+		return;
+	}
+	verdict = auth_check(request->server, authorization, exchange->connection->listener->local,
+	    &request->caller, admit, exchange);
 	if (verdict == AUTH_PENDING)
 		exchange_suspend(exchange);
 	else if (verdict == AUTH_GRANTED || check_size(exchange, exchange->declared_size))
@@ -296,6 +305,7 @@ static void
 handle(struct exchange *exchange)
 {
 	struct request *request = &exchange->request;
+	struct mg_error error;
 
 	if (is_upload(exchange) && (exchange->upload == NULL || request->body.length > 0)) {
 		upload_flush(exchange);
@@ -305,6 +315,8 @@ handle(struct exchange *exchange)
 	connection_set_idle(exchange->connection, false);
 	if (!is_public(exchange) && !auth_current(request->server, &request->caller))
 		reply_unauthorized(request);
+	else if (!is_public(exchange) && !inputs_check_rest(request, &error))
+		reply_problem(request, MHD_HTTP_BAD_REQUEST, "%s", error.message);
 	else
 		exchange->match.route->handle(request);
 	if (!exchange->replied && exchange->connection->hung_up)
@@ -329,6 +341,16 @@ after_headers(struct exchange *exchange)
 	return queue_reply(exchange);
 }
 
+/* Where the next request would begin is not known, so none is read. */
+static enum MHD_Result
+refuse_and_close(struct exchange *exchange, const char *flaw)
+{
+	reply_header(&exchange->request, MHD_HTTP_HEADER_CONNECTION, "close");
+	reply_text(&exchange->request, MHD_HTTP_BAD_REQUEST, "%s", flaw);
+	exchange->connection->linger = true;
+	return queue_reply(exchange);
+}
+
 enum MHD_Result
 exchange_step(void *listener, struct MHD_Connection *mhd, const char *url, const char *method,
     const char *version, const char *data, size_t *size, void **state)
@@ -337,15 +359,15 @@ exchange_step(void *listener, struct MHD_Connection *mhd, const char *url, const
 	size_t taken = *size;
 
 	(void)listener;
-	(void)version;
 	if (exchange == NULL) {
-		struct connection *connection =
-		    MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_SOCKET_CONTEXT)
-			->socket_context;
+		struct connection *connection = connection_of(mhd);
+		const char *flaw;
 
 		if (connection == NULL ||
 		    (*state = exchange = exchange_new(connection, method, url)) == NULL)
 			return MHD_NO;
+		if ((flaw = head_flaw(exchange, method, url, version)) != NULL)
+			return refuse_and_close(exchange, flaw);
 		check_headers(exchange);
 	}
 	if (exchange->suspended || exchange->step == STEP_QUEUED)

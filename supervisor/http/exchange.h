@@ -5,6 +5,7 @@
 #include <microhttpd.h>
 
 #include "supervisor/http/routes.h"
+#include "supervisor/http/tls.h"
 
 #define MAX_REPLY_HEADERS 8
 
@@ -13,6 +14,7 @@ struct listener {
 	bool local;
 	int socket;
 	struct MHD_Daemon *daemon;
+	struct tls tls; /* for new connections */
 	struct event ready, again, tick;
 	struct event acceptable, rest; /* one of the two is pending */
 	unsigned connections, limit;
@@ -38,6 +40,9 @@ struct connection {
 	struct listener *listener;
 	struct MHD_Connection *mhd;
 	int socket;
+	struct tls tls;
+	/* Of the latest request's URL, as it was before libmicrohttpd decoded it. */
+	const char *target_flaw, *target_end;
 	struct exchange *exchange;
 	bool idle, hung_up, linger;
 	TAILQ_ENTRY(connection) link;
@@ -83,6 +88,13 @@ exchange_of(struct request *request)
 	return CONTAINER_OF(request, struct exchange, request);
 }
 
+/* NULL if there was no memory for it. */
+static inline struct connection *
+connection_of(struct MHD_Connection *mhd)
+{
+	return MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+}
+
 /* accept.c */
 void accept_init(struct listener *);
 /* A connection has closed, so there may be room for another. */
@@ -99,6 +111,13 @@ void exchange_completed(void *, struct MHD_Connection *, void **, enum MHD_Reque
 void exchange_suspend(struct exchange *);
 void exchange_resume(struct exchange *);
 void exchange_hung_up(struct exchange *);
+
+/* head.c: libmicrohttpd's callback for a URL that is not yet decoded. */
+void *head_see_target(void *, const char *target, struct MHD_Connection *);
+/* Why the request is ambiguous, or NULL. The strings must be libmicrohttpd's own, not copies. */
+const char *head_flaw(struct exchange *, const char *method, const char *url, const char *version);
+/* Whether a browser sent it for a page of another origin. */
+bool head_is_cross_site(struct request *);
 
 /* reply.c: lets go of whatever the reply held. */
 void reply_release(struct exchange *);

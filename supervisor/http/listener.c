@@ -3,6 +3,7 @@
 #include <bsd/stdlib.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <gnutls/abstract.h>
 #include <netdb.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,7 +14,6 @@
 
 #include "protocol/ipc/datadir.h"
 #include "supervisor/http/exchange.h"
-#include "supervisor/http/tls.h"
 
 #define IDLE_TIMEOUT_S 120
 #define TICK_MS 1000 /* libmicrohttpd notices timeouts only when it is run */
@@ -95,6 +95,9 @@ connection_open(struct listener *listener, struct MHD_Connection *mhd)
 		free(connection);
 		return NULL;
 	}
+	if (listener->tls.pair != NULL)
+		connection->tls = tls_use(listener->tls,
+		    MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_GNUTLS_SESSION)->tls_session);
 	listener->connections++;
 	make_way(listener);
 	connection_set_idle(connection, true);
@@ -117,6 +120,7 @@ on_connection(
 		connection_set_idle(connection, false);
 		listener->connections--;
 		accept_resume(listener);
+		tls_free(&connection->tls);
 		free(connection);
 	}
 }
@@ -138,13 +142,25 @@ EVENT_CALLBACK(on_hangups, arg)
 	}
 }
 
+/* libmicrohttpd wants a certificate of its own, and cannot change it. It gets this instead, which
+ * only a connection that failed to get the listener's pair comes to. */
+static int
+no_certificate(gnutls_session_t session, const struct gnutls_cert_retr_st *wanted,
+    gnutls_pcert_st **chain, unsigned *length, gnutls_ocsp_data_st **ocsp, unsigned *ocsp_length,
+    gnutls_privkey_t *key, unsigned *flags)
+{
+	(void)session, (void)wanted, (void)chain, (void)ocsp, (void)key;
+	*length = *ocsp_length = *flags = 0;
+	return -1;
+}
+
 static bool
-start_daemon(struct listener *listener, unsigned share, const struct tls *tls)
+start_daemon(struct listener *listener, unsigned share)
 {
 	struct event_base *base = listener->http->server->base;
 	unsigned flags = MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_NO_LISTEN_SOCKET;
-	struct MHD_OptionItem secure[] = { { MHD_OPTION_HTTPS_MEM_CERT, 0, tls->cert.data },
-		{ MHD_OPTION_HTTPS_MEM_KEY, 0, tls->key.data },
+	struct MHD_OptionItem secure[] = { { MHD_OPTION_HTTPS_CERT_CALLBACK2, 0,
+					       __extension__(void *) no_certificate },
 		{ MHD_OPTION_HTTPS_PRIORITIES, 0, TLS_PRIORITIES }, { MHD_OPTION_END, 0, NULL } };
 	struct rlimit files;
 
@@ -152,15 +168,16 @@ start_daemon(struct listener *listener, unsigned share, const struct tls *tls)
 	listener->limit = files.rlim_cur / 16 * share < MAX_CONNECTIONS
 	    ? (unsigned)(files.rlim_cur / 16 * share)
 	    : MAX_CONNECTIONS;
-	if (tls->cert.length > 0)
+	if (listener->tls.pair != NULL)
 		flags |= MHD_USE_TLS;
 	else
-		secure[0] = secure[3];
+		secure[0] = secure[2];
 	listener->daemon = MHD_start_daemon(flags, 0, NULL, NULL, exchange_step, listener,
 	    MHD_OPTION_CONNECTION_LIMIT, listener->limit, MHD_OPTION_CONNECTION_TIMEOUT,
 	    IDLE_TIMEOUT_S, MHD_OPTION_SIGPIPE_HANDLED_BY_APP, 1, MHD_OPTION_NOTIFY_CONNECTION,
 	    on_connection, listener, MHD_OPTION_NOTIFY_COMPLETED, exchange_completed, NULL,
-	    MHD_OPTION_ARRAY, secure, MHD_OPTION_END);
+	    MHD_OPTION_URI_LOG_CALLBACK, head_see_target, NULL, MHD_OPTION_ARRAY, secure,
+	    MHD_OPTION_END);
 	if (listener->daemon == NULL)
 		return false;
 	event_assign(&listener->ready, base,
@@ -191,8 +208,7 @@ open_unix(struct http *http, struct mg_error *error)
 
 	unlink(MG_FILE_SOCKET);
 	if (!listen_at(&http->unix_socket, (struct sockaddr *)&address, sizeof address) ||
-	    chmod(MG_FILE_SOCKET, 0600) == -1 ||
-	    !start_daemon(&http->unix_socket, UNIX_SHARE, &(struct tls){ 0 }))
+	    chmod(MG_FILE_SOCKET, 0600) == -1 || !start_daemon(&http->unix_socket, UNIX_SHARE))
 		return mg_fail_errno(error, "could not listen on %s", MG_FILE_SOCKET);
 	return true;
 }
@@ -225,7 +241,7 @@ http_resolve(const char *address, struct mg_error *error)
 }
 
 static void
-describe(struct http *http, bool secure)
+describe(struct http *http)
 {
 	struct sockaddr_storage bound = { 0 };
 	socklen_t length = sizeof bound;
@@ -236,27 +252,26 @@ describe(struct http *http, bool secure)
 	getnameinfo((struct sockaddr *)&bound, length, host, sizeof host, port, sizeof port,
 	    NI_NUMERICHOST | NI_NUMERICSERV);
 	v6 = bound.ss_family == AF_INET6;
-	snprintf(http->url, sizeof http->url, "%s://%s%s%s:%s", secure ? "https" : "http",
-	    v6 ? "[" : "", host, v6 ? "]" : "", port);
+	snprintf(http->url, sizeof http->url, "%s://%s%s%s:%s",
+	    http->tcp.tls.pair != NULL ? "https" : "http", v6 ? "[" : "", host, v6 ? "]" : "",
+	    port);
 }
 
 static bool
 open_tcp(struct http *http, const char *address, struct mg_error *error)
 {
 	struct addrinfo *found = NULL;
-	struct tls tls = { 0 };
-	bool ok = tls_load(&http->server->config, &tls, error) &&
+	bool ok = tls_load(&http->server->config, &http->tcp.tls, error) &&
 	    (found = http_resolve(address, error)) != NULL;
 
 	if (ok &&
 	    !(listen_at(&http->tcp, found->ai_addr, found->ai_addrlen) &&
-		start_daemon(&http->tcp, TCP_SHARE, &tls)))
+		start_daemon(&http->tcp, TCP_SHARE)))
 		ok = mg_fail_errno(error, "could not listen on %s", address);
 	if (ok)
-		describe(http, tls.cert.length > 0);
+		describe(http);
 	if (found != NULL)
 		freeaddrinfo(found);
-	tls_free(&tls);
 	return ok;
 }
 
@@ -275,6 +290,29 @@ http_open(struct server *server, const char *address, struct mg_error *error)
 	event_assign(
 	    &http->on_hangups, server->base, http->hangups, EV_READ | EV_PERSIST, on_hangups, http);
 	return (address == NULL || open_tcp(http, address, error)) && open_unix(http, error);
+}
+
+bool
+http_load_tls(
+    struct server *server, const struct config *config, struct tls *out, struct mg_error *error)
+{
+	const struct listener *tcp = &server->http->tcp;
+
+	*out = (struct tls){ 0 };
+	if (tcp->daemon == NULL)
+		return true;
+	if ((config->tls_cert[0] != '\0') != (tcp->tls.pair != NULL))
+		return mg_fail(error, MG_INVALID_QUERY_OPTIONS,
+		    "turning TLS %s (tls_cert and tls_key) needs a restart",
+		    tcp->tls.pair != NULL ? "off" : "on");
+	return tls_load(config, out, error);
+}
+
+void
+http_set_tls(struct server *server, struct tls tls)
+{
+	tls_free(&server->http->tcp.tls);
+	server->http->tcp.tls = tls;
 }
 
 static void

@@ -2,12 +2,17 @@
 #pragma once
 #include <netdb.h>
 
+#include "supervisor/http/tls.h"
 #include "supervisor/server.h"
 
 /* Binds the Unix socket and, unless the address is NULL, HOST:PORT. Clients wait in the backlog
  * until http_serve(). */
 bool http_open(struct server *, const char *address, struct mg_error *);
 void http_serve(struct server *);
+/* A reload's two steps. The first reads the TLS files, and holds none if no port speaks TLS. The
+ * second takes that hold, for the connections to come. */
+bool http_load_tls(struct server *, const struct config *, struct tls *out, struct mg_error *);
+void http_set_tls(struct server *, struct tls);
 /* Reads HOST:PORT. The caller frees the result with freeaddrinfo(). */
 struct addrinfo *http_resolve(const char *address, struct mg_error *);
 /* Such as "http://127.0.0.1:8453"; empty with no TCP port. */

@@ -131,3 +131,21 @@ setup() {
 	run -1 timeout 30 mgd "$DATA" --listen 127.0.0.1:0
 	assert_contains "$output" "admin.token must hold one token"
 }
+
+@test "a reload takes the token that admin.token holds now, and ends the one before" {
+	local own=an-operators-own-token-of-over-32-characters
+	mgctl reload "$DATA"
+	must "SELECT 1"
+	echo short >"$DATA/admin.token"
+	run -1 mgctl reload "$DATA"
+	assert_contains "$output" "admin.token must hold"
+	must "SELECT 1"
+	echo "$own" >"$DATA/admin.token"
+	mgctl reload "$DATA"
+	assert_equal "$(status_of sql "SELECT 1")" 401
+	as_token "$own" must "SELECT 1"
+	rm "$DATA/admin.token"
+	mgctl reload "$DATA"
+	assert_equal "$(status_of as_token "$own" sql "SELECT 1")" 401
+	as_token "$(<"$DATA/admin.token")" must "SELECT 1"
+}

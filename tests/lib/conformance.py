@@ -233,6 +233,11 @@ def check_route(x):
     if x.status == 404 and x.header(ID_HEADER) is None and b'"outcome"' not in x.body:
         if prefix or b"tenant" in x.body:
             return  # No such tenant, on any route.
+    if x.status == 403 and {"origin", "sec-fetch-site"} & set(x.sent_headers):
+        return  # From another site, on any route.
+    if x.status == 400 and x.header(ID_HEADER) is None and x.body.startswith(b'{"error":"unknown '):
+        bodies.closed(x.json, {"error"})
+        return  # A name that the route does not take.
     for pattern, check_answer in ROUTES.items():
         if match := re.fullmatch(pattern, f"{x.method} {path}"):
             check_answer(x, *match.groups())

@@ -70,10 +70,10 @@ load ../lib/fixture
 	assert_equal "$(file_sql 'SELECT count(*) FROM t')" 0
 }
 
-@test "null options count as absent, and unknown keys are ignored" {
+@test "null options count as absent, known or not" {
 	must "SELECT 1 AS n" '{"format": null, "query_id": null, "timeout_ms": null, "params": null,
 		"max_output_rows": null, "max_output_bytes": null, "idempotency_key": null,
-		"pagination": null, "batch": null, "atomic": null, "colour": [1e400, {"a": 1}]}'
+		"pagination": null, "batch": null, "atomic": null, "colour": null}'
 	assert_body '[{"n":1}]'
 }
 

@@ -209,15 +209,8 @@ read_continuation(void *arg, const json_t *body)
 	struct continuation *continuation = arg;
 	struct options *options = &continuation->call.options;
 	const json_t *cursor = options_member(options, body, "cursor", JSON_STRING);
-	const char *key;
-	json_t *value;
 
 	call_read(&continuation->call, body, "operation_id");
-	json_object_foreach((json_t *)body, key, value)
-		if (strcmp(key, "cursor") != 0 && strcmp(key, "operation_id") != 0 &&
-		    strcmp(key, "timeout_ms") != 0)
-			options_flaw(options, FLAW_MALFORMED, MG_INVALID_QUERY_OPTIONS,
-			    "unknown key \"%.100s\"", key);
 	if (cursor == NULL)
 		options_flaw(
 		    options, FLAW_MALFORMED, MG_INVALID_QUERY_OPTIONS, "\"cursor\" is missing");
