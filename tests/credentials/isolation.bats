@@ -80,7 +80,7 @@ setup() {
 	assert_body "[]"
 	for call in "DELETE /admin/tokens/${foreign:3:32}" "DELETE /admin/tokens/${ADMIN_TOKEN:3:32}" \
 		"DELETE /admin/users/eve" "POST /admin/users/eve/password"; do
-		assert_equal "$(status_of as_token "$ADMIN" http "${call% *}" "${call#* }" '{"password":"x"}')" 404
+		assert_equal "$(status_of as_token "$ADMIN" http "${call% *}" "${call#* }" '{"password":null}')" 404
 	done
 	assert_equal "$(status_of as_token "$ADMIN" http POST /admin/tokens '{"all_tenants":true}')" 403
 	assert_equal "$(status_of as_token "$ADMIN" http DELETE "/admin/tokens/$made")" 200

@@ -41,7 +41,7 @@ trusts() {
 @test "a reload takes renewed files, and connections that are open go on" {
 	start_mgd --set "tls_cert=$WORK/server.pem" --set "tls_key=$WORK/server.key"
 	cp "$WORK/server.pem" "$WORK/old.pem"
-	local id=$(new_id)
+	id=$(new_id)
 	http_start open POST /sql "$(sql_body "$ENDLESS" "{\"query_id\": \"$id\"}")" --cacert "$WORK/old.pem"
 	via_socket wait_for_state "$id" executing
 	certificate server

@@ -1,4 +1,4 @@
-"""streams.py SCENARIO: readers of an Arrow stream that pause, stop or leave, and streams that fail."""
+"""streams.py SCENARIO: Arrow streams that fail, and readers that pause, stop or leave."""
 
 import http.client
 import json
