@@ -2,11 +2,15 @@ import datetime
 import os
 import warnings
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 
 from client import Client
+from daemon import children, kill_worker
 from mudguard import RemoteDatabase, dbapi
+from proxy import Proxy
 from support import raises, run_tests, stored
+
+INSERT = "INSERT INTO t VALUES ({})"
 
 
 def end_session(connection, tenant):
@@ -233,6 +237,55 @@ def test_a_reader_that_loses_its_session(db):
     with connection:
         connection.execute("INSERT INTO t VALUES (2)")
     assert stored(db) == [2]
+
+
+def test_lost_replies(db):
+    proxy = Proxy(os.environ["URL"].removeprefix("http://"))
+    options = {"tenant": "test_lost_replies", "bearer_token": os.environ["ADMIN_TOKEN"]}
+    connection = dbapi.connect(f"http://{proxy.host}", **options)
+    for first, lost, kept in [
+        ("VACUUM", "VACUUM", [1, 2]),
+        ("PRAGMA cache_size = 9", "PRAGMA", [1, 2]),
+        ("SELECT n FROM t", "SELECT n", [1, 2]),
+        ("SELECT n FROM t", "BEGIN", [1, 2]),
+        ("SELECT n FROM t", INSERT.format(1), []),
+        ("SELECT n FROM t", INSERT.format(2), []),
+        ("SELECT n FROM t", None, [1, 2]),
+    ]:
+        for end, expected in ("ROLLBACK", []), ("COMMIT", kept):
+            proxy.arm("drop_reply", at=lost or end)
+            for sql in first, INSERT.format(1), INSERT.format(2):
+                with suppress(dbapi.Error):
+                    connection.execute(sql)
+            try:
+                connection.execute(end)
+                committed = end == "COMMIT"
+            except dbapi.Error as error:
+                committed = error.receipt.committed
+            assert (stored(db), committed) == (expected, bool(expected)), (lost, end)
+            assert proxy.sent and not connection.in_transaction
+            db.sql("DELETE FROM t")
+    connection.close()
+
+
+def test_a_worker_that_dies_takes_the_whole_transaction(db):
+    connection, reader = dbapi.Connection(db), dbapi.Connection(db)
+    connection.execute(INSERT.format(1))
+    reader.execute("SELECT n FROM t")
+    for worker in children(os.environ["MGD_PID"]):
+        kill_worker(worker)
+    with suppress(dbapi.OperationalError):  # unless the server has seen the death already
+        reader.execute("SELECT n FROM t")
+    with raises(dbapi.OperationalError, "TRANSACTION_CONFLICT"):
+        reader.execute(INSERT.format(2))
+    for _ in range(2):
+        with raises(dbapi.Error):
+            connection.execute(INSERT.format(2))
+    with raises(dbapi.Error):
+        connection.commit()
+    with connection:
+        connection.execute(INSERT.format(3))
+    assert stored(db) == [3]
 
 
 def idle():

@@ -1,3 +1,3 @@
 load ../../lib/fixture
 
-PYTHONPATH=$BUILD/python:$PYTHONPATH
+PYTHONPATH=$BUILD/python:$ROOT/tests/clients:$PYTHONPATH

@@ -225,13 +225,23 @@ class Connection:
             )
             error.code = "TRANSACTION_CONFLICT"
             raise error
-        if begins and not self._autocommit and self._session.transaction_state == "none":
-            self._session._step(native.BEGIN if writes else native.BEGIN_DEFERRED)
-        self._wrote |= writes
+        if begins and not self._autocommit:
+            if self._session.transaction_state == "unknown":  # a reply was lost; any other will say
+                self._session.sql("SELECT 1", read_only=True)
+            if self._session.transaction_state == "none":
+                self._session._step(native.BEGIN if writes else native.BEGIN_DEFERRED)
+        was_open = self.in_transaction
+        self._wrote |= writes and was_open
         try:
-            return send(self._session)
+            result = send(self._session)
+        except BaseException:  # it may have taken the session with it
+            if was_open and not (self.in_transaction or self._wrote or self._autocommit):
+                self._lapsed = True
+            raise
         finally:
-            self._wrote &= self.in_transaction
+            self._wrote |= writes and self.in_transaction
+        self._wrote &= self.in_transaction
+        return result
 
     def _request(self, send: Callable[[Session], Result], writes: bool, begins: bool) -> Result:
         """The server ends idle transactions and sessions. If no write is lost, this goes on."""
