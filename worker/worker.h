@@ -59,6 +59,8 @@ struct worker_guard {
 	bool dry; /* plan pragmas as if they did nothing */
 	bool running; /* the statement is past its first planning */
 	bool used_temp, changed_setting; /* so the connection is no longer as good as new */
+	bool may_have_rtree; /* open on this connection */
+	sqlite3_stmt *stepping; /* the tenant's or our own, during sqlite3_step() */
 	struct statement *statement; /* the tenant's, while it is planned or run */
 	char refusal[MG_MESSAGE_SIZE / 4]; /* why the authorizer last said no */
 };
@@ -86,7 +88,6 @@ enum disk_refusal {
 
 struct worker_disk {
 	bool in_wal; /* the connection has opened its WAL */
-	bool distrusts_wal; /* a sync of it may have failed unseen: the next one rewrites it */
 	bool frozen; /* a commit that should write nothing is under way */
 	bool exempt; /* from max_temp_size and min_free_space */
 	bool has_room; /* when last looked at, unchecked_bytes ago */

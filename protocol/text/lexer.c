@@ -234,6 +234,14 @@ mg_token_is_symbol(struct mg_token token, const char *any_of)
 	    strchr(any_of, *token.text) != NULL;
 }
 
+struct mg_token
+mg_token_unquoted(struct mg_token token)
+{
+	if ((token.kind == MG_TOKEN_NAME || token.kind == MG_TOKEN_STRING) && token.length >= 2)
+		return (struct mg_token){ MG_TOKEN_WORD, token.text + 1, token.length - 2, false };
+	return token;
+}
+
 struct mg_position
 mg_text_position(const char *text, const char *at)
 {

@@ -34,22 +34,29 @@ load helpers
 		'CREATE VIRTUAL TABLE temp.d USING dbstat'
 }
 
-@test "the _mg_ tables cannot be read, changed, shadowed or referred to" {
+@test "Mudguard's tables cannot be read, changed, shadowed or referred to" {
 	must 'CREATE TABLE t(id INTEGER PRIMARY KEY, state BLOB NOT NULL)' '{"idempotency_key": "k"}'
 	refused NOT_AUTHORIZED 'are reserved' \
-		'SELECT count(*) FROM _MG_KEYS' "INSERT INTO t SELECT * FROM '_mg_state'" \
-		"SELECT t.id FROM (SELECT 1), t JOIN '_mg_state' USING (id)" \
-		'DELETE FROM _mg_state' 'DROP TABLE _mg_keys' 'ALTER TABLE _mg_keys RENAME TO k' \
+		'SELECT count(*) FROM SQLITE_MG_KEYS' "INSERT INTO t SELECT * FROM 'sqlite_mg_state'" \
+		"SELECT t.id FROM (SELECT 1), t JOIN 'sqlite_mg_state' USING (id)" \
+		'DELETE FROM sqlite_mg_state' 'UPDATE sqlite_mg_state SET state = 1' \
+		'INSERT INTO sqlite_mg_state VALUES (2, 2)' 'DROP TABLE sqlite_mg_keys' \
 		'CREATE TEMP TABLE _mg_state(a)' 'CREATE TEMP VIEW [_mg_keys] AS SELECT 1' \
-		'CREATE INDEX i ON _mg_keys(epoch)' 'CREATE VIEW v AS SELECT * FROM _mg_keys' \
-		'CREATE TEMP TRIGGER g AFTER INSERT ON _mg_keys BEGIN SELECT 1; END' \
-		"CREATE TRIGGER g AFTER INSERT ON t BEGIN DELETE FROM '_mg_keys'; END" \
-		"CREATE TABLE r(a REFERENCES '_mg_keys')" 'ALTER TABLE t ADD r REFERENCES "_mg_keys"' \
+		'CREATE VIEW v AS SELECT * FROM sqlite_mg_keys' \
+		"CREATE TRIGGER g AFTER INSERT ON t BEGIN DELETE FROM 'sqlite_mg_keys'; END" \
+		"CREATE TABLE r(a REFERENCES 'sqlite_mg_keys')" \
+		'ALTER TABLE t ADD r REFERENCES "sqlite_mg_keys"' \
 		"ALTER TABLE t RENAME TO '_mg_migrations'" 'CREATE VIRTUAL TABLE _mg USING fts5(a)' \
-		"CREATE VIRTUAL TABLE f USING fts5(result, content='_mg_keys')" 'SAVEPOINT _mg_marker'
-	gives "INSERT INTO t VALUES (1, '_mg_keys'); SELECT state FROM t
-		UNION ALL SELECT name FROM sqlite_schema WHERE name IN ('x', '_mg_state')" \
-		'[{"state":"_mg_keys"},{"state":"_mg_state"}]'
+		"CREATE VIRTUAL TABLE f USING fts5(result, content='sqlite_mg_keys')" 'SAVEPOINT _mg_marker'
+	refused SQL_ERROR 'reserved for internal use' 'CREATE TABLE sqlite_mg_migrations(a)' \
+		'CREATE TEMP TABLE sqlite_mg_state(a)' 'ALTER TABLE t RENAME TO sqlite_mg_migrations'
+	refused SQL_ERROR 'may not be' 'ALTER TABLE sqlite_mg_keys RENAME TO k' \
+		'CREATE INDEX i ON sqlite_mg_keys(epoch)' 'DELETE FROM sqlite_schema'
+	refused SQL_ERROR 'system table' \
+		'CREATE TEMP TRIGGER g AFTER INSERT ON sqlite_mg_keys BEGIN SELECT 1; END'
+	gives "INSERT INTO t VALUES (1, 'sqlite_mg_keys'); SELECT state FROM t
+		UNION ALL SELECT name FROM sqlite_schema WHERE name IN ('x', 'sqlite_mg_state')" \
+		'[{"state":"sqlite_mg_keys"},{"state":"sqlite_mg_state"}]'
 }
 
 @test "upkeep statements and a sqlite3 dump work beside those tables" {
@@ -83,4 +90,30 @@ load helpers
 		'PRAGMA main.writable_schema=ON' "WITH x AS (SELECT 1) INSERT INTO t(doc) SELECT * FROM x" \
 		"INSERT INTO f(f) VALUES ('rebuild')" 'CREATE TEMP TABLE s(a)' 'BEGIN IMMEDIATE' VACUUM ANALYZE
 	assert_equal "$(file_sql 'PRAGMA user_version; SELECT count(*) FROM t')" $'0\n2'
+}
+
+@test "no trigger writes a shadow table, whoever fires it" {
+	local write='BEGIN INSERT INTO g_config VALUES (random(), 1); END'
+	must "CREATE VIRTUAL TABLE f USING fts5(a); CREATE VIRTUAL TABLE r USING rtree(id, low, high);
+		INSERT INTO f VALUES ('a'); INSERT INTO r VALUES (1, 1, 1);
+		CREATE TABLE k(f REFERENCES f_content ON DELETE CASCADE, r REFERENCES r_rowid ON DELETE CASCADE);
+		INSERT INTO k VALUES (1, 1); CREATE TRIGGER by_key AFTER DELETE ON k $write"
+	refused SQL_ERROR 'triggers on shadow tables' "CREATE TRIGGER direct AFTER INSERT ON f_content $write"
+	must 'CREATE VIRTUAL TABLE g USING fts5(a)'
+	refused SQL_ERROR 'g_config may not be modified' 'DELETE FROM k'
+	refused NOT_AUTHORIZED 'may not write to g_config' 'DELETE FROM f' 'DELETE FROM r'
+	gives 'SELECT k FROM g_config' '[{"k":"version"}]'
+}
+
+@test "a table that only has a shadow table's name is written by triggers as any other" {
+	must 'CREATE TABLE tree_node(id); CREATE TABLE tree_data(id); CREATE VIRTUAL TABLE r USING rtree(id, low, high);
+		CREATE VIRTUAL TABLE f USING fts5(a); CREATE TRIGGER copy AFTER INSERT ON tree_node BEGIN
+			INSERT INTO r VALUES (new.id, 0, 0); INSERT INTO f VALUES (new.id); INSERT INTO tree_data VALUES (new.id);
+		END'
+	use_session
+	must 'BEGIN; INSERT INTO tree_node VALUES (1), (2)'
+	must 'INSERT INTO tree_node VALUES (3); COMMIT'
+	must 'CREATE TEMP TABLE s(a); CREATE TEMP TRIGGER through AFTER INSERT ON s BEGIN
+		INSERT INTO tree_node VALUES (new.a); END; INSERT INTO s VALUES (4)'
+	gives 'SELECT sum(id) AS n FROM tree_data JOIN r USING (id)' '[{"n":10}]'
 }

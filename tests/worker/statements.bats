@@ -153,11 +153,11 @@ load helpers
 	assert_json .idempotency_replayed true
 
 	stop_mgd
-	sqlite3 "$DATA/tenants/default/db.sqlite" 'UPDATE _mg_keys SET expires_at_ms = 1'
+	sqlite3 "$DATA/tenants/default/db.sqlite" 'UPDATE sqlite_mg_keys SET expires_at_ms = 1'
 	start_mgd
 	must 'INSERT INTO u VALUES (4)' "$keyed"
 	assert_json .idempotency_replayed false
-	assert_equal "$(file_sql 'SELECT group_concat(a) FROM u; SELECT key FROM _mg_keys')" $'3,4\nk'
+	assert_equal "$(file_sql 'SELECT group_concat(a) FROM u; SELECT key FROM sqlite_mg_keys')" $'3,4\nk'
 }
 
 @test "a fingerprint ignores literals, comments, spacing and case, and nothing else" {

@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "worker/db/shadows.h"
 #include "worker/run/statement.h"
 
 /* A table named _mg_* is taken for Mudguard's own, in format 1. Litestream keeps two tables in each
@@ -224,15 +225,48 @@ check_write(struct worker *worker, const char *name, const char *table, const ch
 }
 
 static int
+check_drop(struct worker *worker, const char *table, const char *database)
+{
+	struct statement *statement = planned(worker);
+
+	if (statement != NULL && statement->drop.table == NULL) {
+		statement->drop.temp = same(database, "temp");
+		if ((statement->drop.table = sqlite3_mprintf("%s", table)) == NULL)
+			return refuse(worker, "out of memory");
+	}
+	return check_write(worker, table, NULL, database);
+}
+
+static int
+check_rows(struct worker *worker, const char *table, const char *database, const char *trigger)
+{
+	struct statement *statement = planned(worker);
+
+	if (!shadows_allow(worker, table, trigger))
+		return refuse(worker,
+		    "trigger %s, fired by a virtual table, may not write to %s, which has the name "
+		    "of a shadow table",
+		    trigger, table);
+	/* Our own COMMIT can fire a tenant's trigger, through the shadow tables of FTS. */
+	if (worker->guard.trusted && trigger == NULL)
+		return SQLITE_OK;
+	if (statement != NULL && statement->drop.table != NULL &&
+	    !same(table, statement->drop.table) && sqlite3_strlike("sqlite\\_%", table, '\\') != 0) {
+		statement->drop.reaches_others = true;
+		statement->drop.fires_triggers |= trigger != NULL;
+	}
+	return check_write(worker, table, NULL, database);
+}
+
+static int
 authorize(void *arg, int action, const char *first, const char *second, const char *database,
     const char *within)
 {
 	struct worker *worker = arg;
-	bool changes_rows =
-	    action == SQLITE_INSERT || action == SQLITE_UPDATE || action == SQLITE_DELETE;
 
-	/* Our own COMMIT can fire a tenant's trigger, through the shadow tables of FTS. */
-	if (worker->guard.trusted && !(changes_rows && within != NULL))
+	if (action == SQLITE_INSERT || action == SQLITE_UPDATE || action == SQLITE_DELETE)
+		return check_rows(worker, first, database, within);
+	if (worker->guard.trusted)
 		return SQLITE_OK;
 	switch (action) {
 	case SQLITE_SELECT:
@@ -258,8 +292,9 @@ authorize(void *arg, int action, const char *first, const char *second, const ch
 		return is_reserved(first) ? SQLITE_IGNORE : SQLITE_OK;
 	case SQLITE_ALTER_TABLE:
 		return check_write(worker, second, NULL, first);
-	case SQLITE_UPDATE:
-		return check_write(worker, first, NULL, database);
+	case SQLITE_DROP_TABLE:
+	case SQLITE_DROP_TEMP_TABLE:
+		return check_drop(worker, first, database);
 	default:
 		/* The rest name an object, and for an index or trigger its table. */
 		return check_write(worker, first, second, database);
@@ -283,6 +318,12 @@ never_connected(sqlite3_vtab *table)
 {
 	(void)table;
 	return SQLITE_OK;
+}
+
+void
+authorizer_ask_again(struct worker *worker)
+{
+	sqlite3_set_authorizer(worker->db, authorize, worker);
 }
 
 int

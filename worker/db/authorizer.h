@@ -6,5 +6,7 @@
 
 /* Returns SQLite's result code. */
 int authorizer_install(struct worker *);
+/* Has each statement planned again before it next starts. One that is running goes on. */
+void authorizer_ask_again(struct worker *);
 /* The reserved prefix of a name, which need not end after that length; or NULL if it has none. */
 const char *authorizer_prefix(const char *name, size_t length);

@@ -1,14 +1,13 @@
 #include "worker/db/connection.h"
 
-#include "protocol/ipc/checkpoint.h"
 #include "protocol/ipc/datadir.h"
 #include "shm/clock.h"
 #include "worker/db/authorizer.h"
 #include "worker/db/counters.h"
 #include "worker/db/disk.h"
 #include "worker/db/limits.h"
-#include "worker/db/markers.h"
 #include "worker/db/sql.h"
+#include "worker/db/upgrade.h"
 #include "worker/encode/encode.h"
 #include "worker/job.h"
 #include "worker/process/probe.h"
@@ -84,6 +83,15 @@ connection_allow_strings(struct worker *worker, bool allow)
 }
 
 void
+connection_allow_stored_strings(struct worker *worker, bool allow)
+{
+	int everywhere;
+
+	sqlite3_db_config(worker->db, SQLITE_DBCONFIG_DQS_DML, -1, &everywhere);
+	sqlite3_db_config(worker->db, SQLITE_DBCONFIG_DQS_DDL, allow || everywhere, NULL);
+}
+
+void
 connection_update(struct worker *worker, const struct mg_open *settings)
 {
 	limits_update(worker, settings);
@@ -124,7 +132,7 @@ configure(struct worker *worker)
 }
 
 /* This is the one write made without the turn: SQLite's exclusive lock orders it, and it changes
- * no data. An empty file has nothing to lose, and is synced before its first commit. */
+ * no data. Its rollback journal undoes a first page that did not reach the disk. */
 static bool
 switch_to_wal(struct worker *worker)
 {
@@ -132,10 +140,7 @@ switch_to_wal(struct worker *worker)
 	bool exempt = worker->disk.exempt, ok;
 
 	worker->disk.exempt = true;
-	ok = sql_integer(worker, "PRAGMA page_count", &pages) &&
-	    (pages > 0 || sql_exec(worker, "PRAGMA synchronous = OFF")) &&
-	    sql_exec(worker, "PRAGMA journal_mode = WAL") &&
-	    sql_exec(worker, "PRAGMA synchronous = FULL") &&
+	ok = sql_exec(worker, "PRAGMA journal_mode = WAL") &&
 	    sql_integer(worker, "PRAGMA page_count", &pages);
 	worker->disk.exempt = exempt;
 	return ok &&
@@ -155,7 +160,7 @@ connection_open(struct worker *worker)
 	/* The pragma reads the schema, and so opens the WAL if the file is in that mode. */
 	if ((result == SQLITE_OK || sql_fail(worker, worker->db, result)) && configure(worker) &&
 	    sql_exec(worker, "PRAGMA synchronous = FULL") &&
-	    (worker->disk.in_wal || switch_to_wal(worker)) && markers_check_version(worker)) {
+	    (worker->disk.in_wal || switch_to_wal(worker)) && upgrade_look(worker)) {
 		sqlite3_commit_hook(worker->db, on_commit, worker);
 		return true;
 	}
@@ -195,7 +200,9 @@ connection_vacuum(struct worker *worker, const char *into)
 	if (statement != NULL && into != NULL)
 		sqlite3_bind_text(statement, 1, into, -1, SQLITE_STATIC);
 	sqlite3_limit(worker->db, SQLITE_LIMIT_ATTACHED, 1);
+	connection_allow_stored_strings(worker, true);
 	ok = sql_finish(worker, statement);
+	connection_allow_stored_strings(worker, false);
 	sqlite3_limit(worker->db, SQLITE_LIMIT_ATTACHED, 0);
 	return ok;
 }
@@ -215,7 +222,7 @@ connection_checkpoint(struct worker *worker, int64_t wait_ms, bool truncate)
 	began_ns = mg_now_ns();
 	sqlite3_busy_handler(worker->db, NULL, NULL);
 	do
-		result = mg_checkpoint(worker->db, mode, &frames);
+		result = sqlite3_wal_checkpoint_v2(worker->db, "main", mode, &frames, NULL);
 	while ((result & 0xff) == SQLITE_BUSY &&
 	    (mg_now_ns() - began_ns) / MG_NS_PER_MS < wait_ms && job_pause(worker, attempt++));
 	connection_watch(worker, worker->db);

@@ -17,6 +17,9 @@ void connection_close(struct worker *);
 void connection_watch(struct worker *, sqlite3 *);
 /* Whether "text" that names no column is a string. It starts as the tenant's setting says. */
 void connection_allow_strings(struct worker *, bool allow);
+/* Stored tables and indexes may always have such strings. ALTER TABLE and VACUUM parse their text
+ * again as if it were new, and need this while they run. */
+void connection_allow_stored_strings(struct worker *, bool allow);
 /* Takes the tenant's new settings, between a session's jobs. */
 void connection_update(struct worker *, const struct mg_open *);
 /* Makes the connection as good as new for another request. False if that cannot be done. */

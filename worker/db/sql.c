@@ -35,6 +35,24 @@ fail_refused(struct worker *worker)
 	return false;
 }
 
+const char *
+sql_string_hint(const char *message)
+{
+	return strstr(message, " - should this be a string literal in single-quotes?");
+}
+
+static bool
+fail_string(struct worker *worker, const char *text)
+{
+	return mg_fail(&worker->error, MG_SQL_ERROR,
+	    "%.*s; if that is a string, put it in single quotes, or %s",
+	    (int)(sql_string_hint(text) - text), text,
+	    worker->job.op == MG_OP_MIGRATE
+		? "add the line \"-- mg:double-quoted-strings\" to the file, or turn on the tenant's "
+		  "setting double_quoted_strings"
+		: "turn on the tenant's setting double_quoted_strings");
+}
+
 bool
 sql_fail(struct worker *worker, sqlite3 *db, int result)
 {
@@ -63,6 +81,8 @@ sql_fail(struct worker *worker, sqlite3 *db, int result)
 	if ((primary == SQLITE_IOERR || primary == SQLITE_CANTOPEN) && current &&
 	    (errno = sqlite3_system_errno(db)) != 0)
 		return mg_fail_errno(error, "%s", text);
+	if (primary == SQLITE_ERROR && sql_string_hint(text) != NULL)
+		return fail_string(worker, text);
 	return mg_fail(error, code_of(result), "%s", text);
 }
 
@@ -73,7 +93,9 @@ step(struct worker *worker, sqlite3_stmt *statement, bool trusted)
 	int result;
 
 	worker->guard.trusted = trusted;
+	worker->guard.stepping = statement;
 	result = sqlite3_step(statement);
+	worker->guard.stepping = NULL;
 	worker->guard.trusted = was_trusted;
 	return result;
 }
@@ -115,6 +137,19 @@ sql_prepare(struct worker *worker, const char *sql)
 	worker->guard.trusted = was_trusted;
 	if (result != SQLITE_OK)
 		sql_fail(worker, worker->db, result);
+	return statement;
+}
+
+sqlite3_stmt *
+sql_prepare_made(struct worker *worker, char *sql)
+{
+	sqlite3_stmt *statement = NULL;
+
+	if (sql == NULL)
+		job_fail_memory(worker);
+	else
+		statement = sql_prepare(worker, sql);
+	sqlite3_free(sql);
 	return statement;
 }
 

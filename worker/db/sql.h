@@ -15,6 +15,8 @@ enum sql_step sql_advance(struct worker *, sqlite3_stmt *, bool trusted);
 
 /* Plans one statement on worker->db, or returns NULL. The caller binds and finalizes it. */
 sqlite3_stmt *sql_prepare(struct worker *, const char *sql);
+/* The same for SQL from sqlite3_mprintf(), in which every name is quoted. It frees that. */
+sqlite3_stmt *sql_prepare_made(struct worker *, char *sql);
 /* One step. The statement may also be of a connection given to connection_watch(). */
 enum sql_step sql_step(struct worker *, sqlite3_stmt *);
 /* Steps to the end, dropping any rows, and finalizes. Fails on NULL, so sql_prepare() can feed it.
@@ -32,5 +34,7 @@ bool sql_refresh_schema(struct worker *);
 /* By the schema as it is now. */
 bool sql_has_table(struct worker *, const char *name, bool *out);
 
+/* Where SQLite's message hints that a double-quoted string is the cause; or NULL. */
+const char *sql_string_hint(const char *message);
 /* Sets the error from the failure of a call on that connection, and returns false. */
 bool sql_fail(struct worker *, sqlite3 *, int result);

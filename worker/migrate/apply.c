@@ -6,9 +6,11 @@
 #include "protocol/api/json.h"
 #include "protocol/text/fingerprint.h"
 #include "shm/clock.h"
+#include "worker/db/connection.h"
 #include "worker/job.h"
 #include "worker/migrate/answer.h"
 #include "worker/migrate/orphans.h"
+#include "worker/run/quotes.h"
 #include "worker/run/statement.h"
 #include "worker/run/transaction.h"
 
@@ -32,6 +34,7 @@ struct apply {
 	int64_t budget_ms, budget_since_ns; /* as last sent */
 	bool hold; /* leave the transaction open, for the session's next requests */
 	bool checkpoint;
+	bool strings; /* double-quoted ones are allowed, for this file only */
 	bool begun, stale;
 };
 
@@ -57,16 +60,16 @@ static bool
 read_request(struct apply *apply, json_t *request)
 {
 	struct worker *worker = apply->worker;
-	int hold = false, checkpoint = false;
+	int hold = false, checkpoint = false, strings = false;
 	json_int_t statements;
 	uint64_t fingerprint = 0;
 	json_error_t problem;
 	const char *state;
 	struct step step;
 
-	if (json_unpack_ex(request, &problem, 0, "{ss ss ss sI so s?b s?b}", "state", &state,
+	if (json_unpack_ex(request, &problem, 0, "{ss ss ss sI so s?b s?b s?b}", "state", &state,
 		"name", &apply->row.name, "checksum", &apply->row.checksum, "statements",
-		&statements, "steps", &apply->steps, "hold", &hold, "checkpoint", &checkpoint) != 0)
+		&statements, "steps", &apply->steps, "hold", &hold, "checkpoint", &checkpoint, "double_quoted_strings", &strings) != 0)
 		return request_invalid(worker, problem.text);
 	if (!json_is_array(apply->steps))
 		return request_invalid(worker, "\"steps\" must be an array");
@@ -77,6 +80,7 @@ read_request(struct apply *apply, json_t *request)
 	apply->row.statements = statements;
 	apply->hold = hold;
 	apply->checkpoint = checkpoint;
+	apply->strings = strings && !worker->open.double_quoted_strings;
 	apply->longest_ms = apply->timeout_ms = request_timeout_ms(request);
 	for (size_t i = 0; i < json_array_size(apply->steps); i++) {
 		if (!read_step(apply, i, &step))
@@ -236,6 +240,9 @@ finish(struct apply *apply)
 
 	if (apply->orphans.noted && !orphans_check(worker, &apply->orphans))
 		return false;
+	/* The file's views and triggers must go on working without its marker. */
+	if (apply->strings && !(transaction_write(worker) && quotes_respell(worker)))
+		return false;
 	return append(apply, MG_ROW_APPLIED, apply->row.checksum, apply->row.statements) &&
 	    answer_commit(worker, &apply->ledger, apply->checkpoint);
 }
@@ -267,7 +274,11 @@ apply_run(struct worker *worker, json_t *request)
 	if (!read_request(&apply, request))
 		return false;
 	sqlite3_db_config(worker->db, SQLITE_DBCONFIG_ENABLE_FKEY, false, NULL);
+	if (apply.strings)
+		connection_allow_strings(worker, true);
 	ok = run(&apply);
+	if (apply.strings)
+		connection_allow_strings(worker, false);
 	if (apply.stale)
 		ok = answer_stale(worker);
 	if (!ok || apply.stale || !apply.hold)

@@ -82,20 +82,6 @@ meet(struct scan *scan, const char *values, size_t length)
 	return true;
 }
 
-/* Takes SQL from sqlite3_mprintf(), in which every name is quoted. */
-static sqlite3_stmt *
-prepare_made(struct worker *worker, char *sql)
-{
-	sqlite3_stmt *statement = NULL;
-
-	if (sql == NULL)
-		job_fail_memory(worker);
-	else
-		statement = sql_prepare(worker, sql);
-	sqlite3_free(sql);
-	return statement;
-}
-
 static bool
 open_reader(struct worker *worker, const char *table, struct key_reader *reader)
 {
@@ -104,7 +90,7 @@ open_reader(struct worker *worker, const char *table, struct key_reader *reader)
 		COLUMN_FROM = 3
 	};
 	sqlite3_stmt *keys =
-	    prepare_made(worker, sqlite3_mprintf("PRAGMA main.foreign_key_list(%Q)", table));
+	    sql_prepare_made(worker, sqlite3_mprintf("PRAGMA main.foreign_key_list(%Q)", table));
 	sqlite3_str *select = sqlite3_str_new(worker->db);
 	enum sql_step step = SQL_FAILED;
 
@@ -122,7 +108,7 @@ open_reader(struct worker *worker, const char *table, struct key_reader *reader)
 		sqlite3_free(sqlite3_str_finish(select));
 		return false;
 	}
-	reader->select = prepare_made(worker, sqlite3_str_finish(select));
+	reader->select = sql_prepare_made(worker, sqlite3_str_finish(select));
 	return reader->select != NULL && (!reader->key_ids.failed || job_fail_memory(worker));
 }
 
@@ -184,7 +170,7 @@ meet_mismatch(struct scan *scan, const char *table)
 	if (cause.code != MG_SQL_ERROR)
 		return false;
 	worker->error.code = MG_OK;
-	any = prepare_made(worker, sqlite3_mprintf("SELECT 1 FROM main.\"%w\"", table));
+	any = sql_prepare_made(worker, sqlite3_mprintf("SELECT 1 FROM main.\"%w\"", table));
 	step = any != NULL ? sql_step(worker, any) : SQL_FAILED;
 	sqlite3_finalize(any);
 	if (step != SQL_ROW)
@@ -198,7 +184,7 @@ scan_table(struct scan *scan, const char *table)
 {
 	struct worker *worker = scan->worker;
 	sqlite3_stmt *orphan =
-	    prepare_made(worker, sqlite3_mprintf("PRAGMA main.foreign_key_check(%Q)", table));
+	    sql_prepare_made(worker, sqlite3_mprintf("PRAGMA main.foreign_key_check(%Q)", table));
 	struct key_reader reader = { 0 };
 	enum sql_step step;
 

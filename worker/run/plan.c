@@ -6,6 +6,7 @@
 #include "worker/db/sql.h"
 #include "worker/job.h"
 #include "worker/run/cache.h"
+#include "worker/run/quotes.h"
 #include "worker/run/reserved.h"
 
 /* Room for " at line L, column C" after the longest message. */
@@ -104,6 +105,8 @@ plan_once(struct worker *worker, struct statement *statement)
 
 	sqlite3_free(statement->savepoint);
 	statement->savepoint = NULL;
+	sqlite3_free(statement->drop.table);
+	statement->drop = (struct statement_drop){ 0 };
 	statement->facts = (struct statement_facts){ .kind = kind_of(statement->keyword) };
 	worker->guard.refusal[0] = '\0';
 	worker->guard.statement = statement;
@@ -221,7 +224,8 @@ check_text(struct worker *worker, const struct statement *statement)
 	if (kind == STATEMENT_VACUUM && plan_has_word(statement, "INTO"))
 		mg_fail(&worker->error, MG_NOT_AUTHORIZED,
 		    "not authorized: VACUUM INTO is not allowed");
-	else if (reserved_check(worker, statement))
+	else if (reserved_check(worker, statement) &&
+	    (!mg_token_is(statement->keyword, "ALTER") || quotes_check_column(worker, statement)))
 		return true;
 	return plan_locate_error(worker, statement, 0);
 }
@@ -251,6 +255,17 @@ statement_prepare(struct worker *worker, struct source *source, struct statement
 }
 
 bool
+plan_again(struct worker *worker, struct statement *copy)
+{
+	int result;
+
+	if (!sql_refresh_schema(worker))
+		return false;
+	result = plan_once(worker, copy);
+	return result == SQLITE_OK || sql_fail(worker, worker->db, result);
+}
+
+bool
 plan_still_works(struct worker *worker, const struct statement *statement)
 {
 	sqlite3_stmt *again = NULL;
@@ -270,5 +285,6 @@ statement_close(struct statement *statement)
 		sqlite3_finalize(statement->handle);
 	}
 	sqlite3_free(statement->savepoint);
+	sqlite3_free(statement->drop.table);
 	*statement = (struct statement){ 0 };
 }

@@ -5,6 +5,7 @@
 #include "worker/db/counters.h"
 #include "worker/db/sql.h"
 #include "worker/job.h"
+#include "worker/run/drop.h"
 #include "worker/run/plan.h"
 #include "worker/run/savepoints.h"
 #include "worker/run/transaction.h"
@@ -106,13 +107,27 @@ empty_output(struct run *run)
 }
 
 static bool
+execute_alter(struct run *run)
+{
+	bool ok;
+
+	connection_allow_stored_strings(run->worker, true);
+	ok = execute(run);
+	connection_allow_stored_strings(run->worker, false);
+	return ok;
+}
+
+static bool
 execute_with_output(struct run *run)
 {
 	struct worker *worker = run->worker;
+	struct mg_token keyword = run->statement->keyword;
 
 	if (run->statement->facts.writes_main && !transaction_write(worker))
 		return false;
-	if (!execute(run))
+	if (mg_token_is(keyword, "DROP") && !drop_check(worker, run->statement))
+		return false;
+	if (!(mg_token_is(keyword, "ALTER") ? execute_alter(run) : execute(run)))
 		return false;
 	worker->transaction.changed_schema |= run->statement->facts.changes_schema;
 	return end_output(run);

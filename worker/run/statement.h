@@ -42,6 +42,14 @@ struct statement_facts {
 	bool changes_schema;
 };
 
+/* What planning showed of a DROP TABLE. */
+struct statement_drop {
+	char *table; /* NULL for any other statement, or if there is no such table */
+	bool temp;
+	bool reaches_others; /* the actions of foreign keys could write to another table */
+	bool fires_triggers; /* and some of those writes are a trigger's */
+};
+
 struct statement {
 	sqlite3_stmt *handle;
 	struct statement_facts facts;
@@ -50,6 +58,7 @@ struct statement {
 	size_t length;
 	struct mg_token keyword;
 	char *savepoint; /* the name that it gives */
+	struct statement_drop drop;
 	bool cached;
 };
 

@@ -3,12 +3,14 @@
 #include "protocol/text/fingerprint.h"
 #include "worker/job.h"
 #include "worker/run/plan.h"
+#include "worker/run/pragmas.h"
 
 struct survey {
 	size_t statements; /* counted only if the shape matters */
 	bool may_write;
 	uint64_t fingerprint;
 	struct mg_token first;
+	struct pragmas pragmas;
 };
 
 bool
@@ -131,6 +133,7 @@ survey_request(struct worker *worker, struct mg_items items, struct params *para
 		struct mg_lexer text = { sql.bytes, sql.bytes + sql.length };
 
 		describe(&survey, text);
+		pragmas_follow(worker, &survey.pragmas, text);
 		ok = job_check(worker) && check_shape(worker, &survey, text) &&
 		    params_take(worker, params, &next) &&
 		    (worker->job.op == MG_OP_PREPARE || params_check(worker, params, text));
@@ -138,6 +141,6 @@ survey_request(struct worker *worker, struct mg_items items, struct params *para
 	job_describe(worker, survey.fingerprint, survey.first.text,
 	    survey.first.kind == MG_TOKEN_WORD ? survey.first.length : 0);
 	*may_write = survey.may_write;
-	return ok && check_count(worker, &survey) &&
+	return ok && check_count(worker, &survey) && pragmas_check(worker, &survey.pragmas) &&
 	    (worker->key.text.type == MG_NULL || bind_key(worker, items, params));
 }

@@ -3,7 +3,7 @@
 #pragma once
 #include "worker/run/params.h"
 
-/* Describes the job in its block, checks its parameters and its shape (batch, key, pages), and sets
+/* Describes the job in its block, checks its parameters, pragmas and shape (batch, key, pages), and sets
  * worker->key.binding. The items start at the first SQL text. *may_write is set for an atomic job,
  * and errs towards true. The params are scratch space. */
 bool survey_request(struct worker *, struct mg_items, struct params *, bool *may_write);

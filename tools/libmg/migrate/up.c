@@ -165,7 +165,9 @@ post_apply(struct climb *climb, const struct task *task, const char *then)
 	const struct mgc_receipt *receipt = &visitor->outcome.receipt;
 	json_t *answer;
 
-	if (then != NULL && json_object_set_new(body, then, json_true()) != 0) {
+	if ((then != NULL && json_object_set_new(body, then, json_true()) != 0) ||
+	    (migration->double_quoted_strings &&
+		json_object_set_new(body, "double_quoted_strings", json_true()) != 0)) {
 		json_decref(body);
 		body = NULL;
 	}

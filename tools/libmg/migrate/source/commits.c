@@ -1,6 +1,6 @@
 #include "tools/libmg/migrate/source/commits.h"
 
-#include "protocol/text/lexer.h"
+#include "protocol/text/pragma.h"
 #include "tools/libmg/migrate/source/script.h"
 
 enum role {
@@ -32,48 +32,21 @@ struct block {
 	int depth; /* of savepoints with that name */
 };
 
-static struct mg_token
-unquoted(struct mg_token token)
-{
-	if ((token.kind == MG_TOKEN_NAME || token.kind == MG_TOKEN_STRING) && token.length >= 2)
-		return (struct mg_token){ MG_TOKEN_WORD, token.text + 1, token.length - 2, false };
-	return token;
-}
-
-/* Reads what follows a pragma's name: nothing, "= VALUE" or "(VALUE)". Anything else is for SQLite
- * to refuse: a pragma that lacks its semicolon must not take the next statement away with it. */
-static bool
-only_pragma_value(struct mg_lexer *lexer, struct mg_token after, struct mg_token *value)
-{
-	*value = after;
-	if (!mg_token_is_symbol(after, "=("))
-		return after.kind == MG_TOKEN_END;
-	do
-		*value = mg_lexer_next(lexer);
-	while (mg_token_is_symbol(*value, "=+-"));
-	return value->kind != MG_TOKEN_END &&
-	    (*after.text == '=' || mg_token_is_symbol(mg_lexer_next(lexer), ")")) &&
-	    mg_lexer_next(lexer).kind == MG_TOKEN_END;
-}
-
+/* A pragma that lacks its semicolon must not take the next statement away with it. */
 static enum role
-pragma_role(struct mg_lexer *lexer)
+pragma_role(struct mg_lexer lexer)
 {
-	struct mg_token name = unquoted(mg_lexer_next(lexer)), after = mg_lexer_next(lexer), value;
+	struct mg_pragma pragma;
 
-	if (mg_token_is_symbol(after, ".")) {
-		name = unquoted(mg_lexer_next(lexer));
-		after = mg_lexer_next(lexer);
-	}
-	if (!only_pragma_value(lexer, after, &value))
+	if (!mg_pragma_read(lexer, &pragma))
 		return ROLE_PLAIN;
-	if (mg_token_is(name, "JOURNAL_MODE"))
-		return value.kind == MG_TOKEN_END || mg_token_is(unquoted(value), "WAL")
+	if (mg_token_is(pragma.name, "JOURNAL_MODE"))
+		return pragma.value.kind == MG_TOKEN_END || mg_token_is(pragma.value, "WAL")
 		    ? ROLE_NO_EFFECT
 		    : ROLE_OTHER_JOURNAL;
-	if (mg_token_in(name, server_pragmas))
+	if (mg_token_in(pragma.name, server_pragmas))
 		return ROLE_NO_EFFECT;
-	return mg_token_in(name, setting_pragmas) ? ROLE_SETTING : ROLE_PLAIN;
+	return mg_token_in(pragma.name, setting_pragmas) ? ROLE_SETTING : ROLE_PLAIN;
 }
 
 /* Whether nothing but these words is left. Anything else is for SQLite to refuse: a BEGIN that
@@ -106,12 +79,12 @@ role_of(const struct statement *statement, struct mg_token *savepoint)
 	if (mg_token_is(first, "SAVEPOINT") || mg_token_is(first, "RELEASE")) {
 		if (mg_token_is(*savepoint = mg_lexer_next(&lexer), "SAVEPOINT"))
 			*savepoint = mg_lexer_next(&lexer);
-		*savepoint = unquoted(*savepoint);
+		*savepoint = mg_token_unquoted(*savepoint);
 		return mg_token_is(first, "RELEASE") ? ROLE_RELEASE : ROLE_SAVEPOINT;
 	}
 	if (mg_token_is(first, "VACUUM"))
 		return ROLE_VACUUM;
-	return mg_token_is(first, "PRAGMA") ? pragma_role(&lexer) : ROLE_PLAIN;
+	return mg_token_is(first, "PRAGMA") ? pragma_role(lexer) : ROLE_PLAIN;
 }
 
 static void

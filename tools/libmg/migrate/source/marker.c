@@ -33,6 +33,7 @@ static const struct {
 	{ "+migrate statementend", false, { .kind = MARKER_NONE } },
 	{ "> statement-breakpoint", false, { .kind = MARKER_BREAK } },
 	{ "mg:no-transaction", false, { .kind = MARKER_NO_TRANSACTION } },
+	{ "mg:double-quoted-strings", false, { .kind = MARKER_DOUBLE_QUOTED_STRINGS } },
 	{ "mg:timeout", true, { .kind = MARKER_TIMEOUT } },
 };
 

@@ -9,6 +9,7 @@ enum marker_kind {
 	MARKER_DOWN,
 	MARKER_BREAK, /* a statement ends here, with or without a semicolon */
 	MARKER_NO_TRANSACTION,
+	MARKER_DOUBLE_QUOTED_STRINGS,
 	MARKER_TIMEOUT,
 	MARKER_ENVIRONMENT_ON,
 	MARKER_ENVIRONMENT_OFF,

@@ -253,6 +253,9 @@ take_comment(struct parser *parser, const char *text, size_t length)
 	case MARKER_NO_TRANSACTION:
 		parser->migration->no_transaction = true;
 		return true;
+	case MARKER_DOUBLE_QUOTED_STRINGS:
+		parser->migration->double_quoted_strings = true;
+		return true;
 	case MARKER_TIMEOUT:
 		parser->timeout_ms = marker.timeout_ms;
 		parser->timeout_line = parser->line;

@@ -45,6 +45,7 @@ struct migration {
 	size_t index; /* in the caller's list */
 	bool in_code; /* the caller runs it */
 	bool no_transaction;
+	bool double_quoted_strings;
 	bool placeholders; /* Flyway's ${name} is replaced in it */
 };
 

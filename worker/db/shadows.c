@@ -1,0 +1,63 @@
+#include "worker/db/shadows.h"
+
+#include "protocol/count.h"
+#include "worker/db/authorizer.h"
+
+#define RTREE_SUFFIX "_node"
+
+static const char *const suffixes[] = { "_config", "_content", "_data", "_docsize", "_idx",
+	"_segdir", "_segments", "_stat", RTREE_SUFFIX, "_parent", "_rowid" };
+
+static bool
+has_suffix(const char *name, const char *suffix)
+{
+	const char *last = strrchr(name, '_');
+
+	return last != NULL && sqlite3_stricmp(last, suffix) == 0;
+}
+
+/* The authorizer cannot look at the schema, so this goes by the name alone. */
+static bool
+may_be_shadow(const char *name)
+{
+	for (size_t i = 0; i < MG_COUNT(suffixes); i++)
+		if (has_suffix(name, suffixes[i]))
+			return true;
+	return false;
+}
+
+/* A statement has been planned for the last time, and begins to run. */
+static int
+on_start(unsigned event, void *arg, void *statement, void *text)
+{
+	struct worker *worker = arg;
+
+	(void)event;
+	(void)text;
+	if (statement == worker->guard.stepping && !worker->guard.trusted) {
+		sqlite3_trace_v2(worker->db, 0, NULL, NULL);
+		authorizer_ask_again(worker);
+	}
+	return 0;
+}
+
+/* What is planned while a statement runs is a module's. But R*Tree plans its statements as it is
+ * opened, in the midst of the planning of the tenant's, from which they cannot be told apart. So in
+ * case of doubt it is made to plan them again, once the tenant's runs. */
+bool
+shadows_allow(struct worker *worker, const char *table, const char *trigger)
+{
+	struct worker_guard *guard = &worker->guard;
+
+	if (trigger == NULL) {
+		guard->may_have_rtree |= has_suffix(table, RTREE_SUFFIX);
+		return true;
+	}
+	if (!may_be_shadow(table))
+		return true;
+	if (sqlite3_stmt_busy(guard->stepping))
+		return false;
+	if (guard->may_have_rtree)
+		sqlite3_trace_v2(worker->db, SQLITE_TRACE_STMT, on_start, worker);
+	return true;
+}
