@@ -59,6 +59,7 @@ struct worker_guard {
 	bool dry; /* plan pragmas as if they did nothing */
 	bool running; /* the statement is past its first planning */
 	bool used_temp, changed_setting; /* so the connection is no longer as good as new */
+	bool shadow_triggers; /* the schema loads only with defensive mode off: see shadows.h */
 	bool may_have_rtree; /* open on this connection */
 	sqlite3_stmt *stepping; /* the tenant's or our own, during sqlite3_step() */
 	struct statement *statement; /* the tenant's, while it is planned or run */

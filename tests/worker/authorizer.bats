@@ -117,3 +117,12 @@ load helpers
 		INSERT INTO tree_node VALUES (new.a); END; INSERT INTO s VALUES (4)'
 	gives 'SELECT sum(id) AS n FROM tree_data JOIN r USING (id)' '[{"n":10}]'
 }
+
+@test "no table of the tenant's becomes a shadow table" {
+	must "CREATE TABLE f_stat(id INTEGER PRIMARY KEY, value); INSERT INTO f_stat VALUES (0, 'forged');
+		CREATE VIRTUAL TABLE x USING fts3(a); CREATE TABLE g_content(a)"
+	refused NOT_AUTHORIZED 'for a shadow table' 'CREATE VIRTUAL TABLE F USING fts4(a)' \
+		"CREATE VIRTUAL TABLE g USING fts5(a, content='')"
+	refused NOT_AUTHORIZED 'for a shadow table' 'ALTER TABLE x RENAME TO f'
+	gives 'CREATE VIRTUAL TABLE f USING fts5(a); ALTER TABLE x RENAME TO y; DELETE FROM f_stat RETURNING id' '[{"id":0}]'
+}

@@ -6,6 +6,7 @@
 #include "worker/db/counters.h"
 #include "worker/db/disk.h"
 #include "worker/db/limits.h"
+#include "worker/db/shadows.h"
 #include "worker/db/sql.h"
 #include "worker/db/upgrade.h"
 #include "worker/encode/encode.h"
@@ -157,8 +158,9 @@ connection_open(struct worker *worker)
 		return true;
 	result = sqlite3_open_v2(MG_FILE_DATABASE, &worker->db,
 	    SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_EXRESCODE, NULL);
-	/* The pragma reads the schema, and so opens the WAL if the file is in that mode. */
+	/* Reading the schema opens the WAL, if the file is in that mode. */
 	if ((result == SQLITE_OK || sql_fail(worker, worker->db, result)) && configure(worker) &&
+	    shadows_read_schema(worker) &&
 	    sql_exec(worker, "PRAGMA synchronous = FULL") &&
 	    (worker->disk.in_wal || switch_to_wal(worker)) && upgrade_look(worker)) {
 		sqlite3_commit_hook(worker->db, on_commit, worker);

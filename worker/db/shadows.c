@@ -2,8 +2,10 @@
 
 #include "protocol/count.h"
 #include "worker/db/authorizer.h"
+#include "worker/db/sql.h"
 
 #define RTREE_SUFFIX "_node"
+#define TABLE_LIST_TYPE 2
 
 static const char *const suffixes[] = { "_config", "_content", "_data", "_docsize", "_idx",
 	"_segdir", "_segments", "_stat", RTREE_SUFFIX, "_parent", "_rowid" };
@@ -60,4 +62,32 @@ shadows_allow(struct worker *worker, const char *table, const char *trigger)
 	if (guard->may_have_rtree)
 		sqlite3_trace_v2(worker->db, SQLITE_TRACE_STMT, on_start, worker);
 	return true;
+}
+
+bool
+shadows_read_schema(struct worker *worker)
+{
+	if (sql_refresh_schema(worker))
+		return true;
+	if (strstr(worker->error.message, "cannot create triggers on shadow tables") == NULL)
+		return false;
+	worker->error = (struct mg_error){ 0 };
+	sqlite3_db_config(worker->db, SQLITE_DBCONFIG_DEFENSIVE, false, NULL);
+	worker->guard.shadow_triggers = sql_refresh_schema(worker);
+	sqlite3_db_config(worker->db, SQLITE_DBCONFIG_DEFENSIVE, true, NULL);
+	return worker->guard.shadow_triggers;
+}
+
+bool
+shadows_count_others(struct worker *worker, int64_t *out)
+{
+	sqlite3_stmt *tables = sql_prepare(worker, "PRAGMA table_list");
+	enum sql_step step = SQL_FAILED;
+
+	*out = 0;
+	while (tables != NULL && (step = sql_step(worker, tables)) == SQL_ROW)
+		*out += sqlite3_stricmp(
+			    (const char *)sqlite3_column_text(tables, TABLE_LIST_TYPE), "table") == 0;
+	sqlite3_finalize(tables);
+	return step == SQL_DONE;
 }

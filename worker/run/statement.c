@@ -3,6 +3,7 @@
 
 #include "worker/db/connection.h"
 #include "worker/db/counters.h"
+#include "worker/db/shadows.h"
 #include "worker/db/sql.h"
 #include "worker/job.h"
 #include "worker/run/drop.h"
@@ -107,27 +108,42 @@ empty_output(struct run *run)
 }
 
 static bool
-execute_alter(struct run *run)
+execute_ddl(struct run *run)
 {
-	bool ok;
+	struct worker *worker = run->worker;
+	const struct statement *statement = run->statement;
+	bool alters = mg_token_is(statement->keyword, "ALTER"), ok;
+	bool names_table = alters ? plan_has_word(statement, "TO") : plan_has_word(statement, "VIRTUAL") && plan_has_word(statement, "USING");
+	int64_t before = 0, after = 0;
 
-	connection_allow_stored_strings(run->worker, true);
+	if (mg_token_is(statement->keyword, "DROP"))
+		return drop_check(worker, statement) && execute(run);
+	if (names_table && !shadows_count_others(worker, &before))
+		return false;
+	connection_allow_stored_strings(worker, alters);
 	ok = execute(run);
-	connection_allow_stored_strings(run->worker, false);
-	return ok;
+	connection_allow_stored_strings(worker, false);
+	if (!ok || !names_table)
+		return ok;
+	if (shadows_count_others(worker, &after) &&
+	    (after >= before ||
+		mg_fail(&worker->error, MG_NOT_AUTHORIZED,
+		    "not authorized: a virtual table of that name would take an existing table, whose "
+		    "name adds _content, _docsize or _stat to it, for a shadow table; rename one of "
+		    "them")))
+		return true;
+	transaction_abort(worker);
+	return false;
 }
 
 static bool
 execute_with_output(struct run *run)
 {
 	struct worker *worker = run->worker;
-	struct mg_token keyword = run->statement->keyword;
 
 	if (run->statement->facts.writes_main && !transaction_write(worker))
 		return false;
-	if (mg_token_is(keyword, "DROP") && !drop_check(worker, run->statement))
-		return false;
-	if (!(mg_token_is(keyword, "ALTER") ? execute_alter(run) : execute(run)))
+	if (!(plan_changes_schema(run->statement->keyword) ? execute_ddl(run) : execute(run)))
 		return false;
 	worker->transaction.changed_schema |= run->statement->facts.changes_schema;
 	return end_output(run);
