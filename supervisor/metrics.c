@@ -8,6 +8,7 @@
 #include "supervisor/http/listener.h"
 #include "supervisor/pool/pool.h"
 #include "supervisor/query/scheduler.h"
+#include "supervisor/receipts/receipts.h"
 #include "supervisor/query/session.h"
 #include "supervisor/tenants/figures.h"
 
@@ -103,8 +104,8 @@ static void
 render_gauges(struct server *server, struct mg_buffer *out)
 {
 	struct registry_counts registry = registry_counts(server->registry);
-	const int64_t entries = (int64_t)(registry.entries - registry.pre_cancels);
-	const int64_t pre_cancels = (int64_t)registry.pre_cancels, size = sizeof(struct record);
+	const int64_t entries = (int64_t)registry.entries, size = sizeof(struct record);
+	const int64_t pre_cancels = (int64_t)receipts_recent_pre_cancels(server);
 	struct scheduler *scheduler = server->scheduler;
 	int workers, spares;
 
@@ -116,8 +117,8 @@ render_gauges(struct server *server, struct mg_buffer *out)
 	    scheduler_unknown(scheduler));
 	gauge(out, "sql_registry_entries", "Live and retained queries.", entries);
 	gauge(out, "sql_registry_bytes", "Their memory.", entries * size);
-	gauge(out, "sql_pre_cancel_entries", "Cancels waiting for their query.", pre_cancels);
-	gauge(out, "sql_pre_cancel_bytes", "Their memory.", pre_cancels * size);
+	gauge(out, "sql_pre_cancel_entries", "Cancels of unknown ids, not yet in the history.", pre_cancels);
+	gauge(out, "sql_pre_cancel_bytes", "Their memory.", pre_cancels * (int64_t)sizeof(struct receipt_record));
 	gauge(out, "sessions", "Open sessions.", sessions_count(server));
 	gauge(out, "retained_results", "Paged results being kept.", cursors_count(server));
 	gauge(out, "workers", "Worker processes, spares included.", workers);

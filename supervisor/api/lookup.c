@@ -1,16 +1,18 @@
 #include "supervisor/api/lookup.h"
 
+#include <bsd/string.h>
 #include <stdlib.h>
 
+#include "supervisor/query/answer.h"
 #include "supervisor/query/query.h"
 #include "supervisor/receipts/receipts.h"
 #include "supervisor/tenants/move/move.h"
 
 struct lookup {
 	struct request *request;
-	struct mg_id id, session;
+	struct id_scope scope;
+	struct mg_id session;
 	bool cancel, in_session, bad_session;
-	uint64_t retired; /* the registry's count when the history was asked */
 	lookup_fn *done;
 	void *arg;
 };
@@ -19,7 +21,7 @@ bool
 lookup_visible(struct request *request, const struct record *record)
 {
 	return principal_oversees(&request->caller, &record->owner, &record->tenant) &&
-	    request_covers(request, &record->tenant);
+	    (mg_id_is_zero(&record->tenant) || request_covers(request, &record->tenant));
 }
 
 /* The history does not know a query's session, so there the header is not compared. */
@@ -61,7 +63,7 @@ not_found(const struct lookup *lookup)
 	static const struct mg_error unknown = { MG_QUERY_NOT_FOUND, "no such query" };
 
 	if (!refer_to_peer(lookup, lookup->request->tenant))
-		refuse(lookup, &lookup->id, &unknown);
+		refuse(lookup, &lookup->scope.id, &unknown);
 }
 
 /* A cancel that wins ends the query at once, but its answer describes the moment before. */
@@ -111,71 +113,94 @@ answer(const struct lookup *lookup, struct record *record)
 }
 
 static void
-pre_cancel(const struct lookup *lookup)
+answer_too_old(const struct lookup *lookup)
 {
-	static const struct mg_error full = { MG_QUERY_REGISTRY_FULL,
-		"too many cancels of unknown ids; try again later" };
-	struct request *request = lookup->request;
-	struct mg_id tenant =
-	    request->tenant != NULL ? request->tenant->id : request->caller.tenant;
-	struct record *record;
+	struct record record = { .status.id = lookup->scope.id,
+		.owner = lookup->request->caller.owner,
+		.tenant = lookup->scope.tenant };
 
-	if (lookup->bad_session || (request->tenant != NULL && request->tenant->move != NULL)) {
-		not_found(lookup);
-		return;
-	}
-	record = registry_pre_cancel(
-	    request->server->registry, &lookup->id, &request->caller, &tenant, &lookup->session);
-	if (record != NULL)
-		answer(lookup, record);
-	else
-		refuse(lookup, &lookup->id, &full);
+	mg_status_end(&record.status, MG_QUERY_OUTCOME_UNKNOWN);
+	answer(lookup, &record);
 }
 
-static void ask_history(struct lookup *);
-
-/* The registry is asked again here, since the query may have arrived meanwhile. */
 static void
-on_history(void *arg, const struct receipt_record *found, const struct mg_error *error)
+give_up(const struct lookup *lookup, unsigned http_status, const char *why)
+{
+	reply_text(lookup->request, http_status, "%s", why);
+	lookup->done(NULL, NULL, NULL, lookup->arg);
+}
+
+/* One that would leave without a pre-cancel for all tenants that is made now. */
+static const struct tenant *
+leaving_tenant(struct server *server)
+{
+	struct tenant *tenant = NULL;
+
+	while ((tenant = tenant_next(server, tenant)) != NULL)
+		if (move_state(tenant) == MOVE_LEAVING)
+			break;
+	return tenant;
+}
+
+/* Returns whether it was added, or else answers. */
+static bool
+add_pre_cancel(const struct lookup *lookup)
+{
+	struct request *request = lookup->request;
+	struct receipt_record record = { .owner = request->caller.owner,
+		.session = lookup->session,
+		.status = { lookup->scope.id, MG_PRE_CANCELLED, MG_QUERY_CANCELLED,
+		    MG_REASON_REQUEST, { 0 } } };
+	struct mg_error error;
+
+	if (lookup->bad_session || (!lookup->scope.anywhere && request->tenant == NULL) ||
+	    (request->tenant != NULL && request->tenant->move != NULL)) {
+		not_found(lookup);
+		return false;
+	}
+	if (!lookup->scope.anywhere) {
+		record.tenant = request->tenant->id;
+		strlcpy(record.tenant_name, request->tenant->name, sizeof record.tenant_name);
+	} else if (refer_to_peer(lookup, leaving_tenant(request->server))) {
+		return false;
+	}
+	if (receipts_add_bare(request->server, &record, &error))
+		return true;
+	if (error.code == MG_QUERY_REGISTRY_FULL)
+		refuse(lookup, &lookup->scope.id, &error);
+	else
+		give_up(lookup, 503, error.message);
+	return false;
+}
+
+static void
+on_answer(void *arg, const struct id_answer *found)
 {
 	struct lookup *lookup = arg;
-	struct registry *registry = lookup->request->server->registry;
-	struct record *record = registry_find(registry, &lookup->id), past = { 0 };
 
-	if (found != NULL)
-		past = (struct record){ .status = found->status,
-			.owner = found->owner,
-			.tenant = found->tenant,
-			.fingerprint = found->fingerprint };
-	if (error != NULL) {
-		reply_text(lookup->request, 503, "%s", error->message);
-		lookup->done(NULL, NULL, NULL, lookup->arg);
-	} else if (found != NULL &&
-	    (record == NULL ||
-		(mg_status_committed(&past.status) && !mg_status_committed(&record->status) &&
-		    reaches(lookup, &past)))) {
-		answer(lookup, &past);
-	} else if (record != NULL) {
-		record->id_unchecked &= mg_status_committed(&past.status);
-		answer(lookup, record);
-	} else if (registry_counts(registry).retired - lookup->retired >= REGISTRY_RETAINED) {
-		ask_history(lookup); /* it may even have come and gone */
-		return;
-	} else if (lookup->cancel) {
-		pre_cancel(lookup);
-	} else {
-		not_found(lookup);
+	switch (found->kind) {
+	case FOUND_RECORD:
+		answer(lookup, found->record);
+		break;
+	case FOUND_TOO_OLD:
+		answer_too_old(lookup);
+		break;
+	case FOUND_SEVERAL:
+		give_up(lookup, 409, "several tenants have a query with this id; name the tenant");
+		break;
+	case FOUND_ERROR:
+		give_up(lookup, 503, found->error->message);
+		break;
+	case FOUND_NOTHING:
+		if (!lookup->cancel) {
+			not_found(lookup);
+		} else if (add_pre_cancel(lookup)) {
+			/* This finds it once it is synced. */
+			answer_find(lookup->request->server, &lookup->scope, false, on_answer, lookup);
+			return;
+		}
 	}
 	free(lookup);
-}
-
-static void
-ask_history(struct lookup *lookup)
-{
-	struct server *server = lookup->request->server;
-
-	lookup->retired = registry_counts(server->registry).retired;
-	receipts_find(server, &lookup->id, on_history, lookup);
 }
 
 static void
@@ -183,25 +208,25 @@ look_up(struct lookup lookup, const char *id)
 {
 	static const struct mg_error malformed = { MG_QUERY_NOT_FOUND,
 		"a query id is exactly 32 hex digits" };
-	const char *session = request_header(lookup.request, MG_HEADER_SESSION);
+	struct request *request = lookup.request;
+	const struct principal *caller = &request->caller;
+	const char *session = request_header(request, MG_HEADER_SESSION);
 	struct lookup *pending;
-	struct record *record;
 
 	lookup.in_session = session != NULL;
 	lookup.bad_session =
 	    session != NULL && !mg_id_parse(session, strlen(session), &lookup.session);
-	if (!mg_id_parse(id, strlen(id), &lookup.id)) {
+	lookup.scope.tenant = request->tenant != NULL ? request->tenant->id : caller->tenant;
+	lookup.scope.anywhere = !request->tenant_in_path && mg_id_is_zero(&caller->tenant);
+	if (caller->role != ROLE_ADMIN)
+		lookup.scope.owner = caller->owner;
+	if (!mg_id_parse(id, strlen(id), &lookup.scope.id)) {
 		refuse(&lookup, NULL, &malformed);
-		return;
-	}
-	record = registry_find(lookup.request->server->registry, &lookup.id);
-	if (record != NULL && (!record->id_unchecked || (lookup.cancel && record->query != NULL))) {
-		answer(&lookup, record);
 	} else if ((pending = malloc(sizeof *pending)) != NULL) {
 		*pending = lookup;
-		ask_history(pending);
+		answer_find(request->server, &pending->scope, lookup.cancel, on_answer, pending);
 	} else {
-		reply_json(lookup.request, 0, NULL);
+		reply_json(request, 0, NULL);
 		lookup.done(NULL, NULL, NULL, lookup.arg);
 	}
 }

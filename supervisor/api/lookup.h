@@ -1,13 +1,11 @@
-/* supervisor/api/lookup.h: finding a query by its id for a caller, and cancelling it.
- * Invariant: an id is unknown only once the receipt history has said so. Clients read an unknown
- * id as "not committed", so one that committed must answer however long ago that was. */
+/* supervisor/api/lookup.h: finding a query by its id for a caller, and cancelling it. */
 #pragma once
 #include "supervisor/http/http.h"
 #include "supervisor/query/registry.h"
 
 /* The envelope is ready to send: a status or a cancel's answer, or else the not-found body or a
- * refusal. The record is NULL unless it is a status. If the history cannot be read, the request is
- * answered with 503, and all three are NULL. */
+ * refusal. The record is NULL unless it is a status. If the request has been answered in another
+ * way, as when the receipts cannot be read, all three are NULL. */
 typedef void lookup_fn(
     struct request *, const struct mg_envelope *, const struct record *, void *arg);
 

@@ -178,7 +178,8 @@ begin_replay(struct query *query, const struct query_result *result)
 	}
 	*query->replay = *result;
 	query->replay->bytes = memcpy(query->replay + 1, result->bytes, size);
-	event_del(&query->timer);
+	if (query->poisoned_ns != 0)
+		event_active(&query->timer, EV_TIMEOUT, 0);
 	scheduler_move(query, STAGE_REPLAYING);
 	query->record->status.state = MG_COMMIT_CRITICAL;
 	query->record->status.reason = MG_REASON_NONE;
@@ -251,6 +252,7 @@ on_done(struct query *query, struct mg_done *done, struct mg_parcel *parcel)
 		worker_kill(worker);
 		return true;
 	}
+	query->reported_commits = query->record->status.receipt.committed_statements;
 	/* From here on poison is too late, and whatever came before it counts. */
 	word = mg_block_close(query->block, query->generation);
 	if (mg_word_stopped(word)) {
@@ -319,6 +321,7 @@ on_query_message(struct query *query, struct mg_message *message, struct mg_parc
 		turn_request(query, message->want_turn.intent);
 		return true;
 	case MG_MSG_RELEASE:
+		query->reported_commits = query->record->status.receipt.committed_statements;
 		turn_release(query->worker);
 		return true;
 	case MG_MSG_BUDGET:

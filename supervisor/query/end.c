@@ -59,6 +59,7 @@ tell_caller(struct query *query, struct query_result *result)
 	void (*done)(void *, struct query_result *) = query->spec.done;
 
 	query->spec.done = NULL;
+	query->spec.accept = NULL;
 	if (done != NULL)
 		done(query->spec.arg, result);
 }
@@ -87,6 +88,36 @@ hand_over_record(struct query *query)
 	free(record);
 }
 
+/* Whether a delayed copy of this failed request might write, although its id has answered "not
+ * committed". A request that may be sent again, here or where its tenant is going, is left out. */
+static bool
+copy_could_write(const struct query *query)
+{
+	const struct query_spec *spec = &query->spec;
+	const struct mg_status *status = &query->record->status;
+	const struct tenant *tenant = spec->tenant;
+
+	if (!spec->id_given || status->code == MG_OK || !has_status(status) ||
+	    query->record->trace.wrote || query->pre_cancelled)
+		return false;
+	if (mg_codes[status->code].retryable || tenant->scratch || tenant->closed || tenant->move != NULL)
+		return false;
+	return (spec->job.op == MG_OP_SQL || spec->job.op == MG_OP_MIGRATE) && !spec->workerless &&
+	    !spec->job.read_only && spec->job.page_rows == 0;
+}
+
+/* Stopping a query never waits for the disk, so its caller is told before this is synced. */
+static void
+keep_failure(struct query *query)
+{
+	struct receipt_record record = intent_record(query);
+	struct mg_error ignored;
+
+	record.status = query->record->status;
+	if (receipts_add_bare(query->server, &record, &ignored))
+		query->record->id_unchecked = true; /* so a status waits for the sync */
+}
+
 /* The record's status is terminal. */
 static void
 end(struct query *query, struct query_result *result)
@@ -99,6 +130,11 @@ end(struct query *query, struct query_result *result)
 	result->envelope.unregistered = !has_status(&result->envelope.status);
 	if (query->intent != NULL)
 		intent_settle(query, &query->record->status);
+	else if (copy_could_write(query))
+		keep_failure(query);
+	/* A commit that its worker never reported may have changed the schema. */
+	tenant->schema_changes += query->replay == NULL &&
+	    query->ending.receipt.committed_statements > query->reported_commits;
 	event_del(&query->timer);
 	scheduler_move(query, STAGE_ENDED);
 	if (query->block != NULL)

@@ -6,6 +6,7 @@
 #include "protocol/ipc/fault.h"
 #include "supervisor/ids.h"
 #include "supervisor/query/turn.h"
+#include "supervisor/receipts/clock.h"
 
 #define ALL_SLOTS ((UINT64_C(1) << MG_MARKER_SLOTS) - 1)
 _Static_assert(MG_MARKER_SLOTS < 64, "one bit for each slot");
@@ -80,19 +81,28 @@ intent_adopt(struct query *query, const struct receipt_record *record)
 	return intent;
 }
 
-bool
-intent_begin(struct query *query)
+struct receipt_record
+intent_record(const struct query *query)
 {
-	struct tenant *tenant = query->spec.tenant;
+	const struct tenant *tenant = query->spec.tenant;
 	struct receipt_record record = { .intent = id_fresh(),
 		.tenant = tenant->id,
 		.owner = query->caller.owner,
 		.key = query->spec.key,
-		.time_us = mg_unix_us(),
+		.time_us = clock_now_us(query->server),
 		.fingerprint = query->record->fingerprint,
 		.status.id = query->spec.id };
 
 	strlcpy(record.tenant_name, tenant->name, sizeof record.tenant_name);
+	return record;
+}
+
+bool
+intent_begin(struct query *query)
+{
+	struct tenant *tenant = query->spec.tenant;
+	struct receipt_record record = intent_record(query);
+
 	if (intent_adopt(query, &record) == NULL)
 		return false;
 	mg_fault("before-intent");
@@ -124,7 +134,7 @@ append_outcome(struct intent *intent, const struct mg_status *status)
 {
 	struct receipt_record *record = &intent->entry.record;
 
-	record->time_us = mg_unix_us();
+	record->time_us = clock_now_us(intent->tenant->server);
 	record->status = *status;
 	/* Refusals that have no status of their own are kept as plain failures. */
 	if (status->code == MG_QUERY_ID_CONFLICT || status->code == MG_QUERY_OUTCOME_UNKNOWN)

@@ -16,6 +16,8 @@ struct intent {
 	bool hurried, synced;
 };
 
+/* What the receipts keep of the query, apart from its outcome. */
+struct receipt_record intent_record(const struct query *);
 /* Gives the query an intent for this record, which is in the file already. */
 struct intent *intent_adopt(struct query *, const struct receipt_record *);
 /* Gives the query a new intent, and appends it. The turn is advanced when it is synced. */

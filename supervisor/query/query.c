@@ -8,6 +8,9 @@
 #include "supervisor/query/scheduler.h"
 #include "supervisor/query/session.h"
 
+/* A replay's outcome is in the file, so it cannot be stopped. Its caller is let go after this. */
+#define REPLAY_GRACE_MS 100
+
 void
 query_publish(struct query *query)
 {
@@ -136,6 +139,10 @@ query_cancel(struct query *query, enum mg_reason reason)
 
 	if (query->stage == STAGE_ENDED)
 		return MG_CANCEL_FINISHED;
+	if (query->stage == STAGE_REPLAYING && first) {
+		query->poisoned_ns = mg_now_ns();
+		timer_after_ms(&query->timer, REPLAY_GRACE_MS);
+	}
 	if (query->stage >= STAGE_SETTLING)
 		return MG_CANCEL_LATE;
 	if (first)
@@ -176,6 +183,10 @@ EVENT_CALLBACK(on_timer, arg)
 
 	if (!fenced && early_ns > 0) /* libevent counts from the start of its last round */
 		timer_after_ns(&query->timer, early_ns);
+	else if (fenced && query->stage == STAGE_REPLAYING)
+		query_report_unknown(query,
+		    "the key's write had committed, but the disk has not yet taken the receipt of "
+		    "this replay; send the request again with a new query id");
 	else if (query_cancel(query, MG_REASON_DEADLINE) == MG_CANCEL_LATE && fenced)
 		give_up_on_worker(query, "its commit outlasted fence_timeout");
 }
@@ -243,6 +254,10 @@ query_free(struct query *query)
 		session_unref(query->spec.session);
 	payload_free(&query->spec.payload);
 	free(query->verdict);
+	if (query->searching != NULL)
+		*query->searching = NULL;
+	if (query->replay != NULL && query->replay->fd != -1)
+		offload_close(query->server->files, query->replay->fd);
 	free(query->replay);
 	free(query);
 	tenant_check_closed(tenant);

@@ -28,7 +28,8 @@ struct query {
 	struct principal caller;
 	struct record *record; /* the registry's, if the query is registered; NULL once it ends */
 	struct mg_status ending; /* once it has ended */
-	bool registered;
+	bool registered, pre_cancelled;
+	struct query **searching; /* what a search for its pre-cancel holds, and may outlive it */
 	enum stage stage;
 	TAILQ_ENTRY(query) link; /* in the list of its stage */
 	TAILQ_ENTRY(query) of_tenant, of_server;
@@ -38,7 +39,7 @@ struct query {
 	uint64_t generation;
 	uint32_t slot; /* of the index; NO_SLOT if it is not shown there */
 	int64_t limit_ns; /* a migration's deadline moves, but never past this */
-	struct event timer; /* the deadline; after poison came too late, fence_timeout */
+	struct event timer; /* the deadline; after poison came too late, how long to wait */
 	int64_t poisoned_ns;
 
 	struct worker *worker;
@@ -46,6 +47,7 @@ struct query {
 	bool streaming;
 	struct intent *intent;
 	bool wants_intent;
+	uint32_t reported_commits; /* its worker has said whether these changed the schema */
 	/* The cause to give when it ends, in place of a plain cancel or crash. May be NULL. */
 	struct mg_error *verdict;
 	struct query_result *replay; /* in STAGE_REPLAYING */

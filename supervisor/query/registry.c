@@ -7,16 +7,13 @@
 
 #define BUCKETS 32768
 #define RETAIN_NS (600 * MG_NS_PER_S)
-#define PRE_CANCEL_NS (15 * MG_NS_PER_S)
-#define MAX_PRE_CANCELS 8192
-#define MAX_OWNER_PRE_CANCELS 256
 
 TAILQ_HEAD(record_list, record);
 LIST_HEAD(bucket, record);
 
 struct registry {
 	unsigned char key[crypto_shorthash_KEYBYTES]; /* callers choose ids, so the hash is keyed */
-	struct record_list finished, pre_cancelled; /* oldest first */
+	struct record_list finished; /* oldest first */
 	size_t finished_count;
 	struct registry_counts counts;
 	struct bucket buckets[BUCKETS];
@@ -31,7 +28,6 @@ registry_open(struct server *server, struct mg_error *error)
 		return mg_fail_errno(error, "could not set up the query registry");
 	crypto_shorthash_keygen(registry->key);
 	TAILQ_INIT(&registry->finished);
-	TAILQ_INIT(&registry->pre_cancelled);
 	return true;
 }
 
@@ -47,10 +43,7 @@ bucket_of(struct registry *registry, const struct mg_id *id)
 void
 registry_remove(struct registry *registry, struct record *record)
 {
-	if (record->status.state == MG_PRE_CANCELLED) {
-		TAILQ_REMOVE(&registry->pre_cancelled, record, age);
-		registry->counts.pre_cancels--;
-	} else if (record->expires_ns != 0) {
+	if (record->expires_ns != 0) {
 		TAILQ_REMOVE(&registry->finished, record, age);
 		registry->finished_count--;
 	}
@@ -58,13 +51,13 @@ registry_remove(struct registry *registry, struct record *record)
 	registry->counts.entries--;
 }
 
-/* Drops the list's expired records, and at least the given number. */
+/* Drops the expired records, and at least the given number. */
 static void
-trim(struct registry *registry, struct record_list *list, size_t at_least, int64_t now_ns)
+trim(struct registry *registry, size_t at_least, int64_t now_ns)
 {
 	struct record *record, *next;
 
-	TAILQ_FOREACH_SAFE(record, list, age, next) {
+	TAILQ_FOREACH_SAFE(record, &registry->finished, age, next) {
 		if (at_least == 0 && record->expires_ns > now_ns)
 			break;
 		at_least -= at_least > 0;
@@ -73,25 +66,28 @@ trim(struct registry *registry, struct record_list *list, size_t at_least, int64
 	}
 }
 
-static void
-expire(struct registry *registry)
-{
-	int64_t now_ns = mg_now_ns();
-
-	trim(registry, &registry->finished, 0, now_ns);
-	trim(registry, &registry->pre_cancelled, 0, now_ns);
-}
-
 struct record *
-registry_find(struct registry *registry, const struct mg_id *id)
+registry_find(struct registry *registry, const struct id_scope *scope, bool *ambiguous)
 {
-	struct record *record;
+	struct record *record, *best = NULL;
+	size_t others = 0;
 
-	expire(registry);
-	LIST_FOREACH(record, bucket_of(registry, id), chain)
-		if (mg_id_equal(&record->status.id, id))
+	trim(registry, 0, mg_now_ns());
+	LIST_FOREACH(record, bucket_of(registry, &scope->id), chain) {
+		enum id_match match = mg_id_equal(&record->status.id, &scope->id)
+		    ? scope_match(scope, &record->tenant, &record->owner)
+		    : MATCH_NONE;
+
+		if (match == MATCH_NONE)
+			continue;
+		best = record;
+		others = match == MATCH_TENANT ? 0 : others + 1;
+		if (match == MATCH_TENANT)
 			break;
-	return record;
+	}
+	if (ambiguous != NULL)
+		*ambiguous = others > 1;
+	return best;
 }
 
 void
@@ -108,54 +104,12 @@ registry_retire(struct registry *registry, struct record *record)
 {
 	int64_t now_ns = mg_now_ns();
 
-	trim(registry, &registry->finished, registry->finished_count == REGISTRY_RETAINED, now_ns);
+	trim(registry, registry->finished_count == REGISTRY_RETAINED, now_ns);
 	record->query = NULL;
 	record->expires_ns = now_ns + RETAIN_NS;
 	TAILQ_INSERT_TAIL(&registry->finished, record, age);
 	registry->finished_count++;
 	registry->counts.retired++;
-}
-
-/* An owner's first is always taken, so that others cannot use up the room. */
-static bool
-has_room(struct registry *registry, const struct mg_id *owner)
-{
-	const struct record *record;
-	size_t own = 0;
-
-	TAILQ_FOREACH(record, &registry->pre_cancelled, age)
-		own += mg_id_equal(&record->owner, owner);
-	return own == 0 ||
-	    (own < MAX_OWNER_PRE_CANCELS && registry->counts.pre_cancels < MAX_PRE_CANCELS);
-}
-
-struct record *
-registry_pre_cancel(struct registry *registry, const struct mg_id *id,
-    const struct principal *caller, const struct mg_id *tenant, const struct mg_id *session)
-{
-	struct record *record = has_room(registry, &caller->owner) ? malloc(sizeof *record) : NULL;
-
-	if (record == NULL)
-		return NULL;
-	*record = (struct record){ .status = { *id, MG_PRE_CANCELLED, MG_QUERY_CANCELLED,
-				       MG_REASON_REQUEST, { 0 } },
-		.owner = caller->owner,
-		.tenant = *tenant,
-		.session = *session,
-		.expires_ns = mg_now_ns() + PRE_CANCEL_NS };
-	registry_add(registry, record);
-	TAILQ_INSERT_TAIL(&registry->pre_cancelled, record, age);
-	registry->counts.pre_cancels++;
-	return record;
-}
-
-const struct record *
-registry_next_pre_cancel(struct registry *registry, const struct record *previous)
-{
-	if (previous != NULL)
-		return TAILQ_NEXT(previous, age);
-	expire(registry);
-	return TAILQ_FIRST(&registry->pre_cancelled);
 }
 
 void
@@ -165,13 +119,11 @@ registry_doubt(struct registry *registry, const struct mg_id *tenant)
 
 	TAILQ_FOREACH(record, &registry->finished, age)
 		record->id_unchecked |= mg_id_equal(&record->tenant, tenant);
-	TAILQ_FOREACH(record, &registry->pre_cancelled, age)
-		record->id_unchecked |= mg_id_equal(&record->tenant, tenant);
 }
 
 struct registry_counts
 registry_counts(struct registry *registry)
 {
-	expire(registry);
+	trim(registry, 0, mg_now_ns());
 	return registry->counts;
 }

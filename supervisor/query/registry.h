@@ -1,7 +1,8 @@
-/* supervisor/query/registry.h: query ids in use: live queries, the latest finished ones, and
- * pre-cancels. It is bounded. What committed is also in the receipt history, which is not. */
+/* supervisor/query/registry.h: query ids in use: live queries, and the latest finished ones. It is
+ * bounded. Whatever decides whether an id committed is also in the receipts. */
 #pragma once
 #include "supervisor/auth/auth.h"
+#include "supervisor/receipts/scope.h"
 #include "supervisor/server.h"
 
 #include "protocol/api/status.h"
@@ -31,25 +32,21 @@ struct record {
 };
 
 struct registry_counts {
-	size_t entries, pre_cancels;
+	size_t entries;
 	uint64_t retired; /* ever */
 };
 
 #define REGISTRY_RETAINED 32768
 
 bool registry_open(struct server *, struct mg_error *);
-struct record *registry_find(struct registry *, const struct mg_id *);
-/* Takes over a record from malloc(), whose id is not in the registry. */
+/* The best match, or NULL. *ambiguous, if given, says whether several tenants match as well. */
+struct record *registry_find(struct registry *, const struct id_scope *, bool *ambiguous);
+/* Takes over a record from malloc(), whose id its tenant does not have in the registry. */
 void registry_add(struct registry *, struct record *);
 /* Its query has ended: the record stays until it is old, or newer ones need the room. */
 void registry_retire(struct registry *, struct record *);
-/* Hands back a live or pre-cancelled record. */
+/* Hands back a live record. */
 void registry_remove(struct registry *, struct record *);
-/* For an id that is not in the registry. NULL if there are too many. */
-struct record *registry_pre_cancel(struct registry *, const struct mg_id *,
-    const struct principal *, const struct mg_id *tenant, const struct mg_id *session);
-/* The pre-cancels in turn; NULL gives the first. */
-const struct record *registry_next_pre_cancel(struct registry *, const struct record *);
 /* The history has gained outcomes of this tenant from another node: has it asked again about each
  * of the tenant's ids that is not live. */
 void registry_doubt(struct registry *, const struct mg_id *tenant);

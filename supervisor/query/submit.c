@@ -9,6 +9,7 @@
 #include "supervisor/query/query.h"
 #include "supervisor/query/scheduler.h"
 #include "supervisor/query/session.h"
+#include "supervisor/receipts/receipts.h"
 #include "supervisor/tenants/move/move.h"
 
 bool
@@ -53,34 +54,40 @@ turn_away(struct query_spec *spec, const struct mg_error *error)
 }
 
 static bool
-pre_cancels(const struct record *record, const struct query_spec *spec)
+has_room(const struct query_spec *spec, struct mg_error *error)
 {
-	struct mg_id session = spec->session != NULL ? spec->session->id : (struct mg_id){ { 0 } };
-
-	return record->status.state == MG_PRE_CANCELLED &&
-	    mg_id_equal(&record->owner, &spec->caller->owner) &&
-	    mg_id_equal(&record->session, &session);
+	if (spec->workerless || scheduler_has_room(spec, error))
+		return true;
+	spec->tenant->server->metrics.rejections[REJECTED_FULL]++;
+	return false;
 }
 
-/* Whether a caller's request may be registered. *earlier is the pre-cancel that it meets. */
 static bool
-may_register(const struct query_spec *spec, struct record **earlier, struct mg_error *error)
+refuse_id(struct server *server, struct mg_error *error)
+{
+	server->metrics.rejections[REJECTED_CONFLICT]++;
+	return mg_fail(error, MG_QUERY_ID_CONFLICT, "the query id is in use; choose a new one");
+}
+
+static struct id_scope
+scope_of(const struct query_spec *spec)
+{
+	return (struct id_scope){ .id = spec->id, .tenant = spec->tenant->id };
+}
+
+static bool
+may_register(const struct query_spec *spec, struct mg_error *error)
 {
 	struct server *server = spec->tenant->server;
-	enum rejection rejection = REJECTED_FULL;
+	struct id_scope scope = scope_of(spec);
 
-	*earlier = registry_find(server->registry, &spec->id);
 	if (!spec->workerless && server->lifecycle >= LIFECYCLE_DRAINING) {
-		rejection = REJECTED_DRAINING;
-		mg_fail(error, MG_QUERY_REGISTRY_FULL, "the server is draining");
-	} else if (*earlier != NULL && !pre_cancels(*earlier, spec)) {
-		rejection = REJECTED_CONFLICT;
-		mg_fail(error, MG_QUERY_ID_CONFLICT, "the query id is in use; choose a new one");
-	} else if (*earlier != NULL || spec->workerless || scheduler_has_room(spec, error)) {
-		return true;
+		server->metrics.rejections[REJECTED_DRAINING]++;
+		return mg_fail(error, MG_QUERY_REGISTRY_FULL, "the server is draining");
 	}
-	server->metrics.rejections[rejection]++;
-	return false;
+	if (registry_find(server->registry, &scope, NULL) != NULL)
+		return refuse_id(server, error);
+	return has_room(spec, error);
 }
 
 static bool
@@ -102,61 +109,116 @@ tenant_admits(const struct query_spec *spec, struct mg_error *error)
 	return true;
 }
 
-static void
-register_query(struct query *query, struct record *pre_cancel)
-{
-	struct server *server = query->server;
-
-	if (pre_cancel != NULL) {
-		registry_remove(server->registry, pre_cancel);
-		free(pre_cancel);
-	}
-	registry_add(server->registry, query->record);
-	query->registered = true;
-	server->metrics.sql_queries++;
-}
-
 static bool
-set_going(struct query *query, const struct mg_error *refusal, struct mg_error *error)
+show(struct query *query, struct mg_error *error)
 {
-	if (refusal != NULL) {
-		*error = *refusal;
-		return false;
-	}
-	if (query->spec.workerless) {
-		query_end_succeeded(query, &(struct query_result){ .fd = -1 });
+	if (query->slot != NO_SLOT)
 		return true;
-	}
 	if (!query_show(query, error))
 		return false;
 	query_set_deadline(query, query->limit_ns);
-	if (query->spec.session != NULL)
+	return true;
+}
+
+static bool
+set_going(struct query *query, struct mg_error *error)
+{
+	const struct query_spec *spec = &query->spec;
+
+	if (!tenant_admits(spec, error))
+		return false;
+	if (spec->refusal != NULL)
+		query_end_failed(query, spec->refusal);
+	else if (spec->workerless)
+		query_end_succeeded(query, &(struct query_result){ .fd = -1 });
+	else if (spec->received_ns != 0 && query->limit_ns <= mg_now_ns())
+		query_end_cancelled(query, MG_REASON_DEADLINE); /* while its body waited */
+	else if (!show(query, error))
+		return false;
+	else if (spec->session != NULL)
 		session_enqueue(query);
 	else
 		scheduler_admit(query);
 	return true;
 }
 
+/* A pre-cancel bars its id whoever brings it, but only its own request is "cancelled". */
+static void
+meet_pre_cancel(struct query *query, const struct receipt_record *pre_cancel)
+{
+	struct mg_error error;
+
+	query->pre_cancelled = true;
+	if (mg_id_equal(&pre_cancel->owner, &query->record->owner) &&
+	    mg_id_equal(&pre_cancel->session, &query->record->session)) {
+		query_end_cancelled(query, MG_REASON_REQUEST);
+	} else {
+		refuse_id(query->server, &error);
+		query_end_failed(query, &error);
+	}
+}
+
+static void
+on_searched(void *arg, const struct receipt_search *search, const struct mg_error *failure)
+{
+	struct query *query = *(struct query **)arg;
+	struct mg_error error;
+
+	free(arg);
+	if (query == NULL)
+		return;
+	query->searching = NULL;
+	if (query->stage == STAGE_ENDED)
+		return;
+	if (failure != NULL)
+		query_end_failed(query, failure);
+	else if (receipt_is_pre_cancel(&search->record))
+		meet_pre_cancel(query, &search->record);
+	else if (!has_room(&query->spec, &error) || !set_going(query, &error))
+		query_end_failed(query, &error);
+}
+
+/* Its deadline and a cancel apply meanwhile. */
+static bool
+search_for_pre_cancel(struct query *query, struct mg_error *error)
+{
+	struct id_scope scope = scope_of(&query->spec);
+
+	if (!show(query, error))
+		return false;
+	if ((query->searching = (struct query **)malloc(sizeof(struct query *))) == NULL)
+		return mg_fail(error, MG_QUERY_REGISTRY_FULL, "the server is out of memory");
+	*query->searching = query;
+	receipts_find(query->server, &scope, on_searched, (void *)query->searching);
+	return true;
+}
+
 struct query *
 query_submit(struct query_spec *spec)
 {
-	struct record *pre_cancel = NULL;
+	struct server *server = spec->tenant->server;
+	bool suspect = spec->id_given && receipts_may_be_pre_cancelled(server, &spec->id);
 	struct mg_error error;
 	struct query *query;
-	bool cancelled;
 
-	if (spec->caller != NULL && !may_register(spec, &pre_cancel, &error))
+	if (spec->caller != NULL && !may_register(spec, &error))
 		return turn_away(spec, &error);
 	if ((query = query_new(spec)) == NULL) {
 		mg_fail(&error, MG_QUERY_REGISTRY_FULL, "the server is out of memory");
 		return turn_away(spec, &error);
 	}
-	cancelled = pre_cancel != NULL;
-	if (spec->caller != NULL)
-		register_query(query, pre_cancel);
-	if (cancelled)
-		query_end_cancelled(query, MG_REASON_REQUEST);
-	else if (!tenant_admits(spec, &error) || !set_going(query, spec->refusal, &error))
+	if (spec->caller != NULL) {
+		registry_add(server->registry, query->record);
+		query->registered = true;
+		server->metrics.sql_queries++;
+	}
+	if (!(suspect ? search_for_pre_cancel : set_going)(query, &error))
 		query_end_failed(query, &error);
 	return query->stage == STAGE_ENDED ? NULL : query;
+}
+
+void
+query_doubt_ids(struct tenant *tenant)
+{
+	registry_doubt(tenant->server->registry, &tenant->id);
 }

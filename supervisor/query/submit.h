@@ -42,7 +42,7 @@ struct query_spec {
 	struct payload payload; /* taken over, whatever happens */
 	struct mg_id key; /* mg_id_hash() of the idempotency key, or zero */
 	bool unopened; /* see struct mg_open; only for a scratch tenant */
-	const struct mg_error *refusal; /* register the query, then fail it with this */
+	const struct mg_error *refusal; /* register the query, then fail it; lent until done() */
 	bool workerless; /* mgd answers it itself: it needs no place, and succeeds at once */
 
 	/* Called exactly once, perhaps before query_submit() returns, and when the query's status
@@ -59,3 +59,6 @@ struct query_spec {
 struct query *query_submit(struct query_spec *);
 /* Poisons it. Unless it is inside the fence, done() is called before this returns. */
 enum mg_cancel query_cancel(struct query *, enum mg_reason);
+/* The receipts have gained outcomes of this tenant from another node, which may overrule what is
+ * remembered here of its ended queries. */
+void query_doubt_ids(struct tenant *);

@@ -77,7 +77,7 @@ repair_history(struct check *check, struct mg_error *error)
 	    check->history_outcomes,
 	    existed ? "; the old file is " HISTORY_PATH DAMAGED_SUFFIX : "");
 	say(check->notes,
-	    "a write that was lost from it now answers \"not found\"; "
+	    "a write that was lost from it now answers \"not found\", or unknown if its id has a date; "
 	    "mgctl receipts shows since when the history is complete");
 	return true;
 }
@@ -121,7 +121,10 @@ repair_journal(struct check *check, struct mg_error *error)
 		return mg_fail_errno(error, "could not keep " JOURNAL_PATH DAMAGED_SUFFIX);
 	/* Nothing says when the lost records were written. */
 	check->ledger.since = mg_unix_us();
-	ok = journal_replace(&journal, &check->ledger, error);
+	ok = history_save_forgotten(
+	    &check->history, &(struct mg_id){ { 0 } }, check->ledger.since / 1000, error);
+	history_close(&check->history);
+	ok = ok && journal_replace(&journal, &check->ledger, error);
 	journal_append(&journal, (struct slot){ .kind = SLOT_SEAL });
 	journal_close(&journal);
 	if (ok)

@@ -1,25 +1,58 @@
-/* supervisor/receipts/find.c: the outcome of one query id. */
+/* supervisor/receipts/find.c: the outcome of one query id. The history is searched first, on a
+ * thread, and then the backlog, so the answer is true of the moment at which it is given. */
 #include <stdlib.h>
 
 #include "supervisor/receipts/store.h"
 
 struct finding {
 	struct task task;
-	struct history *history;
-	struct mg_id id;
-	struct receipt_record recent, stored; /* from the backlog, and from the history */
-	bool has_recent, has_stored, ok;
+	struct sync_waiter waiter;
+	struct receipts *receipts;
+	struct receipt_search search;
+	int64_t moved; /* the ledger's, when the history was asked */
+	bool ok;
 	struct mg_error error;
-	void (*found)(void *arg, const struct receipt_record *, const struct mg_error *);
+	receipts_found_fn *found;
 	void *arg;
 };
+
+static void
+finish(struct finding *f, const struct mg_error *error)
+{
+	f->found(f->arg, error == NULL ? &f->search : NULL, error);
+	free(f);
+}
+
+/* A failure is worth reporting even while the disk keeps it from being stored. */
+static void
+on_synced(struct sync_waiter *waiter, const struct mg_error *error)
+{
+	struct finding *f = CONTAINER_OF(waiter, struct finding, waiter);
+
+	finish(f, receipt_is_pre_cancel(&f->search.record) ? error : NULL);
+}
+
+static void
+search_backlog(struct finding *f)
+{
+	f->waiter = (struct sync_waiter){ .ticket = ledger_search(&f->receipts->ledger, &f->search),
+		.done = on_synced };
+	if (f->search.record.bare && f->waiter.ticket > f->receipts->syncer.synced_ticket)
+		syncer_await(f->receipts, &f->waiter);
+	else
+		finish(f, NULL);
+}
+
+static void search_history(struct finding *);
 
 static void
 find_work(struct task *task)
 {
 	struct finding *f = CONTAINER_OF(task, struct finding, task);
+	struct history *history = &f->receipts->finder.history;
 
-	f->ok = history_find(f->history, &f->id, &f->stored, &f->has_stored, &f->error);
+	f->ok = history_find(history, &f->search, &f->error) &&
+	    history_check_age(history, &f->search, &f->error);
 }
 
 static void
@@ -28,40 +61,54 @@ find_done(struct task *task)
 	struct finding *f = CONTAINER_OF(task, struct finding, task);
 
 	if (!f->ok)
-		f->found(f->arg, NULL, &f->error);
-	else if (f->has_stored)
-		f->found(f->arg, &f->stored, NULL);
+		finish(f, &f->error);
+	else if (f->moved != f->receipts->ledger.moved) /* a batch may have slipped between the two */
+		search_history(f);
 	else
-		f->found(f->arg, f->has_recent ? &f->recent : NULL, NULL);
-	free(f);
+		search_backlog(f);
+}
+
+static void
+search_history(struct finding *f)
+{
+	static const struct mg_error stopping = { MG_QUERY_FAILED,
+		"could not search the receipts: mgd is stopping" };
+
+	if (f->receipts->closing) {
+		finish(f, &stopping);
+		return;
+	}
+	f->search = (struct receipt_search){ .scope = f->search.scope };
+	f->moved = f->receipts->ledger.moved;
+	f->task = (struct task){ .work = find_work, .done = find_done };
+	offload_submit(f->receipts->finder.thread, &f->task);
 }
 
 void
-receipts_find(struct server *server, const struct mg_id *query_id,
-    void (*found)(void *arg, const struct receipt_record *, const struct mg_error *), void *arg)
+receipts_find(
+    struct server *server, const struct id_scope *scope, receipts_found_fn *found, void *arg)
 {
+	static const struct mg_error no_memory = { MG_QUERY_FAILED,
+		"could not search the receipts: out of memory" };
 	struct receipts *receipts = server->receipts;
-	const struct receipt_record *recent = ledger_find(&receipts->ledger, query_id);
-	struct finding *finding;
-	struct mg_error error;
+	struct receipt_search recent = { .scope = *scope };
+	struct finding *f;
 
-	/* An id commits once at most, so no other outcome can outrank a commit. */
-	if (!receipts->has_history || (recent != NULL && mg_status_committed(&recent->status))) {
-		found(arg, recent, NULL);
+	/* An id commits once at most in a tenant, so no other outcome can outrank that. */
+	ledger_search(&receipts->ledger, &recent);
+	if (recent.match == MATCH_TENANT && mg_status_committed(&recent.record.status)) {
+		found(arg, &recent, NULL);
 		return;
 	}
-	if (receipts->closing || (finding = calloc(1, sizeof *finding)) == NULL) {
-		mg_fail(&error, MG_QUERY_FAILED, "could not search the receipts: %s",
-		    receipts->closing ? "mgd is stopping" : "out of memory");
-		found(arg, NULL, &error);
+	if ((f = malloc(sizeof *f)) == NULL) {
+		found(arg, NULL, &no_memory);
 		return;
 	}
-	finding->task = (struct task){ .work = find_work, .done = find_done };
-	finding->history = &receipts->finder.history;
-	finding->id = *query_id;
-	finding->found = found;
-	finding->arg = arg;
-	if ((finding->has_recent = recent != NULL))
-		finding->recent = *recent;
-	offload_submit(receipts->finder.thread, &finding->task);
+	*f = (struct finding){
+		.receipts = receipts, .search.scope = *scope, .found = found, .arg = arg
+	};
+	if (receipts->has_history)
+		search_history(f);
+	else
+		search_backlog(f);
 }

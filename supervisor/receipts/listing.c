@@ -22,7 +22,7 @@ struct row {
 
 struct filter {
 	struct mg_id tenant, key, query_id;
-	bool by_key, by_query_id;
+	bool by_key, by_query_id, packed;
 	char tenant_name[MG_NAME_SIZE];
 	int64_t since_us;
 };
@@ -36,7 +36,8 @@ struct listing {
 	struct history_state state;
 	json_t *unsettled;
 	int64_t latest; /* the last stamp given out when it began */
-	bool packed, failed;
+	struct forgotten forgotten;
+	bool failed;
 	struct mg_error error;
 	size_t limit, count, slice_left;
 	struct row rows[]; /* one more than the limit, to learn whether there is a next page */
@@ -45,10 +46,13 @@ struct listing {
 static bool
 matches(const struct filter *filter, const struct receipt_record *record)
 {
-	return (mg_id_is_zero(&filter->tenant) || mg_id_equal(&filter->tenant, &record->tenant)) &&
+	/* A bare outcome is no write, so it shows only to a move, or when its id is asked for. */
+	if (record->bare && !filter->packed && !filter->by_query_id)
+		return false;
+	return (mg_id_is_zero(&filter->tenant) || (filter->packed && mg_id_is_zero(&record->tenant)) || mg_id_equal(&filter->tenant, &record->tenant)) &&
 	    (filter->tenant_name[0] == '\0' ||
 		strcmp(filter->tenant_name, record->tenant_name) == 0) &&
-	    (!filter->by_key || mg_id_equal(&filter->key, &record->key)) &&
+	    (!filter->by_key || (receipt_has_key(record) && mg_id_equal(&filter->key, &record->key))) &&
 	    (!filter->by_query_id || mg_id_equal(&filter->query_id, &record->status.id)) &&
 	    record->time_us >= filter->since_us;
 }
@@ -64,11 +68,16 @@ consider(struct listing *listing, int64_t stamp, const struct receipt_record *re
 {
 	if (!matches(&listing->filter, record))
 		return;
-	/* One id has one answer. */
-	if (listing->filter.by_query_id && listing->count > 0) {
-		if (outcome_displaces(&listing->rows[0].record, record))
+	/* One id has one answer in each tenant. */
+	for (size_t i = 0; listing->filter.by_query_id && i < listing->count; i++) {
+		struct row *later = &listing->rows[i];
+
+		if (!mg_id_equal(&later->record.tenant, &record->tenant))
+			continue;
+		if (outcome_displaces(&later->record, record))
 			return;
-		listing->count = 0;
+		memmove(later, later + 1, (--listing->count - i) * sizeof *later);
+		break;
 	}
 	listing->rows[listing->count++] = (struct row){ .record = *record, .stamp = stamp };
 }
@@ -87,7 +96,7 @@ describe_request(const struct receipt_record *record)
 {
 	return json_pack("{s:o, s:o, s:o, s:I, s:b}", "query_id", mg_json_id(&record->status.id),
 	    "tenant", mg_json_text(record->tenant_name), "tenant_id", mg_json_id(&record->tenant),
-	    "time_ms", (json_int_t)(record->time_us / 1000), "keyed", !mg_id_is_zero(&record->key));
+	    "time_ms", (json_int_t)(record->time_us / 1000), "keyed", receipt_has_key(record));
 }
 
 /* Takes both references. */
@@ -125,16 +134,31 @@ appended(json_t *array, json_t *item)
 	return NULL;
 }
 
+/* A pre-cancel for all tenants goes along as the moving tenant's own. */
+static json_t *
+pack_row(const struct listing *listing, const struct row *row)
+{
+	struct receipt_record record = row->record;
+
+	if (mg_id_is_zero(&record.tenant))
+		record.tenant = listing->filter.tenant;
+	return transfer_pack(&record);
+}
+
 static json_t *
 describe_page(const struct listing *listing)
 {
-	int64_t since = MAX(listing->receipts->ledger.since, listing->state.since);
+	const struct filter *filter = &listing->filter;
+	int64_t since = MAX(listing->state.since, listing->forgotten.stamp);
 	json_t *rows = json_array();
 
+	since = MAX(since, listing->receipts->ledger.since);
 	for (size_t i = 0; i < MIN(listing->count, listing->limit); i++)
 		rows = appended(rows,
-		    listing->packed ? transfer_pack(&listing->rows[i].record)
+		    filter->packed ? pack_row(listing, &listing->rows[i])
 				    : describe_row(&listing->rows[i]));
+	if (filter->packed && !full(listing) && listing->forgotten.date_ms != 0)
+		rows = appended(rows, transfer_pack_forgotten(&filter->tenant, listing->forgotten.date_ms));
 	return json_pack("{s:o, s:O, s:o, s:o, s:o}", "receipts", rows, "unsettled",
 	    listing->unsettled, "next",
 	    full(listing) ? json_sprintf("%" PRId64, listing->rows[listing->limit - 1].stamp)
@@ -164,6 +188,8 @@ complete(const struct listing *listing)
 static bool
 search_slice(struct listing *listing, struct history *history, struct mg_error *error)
 {
+	const struct mg_id *tenant = &listing->filter.tenant;
+
 	listing->slice_left = OUTCOMES_PER_SLICE;
 	if (!full(listing) && !history_walk(history, &listing->walk, error))
 		return false;
@@ -172,7 +198,8 @@ search_slice(struct listing *listing, struct history *history, struct mg_error *
 	for (struct row *row = listing->rows; row < listing->rows + listing->count; row++)
 		if (!history_undone(history, row->stamp, &row->record, &row->undone, error))
 			return false;
-	return history_state(history, &listing->state, error);
+	return history_state(history, &listing->state, error) &&
+ history_forgotten(history, mg_id_is_zero(tenant) ? NULL : tenant, &listing->forgotten, error);
 }
 
 static void
@@ -256,6 +283,7 @@ read_filter(struct request *request, struct filter *filter)
 	filter->since_us = since_ms * 1000;
 	filter->by_query_id = id != NULL;
 	filter->by_key = key != NULL;
+	filter->packed = request_argument(request, "packed") != NULL;
 	if (key != NULL)
 		filter->key = mg_id_hash(key, strlen(key));
 	if (tenant != NULL)
@@ -293,7 +321,6 @@ list_receipts(struct request *request)
 		.filter = filter,
 		.limit = (size_t)limit,
 		.latest = receipts->ledger.last_stamp,
-		.packed = request_argument(request, "packed") != NULL,
 		.walk = { .index = filter.by_query_id ? BY_QUERY_ID
 			: filter.by_key               ? BY_KEY
 						      : BY_TIME,

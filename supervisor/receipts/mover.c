@@ -1,5 +1,6 @@
-/* supervisor/receipts/mover.c: moving synced outcomes to the history, and noting restores there. */
+/* supervisor/receipts/mover.c: moving synced outcomes to the history. */
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "supervisor/log.h"
 #include "supervisor/receipts/store.h"
@@ -21,13 +22,15 @@ mover_has_room(const struct receipts *receipts)
 static void
 gather(struct receipts *receipts)
 {
-	const struct settings *settings = &receipts->server->config.settings;
+	struct server *server = receipts->server;
+	const struct settings *settings = &server->config.settings;
 	struct mover *mover = &receipts->mover;
 	const struct passage *outcome;
 
 	mover->batch = (struct history_batch){ .outcomes = mover->outcomes,
-		.retention_ms = settings->receipt_retention,
-		.size_limit = settings->receipt_history_size };
+		.expiry = { .size_limit = settings->receipt_history_size,
+		    .retained = clock_readings(server, MAX(settings->receipt_retention, LEAST_RETENTION_MS)),
+		    .recent = clock_readings(server, LEAST_RETENTION_MS) } };
 	TAILQ_FOREACH(outcome, &receipts->ledger.backlog, link) {
 		if (outcome->ticket > receipts->syncer.synced_ticket ||
 		    mover->batch.count == sizeof mover->outcomes / sizeof(const struct passage *))
@@ -130,59 +133,4 @@ mover_start(struct receipts *receipts)
 	/* An embedded mgd has usually gone long before its first upkeep. */
 	timer_after_ms(mover->timer, server->embedded ? UPKEEP_INTERVAL_MS : 0);
 	return (mover->lane.thread = offload_new(server->base, "receipt-move", 0)) != NULL;
-}
-
-struct restore_note {
-	struct task task;
-	struct receipts *receipts;
-	struct mg_id tenant;
-	int64_t stamp;
-	uint64_t kept_epoch;
-	void (*done)(void *arg, const struct mg_error *);
-	void *arg;
-	bool saved;
-	struct mg_error error;
-};
-
-static void
-note_work(struct task *task)
-{
-	struct restore_note *note = CONTAINER_OF(task, struct restore_note, task);
-
-	note->saved = history_save_restore(&note->receipts->mover.lane.history, &note->tenant,
-	    note->stamp, note->kept_epoch, &note->error);
-}
-
-static void
-note_done(struct task *task)
-{
-	struct restore_note *note = CONTAINER_OF(task, struct restore_note, task);
-
-	note->receipts->has_history |= note->saved;
-	note->done(note->arg, note->saved ? NULL : &note->error);
-	free(note);
-}
-
-void
-receipts_note_restore(struct server *server, const struct mg_id *tenant, uint64_t kept_epoch,
-    void (*done)(void *arg, const struct mg_error *), void *arg)
-{
-	struct receipts *receipts = server->receipts;
-	struct restore_note *note = receipts->closing ? NULL : malloc(sizeof *note);
-	struct mg_error error;
-
-	if (note == NULL) {
-		mg_fail(&error, MG_QUERY_FAILED, "could not record the restore: %s",
-		    receipts->closing ? "mgd is stopping" : "out of memory");
-		done(arg, &error);
-		return;
-	}
-	*note = (struct restore_note){ .task = { .work = note_work, .done = note_done },
-		.receipts = receipts,
-		.tenant = *tenant,
-		.stamp = ledger_next_stamp(&receipts->ledger),
-		.kept_epoch = kept_epoch,
-		.done = done,
-		.arg = arg };
-	offload_submit(receipts->mover.lane.thread, &note->task);
 }

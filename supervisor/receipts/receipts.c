@@ -1,4 +1,5 @@
 /* supervisor/receipts/receipts.c: opening and closing the store. disk/record.h has the rules. */
+#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <sys/param.h>
@@ -59,24 +60,27 @@ refuse_start(const struct mg_error *problem, struct mg_error *error)
 static bool
 load(struct receipts *receipts, struct mg_error *error)
 {
+	struct history *history = &receipts->mover.lane.history;
 	struct survey survey;
 	struct mg_error failure;
 
-	if (!receipts_survey(&receipts->ledger, &receipts->mover.lane.history, &survey, error))
+	if (!receipts_survey(&receipts->ledger, history, &survey, error))
 		return false;
 	if (survey.journal_problem.code != MG_OK)
 		return refuse_start(&survey.journal_problem, error);
 	if (survey.history_problem.code != MG_OK)
 		return refuse_start(&survey.history_problem, error);
-	receipts->has_history = receipts->mover.lane.history.db != NULL;
+	receipts->has_history = history->db != NULL;
 	if (!clock_open(receipts->server, error))
 		return false;
 	receipts->needs_seal = survey.replay.exists && !survey.replay.clean;
+	/* Its last commit may show without having been synced. */
+	if (!survey.replay.clean && receipts->has_history && mg_rewrite_wal(history->db) != SQLITE_OK)
+		return mg_fail(error, MG_QUERY_FAILED, "could not sync " HISTORY_PATH);
+	if ((receipts->has_history && !history_upgrade(history, error)) || !bare_open(receipts, error))
+		return false;
 	if (survey.replay.clean)
 		return journal_resume(&receipts->journal, &survey.replay, error);
-	/* Its last commit may show without having been synced. */
-	if (receipts->has_history && mg_rewrite_wal(receipts->mover.lane.history.db) != SQLITE_OK)
-		return mg_fail(error, MG_QUERY_FAILED, "could not sync " HISTORY_PATH);
 	if (survey.replay.torn_slots > 0)
 		log_event("receipts-torn",
 		    "dropped the torn tail of " JOURNAL_PATH " at offset %" PRIu64,
@@ -101,6 +105,7 @@ stop_threads(struct receipts *receipts)
 		if (lanes[i] != &receipts->mover.lane)
 			history_close(&lanes[i]->history);
 	}
+	syncer_wake(receipts, ESHUTDOWN);
 }
 
 /* The struct itself stays, as the last reference to the entries that were not called back. */

@@ -1,28 +1,49 @@
 /* supervisor/receipts/receipts.h: the write-ahead receipt file and its history.
  * Every request that may commit has an intent, synced before its first fence, and later exactly
- * one outcome. All of this is called on the loop and calls back on the loop, never from within the
+ * one outcome. An id with an outcome cannot commit again in that tenant, so a cancel that comes
+ * first, or a failure before any intent, is kept as a bare outcome: one that had no intent.
+ * All of this is called on the loop and calls back on the loop, never from within the
  * call itself unless it says so. No call syncs or searches the history on the loop. */
 #pragma once
 #include <bsd/sys/queue.h>
 
 #include "protocol/api/status.h"
 #include "shm/index.h"
+#include "supervisor/receipts/scope.h"
 
 struct server;
 
 struct receipt_record {
-	struct mg_id intent, tenant, owner;
-	struct mg_id key; /* mg_id_hash() of the idempotency key, or zero */
+	struct mg_id intent, owner;
+	struct mg_id tenant; /* zero in a pre-cancel that holds for all tenants */
+	union {
+		struct mg_id key; /* mg_id_hash() of the idempotency key, or zero */
+		struct mg_id session; /* of a pre-cancel */
+	};
 	char tenant_name[MG_NAME_SIZE];
 	int64_t time_us; /* Unix time of the intent, or of the outcome */
 	uint64_t fingerprint;
 	bool replayed; /* it wrote nothing, and repeats the receipt of its key's first write */
+	bool bare;
 	struct mg_status status; /* in an intent, only the id; in an outcome, terminal and known */
 };
+
+static inline bool
+receipt_is_pre_cancel(const struct receipt_record *record)
+{
+	return record->status.state == MG_PRE_CANCELLED;
+}
+
+static inline bool
+receipt_has_key(const struct receipt_record *record)
+{
+	return !receipt_is_pre_cancel(record) && !mg_id_is_zero(&record->key);
+}
 
 enum intent_verdict {
 	INTENT_SOUND,
 	INTENT_ID_USED,
+	INTENT_ID_TOO_OLD,
 	INTENT_ID_UNCHECKED,
 	INTENT_BACKLOG_FULL,
 	INTENT_NO_MEMORY,
@@ -33,7 +54,7 @@ enum intent_verdict {
 struct receipt_entry {
 	struct receipt_record record;
 	/* The error is NULL if the intent is synced. Otherwise the request must not commit: its
-	 * query id has an outcome already (QUERY_ID_CONFLICT), or the disk failed. */
+	 * query id has an outcome already or may have had one (QUERY_ID_CONFLICT), or the disk failed. */
 	void (*intended)(struct receipt_entry *, const struct mg_error *);
 	/* The outcome is synced. Always after intended(). While the disk fails, this waits. */
 	void (*durable)(struct receipt_entry *);
@@ -71,12 +92,33 @@ void receipts_settle(struct server *, struct receipt_entry *);
 /* Someone waits for intended() or durable(): sync now. */
 void receipts_hurry(struct server *);
 
-/* Finds the outcome of a query id, among all that were settled before this call. The record is
- * NULL if there is none, or if the history cannot be read: then the error is set, and the caller
- * must not answer "not found". May call back before it returns. */
-void receipts_find(struct server *, const struct mg_id *query_id,
-    void (*found)(void *arg, const struct receipt_record *, const struct mg_error *), void *arg);
+struct receipt_search {
+	struct id_scope scope;
+	enum id_match match; /* of the record, which is empty with MATCH_NONE */
+	struct receipt_record record;
+	bool ambiguous; /* several other tenants have the id */
+	bool too_old; /* by its date, the id may have had an outcome that is forgotten */
+};
 
+typedef void receipts_found_fn(void *arg, const struct receipt_search *, const struct mg_error *);
+
+/* Finds the outcome of a query id, among all that were settled before the call back. A bare one
+ * is synced first. If the history cannot be read, or a pre-cancel cannot be synced, the search is
+ * NULL and the error is set: the caller must not answer "not found". May call back before it
+ * returns. */
+void receipts_find(struct server *, const struct id_scope *, receipts_found_fn *, void *arg);
+
+/* Appends a bare outcome. Fails with QUERY_REGISTRY_FULL if its owner makes them too fast, and
+ * otherwise if the store cannot take it. */
+bool receipts_add_bare(struct server *, const struct receipt_record *, struct mg_error *);
+/* False if the id has no pre-cancel; if true, receipts_find() knows. Reads only memory. */
+bool receipts_may_be_pre_cancelled(struct server *, const struct mg_id *query_id);
+/* Those that have not yet moved to the history. */
+size_t receipts_recent_pre_cancels(struct server *);
+
+/* Records durably that the tenant's ids up to this date may have had outcomes on another node. */
+void receipts_note_forgotten(struct server *, const struct mg_id *tenant, int64_t date_ms,
+    void (*done)(void *arg, const struct mg_error *), void *arg);
 /* Records durably that a restore undid the tenant's commits after this epoch and up to now.
  * Without memory it calls back before it returns. */
 void receipts_note_restore(struct server *, const struct mg_id *tenant, uint64_t kept_epoch,

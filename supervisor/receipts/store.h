@@ -22,6 +22,13 @@ struct lane {
 	struct history history;
 };
 
+/* Someone who must not answer before an outcome is synced. */
+struct sync_waiter {
+	uint64_t ticket;
+	void (*done)(struct sync_waiter *, const struct mg_error *);
+	STAILQ_ENTRY(sync_waiter) link;
+};
+
 /* Every append takes the next ticket, whether or not a file could take its bytes. */
 struct syncer {
 	struct lane lane;
@@ -30,6 +37,7 @@ struct syncer {
 	struct entry_list intents; /* waiting for the next sync */
 	struct entry_list outcomes; /* by ticket */
 	struct entry_list refused; /* settled, with nothing to wait for */
+	STAILQ_HEAD(waiter_list, sync_waiter) waiters;
 	bool intents_wanted, busy, failing;
 
 	/* The task that is under way. */
@@ -38,6 +46,7 @@ struct syncer {
 	int fd, failure;
 	bool installing, must_sync, has_history;
 	uint64_t ticket, offset; /* what it covers */
+	int64_t now_ms;
 	struct mg_error history_error;
 };
 
@@ -57,6 +66,7 @@ struct mover {
 struct receipts {
 	struct server *server;
 	struct clock_state *clock;
+	struct bare *bare;
 	struct ledger ledger;
 	struct journal journal;
 	struct journal successor; /* while a new file is installed, appends go to both */
@@ -71,11 +81,16 @@ struct receipts {
 bool syncer_start(struct receipts *);
 /* Sees, later in this turn of the loop, whether a sync or a new file is due. */
 void syncer_kick(struct receipts *);
-/* Appends an outcome that had its intent on another node. */
+/* Appends an outcome that has no intent in this file. */
 bool syncer_adopt(struct receipts *, const struct receipt_record *, struct mg_error *);
-/* Has the entry's durable() called once all that is appended is synced. Returns false, and does
- * nothing, if it is synced already. */
-bool syncer_await(struct receipts *, struct receipt_entry *);
+/* Calls back once the ticket is synced or a sync has failed, perhaps before it returns. */
+void syncer_await(struct receipts *, struct sync_waiter *);
+/* Calls back those whose ticket is synced, and with an errno all the others too. */
+void syncer_wake(struct receipts *, int failure);
+
+bool bare_open(struct receipts *, struct mg_error *);
+/* Every outcome that had no intent in this file passes through here. */
+void bare_note(struct receipts *, const struct receipt_record *);
 
 bool mover_start(struct receipts *);
 /* Moves a batch if there is a full one. */

@@ -2,6 +2,7 @@
  * One task is under way at a time. It serves every intent that was waiting when it began. When the
  * file is missing, has failed or has grown, installing a new one takes the place of that sync. */
 #include <errno.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "protocol/ipc/fault.h"
@@ -11,8 +12,8 @@
 
 #define SYNC_DELAY_MS 900 /* for what nobody has asked to hurry */
 #define RETRY_DELAY_MS 250
-/* Well below the backlog at which this node's own writes are refused. */
-#define ADOPTION_BACKLOG (2 * BATCH_SIZE)
+/* An id this close to the clock is never too old, even after the clock was set back. */
+#define FRESH_MS (LEAST_RETENTION_MS / 2)
 
 void
 syncer_kick(struct receipts *receipts)
@@ -40,7 +41,7 @@ close_intent(struct receipts *receipts, struct receipt_entry *entry, bool keep)
 	uint64_t ticket;
 
 	slot.record.intent = passage->record.intent;
-	slot.stamp = keep ? ledger_next_stamp(&receipts->ledger) : 0;
+	slot.stamp = keep ? ledger_next_stamp(&receipts->ledger, clock_now_us(receipts->server)) : 0;
 	ticket = append(receipts, slot);
 	ledger_settle(&receipts->ledger, passage, &slot.record, slot.stamp);
 	if (keep)
@@ -56,14 +57,17 @@ void
 receipts_intend(struct server *server, struct receipt_entry *entry, bool check_id)
 {
 	struct receipts *receipts = server->receipts;
+	struct receipt_search search = { .scope = { entry->record.status.id, entry->record.tenant } };
 
+	if (check_id)
+		ledger_search(&receipts->ledger, &search);
 	entry->passage = NULL;
 	entry->ticket = 0;
 	entry->checked_id = entry->record.status.id;
 	entry->check_id = check_id;
 	entry->answered = entry->settled = false;
 	entry->verdict = INTENT_SOUND;
-	if (check_id && ledger_find(&receipts->ledger, &entry->checked_id) != NULL)
+	if (search.match != MATCH_NONE)
 		entry->verdict = INTENT_ID_USED;
 	else if (!mover_has_room(receipts))
 		entry->verdict = INTENT_BACKLOG_FULL;
@@ -120,26 +124,47 @@ syncer_adopt(struct receipts *receipts, const struct receipt_record *record, str
 {
 	struct receipt_entry entry = { .record = *record };
 
-	if (receipts->closing || receipts->ledger.backlog_count >= ADOPTION_BACKLOG)
-		return mg_fail(error, MG_QUERY_REGISTRY_FULL, "no room for more receipts just now");
+	if (receipts->closing)
+		return mg_fail(error, MG_QUERY_FAILED, "mgd is stopping");
 	entry.record.intent = mg_id_random();
 	if ((entry.passage = ledger_intend(&receipts->ledger, &entry.record)) == NULL)
 		return mg_fail(error, MG_QUERY_FAILED, "out of memory");
 	close_intent(receipts, &entry, true);
+	bare_note(receipts, record);
+	if (receipts->journal.fd == -1)
+		receipts_hurry(receipts->server);
 	return true;
 }
 
-bool
-syncer_await(struct receipts *receipts, struct receipt_entry *entry)
+void
+syncer_await(struct receipts *receipts, struct sync_waiter *waiter)
+{
+	STAILQ_INSERT_TAIL(&receipts->syncer.waiters, waiter, link);
+	if (receipts->closing || waiter->ticket <= receipts->syncer.synced_ticket)
+		syncer_wake(receipts, receipts->closing ? ESHUTDOWN : 0);
+	else
+		receipts_hurry(receipts->server);
+}
+
+void
+syncer_wake(struct receipts *receipts, int failure)
 {
 	struct syncer *syncer = &receipts->syncer;
+	struct waiter_list waiters = STAILQ_HEAD_INITIALIZER(waiters);
+	struct sync_waiter *waiter, *next;
+	struct mg_error error;
 
-	if (syncer->last_ticket <= syncer->synced_ticket)
-		return false;
-	entry->ticket = syncer->last_ticket;
-	STAILQ_INSERT_TAIL(&syncer->outcomes, entry, outcome_link);
-	receipts_hurry(receipts->server);
-	return true;
+	if ((errno = failure) != 0)
+		mg_fail_errno(&error, "could not sync " JOURNAL_PATH);
+	STAILQ_CONCAT(&waiters, &syncer->waiters);
+	STAILQ_FOREACH_SAFE(waiter, &waiters, link, next) {
+		if (waiter->ticket <= syncer->synced_ticket)
+			waiter->done(waiter, NULL);
+		else if (failure != 0)
+			waiter->done(waiter, &error);
+		else
+			STAILQ_INSERT_TAIL(&syncer->waiters, waiter, link);
+	}
 }
 
 /* On the thread. An outcome leaves the backlog only once the history has it, so between the look
@@ -149,19 +174,22 @@ check_ids(struct syncer *syncer)
 {
 	struct history *history = &syncer->lane.history;
 	struct receipt_entry *entry;
-	struct receipt_record record;
-	bool begun = false, found;
+	bool begun = false;
 
 	STAILQ_FOREACH(entry, &syncer->batch, intent_link) {
+		struct receipt_search search = { .scope = { entry->checked_id, entry->record.tenant } };
+
 		if (!entry->check_id || entry->verdict != INTENT_SOUND)
 			continue;
-		if (!begun && STAILQ_NEXT(entry, intent_link) != NULL)
+		if (!begun)
 			begun = history_begin_reads(history, &syncer->history_error);
-		if (!history_find(
-			history, &entry->checked_id, &record, &found, &syncer->history_error))
+		if (!history_find(history, &search, &syncer->history_error) ||
+		    !history_check_age(history, &search, &syncer->history_error))
 			entry->verdict = INTENT_ID_UNCHECKED;
-		else if (found)
+		else if (search.match != MATCH_NONE)
 			entry->verdict = INTENT_ID_USED;
+		else if (search.too_old && llabs(mg_id_date(&entry->checked_id) - syncer->now_ms) > FRESH_MS)
+			entry->verdict = INTENT_ID_TOO_OLD;
 	}
 	history_end(history);
 }
@@ -191,7 +219,11 @@ judge(const struct receipts *receipts, const struct receipt_entry *entry, struct
 	switch (entry->verdict) {
 	case INTENT_ID_USED:
 		return mg_fail(error, MG_QUERY_ID_CONFLICT,
-		    "an earlier write had this query id, and its receipt is still kept; use a new id");
+		    "an earlier request had this query id, and its receipt is still kept; use a new id");
+	case INTENT_ID_TOO_OLD:
+		return mg_fail(error, MG_QUERY_ID_CONFLICT,
+		    "the date in this query id is older than the receipts that are kept, so the id may "
+		    "have been used; use a new id, and check the client's clock");
 	case INTENT_ID_UNCHECKED:
 		*error = receipts->syncer.history_error;
 		return false;
@@ -287,6 +319,7 @@ sync_done(struct task *task)
 	receipts->successor.fd = -1;
 	answer_intents(receipts);
 	release_entries(&syncer->outcomes, syncer->synced_ticket);
+	syncer_wake(receipts, syncer->failure);
 	syncer->busy = false;
 	mover_kick(receipts);
 	syncer_kick(receipts);
@@ -310,6 +343,7 @@ start_sync(struct receipts *receipts, const struct journal *journal)
 	syncer->installing = journal == &receipts->successor;
 	syncer->must_sync = syncer->installing || syncer->last_ticket > syncer->synced_ticket;
 	syncer->has_history = receipts->has_history;
+	syncer->now_ms = clock_now_us(receipts->server) / 1000;
 	syncer->fd = journal->fd;
 	syncer->failure = 0;
 	syncer->ticket = syncer->last_ticket;
@@ -403,6 +437,7 @@ syncer_start(struct receipts *receipts)
 	STAILQ_INIT(&syncer->outcomes);
 	STAILQ_INIT(&syncer->refused);
 	STAILQ_INIT(&syncer->batch);
+	STAILQ_INIT(&syncer->waiters);
 	return (syncer->kick = evtimer_new(base, advance, receipts)) != NULL &&
 	    (syncer->retry = evtimer_new(base, advance, receipts)) != NULL &&
 	    (syncer->deadline = evtimer_new(base, on_deadline, receipts)) != NULL &&

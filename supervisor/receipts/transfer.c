@@ -6,6 +6,9 @@
 #include "protocol/api/json.h"
 #include "supervisor/receipts/store.h"
 
+/* Well below the backlog at which this node's own writes are refused. */
+#define ADOPTION_BACKLOG (2 * BATCH_SIZE)
+
 struct parcel {
 	struct delivery *delivery;
 	struct receipt_record record;
@@ -13,7 +16,7 @@ struct parcel {
 
 struct delivery {
 	struct request *request;
-	struct receipt_entry barrier;
+	struct sync_waiter waiter;
 	struct mg_error error;
 	size_t pending, added;
 	struct parcel parcels[];
@@ -29,6 +32,15 @@ transfer_pack(const struct receipt_record *record)
 	    sodium_bin2hex(hex, sizeof hex, bytes, stored_receipt_encode(record, bytes)));
 }
 
+json_t *
+transfer_pack_forgotten(const struct mg_id *tenant, int64_t date_ms)
+{
+	struct receipt_record record = { .tenant = *tenant, .status.id = mg_id_dated(date_ms) };
+
+	mg_status_end(&record.status, MG_QUERY_OUTCOME_UNKNOWN);
+	return transfer_pack(&record);
+}
+
 static bool
 unpack(const json_t *hex, struct receipt_record *record)
 {
@@ -38,17 +50,15 @@ unpack(const json_t *hex, struct receipt_record *record)
 	return json_is_string(hex) &&
 	    sodium_hex2bin(bytes, sizeof bytes, json_string_value(hex), json_string_length(hex),
 		NULL, &length, NULL) == 0 &&
-	    stored_receipt_decode(bytes, length, record) && mg_status_terminal(&record->status) &&
-	    !mg_status_unknown(&record->status);
+	    stored_receipt_decode(bytes, length, record) && mg_status_terminal(&record->status);
 }
 
 static void
-reply(struct receipt_entry *barrier)
+reply(struct sync_waiter *waiter, const struct mg_error *error)
 {
-	struct delivery *delivery = CONTAINER_OF(barrier, struct delivery, barrier);
-	const struct mg_error *error = &delivery->error;
+	struct delivery *delivery = CONTAINER_OF(waiter, struct delivery, waiter);
 
-	if (error->code != MG_OK)
+	if (error != NULL)
 		reply_problem(delivery->request, mg_codes[error->code].http, "%s", error->message);
 	else
 		reply_json(delivery->request, 200,
@@ -58,33 +68,46 @@ reply(struct receipt_entry *barrier)
 
 /* One that was known already may be from an attempt whose sync has not finished. */
 static void
-release(struct delivery *delivery)
+release(void *arg, const struct mg_error *error)
 {
-	if (--delivery->pending > 0)
-		return;
-	delivery->barrier.durable = reply;
-	if (delivery->error.code != MG_OK ||
-	    !syncer_await(delivery->request->server->receipts, &delivery->barrier))
-		reply(&delivery->barrier);
-}
-
-static void
-keep_if_new(void *arg, const struct receipt_record *known, const struct mg_error *error)
-{
-	const struct parcel *parcel = arg;
-	struct delivery *delivery = parcel->delivery;
+	struct delivery *delivery = arg;
+	struct receipts *receipts = delivery->request->server->receipts;
 
 	if (error != NULL)
 		delivery->error = *error;
-	else if (known == NULL || outcome_displaces(&parcel->record, known))
-		delivery->added += syncer_adopt(
-		    delivery->request->server->receipts, &parcel->record, &delivery->error);
-	release(delivery);
+	if (--delivery->pending > 0)
+		return;
+	delivery->waiter =
+	    (struct sync_waiter){ .ticket = receipts->syncer.last_ticket, .done = reply };
+	if (delivery->error.code != MG_OK)
+		reply(&delivery->waiter, &delivery->error);
+	else
+		syncer_await(receipts, &delivery->waiter);
+}
+
+static void
+keep_if_new(void *arg, const struct receipt_search *known, const struct mg_error *error)
+{
+	static const struct mg_error no_room = { MG_QUERY_REGISTRY_FULL,
+		"no room for more receipts just now" };
+	const struct parcel *parcel = arg;
+	struct delivery *delivery = parcel->delivery;
+	struct receipts *receipts = delivery->request->server->receipts;
+
+	if (error == NULL &&
+	    (known->match != MATCH_TENANT || outcome_displaces(&parcel->record, &known->record))) {
+		if (receipts->ledger.backlog_count >= ADOPTION_BACKLOG)
+			error = &no_room;
+		else
+			delivery->added += syncer_adopt(receipts, &parcel->record, &delivery->error);
+	}
+	release(delivery, error);
 }
 
 static void
 deliver(struct delivery *delivery, const json_t *list)
 {
+	struct server *server = delivery->request->server;
 	size_t count = json_array_size(list);
 
 	for (size_t i = 0; i < count; i++) {
@@ -95,12 +118,15 @@ deliver(struct delivery *delivery, const json_t *list)
 	}
 	for (size_t i = 0; i < count && delivery->error.code == MG_OK; i++) {
 		struct parcel *parcel = &delivery->parcels[i];
+		struct id_scope scope = { .id = parcel->record.status.id, .tenant = parcel->record.tenant };
 
 		delivery->pending++;
-		receipts_find(
-		    delivery->request->server, &parcel->record.status.id, keep_if_new, parcel);
+		if (mg_status_unknown(&parcel->record.status))
+			receipts_note_forgotten(server, &scope.tenant, mg_id_date(&scope.id), release, delivery);
+		else
+			receipts_find(server, &scope, keep_if_new, parcel);
 	}
-	release(delivery);
+	release(delivery, NULL);
 }
 
 void
@@ -112,9 +138,9 @@ transfer_accept(struct request *request)
 
 	if (body == NULL)
 		return;
-	if (!json_is_array(list) || count > TRANSFER_LIMIT) {
+	if (!json_is_array(list) || count > TRANSFER_LIMIT + 1) {
 		reply_problem(
-		    request, 400, "receipts must be an array of at most %d", TRANSFER_LIMIT);
+		    request, 400, "receipts must be an array of at most %d", TRANSFER_LIMIT + 1);
 	} else if ((delivery = calloc(1, sizeof *delivery + count * sizeof(struct parcel))) ==
 	    NULL) {
 		reply_json(request, 500, NULL);

@@ -100,13 +100,13 @@ crash_after_three_writes() {
 
 @test "a newer version of either file is refused, also by a repair" {
 	stop_mgd
-	history_sql "PRAGMA user_version = 2"
-	start_fails "history.sqlite has format version 2"
+	history_sql "PRAGMA user_version = 3"
+	start_fails "history.sqlite has format version 3"
 	run -1 mgctl receipts "$DATA" --repair
 	printf '\2' | overwrite "$JOURNAL" 8
 	start_fails "journal has format version 2"
 	run -1 mgctl receipts "$DATA" --repair
-	assert_equal "$(cd "$DATA/receipts" && echo *)" "history.sqlite journal"
+	assert_equal "$(cd "$DATA/receipts" && echo *)" "clock history.sqlite journal"
 }
 
 @test "beside a running mgd, verifying works and repairing is refused" {

@@ -3,8 +3,6 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "shm/clock.h"
-
 /* Open passages go by intent; outcomes by query id, then by stamp. No tree holds both. */
 static int
 compare(const struct passage *a, const struct passage *b)
@@ -39,11 +37,9 @@ ledger_free(struct ledger *ledger)
 }
 
 int64_t
-ledger_next_stamp(struct ledger *ledger)
+ledger_next_stamp(struct ledger *ledger, int64_t now_us)
 {
-	int64_t now = mg_unix_us();
-
-	ledger->last_stamp = MAX(ledger->last_stamp + 1, now);
+	ledger->last_stamp = MAX(ledger->last_stamp + 1, now_us);
 	return ledger->last_stamp;
 }
 
@@ -98,18 +94,41 @@ ledger_forget(struct ledger *ledger, size_t count)
 	}
 }
 
-const struct receipt_record *
-ledger_find(struct ledger *ledger, const struct mg_id *query_id)
+void
+search_consider(struct receipt_search *search, const struct receipt_record *record, bool earlier)
 {
-	struct passage first = { .record.status.id = *query_id, .stamp = 1 };
-	const struct receipt_record *answer = NULL;
+	enum id_match match = scope_match(&search->scope, &record->tenant, &record->owner);
+
+	if (!mg_id_equal(&record->status.id, &search->scope.id) || match == MATCH_NONE ||
+	    match < search->match)
+		return;
+	if (match > search->match) {
+		search->ambiguous = false;
+	} else if (!mg_id_equal(&record->tenant, &search->record.tenant)) {
+		search->ambiguous = true;
+		return;
+	} else if (earlier ? outcome_displaces(&search->record, record)
+			   : !outcome_displaces(record, &search->record)) {
+		return;
+	}
+	search->match = match;
+	search->record = *record;
+}
+
+uint64_t
+ledger_search(struct ledger *ledger, struct receipt_search *search)
+{
+	struct passage first = { .record.status.id = search->scope.id, .stamp = 1 };
+	uint64_t ticket = 0;
 
 	for (struct passage *passage = RB_NFIND(passage_tree, &ledger->backlog_by_id, &first);
-	     passage != NULL && mg_id_equal(&passage->record.status.id, query_id);
-	     passage = RB_NEXT(passage_tree, &ledger->backlog_by_id, passage))
-		if (answer == NULL || outcome_displaces(&passage->record, answer))
-			answer = &passage->record;
-	return answer;
+	     passage != NULL && mg_id_equal(&passage->record.status.id, &search->scope.id);
+	     passage = RB_NEXT(passage_tree, &ledger->backlog_by_id, passage)) {
+		search_consider(search, &passage->record, false);
+		if (mg_id_equal(&search->record.intent, &passage->record.intent))
+			ticket = passage->ticket;
+	}
+	return ticket;
 }
 
 bool

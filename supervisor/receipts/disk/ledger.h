@@ -29,7 +29,7 @@ struct ledger {
 
 void ledger_init(struct ledger *);
 void ledger_free(struct ledger *);
-int64_t ledger_next_stamp(struct ledger *);
+int64_t ledger_next_stamp(struct ledger *, int64_t now_us);
 
 /* NULL without memory. */
 struct passage *ledger_intend(struct ledger *, const struct receipt_record *);
@@ -37,8 +37,11 @@ struct passage *ledger_intend(struct ledger *, const struct receipt_record *);
 void ledger_settle(struct ledger *, struct passage *, const struct receipt_record *, int64_t stamp);
 /* Frees the oldest outcomes, which the history now has. */
 void ledger_forget(struct ledger *, size_t count);
-/* The answer for a query id, as far as the backlog knows, or NULL. */
-const struct receipt_record *ledger_find(struct ledger *, const struct mg_id *query_id);
+/* Shows a search an outcome that is earlier, or later, than all that it has seen. */
+void search_consider(struct receipt_search *, const struct receipt_record *, bool earlier);
+/* Shows it the backlog, which is later than the history. Returns the ticket of the answer if that
+ * is in the backlog, or else 0. */
+uint64_t ledger_search(struct ledger *, struct receipt_search *);
 
 /* Applies a slot of the file. Returns false without memory. */
 bool ledger_replay(struct ledger *, const struct slot *);

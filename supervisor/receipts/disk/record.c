@@ -8,6 +8,7 @@
 #define CHECKSUM_SIZE crypto_shorthash_siphash24_BYTES
 #define CHECKED_SIZE (SLOT_SIZE - CHECKSUM_SIZE)
 #define NAME_OFFSET 112
+#define BARE 2
 _Static_assert(NAME_OFFSET + MG_NAME_SIZE + CHECKSUM_SIZE == STORED_RECEIPT_SIZE, "see the layout");
 _Static_assert(MG_NCODES <= UINT8_MAX, "a code is stored in one byte");
 
@@ -75,7 +76,7 @@ put_receipt(uint8_t **at, const struct receipt_record *record)
 	put(at, status->receipt.last_commit_index, 4);
 	put(at, status->receipt.completed_statements, 4);
 	put(at, status->receipt.statement_index, 4);
-	put(at, record->replayed, 1);
+	put(at, record->bare ? BARE : record->replayed, 1);
 	put(at, status->code, 1);
 	put(at, status->state, 1);
 	put(at, status->reason, 1);
@@ -100,7 +101,8 @@ get_receipt(const uint8_t *at, size_t name_length, struct receipt_record *record
 	status->receipt.last_commit_index = (uint32_t)get(&at, 4);
 	status->receipt.completed_statements = (uint32_t)get(&at, 4);
 	status->receipt.statement_index = (uint32_t)get(&at, 4);
-	record->replayed = get(&at, 1) != 0;
+	record->bare = *at == BARE;
+	record->replayed = get(&at, 1) == 1;
 	status->code = (enum mg_code)get(&at, 1);
 	status->state = (enum mg_state)get(&at, 1);
 	status->reason = (enum mg_reason)get(&at, 1);

@@ -16,16 +16,19 @@
  *
  *   A receipt
  *     0  16  query id       64   8  Unix microseconds     88  20  the five counters of mg_receipt
- *    16  16  tenant id      72   8  SQL fingerprint      108   2  1 for a replay; error code
+ *    16  16  tenant id      72   8  SQL fingerprint      108   2  1 replay, 2 bare; error code
  *    32  16  owner id       80   8  epoch                110   2  state, cancellation reason
  *    48  16  key's hash                                  112  64  tenant name
+ *
+ * A pre-cancel has its session in place of a key's hash.
  *
  * The checksum is SipHash-2-4 with a key of zeroes. A slot is valid if its checksum, its offset
  * and its file id are right, so a block left over from another file never passes. A stamp is the
  * larger of Unix microseconds and the previous stamp plus 1: it orders and identifies outcomes.
  *
  * SYNC ORDER.
- *   1. An intent is synced before its request may commit.
+ *   1. An intent is synced before its request may commit, and a bare outcome before a status or
+ *      a cancel reports it.
  *   2. An outcome is synced before its marker's slot is used again.
  *   3. Only a synced outcome moves to the history.
  *   4. The history is synced before a file that lacks those outcomes replaces this one.

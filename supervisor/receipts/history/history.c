@@ -23,7 +23,19 @@ static const char schema[] =
     "CREATE TABLE old_ids (hash INTEGER, stamp INTEGER, PRIMARY KEY (hash, stamp)) WITHOUT ROWID;"
     "CREATE TABLE restores (tenant BLOB, stamp INTEGER, kept_epoch INTEGER,"
     " PRIMARY KEY (tenant, stamp)) WITHOUT ROWID;"
-    "PRAGMA user_version = " NUMBER_TEXT(RECEIPTS_VERSION) "; COMMIT";
+    "PRAGMA user_version = 1; COMMIT";
+
+static const char upgrade[] =
+    "BEGIN IMMEDIATE;"
+    "CREATE TABLE shelves (tenant BLOB, kind INTEGER, count INTEGER DEFAULT 0,"
+    " since INTEGER DEFAULT 0, forgotten_ms INTEGER DEFAULT 0, PRIMARY KEY (tenant, kind))"
+    " WITHOUT ROWID;"
+    "CREATE INDEX pre_cancels ON outcomes (substr(receipt, 1, 16)) WHERE " IS_PRE_CANCEL ";"
+    "INSERT INTO shelves (tenant, kind, forgotten_ms) SELECT zeroblob(16), 0, since / 1000"
+    " FROM state;"
+    "INSERT INTO shelves (tenant, kind, count) SELECT " SHELF_OF_RECEIPT ", 1 FROM outcomes"
+    " WHERE length(receipt) > 111 ON CONFLICT DO UPDATE SET count = count + 1;"
+    "PRAGMA user_version = " NUMBER_TEXT(HISTORY_VERSION) "; COMMIT";
 
 bool
 history_damaged(struct history *history, const char *how, struct mg_error *error)
@@ -51,6 +63,23 @@ history_exec(struct history *history, const char *sql, struct mg_error *error)
 }
 
 bool
+history_prepare(
+    struct history *history, const char *sql, sqlite3_stmt **out, struct mg_error *error)
+{
+	return sqlite3_prepare_v2(history->db, sql, -1, out, NULL) == SQLITE_OK ||
+	    history_fail(history, error);
+}
+
+bool
+history_run(struct history *history, sqlite3_stmt *statement, struct mg_error *error)
+{
+	bool ok = sqlite3_step(statement) == SQLITE_DONE || history_fail(history, error);
+
+	sqlite3_reset(statement);
+	return ok;
+}
+
+bool
 history_query(struct history *history, const char *sql, const int64_t *parameters, int64_t *out,
     struct mg_error *error)
 {
@@ -74,8 +103,9 @@ void
 history_close(struct history *history)
 {
 	sqlite3_finalize(history->by_hash);
+	sqlite3_finalize(history->forgotten);
 	sqlite3_close(history->db);
-	history->by_hash = NULL;
+	history->by_hash = history->forgotten = NULL;
 	history->db = NULL;
 }
 
@@ -109,11 +139,20 @@ static bool
 read_version(struct history *history, int64_t *version, struct mg_error *error)
 {
 	return history_query(history, "PRAGMA user_version", NULL, version, error) &&
-	    (*version <= RECEIPTS_VERSION ||
+	    (*version <= HISTORY_VERSION ||
 		mg_fail(error, MG_QUERY_FAILED,
 		    HISTORY_PATH " has format version %lld, and this mgd reads only up to %d; "
 				 "run the newer Mudguard that wrote it",
-		    (long long)*version, RECEIPTS_VERSION));
+		    (long long)*version, HISTORY_VERSION));
+}
+
+bool
+history_upgrade(struct history *history, struct mg_error *error)
+{
+	int64_t version = 0;
+
+	return read_version(history, &version, error) &&
+	    (version == HISTORY_VERSION || history_exec(history, upgrade, error));
 }
 
 static bool
@@ -164,7 +203,8 @@ history_create(struct history *history, const char *path, struct mg_error *error
 	    finish_connecting(history,
 		history_attach(history, path, true, error) &&
 		    read_version(history, &version, error) &&
-		    (version != 0 || history_exec(history, schema, error)),
+		    (version != 0 || history_exec(history, schema, error)) &&
+		    history_upgrade(history, error),
 		error);
 }
 

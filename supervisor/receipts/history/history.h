@@ -6,7 +6,11 @@
  * Outcomes lie in the order of their stamps, so adding and expiring touch only the two ends. Ids
  * are random: in one large index, each would dirty a page of its own, twice. So there are two.
  * A batch goes into the small one, and then sweeps the next stretch of hashes from there into the
- * large one, where it also drops the entries of outcomes that have expired. */
+ * large one, where it also drops the entries of outcomes that have expired.
+ *
+ * A shelf counts one tenant's outcomes of one kind: commits, pre-cancels, or the rest. Each has a
+ * size limit of its own, and remembers the latest date among the ids that it has dropped. The
+ * shelves of the zero tenant speak for all tenants. */
 #pragma once
 #include <sqlite3.h>
 
@@ -14,12 +18,19 @@
 #include "supervisor/receipts/disk/ledger.h"
 
 #define HISTORY_PATH MG_DIR_RECEIPTS "/history.sqlite"
+#define HISTORY_VERSION 2
 #define HISTORY_HASH_BITS 47 /* the most that SQLite stores in six bytes */
+
+enum shelf_kind {
+	SHELF_COMMITS,
+	SHELF_PRE_CANCELS,
+	SHELF_OTHERS
+};
 
 /* Zero is a closed connection. */
 struct history {
 	sqlite3 *db;
-	sqlite3_stmt *by_hash;
+	sqlite3_stmt *by_hash, *forgotten;
 	uint8_t secret[16]; /* keys the hash, since callers choose their ids */
 	bool damaged; /* an error has shown that the file needs repair */
 };
@@ -51,12 +62,25 @@ struct history_walk {
  * connection stays closed. Writes nothing. */
 bool history_open(struct history *, struct history_state *, struct mg_error *);
 void history_close(struct history *);
+/* Brings an open file of an earlier version up to date, in one transaction. */
+bool history_upgrade(struct history *, struct mg_error *);
 
 /* These connect when they need to. The file must exist. */
 bool history_state(struct history *, struct history_state *, struct mg_error *);
 bool history_walk(struct history *, struct history_walk *, struct mg_error *);
-bool history_find(struct history *, const struct mg_id *query_id, struct receipt_record *out,
-    bool *found, struct mg_error *);
+/* Shows the search the outcomes of its id. */
+bool history_find(struct history *, struct receipt_search *, struct mg_error *);
+/* Sets too_old. Call it after history_find(), so that no outcome expires between the two unseen. */
+bool history_check_age(struct history *, struct receipt_search *, struct mg_error *);
+struct forgotten {
+	int64_t date_ms; /* ids dated up to this may have had an outcome */
+	int64_t stamp; /* outcomes before this may have gone for lack of room */
+};
+/* Of one tenant, or with NULL of any. */
+bool history_forgotten(
+    struct history *, const struct mg_id *tenant, struct forgotten *, struct mg_error *);
+bool history_each_pre_cancel(struct history *, void (*visit)(void *arg, const struct mg_id *),
+    void *arg, struct mg_error *);
 /* Whether restores have left the tenant's database without this outcome's last commit. */
 bool history_undone(struct history *, int64_t stamp, const struct receipt_record *, bool *undone,
     struct mg_error *);
@@ -67,6 +91,15 @@ bool history_begin_reads(struct history *, struct mg_error *);
 void history_end(struct history *);
 
 /* For the files beside this one. */
+#define IS_PRE_CANCEL "substr(receipt, 111, 1) = x'0a'"
+/* A receipt's tenant and kind. */
+#define SHELF_OF_RECEIPT \
+	"substr(receipt, 17, 16), CASE WHEN substr(receipt, 89, 4) != x'00000000' THEN 0" \
+	" WHEN " IS_PRE_CANCEL " THEN 1 ELSE 2 END"
+_Static_assert(MG_PRE_CANCELLED == 0x0a, "see IS_PRE_CANCEL");
+bool history_prepare(struct history *, const char *sql, sqlite3_stmt **, struct mg_error *);
+/* Runs a statement that has no rows, and resets it. */
+bool history_run(struct history *, sqlite3_stmt *, struct mg_error *);
 bool history_attach(struct history *, const char *path, bool create, struct mg_error *);
 bool history_connect(struct history *, struct mg_error *);
 bool history_create(struct history *, const char *path, struct mg_error *);

@@ -55,39 +55,81 @@ history_walk(struct history *history, struct history_walk *walk, struct mg_error
 	return ok;
 }
 
-struct search {
-	const struct mg_id *id;
-	struct receipt_record *answer;
-	bool found;
-};
-
 static bool
-consider(void *arg, int64_t stamp, const struct receipt_record *earlier)
+consider(void *arg, int64_t stamp, const struct receipt_record *record)
 {
-	struct search *search = arg;
-
 	(void)stamp;
-	if (mg_id_equal(&earlier->status.id, search->id) &&
-	    !(search->found && outcome_displaces(search->answer, earlier))) {
-		*search->answer = *earlier;
-		search->found = true;
-	}
+	search_consider(arg, record, true);
 	return true;
 }
 
 bool
-history_find(struct history *history, const struct mg_id *query_id, struct receipt_record *out,
-    bool *found, struct mg_error *error)
+history_find(struct history *history, struct receipt_search *search, struct mg_error *error)
 {
-	struct search search = { .id = query_id, .answer = out };
 	struct history_walk walk = { .index = BY_QUERY_ID,
-		.id = *query_id,
+		.id = search->scope.id,
 		.before = INT64_MAX,
 		.visit = consider,
-		.arg = &search };
-	bool ok = history_walk(history, &walk, error);
+		.arg = search };
 
-	*found = search.found;
+	return history_walk(history, &walk, error);
+}
+
+#define FORGOTTEN "SELECT max(forgotten_ms), max(since) FROM shelves"
+
+bool
+history_forgotten(struct history *history, const struct mg_id *tenant, struct forgotten *out,
+    struct mg_error *error)
+{
+	sqlite3_stmt *once = NULL, **row = tenant != NULL ? &history->forgotten : &once;
+	const char *sql = tenant != NULL ? FORGOTTEN " WHERE tenant IN (?, zeroblob(16))" : FORGOTTEN;
+	bool ok;
+
+	if (!history_connect(history, error) ||
+	    (*row == NULL && !history_prepare(history, sql, row, error)))
+		return false;
+	if (tenant != NULL)
+		sqlite3_bind_blob(*row, 1, tenant->bytes, sizeof tenant->bytes, SQLITE_TRANSIENT);
+	ok = sqlite3_step(*row) == SQLITE_ROW || history_fail(history, error);
+	*out = (struct forgotten){ sqlite3_column_int64(*row, 0), sqlite3_column_int64(*row, 1) };
+	sqlite3_reset(*row);
+	sqlite3_finalize(once);
+	return ok;
+}
+
+bool
+history_check_age(struct history *history, struct receipt_search *search, struct mg_error *error)
+{
+	const struct id_scope *scope = &search->scope;
+	int64_t date_ms = mg_id_date(&scope->id);
+	struct forgotten forgotten;
+
+	if (date_ms == 0)
+		return true;
+	if (!history_forgotten(history, scope->anywhere ? NULL : &scope->tenant, &forgotten, error))
+		return false;
+	search->too_old = date_ms <= forgotten.date_ms;
+	return true;
+}
+
+bool
+history_each_pre_cancel(struct history *history, void (*visit)(void *arg, const struct mg_id *),
+    void *arg, struct mg_error *error)
+{
+	sqlite3_stmt *rows;
+	int code;
+	bool ok;
+
+	if (!history_prepare(history,
+		"SELECT substr(receipt, 1, 16) FROM outcomes INDEXED BY pre_cancels"
+		" WHERE " IS_PRE_CANCEL,
+		&rows, error))
+		return false;
+	while ((code = sqlite3_step(rows)) == SQLITE_ROW)
+		if (sqlite3_column_bytes(rows, 0) == sizeof(struct mg_id))
+			visit(arg, sqlite3_column_blob(rows, 0));
+	ok = code == SQLITE_DONE || history_fail(history, error);
+	sqlite3_finalize(rows);
 	return ok;
 }
 

@@ -6,6 +6,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "shm/clock.h"
 #include "supervisor/receipts/disk/journal.h"
 #include "supervisor/receipts/history/write.h"
 
@@ -25,12 +26,12 @@ static bool
 verify_outcome(void *arg, int64_t stamp, const struct receipt_record *record)
 {
 	struct verifying *v = arg;
-	struct receipt_record answer;
-	bool found;
+	struct receipt_search search = { .scope = { record->status.id, record->tenant } };
 
 	(void)stamp;
-	v->ok = history_find(v->history, &record->status.id, &answer, &found, v->error) &&
-	    (found || history_damaged(v->history, "its index lacks an outcome", v->error));
+	v->ok = history_find(v->history, &search, v->error) &&
+	    (search.match != MATCH_NONE ||
+		history_damaged(v->history, "its index lacks an outcome", v->error));
 	return v->ok && ++v->count % OUTCOMES_PER_STEP != 0;
 }
 
@@ -138,6 +139,7 @@ build(struct salvaging *s, struct history_state *state, int64_t *outcomes, struc
 	/* Closing would checkpoint too, but without saying whether it worked. */
 	return history_create(&s->new, NEW_PATH, error) &&
 	    copy_outcomes(s, state, outcomes, error) && copy_restores(s, error) &&
+	    history_save_forgotten(&s->new, &(struct mg_id){ { 0 } }, mg_unix_ms(), error) &&
 	    history_query(&s->new, "UPDATE state SET since = ?, moved = ?",
 		(int64_t[]){ state->since, state->moved }, NULL, error) &&
 	    history_query(&s->new, "PRAGMA wal_checkpoint(TRUNCATE)", NULL, blocked, error) &&

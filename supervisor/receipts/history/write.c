@@ -4,12 +4,7 @@
 #include <sys/param.h>
 
 #include "protocol/ipc/fault.h"
-#include "shm/clock.h"
 
-/* Clients ask after a lost reply within seconds, and read a forgotten id as "not committed". */
-#define LEAST_RETENTION_US (INT64_C(600) * 1000000)
-#define MOST_EXPIRED_AT_ONCE 32768
-#define BYTES_PER_OUTCOME 160
 #define HASH_SPACE (INT64_C(1) << HISTORY_HASH_BITS)
 /* The sweep goes round this often while the history is replaced once. The small index then holds
  * about a 32nd of the ids, and a page of the large one takes a dozen at a time. */
@@ -28,28 +23,15 @@ compare_entries(const void *left, const void *right)
 }
 
 static bool
-run(struct history *history, sqlite3_stmt *statement, struct mg_error *error)
-{
-	bool ok = sqlite3_step(statement) == SQLITE_DONE || history_fail(history, error);
-
-	sqlite3_reset(statement);
-	return ok;
-}
-
-static bool
-prepare(struct history *history, const char *sql, sqlite3_stmt **out, struct mg_error *error)
-{
-	return sqlite3_prepare_v2(history->db, sql, -1, out, NULL) == SQLITE_OK ||
-	    history_fail(history, error);
-}
-
-static bool
 insert_outcomes(struct history *history, const struct history_batch *batch,
     struct index_entry *entries, size_t *count, struct mg_error *error)
 {
 	uint8_t bytes[STORED_RECEIPT_SIZE];
-	sqlite3_stmt *insert;
-	bool ok = prepare(history, "INSERT OR IGNORE INTO outcomes VALUES (?, ?)", &insert, error);
+	sqlite3_stmt *insert, *shelve = NULL;
+	bool ok = history_prepare(history, "INSERT OR IGNORE INTO outcomes VALUES (?, ?)", &insert, error) &&
+	    history_prepare(history,
+		"INSERT INTO shelves (tenant, kind, count) VALUES (?, ?, 1)"
+		" ON CONFLICT DO UPDATE SET count = count + 1", &shelve, error);
 
 	for (size_t i = 0; ok && i < batch->count; i++) {
 		const struct receipt_record *record = &batch->outcomes[i]->record;
@@ -58,18 +40,21 @@ insert_outcomes(struct history *history, const struct history_batch *batch,
 
 		sqlite3_bind_int64(insert, 1, stamp);
 		sqlite3_bind_blob(insert, 2, bytes, (int)length, SQLITE_STATIC);
-		ok = run(history, insert, error);
-		if (sqlite3_changes(history->db) == 0)
+		ok = history_run(history, insert, error);
+		if (!ok || sqlite3_changes(history->db) == 0)
 			continue;
+		shelf_bind(shelve, record);
+		ok = history_run(history, shelve, error);
 		entries[(*count)++] =
 		    (struct index_entry){ history_hash(history, BY_QUERY_ID, &record->status.id),
 			    stamp };
-		if (!mg_id_is_zero(&record->key))
+		if (receipt_has_key(record))
 			entries[(*count)++] =
 			    (struct index_entry){ history_hash(history, BY_KEY, &record->key),
 				    stamp };
 	}
 	sqlite3_finalize(insert);
+	sqlite3_finalize(shelve);
 	return ok;
 }
 
@@ -79,13 +64,13 @@ insert_entries(
     struct history *history, struct index_entry *entries, size_t count, struct mg_error *error)
 {
 	sqlite3_stmt *insert;
-	bool ok = prepare(history, "INSERT OR IGNORE INTO new_ids VALUES (?, ?)", &insert, error);
+	bool ok = history_prepare(history, "INSERT OR IGNORE INTO new_ids VALUES (?, ?)", &insert, error);
 
 	qsort(entries, count, sizeof *entries, compare_entries);
 	for (size_t i = 0; ok && i < count; i++) {
 		sqlite3_bind_int64(insert, 1, entries[i].hash);
 		sqlite3_bind_int64(insert, 2, entries[i].stamp);
-		ok = run(history, insert, error);
+		ok = history_run(history, insert, error);
 	}
 	sqlite3_finalize(insert);
 	return ok;
@@ -127,47 +112,18 @@ measure(struct history *history, struct space *out, struct mg_error *error)
 	return ok;
 }
 
-/* The stamp that has this many outcomes before it. */
-static bool
-stamp_after(struct history *history, int64_t count, int64_t *stamp, struct mg_error *error)
-{
-	*stamp = INT64_MAX;
-	return history_query(history, "SELECT stamp FROM outcomes ORDER BY 1 LIMIT 1 OFFSET ?",
-	    &count, stamp, error);
-}
-
-static bool
-expire(struct history *history, const struct history_batch *batch, int64_t used, int64_t *expired,
-    struct mg_error *error)
-{
-	int64_t now = mg_unix_us(), excess = used - batch->size_limit;
-	int64_t surplus = MIN(howmany(excess, BYTES_PER_OUTCOME), MOST_EXPIRED_AT_ONCE);
-	int64_t by_age = now - batch->retention_ms * 1000, by_size = 0, most, cutoff;
-
-	if ((excess > 0 && !stamp_after(history, surplus, &by_size, error)) ||
-	    !stamp_after(history, MOST_EXPIRED_AT_ONCE, &most, error))
-		return false;
-	cutoff = MIN(MAX(by_age, by_size), MIN(now - LEAST_RETENTION_US, most));
-	if (!history_query(history, "DELETE FROM outcomes WHERE stamp < ?", &cutoff, NULL, error))
-		return false;
-	*expired = sqlite3_changes(history->db);
-	return *expired == 0 ||
-	    (history_query(
-		 history, "UPDATE state SET since = max(since, ?)", &cutoff, NULL, error) &&
-		history_query(
-		    history, "DELETE FROM restores WHERE stamp < ?", &cutoff, NULL, error));
-}
-
 /* Always changes the state, so that even a batch which the history had already ends in a sync. */
 static bool
 sweep(struct history *history, int64_t changed, int64_t used, struct mg_error *error)
 {
 	int64_t per_sweep = used / BYTES_PER_OUTCOME / SWEEPS_PER_TURNOVER + 2;
 	int64_t step = HASH_SPACE / per_sweep * MIN(changed, per_sweep - 1);
-	int64_t range[3] = { 0 }, next; /* from, to, and the oldest stamp that is kept */
+	/* From, to; the stamp before which all outcomes are gone, and the one before which some are. */
+	int64_t range[4] = { 0 }, next;
 
 	if (!history_query(
-		history, "SELECT sweep, sweep + ?, since FROM state", &step, range, error))
+		history, "SELECT sweep, sweep + ?, since, max(since, (SELECT max(since) FROM shelves))"
+" FROM state", &step, range, error))
 		return false;
 	next = range[1] < HASH_SPACE ? range[1] : 0;
 	return history_query(history,
@@ -175,9 +131,10 @@ sweep(struct history *history, int64_t changed, int64_t used, struct mg_error *e
 		   range, NULL, error) &&
 	    history_query(
 		history, "DELETE FROM new_ids WHERE hash >= ? AND hash < ?", range, NULL, error) &&
-	    (range[2] == 0 ||
+	    (range[3] == 0 ||
 		history_query(history,
-		    "DELETE FROM old_ids WHERE hash >= ? AND hash < ? AND stamp < ?", range, NULL,
+		    "DELETE FROM old_ids WHERE hash >= ?1 AND hash < ?2 AND stamp < ?4 AND (stamp < ?3"
+		    " OR NOT EXISTS (SELECT 1 FROM outcomes WHERE stamp = old_ids.stamp))", range, NULL,
 		    error)) &&
 	    history_query(history, "UPDATE state SET sweep = ?", &next, NULL, error);
 }
@@ -200,11 +157,10 @@ write_batch(struct history *history, struct history_batch *batch, struct mg_erro
 	struct space space;
 
 	if (!insert_batch(history, batch, error) || !measure(history, &space, error) ||
-	    (batch->size_limit != 0 && !expire(history, batch, space.used, &expired, error)))
+	    (batch->expiry.size_limit != 0 &&
+!history_expire(history, &batch->expiry, &expired, &batch->more_to_expire, error)))
 		return false;
 	changed = MAX((int64_t)batch->count, expired);
-	batch->more_to_expire = expired == MOST_EXPIRED_AT_ONCE ||
-	    (expired > 0 && space.used - batch->size_limit > 2 * expired * BYTES_PER_OUTCOME);
 	if (mg_fault("history-batch"))
 		return mg_fail(
 		    error, MG_QUERY_FAILED, "could not use " HISTORY_PATH ": disk I/O error");
@@ -232,12 +188,32 @@ history_save_restore(struct history *history, const struct mg_id *tenant, int64_
 	bool ok;
 
 	if (!history_create(history, HISTORY_PATH, error) ||
-	    !prepare(history, "INSERT OR IGNORE INTO restores VALUES (?, ?, ?)", &insert, error))
+	    !history_prepare(history, "INSERT OR IGNORE INTO restores VALUES (?, ?, ?)", &insert, error))
 		return false;
 	sqlite3_bind_blob(insert, 1, tenant->bytes, sizeof tenant->bytes, SQLITE_STATIC);
 	sqlite3_bind_int64(insert, 2, stamp);
 	sqlite3_bind_int64(insert, 3, (int64_t)kept_epoch);
-	ok = run(history, insert, error);
+	ok = history_run(history, insert, error);
 	sqlite3_finalize(insert);
+	return ok;
+}
+
+bool
+history_save_forgotten(
+    struct history *history, const struct mg_id *tenant, int64_t date_ms, struct mg_error *error)
+{
+	sqlite3_stmt *upsert;
+	bool ok;
+
+	if (!history_create(history, HISTORY_PATH, error) ||
+	    !history_prepare(history,
+		"INSERT INTO shelves (tenant, kind, forgotten_ms) VALUES (?1, 0, ?2)"
+		" ON CONFLICT DO UPDATE SET forgotten_ms = max(forgotten_ms, ?2)",
+		&upsert, error))
+		return false;
+	sqlite3_bind_blob(upsert, 1, tenant->bytes, sizeof tenant->bytes, SQLITE_STATIC);
+	sqlite3_bind_int64(upsert, 2, date_ms);
+	ok = history_run(history, upsert, error);
+	sqlite3_finalize(upsert);
 	return ok;
 }

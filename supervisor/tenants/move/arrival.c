@@ -1,7 +1,7 @@
 /* The new node's steps of a move. The row comes before the folder, so that no crash leaves a
  * folder that the next start would take for a tenant of its own. */
 #include "protocol/api/json.h"
-#include "supervisor/tenants/move/cancels.h"
+#include "supervisor/query/submit.h"
 #include "supervisor/tenants/move/step.h"
 
 static bool
@@ -127,7 +127,9 @@ plan_start(struct step *step, struct mg_error *error)
 	if (!mg_id_equal(&ticket, &step->next->ticket))
 		return mg_fail(error, MG_CONSTRAINT_FAILED, "that ticket is not this node's");
 	step->next->state = MOVE_NONE;
-	return cancels_plant(step->tenant, mg_json_get(step->body, "pre_cancels"), error);
+	/* An id that was refused here may have committed on the other node. */
+	query_doubt_ids(step->tenant);
+	return true;
 }
 
 void

@@ -1,5 +1,4 @@
 /* The old node's steps of a move. Each may be repeated. */
-#include "supervisor/tenants/move/cancels.h"
 #include "supervisor/tenants/move/step.h"
 
 static bool
@@ -57,7 +56,6 @@ move_commit(struct request *request, struct tenant *tenant)
 
 	if (step == NULL)
 		return;
-	step->report = cancels_describe;
 	if (plan_commit(step, &error))
 		step_run(step);
 	else

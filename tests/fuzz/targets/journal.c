@@ -70,11 +70,12 @@ check_ledger(struct ledger *ledger)
 		open++;
 	TAILQ_FOREACH(passage, &ledger->backlog, link) {
 		const struct mg_status *status = &passage->record.status;
-		const struct receipt_record *found = ledger_find(ledger, &status->id);
+		struct receipt_search found = { .scope = { status->id, passage->record.tenant } };
 
+		ledger_search(ledger, &found);
 		REQUIRE(passage->stamp > stamp && passage->stamp <= ledger->last_stamp);
-		REQUIRE(found != NULL);
-		REQUIRE(!mg_status_committed(status) || mg_status_committed(&found->status));
+		REQUIRE(found.match != MATCH_NONE);
+		REQUIRE(!mg_status_committed(status) || mg_status_committed(&found.record.status));
 		check_outcome(&passage->record);
 		stamp = passage->stamp;
 		settled++;

@@ -211,8 +211,7 @@ advance(struct mover *mover)
 		return false;
 	if (in_state(new, "arrived") && agree_on(mover, "move") &&
 	    !(take_step(mover, old, "commit", NULL) &&
-		take_step(mover, new, "start",
-		    json_pack("{s:O?}", "pre_cancels", json_object_get(old->view, "pre_cancels")))))
+		take_step(mover, new, "start", NULL)))
 		return false;
 	if (!holds_tenant(new) || !agree_on(mover, "id"))
 		return refuse(
