@@ -181,8 +181,7 @@ begin_replay(struct query *query, const struct query_result *result)
 	if (query->poisoned_ns != 0)
 		event_active(&query->timer, EV_TIMEOUT, 0);
 	scheduler_move(query, STAGE_REPLAYING);
-	query->record->status.state = MG_COMMIT_CRITICAL;
-	query->record->status.reason = MG_REASON_NONE;
+	query_show_committing(query);
 	intent_settle_replay(query);
 }
 

@@ -201,6 +201,7 @@ query_report_unknown(struct query *query, const char *why)
 	struct query_result result = { .fd = -1 };
 
 	mg_status_end(&query->record->status, MG_QUERY_OUTCOME_UNKNOWN);
+	query_publish(query);
 	result.envelope = (struct mg_envelope){
 		.body = MG_BODY_ERROR, .status = query->record->status, .message = why
 	};

@@ -11,6 +11,16 @@
 /* A replay's outcome is in the file, so it cannot be stopped. Its caller is let go after this. */
 #define REPLAY_GRACE_MS 100
 
+static enum mg_turn_state
+turn_state(const struct query *query)
+{
+	if (query->worker != NULL && query->spec.tenant->turn.holder == query->worker)
+		return MG_TURN_HELD;
+	if (query->stage >= STAGE_SETTLING && mg_status_terminal(&query->record->status))
+		return MG_TURN_IN_DOUBT;
+	return query->stage == STAGE_AWAITING_TURN ? MG_TURN_AWAITED : MG_TURN_NONE;
+}
+
 void
 query_publish(struct query *query)
 {
@@ -24,6 +34,7 @@ query_publish(struct query *query)
 		.started_ns = query->record->started_ns,
 		.deadline_ns = query->record->deadline_ns,
 		.block = MG_PART_LOBBY,
+		.turn = turn_state(query),
 		.in_session = query->spec.session != NULL,
 		.internal = query->spec.caller == NULL };
 	memcpy(entry.id, query->spec.id.bytes, sizeof entry.id);
@@ -34,10 +45,6 @@ query_publish(struct query *query)
 		entry.pid = worker->pid;
 		entry.block = worker->shared->part;
 		entry.held_back = worker->paused;
-		if (query->spec.tenant->turn.holder == worker)
-			entry.turn = MG_TURN_HELD;
-		else if (query->stage == STAGE_AWAITING_TURN)
-			entry.turn = MG_TURN_AWAITED;
 	}
 	board_publish(query->server->board, query->slot, &entry);
 }
@@ -54,6 +61,22 @@ query_show(struct query *query, struct mg_error *error)
 	    &query->record->status.receipt);
 	query_publish(query);
 	return true;
+}
+
+void
+query_show_committing(struct query *query)
+{
+	struct board *board = query->server->board;
+	struct record *record = query->record;
+
+	record->status.state = MG_COMMIT_CRITICAL;
+	record->status.reason = MG_REASON_NONE;
+	if (query->slot == NO_SLOT && !board_slot_take(board, &query->slot, &(struct mg_error){ 0 }))
+		return;
+	query->block = board_lobby_block(board, query->slot);
+	mg_block_open(query->block, query->generation, record->deadline_ns, MG_COMMIT_CRITICAL,
+	    &record->status.receipt);
+	query_publish(query);
 }
 
 /* Only a query with an intent can be in the fence, or have committed; and one that has committed
@@ -91,13 +114,8 @@ query_refresh(struct query *query)
 	if (!word.open || !mg_block_receipt(block, &receipt) || !believable(query, word, &receipt))
 		return false;
 	record->status.receipt = receipt;
-	record->status.state = mg_word_state(word);
+	record->status.state = mg_query_state(word, turn_state(query), &receipt);
 	record->status.reason = mg_word_stopped(word) ? word.poison : MG_REASON_NONE;
-	/* A request that waits for the turn is queued, but clients allow that only before a commit.
-	 */
-	if (query->stage == STAGE_AWAITING_TURN && word.poison == MG_REASON_NONE &&
-	    receipt.committed_statements == 0)
-		record->status.state = MG_QUEUED;
 	if (word.poison != MG_REASON_NONE && !record->trace.cancel_requested) {
 		record->trace.cancel_requested = true;
 		record->trace.cancel_phase = word.phase;

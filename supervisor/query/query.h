@@ -61,6 +61,8 @@ struct query {
 struct query *query_new(struct query_spec *);
 /* Gives it a slot of the index and a block in the lobby. */
 bool query_show(struct query *, struct mg_error *);
+/* Shows a query that has no worker, and that no cancel can stop, as commit_critical. */
+void query_show_committing(struct query *);
 /* Writes its index entry again. */
 void query_publish(struct query *);
 /* Copies what its block says into its record. Returns false if the block makes no sense. */

@@ -156,8 +156,7 @@ enter_settling(struct query *query)
 		event_active(&tenant->settling.retry, EV_TIMEOUT, 0);
 	}
 	scheduler_move(query, STAGE_SETTLING);
-	query->record->status.state = MG_COMMIT_CRITICAL;
-	query->record->status.reason = MG_REASON_NONE;
+	query_show_committing(query);
 }
 
 void
