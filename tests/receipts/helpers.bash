@@ -73,3 +73,27 @@ start_fails() {
 fingerprint_files() {
 	(cd "$DATA/receipts" && stat -c '%n %i %y' journal history.sqlite && cksum journal history.sqlite)
 }
+
+MINUTE=60000000
+
+# age MICROSECONDS: as if all that is in the stopped server's history had been written earlier.
+age() {
+	history_sql "UPDATE outcomes SET stamp = stamp - $1;
+		UPDATE new_ids SET stamp = stamp - $1; UPDATE old_ids SET stamp = stamp - $1"
+}
+
+# set_clock SECONDS: how far mgd's clock is from the machine's.
+set_clock() {
+	echo "$1" >"$MG_FAULTS/clock.new"
+	mv "$MG_FAULTS/clock.new" "$MG_FAULTS/clock"
+}
+
+# dated_id SECONDS: a new id, dated so far from now.
+dated_id() {
+	printf '%012x7d678d67%08x%04x' $(((EPOCHSECONDS + $1) * 1000)) "$SRANDOM" "$RANDOM"
+}
+
+# with_id ID SQL
+with_id() {
+	sql "$2" "{\"query_id\": \"$1\"}"
+}

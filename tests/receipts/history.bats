@@ -2,14 +2,6 @@
 load ../lib/fixture
 load helpers
 
-MINUTE=60000000
-
-# age MICROSECONDS: as if all that is in the stopped server's history had been written earlier.
-age() {
-	history_sql "UPDATE outcomes SET stamp = stamp - $1;
-		UPDATE new_ids SET stamp = stamp - $1; UPDATE old_ids SET stamp = stamp - $1"
-}
-
 history_since() {
 	mgctl receipts "$DATA" --json --limit 1 | jq .history_since_ms
 }

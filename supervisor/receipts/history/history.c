@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "protocol/ipc/checkpoint.h"
+#include "protocol/ipc/fault.h"
 
 #define BUSY_TIMEOUT_MS 1000
 #define CHECKPOINT_FRAMES 1000
@@ -35,7 +36,7 @@ static const char upgrade[] =
     " FROM state;"
     "INSERT INTO shelves (tenant, kind, count) SELECT " SHELF_OF_RECEIPT ", 1 FROM outcomes"
     " WHERE length(receipt) > 111 ON CONFLICT DO UPDATE SET count = count + 1;"
-    "PRAGMA user_version = " NUMBER_TEXT(HISTORY_VERSION) "; COMMIT";
+    "PRAGMA user_version = " NUMBER_TEXT(HISTORY_VERSION);
 
 bool
 history_damaged(struct history *history, const char *how, struct mg_error *error)
@@ -151,8 +152,14 @@ history_upgrade(struct history *history, struct mg_error *error)
 {
 	int64_t version = 0;
 
-	return read_version(history, &version, error) &&
-	    (version == HISTORY_VERSION || history_exec(history, upgrade, error));
+	if (!read_version(history, &version, error))
+		return false;
+	if (version == HISTORY_VERSION)
+		return true;
+	if (!history_exec(history, upgrade, error))
+		return false;
+	mg_fault("history-upgrade");
+	return history_exec(history, "COMMIT", error);
 }
 
 static bool
