@@ -4,6 +4,7 @@
 
 #include "shm/clock.h"
 #include "supervisor/query/submit.h"
+#include "supervisor/tenants/admin/admin.h"
 #include "supervisor/tenants/move/move.h"
 
 #define DUE_PAGES 1000
@@ -68,6 +69,8 @@ void
 checkpoint_report(struct tenant *tenant, const struct mg_report *report)
 {
 	tenant->schema_changes += report->schema_changed;
+	if (report->needs_strings)
+		admin_keep_strings(tenant);
 	if (!report->wrote)
 		return;
 	tenant->wal.pages = report->wal_pages;

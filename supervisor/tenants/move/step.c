@@ -45,6 +45,7 @@ step_end(struct step *step, const struct mg_error *error)
 	tenant_unref(step->tenant);
 	manifest_free(&step->manifest);
 	json_decref(step->body);
+	json_decref(step->stage.job.report);
 	free(step->next);
 	free(step);
 }
