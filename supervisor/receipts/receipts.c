@@ -6,9 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "protocol/ipc/rewrite.h"
-#include "supervisor/receipts/clock.h"
 #include "supervisor/log.h"
+#include "supervisor/receipts/clock.h"
 #include "supervisor/receipts/store.h"
 
 /* An embedded mgd leaves up to this many slots for its next start to read. */
@@ -74,9 +73,6 @@ load(struct receipts *receipts, struct mg_error *error)
 	if (!clock_open(receipts->server, error))
 		return false;
 	receipts->needs_seal = survey.replay.exists && !survey.replay.clean;
-	/* Its last commit may show without having been synced. */
-	if (!survey.replay.clean && receipts->has_history && mg_rewrite_wal(history->db) != SQLITE_OK)
-		return mg_fail(error, MG_QUERY_FAILED, "could not sync " HISTORY_PATH);
 	if ((receipts->has_history && !history_upgrade(history, error)) || !bare_open(receipts, error))
 		return false;
 	if (survey.replay.clean)

@@ -5,11 +5,9 @@
 #include <sodium.h>
 #include <unistd.h>
 
-#include "protocol/ipc/checkpoint.h"
 #include "protocol/ipc/fault.h"
 
 #define BUSY_TIMEOUT_MS 1000
-#define CHECKPOINT_FRAMES 1000
 #define AS_TEXT(number) #number
 #define NUMBER_TEXT(number) AS_TEXT(number)
 
@@ -110,16 +108,6 @@ history_close(struct history *history)
 	history->db = NULL;
 }
 
-/* In place of SQLite's own automatic checkpoint. */
-static int
-after_commit(void *arg, sqlite3 *db, const char *schema_name, int frames)
-{
-	(void)arg, (void)schema_name;
-	if (frames >= CHECKPOINT_FRAMES)
-		mg_checkpoint(db, SQLITE_CHECKPOINT_PASSIVE, NULL);
-	return SQLITE_OK;
-}
-
 bool
 history_attach(struct history *history, const char *path, bool create, struct mg_error *error)
 {
@@ -128,7 +116,6 @@ history_attach(struct history *history, const char *path, bool create, struct mg
 	if (sqlite3_open_v2(path, &history->db, flags, NULL) != SQLITE_OK)
 		return history_fail(history, error);
 	sqlite3_busy_timeout(history->db, BUSY_TIMEOUT_MS);
-	sqlite3_wal_hook(history->db, after_commit, NULL);
 	return history_exec(history,
 	    "PRAGMA synchronous = FULL; PRAGMA cache_size = -512; PRAGMA temp_store = MEMORY;"
 	    "PRAGMA secure_delete = OFF; PRAGMA journal_size_limit = 16777216",
