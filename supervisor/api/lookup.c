@@ -124,9 +124,9 @@ answer_too_old(const struct lookup *lookup)
 }
 
 static void
-give_up(const struct lookup *lookup, unsigned http_status, const char *why)
+give_up(const struct lookup *lookup, const char *why)
 {
-	reply_text(lookup->request, http_status, "%s", why);
+	reply_text(lookup->request, 503, "%s", why);
 	lookup->done(NULL, NULL, NULL, lookup->arg);
 }
 
@@ -169,7 +169,7 @@ add_pre_cancel(const struct lookup *lookup)
 	if (error.code == MG_QUERY_REGISTRY_FULL)
 		refuse(lookup, &lookup->scope.id, &error);
 	else
-		give_up(lookup, 503, error.message);
+		give_up(lookup, error.message);
 	return false;
 }
 
@@ -186,10 +186,11 @@ on_answer(void *arg, const struct id_answer *found)
 		answer_too_old(lookup);
 		break;
 	case FOUND_SEVERAL:
-		give_up(lookup, 409, "several tenants have a query with this id; name the tenant");
+		reply_short(lookup->request, MG_QUERY_ID_CONFLICT, "several tenants have a query with this id; name the tenant");
+		lookup->done(NULL, NULL, NULL, lookup->arg);
 		break;
 	case FOUND_ERROR:
-		give_up(lookup, 503, found->error->message);
+		give_up(lookup, found->error->message);
 		break;
 	case FOUND_NOTHING:
 		if (!lookup->cancel) {

@@ -10,6 +10,7 @@ struct finding {
 	struct receipts *receipts;
 	struct receipt_search search;
 	int64_t moved; /* the ledger's, when the history was asked */
+	int64_t now_ms;
 	bool ok;
 	struct mg_error error;
 	receipts_found_fn *found;
@@ -52,7 +53,7 @@ find_work(struct task *task)
 	struct history *history = &f->receipts->finder.history;
 
 	f->ok = history_find(history, &f->search, &f->error) &&
-	    history_check_age(history, &f->search, &f->error);
+	    history_check_age(history, &f->search, f->now_ms, &f->error);
 }
 
 static void
@@ -79,6 +80,7 @@ search_history(struct finding *f)
 		return;
 	}
 	f->search = (struct receipt_search){ .scope = f->search.scope };
+	f->now_ms = clock_now_us(f->receipts->server) / 1000;
 	f->moved = f->receipts->ledger.moved;
 	f->task = (struct task){ .work = find_work, .done = find_done };
 	offload_submit(f->receipts->finder.thread, &f->task);

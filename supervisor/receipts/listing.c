@@ -157,7 +157,7 @@ describe_page(const struct listing *listing)
 		rows = appended(rows,
 		    filter->packed ? pack_row(listing, &listing->rows[i])
 				    : describe_row(&listing->rows[i]));
-	if (filter->packed && !full(listing) && listing->forgotten.date_ms != 0)
+	if (filter->packed && !full(listing))
 		rows = appended(rows, transfer_pack_forgotten(&filter->tenant, listing->forgotten.date_ms));
 	return json_pack("{s:o, s:O, s:o, s:o, s:o}", "receipts", rows, "unsettled",
 	    listing->unsettled, "next",

@@ -12,8 +12,6 @@
 
 #define SYNC_DELAY_MS 900 /* for what nobody has asked to hurry */
 #define RETRY_DELAY_MS 250
-/* An id this close to the clock is never too old, even after the clock was set back. */
-#define FRESH_MS (LEAST_RETENTION_MS / 2)
 
 void
 syncer_kick(struct receipts *receipts)
@@ -168,7 +166,8 @@ syncer_wake(struct receipts *receipts, int failure)
 }
 
 /* On the thread. An outcome leaves the backlog only once the history has it, so between the look
- * at the backlog in receipts_intend() and this one, none is missed. */
+ * at the backlog in receipts_intend() and this one, none is missed. A fresh id is never refused
+ * for its age, or a clock that was set back would stop all writes. */
 static void
 check_ids(struct syncer *syncer)
 {
@@ -184,11 +183,11 @@ check_ids(struct syncer *syncer)
 		if (!begun)
 			begun = history_begin_reads(history, &syncer->history_error);
 		if (!history_find(history, &search, &syncer->history_error) ||
-		    !history_check_age(history, &search, &syncer->history_error))
+		    !history_check_age(history, &search, syncer->now_ms, &syncer->history_error))
 			entry->verdict = INTENT_ID_UNCHECKED;
 		else if (search.match != MATCH_NONE)
 			entry->verdict = INTENT_ID_USED;
-		else if (search.too_old && llabs(mg_id_date(&entry->checked_id) - syncer->now_ms) > FRESH_MS)
+		else if (search.too_old && llabs(mg_id_date(&entry->checked_id) - syncer->now_ms) > FRESH_ID_MS)
 			entry->verdict = INTENT_ID_TOO_OLD;
 	}
 	history_end(history);

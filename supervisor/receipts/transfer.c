@@ -121,10 +121,12 @@ deliver(struct delivery *delivery, const json_t *list)
 		struct id_scope scope = { .id = parcel->record.status.id, .tenant = parcel->record.tenant };
 
 		delivery->pending++;
-		if (mg_status_unknown(&parcel->record.status))
+		if (!mg_status_unknown(&parcel->record.status))
+			receipts_find(server, &scope, keep_if_new, parcel);
+		else if (mg_id_date(&scope.id) != 0)
 			receipts_note_forgotten(server, &scope.tenant, mg_id_date(&scope.id), release, delivery);
 		else
-			receipts_find(server, &scope, keep_if_new, parcel);
+			delivery->pending--;
 	}
 	release(delivery, NULL);
 }

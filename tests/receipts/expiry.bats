@@ -82,7 +82,6 @@ forget_all() {
 	create_tenant other
 	committed=$(dated_id -7200) cancelled=$(dated_id -3600) unseen=$(dated_id -5000)
 	with_id "$committed" "$INSERT"
-	with_id "$(dated_id $((900 * DAY)))" "SELECT 1"
 	in_tenant default cancel_query "$cancelled"
 	forget_all
 	crash_mgd
@@ -106,8 +105,12 @@ forget_all() {
 }
 
 @test "no wrong clock, a client's or the server's, gets today's ids refused" {
-	with_id "$(dated_id $((900 * DAY)))" "$INSERT"
+	ahead=$(dated_id $((900 * DAY)))
+	with_id "$ahead" "$INSERT"
 	forget_all
+	assert_unknown "$ahead"
+	with_id "$(dated_id $((900 * DAY + 1)))" "$INSERT"
+	assert_status 200
 	with_id "$(dated_id -400)" "$INSERT"
 	assert_status 200
 	set_clock $((-8 * DAY))

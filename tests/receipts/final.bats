@@ -129,7 +129,7 @@ token_of() {
 		[[ $life != registry ]] || crash_mgd
 		[[ $life == history ]] || restart_mgd
 	done
-	assert_equal "$(listed --id "$(id 2)")" '[2,2]'
+	assert_equal "$(listed "$(id 2)")" '[2,2]'
 }
 
 @test "an admin who names no tenant finds an id in any, and cancels it for all" {

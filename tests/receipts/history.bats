@@ -87,7 +87,7 @@ history_since() {
 }
 
 @test "past its size the history loses its oldest outcomes, and shrinks" {
-	restart_mgd --set queries_per_worker=1000 --set receipt_history_size=64KiB
+	restart_mgd --set queries_per_worker=1000 --set receipt_history_size=32KiB
 	assert_equal "$(writes 1 500)" 500
 	stop_mgd
 	assert_equal "$(history_sql "SELECT count(*) FROM outcomes")" 501

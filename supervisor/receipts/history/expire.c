@@ -52,12 +52,13 @@ older_than(const struct readings *clock, int64_t stamp, const struct receipt_rec
 static bool
 drop(struct pass *pass, int64_t stamp, const struct receipt_record *record)
 {
-	int64_t date_ms = MIN(mg_id_date(&record->status.id), pass->expiry->recent.lowest / 1000);
+	int64_t date_ms = mg_id_date(&record->status.id);
 
 	pass->expired++;
 	sqlite3_bind_int64(pass->delete, 1, stamp);
 	shelf_bind(pass->unshelve, record);
-	sqlite3_bind_int64(pass->unshelve, 3, date_ms);
+	sqlite3_bind_int64(pass->unshelve, 3, MIN(date_ms, pass->expiry->recent.lowest / 1000));
+	sqlite3_bind_int64(pass->unshelve, 4, date_ms);
 	return history_run(pass->history, pass->delete, pass->error) &&
 	    history_run(pass->history, pass->unshelve, pass->error);
 }
@@ -158,8 +159,9 @@ history_expire(struct history *history, const struct expiry *expiry, int64_t *ex
 		      error) &&
 	    history_prepare(history, "DELETE FROM outcomes WHERE stamp = ?", &pass.delete, error) &&
 	    history_prepare(history,
-		"INSERT INTO shelves (tenant, kind, forgotten_ms) VALUES (?1, ?2, ?3) ON CONFLICT"
-		" DO UPDATE SET count = max(count - 1, 0), forgotten_ms = max(forgotten_ms, ?3)",
+		"INSERT INTO shelves VALUES (?1, ?2, 0, 0, ?3, ?4) ON CONFLICT DO UPDATE SET"
+		" count = max(count - 1, 0), forgotten_ms = max(forgotten_ms, ?3),"
+		" ahead_ms = max(ahead_ms, ?4)",
 		&pass.unshelve, error) &&
 	    expire_by_age(&pass) && expire_by_size(&pass);
 

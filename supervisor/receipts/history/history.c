@@ -27,8 +27,8 @@ static const char schema[] =
 static const char upgrade[] =
     "BEGIN IMMEDIATE;"
     "CREATE TABLE shelves (tenant BLOB, kind INTEGER, count INTEGER DEFAULT 0,"
-    " since INTEGER DEFAULT 0, forgotten_ms INTEGER DEFAULT 0, PRIMARY KEY (tenant, kind))"
-    " WITHOUT ROWID;"
+    " since INTEGER DEFAULT 0, forgotten_ms INTEGER DEFAULT 0, ahead_ms INTEGER DEFAULT 0,"
+    " PRIMARY KEY (tenant, kind)) WITHOUT ROWID;"
     "CREATE INDEX pre_cancels ON outcomes (substr(receipt, 1, 16)) WHERE " IS_PRE_CANCEL ";"
     "INSERT INTO shelves (tenant, kind, forgotten_ms) SELECT zeroblob(16), 0, since / 1000"
     " FROM state;"

@@ -19,6 +19,7 @@
 
 #define HISTORY_PATH MG_DIR_RECEIPTS "/history.sqlite"
 #define HISTORY_VERSION 2
+#define FRESH_ID_MS 300000 /* an id dated this close to the clock was made just now */
 #define HISTORY_HASH_BITS 47 /* the most that SQLite stores in six bytes */
 
 enum shelf_kind {
@@ -71,9 +72,10 @@ bool history_walk(struct history *, struct history_walk *, struct mg_error *);
 /* Shows the search the outcomes of its id. */
 bool history_find(struct history *, struct receipt_search *, struct mg_error *);
 /* Sets too_old. Call it after history_find(), so that no outcome expires between the two unseen. */
-bool history_check_age(struct history *, struct receipt_search *, struct mg_error *);
+bool history_check_age(struct history *, struct receipt_search *, int64_t now_ms, struct mg_error *);
 struct forgotten {
 	int64_t date_ms; /* ids dated up to this may have had an outcome */
+	int64_t ahead_ms; /* and so may those up to this, while their date is still to come */
 	int64_t stamp; /* outcomes before this may have gone for lack of room */
 };
 /* Of one tenant, or with NULL of any. */

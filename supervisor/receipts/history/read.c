@@ -75,7 +75,7 @@ history_find(struct history *history, struct receipt_search *search, struct mg_e
 	return history_walk(history, &walk, error);
 }
 
-#define FORGOTTEN "SELECT max(forgotten_ms), max(since) FROM shelves"
+#define FORGOTTEN "SELECT max(forgotten_ms), max(ahead_ms), max(since) FROM shelves"
 
 bool
 history_forgotten(struct history *history, const struct mg_id *tenant, struct forgotten *out,
@@ -91,14 +91,14 @@ history_forgotten(struct history *history, const struct mg_id *tenant, struct fo
 	if (tenant != NULL)
 		sqlite3_bind_blob(*row, 1, tenant->bytes, sizeof tenant->bytes, SQLITE_TRANSIENT);
 	ok = sqlite3_step(*row) == SQLITE_ROW || history_fail(history, error);
-	*out = (struct forgotten){ sqlite3_column_int64(*row, 0), sqlite3_column_int64(*row, 1) };
+	*out = (struct forgotten){ sqlite3_column_int64(*row, 0), sqlite3_column_int64(*row, 1), sqlite3_column_int64(*row, 2) };
 	sqlite3_reset(*row);
 	sqlite3_finalize(once);
 	return ok;
 }
 
 bool
-history_check_age(struct history *history, struct receipt_search *search, struct mg_error *error)
+history_check_age(struct history *history, struct receipt_search *search, int64_t now_ms, struct mg_error *error)
 {
 	const struct id_scope *scope = &search->scope;
 	int64_t date_ms = mg_id_date(&scope->id);
@@ -108,7 +108,8 @@ history_check_age(struct history *history, struct receipt_search *search, struct
 		return true;
 	if (!history_forgotten(history, scope->anywhere ? NULL : &scope->tenant, &forgotten, error))
 		return false;
-	search->too_old = date_ms <= forgotten.date_ms;
+	search->too_old = date_ms <= forgotten.date_ms ||
+(date_ms <= forgotten.ahead_ms && date_ms > now_ms + FRESH_ID_MS);
 	return true;
 }
 
