@@ -8,8 +8,8 @@
 #include "supervisor/http/listener.h"
 #include "supervisor/pool/pool.h"
 #include "supervisor/query/scheduler.h"
-#include "supervisor/receipts/receipts.h"
 #include "supervisor/query/session.h"
+#include "supervisor/receipts/receipts.h"
 #include "supervisor/tenants/figures.h"
 
 #define PREFIX "mudguard_"
@@ -117,8 +117,10 @@ render_gauges(struct server *server, struct mg_buffer *out)
 	    scheduler_unknown(scheduler));
 	gauge(out, "sql_registry_entries", "Live and retained queries.", entries);
 	gauge(out, "sql_registry_bytes", "Their memory.", entries * size);
-	gauge(out, "sql_pre_cancel_entries", "Cancels of unknown ids, not yet in the history.", pre_cancels);
-	gauge(out, "sql_pre_cancel_bytes", "Their memory.", pre_cancels * (int64_t)sizeof(struct receipt_record));
+	gauge(out, "sql_pre_cancel_entries", "Cancels of unknown ids, not yet in the history.",
+	    pre_cancels);
+	gauge(out, "sql_pre_cancel_bytes", "Their memory.",
+	    pre_cancels * (int64_t)sizeof(struct receipt_record));
 	gauge(out, "sessions", "Open sessions.", sessions_count(server));
 	gauge(out, "retained_results", "Paged results being kept.", cursors_count(server));
 	gauge(out, "workers", "Worker processes, spares included.", workers);

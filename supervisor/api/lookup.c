@@ -186,7 +186,8 @@ on_answer(void *arg, const struct id_answer *found)
 		answer_too_old(lookup);
 		break;
 	case FOUND_SEVERAL:
-		reply_short(lookup->request, MG_QUERY_ID_CONFLICT, "several tenants have a query with this id; name the tenant");
+		reply_short(lookup->request, MG_QUERY_ID_CONFLICT,
+		    "several tenants have a query with this id; name the tenant");
 		lookup->done(NULL, NULL, NULL, lookup->arg);
 		break;
 	case FOUND_ERROR:
@@ -197,7 +198,8 @@ on_answer(void *arg, const struct id_answer *found)
 			not_found(lookup);
 		} else if (add_pre_cancel(lookup)) {
 			/* This finds it once it is synced. */
-			answer_find(lookup->request->server, &lookup->scope, false, on_answer, lookup);
+			answer_find(
+			    lookup->request->server, &lookup->scope, false, on_answer, lookup);
 			return;
 		}
 	}

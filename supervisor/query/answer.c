@@ -121,8 +121,9 @@ answer_find(struct server *server, const struct id_scope *scope, bool to_cancel,
 	    (!record->id_unchecked || (to_cancel && record->query != NULL))) {
 		done(arg, &(struct id_answer){ .record = record });
 	} else if ((question = malloc(sizeof *question)) != NULL) {
-		*question =
-		    (struct question){ .server = server, .scope = *scope, .done = done, .arg = arg };
+		*question = (struct question){
+			.server = server, .scope = *scope, .done = done, .arg = arg
+		};
 		ask_receipts(question);
 	} else {
 		done(arg, &(struct id_answer){ .kind = FOUND_ERROR, .error = &no_memory });

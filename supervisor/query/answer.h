@@ -22,4 +22,5 @@ typedef void id_answer_fn(void *arg, const struct id_answer *);
 
 /* With to_cancel, a live query is given at once, even if an earlier one may have had its id. May
  * call back before it returns. */
-void answer_find(struct server *, const struct id_scope *, bool to_cancel, id_answer_fn *, void *arg);
+void answer_find(
+    struct server *, const struct id_scope *, bool to_cancel, id_answer_fn *, void *arg);

@@ -7,7 +7,6 @@
 
 #include "protocol/ipc/fault.h"
 #include "protocol/text/text.h"
-#include "supervisor/receipts/clock.h"
 #include "supervisor/log.h"
 #include "supervisor/pool/pool.h"
 #include "supervisor/query/checkpoint.h"
@@ -16,6 +15,7 @@
 #include "supervisor/query/session.h"
 #include "supervisor/query/settle.h"
 #include "supervisor/query/turn.h"
+#include "supervisor/receipts/clock.h"
 
 #define MAX_ATTEMPTS 3 /* at finding a worker that lives long enough to begin */
 

@@ -100,7 +100,8 @@ copy_could_write(const struct query *query)
 	if (!spec->id_given || status->code == MG_OK || !has_status(status) ||
 	    query->record->trace.wrote || query->pre_cancelled)
 		return false;
-	if (mg_codes[status->code].retryable || tenant->scratch || tenant->closed || tenant->move != NULL)
+	if (mg_codes[status->code].retryable || tenant->scratch || tenant->closed ||
+	    tenant->move != NULL)
 		return false;
 	return (spec->job.op == MG_OP_SQL || spec->job.op == MG_OP_MIGRATE) && !spec->workerless &&
 	    !spec->job.read_only && spec->job.page_rows == 0;

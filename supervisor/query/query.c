@@ -71,7 +71,8 @@ query_show_committing(struct query *query)
 
 	record->status.state = MG_COMMIT_CRITICAL;
 	record->status.reason = MG_REASON_NONE;
-	if (query->slot == NO_SLOT && !board_slot_take(board, &query->slot, &(struct mg_error){ 0 }))
+	if (query->slot == NO_SLOT &&
+	    !board_slot_take(board, &query->slot, &(struct mg_error){ 0 }))
 		return;
 	query->block = board_lobby_block(board, query->slot);
 	mg_block_open(query->block, query->generation, record->deadline_ns, MG_COMMIT_CRITICAL,

@@ -224,8 +224,9 @@ adopt(struct server *server, const struct receipt_record *record)
 	query->record->fingerprint = record->fingerprint;
 	query->record->deadline_ns = 0;
 	query_set_verdict(query, &restarted);
-	query->registered = registry_find(server->registry,
-&(struct id_scope){ .id = record->status.id, .tenant = tenant->id }, NULL) == NULL;
+	query->registered =
+	    registry_find(server->registry,
+		&(struct id_scope){ .id = record->status.id, .tenant = tenant->id }, NULL) == NULL;
 	if (query->registered)
 		registry_add(server->registry, query->record);
 	enter_settling(query);

@@ -121,9 +121,9 @@ drop_whole_allowances(struct bare *bare, int64_t now_ns)
 static bool
 take_allowance(struct bare *bare, const struct receipt_record *record)
 {
-	struct allowance wanted = {
-		.of = { record->tenant, record->owner, receipt_is_pre_cancel(record) }
-	}, *own;
+	struct allowance wanted = { .of = { record->tenant, record->owner,
+					receipt_is_pre_cancel(record) } },
+			 *own;
 	const struct rate *rate = wanted.of.pre_cancels ? &pre_cancel_rate : &failure_rate;
 	int64_t now_ns = mg_now_ns(), cost_ns = MG_NS_PER_S / rate->per_second;
 

@@ -63,7 +63,8 @@ find_done(struct task *task)
 
 	if (!f->ok)
 		finish(f, &f->error);
-	else if (f->moved != f->receipts->ledger.moved) /* a batch may have slipped between the two */
+	else if (f->moved !=
+	    f->receipts->ledger.moved) /* a batch may have slipped between the two */
 		search_history(f);
 	else
 		search_backlog(f);

@@ -49,10 +49,13 @@ matches(const struct filter *filter, const struct receipt_record *record)
 	/* A bare outcome is no write, so it shows only to a move, or when its id is asked for. */
 	if (record->bare && !filter->packed && !filter->by_query_id)
 		return false;
-	return (mg_id_is_zero(&filter->tenant) || (filter->packed && mg_id_is_zero(&record->tenant)) || mg_id_equal(&filter->tenant, &record->tenant)) &&
+	return (mg_id_is_zero(&filter->tenant) ||
+		   (filter->packed && mg_id_is_zero(&record->tenant)) ||
+		   mg_id_equal(&filter->tenant, &record->tenant)) &&
 	    (filter->tenant_name[0] == '\0' ||
 		strcmp(filter->tenant_name, record->tenant_name) == 0) &&
-	    (!filter->by_key || (receipt_has_key(record) && mg_id_equal(&filter->key, &record->key))) &&
+	    (!filter->by_key ||
+		(receipt_has_key(record) && mg_id_equal(&filter->key, &record->key))) &&
 	    (!filter->by_query_id || mg_id_equal(&filter->query_id, &record->status.id)) &&
 	    record->time_us >= filter->since_us;
 }
@@ -156,9 +159,10 @@ describe_page(const struct listing *listing)
 	for (size_t i = 0; i < MIN(listing->count, listing->limit); i++)
 		rows = appended(rows,
 		    filter->packed ? pack_row(listing, &listing->rows[i])
-				    : describe_row(&listing->rows[i]));
+				   : describe_row(&listing->rows[i]));
 	if (filter->packed && !full(listing))
-		rows = appended(rows, transfer_pack_forgotten(&filter->tenant, listing->forgotten.date_ms));
+		rows = appended(
+		    rows, transfer_pack_forgotten(&filter->tenant, listing->forgotten.date_ms));
 	return json_pack("{s:o, s:O, s:o, s:o, s:o}", "receipts", rows, "unsettled",
 	    listing->unsettled, "next",
 	    full(listing) ? json_sprintf("%" PRId64, listing->rows[listing->limit - 1].stamp)
@@ -199,7 +203,8 @@ search_slice(struct listing *listing, struct history *history, struct mg_error *
 		if (!history_undone(history, row->stamp, &row->record, &row->undone, error))
 			return false;
 	return history_state(history, &listing->state, error) &&
- history_forgotten(history, mg_id_is_zero(tenant) ? NULL : tenant, &listing->forgotten, error);
+	    history_forgotten(
+		history, mg_id_is_zero(tenant) ? NULL : tenant, &listing->forgotten, error);
 }
 
 static void

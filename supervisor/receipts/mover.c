@@ -29,7 +29,8 @@ gather(struct receipts *receipts)
 
 	mover->batch = (struct history_batch){ .outcomes = mover->outcomes,
 		.expiry = { .size_limit = settings->receipt_history_size,
-		    .retained = clock_readings(server, MAX(settings->receipt_retention, LEAST_RETENTION_MS)),
+		    .retained = clock_readings(
+			server, MAX(settings->receipt_retention, LEAST_RETENTION_MS)),
 		    .recent = clock_readings(server, LEAST_RETENTION_MS) } };
 	TAILQ_FOREACH(outcome, &receipts->ledger.backlog, link) {
 		if (outcome->ticket > receipts->syncer.synced_ticket ||

@@ -73,7 +73,8 @@ load(struct receipts *receipts, struct mg_error *error)
 	if (!clock_open(receipts->server, error))
 		return false;
 	receipts->needs_seal = survey.replay.exists && !survey.replay.clean;
-	if ((receipts->has_history && !history_upgrade(history, error)) || !bare_open(receipts, error))
+	if ((receipts->has_history && !history_upgrade(history, error)) ||
+	    !bare_open(receipts, error))
 		return false;
 	if (survey.replay.clean)
 		return journal_resume(&receipts->journal, &survey.replay, error);

@@ -54,7 +54,8 @@ enum intent_verdict {
 struct receipt_entry {
 	struct receipt_record record;
 	/* The error is NULL if the intent is synced. Otherwise the request must not commit: its
-	 * query id has an outcome already or may have had one (QUERY_ID_CONFLICT), or the disk failed. */
+	 * query id has an outcome already or may have had one (QUERY_ID_CONFLICT), or the disk
+	 * failed. */
 	void (*intended)(struct receipt_entry *, const struct mg_error *);
 	/* The outcome is synced. Always after intended(). While the disk fails, this waits. */
 	void (*durable)(struct receipt_entry *);

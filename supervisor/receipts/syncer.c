@@ -39,7 +39,8 @@ close_intent(struct receipts *receipts, struct receipt_entry *entry, bool keep)
 	uint64_t ticket;
 
 	slot.record.intent = passage->record.intent;
-	slot.stamp = keep ? ledger_next_stamp(&receipts->ledger, clock_now_us(receipts->server)) : 0;
+	slot.stamp =
+	    keep ? ledger_next_stamp(&receipts->ledger, clock_now_us(receipts->server)) : 0;
 	ticket = append(receipts, slot);
 	ledger_settle(&receipts->ledger, passage, &slot.record, slot.stamp);
 	if (keep)
@@ -55,7 +56,8 @@ void
 receipts_intend(struct server *server, struct receipt_entry *entry, bool check_id)
 {
 	struct receipts *receipts = server->receipts;
-	struct receipt_search search = { .scope = { entry->record.status.id, entry->record.tenant } };
+	struct receipt_search search = { .scope = {
+					     entry->record.status.id, entry->record.tenant } };
 
 	if (check_id)
 		ledger_search(&receipts->ledger, &search);
@@ -176,7 +178,8 @@ check_ids(struct syncer *syncer)
 	bool begun = false;
 
 	STAILQ_FOREACH(entry, &syncer->batch, intent_link) {
-		struct receipt_search search = { .scope = { entry->checked_id, entry->record.tenant } };
+		struct receipt_search search = { .scope = {
+						     entry->checked_id, entry->record.tenant } };
 
 		if (!entry->check_id || entry->verdict != INTENT_SOUND)
 			continue;
@@ -187,7 +190,8 @@ check_ids(struct syncer *syncer)
 			entry->verdict = INTENT_ID_UNCHECKED;
 		else if (search.match != MATCH_NONE)
 			entry->verdict = INTENT_ID_USED;
-		else if (search.too_old && llabs(mg_id_date(&entry->checked_id) - syncer->now_ms) > FRESH_ID_MS)
+		else if (search.too_old &&
+		    llabs(mg_id_date(&entry->checked_id) - syncer->now_ms) > FRESH_ID_MS)
 			entry->verdict = INTENT_ID_TOO_OLD;
 	}
 	history_end(history);

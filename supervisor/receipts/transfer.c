@@ -99,7 +99,8 @@ keep_if_new(void *arg, const struct receipt_search *known, const struct mg_error
 		if (receipts->ledger.backlog_count >= ADOPTION_BACKLOG)
 			error = &no_room;
 		else
-			delivery->added += syncer_adopt(receipts, &parcel->record, &delivery->error);
+			delivery->added +=
+			    syncer_adopt(receipts, &parcel->record, &delivery->error);
 	}
 	release(delivery, error);
 }
@@ -118,13 +119,15 @@ deliver(struct delivery *delivery, const json_t *list)
 	}
 	for (size_t i = 0; i < count && delivery->error.code == MG_OK; i++) {
 		struct parcel *parcel = &delivery->parcels[i];
-		struct id_scope scope = { .id = parcel->record.status.id, .tenant = parcel->record.tenant };
+		struct id_scope scope = { .id = parcel->record.status.id,
+			.tenant = parcel->record.tenant };
 
 		delivery->pending++;
 		if (!mg_status_unknown(&parcel->record.status))
 			receipts_find(server, &scope, keep_if_new, parcel);
 		else if (mg_id_date(&scope.id) != 0)
-			receipts_note_forgotten(server, &scope.tenant, mg_id_date(&scope.id), release, delivery);
+			receipts_note_forgotten(
+			    server, &scope.tenant, mg_id_date(&scope.id), release, delivery);
 		else
 			delivery->pending--;
 	}

@@ -71,7 +71,8 @@ drop_oldest(struct pass *pass, const struct readings *clock, struct shelf *shelf
 	bool ok = true;
 
 	sqlite3_bind_int64(pass->oldest, 1, shelf != NULL ? *since : INT64_MIN);
-	while (ok && pass->visited < MOST_VISITED_AT_ONCE && (shelf == NULL || shelf->surplus > 0) &&
+	while (ok && pass->visited < MOST_VISITED_AT_ONCE &&
+	    (shelf == NULL || shelf->surplus > 0) &&
 	    (code = sqlite3_step(pass->oldest)) == SQLITE_ROW) {
 		const uint8_t *bytes = sqlite3_column_blob(pass->oldest, 1);
 		int64_t stamp = sqlite3_column_int64(pass->oldest, 0);
@@ -86,7 +87,8 @@ drop_oldest(struct pass *pass, const struct readings *clock, struct shelf *shelf
 		pass->visited++;
 		*since = MAX(*since, stamp + 1);
 		if (shelf != NULL &&
-		    (kind_of(&record) != shelf->kind || !mg_id_equal(&record.tenant, &shelf->tenant)))
+		    (kind_of(&record) != shelf->kind ||
+			!mg_id_equal(&record.tenant, &shelf->tenant)))
 			continue;
 		ok = drop(pass, stamp, &record);
 		if (shelf != NULL)
@@ -120,12 +122,14 @@ expire_by_size(struct pass *pass)
 	int64_t room = pass->expiry->size_limit / BYTES_PER_OUTCOME;
 	sqlite3_stmt *overfull = NULL, *update = NULL;
 	int code = SQLITE_DONE;
-	bool ok = history_prepare(history,
-		      "SELECT tenant, kind, count - iif(kind = 0, ?, ?) AS surplus, since FROM shelves"
-		      " WHERE surplus > 0 AND length(tenant) = 16 ORDER BY surplus DESC",
-		      &overfull, pass->error) &&
-	    history_prepare(history, "UPDATE shelves SET since = ?3 WHERE tenant = ?1 AND kind = ?2",
-		&update, pass->error);
+	bool ok =
+	    history_prepare(history,
+		"SELECT tenant, kind, count - iif(kind = 0, ?, ?) AS surplus, since FROM shelves"
+		" WHERE surplus > 0 AND length(tenant) = 16 ORDER BY surplus DESC",
+		&overfull, pass->error) &&
+	    history_prepare(history,
+		"UPDATE shelves SET since = ?3 WHERE tenant = ?1 AND kind = ?2", &update,
+		pass->error);
 
 	if (ok) {
 		sqlite3_bind_int64(overfull, 1, room);
@@ -155,8 +159,8 @@ history_expire(struct history *history, const struct expiry *expiry, int64_t *ex
 {
 	struct pass pass = { .history = history, .expiry = expiry, .error = error };
 	bool ok = history_prepare(history,
-		      "SELECT stamp, receipt FROM outcomes WHERE stamp >= ? ORDER BY 1", &pass.oldest,
-		      error) &&
+		      "SELECT stamp, receipt FROM outcomes WHERE stamp >= ? ORDER BY 1",
+		      &pass.oldest, error) &&
 	    history_prepare(history, "DELETE FROM outcomes WHERE stamp = ?", &pass.delete, error) &&
 	    history_prepare(history,
 		"INSERT INTO shelves VALUES (?1, ?2, 0, 0, ?3, ?4) ON CONFLICT DO UPDATE SET"

@@ -82,7 +82,8 @@ history_forgotten(struct history *history, const struct mg_id *tenant, struct fo
     struct mg_error *error)
 {
 	sqlite3_stmt *once = NULL, **row = tenant != NULL ? &history->forgotten : &once;
-	const char *sql = tenant != NULL ? FORGOTTEN " WHERE tenant IN (?, zeroblob(16))" : FORGOTTEN;
+	const char *sql =
+	    tenant != NULL ? FORGOTTEN " WHERE tenant IN (?, zeroblob(16))" : FORGOTTEN;
 	bool ok;
 
 	if (!history_connect(history, error) ||
@@ -91,14 +92,16 @@ history_forgotten(struct history *history, const struct mg_id *tenant, struct fo
 	if (tenant != NULL)
 		sqlite3_bind_blob(*row, 1, tenant->bytes, sizeof tenant->bytes, SQLITE_TRANSIENT);
 	ok = sqlite3_step(*row) == SQLITE_ROW || history_fail(history, error);
-	*out = (struct forgotten){ sqlite3_column_int64(*row, 0), sqlite3_column_int64(*row, 1), sqlite3_column_int64(*row, 2) };
+	*out = (struct forgotten){ sqlite3_column_int64(*row, 0), sqlite3_column_int64(*row, 1),
+		sqlite3_column_int64(*row, 2) };
 	sqlite3_reset(*row);
 	sqlite3_finalize(once);
 	return ok;
 }
 
 bool
-history_check_age(struct history *history, struct receipt_search *search, int64_t now_ms, struct mg_error *error)
+history_check_age(
+    struct history *history, struct receipt_search *search, int64_t now_ms, struct mg_error *error)
 {
 	const struct id_scope *scope = &search->scope;
 	int64_t date_ms = mg_id_date(&scope->id);
@@ -109,7 +112,7 @@ history_check_age(struct history *history, struct receipt_search *search, int64_
 	if (!history_forgotten(history, scope->anywhere ? NULL : &scope->tenant, &forgotten, error))
 		return false;
 	search->too_old = date_ms <= forgotten.date_ms ||
-(date_ms <= forgotten.ahead_ms && date_ms > now_ms + FRESH_ID_MS);
+	    (date_ms <= forgotten.ahead_ms && date_ms > now_ms + FRESH_ID_MS);
 	return true;
 }
 

@@ -28,10 +28,12 @@ insert_outcomes(struct history *history, const struct history_batch *batch,
 {
 	uint8_t bytes[STORED_RECEIPT_SIZE];
 	sqlite3_stmt *insert, *shelve = NULL;
-	bool ok = history_prepare(history, "INSERT OR IGNORE INTO outcomes VALUES (?, ?)", &insert, error) &&
+	bool ok = history_prepare(
+		      history, "INSERT OR IGNORE INTO outcomes VALUES (?, ?)", &insert, error) &&
 	    history_prepare(history,
 		"INSERT INTO shelves (tenant, kind, count) VALUES (?, ?, 1)"
-		" ON CONFLICT DO UPDATE SET count = count + 1", &shelve, error);
+		" ON CONFLICT DO UPDATE SET count = count + 1",
+		&shelve, error);
 
 	for (size_t i = 0; ok && i < batch->count; i++) {
 		const struct receipt_record *record = &batch->outcomes[i]->record;
@@ -64,7 +66,8 @@ insert_entries(
     struct history *history, struct index_entry *entries, size_t count, struct mg_error *error)
 {
 	sqlite3_stmt *insert;
-	bool ok = history_prepare(history, "INSERT OR IGNORE INTO new_ids VALUES (?, ?)", &insert, error);
+	bool ok =
+	    history_prepare(history, "INSERT OR IGNORE INTO new_ids VALUES (?, ?)", &insert, error);
 
 	qsort(entries, count, sizeof *entries, compare_entries);
 	for (size_t i = 0; ok && i < count; i++) {
@@ -118,12 +121,14 @@ sweep(struct history *history, int64_t changed, int64_t used, struct mg_error *e
 {
 	int64_t per_sweep = used / BYTES_PER_OUTCOME / SWEEPS_PER_TURNOVER + 2;
 	int64_t step = HASH_SPACE / per_sweep * MIN(changed, per_sweep - 1);
-	/* From, to; the stamp before which all outcomes are gone, and the one before which some are. */
+	/* From, to; the stamp before which all outcomes are gone, and the one before which some
+	 * are. */
 	int64_t range[4] = { 0 }, next;
 
-	if (!history_query(
-		history, "SELECT sweep, sweep + ?, since, max(since, (SELECT max(since) FROM shelves))"
-" FROM state", &step, range, error))
+	if (!history_query(history,
+		"SELECT sweep, sweep + ?, since, max(since, (SELECT max(since) FROM shelves))"
+		" FROM state",
+		&step, range, error))
 		return false;
 	next = range[1] < HASH_SPACE ? range[1] : 0;
 	return history_query(history,
@@ -134,8 +139,8 @@ sweep(struct history *history, int64_t changed, int64_t used, struct mg_error *e
 	    (range[3] == 0 ||
 		history_query(history,
 		    "DELETE FROM old_ids WHERE hash >= ?1 AND hash < ?2 AND stamp < ?4 AND (stamp < ?3"
-		    " OR NOT EXISTS (SELECT 1 FROM outcomes WHERE stamp = old_ids.stamp))", range, NULL,
-		    error)) &&
+		    " OR NOT EXISTS (SELECT 1 FROM outcomes WHERE stamp = old_ids.stamp))",
+		    range, NULL, error)) &&
 	    history_query(history, "UPDATE state SET sweep = ?", &next, NULL, error);
 }
 
@@ -158,7 +163,7 @@ write_batch(struct history *history, struct history_batch *batch, struct mg_erro
 
 	if (!insert_batch(history, batch, error) || !measure(history, &space, error) ||
 	    (batch->expiry.size_limit != 0 &&
-!history_expire(history, &batch->expiry, &expired, &batch->more_to_expire, error)))
+		!history_expire(history, &batch->expiry, &expired, &batch->more_to_expire, error)))
 		return false;
 	changed = MAX((int64_t)batch->count, expired);
 	if (mg_fault("history-batch"))
@@ -188,7 +193,8 @@ history_save_restore(struct history *history, const struct mg_id *tenant, int64_
 	bool ok;
 
 	if (!history_create(history, HISTORY_PATH, error) ||
-	    !history_prepare(history, "INSERT OR IGNORE INTO restores VALUES (?, ?, ?)", &insert, error))
+	    !history_prepare(
+		history, "INSERT OR IGNORE INTO restores VALUES (?, ?, ?)", &insert, error))
 		return false;
 	sqlite3_bind_blob(insert, 1, tenant->bytes, sizeof tenant->bytes, SQLITE_STATIC);
 	sqlite3_bind_int64(insert, 2, stamp);

@@ -210,8 +210,7 @@ advance(struct mover *mover)
 	if (holds_tenant(old) && !hand_over(mover))
 		return false;
 	if (in_state(new, "arrived") && agree_on(mover, "move") &&
-	    !(take_step(mover, old, "commit", NULL) &&
-		take_step(mover, new, "start", NULL)))
+	    !(take_step(mover, old, "commit", NULL) && take_step(mover, new, "start", NULL)))
 		return false;
 	if (!holds_tenant(new) || !agree_on(mover, "id"))
 		return refuse(
