@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "protocol/api/json.h"
+#include "supervisor/http/inputs.h"
 #include "protocol/ipc/fault.h"
 #include "supervisor/tenants/catalog/trash.h"
 
@@ -71,7 +72,9 @@ step_new(struct request *request, struct tenant *tenant, const char *event)
 	}
 	/* Not request_json(): a manifest may hold more credentials than that has room for. */
 	if (request->body.length == 0 ||
-	    (step->body = mg_json_parse(request->body.data, request->body.length, &error)) != NULL)
+	    ((step->body = mg_json_parse(request->body.data, request->body.length, &error)) !=
+		    NULL &&
+		inputs_check_body(request, step->body, &error)))
 		return step;
 	error.code = MG_INVALID_QUERY_OPTIONS;
 	step_end(step, &error);
