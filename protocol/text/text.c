@@ -58,7 +58,7 @@ mg_text_repair(struct mg_buffer *out, const char *text, size_t length)
 static bool
 invisible(uint32_t c)
 {
-	return (c >= 0x80 && c <= 0x9f) || c == 0x200e || c == 0x200f ||
+	return (c >= 0x80 && c <= 0x9f) || c == 0x61c || c == 0x200e || c == 0x200f ||
 	    (c >= 0x2028 && c <= 0x202e) || (c >= 0x2066 && c <= 0x2069);
 }
 

@@ -51,7 +51,7 @@ assert_same_database() {
 		"SELECT rowid, title, rank FROM \"own text\" ('word7 OR it')" "SELECT rowid FROM outside ('word2999')" \
 		"SELECT docid FROM old_text WHERE body MATCH 'word9'" 'SELECT * FROM boxes WHERE low > 20 ORDER BY id' \
 		'SELECT * FROM sqlite_sequence' 'SELECT * FROM sqlite_stat1' \
-		"SELECT type, name FROM sqlite_schema WHERE tbl_name NOT GLOB '_mg_*' ORDER BY name"; do
+		"SELECT type, name FROM sqlite_schema WHERE tbl_name NOT GLOB 'sqlite_mg_*' ORDER BY name"; do
 		sqlite3 old.db "$sql" >expected
 		[[ -s expected ]] && file_sql "$sql" | cmp - expected || fail "differs: $sql" || return
 	done
@@ -98,7 +98,9 @@ assert_same_database() {
 @test "a tenant's own dump loads into another, without Mudguard's tables" {
 	must 'CREATE TABLE t (n); INSERT INTO t VALUES (5)'
 	file_sql .dump >dump.sql
-	grep -q _mg_ dump.sql
+	not grep _mg_ dump.sql
+	# A dump of a database of format 1 has them.
+	sed -i "\$i CREATE TABLE _mg_state(id, state); INSERT INTO _mg_state VALUES(1,X'00');" dump.sql
 	ctl 0 sql other -f dump.sql
 	prints '[{"n":5}]' mgctl sql other --json 'SELECT n FROM t'
 }

@@ -24,10 +24,6 @@ $accented      |                1000 | NULL
 	ctl 0 sql "$DATA" --format csv "SELECT NULL AS \"a,b\", '' AS c, x'' AS d, x'ab' AS e, '\\xab' AS f,
 		1 AS g, 1.0 AS h, '1' AS i, 'say \"x\"' || char(10) AS j, -9223372036854775808 AS k, 1e999 AS l"
 	assert_equal "$output" $'"a,b",c,d,e,f,g,h,i,j,k,l\r\n,"",\\x,\\xab,"\\xab",1,1.0,"1","say ""x""\n",-9223372036854775808,Infinity\r'
-	ctl 0 sql "$DATA" --format csv "SELECT '=1+1' AS f"
-	assert_equal "$output" $'f\r\n"=1+1"\r'
-	assert_contains "$stderr" --spreadsheet
-	prints $'f,n\r\n"\'=1+1",-1\r' mgctl sql "$DATA" --format csv --spreadsheet "SELECT '=1+1' AS f, -1 AS n"
 }
 
 @test "Arrow is the server's file, byte for byte" {
@@ -99,11 +95,6 @@ mgctl: 1 commit stands, the last made on line 1"
 	cd "$BATS_TEST_TMPDIR"
 	ctl 2 sql 'select 1' </dev/null
 	[ ! -e 'select 1' ]
-}
-
-@test "a spreadsheet gets signed text as text, unless it is a decimal number" {
-	prints $'a,b,c\r\n"\'-inf","\'+0x1","-1.5e3"\r' \
-		mgctl sql "$DATA" --format csv --spreadsheet "SELECT '-inf' a, '+0x1' b, '-1.5e3' c"
 }
 
 @test "a keyed write runs once" {

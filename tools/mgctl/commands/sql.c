@@ -56,8 +56,12 @@ check_options(const struct call *call, const struct runner *runner, bool shell)
 		return call_misuse(call, "a write with --idempotency-key has no rows for Arrow");
 	if (call_has(call, "json") && call_has(call, "format"))
 		return call_misuse(call, "give --json or --format, not both");
-	if (format != FORMAT_CSV && runner->output.for_spreadsheet)
-		return call_misuse(call, "--spreadsheet goes with --format csv");
+	if (runner->output.exact && call_has(call, "spreadsheet"))
+		return call_misuse(call, "give --exact or --spreadsheet, not both");
+	if (format != FORMAT_CSV && !shell &&
+	    (runner->output.exact || call_has(call, "spreadsheet")))
+		return call_misuse(call, "--%s goes with --format csv",
+		    runner->output.exact ? "exact" : "spreadsheet");
 	if (shell && (single != NULL || runner->request.atomic))
 		return call_misuse(call, "--%s needs SQL or --file; the shell cannot use it",
 		    single != NULL ? single : "atomic");
@@ -181,7 +185,7 @@ run_sql(const struct call *call)
 		    .atomic = call_has(call, "atomic") },
 		.output = { .format = (enum format)call_number(call, "format",
 				call_has(call, "json") ? FORMAT_JSON : FORMAT_TABLE),
-		    .for_spreadsheet = call_has(call, "spreadsheet") },
+		    .exact = call_has(call, "exact") },
 	};
 	int code = check_options(call, &runner, shell);
 
@@ -221,7 +225,8 @@ static const struct command_option sql_options[] = {
 	{ "format", OPTION_CHOICE, FORMAT_NAMES, .help = "How rows are printed (default table)" },
 	{ "json", OPTION_FLAG, .help = "The same as --format json" },
 	{ "spreadsheet", OPTION_FLAG,
-	    .help = "In CSV, put ' before text that looks like a formula" },
+	    .help = "In CSV, put ' before text that a spreadsheet would run (default)" },
+	{ "exact", OPTION_FLAG, .help = "In CSV, give such text as it is stored" },
 	{ "param", OPTION_TEXT, "[NAME=]VALUE", "A value for a parameter", 'p', .repeats = true },
 	{ "timeout-ms", OPTION_NUMBER, "MS", .help = "The deadline for all of the SQL" },
 	{ "transport-timeout-ms", OPTION_NUMBER, "MS",

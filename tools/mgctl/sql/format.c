@@ -91,8 +91,8 @@ write_table(const struct mgc_table *rows)
 
 struct csv {
 	struct mg_buffer record, escaped;
-	bool for_spreadsheet, on_terminal;
-	size_t formulas;
+	bool exact, on_terminal;
+	size_t formulas; /* that were escaped */
 };
 
 static bool
@@ -104,25 +104,49 @@ spells_number(const char *text)
 	return *end == '\0';
 }
 
-/* A spreadsheet reads -5 as a number, but not all that strtod() does, such as -inf. */
+/* A spreadsheet reads -5 and -1,200.50% as numbers, but not all that strtod() does, such as -inf.
+ */
 static bool
-spells_formula(const char *text, size_t length, bool number)
+spells_signed_number(const char *text, size_t length)
 {
-	return *text != '\0' && strchr("=+-@\t\r", *text) != NULL &&
-	    !(number && strspn(text, "0123456789+-.eE") == length);
+	return 1 + strspn(text + 1, "0123456789.,%") == length ||
+	    (strspn(text, "0123456789+-.eE") == length && spells_number(text));
 }
 
-/* Quotes also tell text from NULL, a number or a blob of the same spelling. */
+/* Spreadsheets may trim blanks first, and some take the full-width signs for the plain ones. */
+static bool
+spells_formula(const char *text, size_t length)
+{
+	size_t size = 0;
+	uint32_t c = 0;
+
+	while (length > 0 && (size = mg_utf8_decode(text, length, &c)) > 0 && mg_unicode_blank(c)) {
+		text += size;
+		length -= size;
+	}
+	if (length <= size) /* a sign alone is text */
+		return false;
+	if (c == '+' || c == '-')
+		return !spells_signed_number(text, length);
+	return c == '=' || c == '@' || c == u'\uff1d' || c == u'\uff20' || c == u'\uff0b' ||
+	    c == u'\uff0d';
+}
+
+/* Quotes also tell text from NULL, a number or a blob of the same spelling, and keep it whole in
+ * a spreadsheet that splits at semicolons and tabs too. */
 static void
 add_csv_text(struct csv *csv, const char *text, size_t length)
 {
-	bool number = spells_number(text);
-	bool formula = spells_formula(text, length, number);
-	bool quoted = number || formula || *text == '\\' || strcspn(text, "\",\r\n") < length;
+	bool formula = spells_formula(text, length);
+	bool quoted =
+	    formula || spells_number(text) || *text == '\\' || strcspn(text, "\",;\t\r\n") < length;
 	const char *end = text + length;
 
-	csv->formulas += formula;
-	mg_buffer_puts(&csv->record, formula && csv->for_spreadsheet ? "\"'" : quoted ? "\"" : "");
+	mg_buffer_puts(&csv->record, quoted ? "\"" : "");
+	if (formula && !csv->exact) {
+		mg_buffer_puts(&csv->record, "'");
+		csv->formulas++;
+	}
 	for (const char *quote; (quote = memchr(text, '"', (size_t)(end - text))) != NULL;
 	     text = quote + 1) {
 		mg_buffer_add(&csv->record, text, (size_t)(quote - text));
@@ -160,17 +184,16 @@ write_csv_record(struct csv *csv, const struct mgc_table *table, size_t row)
 static bool
 write_csv(const struct output *output, const struct mgc_table *table)
 {
-	struct csv csv = { .for_spreadsheet = output->for_spreadsheet,
-		.on_terminal = isatty(STDOUT_FILENO) };
+	struct csv csv = { .exact = output->exact, .on_terminal = isatty(STDOUT_FILENO) };
 	bool ok = true;
 
 	for (size_t row = 0;
 	     ok && row <= table->row_count && !ferror(stdout) && !interrupt_requested(); row++)
 		ok = write_csv_record(&csv, table, row);
-	if (csv.formulas > 0 && !csv.for_spreadsheet && !csv.on_terminal)
-		report_note("a spreadsheet would run %zu of these values as formulas; "
-			    "--spreadsheet keeps them text",
-		    csv.formulas);
+	if (csv.formulas > 0)
+		report_note("put ' before %zu value%s that a spreadsheet would run; "
+			    "--exact gives the stored bytes",
+		    csv.formulas, plural(csv.formulas));
 	mg_buffer_free(&csv.record);
 	mg_buffer_free(&csv.escaped);
 	return ok;

@@ -13,7 +13,7 @@ enum format {
 
 struct output {
 	enum format format;
-	bool for_spreadsheet; /* CSV: text that would be read as a formula gets an apostrophe */
+	bool exact; /* CSV: no apostrophe before text that a spreadsheet would run */
 };
 
 /* What to ask the server for. */

@@ -160,6 +160,23 @@ dot_tables(struct shell *shell, const char *argument)
 		output_result(&(struct output){ .format = FORMAT_TABLE }, shell->runner->result);
 }
 
+/* Only a line break between tokens ends a line: one in a name, a string or a comment is escaped. */
+static void
+print_sql(const char *sql)
+{
+	struct mg_lexer lexer = { sql, sql + strlen(sql) };
+	const char *line = sql;
+
+	for (struct mg_token token; (token = mg_lexer_raw(&lexer)).kind != MG_TOKEN_END;)
+		for (const char *at = token.text; token.kind == MG_TOKEN_SPACE && at < lexer.next;
+		     at++)
+			if (*at == '\n') {
+				print_line("%.*s", (int)(at - line), line);
+				line = at + 1;
+			}
+	print_line("%s", line);
+}
+
 static void
 dot_schema(struct shell *shell, const char *argument)
 {
@@ -172,12 +189,7 @@ dot_schema(struct shell *shell, const char *argument)
 		return;
 	table = shell->runner->result->tables;
 	for (size_t row = 0; row < table->row_count; row++)
-		for (const char *line = table->values[row].bytes; *line != '\0';) {
-			int length = (int)strcspn(line, "\n");
-
-			print_line("%.*s", length, line);
-			line += length + (line[length] == '\n');
-		}
+		print_sql(table->values[row].bytes);
 }
 
 static void
