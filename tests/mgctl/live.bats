@@ -160,3 +160,51 @@ stop_mgd_process() {
 	ctl 0 status "$DATA" --json
 	assert_jq .pid "$MGD_PID"
 }
+
+@test "whichever part of shared memory is deleted, ps, inspect and kill ask mgd, which goes on" {
+	local part reader writer
+	must 'CREATE TABLE t (n)'
+	for part in '-[0-9]*$' -lobby -index .; do
+		restart_mgd --set max_running=1
+		reader=$(new_id) writer=$(new_id)
+		start_query "$reader" "$ENDLESS"
+		sql_start "$writer" 'INSERT INTO t VALUES (1)'
+		wait_until listed '.state == "queued"'
+		shared_memory | grep -e "$part" | xargs rm -f
+		ctl 0 ps "$DATA" --json
+		assert_jq 'map([.query_id, .state])' "[[\"$reader\",\"executing\"],[\"$writer\",\"queued\"]]"
+		assert_contains "$stderr" "missing from /dev/shm"
+		ctl 0 inspect "$DATA" "${reader:0:12}" --json
+		assert_jq .state executing
+		ctl 0 kill "$DATA" "${reader:0:12}"
+		assert_equal "$output" "$reader accepted: cancelled_before_commit; nothing was committed"
+		finish "$writer"
+		assert_status 200
+	done
+	prints 4 scalar 'SELECT count(*) FROM t'
+}
+
+@test "without its shared memory, a stopped mgd is an error and not an empty list" {
+	start_query $A "$ENDLESS"
+	shared_memory | xargs rm -f
+	stop_mgd_process
+	ctl_start ps "$DATA"
+	ctl 1 kill "$DATA" --tenant default
+	assert_contains "$stderr" "missing from /dev/shm, and asking mgd failed"
+	ctl_finish 1
+	assert_equal "$output" ""
+}
+
+@test "a URL that names a tenant is that tenant's, for kill and status too" {
+	export MG_TOKEN=$ADMIN_TOKEN
+	create_tenant acme
+	in_tenant acme start_query $A "$ENDLESS"
+	start_query $B "$ENDLESS"
+	ctl 2 status "$URL/t/acme" $B --tenant default
+	assert_contains "$stderr" "names another tenant"
+	ctl 1 kill "$URL/t/acme" $B
+	prints "$A accepted: cancelled_before_commit; nothing was committed" mgctl kill "$URL/t/acme" aaaa
+	ctl 0 status "$URL/t/acme/" $A --tenant acme --json
+	assert_jq .state cancelled
+	has_state $B executing
+}

@@ -94,7 +94,7 @@ enter() {
 	wait_until listed '.write_turn == "awaited"'
 	kill -STOP "$MGD_PID"
 	screen_start "before=\$(stty -g); echo earlier; mgctl top '$DATA' && [ \$before = \$(stty -g) ]"
-	await_screen '2 live.*aaaa1111 +default.* held .*bbbb2222 +default.* awaited '
+	await_screen '2 live.*aaaa11110+ +default.* held .*bbbb22220+ +default.* awaited '
 	screen send-keys r
 	await_screen 'reversed.*bbbb2222.*aaaa1111'
 	screen resize-window -x 12 -y 2
@@ -102,9 +102,9 @@ enter() {
 	screen send-keys / a a a a 1 Enter
 	await_screen '1 live.*filter: aaaa1'
 	screen send-keys k
-	await_screen 'Kill aaaa1111 of tenant default\?'
+	await_screen 'Kill aaaa11110+ of tenant default\?'
 	screen send-keys y
-	await_screen 'aaaa1111 accepted.*mgd did not answer'
+	await_screen 'aaaa11110+ accepted.*mgd did not answer'
 	screen send-keys q
 	await_screen 'earlier *.exit=0'
 	kill -CONT "$MGD_PID"
@@ -112,4 +112,29 @@ enter() {
 	assert_error QUERY_CANCELLED
 	finish $waiter
 	assert_status 200
+}
+
+@test "the shell shows a tenant's names, values and errors as text" {
+	must $'CREATE TABLE "a\nforged\e[2J" (n DEFAULT \'\nforged\', /*\nforged */\n  m)'
+	must $'CREATE TABLE t (n); CREATE TRIGGER r BEFORE INSERT ON t BEGIN SELECT raise(ABORT, \'\nforged\'); END'
+	screen_start "mgctl sql '$DATA'"
+	await_screen 'default>'
+	enter .tables 'a\\nforged\\x1b\[2J \| table.*default>'
+	enter .schema $'/\\*\\\\nforged \\*/\n  m\\);.*default>'
+	enter 'INSERT INTO t VALUES (1);' 'mgctl: .*\\nforged.*default>'
+	enter '.format csv' 'csv ?.default>'
+	enter "SELECT '=1' AS v;" "\"'=1\".*before 1 value .*default>"
+	assert_lacks "$(screen_text)" $'\nforged'
+}
+
+@test "top says when shared memory is missing, and still shows and kills" {
+	local id=aaaa1111000000000000000000000000
+	start_query $id "$ENDLESS"
+	screen_start "mgctl top '$DATA' --interval 50ms"
+	await_screen '1 live.*held back'
+	shared_memory | xargs rm
+	await_screen '1 live.*shared memory is missing.*aaaa11110+ +default +executing'
+	screen send-keys k y
+	finish $id
+	assert_error QUERY_CANCELLED
 }

@@ -12,6 +12,7 @@
 #include "tools/mgctl/live/top.h"
 
 #define TOP_INTERVAL_MS 500
+#define HTTP_CONFLICT 409
 
 #define OPTION_ONLY_TENANT \
 	{ \
@@ -73,27 +74,68 @@ run_top(const struct call *call)
 	return source_close(&source);
 }
 
+/* Without a tenant, the server would otherwise prefer the default tenant's query. */
+static json_t *
+ask_status(struct mgc_db *db, const char *id, int64_t timeout_ms, struct mgc_outcome *outcome)
+{
+	char path[sizeof "/queries/?unique=true" + MGC_ID_SIZE];
+
+	snprintf(path, sizeof path, "/queries/%s?unique=true", id);
+	return target_ask(
+	    db, &(struct mgc_call){ .path = path, .timeout_ms = timeout_ms }, outcome);
+}
+
+/* Whether the server refused to choose among tenants. If so this says that, and names them if the
+ * credential may list tenants. */
+static bool
+report_ambiguous(struct mgc_db *server, const char *id, const struct mgc_outcome *refusal)
+{
+	const struct mgc_call list = { .path = "/admin/tenants", .timeout_ms = SOURCE_PATIENCE_MS };
+	struct mgc_outcome outcome;
+	json_t *tenants, *tenant;
+	size_t i;
+
+	if (refusal->http_status != HTTP_CONFLICT)
+		return false;
+	report_note("several tenants have a query %s; choose one with --tenant", id);
+	tenants = target_ask(server, &list, &outcome);
+	json_array_foreach(tenants, i, tenant) {
+		struct mgc_db *db = mgc_tenant(server, row_text(tenant, "name"), &outcome);
+		json_t *body = db != NULL ? ask_status(db, id, SOURCE_PATIENCE_MS, &outcome) : NULL;
+
+		if (outcome.kind == MGC_OK)
+			report_note("  %s of tenant %s: %s", id, row_text(tenant, "name"),
+			    row_text(body, "status"));
+		json_decref(body);
+		mgc_free(db);
+		if (outcome.kind == MGC_TRANSPORT)
+			break;
+	}
+	json_decref(tenants);
+	return true;
+}
+
 /* Returns the status body, waiting a moment for a commit to settle. A failure is said and left in
  * the target; the not-found body is then returned, or NULL. */
 static json_t *
 fetch_status(struct target *target, const char *id)
 {
-	char path[sizeof "/queries/" + MGC_ID_SIZE];
-	const struct mgc_call request = { .path = path, .timeout_ms = SOURCE_PATIENCE_MS };
 	int64_t until_ns = mg_now_ns() + OUTCOME_SETTLE_NS;
 	struct mgc_outcome outcome;
 	json_t *body = NULL;
 
-	snprintf(path, sizeof path, "/queries/%s", id);
 	do {
 		json_decref(body);
-		body = target_ask(target->db, &request, &outcome);
+		body = ask_status(target->db, id, SOURCE_PATIENCE_MS, &outcome);
 	} while (
 	    strcmp(row_text(body, "state"), "commit_critical") == 0 && outcome_pause(until_ns));
 	if (outcome.kind == MGC_OK)
 		return body;
 	if (strcmp(row_text(body, "server_state"), "not_found") != 0) {
-		target_fail(target, &outcome);
+		if (report_ambiguous(target->db, id, &outcome))
+			target->exit_code = EXIT_FAILED;
+		else
+			target_fail(target, &outcome);
 		json_decref(body);
 		return NULL;
 	}
@@ -177,7 +219,7 @@ run_inspect(const struct call *call)
 		return source_close(&source);
 	if (source_sight(&source, json_array_get(rows, 0), &seen))
 		fields = sighting_describe(&seen, true);
-	else if (source.data_fd == -1)
+	else if (source.asked)
 		fields = json_incref(json_array_get(rows, 0));
 	if (fields != NULL)
 		show_object(call, fields);
@@ -210,6 +252,26 @@ add_unlisted(const struct call *call, json_t *rows)
 	return target_close(&target) == EXIT_OK;
 }
 
+/* The one live query with a whole id may not be the one that is meant: another tenant's may have
+ * just ended. Only mgd knows that, and its silence must not keep a query from being killed. */
+static bool
+ended_elsewhere(const struct call *call)
+{
+	struct mgc_options options = target_options(call->args[0], NULL, TARGET_RUNNING);
+	struct mgc_outcome outcome;
+	char id[MGC_ID_SIZE];
+	struct mgc_db *server;
+	bool ambiguous;
+
+	if (call_has(call, "tenant") || !mgc_id_parse(call->args[1], id) ||
+	    (server = mgc_open(call->args[0], &options, &outcome)) == NULL)
+		return false;
+	json_decref(ask_status(server, id, SOURCE_SILENCE_MS, &outcome));
+	ambiguous = report_ambiguous(server, id, &outcome);
+	mgc_free(server);
+	return ambiguous;
+}
+
 static void
 show_kills(const struct call *call, const json_t *results)
 {
@@ -239,8 +301,8 @@ run_kill(const struct call *call)
 		return EXIT_USAGE;
 	if (!source_open(&source, call->args[0]) || !(rows = source_select(&source, &selection)))
 		return source_close(&source);
-	if (selection.id_prefix != NULL && json_array_size(rows) == 0 &&
-	    !add_unlisted(call, rows)) {
+	if (selection.id_prefix != NULL &&
+	    (json_array_size(rows) == 0 ? !add_unlisted(call, rows) : ended_elsewhere(call))) {
 		source.target.exit_code = EXIT_FAILED;
 	} else {
 		results = kill_queries(&source, rows);
@@ -298,7 +360,8 @@ const struct command query_commands[] = {
 	    .summary = "Cancel a query, or all of a tenant's",
 	    .details =
 		"Prints what became of each, and what it had committed. The start of an id "
-		"will do if it fits one query. With a directory it works while mgd is stopped "
+		"will do if it fits one query. Ids belong to their tenant, so one that several "
+		"have needs --tenant. With a directory it works while mgd is stopped "
 		"or stuck, by killing the worker itself. A commit that has begun is left to "
 		"finish.",
 	    .options = OPTIONS(OPTION_ONLY_TENANT, OPTION_JSON),

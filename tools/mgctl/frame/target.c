@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "protocol/api/json.h"
 #include "tools/mgctl/frame/outcome.h"
@@ -15,11 +16,35 @@ variable(const char *name)
 	return value != NULL && *value != '\0' ? value : NULL;
 }
 
+/* The NAME of a URL that ends in /t/NAME, up to any last slash; or NULL. */
+static const char *
+url_tenant(const char *name)
+{
+	const char *path =
+	    mgc_is_url(name) ? strchr(strstr(name, "://") + strlen("://"), '/') : NULL;
+	const char *tenant = NULL;
+
+	for (; path != NULL && (path = strstr(path, "/t/")) != NULL; path++)
+		tenant = path + strlen("/t/");
+	return tenant != NULL && strlen(tenant) <= strcspn(tenant, "/") + 1 ? tenant : NULL;
+}
+
+bool
+target_names_tenant(const char *name, const char *tenant)
+{
+	const char *own = url_tenant(name);
+
+	return own != NULL && strcspn(own, "/") == strlen(tenant) &&
+	    strncmp(own, tenant, strlen(tenant)) == 0;
+}
+
 struct mgc_options
 target_options(const char *name, const char *tenant, enum target_mode mode)
 {
 	struct mgc_options options = { .tenant = tenant };
 
+	if (tenant != NULL && target_names_tenant(name, tenant))
+		options.tenant = NULL;
 	/* A token kept in the environment for some server must not change what a directory does. */
 	if (mgc_is_url(name)) {
 		options.token = variable("MG_TOKEN");
@@ -38,6 +63,11 @@ target_open(struct target *target, const char *name, const char *tenant, enum ta
 {
 	struct mgc_options options = target_options(name, tenant, mode);
 
+	if (options.tenant != NULL && url_tenant(name) != NULL) {
+		report_note("the URL names another tenant than \"%s\"", tenant);
+		*target = (struct target){ .name = name, .exit_code = EXIT_USAGE };
+		return false;
+	}
 	return target_open_with(target, name, &options);
 }
 

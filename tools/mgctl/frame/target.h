@@ -25,6 +25,8 @@ bool target_open(struct target *, const char *name, const char *tenant, enum tar
 bool target_open_with(struct target *, const char *name, const struct mgc_options *);
 /* The options that target_open() would pass to libmg, credentials included. */
 struct mgc_options target_options(const char *name, const char *tenant, enum target_mode);
+/* Whether the target is a URL that ends in /t/ and this tenant. */
+bool target_names_tenant(const char *name, const char *tenant);
 /* Returns the exit code. */
 int target_close(struct target *);
 

@@ -11,10 +11,6 @@
 #include "tools/mgctl/frame/outcome.h"
 #include "tools/mgctl/frame/report.h"
 
-/* mgd answers a cancel within 250 ms under any load. One that says nothing for this long, on top
- * of the worker's grace, is not merely busy. */
-#define SILENCE_MS 1000
-
 struct victim {
 	const char *id, *tenant;
 	struct sighting seen;
@@ -41,13 +37,13 @@ poison(const struct source *source, struct victim *victim, const json_t *row)
 	answer = memory_poison(&source->memory, &victim->seen);
 	if (answer != MG_CANCEL_FINISHED)
 		snprintf(victim->cancel_outcome, MGC_WORD_SIZE, "%s", mg_cancel_names[answer]);
-	return SILENCE_MS + (int64_t)victim->seen.entry.grace_ms;
+	return SOURCE_SILENCE_MS + (int64_t)victim->seen.entry.grace_ms;
 }
 
 static void
-tell(struct mgc_db *server, struct victim *victim)
+tell(const struct source *source, struct mgc_db *server, struct victim *victim)
 {
-	bool named = *victim->tenant != '\0';
+	bool named = *victim->tenant != '\0' && !target_names_tenant(source->name, victim->tenant);
 
 	victim->db = named ? mgc_tenant(server, victim->tenant, &victim->outcome) : server;
 	victim->answered =
@@ -172,7 +168,7 @@ tell_all(const struct source *source, struct victim *victims, size_t count, int6
 		victims[i].outcome = last;
 		if (server == NULL || last.kind == MGC_TRANSPORT)
 			continue;
-		tell(server, &victims[i]);
+		tell(source, server, &victims[i]);
 		last = victims[i].outcome;
 	}
 	return server;

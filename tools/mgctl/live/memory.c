@@ -28,7 +28,6 @@ supervised(int data_fd)
 		return false;
 	held = mg_lock_probe(lock_fd, MG_LOCK_SUPERVISOR) != MG_UNLOCKED;
 	close(lock_fd);
-	errno = ENOENT;
 	return held;
 }
 
@@ -39,7 +38,9 @@ memory_attach(struct memory *memory, int data_fd)
 	const char *problem = NULL;
 
 	memory_detach(memory);
-	if (!supervised(data_fd) || !mg_segments_find(&memory->segments, data_fd) ||
+	if (!supervised(data_fd))
+		return NULL;
+	if (!mg_segments_find(&memory->segments, data_fd) ||
 	    !(memory->index =
 		    mg_segment_attach(names, MG_PART_INDEX, sizeof(struct mg_index), false)) ||
 	    !(memory->lobby =
@@ -50,6 +51,7 @@ memory_attach(struct memory *memory, int data_fd)
 	else if (memory->index->version != 0)
 		problem = "mgd is of another version than mgctl; use the mgctl that came with it";
 	memory_detach(memory);
+	memory->missing = problem == NULL;
 	return problem;
 }
 
@@ -92,6 +94,7 @@ copy_block(const struct memory *memory, struct sighting *seen)
 {
 	struct mg_block *block = block_attach(memory, seen);
 
+	seen->missing = block == NULL;
 	if (block == NULL)
 		return;
 	seen->word = mg_block_word(block, seen->entry.generation);
@@ -114,7 +117,7 @@ memory_look(const struct memory *memory, uint32_t slot, struct sighting *seen)
 		if (seen->word.open)
 			return true;
 	}
-	*seen = (struct sighting){ .slot = slot, .entry = seen->entry };
+	*seen = (struct sighting){ .slot = slot, .entry = seen->entry, .missing = seen->missing };
 	return true;
 }
 

@@ -11,6 +11,8 @@ struct memory {
 	struct mg_segments segments;
 	struct mg_index *index;
 	struct mg_lobby *lobby;
+	bool missing; /* detached although an mgd runs: it is starting or ending, or they were
+	                 deleted */
 };
 
 /* One query at one moment. */
@@ -21,9 +23,10 @@ struct sighting {
 	struct mg_block block; /* a copy */
 	struct mg_receipt receipt;
 	bool has_receipt;
+	bool missing; /* its block could not be opened */
 };
 
-/* Returns NULL, or why it could not. If no mgd runs there, it succeeds and stays detached. */
+/* Returns NULL, or why it could not. With nothing to attach to, it succeeds and stays detached. */
 const char *memory_attach(struct memory *, int data_fd);
 void memory_detach(struct memory *);
 uint32_t memory_slots(const struct memory *);

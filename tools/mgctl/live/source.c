@@ -40,41 +40,6 @@ row_text(const json_t *row, const char *key)
 	return text != NULL ? text : "";
 }
 
-static json_t *
-list_memory(struct source *source)
-{
-	const char *problem = memory_attach(&source->memory, source->data_fd);
-	struct sighting seen;
-	json_t *rows;
-
-	if (problem != NULL) {
-		snprintf(source->problem, sizeof source->problem,
-		    "could not read the shared memory of \"%s\": %s", source->name, problem);
-		return NULL;
-	}
-	rows = must(json_array());
-	for (uint32_t slot = 0; slot < memory_slots(&source->memory); slot++)
-		if (memory_look(&source->memory, slot, &seen))
-			json_array_append_new(rows, sighting_describe(&seen, false));
-	return rows;
-}
-
-static json_t *
-list_remote(struct source *source)
-{
-	const struct mgc_call call = { .path = "/queries", .timeout_ms = SOURCE_PATIENCE_MS };
-	struct mgc_outcome outcome;
-	json_t *rows = target_ask(source->target.db, &call, &outcome);
-	bool answered = outcome.kind == MGC_OK;
-
-	if (answered && json_is_array(rows))
-		return rows;
-	json_decref(rows);
-	snprintf(source->problem, sizeof source->problem, "%s",
-	    answered ? "the answer is not a list of queries" : outcome.message);
-	return NULL;
-}
-
 static bool
 selected(const struct selection *selection, const json_t *row)
 {
@@ -86,20 +51,103 @@ selected(const struct selection *selection, const json_t *row)
 	    (prefix == NULL || strncasecmp(row_text(row, "query_id"), prefix, strlen(prefix)) == 0);
 }
 
+static bool
+add_answered(
+    struct mgc_db *db, const struct selection *selection, json_t *rows, struct mgc_outcome *outcome)
+{
+	const struct mgc_call call = { .path = "/queries", .timeout_ms = SOURCE_PATIENCE_MS };
+	json_t *all = target_ask(db, &call, outcome), *row;
+	bool ok = outcome->kind == MGC_OK && json_is_array(all);
+	size_t i;
+
+	if (!ok && outcome->kind == MGC_OK)
+		snprintf(outcome->message, sizeof outcome->message,
+		    "the answer is not a list of queries");
+	json_array_foreach(all, i, row)
+		if (ok && selected(selection, row))
+			json_array_append(rows, row);
+	json_decref(all);
+	return ok;
+}
+
+static bool
+list_remote(struct source *source, const struct selection *selection, json_t *rows)
+{
+	struct mgc_outcome outcome;
+
+	source->asked = true;
+	if (add_answered(source->target.db, selection, rows, &outcome))
+		return true;
+	snprintf(source->problem, sizeof source->problem, "%s", outcome.message);
+	return false;
+}
+
+/* Returns false if one of them cannot be seen. */
+static bool
+add_sighted(const struct memory *memory, const struct selection *selection, json_t *rows)
+{
+	bool whole = !memory->missing;
+	struct sighting seen;
+
+	for (uint32_t slot = 0; whole && slot < memory_slots(memory); slot++) {
+		json_t *row =
+		    memory_look(memory, slot, &seen) ? sighting_describe(&seen, false) : NULL;
+
+		if (row != NULL && selected(selection, row)) {
+			json_array_append(rows, row);
+			whole = !seen.missing;
+		}
+		json_decref(row);
+	}
+	return whole;
+}
+
+/* The connection waits for an mgd that is starting or ending. It is not kept, since it would keep
+ * a private mgd running. */
+static bool
+list_by_socket(struct source *source, const struct selection *selection, json_t *rows)
+{
+	struct mgc_options options = target_options(source->name, NULL, TARGET_RUNNING);
+	struct mgc_outcome outcome;
+	struct mgc_db *db = mgc_open(source->name, &options, &outcome);
+
+	source->asked = db != NULL && add_answered(db, selection, rows, &outcome);
+	mgc_free(db);
+	if (source->asked || strcmp(outcome.code, "NOT_RUNNING") == 0)
+		return true;
+	snprintf(source->problem, sizeof source->problem,
+	    "shared memory of this mgd is missing from /dev/shm, and asking mgd failed: %.400s",
+	    outcome.message);
+	return false;
+}
+
+static bool
+list_directory(struct source *source, const struct selection *selection, json_t *rows)
+{
+	const char *problem = memory_attach(&source->memory, source->data_fd);
+
+	source->asked = false;
+	if (problem != NULL) {
+		snprintf(source->problem, sizeof source->problem,
+		    "could not read the shared memory of \"%s\": %s", source->name, problem);
+		return false;
+	}
+	if (add_sighted(&source->memory, selection, rows))
+		return true;
+	memory_detach(&source->memory);
+	json_array_clear(rows);
+	return list_by_socket(source, selection, rows);
+}
+
 json_t *
 source_list(struct source *source, const struct selection *selection)
 {
-	json_t *all = source->data_fd != -1 ? list_memory(source) : list_remote(source);
-	json_t *rows, *row;
-	size_t i;
+	json_t *rows = must(json_array());
 
-	if (all == NULL)
+	if (!(source->data_fd != -1 ? list_directory : list_remote)(source, selection, rows)) {
+		json_decref(rows);
 		return NULL;
-	rows = must(json_array());
-	json_array_foreach(all, i, row)
-		if (selected(selection, row))
-			json_array_append(rows, row);
-	json_decref(all);
+	}
 	rows_sort(rows, "elapsed_ms", true);
 	return rows;
 }
@@ -122,6 +170,9 @@ source_select(struct source *source, const struct selection *selection)
 	json_t *rows = source_list(source, selection), *row;
 	size_t i;
 
+	if (source->asked && source->data_fd != -1)
+		report_note("shared memory of this mgd is missing from /dev/shm, so mgd was asked; "
+			    "if it was deleted, a restart brings it back");
 	if (rows == NULL) {
 		source->target.exit_code = report_error("%s", source->problem);
 	} else if (json_array_size(rows) == 0 && tenant_missing(source, selection->tenant)) {
@@ -130,9 +181,11 @@ source_select(struct source *source, const struct selection *selection)
 		json_decref(rows);
 		rows = NULL;
 	} else if (selection->id_prefix != NULL && json_array_size(rows) > 1) {
-		source->target.exit_code = report_error(
-		    "\"%s\" starts the ids of %zu queries; give more of it, or --tenant",
-		    selection->id_prefix, json_array_size(rows));
+		source->target.exit_code =
+		    report_error(strlen(selection->id_prefix) + 1 == MGC_ID_SIZE
+			    ? "%s is the id of %zu queries; choose one with --tenant"
+			    : "\"%s\" starts the ids of %zu queries; give more of it, or --tenant",
+			selection->id_prefix, json_array_size(rows));
 		json_array_foreach(rows, i, row)
 			report_note("  %s of tenant %s", row_text(row, "query_id"),
 			    row_text(row, "tenant"));

@@ -1,16 +1,21 @@
 /* tools/mgctl/live/source.h: where live queries are seen: a directory's shared memory, which needs
- * no help from mgd and starts none, or a URL's GET /queries. */
+ * no help from mgd and starts none, or GET /queries. That is for a URL, and for a directory whose
+ * shared memory is missing, in whole or in part. */
 #pragma once
 #include "tools/mgctl/frame/target.h"
 #include "tools/mgctl/live/memory.h"
 
 /* How long a running mgd gets to answer about a query, which it does in milliseconds. */
 #define SOURCE_PATIENCE_MS 5000
+/* It answers a status or a cancel within 250 ms under any load. One that says nothing for this
+ * long is not merely busy. */
+#define SOURCE_SILENCE_MS 1000
 
 struct source {
 	const char *name;
 	int data_fd; /* -1 for a URL */
 	struct memory memory; /* as of the last listing */
+	bool asked; /* the last listing is mgd's answer, which has fewer fields */
 	struct target target; /* open only for a URL; holds the exit code either way */
 	char problem[MGC_MESSAGE_SIZE]; /* why the last listing failed */
 };

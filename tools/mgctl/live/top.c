@@ -11,7 +11,7 @@
 #include "tools/mgctl/live/kill.h"
 #include "tools/mgctl/live/screen.h"
 
-#define SHORT_ID 8
+#define SHORT_ID 16 /* past the 12 digits of time that start an id made by libmg */
 #define FRAME_LINES 3 /* the totals, the heading and the bottom line */
 #define KEYS "q quit  Up/Down select  k kill  s sort  r reverse  / filter  a all"
 
@@ -62,8 +62,8 @@ add_shown_fields(json_t *row)
 
 	json_object_set_new(
 	    row, "short_id", json_sprintf("%.*s", SHORT_ID, row_text(row, "query_id")));
-	json_object_set_new(
-	    row, "shown_state", json_string(held ? "held back" : row_text(row, "state")));
+	json_object_set_new(row, "shown_state",
+	    json_sprintf("%s%s", row_text(row, "state"), held ? ", held back" : ""));
 }
 
 static void
@@ -74,6 +74,13 @@ choose(struct top *top, size_t position)
 	top->cursor = position < count ? position : count - (count > 0);
 	json_decref(top->chosen);
 	top->chosen = json_incref(json_array_get(top->rows, top->cursor));
+}
+
+static bool
+same_query(const json_t *a, const json_t *b)
+{
+	return strcmp(row_text(a, "query_id"), row_text(b, "query_id")) == 0 &&
+	    strcmp(row_text(a, "tenant"), row_text(b, "tenant")) == 0;
 }
 
 static void
@@ -94,7 +101,7 @@ refresh(struct top *top)
 	json_decref(all);
 	rows_sort(top->rows, order->key, order->descending != top->reversed);
 	json_array_foreach(top->rows, i, row)
-		if (strcmp(row_text(row, "query_id"), row_text(top->chosen, "query_id")) == 0)
+		if (same_query(row, top->chosen))
 			top->cursor = i;
 	choose(top, top->cursor);
 }
@@ -110,6 +117,17 @@ count_rows(const struct top *top, const char *key, const char *value)
 	return count;
 }
 
+static size_t
+count_held_back(const struct top *top)
+{
+	size_t i, count = 0;
+	const json_t *row;
+
+	json_array_foreach(top->rows, i, row)
+		count += json_is_true(json_object_get(row, "held_back"));
+	return count;
+}
+
 static void
 draw_totals(struct top *top)
 {
@@ -118,13 +136,16 @@ draw_totals(struct top *top)
 
 	if (*source->problem != '\0')
 		mg_buffer_puts(&line, source->problem);
-	else if (source->data_fd != -1 && source->memory.index == NULL)
+	else if (source->asked)
+		mg_buffer_printf(&line, "%zu live, %zu queued%s", json_array_size(top->rows),
+		    count_rows(top, "state", "queued"),
+		    source->data_fd != -1 ? " (shared memory is missing)" : "");
+	else if (source->memory.index == NULL)
 		mg_buffer_puts(&line, "no mgd is running");
 	else
 		mg_buffer_printf(&line, "%zu live, %zu queued, %zu awaiting a turn, %zu held back",
 		    json_array_size(top->rows), count_rows(top, "state", "queued"),
-		    count_rows(top, "write_turn", "awaited"),
-		    count_rows(top, "shown_state", "held back"));
+		    count_rows(top, "write_turn", "awaited"), count_held_back(top));
 	mg_buffer_printf(&line, " | by %s%s", orders[top->options.order].label,
 	    top->reversed ? ", reversed" : "");
 	if (*top->filter != '\0')
