@@ -35,6 +35,7 @@ static const struct input {
 	    .keys = NAMES("sql", "params", "batch", QUERY, OUTPUT, "atomic", "read_only",
 		"idempotency_key", "pagination") },
 	{ "POST", "/sql/continue", .keys = NAMES("cursor", "operation_id", "timeout_ms") },
+	{ "GET", "/queries/{id}", .arguments = NAMES("unique") },
 	{ "POST", "/sessions/{id}/prepare", .keys = NAMES("name", "sql", "param_types", QUERY) },
 	{ "POST", "/sessions/{id}/execute", .keys = NAMES("name", "params", QUERY, OUTPUT) },
 	{ "POST", MG_MIGRATIONS_PATH MG_MIGRATE_READ, .keys = NAMES(MIGRATION, "schema") },

@@ -72,10 +72,11 @@ def path_id(text):
 
 
 def is_referral(x):
-    """A node that has handed a tenant over, or is about to, says nothing of the query."""
-    if x.status == 423:
-        bodies.short_form(x.json, "TENANT_SUSPENDED")
-    return x.status == 423
+    """These say nothing of the query: its tenant is moving, or several tenants have the id."""
+    ambiguous = x.status == 409 and "query_id" not in x.json and not x.path.startswith("/t/")
+    if x.status == 423 or ambiguous:
+        bodies.short_form(x.json, "QUERY_ID_CONFLICT" if ambiguous else "TENANT_SUSPENDED")
+    return x.status == 423 or ambiguous
 
 
 def check_status(x, query_id):
@@ -228,7 +229,7 @@ def check_route(x):
     if x.status == 503 and x.sent_headers.get("authorization", "").startswith("Basic "):
         if x.header("retry-after"):
             return  # The password could not be checked yet.
-    if x.status == 503 and x.type == "text/plain" and b"history.sqlite" in x.body:
+    if x.status == 503 and x.type == "text/plain" and b"receipts/" in x.body:
         return  # With no history to consult, any status would be a guess.
     if x.status == 404 and x.header(ID_HEADER) is None and b'"outcome"' not in x.body:
         if prefix or b"tenant" in x.body:
