@@ -138,7 +138,7 @@ struct mgc_features {
 /* The server's capabilities. Queries check them by themselves; the answer is cached. */
 bool mgc_capabilities(struct mgc_db *, struct mgc_features *, struct mgc_outcome *);
 
-/* A random query id. */
+/* A new query id: a UUIDv7, whose age the server can tell. Use it soon. */
 void mgc_id_new(char id[MGC_ID_SIZE]);
 /* Checks for exactly 32 hex digits, and writes them in lower case. */
 bool mgc_id_parse(const char *text, char id[MGC_ID_SIZE]);
@@ -227,7 +227,7 @@ struct mgc_request {
 	const struct mgc_statement *batch; /* one statement each */
 	size_t batch_count;
 
-	const char *query_id; /* random if not given */
+	const char *query_id; /* if not given, a new one, dated by the server's clock */
 	int64_t timeout_ms; /* the deadline, from sending to the last converted row */
 	/* When to take contact for lost, cancel, and read the status. If neither the request nor
 	 * the handle gives one: 5 s after the deadline, or never if only the server knows that. */
@@ -318,7 +318,8 @@ const struct mgc_result *mgc_query_try(struct mgc_query *);
 const struct mgc_result *mgc_query_wait(struct mgc_query *, int64_t timeout_ms);
 /* A descriptor that is readable once the result is ready, or -1. It is the query's own. */
 int mgc_query_fd(struct mgc_query *);
-/* Empty if the request's id was malformed. */
+/* Empty if the request's id was malformed. The receipt has another if a keyed write was sent again,
+ * or if this was the handle's first contact and showed the local clock to be far behind. */
 const char *mgc_query_id(const struct mgc_query *);
 
 /* Asks for it to be cancelled, and returns at once; safe in a signal handler. A query that has not

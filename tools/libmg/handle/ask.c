@@ -2,22 +2,50 @@
  * No request here names a session: a query's receipt must be readable after its session is gone. */
 #include <sodium.h>
 #include <stdio.h>
+#include <stdlib.h>
 
+#include "tools/libmg/clock.h"
 #include "tools/libmg/handle/handle.h"
 #include "tools/libmg/outcome.h"
 #include "tools/libmg/reply/control.h"
 
 #define QUERY_PATH_SIZE (sizeof "/queries//cancel" + MGC_ID_SIZE)
+/* A Date header counts whole seconds, and has been on its way for a while. */
+#define LEAST_SKEW_MS 60000
+
+static int64_t
+unix_ms(void)
+{
+	return mg_clock_ns(CLOCK_REALTIME) / MG_NS_PER_MS;
+}
 
 void
-mgc_id_new(char id[MGC_ID_SIZE])
+id_new(int64_t skew_ms, char id[MGC_ID_SIZE])
 {
 	/* Only makes libsodium's first use safe among threads: its random numbers do not need it.
 	 */
 	int ignored __attribute__((unused)) = sodium_init();
-	struct mg_id fresh = mg_id_random();
+	struct mg_id fresh = mg_id_dated(unix_ms() + skew_ms);
 
 	memcpy(id, mg_id_format(&fresh).text, MGC_ID_SIZE);
+}
+
+void
+mgc_id_new(char id[MGC_ID_SIZE])
+{
+	id_new(0, id);
+}
+
+/* The server judges an id's age by its own clock. */
+static void
+note_clock(struct family *family, const struct exchange *x)
+{
+	const char *date = fields_find(x->fields.data, "Date");
+	time_t seconds = date != NULL ? libcurl.getdate(date, NULL) : -1;
+	int64_t skew_ms = (int64_t)seconds * 1000 - unix_ms();
+
+	if (seconds != -1)
+		family->skew_ms = llabs(skew_ms) > LEAST_SKEW_MS ? skew_ms : 0;
 }
 
 bool
@@ -107,6 +135,7 @@ handle_features(struct mgc_db *db, const struct exchange *bounds, bool afresh,
 	x = bound_by(bounds, db, "GET", "/capabilities");
 	known =
 	    exchange_run(&x, &family->server, outcome) && read_features(db, &x, features, outcome);
+	note_clock(family, &x);
 	exchange_free(&x);
 	if (known)
 		handle_set_features(keeper, features);
@@ -171,6 +200,7 @@ ask(struct mgc_db *db, const struct exchange *bounds, enum mg_body body, const c
 	receipt_unknown(&outcome->receipt, query_id);
 	ok = exchange_run(&x, &db->family->server, outcome) &&
 	    read_answer(&x, body, query_id, outcome);
+	note_clock(db->family, &x);
 	exchange_free(&x);
 	return ok;
 }

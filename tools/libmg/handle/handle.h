@@ -29,6 +29,7 @@ struct family {
 	pid_t pid; /* a forked child would share its sockets and its lock */
 	int64_t transport_timeout_ms;
 	bool created;
+	_Atomic int64_t skew_ms; /* how far the server's clock is ahead of ours */
 
 	pthread_mutex_t lock;
 	pthread_cond_t left;
@@ -68,6 +69,8 @@ struct mgc_db *handle_derive(struct mgc_db *parent, struct mgc_outcome *);
 bool handle_knows_features(struct mgc_db *);
 /* Spares the handle asking its server, if they include cancellation. */
 void handle_set_features(struct mgc_db *, const struct mgc_features *);
+/* A query id that is dated by a clock this far ahead. */
+void id_new(int64_t skew_ms, char id[MGC_ID_SIZE]);
 
 /* The rest is for those who are inside. */
 

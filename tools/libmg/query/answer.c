@@ -140,7 +140,8 @@ read_receipt(struct run *run)
 	    !control_decode(query->control, MG_BODY_RECEIPT, run->id, &report))
 		return false;
 	TEXT_SET(result->original_query_id, mg_id_format(&replay->original_id).text);
-	if (run->resent && replay->replayed && strcmp(result->original_query_id, query->id) != 0)
+	if (run->first_id != NULL && replay->replayed &&
+	    strcmp(result->original_query_id, run->first_id) != 0)
 		return false;
 	result->outcome = report.outcome;
 	result->replayed = replay->replayed;
@@ -235,7 +236,7 @@ read_failure(struct run *run, const struct exchange *x)
 		/* An id of our own making can conflict only with a copy of this request, which a
 		 * proxy made and which may have committed, or with our own cancel. */
 		if (report.outcome.kind == MGC_ID_CONFLICT &&
-		    (!query->id_given || run->resent || run->pre_cancelled))
+		    (!query->id_given || run->first_id != NULL || run->pre_cancelled))
 			return false;
 		query->result.outcome = report.outcome;
 		return true;
@@ -256,7 +257,7 @@ tighten_deadline(struct run *run, const struct exchange *x)
 	const char *said = fields_find(x->fields.data, MG_HEADER_EFFECTIVE_TIMEOUT);
 	int64_t timeout_ms = said != NULL ? strtoll(said, NULL, 10) : 0;
 
-	if (timeout_ms > 0 && timeout_ms <= LONGEST_TIMEOUT_MS && !run->resent)
+	if (timeout_ms > 0 && timeout_ms <= LONGEST_TIMEOUT_MS && run->first_id == NULL)
 		run->deadline_ns =
 		    deadline_min(run->deadline_ns, run->started_ns + timeout_ms * MG_NS_PER_MS);
 }

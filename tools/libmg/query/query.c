@@ -32,6 +32,7 @@ mgc_query_new(struct mgc_db *db, const struct mgc_request *request)
 		return NULL;
 	*query = (struct mgc_query){ .db = handle_retain(db),
 		.id_given = request->query_id != NULL,
+		.skew_ms = db->family->skew_ms,
 		.interrupted = request->interrupted,
 		.done = request->done,
 		.arg = request->arg,
@@ -43,7 +44,7 @@ mgc_query_new(struct mgc_db *db, const struct mgc_request *request)
 		.finished = PTHREAD_COND_INITIALIZER };
 	outcome = &query->result.outcome;
 	if (!query->id_given)
-		mgc_id_new(query->id);
+		id_new(query->skew_ms, query->id);
 	if ((query->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) == -1)
 		outcome_errno(outcome, "could not make a query");
 	else if (query->id_given && !mgc_id_parse(request->query_id, query->id))

@@ -18,6 +18,7 @@ struct mgc_query {
 	struct request request;
 	char id[MGC_ID_SIZE];
 	bool id_given;
+	int64_t skew_ms; /* the family's, when the id was made */
 	bool (*interrupted)(void *arg);
 	void (*done)(void *arg);
 	void *arg;
@@ -34,7 +35,7 @@ struct mgc_query {
 	pthread_mutex_t lock;
 	pthread_cond_t finished;
 	enum phase phase;
-	char sent_id[MGC_ID_SIZE]; /* differs from id once a keyed write was sent again */
+	char sent_id[MGC_ID_SIZE]; /* differs from id if that was misdated, or after a resend */
 	int done_fd; /* -1 until it is asked for */
 
 	bool admitted; /* it is inside its handle, until it is done */

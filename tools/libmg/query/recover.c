@@ -10,9 +10,6 @@
 #define RECOVERY_MS 2000
 #define ANSWER_MS 250
 #define POLL_US 25000
-/* A server that forgot an id says of it what it says of one that never came. mgd remembers a
- * commit for at least ten minutes. */
-#define MEMORY_NS (MG_NS_PER_S * 60 * 9)
 
 struct exchange
 recover_bounds(int64_t deadline_ns)
@@ -43,11 +40,13 @@ recover_receipt(struct run *run, struct mgc_receipt *receipt)
 	return *status.code == '\0';
 }
 
-/* Whether a server that does not know the id proves that the request committed nothing. */
+/* Whether a server that does not know the id proves that the request committed nothing. Of a
+ * caller's own id, which shows no age, it says the same once it has forgotten it. */
 static bool
 absence_proves(const struct run *run)
 {
-	return !run->answered && mg_clock_ns(CLOCK_BOOTTIME) - run->sent_ns < MEMORY_NS;
+	return !run->answered &&
+	    mg_clock_ns(CLOCK_BOOTTIME) - run->sent_ns < SERVER_MEMORY_MS * MG_NS_PER_MS;
 }
 
 /* A refusal that is about no query could be anyone's, so it stands only if the server has no such
@@ -246,7 +245,8 @@ recover(struct run *run, bool may_resend, struct mgc_outcome *outcome)
 	if (may_resend && is_unseen(&status))
 		return RECOVERY_UNSEEN;
 	remembered = stop_and_follow(run, &bounds, &status);
-	if (!remembered || !status.receipt.terminal || *status.code == '\0')
+	if (!remembered || !status.receipt.terminal || *status.code == '\0' ||
+	    status.receipt.committed == MGC_COMMITTED_UNKNOWN)
 		disown(run->query);
 	if (status.receipt.committed == MGC_COMMITTED_YES ||
 	    (remembered && status.receipt.terminal))

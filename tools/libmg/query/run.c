@@ -121,7 +121,7 @@ check_features(struct run *run, struct mgc_outcome *outcome)
 	bounds.tick = tick_before_sending;
 	bounds.arg = run;
 	bounds.wake_fd = &query->wake_fd;
-	return handle_features(query->db, &bounds, run->resent, &has, outcome) &&
+	return handle_features(query->db, &bounds, run->first_id != NULL, &has, outcome) &&
 	    feature_require(has.cancellation, "sql_cancellation", outcome) &&
 	    feature_require(
 		has.idempotency || shape != SHAPE_RECEIPT, "sql_idempotency", outcome) &&
@@ -157,7 +157,7 @@ address(struct run *run, struct exchange *x)
 	struct request *request = &query->request;
 	int64_t timeout_ms = run->timeout_ms;
 
-	if (run->resent && run->deadline_ns != NEVER)
+	if (run->first_id != NULL && run->deadline_ns != NEVER)
 		timeout_ms = deadline_remaining_ms(run->deadline_ns);
 	if (!request_address(request, run->id, timeout_ms))
 		return false;
@@ -273,6 +273,19 @@ contact_timeout_ms(const struct run *run)
 	return run->timeout_ms != 0 ? run->timeout_ms + DEADLINE_GRACE_MS : 0;
 }
 
+/* The first contact may show our clock to be so slow that the server would refuse the id. */
+static void
+redate(struct run *run)
+{
+	struct mgc_query *query = run->query;
+	int64_t skew_ms = query->db->family->skew_ms;
+
+	if (query->id_given || run->first_id != NULL || skew_ms - query->skew_ms < SERVER_MEMORY_MS)
+		return;
+	id_new(skew_ms, run->id);
+	receipt_unrun(&query->result.outcome.receipt, run->id);
+}
+
 /* All that comes before the request is written. It waits only to learn the server's features. */
 static void
 prepare(struct run *run)
@@ -287,11 +300,12 @@ prepare(struct run *run)
 	    outcome->kind != MGC_CANCELLED)
 		return;
 	outcome->http_status = 0;
+	redate(run);
 	if (!query_begin_sending(run->query, run->id)) {
 		cancelled_unsent(outcome);
 		return;
 	}
-	if (!run->resent) {
+	if (run->first_id == NULL) {
 		run->started_ns = mg_now_ns();
 		run->deadline_ns = deadline_after(run->timeout_ms);
 	}
@@ -323,9 +337,9 @@ resend(struct run *first)
 		.timeout_ms = first->timeout_ms,
 		.started_ns = first->started_ns,
 		.deadline_ns = first->deadline_ns,
-		.resent = true };
+		.first_id = first->id };
 
-	mgc_id_new(second.id);
+	id_new(query->db->family->skew_ms, second.id);
 	if (!attempt(&second))
 		recover(&second, false, outcome);
 	if (outcome->kind == MGC_OK || outcome->receipt.committed == MGC_COMMITTED_YES)

@@ -21,6 +21,8 @@ enum run_stage {
 };
 
 #define RUN_HEADER_SIZE 80
+/* mgd remembers a query for at least ten minutes. */
+#define SERVER_MEMORY_MS (INT64_C(1000) * 60 * 9)
 
 struct run {
 	struct mgc_query *query;
@@ -28,7 +30,7 @@ struct run {
 	int64_t timeout_ms; /* 0 for none */
 	int64_t started_ns, deadline_ns, contact_deadline_ns;
 	int64_t sent_ns; /* on CLOCK_BOOTTIME, which counts a suspended machine's time too */
-	bool resent;
+	const char *first_id; /* if this is the second sending of a keyed write */
 	bool asks_abort;
 
 	enum run_stage stage;

@@ -10,6 +10,7 @@
 
 #define LIBCURL_FUNCTIONS(X) \
 	X(global_init) \
+	X(getdate) \
 	X(easy_init) \
 	X(easy_getinfo) \
 	X(easy_reset) \

@@ -8,6 +8,7 @@ use std::str::FromStr;
 pub struct QueryId([u8; sys::ID_SIZE]);
 
 impl QueryId {
+    /// A UUIDv7, whose age the server can tell.
     pub fn random() -> Self {
         let mut id = [0; sys::ID_SIZE];
         // SAFETY: the room has the size that it writes.
