@@ -8,7 +8,7 @@ api() {
 
 setup() { :; }
 
-@test "control bodies are parsed strictly" {
+@test "control bodies must agree with themselves, and may have more keys and newer codes" {
 	"$BUILD/tests/clients/parsing" control
 }
 
@@ -24,6 +24,8 @@ setup() { :; }
 @test "a write that an event loop could not send can still be kept from the server" { api loop_unsent; }
 @test "an event loop that loses its connection learns of the commit" { api loop_lost; }
 @test "an event loop waits for no private mgd to start or to leave" { CREATE=1 "$BUILD/tests/clients/api" loop_daemon "$DATA"; }
+@test "a run on another thread does not hang beside an event loop's send" { api loop_race; }
+@test "a transaction's steps obey their names and interrupts, and a result can be given up" { api transactions; }
 @test "a result that is given up keeps its receipt" { api wanted; }
 @test "a signal handler can cancel" { api signal; }
 @test "a forked child cannot disturb its parent's handle" { api fork; }
@@ -36,6 +38,36 @@ setup() { :; }
 @test "bad requests are refused and commit nothing" { api bad_requests; }
 @test "files go down and up, with progress and without SIGPIPE" { api transfers; }
 @test "a tenant's handle is bound by its parent's default timeout" { api handles; }
+
+@test "query ids show the server's time, however slow the client's clock is" {
+	local behind id shim=$BATS_TEST_TMPDIR/clock.so
+	start_mgd
+	for behind in 0 $((30 * 86400)); do
+		cc -shared -fPIC -o "$shim" -x c - <<-EOF
+			#include <sys/syscall.h>
+			#include <time.h>
+			#include <unistd.h>
+			int clock_gettime(clockid_t clock, struct timespec *now) {
+				int result = syscall(SYS_clock_gettime, clock, now);
+				now->tv_sec -= clock == CLOCK_REALTIME ? $behind : 0;
+				return result;
+			}
+		EOF
+		ASAN_OPTIONS=$ASAN_OPTIONS:verify_asan_link_order=0 LD_PRELOAD=$shim MG_TOKEN=$ADMIN_TOKEN \
+			run -0 "$BUILD/tests/clients/api" ids "$URL"
+		assert_equal "${#lines[@]}" 2
+		for id in "${lines[@]}"; do
+			assert_matches "$id" '^[0-9a-f]{12}7[0-9a-f]{19}$'
+			assert_equal $(((EPOCHSECONDS - 16#${id:0:12} / 1000) / 60)) 0
+		done
+	done
+}
+
+# bats test_tags=once
+@test "a migration run that trails another keeps none of the ledgers that it meets" {
+	start_mgd
+	python3 "$BATS_TEST_DIRNAME/trailing.py" "$BATS_TEST_TMPDIR/migrations"
+}
 
 @test "TLS trusts the CA file, and not without it, and serves an event loop" {
 	local name cert=$BATS_TEST_TMPDIR/cert.pem key=$BATS_TEST_TMPDIR/key.pem

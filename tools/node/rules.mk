@@ -18,25 +18,30 @@ npm-pack:
 
 # Node cannot load code that was built with ASan.
 ifeq ($(VARIANT),test)
-test-programs: $(B)/mudguard-$(VERSION).tgz
+test-programs: $(B)/mudguard-$(VERSION).tgz $(B)/tests/clients/spy.node
 endif
 
 $(NODE_TOOLS): tools/node/package-lock.json
 	$(NPM) ci --prefix tools/node
 	@touch $@
 
-$(NODE_OBJECTS): override CPPFLAGS += $(NODE_HEADERS)
-$(NODE_OBJECTS): | $(NODE_TOOLS)
+NODE_SPY := $(B)/obj/tests/clients/node/spy.o
+$(NODE_OBJECTS) $(NODE_SPY): override CPPFLAGS += $(NODE_HEADERS)
+$(NODE_OBJECTS) $(NODE_SPY): | $(NODE_TOOLS)
 
 NODE_FILES := $(addprefix $(NODE_STAGE)/,package.json dist/index.js native/lib/mudguard.node \
 	native/bin/mgd native/libexec/mudguard/mg-worker)
 node-package: $(NODE_FILES)
 
 # It is never unloaded, because its threads outlive the worker thread that loaded it.
-$(NODE_STAGE)/native/lib/mudguard.node: $(NODE_OBJECTS) $(B)/lib/libmg.a $(COMMON)
+$(NODE_STAGE)/native/lib/mudguard.node $(B)/tests/clients/spy.node: \
+		$(NODE_OBJECTS) $(B)/lib/libmg.a $(COMMON)
 	@mkdir -p $(@D)
 	@echo "LD $@"
-	@$(LINK) -shared -Wl,-z,nodelete,--exclude-libs,ALL,--strip-debug -o $@ $^ $(LIBMG_LIBS)
+	@$(LINK) -shared -Wl,-z,nodelete,--exclude-libs,ALL,--strip-debug -o $@ $^ $(LIBMG_LIBS) \
+		$(SPIED:%=-Wl,--wrap=napi_%)
+$(B)/tests/clients/spy.node: $(NODE_SPY)
+$(B)/tests/clients/spy.node: SPIED := wrap create_reference delete_reference
 
 $(NODE_STAGE)/native/%: $(B)/%
 	@mkdir -p $(@D)
@@ -59,7 +64,7 @@ $(B)/mudguard-$(VERSION).tgz: $(NODE_FILES)
 	@$(NPM) pack --pack-destination $(B) ./$(NODE_STAGE) >/dev/null
 	@touch -c $@
 
-NODE_TIDY := $(addprefix tidy/,$(shell find tools/node/addon -name '*.c'))
+NODE_TIDY := $(addprefix tidy/,$(shell find tools/node/addon tests/clients/node -name '*.c'))
 $(NODE_TIDY): TIDY_FLAGS += $(NODE_HEADERS)
 $(NODE_TIDY): | $(NODE_TOOLS)
 

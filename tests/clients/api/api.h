@@ -23,6 +23,9 @@
 	X(loop_unsent) \
 	X(loop_lost) \
 	X(loop_daemon) \
+	X(loop_race) \
+	X(transactions) \
+	X(ids) \
 	X(wanted) \
 	X(signal) \
 	X(fork) \

@@ -149,6 +149,38 @@ test_loop_lost(struct mgc_db *db)
 	mgc_query_free(query);
 }
 
+static atomic_bool ready, sending;
+
+static void *
+run_when_sent(void *query)
+{
+	ready = true;
+	while (!sending)
+		sched_yield();
+	CHECK_KIND(&mgc_query_run(query)->outcome, MGC_OK);
+	return NULL;
+}
+
+/* A run that comes while another thread is sending takes over, and waits for nobody else. */
+void
+test_loop_race(struct mgc_db *db)
+{
+	CHECK(scalar(db, "SELECT 1") == 1);
+	for (int i = 0; i < ATTEMPTS; i++) {
+		struct mgc_query *query = mgc_query_new(db, REQUEST(SQL("SELECT 1")));
+		pthread_t runner;
+
+		ready = sending = false;
+		CHECK(pthread_create(&runner, NULL, run_when_sent, query) == 0);
+		while (!ready)
+			sched_yield();
+		sending = true;
+		mgc_query_send(query);
+		CHECK(mgc_query_wait(query, 10000) != NULL && pthread_join(runner, NULL) == 0);
+		mgc_query_free(query);
+	}
+}
+
 static pid_t
 peer_of(int fd)
 {

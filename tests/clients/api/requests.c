@@ -159,3 +159,11 @@ test_handles(struct mgc_db *db)
 	mgc_set_default_timeout(db, 0);
 	CHECK(scalar(db, "SELECT 1") == 1);
 }
+
+/* Prints the ids of a handle's first two queries. */
+void
+test_ids(struct mgc_db *db)
+{
+	for (int i = 0; i < 2; i++)
+		puts(expect(MGC_OK, db, REQUEST(SQL("SELECT 1")))->outcome.receipt.query_id);
+}

@@ -2,7 +2,8 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import { openSync, statSync } from "node:fs";
 import { createServer } from "node:net";
-import { Database, newQueryId, RawText, Real, RemoteDatabase } from "mudguard";
+import { Database, migrate, newQueryId, RawText, Real, RemoteDatabase } from "mudguard";
+import { drizzle } from "mudguard/drizzle";
 import { series, stored, test } from "./common.mjs";
 
 test("values keep their types, and an integer is a bigint only where it must be", async (db) => {
@@ -89,6 +90,46 @@ test("a bad argument rejects with its name, and sends nothing", async (db) => {
   );
   assert.throws(() => new RemoteDatabase(process.env.DATA), /needs an http/);
   assert.throws(() => db.tenant("../x"), { name: "UsageError" });
+});
+
+test("no option is dropped in silence, wherever it is given", async (db, { admin }) => {
+  const [session, wipe, data] = [await db.session(), "DELETE FROM t", process.env.DATA];
+  const [prepared, step] = [await session.prepare(wipe), { version: 1, name: "a", sql: wipe }];
+  const misspelt = [
+    ["readOnly", () => db.sql(wipe, { read_only: true })],
+    ["params", () => db.sqlRows(wipe, { parmas: [] })],
+    ["signal", () => db.runScript(wipe, { singal: AbortSignal.abort() })],
+    ["readOnly", () => db.sql(wipe, Object.create({ readonly: true }))],
+    ["pageRows", () => db.sqlPages(wipe, { pagerows: 1 }).next()],
+    ["params", () => db.batch([{ sql: wipe, param: [] }])],
+    ["timeoutMs", () => prepared.execute([], { timeout: 1 })],
+    ["paramTypes", () => session.prepare(wipe, { paramType: [] })],
+    ["mode", () => db.transaction(assert.fail, { mdoe: "deferred" })],
+    ["auth", () => Database.open(data, { auht: { bearerToken: "x" } })],
+    ["bearerToken", () => Database.open(data, { auth: { token: "x" } })],
+    ["json", () => admin.call("POST", "/admin/tenants", { jsno: {} })],
+    ["dryRun", () => migrate(db, [step], { dry_run: true })],
+    ["timeoutMs", () => migrate(db, [step], { sql: { timeout: 1 } })],
+    ["sql", () => migrate(db, [{ ...step, SQL: "" }])],
+    ["schema", async () => drizzle(db, { shema: {} })],
+    ["behavior", () => drizzle(db).transaction(assert.fail, { behaviour: "deferred" })],
+  ];
+  const misplaced = [
+    [/one argument/, () => db.sql(wipe, [], { readOnly: true })],
+    [/must be an object/, () => db.sql(wipe, new Map([["readOnly", true]]))],
+    [/no option "readOnly"$/, () => db.batch([{ sql: wipe, readOnly: true }])],
+    [/no option "path"/, () => db.call("GET", "/health", { path: "/sql" })],
+    [/no option "action"/, () => migrate(db, [step], { action: "status" })],
+    [/savepoint/, () => db.transaction((tx) => tx.transaction(assert.fail, { timeoutMs: 1 }))],
+  ];
+
+  await db.sql("INSERT INTO t VALUES (1)");
+  for (const [meant, call] of [...misspelt, ...misplaced]) {
+    const message = meant instanceof RegExp ? meant : RegExp(`did you mean "${meant}"`);
+    await assert.rejects(call(), { name: "UsageError", committed: false, message });
+  }
+  await assert.rejects(db.sql(wipe, Object.create({ readOnly: true })), { code: "NOT_AUTHORIZED" });
+  assert.deepEqual(await stored(db), [1]);
 });
 
 test("a stream arrives whole, fails with its query, and is cancelled by leaving", async (db) => {

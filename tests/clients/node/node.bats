@@ -20,6 +20,16 @@ run_cases() {
 	run_cases transactions.mjs
 }
 
+@test "TypeScript: a worker thread that ends as it is lent a session leaves nothing behind" {
+	start_mgd
+	cd "$BATS_TEST_TMPDIR"
+	rm node_modules
+	mkdir -p node_modules/mudguard/native/lib
+	cp -r "$BUILD"/node/node_modules/mudguard/{package.json,dist} node_modules/mudguard
+	cp "$BUILD/tests/clients/spy.node" node_modules/mudguard/native/lib/mudguard.node
+	prints "references: some made, 0 left" node "$(staged "$BATS_TEST_DIRNAME/ending.mjs")"
+}
+
 @test "every example of docs/clients/typescript.md prints what the page says, and type-checks" {
 	start_mgd
 	MG_URL=$URL MG_TOKEN=$ADMIN_TOKEN python3 "$ROOT/tests/clients/examples.py" \

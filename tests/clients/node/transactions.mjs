@@ -1,7 +1,5 @@
 import assert from "node:assert/strict";
-import { once } from "node:events";
 import { writeFileSync } from "node:fs";
-import { connect, createServer } from "node:net";
 import { eq, relations, sql, TransactionRollbackError } from "drizzle-orm";
 import { blob, integer, sqliteTable, text } from "drizzle-orm/sqlite-core";
 import * as mudguard from "mudguard";
@@ -56,24 +54,23 @@ test("an abort or a swallowed timeout commits nothing, and the session goes on",
   assert.deepEqual(await stored(session), []);
 });
 
-test("a BEGIN whose reply is lost leaves no transaction open", async (_, { tenant }) => {
-  let losses = 1;
-  const proxy = createServer((near) => {
-    const far = connect(new URL(process.env.URL).port, "127.0.0.1").unref();
-    let losing = false;
-    near.unref().pipe(far);
-    near.on("data", (bytes) => (losing ||= bytes.includes("BEGIN") && losses-- > 0));
-    far.on("data", (bytes) => (losing ? near.end() : near.write(bytes)));
-  });
-  await once(proxy.listen(0, "127.0.0.1").unref(), "listening");
-  const auth = { bearerToken: process.env.ADMIN_TOKEN };
-  const url = `http://127.0.0.1:${proxy.address().port}`;
-  const db = new mudguard.RemoteDatabase(url, { auth, tenant });
-  const session = await db.session();
+test("a statement whose rows cannot be built cannot be committed", async (db) => {
+  const set = () => {
+    delete Object.prototype.unbuilt;
+    throw new RangeError("no room");
+  };
+  const swallowing = async (tx) => {
+    // oxlint-disable-next-line no-extend-native
+    Object.defineProperty(Object.prototype, "unbuilt", { configurable: true, set });
+    await assert.rejects(tx.sql("INSERT INTO t VALUES (1) RETURNING n AS unbuilt"), {
+      name: "SerializationError",
+      message: /no room/,
+      committed: false,
+    });
+  };
 
-  await assert.rejects(session.transaction(assert.fail), { committed: false });
-  assert.equal((await insert(session, 1)).receipt.committed, true);
-  await db.close();
+  await assert.rejects(db.transaction(swallowing), mudguard.TransactionAbortedError);
+  assert.deepEqual(await stored(db), []);
 });
 
 test("a transaction that cannot begin leaves the session's own alone", async (db) => {
@@ -114,7 +111,7 @@ test("migrations in code run on many tenants, and a failure has its report and c
       version: 2,
       name: "fill",
       async up(context) {
-        await insert(context, context.tenant);
+        await context.transaction((inner) => insert(inner, context.tenant));
         if (context.tenant === "m-b") throw failure;
       },
     },

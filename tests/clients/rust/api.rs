@@ -1,6 +1,8 @@
 //! What the scenarios do not reach. It needs the fixture's mgd.
 
 use mudguard::*;
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
 use std::io::Read;
 use std::os::unix::io::{AsFd, AsRawFd};
 use std::time::{Duration, Instant};
@@ -97,6 +99,50 @@ fn a_value_that_does_not_fit_keeps_the_receipt() -> Result<()> {
             matches!(error, Error::SerializationFailed(it) if it.receipt.committed == Some(true))
         );
     }
+    Ok(())
+}
+
+/// Can make a thread's next large allocation, which is for the copy of a result, take long.
+struct Slow;
+
+thread_local! {
+    static STALL_MS: Cell<u64> = const { Cell::new(0) };
+}
+
+unsafe impl GlobalAlloc for Slow {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        if layout.size() > 300_000 {
+            std::thread::sleep(Duration::from_millis(STALL_MS.with(Cell::take)));
+        }
+        System.alloc(layout)
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        System.dealloc(pointer, layout)
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: Slow = Slow;
+
+#[test]
+fn the_deadline_stops_the_copy_of_the_rows() -> Result<()> {
+    const TIMEOUT_MS: u64 = 2000;
+    let many = "WITH RECURSIVE c(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM c LIMIT 30000) \
+                SELECT n FROM c";
+    let db = with_table()?;
+    let ready = db.start_sql(many, within(TIMEOUT_MS))?;
+    ready.wait()?;
+
+    let mut session = db.session()?;
+    let tx = session.transaction()?;
+    STALL_MS.with(|stall| stall.set(TIMEOUT_MS));
+    let stopped = tx.sql_with_options(format!("INSERT INTO t VALUES (1); {many}"), within(TIMEOUT_MS));
+    assert!(matches!(stopped, Err(Error::DeadlineExceeded(_))));
+    assert_eq!(STALL_MS.with(Cell::get), 0, "the copy had not begun");
+    assert!(matches!(tx.commit(), Err(Error::TransactionAborted(_))));
+    assert!(stored(&db)?.is_empty());
+    assert_eq!(ready.wait()?.len(), 30000, "a result that lay ready is still given");
     Ok(())
 }
 
