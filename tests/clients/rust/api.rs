@@ -106,7 +106,7 @@ fn a_value_that_does_not_fit_keeps_the_receipt() -> Result<()> {
 struct Slow;
 
 thread_local! {
-    static STALL_MS: Cell<u64> = const { Cell::new(0) };
+    static STALL_MS: Cell<u64> = Cell::new(0);
 }
 
 unsafe impl GlobalAlloc for Slow {
@@ -137,7 +137,8 @@ fn the_deadline_stops_the_copy_of_the_rows() -> Result<()> {
     let mut session = db.session()?;
     let tx = session.transaction()?;
     STALL_MS.with(|stall| stall.set(TIMEOUT_MS));
-    let stopped = tx.sql_with_options(format!("INSERT INTO t VALUES (1); {many}"), within(TIMEOUT_MS));
+    let stopped =
+        tx.sql_with_options(format!("INSERT INTO t VALUES (1); {many}"), within(TIMEOUT_MS));
     assert!(matches!(stopped, Err(Error::DeadlineExceeded(_))));
     assert_eq!(STALL_MS.with(Cell::get), 0, "the copy had not begun");
     assert!(matches!(tx.commit(), Err(Error::TransactionAborted(_))));

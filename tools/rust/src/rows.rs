@@ -32,7 +32,11 @@ pub struct Table {
 }
 
 impl Table {
-    unsafe fn copy_of(raw: &sys::mgc_table, receipt: &Arc<Receipt>, pace: &mut Pace) -> Result<Self> {
+    unsafe fn copy_of(
+        raw: &sys::mgc_table,
+        receipt: &Arc<Receipt>,
+        pace: &mut Pace,
+    ) -> Result<Self> {
         let column = |raw: &sys::mgc_column| Column {
             name: text(raw.name).unwrap_or_default(),
             declared_type: text(raw.r#type),
@@ -172,7 +176,10 @@ impl Answer for Rows {
         let receipt = Arc::new(Receipt::new(&raw.outcome.receipt));
         let tables = match slice(raw.tables, raw.table_count) {
             [] => vec![Table { receipt, ..Table::default() }],
-            tables => tables.iter().map(|table| Table::copy_of(table, &receipt, pace)).collect::<Result<_>>()?,
+            tables => tables
+                .iter()
+                .map(|table| Table::copy_of(table, &receipt, pace))
+                .collect::<Result<_>>()?,
         };
         Ok(Self {
             tables,
