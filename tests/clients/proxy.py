@@ -163,7 +163,7 @@ def cancel_first(request):
     """Somebody cancels the query while it is on its way."""
     path, body = request.path, request.body
     cancel = f"queries/{json.loads(body)['query_id']}/cancel"
-    request.path, request.body = path.removesuffix("sql") + cancel, b" " * len(body)
+    request.path, request.body = path.removesuffix("sql") + cancel, b"{}".ljust(len(body))
     forward(request)
     request.path, request.body = path, body
     return forward(request)
