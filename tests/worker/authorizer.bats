@@ -27,7 +27,7 @@ load helpers
 	gives 'PRAGMA foreign_keys' '[{"foreign_keys":1}]'
 }
 
-@test "what Debian's build enables for trusted callers is refused" {
+@test "what the build enables for trusted callers is refused" {
 	refused NOT_AUTHORIZED 'is not allowed' "SELECT fts3_tokenizer('simple')" \
 		"SELECT fts3_tokenizer('x', zeroblob(8))" "SELECT load_extension('none')" \
 		'SELECT * FROM sqlite_stmt' 'SELECT * FROM dbstat' 'SELECT * FROM sqlite_dbpage' \

@@ -4,7 +4,7 @@
 #include "worker/db/disk.h"
 #include "worker/db/sql.h"
 
-#define MOST_PAGES INT64_C(1073741823)
+#define MOST_PAGES INT64_C(4294967294) /* SQLite's own limit */
 #define USUAL_WAL_FRAMES 2000 /* twice the length at which a checkpoint is due */
 
 /* SQLite raises a limit below the present size to that size. */
@@ -51,7 +51,7 @@ limits_lift_temp(struct worker *worker)
 	worker->spent = true;
 }
 
-/* Debian's build zeroes every freed page, so that dropping a table would take as much WAL as the
+/* As it is built, SQLite zeroes every freed page, so dropping a table would take as much WAL as the
  * table had: the worst thing to need on a full disk. */
 bool
 limits_tune(struct worker *worker)
