@@ -2,7 +2,8 @@
  *
  * Two requests write to one tenant: a script of two commits, and a single write. They share one
  * marker slot, and the second gets the first one's blocks if those are free. Meanwhile mgd cancels
- * one of them, mgctl kills the first, and FAULTS things go wrong, each at any point.
+ * one of them, even before it arrives, mgctl kills the first, and FAULTS things go wrong, each at
+ * any point. A request may arrive after any number of restarts.
  *
  * It checks that:
  *   - whoever is told how many commits a request made is told the truth, and it stays true;
@@ -11,7 +12,8 @@
  *
  * Each atomic step makes at most one access that another process can race with. Names follow the
  * C code. Left out: sessions, replays, deadlines (a cancel like any other), a worker that lies, and
- * a disk that keeps failing. Defining WITHOUT_X takes one safeguard away. */
+ * a disk that keeps failing. ids.pml has the passing of time. Defining WITHOUT_X takes one safeguard
+ * away. */
 
 #ifndef FAULTS
 #define FAULTS 2
@@ -71,6 +73,7 @@ byte durable; /* what a power cut cannot take */
 
 #define INTENT 1
 #define OUTCOME 2
+#define PRE_CANCEL 3
 byte appended[2], synced[2];
 
 /* ---- mgd ---- */
@@ -306,10 +309,22 @@ inline conclude(q) {
 #define MAY_GRANT(q) (stage[q] == AWAITING_TURN && holder == NOBODY && !UNSETTLED && \
 	INTENT_SYNCED(q) && (marker_slot == NOBODY || marker_slot == q))
 
+#ifdef WITHOUT_PRE_CANCEL_SYNC
+#define BARRED(q) (appended[q] == PRE_CANCEL)
+#else
+#define BARRED(q) (synced[q] == PRE_CANCEL)
+#endif
+
 /* One event of mgd's loop. */
 inline handle(q) {
 	if
-	:: d_step { stage[q] == NEW && (q == SCRIPT || stage[SCRIPT] != NEW) ->
+	/* lookup.c: a cancel of an id that has not arrived, and its answer. */
+	:: d_step { stage[q] == NEW && may_cancel -> may_cancel = false; appended[q] = PRE_CANCEL }
+	:: d_step { BARRED(q) && told[q] == UNTOLD -> tell(q, 0) }
+	/* submit.c */
+	:: d_step { stage[q] == NEW && BARRED(q) -> stage[q] = ENDED; tell(q, 0) }
+	:: d_step { stage[q] == NEW && appended[q] != PRE_CANCEL &&
+		(q == SCRIPT || stage[SCRIPT] != NEW) ->
 		slot[q] = (q == SINGLE && stage[SCRIPT] != ENDED);
 		block_of[q] = LOBBY + slot[q];
 		block_open(block_of[q], q, QUEUED, 0);
@@ -342,9 +357,12 @@ inline handle(q) {
 	fi
 }
 
-/* receipts_open() syncs what it finds. Clients read an id that it lacks as "not committed". */
+/* receipts_open() syncs what it finds. A client cancels an id that it lacks: "not committed". */
 inline recover(q) {
 	forget_worker(q);
+#ifdef WITHOUT_STORED_PRE_CANCEL
+	appended[q] = (appended[q] == PRE_CANCEL -> 0 : appended[q]);
+#endif
 	synced[q] = appended[q];
 	index[q] = 0; block_of[q] = 0; slot[q] = 0;
 	if

@@ -4,15 +4,23 @@ setup() {
 	cd "$BATS_TEST_TMPDIR" || return
 }
 
-# verify MODEL: prints the verifier's report. It leaves a counterexample in the working directory.
+# verify MODEL/VARIANT: prints the verifier's report. It leaves a counterexample in the working directory.
 # Processes never end, so the model judges its end states itself (-E).
 verify() {
 	"$ROOT/build/model/$1/pan" -n -E -w22
 }
 
-# fails_without SAFEGUARD PROPERTY
+# holds MODEL
+holds() {
+	report=$(verify "$1/WHOLE")
+	assert_contains "$report" "errors: 0"
+	assert_lacks "$report" "Search not completed"
+	assert_lacks "$report" "depth too small"
+}
+
+# fails_without MODEL SAFEGUARD PROPERTY
 fails_without() {
-	assert_matches "$(verify "WITHOUT_$1")" "assertion violated [(]?$2"
+	assert_matches "$(verify "$1/WITHOUT_$2")" "assertion violated [(]?$3"
 }
 
 needs_no_build() {
@@ -21,17 +29,26 @@ needs_no_build() {
 
 @test "in every interleaving each answer is true, a kill hits its own query, and all queries end" {
 	needs_no_build
-	report=$(verify WHOLE)
-	assert_contains "$report" "errors: 0"
-	assert_lacks "$report" "Search not completed"
-	assert_lacks "$report" "depth too small"
+	holds commit
 }
 
-@test "the model fails when any one safeguard is taken away" {
+@test "no late arrival, neighbour or jump of the clock makes an id's answer untrue" {
 	needs_no_build
-	fails_without GENERATION kill_reaches_its_own
-	for safeguard in RECONCILER_WRITE INTENT_SYNC COMMIT_SYNC FENCED_LOBBY; do
-		fails_without "$safeguard" '(answers_hold|[(]*told)'
+	holds ids
+}
+
+@test "the models fail when any one safeguard is taken away" {
+	needs_no_build
+	fails_without commit GENERATION kill_reaches_its_own
+	for safeguard in RECONCILER_WRITE INTENT_SYNC COMMIT_SYNC FENCED_LOBBY PRE_CANCEL_SYNC \
+		STORED_PRE_CANCEL; do
+		fails_without commit "$safeguard" '(answers_hold|[(]*told)'
+	done
+	fails_without ids ROOM_BY_TENANT kept_long_enough
+	fails_without ids MEMORY_OF_JUMPS kept_long_enough
+	for safeguard in KEPT_FAILURES SYNC_BEFORE_STATUS SECOND_SEARCH UNKNOWN_FOR_OLD_IDS \
+		AGE_CHECK_OF_WRITES IDS_BY_TENANT; do
+		fails_without ids "$safeguard" answers_hold
 	done
 }
 
