@@ -11,8 +11,8 @@ from kit import disk, history
 from kit.admin import Admin
 from kit.driver import Driver
 from kit.server import Connection, Server, require
-from kit.tape import Kind
-from kit.workload import Workload, final_answers
+from kit.tape import WRONG_CLOCKS, Kind
+from kit.workload import MISHAPS, Workload, deliver, final_answers
 
 ROUND = 50  # cuts
 ACTIONS, CLIENTS = 70, 3
@@ -29,7 +29,8 @@ class Recording:
             self.ready = server.tape.now
             self.token = (server.data / "admin.token").read_bytes()
             server.exits.add(1)  # it does not start on a disk that fails
-            await self.live(Driver(workload, pause=0.02, kill_mgd=1, fail_disk=3, rest=3))
+            driver = Driver(workload, pause=0.02, kill_mgd=1, fail_disk=3, jump_clock=1, rest=2)
+            await self.live(driver)
         events, self.end = server.tape.read()
         self.disk = disk.Disk(events, server.data.parent.stat().st_ino)
         self.complete = self.end == server.tape.now
@@ -40,7 +41,7 @@ class Recording:
 
     async def live(self, driver):
         workload = self.workload
-        workload.mishap_rate = 0.15
+        workload.mishap_rate, workload.mishaps = 0.2, MISHAPS | {"delay": 7}
         workload.on_request = lambda: driver.random.random() < 0.3 and driver.trap_worker()
 
         async def go_on():
@@ -75,19 +76,21 @@ class Recording:
         ]
         server = Server(programs, folder)
         server.exits = set()
+        server.tape.clocks.wrong_s = dice.choice(WRONG_CLOCKS)
         disk.write_image(self.disk.image(cut, dice), server.data.parent)
         shutil.copytree(server.data.parent, folder / "image")
         async with server:
             await self.admin.check(server, cut)
             if cut < self.ready:
                 return
+            await deliver(server, [copy for copy in self.workload.copies if copy.answered <= cut])
             answers = await final_answers(server, writes)
             await check_service(server)
         require((server.data / "admin.token").read_bytes() == self.token, "admin.token changed")
         for write in writes:
             for attempt in write.attempts:
-                kept = attempt.answered > cut or attempt.answer == answers[attempt.id]
-                require(kept, f"after a cut at {cut} the answer is", answers[attempt.id], write)
+                kept = attempt.answered > cut or attempt.answer == answers[attempt.name]
+                require(kept, f"after a cut at {cut} the answer is", answers[attempt.name], write)
         for tenant in TENANTS:
             history.check_file(server.data, tenant, writes, answers)
 

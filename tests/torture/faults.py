@@ -24,6 +24,7 @@ async def run(programs, folder, seed, size):
             stop_fork_server=3,
             stop_mgd=3,
             kill_mgd=4,
+            jump_clock=6,
         )
         workload.mishap_rate = 0.7
         workload.on_request = lambda: driver.random.random() < 0.6 and driver.trap_worker()

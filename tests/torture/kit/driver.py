@@ -10,7 +10,7 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 from kit.server import Connection
-from kit.tape import KILL_AFTER, KILL_BEFORE, Call, Role
+from kit.tape import KILL_AFTER, KILL_BEFORE, WRONG_CLOCKS, Call, Role
 
 STEPS = Call.WRITE | Call.SYNC | Call.NAME | Call.MESSAGE
 LONGEST_STOP = 0.03
@@ -61,6 +61,11 @@ class Driver:
         trap = self.server.tape.traps[self.random.choice([Role.MGD, Role.WORKER])]
         calls = self.random.choice([Call.SYNC, Call.SYNC, STEPS & ~Call.MESSAGE])
         trap.set(calls, self.random.randint(1, 4), errno.EIO)
+
+    async def jump_clock(self):
+        clocks, wrong_s = self.server.tape.clocks, self.random.choice(WRONG_CLOCKS)
+        self.faults["clock jump"] += clocks.wrong_s != wrong_s
+        clocks.wrong_s = wrong_s
 
     async def rest(self):
         pass

@@ -34,6 +34,7 @@ def answer_in(outcome):
 class Attempt:
     """One request. Its times are positions on the tape."""
 
+    tenant: str
     id: str
     begun: int
     answer: Answer = None
@@ -41,6 +42,11 @@ class Attempt:
     aimed_at: bool = False  # by a cancel
     cancel_won: bool = False
     reason: str = None  # for which it was cancelled
+    copy: tuple = None  # the request, if the network may yet deliver it, or deliver it again
+
+    @property
+    def name(self):
+        return self.tenant, self.id
 
 
 @dataclass(slots=True)
@@ -91,7 +97,7 @@ def read_backup(content):
 
 
 def check_file(data, tenant, writes, answers):
-    """Holds the tenant's file against the final answer for each query id. Returns its entries."""
+    """Holds the tenant's file against the final answer for each attempt. Returns its entries."""
     with closing(sqlite3.connect(data / "tenants" / tenant / "db.sqlite")) as db:
         try:
             entries = read_entries(db)
@@ -108,7 +114,7 @@ def check_file(data, tenant, writes, answers):
     for write in writes:
         if write.tenant != tenant:
             continue
-        told = {answers[attempt.id] for attempt in write.attempts} - {NOT_COMMITTED}
+        told = {answers[attempt.name] for attempt in write.attempts} - {NOT_COMMITTED}
         require(len(told) <= 1, "one key has two receipts:", told, write)
         answer = told.pop() if told else NOT_COMMITTED
         expected = answer.commits * (1 if write.kind == "script" else write.parts)

@@ -6,12 +6,14 @@ import os
 import re
 import signal
 import subprocess
+import time
 from contextlib import suppress
 from pathlib import Path
 
 from kit.tape import Tape
 
 POLL = 0.005
+DATED = "7d678d67"  # the mark of a dated id
 # A worker that kills itself dies of SIGSYS, 31.
 BAD_LOG = re.compile(rb".*(signal (?!9,|31,)\d+,|worker-misbehaved|Sanitizer|runtime error).*")
 
@@ -96,6 +98,11 @@ class Server:
                 asyncio.get_running_loop().remove_reader(child)
                 os.close(child)
 
+    def dated_id(self, random_bits):
+        """An id that shows its age, from a client on the same machine."""
+        seconds = time.time() + self.tape.clocks.passed_s + self.tape.clocks.wrong_s
+        return f"{int(seconds * 1000):012x}{DATED}{random_bits % 2**48:012x}"
+
     def children(self):
         """The fork server and the workers."""
         pid = self.process.pid
@@ -129,7 +136,7 @@ class Connection:
     """For "with". It connects when it must, and waits for an mgd that is starting."""
 
     def __init__(self, server):
-        self.server, self.reader, self.writer = server, None, None
+        self.server, self.reader, self.writer, self.rest = server, None, None, b""
 
     def __enter__(self):
         return self
@@ -142,7 +149,8 @@ class Connection:
             self.writer.transport.abort()
         self.writer = None
 
-    async def send(self, method, path, body=b"", headers=""):
+    async def send(self, method, path, body=b"", headers="", whole=True):
+        """Unless it is whole, the last byte waits for finish()."""
         if self.writer and self.reader.at_eof():
             self.drop()
         while not self.writer:
@@ -152,11 +160,16 @@ class Connection:
             except OSError:
                 await asyncio.sleep(POLL)
         data = body if isinstance(body, bytes) else json.dumps(body).encode()
+        self.rest = b"" if whole else data[-1:]
         self.writer.write(
             f"{method} {path} HTTP/1.1\r\nHost: mgd\r\nContent-Type: application/json\r\n"
             f"{headers}Content-Length: {len(data)}\r\n\r\n".encode()
-            + data
+            + data.removesuffix(self.rest)
         )
+
+    async def finish(self):
+        self.writer.write(self.rest)
+        return await self.reply()
 
     async def receive(self):
         """The status, and the body: parsed if it is JSON."""
@@ -172,8 +185,11 @@ class Connection:
         return int(head[9:12]), json.loads(body) if body and b"application/json" in head else body
 
     async def call(self, *request):
-        """A lost reply has the status 0."""
         await self.send(*request)
+        return await self.reply()
+
+    async def reply(self):
+        """A lost reply has the status 0."""
         try:
             return await self.receive()
         except Lost:

@@ -3,6 +3,7 @@
 import ctypes
 import mmap
 import struct
+import uuid
 from collections import namedtuple
 from enum import IntEnum, IntFlag
 
@@ -10,6 +11,8 @@ Call = IntFlag("Call", "WRITE SYNC NAME READ DESCRIPTOR PROCESS MEMORY SHARED_ME
 Role = IntEnum("Role", "MGD FORK_SERVER WORKER", start=0)
 Kind = IntEnum("Kind", "WRITE TRUNCATE SYNC CREATE MKDIR REMOVE RENAME")
 KILL_BEFORE, KILL_AFTER, FAIL_AND_KILL, HOLD = -1, -2, -3, -4
+DAY = 86400
+WRONG_CLOCKS = [0, 0, 3600, -3600, 2 * DAY, -2 * DAY, 8 * DAY, -8 * DAY, 400 * DAY]
 CAPACITY = 256 << 20  # sparse
 
 EVENT = struct.Struct("=IIQqQQ")
@@ -36,10 +39,14 @@ class Trap(ctypes.Structure):
         return self.calls != 0 and self.countdown > 0
 
 
+class Clocks(ctypes.Structure):
+    _fields_ = [("passed_s", ctypes.c_int64), ("wrong_s", ctypes.c_int64)]
+
+
 class Header(ctypes.Structure):
     _fields_ = [
         ("length", ctypes.c_uint64),
-        ("clock_shift_s", ctypes.c_int64),
+        ("clocks", Clocks),
         ("recording", ctypes.c_int32),
         ("traps", Trap * len(Role)),
     ]
@@ -48,12 +55,13 @@ class Header(ctypes.Structure):
 class Tape:
     def __init__(self, folder, recording):
         folder.mkdir()
+        (folder / "boot_id").write_text(f"{uuid.uuid4()}\n")
         with (folder / "tape").open("w+b") as file:
             file.truncate(CAPACITY if recording else mmap.PAGESIZE)
             self.memory = mmap.mmap(file.fileno(), 0)
         self.header = Header.from_buffer(self.memory)
         self.header.recording = recording
-        self.traps = self.header.traps
+        self.traps, self.clocks = self.header.traps, self.header.clocks
 
     @property
     def now(self):

@@ -1,5 +1,6 @@
 """Clients that move money in every way that Mudguard offers, and that follow docs/retries.md when
-a reply is lost. They also cancel their own requests, drop them, and give them short deadlines."""
+a reply is lost. They also cancel their own requests, drop them, and give them short deadlines.
+The network holds some requests back until their client has given up, and repeats others."""
 
 import asyncio
 import random
@@ -18,9 +19,11 @@ MIX = {
     "session": 100,
     "migration": 20,
     "read": 50,
+    "echo": 60,
     "backup": 3,
 }
 KEYED_ATTEMPTS = 4
+MISHAPS = {"cancel": 10, "drop": 5, "deadline": 5, "delay": 1}
 LANDED = {"client_disconnected": "dropped connection", "deadline": "deadline"}
 
 
@@ -29,10 +32,12 @@ class Workload:
         self.server, self.seed, self.tenants = server, seed, tenants
         self.writes, self.backups = [], []
         self.faults, self.tally = Counter(), Counter()
-        self.live = {}  # attempts that await their reply, by id
+        self.live = {}  # attempts that await their reply, by an id that no other tenant has
+        self.copies = []  # answered attempts that the network has a copy of
+        self.spent = []  # answered attempts whose id another tenant may take
         self.latest = {}  # for each tenant, a write that is known to have committed
         self.latency = 0.005  # of late; what a client aims its own faults by
-        self.mishap_rate = 0
+        self.mishap_rate, self.mishaps = 0, MISHAPS
         self.on_request = lambda: None
 
     async def create_tenants(self):
@@ -73,15 +78,17 @@ class Workload:
             attempt.answer, attempt.answered = answer, self.server.tape.now
 
     async def check(self):
-        """Kills mgd, asks the next one about every request, and then reads the files."""
+        """Kills mgd, sends the next one all copies, asks it about every request, and then reads
+        the files."""
         await self.server.crash()
         self.server.start()
+        await deliver(self.server, self.copies)
         answers = await final_answers(self.server, self.writes)
         await self.server.crash()
         for write in self.writes:
             history.check_cancels(write)
             for attempt in write.attempts:
-                final = answers[attempt.id]
+                final = answers[attempt.name]
                 require(attempt.answer == final, "an answer changed to", final, "in", write)
                 self.tally[f"{write.kind} committed" if final.commits else "not committed"] += 1
         for tenant in self.tenants:
@@ -89,6 +96,16 @@ class Workload:
             for owner, count, digest in self.backups:
                 same = owner != tenant or hash(tuple(entries[:count])) == digest
                 require(same, "a backup of", tenant, "holds a state that never was")
+
+
+def check_copy(attempt, status, body):
+    require(status != 200, "a request ran after its id had its answer:", attempt, body)
+
+
+async def deliver(server, attempts):
+    with Connection(server) as connection:
+        for attempt in attempts:
+            check_copy(attempt, *await connection.call(*attempt.copy))
 
 
 async def final_answers(server, writes):
@@ -101,7 +118,7 @@ async def final_answers(server, writes):
                     if is_settled(reply[1]):
                         break
                     await asyncio.sleep(POLL)
-                answers[attempt.id] = answer_in(reply[1]) if reply[0] == 200 else NOT_COMMITTED
+                answers[attempt.name] = answer_in(reply[1]) if reply[0] == 200 else NOT_COMMITTED
     return answers
 
 
@@ -131,6 +148,15 @@ class Client:
 
     def new_id(self):
         return f"{self.dice.getrandbits(128):032x}"
+
+    def query_id(self):
+        """Ids belong to the tenant, so some are those that a neighbour has used or cancelled."""
+        spent, luck = self.workload.spent, self.dice.random()
+        if luck < 0.1 and spent and spent[-1].tenant != self.tenant:
+            self.workload.tally["ids that a neighbour had"] += 1
+            return spent.pop().id, True
+        dated = self.workload.server.dated_id(self.dice.getrandbits(48))
+        return dated if luck < 0.6 else self.new_id(), False
 
     def plan(self, kind, parts):
         write = Write(self.tenant, kind, self.new_id()[:16], parts)
@@ -214,35 +240,71 @@ class Client:
     async def attempt(self, write, request, path="/sql"):
         """Returns whether it committed."""
         workload = self.workload
-        attempt = Attempt(self.new_id(), workload.server.tape.now)
+        query_id, borrowed = self.query_id()
+        attempt = Attempt(self.tenant, query_id, workload.server.tape.now)
         write.attempts.append(attempt)
         request |= {"format": "typed"} if path == "/sql" else {}
-        status, body = await self.exchange(attempt, path, request | {"query_id": attempt.id})
+        request = request | {"query_id": attempt.id}
+        (mishap,) = self.dice.choices(list(workload.mishaps), workload.mishaps.values())
+        mishap = mishap if self.dice.random() < workload.mishap_rate else None
+        if mishap == "delay" and not self.session_id:
+            status, body = 0, await self.delay(attempt, path, request)
+        else:
+            status, body = await self.exchange(attempt, path, request, mishap, borrowed)
         self.workload.check_error(status, body)
+        require("QUERY_ID_CONFLICT" not in str(body), "a new id was refused:", attempt, body)
         outcome = body.get("outcome") if isinstance(body, dict) else None
         if outcome and outcome["committed"] is not None:
             workload.observe(attempt, outcome)
         else:
             workload.tally["unknown for a time" if outcome else "lost replies"] += 1
-            body = await self.settle(attempt)
+            status, body = 0, await self.settle(attempt)
         attempt.reason = body.get("cancellation_reason")
         if attempt.reason in LANDED:
             workload.faults[LANDED[attempt.reason]] += 1
         if attempt.answer.commits:
             workload.latest[self.tenant] = write
+        # A failure's own reply does not wait for the disk, as its status does.
+        if not self.session_id and (status == 0 or (status == 200 and self.dice.random() < 0.1)):
+            attempt.copy = "POST", self.prefix + path, request
+            workload.copies.append(attempt)
+        # A cancel through shared memory names no tenant.
+        if not borrowed and (mishap == "delay" or not attempt.aimed_at):
+            workload.spent[-8:] = [*workload.spent[-7:], attempt]
         return attempt.answer.commits > 0
 
-    async def exchange(self, attempt, path, request):
+    async def delay(self, attempt, path, request):
+        """The client gives up on a request whose last byte, or all of it, has not arrived. Returns
+        the final status."""
+        with Connection(self.workload.server) as slow:
+            if begun := self.dice.random() < 0.5:
+                await slow.send("POST", self.prefix + path, request, whole=False)
+            status = await self.settle(attempt)
+            self.workload.faults["cancel before arrival"] += 1
+            if begun:
+                reply = await slow.finish()
+                self.workload.faults["late arrival"] += reply[0] != 0
+                check_copy(attempt, *reply)
+        return status
+
+    async def echo(self):
+        """The network delivers a request whose id has had its answer, perhaps restarts ago."""
+        if copies := self.workload.copies[-self.dice.choice([3, 1000]) :]:
+            attempt = self.dice.choice(copies)
+            reply = await self.main.call(*attempt.copy)
+            self.workload.faults["late arrival"] += reply[0] != 0
+            check_copy(attempt, *reply)
+
+    async def exchange(self, attempt, path, request, mishap, borrowed):
         workload, clock = self.workload, asyncio.get_running_loop()
-        mishap = self.dice.choice(["cancel", "cancel", "drop", "deadline"])
-        mishap = mishap if self.dice.random() < workload.mishap_rate else None
         delay = self.dice.random() * workload.latency
         if mishap == "deadline":
-            request["timeout_ms"] = 1 + int(delay * 1000)
+            request = request | {"timeout_ms": 1 + int(delay * 1000)}
         workload.on_request()
         await self.main.send("POST", self.prefix + path, request, self.session_header())
         began, cancels = clock.time(), []
-        workload.live[attempt.id] = attempt
+        if not borrowed:
+            workload.live[attempt.id] = attempt
         actions = {
             "drop": self.main.drop,
             "cancel": lambda: cancels.append(clock.create_task(self.cancel(attempt))),
@@ -254,7 +316,7 @@ class Client:
                 workload.latency += (min(clock.time() - began, 0.1) - workload.latency) / 16
         except Lost:
             reply = 0, None
-        del workload.live[attempt.id]
+        workload.live.pop(attempt.id, None)
         if timer:
             timer.cancel()
         if cancels and (outcome := await cancels[0]) in ("accepted", "too_late"):

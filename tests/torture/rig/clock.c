@@ -1,4 +1,5 @@
-/* The time of day, which a test moves for all processes at once. */
+/* The time of day and the uptime, which a test moves for all processes at once. Deadlines and
+ * timers use another clock. */
 #include <time.h>
 
 #include "tests/torture/rig/tape.h"
@@ -7,7 +8,9 @@ WRAP(int, clock_gettime, clockid_t clock, struct timespec *now)
 {
 	int result = __real_clock_gettime(clock, now);
 
+	if (clock == CLOCK_REALTIME || clock == CLOCK_BOOTTIME)
+		now->tv_sec += tape_clocks()->passed_s;
 	if (clock == CLOCK_REALTIME)
-		now->tv_sec += tape_clock_shift_s();
+		now->tv_sec += tape_clocks()->wrong_s;
 	return result;
 }

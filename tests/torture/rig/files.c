@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -13,6 +14,7 @@
 #include "tests/torture/rig/tape.h"
 
 #define SYNC_US 100
+#define BOOT_ID "/proc/sys/kernel/random/boot_id"
 
 /* 0 for the log, and for what is not on a disk. */
 static uint64_t
@@ -170,6 +172,13 @@ WRAP(int, openat, int at, const char *path, int flags, mode_t mode)
 
 WRAP(int, open, const char *path, int flags, mode_t mode)
 {
+	char own[PATH_MAX];
+
+	/* After a power cut, the test gives the machine a new one. */
+	if (strcmp(path, BOOT_ID) == 0 && getenv("MG_FAULTS") != NULL) {
+		snprintf(own, sizeof own, "%s/boot_id", getenv("MG_FAULTS"));
+		path = own;
+	}
 	return __wrap_openat(AT_FDCWD, path, flags, mode);
 }
 

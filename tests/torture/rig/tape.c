@@ -99,10 +99,12 @@ trap_after_call(void)
 		raise(SIGKILL);
 }
 
-int64_t
-tape_clock_shift_s(void)
+const struct clocks *
+tape_clocks(void)
 {
-	return tape != NULL ? tape->clock_shift_s : 0;
+	static const struct clocks right;
+
+	return tape != NULL ? &tape->clocks : &right;
 }
 
 bool

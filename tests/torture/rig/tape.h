@@ -61,9 +61,14 @@ struct event {
 	char bytes[]; /* what is written, or names that each end in NUL */
 };
 
+struct clocks {
+	_Atomic int64_t passed_s; /* added to the uptime, and to the time of day */
+	_Atomic int64_t wrong_s; /* added to the time of day alone */
+};
+
 struct tape {
 	_Atomic uint64_t length; /* of the events */
-	_Atomic int64_t clock_shift_s; /* added to the time of day */
+	struct clocks clocks;
 	int32_t recording;
 	struct trap traps[ROLE_COUNT];
 	char events[];
@@ -75,7 +80,7 @@ bool trap_springs_on(enum call, uint64_t inode);
 /* Where TRAP_KILL_AFTER takes effect. */
 void trap_after_call(void);
 
-int64_t tape_clock_shift_s(void);
+const struct clocks *tape_clocks(void);
 bool tape_is_recording(void);
 struct event *event_begin(enum event_kind, uint64_t inode, uint64_t argument, const void *, size_t);
 /* Takes NULL too. Returns the result, and keeps errno. */
