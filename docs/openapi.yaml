@@ -4,8 +4,11 @@ info:
   version: 0.1.0
   description: >-
     The HTTP API of mgd; api.md explains it. Every path also exists under /t/{tenant}. In a request,
-    null means absent. Any route but /health can also answer 401 with no body, 403 or 404 in plain
-    text for a route or a tenant beyond the credential's reach, and 413 for an oversized body.
+    null means absent, and any other key or argument that is not listed here is refused with 400.
+    Any route but /health can also answer 401 with no body, 403 or 404 in plain text for a route or
+    a tenant beyond the credential's reach, 403 for a web page of another origin that sends no
+    token, and 413 for an oversized body. Ambiguous framing or an odd byte in the URL is a 400 in
+    plain text, and closes the connection.
   license: {name: MIT, identifier: MIT}
 servers:
   - url: http://127.0.0.1:8453
@@ -269,7 +272,7 @@ paths:
     post:
       operationId: reload
       tags: [server]
-      summary: Read the settings again, with the body's on top
+      summary: Read the settings, the TLS files and admin.token again, with the body's on top
       requestBody:
         content: {application/json: {schema: {$ref: "#/components/schemas/Settings"}}}
       responses:
