@@ -39,10 +39,10 @@ setup() { :; }
 @test "files go down and up, with progress and without SIGPIPE" { api transfers; }
 @test "a tenant's handle is bound by its parent's default timeout" { api handles; }
 
-@test "query ids show the server's time, however slow the client's clock is" {
+@test "query ids show the server's time, however wrong the client's clock is" {
 	local behind id shim=$BATS_TEST_TMPDIR/clock.so
 	start_mgd
-	for behind in 0 $((30 * 86400)); do
+	for behind in 0 $((30 * 86400)) $((-30 * 86400)); do
 		cc -shared -fPIC -o "$shim" -x c - <<-EOF
 			#include <sys/syscall.h>
 			#include <time.h>

@@ -319,7 +319,7 @@ const struct mgc_result *mgc_query_wait(struct mgc_query *, int64_t timeout_ms);
 /* A descriptor that is readable once the result is ready, or -1. It is the query's own. */
 int mgc_query_fd(struct mgc_query *);
 /* Empty if the request's id was malformed. The receipt has another if a keyed write was sent again,
- * or if this was the handle's first contact and showed the local clock to be far behind. */
+ * or if this was the handle's first contact and showed the local clock to be far off. */
 const char *mgc_query_id(const struct mgc_query *);
 
 /* Asks for it to be cancelled, and returns at once; safe in a signal handler. A query that has not

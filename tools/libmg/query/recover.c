@@ -10,6 +10,8 @@
 #define RECOVERY_MS 2000
 #define ANSWER_MS 250
 #define POLL_US 25000
+/* mgd remembers a query for at least ten minutes. */
+#define SERVER_MEMORY_MS (INT64_C(1000) * 60 * 9)
 
 struct exchange
 recover_bounds(int64_t deadline_ns)

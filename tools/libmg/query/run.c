@@ -15,6 +15,8 @@
 #define DEADLINE_GRACE_MS 5000
 #define CANCEL_GRACE_MS 1000
 #define CANCEL_INTERVAL_MS 250
+/* mgd takes an id for new if its date is within five minutes of the clock. */
+#define MISDATED_MS 240000
 /* The largest request, and reply, that an event loop is given to work on. */
 #define QUICK_BYTES (32 << 10)
 /* Over TLS, libcurl writes only that much at one go, headers included. */
@@ -273,14 +275,15 @@ contact_timeout_ms(const struct run *run)
 	return run->timeout_ms != 0 ? run->timeout_ms + DEADLINE_GRACE_MS : 0;
 }
 
-/* The first contact may show our clock to be so slow that the server would refuse the id. */
+/* The first contact may show our clock to be so wrong that the server may refuse the id. */
 static void
 redate(struct run *run)
 {
 	struct mgc_query *query = run->query;
 	int64_t skew_ms = query->db->family->skew_ms;
 
-	if (query->id_given || run->first_id != NULL || skew_ms - query->skew_ms < SERVER_MEMORY_MS)
+	if (query->id_given || run->first_id != NULL ||
+	    llabs(skew_ms - query->skew_ms) < MISDATED_MS)
 		return;
 	id_new(skew_ms, run->id);
 	receipt_unrun(&query->result.outcome.receipt, run->id);

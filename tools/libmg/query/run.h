@@ -21,8 +21,6 @@ enum run_stage {
 };
 
 #define RUN_HEADER_SIZE 80
-/* mgd remembers a query for at least ten minutes. */
-#define SERVER_MEMORY_MS (INT64_C(1000) * 60 * 9)
 
 struct run {
 	struct mgc_query *query;
