@@ -183,8 +183,7 @@ admin_set(struct request *request, struct tenant *tenant)
 
 	if (body == NULL)
 		return;
-	if (!audit_keys(body, (const char *const[]){ "settings", NULL }, &error) ||
-	    !check_patch(tenant, patch, &error))
+	if (!check_patch(tenant, patch, &error))
 		audit_refuse(request, &error);
 	else if ((text = mg_json_dump(patch, 0)) == NULL)
 		reply_json(request, 500, NULL);

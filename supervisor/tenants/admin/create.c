@@ -111,8 +111,7 @@ check_body(json_t *body, struct mg_error *error)
 		mg_json_get(body, "name") != NULL))
 		return mg_fail(error, MG_INVALID_QUERY_OPTIONS,
 		    "names stands in place of name, and is an array of at most %d", MOST_NAMES);
-	return audit_keys(
-	    body, (const char *const[]){ "name", "names", "settings", "suspended", NULL }, error);
+	return true;
 }
 
 void
