@@ -116,7 +116,6 @@ check_version(void *arg, sqlite3_stmt *row, struct mg_error *error)
 static bool
 open_file(struct catalog *catalog, struct mg_error *error)
 {
-	bool killed = has_bytes(CATALOG_FILE "-wal");
 	struct mg_error cause;
 	int version = 0;
 
@@ -129,10 +128,7 @@ open_file(struct catalog *catalog, struct mg_error *error)
 			? ""
 			: "; put back a copy of it, or move it away to have the tenants found"
 			  " from their folders, without their credentials");
-	/* A killed mgd may have left a commit that shows but is not synced; a checkpoint syncs it.
-	 */
-	return catalog_exec(catalog->db, error, "PRAGMA synchronous = FULL; %s",
-		   killed ? "PRAGMA wal_checkpoint" : "") &&
+	return catalog_exec(catalog->db, error, "PRAGMA synchronous = FULL") &&
 	    (version == CATALOG_VERSION ||
 		catalog_exec(catalog->db, error, "PRAGMA user_version = %d", CATALOG_VERSION));
 }
