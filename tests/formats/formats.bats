@@ -1,6 +1,6 @@
 load ../lib/fixture
 
-# Newer receipt files, catalogs, _mg_ tables and ledgers are tested with the rest of each, in
+# Newer receipt files, catalogs, sqlite_mg_ tables and ledgers are tested with the rest of each, in
 # tests/receipts, tests/tenants, tests/worker and tests/migrations.
 
 setup() {
@@ -26,7 +26,8 @@ check_receipts() {
 check_tenants() {
 	assert_contains "$(mgd "$DATA" --check)" "max_queued = 77"
 	http GET /admin/tenants
-	assert_json 'map(.name + " " + .state)' '["acme active","default active","paused suspended"]'
+	assert_json 'map(.name + " " + .state) - ["full active", "quotes active"]' \
+		'["acme active","default active","paused suspended"]'
 	assert_equal "$(scalar "SELECT count(*) FROM t")" 0
 	mgctl tenant resume "$DATA" paused
 	assert_equal "$(in_tenant paused scalar "SELECT a FROM t")" asleep

@@ -6,7 +6,6 @@
 #include "worker/db/limits.h"
 #include "worker/db/sql.h"
 #include "worker/db/tables.h"
-#include "worker/db/upgrade.h"
 #include "worker/job.h"
 
 #define FORMAT_VERSION 2
@@ -201,10 +200,4 @@ markers_close(struct markers *markers)
 {
 	sqlite3_blob_close(markers->blob);
 	markers->blob = NULL;
-}
-
-bool
-markers_check_version(struct worker *worker)
-{
-	return upgrade_look(worker);
 }

@@ -53,22 +53,28 @@ tables_have_old_names(struct worker *worker)
 	return have_names(worker, true);
 }
 
+/* The new version makes every other connection read the schema again. */
 bool
-tables_rename(struct worker *worker)
+tables_edit_schema(struct worker *worker, const char *update)
 {
 	int64_t version;
 	bool ok;
 
+	unlock_schema(worker, true);
+	ok = sql_integer(worker, "PRAGMA main.schema_version", &version) &&
+	    sql_exec(worker, update) && sql_set(worker, "main.schema_version", version + 1) &&
+	    sql_exec(worker, "PRAGMA writable_schema = RESET");
+	unlock_schema(worker, false);
+	return ok && sql_refresh_schema(worker);
+}
+
+bool
+tables_rename(struct worker *worker)
+{
 	if (have_names(worker, false))
 		return mg_fail(&worker->error, MG_QUERY_FAILED,
 		    "the database has both sqlite_mg_ and _mg_ tables, so an older Mudguard wrote to "
 		    "it after a newer one; drop the _mg_ tables with sqlite3, which forgets the "
 		    "idempotency keys and migrations that the older one recorded");
-	unlock_schema(worker, true);
-	/* The new version makes every other connection read the schema again. */
-	ok = sql_integer(worker, "PRAGMA main.schema_version", &version) &&
-	    sql_exec(worker, rename_sql) && sql_set(worker, "main.schema_version", version + 1) &&
-	    sql_exec(worker, "PRAGMA writable_schema = RESET");
-	unlock_schema(worker, false);
-	return ok && sql_refresh_schema(worker);
+	return tables_edit_schema(worker, rename_sql);
 }

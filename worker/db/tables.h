@@ -10,3 +10,5 @@ bool tables_create(struct worker *, const char *name, const char *sql);
 bool tables_have_old_names(struct worker *);
 /* Inside a write transaction: gives those their present names. No row is read or moved. */
 bool tables_rename(struct worker *);
+/* Runs an UPDATE of sqlite_schema, in the open write transaction. */
+bool tables_edit_schema(struct worker *, const char *update);

@@ -18,9 +18,18 @@ upgrade_look(struct worker *worker)
 	if (!markers_peek(worker, &markers) ||
 	    (markers.missing && !needs_any_quotes(worker, &quotes)))
 		return false;
-	worker->outdated = quotes || tables_have_old_names(worker) ||
+	worker->outdated = quotes || worker->guard.shadow_triggers || tables_have_old_names(worker) ||
 	    (markers.needs_strings && worker->open.strings_undecided);
 	return true;
+}
+
+/* Stored after its triggers, a virtual table is read without complaint, and they still fire. */
+static bool
+move_virtual_tables_last(struct worker *worker)
+{
+	return tables_edit_schema(worker,
+	    "UPDATE main.sqlite_schema SET rowid = rowid + (SELECT max(rowid) FROM main.sqlite_schema)"
+	    " WHERE type = 'table' AND rootpage = 0");
 }
 
 bool
@@ -29,7 +38,8 @@ upgrade_convert(struct worker *worker, bool foreign)
 	struct markers markers;
 	bool old, needed, ok;
 
-	if (!sql_refresh_schema(worker))
+	if (!sql_refresh_schema(worker) ||
+	    (worker->guard.shadow_triggers && !move_virtual_tables_last(worker)))
 		return false;
 	if ((old = tables_have_old_names(worker)) && !tables_rename(worker))
 		return false;

@@ -12,6 +12,7 @@
 #include "worker/db/connection.h"
 #include "worker/db/markers.h"
 #include "worker/db/needs.h"
+#include "worker/db/shadows.h"
 #include "worker/db/sql.h"
 #include "worker/db/upgrade.h"
 #include "worker/job.h"
@@ -126,7 +127,7 @@ open_plain(struct worker *worker)
 	sqlite3_db_config(worker->db, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
 	sqlite3_db_config(worker->db, SQLITE_DBCONFIG_ENABLE_FTS3_TOKENIZER, 0, NULL);
 	sqlite3_db_config(worker->db, SQLITE_DBCONFIG_ENABLE_LOAD_EXTENSION, 0, NULL);
-	return sql_exec(worker, "PRAGMA cell_size_check = ON");
+	return sql_exec(worker, "PRAGMA cell_size_check = ON") && shadows_read_schema(worker);
 }
 
 /* Reads the last epoch; and if that is below the floor, raises it. */
