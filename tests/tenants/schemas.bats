@@ -54,9 +54,9 @@ spoil() {
 		PRAGMA writable_schema = ON; UPDATE sqlite_schema SET sql = sql || ' STRICT'"
 	tenant restore default old.db --yes
 	must "CREATE TABLE t(a); INSERT INTO t VALUES (1); ALTER TABLE t ADD b VARCHAR(5) NOT NULL DEFAULT false"
-	comes_back "non-INT value in s.b"
+	comes_back "cannot store REAL value in INT column s.b"
 	run -0 tenant check default
-	assert_contains "$output" "warning: tenant default: non-INT value in s.b"
+	assert_contains "$output" "warning: tenant default: a value cannot be computed: cannot store REAL"
 }
 
 @test "so do broken constraints, stale computed indexes and full-text indexes, which check lists" {

@@ -110,7 +110,7 @@ run(struct check *check, const char *sql, bool *cut_short)
 	sqlite3_finalize(pragma);
 	if (!ok || state != SQL_FAILED)
 		return ok;
-	if (worker->stopped || (cause != SQLITE_CORRUPT && worker->error.code != MG_SQL_ERROR))
+	if (worker->stopped || (cause != SQLITE_CORRUPT && cause != SQLITE_CONSTRAINT && worker->error.code != MG_SQL_ERROR))
 		return false;
 	if (pragma == NULL && cause != SQLITE_CORRUPT)
 		return false;

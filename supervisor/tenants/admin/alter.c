@@ -3,6 +3,7 @@
 
 #include "protocol/api/json.h"
 #include "supervisor/log.h"
+#include "supervisor/pool/pool.h"
 #include "supervisor/tenants/admin/admin.h"
 #include "supervisor/tenants/catalog/record.h"
 #include "supervisor/tenants/move/move.h"
@@ -62,29 +63,33 @@ alteration_free(struct alteration *alteration)
 	free(alteration);
 }
 
+static bool
+has_strings_setting(const struct tenant *tenant)
+{
+	return json_object_get(tenant->overrides, STRINGS_SETTING) != NULL;
+}
+
 static void
 row_updated(struct change *change)
 {
 	struct alteration *alteration = CONTAINER_OF(change, struct alteration, change);
 	struct request *request = alteration->request;
 	struct tenant *tenant = alteration->tenant;
+	bool had_strings_setting = has_strings_setting(tenant);
 
 	if (change->error.code != MG_OK ||
 	    !tenant_configure(tenant, alteration->record.settings, &change->error)) {
 		audit_refuse(request, &change->error);
 	} else {
+		/* Workers act on whether it is the tenant's own, even if the value is the same. */
+		if (had_strings_setting != has_strings_setting(tenant))
+			pool_retire(tenant);
 		if (tenant->suspended != alteration->record.suspended)
 			tenant_suspend(tenant, alteration->record.suspended);
 		admin_audit_settings(request, alteration->event, tenant);
 		reply_json(request, 200, admin_describe(tenant));
 	}
 	alteration_free(alteration);
-}
-
-static bool
-has_strings_setting(const struct tenant *tenant)
-{
-	return json_object_get(tenant->overrides, STRINGS_SETTING) != NULL;
 }
 
 static void
