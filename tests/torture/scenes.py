@@ -4,13 +4,13 @@ on writing, and then loses all that was not safely synced. No row, token or rece
 import asyncio
 import errno
 from collections import Counter
+from functools import wraps
 
-from kit.server import POLL, Connection, Server, require
-from kit.stage import CATALOG, HISTORY, IN_DOUBT, TABLES, TENANT, Retake, Stage, step_until, until
+from kit.server import POLL, require
+from kit.stage import BATCH, CATALOG, HISTORY, IN_DOUBT, TABLES, TENANT, perform, step_until, until
 from kit.tape import HOLD, Call, Kind
 
 MANY_PAGES = "zeroblob(4200000)"  # enough for a checkpoint to be due
-BATCH = 64  # the outcomes that a test build moves to the history at once
 SCENES = {}
 
 
@@ -124,17 +124,14 @@ async def catalog_with_a_new_wal(stage):
 
 @scene
 async def history_evicted_after_recovery(stage):
-    async def fill(enough=lambda: False):
-        while not enough():
-            await stage.insert("b")
-
     await stage.write(TABLES)
-    await fill(lambda: stage.indexed_frames(HISTORY))
-    await stage.lose_sync(stage.mgd, f"{HISTORY}-wal", fill())
+    while not stage.indexed_frames(HISTORY):
+        await stage.fill(1)
+    await stage.lose_sync(stage.mgd, f"{HISTORY}-wal", stage.fill(100 * BATCH))
     await stage.start_until_recovered(stage.mgd, HISTORY)
     stage.evict(f"{HISTORY}-wal")
     stage.mgd.lift()
-    await fill(lambda: len(stage.committed) > 5 * BATCH)  # so that the journal lets go of the first
+    await stage.fill(3 * BATCH)  # so that the journal lets go of the first outcomes
 
 
 @scene
@@ -159,17 +156,13 @@ def rounds(size):
 
 
 async def run(programs, folder, seed, name):
-    folder.mkdir(exist_ok=True)
-    (folder / "scene").write_text(f"{name}\n")
-    try:
-        async with Server(programs, folder, recording=True) as server:
-            with Connection(server) as connection:
-                stage = Stage(server, connection)
-                await SCENES[name](stage)
-                await stage.insert("b")
-                await stage.check()
-    except Retake:
-        return await run(programs, folder / "again", seed, name)
-    failed = any(event.kind == Kind.SYNC and event.result == -1 for event in server.tape.read()[0])
+    @wraps(SCENES[name])
+    async def whole(stage):
+        await SCENES[name](stage)
+        await stage.insert("b")
+        await stage.cut_and_check()
+
+    events, _ = (await perform(whole, programs, folder)).read()
+    failed = any(event.kind == Kind.SYNC and event.result == -1 for event in events)
     assert failed, "the scene did not take place"
     return {"scenes": Counter([name])}

@@ -35,7 +35,7 @@ class Server:
     """For "async with". Whenever mgd is killed it is started again, until the block ends."""
 
     def __init__(self, programs, folder, recording=False, **settings):
-        self.programs, self.folder = programs, folder
+        self.programs, self.folder, self.settings = programs, folder, settings
         self.data, self.log = folder / "disk/data", folder / "mgd.log"
         self.data.parent.mkdir(parents=True, exist_ok=True)
         self.tape = Tape(folder / "faults", recording)

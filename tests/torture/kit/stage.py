@@ -3,7 +3,7 @@ was told. At the end, all that was not safely synced is lost, and the next mgd m
 
 import asyncio
 import struct
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 
 from kit import disk
 from kit.server import POLL, Connection, Server, require
@@ -13,6 +13,7 @@ TENANT, CATALOG, HISTORY = "tenants/default/db.sqlite", "catalog.sqlite", "recei
 TABLES = "CREATE TABLE a(x); CREATE TABLE b(x); CREATE TABLE c(x)"
 COUNT = "SELECT " + ", ".join(f"(SELECT count(*) FROM {name}) AS {name}" for name in "abc")
 IN_DOUBT = "d" * 32  # the one request that may add a row to table a
+BATCH = 64  # the outcomes that a test build moves to the history at once
 TRIES = 500  # of a write, while the server recovers
 INDEX_FRAMES = struct.Struct("=16xI")
 
@@ -44,8 +45,9 @@ async def step_until(trap, condition):
 
 
 class Stage:
-    def __init__(self, server, connection):
-        self.server, self.connection, self.data = server, connection, server.data
+    def __init__(self, server, stack):
+        self.server, self.stack, self.data = server, stack, server.data
+        self.connection = stack.enter_context(Connection(server))
         self.mgd, _, self.worker = server.tape.traps
         self.committed, self.tokens = [], []
 
@@ -55,11 +57,14 @@ class Stage:
     async def sql(self, text, headers=""):
         return (await self.call("POST", "/sql", {"sql": text}, headers))[1]
 
-    async def write(self, text):
+    async def write(self, text, prefix=""):
+        """Returns its id."""
+        request = {"sql": text, "format": "typed"}
         for _ in range(TRIES):
-            status, body = await self.call("POST", "/sql", {"sql": text, "format": "typed"})
+            status, body = await self.call("POST", f"{prefix}/sql", request)
             if status == 200:
-                return self.committed.append(body["query_id"])
+                self.committed += [] if prefix else [body["query_id"]]
+                return body["query_id"]
             await asyncio.sleep(POLL)
         require(False, "writes go on failing:", body)
 
@@ -123,31 +128,57 @@ class Stage:
         self.server.start()
         await step_until(trap, lambda: self.indexed_frames(database) > published)
 
+    async def restart(self):
+        await self.crash()
+        self.server.start()
+
+    async def fill(self, count, prefix=""):
+        """Writes that push earlier outcomes into the history, and make it look for old ones."""
+        for _ in range(count):
+            await self.write("INSERT INTO b VALUES (1)", prefix)
+
     async def cut_power(self):
-        """Returns the server for what is left, not yet started."""
-        cut = self.server.tape.now
+        """The scene goes on with an mgd on what is left."""
+        before, cut = self.server, self.server.tape.now
         with suppress(Retake):
             await self.crash()
-        if self.server.tape.read()[1] < cut:
+        if before.tape.read()[1] < cut:
             raise Retake
-        after = Server(self.server.programs, self.server.folder / "after")
+        after = Server(before.programs, before.folder / "after", **before.settings)
         after.exits = set()
+        after.tape.header.clocks = before.tape.clocks
         disk.write_image(self.recorded().image(cut, NoLuck()), after.data.parent)
-        return after
+        self.server = await self.stack.enter_async_context(after)
+        self.connection = self.stack.enter_context(Connection(after))
 
-    async def check(self):
+    async def status(self, query_id, prefix=""):
+        return (await self.call("GET", f"{prefix}/queries/{query_id}"))[1]
+
+    async def cut_and_check(self):
         seen = await self.sql(COUNT)
         require(isinstance(seen, list), "the tables cannot be read:", seen)
-        _, status = await self.call("GET", f"/queries/{IN_DOUBT}")
+        status = await self.status(IN_DOUBT)
         require(seen[0]["a"] == bool(status.get("committed")), "there is", seen, "but", status)
-        async with await self.cut_power() as after:
-            with Connection(after) as self.connection:
-                found = await self.sql(COUNT)
-                require(found == seen, "there was", seen, "before the cut, and then", found)
-                for token in self.tokens:
-                    header = f"Authorization: Bearer {token}\r\n"
-                    status, _ = await self.call("GET", "/queries", b"", header)
-                    require(status == 200, "a token is lost")
-                for query_id in self.committed:
-                    _, status = await self.call("GET", f"/queries/{query_id}")
-                    require(status.get("committed"), "a write that committed now has", status)
+        await self.cut_power()
+        found = await self.sql(COUNT)
+        require(found == seen, "there was", seen, "before the cut, and then", found)
+        for token in self.tokens:
+            header = f"Authorization: Bearer {token}\r\n"
+            status, _ = await self.call("GET", "/queries", b"", header)
+            require(status == 200, "a token is lost")
+        for query_id in self.committed:
+            status = await self.status(query_id)
+            require(status.get("committed"), "a write that committed now has", status)
+
+
+async def perform(scene, programs, folder, **settings):
+    """Returns the tape from before the power cut."""
+    folder.mkdir(exist_ok=True)
+    (folder / "scene").write_text(f"{scene.__name__}\n")
+    try:
+        async with AsyncExitStack() as stack:
+            server = Server(programs, folder, recording=True, **settings)
+            await scene(Stage(await stack.enter_async_context(server), stack))
+    except Retake:
+        return await perform(scene, programs, folder / "again", **settings)
+    return server.tape
