@@ -221,6 +221,8 @@ look_up(struct lookup lookup, const char *id)
 	    session != NULL && !mg_id_parse(session, strlen(session), &lookup.session);
 	lookup.scope.tenant = request->tenant != NULL ? request->tenant->id : caller->tenant;
 	lookup.scope.anywhere = !request->tenant_in_path && mg_id_is_zero(&caller->tenant);
+	if (lookup.scope.anywhere && request_argument(request, "unique") != NULL)
+		lookup.scope.tenant = caller->tenant; /* so the default tenant does not go first */
 	if (caller->role != ROLE_ADMIN)
 		lookup.scope.owner = caller->owner;
 	if (!mg_id_parse(id, strlen(id), &lookup.scope.id)) {

@@ -107,16 +107,23 @@ copy_could_write(const struct query *query)
 	    !spec->job.read_only && spec->job.page_rows == 0;
 }
 
-/* Stopping a query never waits for the disk, so its caller is told before this is synced. */
+/* Stopping a query never waits for the disk, so its caller may be told before anything of it is
+ * synced. A status then goes by way of the receipts, which wait. */
 static void
-keep_failure(struct query *query)
+store_outcome(struct query *query)
 {
-	struct receipt_record record = intent_record(query);
-	struct mg_error ignored;
+	struct record *record = query->record;
 
-	record.status = query->record->status;
-	if (receipts_add_bare(query->server, &record, &ignored))
-		query->record->id_unchecked = true; /* so a status waits for the sync */
+	if (query->intent != NULL) {
+		record->id_unchecked |= query->spec.id_given && !query->intent->synced;
+		intent_settle(query, &record->status);
+	} else if (copy_could_write(query)) {
+		struct receipt_record failure = intent_record(query);
+		struct mg_error ignored;
+
+		failure.status = record->status;
+		record->id_unchecked |= receipts_add_bare(query->server, &failure, &ignored);
+	}
 }
 
 /* The record's status is terminal. */
@@ -129,10 +136,7 @@ end(struct query *query, struct query_result *result)
 	result->envelope.body = MG_BODY_ERROR;
 	result->envelope.status = query->ending = query->record->status;
 	result->envelope.unregistered = !has_status(&result->envelope.status);
-	if (query->intent != NULL)
-		intent_settle(query, &query->record->status);
-	else if (copy_could_write(query))
-		keep_failure(query);
+	store_outcome(query);
 	/* A commit that its worker never reported may have changed the schema. */
 	tenant->schema_changes += query->replay == NULL &&
 	    query->ending.receipt.committed_statements > query->reported_commits;

@@ -17,6 +17,7 @@
 #define NEW_PATH CLOCK_PATH ".new"
 #define JUMP_US INT64_C(1000000)
 #define SAVE_INTERVAL_US (600 * INT64_C(1000000))
+#define RETRY_US INT64_C(250000)
 #define MOST_SPANS 32
 
 /* The file, in the machine's byte order. An offset is Unix time less real time, in microseconds. */
@@ -37,7 +38,9 @@ struct clock_file {
 
 struct saving {
 	struct task task;
+	struct clock_state *clock;
 	struct clock_file file;
+	bool saved;
 };
 
 /* Tests move the clock with a file that holds a number of seconds. */
@@ -62,22 +65,30 @@ real_us(const struct clock_state *clock)
 	return clock->boot_us + mg_clock_ns(CLOCK_BOOTTIME) / MG_NS_PER_US;
 }
 
-/* If it fails, the next start has an older state, and sees one larger jump. */
 static void
 save_work(struct task *task)
 {
 	struct saving *saving = CONTAINER_OF(task, struct saving, task);
 	int fd = open(NEW_PATH, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
 
-	if (fd != -1) {
-		if (mg_file_write(fd, &saving->file, sizeof saving->file, 0) &&
-		    fdatasync(fd) == 0 && rename(NEW_PATH, CLOCK_PATH) == 0)
-			journal_sync_folder();
-		close(fd);
-	}
+	if (fd == -1)
+		return;
+	saving->saved = mg_file_write(fd, &saving->file, sizeof saving->file, 0) &&
+	    fdatasync(fd) == 0 && rename(NEW_PATH, CLOCK_PATH) == 0 && journal_sync_folder();
+	close(fd);
+}
+
+static void
+save_done(struct task *task)
+{
+	struct saving *saving = CONTAINER_OF(task, struct saving, task);
+
+	if (!saving->saved)
+		saving->clock->saved_us = real_us(saving->clock) - SAVE_INTERVAL_US + RETRY_US;
 	free(saving);
 }
 
+/* On the thread that syncs intents, so a jump is on disk before anything commits by the new time. */
 static void
 save(struct server *server)
 {
@@ -87,9 +98,9 @@ save(struct server *server)
 	if (saving == NULL)
 		return;
 	clock->saved_us = real_us(clock);
-	*saving = (struct saving){ .task.work = save_work,
+	*saving = (struct saving){ .task = { .work = save_work, .done = save_done }, .clock = clock,
 		.file = { *clock, mg_id_hash(clock, sizeof *clock) } };
-	offload_submit(server->receipts->mover.lane.thread, &saving->task);
+	offload_submit(server->receipts->syncer.lane.thread, &saving->task);
 }
 
 static void

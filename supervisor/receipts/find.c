@@ -38,7 +38,7 @@ search_backlog(struct finding *f)
 {
 	f->waiter = (struct sync_waiter){ .ticket = ledger_search(&f->receipts->ledger, &f->search),
 		.done = on_synced };
-	if (f->search.record.bare && f->waiter.ticket > f->receipts->syncer.synced_ticket)
+	if (f->waiter.ticket > f->receipts->syncer.synced_ticket)
 		syncer_await(f->receipts, &f->waiter);
 	else
 		finish(f, NULL);

@@ -43,8 +43,10 @@ close_intent(struct receipts *receipts, struct receipt_entry *entry, bool keep)
 	    keep ? ledger_next_stamp(&receipts->ledger, clock_now_us(receipts->server)) : 0;
 	ticket = append(receipts, slot);
 	ledger_settle(&receipts->ledger, passage, &slot.record, slot.stamp);
-	if (keep)
+	if (keep) {
 		passage->ticket = ticket;
+		passage->unbacked = !entry->answered;
+	}
 	entry->passage = NULL;
 	timer_ensure_ms(receipts->syncer.deadline, SYNC_DELAY_MS);
 	if (!journal_usable(&receipts->journal))

@@ -15,12 +15,12 @@ assert_replayed() {
 	must "$INSERT" "{\"idempotency_key\": \"$1\"}" && assert_json .idempotency_replayed "$2"
 }
 
-# Lets all that is in the history expire.
+# forget_all [LEFT]: lets all that is in the history expire.
 forget_all() {
 	stop_mgd
 	age $((11 * MINUTE))
 	restart_mgd --set receipt_retention=1s
-	wait_until prints 0 history_sql "SELECT count(*) FROM outcomes"
+	wait_until prints "${1:-0}" history_sql "SELECT count(*) FROM outcomes"
 }
 
 @test "a clock that is ahead at one start, or jumps ahead later, expires no receipt and no key" {
@@ -107,8 +107,11 @@ forget_all() {
 @test "no wrong clock, a client's or the server's, gets today's ids refused" {
 	ahead=$(dated_id $((900 * DAY)))
 	with_id "$ahead" "$INSERT"
-	forget_all
-	assert_unknown "$ahead"
+	forget_all 1
+	query_status "$ahead"
+	assert_json .committed true
+	restart_mgd --set receipt_history_size=1
+	wait_until assert_unknown "$ahead"
 	with_id "$(dated_id $((900 * DAY + 1)))" "$INSERT"
 	assert_status 200
 	with_id "$(dated_id -400)" "$INSERT"

@@ -60,6 +60,21 @@ token_of() {
 	assert_status 202
 }
 
+@test "the status of a write that was cancelled before its intent was synced waits for that" {
+	arm_fault intent-sync hold
+	sql_start "$(id 1)" "$INSERT"
+	wait_for_fault intent-sync hold
+	cancel_query "$(id 1)"
+	finish "$(id 1)"
+	assert_error QUERY_CANCELLED
+	http_start status GET "/queries/$(id 1)"
+	assert_committed 0
+	assert_equal "$(cat "$RESPONSES/status.head" 2>/dev/null)" ""
+	release_fault intent-sync
+	finish status
+	assert_json .status cancelled_before_commit
+}
+
 @test "a body that waits for the parser meets its cancel, and its deadline" {
 	printf '%s /*%600000s*/' "$INSERT" "" >"$BATS_TEST_TMPDIR/sql"
 	arm_fault before-parse hold
@@ -130,6 +145,10 @@ token_of() {
 		[[ $life == history ]] || restart_mgd
 	done
 	assert_equal "$(listed "$(id 2)")" '[2,2]'
+	write 2
+	assert_committed 2
+	http GET "/queries/$(id 2)?unique=true"
+	assert_status 409
 }
 
 @test "an admin who names no tenant finds an id in any, and cancels it for all" {

@@ -126,7 +126,7 @@ ledger_search(struct ledger *ledger, struct receipt_search *search)
 	     passage = RB_NEXT(passage_tree, &ledger->backlog_by_id, passage)) {
 		search_consider(search, &passage->record, false);
 		if (mg_id_equal(&search->record.intent, &passage->record.intent))
-			ticket = passage->ticket;
+			ticket = passage->unbacked ? passage->ticket : 0;
 	}
 	return ticket;
 }

@@ -12,6 +12,7 @@ struct passage {
 	struct receipt_record record;
 	int64_t stamp; /* 0 while it is open */
 	uint64_t ticket; /* says when the outcome is synced; 0 for one read from the file */
+	bool unbacked; /* it had no synced intent, from which a restart would rebuild it */
 	bool doubtful; /* damage may have taken its outcome, and its marker may be gone */
 	RB_ENTRY(passage) node;
 	TAILQ_ENTRY(passage) link;
@@ -39,8 +40,8 @@ void ledger_settle(struct ledger *, struct passage *, const struct receipt_recor
 void ledger_forget(struct ledger *, size_t count);
 /* Shows a search an outcome that is earlier, or later, than all that it has seen. */
 void search_consider(struct receipt_search *, const struct receipt_record *, bool earlier);
-/* Shows it the backlog, which is later than the history. Returns the ticket of the answer if that
- * is in the backlog, or else 0. */
+/* Shows it the backlog, which is later than the history. Returns the ticket that must be synced
+ * before the answer is given, or 0. */
 uint64_t ledger_search(struct ledger *, struct receipt_search *);
 
 /* Applies a slot of the file. Returns false without memory. */

@@ -27,8 +27,8 @@
  * larger of Unix microseconds and the previous stamp plus 1: it orders and identifies outcomes.
  *
  * SYNC ORDER.
- *   1. An intent is synced before its request may commit, and a bare outcome before a status or
- *      a cancel reports it.
+ *   1. An intent is synced before its request may commit, and an outcome that has no synced
+ *      intent before a status or a cancel reports it.
  *   2. An outcome is synced before its marker's slot is used again.
  *   3. Only a synced outcome moves to the history.
  *   4. The history is synced before a file that lacks those outcomes replaces this one.

@@ -2,7 +2,10 @@
 
 #include <sys/param.h>
 
+#include "shm/clock.h"
+
 #define MOST_VISITED_AT_ONCE 32768
+#define REVISIT_NS (3600 * MG_NS_PER_S) /* the old outcomes that were passed over */
 /* A shelf of another kind than commits has this part of the size limit, and room for at least so
  * many. */
 #define LESSER_SHARE 16
@@ -63,6 +66,19 @@ drop(struct pass *pass, int64_t stamp, const struct receipt_record *record)
 	    history_run(pass->history, pass->unshelve, pass->error);
 }
 
+static bool
+is_on(const struct shelf *shelf, const struct receipt_record *record)
+{
+	return kind_of(record) == shelf->kind && mg_id_equal(&record->tenant, &shelf->tenant);
+}
+
+/* Such an id could not be told from a new one, so age alone does not expire it yet. */
+static bool
+is_dated_ahead(const struct pass *pass, const struct receipt_record *record)
+{
+	return mg_id_date(&record->status.id) > pass->expiry->recent.lowest / 1000;
+}
+
 /* Drops outcomes from *since on, until one is too young: all of them, or a shelf's surplus. */
 static bool
 drop_oldest(struct pass *pass, const struct readings *clock, struct shelf *shelf, int64_t *since)
@@ -70,7 +86,7 @@ drop_oldest(struct pass *pass, const struct readings *clock, struct shelf *shelf
 	int code = SQLITE_DONE;
 	bool ok = true;
 
-	sqlite3_bind_int64(pass->oldest, 1, shelf != NULL ? *since : INT64_MIN);
+	sqlite3_bind_int64(pass->oldest, 1, *since);
 	while (ok && pass->visited < MOST_VISITED_AT_ONCE &&
 	    (shelf == NULL || shelf->surplus > 0) &&
 	    (code = sqlite3_step(pass->oldest)) == SQLITE_ROW) {
@@ -86,9 +102,7 @@ drop_oldest(struct pass *pass, const struct readings *clock, struct shelf *shelf
 			break;
 		pass->visited++;
 		*since = MAX(*since, stamp + 1);
-		if (shelf != NULL &&
-		    (kind_of(&record) != shelf->kind ||
-			!mg_id_equal(&record.tenant, &shelf->tenant)))
+		if (shelf != NULL ? !is_on(shelf, &record) : is_dated_ahead(pass, &record))
 			continue;
 		ok = drop(pass, stamp, &record);
 		if (shelf != NULL)
@@ -104,13 +118,16 @@ static bool
 expire_by_age(struct pass *pass)
 {
 	struct history *history = pass->history;
-	int64_t since = 0;
 
-	return drop_oldest(pass, &pass->expiry->retained, NULL, &since) &&
-	    (since == 0 ||
-		(history_query(history, "UPDATE state SET since = max(since, ?)", &since, NULL,
+	if (mg_now_ns() - history->aged_from_ns >= REVISIT_NS) {
+		history->aged = 0;
+		history->aged_from_ns = mg_now_ns();
+	}
+	return drop_oldest(pass, &pass->expiry->retained, NULL, &history->aged) &&
+	    (pass->expired == 0 ||
+		(history_query(history, "UPDATE state SET since = max(since, ?)", &history->aged, NULL,
 		     pass->error) &&
-		    history_query(history, "DELETE FROM restores WHERE stamp < ?", &since, NULL,
+		    history_query(history, "DELETE FROM restores WHERE stamp < ?", &history->aged, NULL,
 			pass->error)));
 }
 

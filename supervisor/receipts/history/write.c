@@ -126,8 +126,8 @@ sweep(struct history *history, int64_t changed, int64_t used, struct mg_error *e
 	int64_t range[4] = { 0 }, next;
 
 	if (!history_query(history,
-		"SELECT sweep, sweep + ?, since, max(since, (SELECT max(since) FROM shelves))"
-		" FROM state",
+		"SELECT sweep, sweep + ?, (SELECT min(stamp) FROM outcomes),"
+		" max(since, (SELECT max(since) FROM shelves)) FROM state",
 		&step, range, error))
 		return false;
 	next = range[1] < HASH_SPACE ? range[1] : 0;
