@@ -88,7 +88,8 @@ save_done(struct task *task)
 	free(saving);
 }
 
-/* On the thread that syncs intents, so a jump is on disk before anything commits by the new time. */
+/* On the thread that syncs intents, so a jump is on disk before anything commits by the new time.
+ */
 static void
 save(struct server *server)
 {
@@ -98,7 +99,8 @@ save(struct server *server)
 	if (saving == NULL)
 		return;
 	clock->saved_us = real_us(clock);
-	*saving = (struct saving){ .task = { .work = save_work, .done = save_done }, .clock = clock,
+	*saving = (struct saving){ .task = { .work = save_work, .done = save_done },
+		.clock = clock,
 		.file = { *clock, mg_id_hash(clock, sizeof *clock) } };
 	offload_submit(server->receipts->syncer.lane.thread, &saving->task);
 }

@@ -104,9 +104,9 @@ struct receipt_search {
 typedef void receipts_found_fn(void *arg, const struct receipt_search *, const struct mg_error *);
 
 /* Finds the outcome of a query id, among all that were settled before the call back. One without a
- * synced intent is synced first. If the history cannot be read, or a pre-cancel cannot be synced, the search is
- * NULL and the error is set: the caller must not answer "not found". May call back before it
- * returns. */
+ * synced intent is synced first. If the history cannot be read, or a pre-cancel cannot be synced,
+ * the search is NULL and the error is set: the caller must not answer "not found". May call back
+ * before it returns. */
 void receipts_find(struct server *, const struct id_scope *, receipts_found_fn *, void *arg);
 
 /* Appends a bare outcome. Fails with QUERY_REGISTRY_FULL if its owner makes them too fast, and

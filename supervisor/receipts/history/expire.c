@@ -125,10 +125,10 @@ expire_by_age(struct pass *pass)
 	}
 	return drop_oldest(pass, &pass->expiry->retained, NULL, &history->aged) &&
 	    (pass->expired == 0 ||
-		(history_query(history, "UPDATE state SET since = max(since, ?)", &history->aged, NULL,
-		     pass->error) &&
-		    history_query(history, "DELETE FROM restores WHERE stamp < ?", &history->aged, NULL,
-			pass->error)));
+		(history_query(history, "UPDATE state SET since = max(since, ?)", &history->aged,
+		     NULL, pass->error) &&
+		    history_query(history, "DELETE FROM restores WHERE stamp < ?", &history->aged,
+			NULL, pass->error)));
 }
 
 /* A shelf's "since" is where its next search for a surplus begins. */

@@ -33,7 +33,8 @@ struct history {
 	sqlite3 *db;
 	sqlite3_stmt *by_hash, *forgotten;
 	uint8_t secret[16]; /* keys the hash, since callers choose their ids */
-	int64_t aged, aged_from_ns; /* the stamp that expiry by age has reached, and when it set out */
+	int64_t aged,
+	    aged_from_ns; /* the stamp that expiry by age has reached, and when it set out */
 	bool damaged; /* an error has shown that the file needs repair */
 };
 
