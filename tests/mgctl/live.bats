@@ -39,7 +39,7 @@ stop_mgd_process() {
 	sql_start $B "CREATE TABLE t (n); $ENDLESS"
 	wait_until listed '.committed_statements == 1 and .state == "executing"'
 	ctl 1 kill "$DATA" aaaa
-	assert_contains "$stderr" "starts the ids of 2 queries"
+	assert_contains "$stderr" "fits the ids of 2 queries"
 	prints "$A accepted: cancelled_before_commit; nothing was committed" mgctl kill "$DATA" aaaa1
 	MG_TOKEN=$ADMIN_TOKEN ctl 0 kill "$URL" aaaa2
 	assert_contains "$output" "$B accepted: cancelled_after_commit; 1 commit stands, made by statement 1"
@@ -174,7 +174,7 @@ stop_mgd_process() {
 		ctl 0 ps "$DATA" --json
 		assert_jq 'map([.query_id, .state])' "[[\"$reader\",\"executing\"],[\"$writer\",\"queued\"]]"
 		assert_contains "$stderr" "missing from /dev/shm"
-		ctl 0 inspect "$DATA" "${reader:0:12}" --json
+		ctl 0 inspect "$DATA" "${reader: -12}" --json
 		assert_jq .state executing
 		ctl 0 kill "$DATA" "${reader:0:12}"
 		assert_equal "$output" "$reader accepted: cancelled_before_commit; nothing was committed"
@@ -207,4 +207,26 @@ stop_mgd_process() {
 	ctl 0 status "$URL/t/acme/" $A --tenant acme --json
 	assert_jq .state cancelled
 	has_state $B executing
+}
+
+@test "an id that two tenants have needs the tenant, while both run and once they have ended" {
+	local command
+	create_tenant acme
+	in_tenant acme http_start acme POST /sql "$(sql_body "$ENDLESS" "{\"query_id\": \"$A\"}")"
+	sql_start $A "CREATE TABLE t (n); $ENDLESS"
+	wait_until listed '.tenant == "acme"'
+	wait_until listed '.committed_statements == 1 and .state == "executing"'
+	for ending in acme default ''; do
+		for command in kill status; do
+			ctl 1 $command "$DATA" $A
+			assert_contains "$stderr" "$A of tenant acme"
+			assert_contains "$stderr" "$A of tenant default"
+		done
+		[[ $ending == default ]] || ctl 1 inspect "$DATA" $A
+		ctl 0 inspect "$DATA" $A --tenant acme --json
+		assert_jq .committed_statements 0
+		ctl 0 status "$DATA" $A --tenant default --json
+		assert_jq '[.committed_statements, .state]' "[1,\"$([[ -n $ending ]] && echo executing || echo cancelled)\"]"
+		[[ -z $ending ]] || ctl 0 kill "$DATA" $A --tenant $ending
+	done
 }

@@ -86,7 +86,7 @@ enter() {
 }
 
 @test "top sorts, filters and kills while mgd is stopped, survives a resize, and restores the terminal" {
-	local writer=aaaa1111000000000000000000000000 waiter=bbbb2222000000000000000000000000
+	local writer=000000000000000000000000aaaa1111 waiter=000000000000000000000000bbbb2222
 	must 'CREATE TABLE t (n)'
 	start_query $writer "INSERT INTO t $ENDLESS"
 	wait_until listed '.write_turn == "held"'
@@ -94,7 +94,7 @@ enter() {
 	wait_until listed '.write_turn == "awaited"'
 	kill -STOP "$MGD_PID"
 	screen_start "before=\$(stty -g); echo earlier; mgctl top '$DATA' && [ \$before = \$(stty -g) ]"
-	await_screen '2 live.*aaaa11110+ +default.* held .*bbbb22220+ +default.* awaited '
+	await_screen '2 live.*aaaa1111 +default.* held .*bbbb2222 +default.* awaited '
 	screen send-keys r
 	await_screen 'reversed.*bbbb2222.*aaaa1111'
 	screen resize-window -x 12 -y 2
@@ -102,9 +102,9 @@ enter() {
 	screen send-keys / a a a a 1 Enter
 	await_screen '1 live.*filter: aaaa1'
 	screen send-keys k
-	await_screen 'Kill aaaa11110+ of tenant default\?'
+	await_screen 'Kill aaaa1111 of tenant default\?'
 	screen send-keys y
-	await_screen 'aaaa11110+ accepted.*mgd did not answer'
+	await_screen 'aaaa1111 accepted.*mgd did not answer'
 	screen send-keys q
 	await_screen 'earlier *.exit=0'
 	kill -CONT "$MGD_PID"
@@ -128,13 +128,51 @@ enter() {
 }
 
 @test "top says when shared memory is missing, and still shows and kills" {
-	local id=aaaa1111000000000000000000000000
+	local id=000000000000000000000000aaaa1111
 	start_query $id "$ENDLESS"
 	screen_start "mgctl top '$DATA' --interval 50ms"
 	await_screen '1 live.*held back'
 	shared_memory | xargs rm
-	await_screen '1 live.*shared memory is missing.*aaaa11110+ +default +executing'
+	await_screen '1 live.*shared memory is missing.*aaaa1111 +default +executing'
 	screen send-keys k y
 	finish $id
 	assert_error QUERY_CANCELLED
+}
+
+@test "the shell reads a pasted list, string, comment or trigger only a few times" {
+	local paste=$BATS_TEST_TMPDIR/paste
+	must 'CREATE TABLE t (n)'
+	{
+		echo 'SELECT 1 IN (' && seq -f '%g,' 300 && echo '0);'
+		echo "SELECT length('" && seq -f "it''s %g;" 300 && echo "');"
+		echo '/*' && seq -f '%g;' 300 && echo '*/'
+		echo 'CREATE TRIGGER r AFTER INSERT ON t BEGIN'
+		seq -f 'SELECT CASE %g WHEN 1 THEN 2 END;' 300
+		printf '%s\n' END ';' "SELECT count(*) + 41 AS n FROM sqlite_schema WHERE name = 'r';"
+	} >"$paste"
+	screen_start "'$BUILD/tests/mgctl-counted' sql '$DATA'"
+	await_screen 'default>'
+	screen load-buffer "$paste"
+	screen paste-buffer
+	await_screen '42.\(1 row\).default> *$'
+	screen send-keys C-d
+	await_screen 'exit=0'
+	[[ $(screen_text) =~ lexed=([0-9]+) ]]
+	((BASH_REMATCH[1] > $(stat -c %s "$paste") && BASH_REMATCH[1] < 8 * $(stat -c %s "$paste")))
+}
+
+@test "top keeps to the chosen tenant's query when two have one id" {
+	local id=000000000000000000000000aaaa1111
+	create_tenant acme
+	in_tenant acme http_start acme POST /sql "$(sql_body "$ENDLESS" "{\"query_id\": \"$id\"}")"
+	wait_until listed '.tenant == "acme"'
+	sql_start $id "$ENDLESS"
+	screen_start "mgctl top '$DATA'"
+	await_screen '2 live'
+	screen send-keys k
+	await_screen 'Kill aaaa1111 of tenant acme\?'
+	screen send-keys y
+	finish acme
+	assert_error QUERY_CANCELLED
+	in_tenant default wait_for_state $id executing
 }

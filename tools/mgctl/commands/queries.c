@@ -32,7 +32,7 @@ static struct selection
 selection_of(const struct call *call)
 {
 	return (struct selection){ .tenant = call_text(call, "tenant"),
-		.id_prefix = call->args[1],
+		.id_part = call->args[1],
 		.internal = call_has(call, "all") };
 }
 
@@ -181,15 +181,15 @@ run_status(const struct call *call)
 }
 
 static int
-check_prefix(const struct call *call)
+check_id_part(const struct call *call)
 {
-	const char *prefix = call->args[1];
-	size_t digits = strspn(prefix, "0123456789abcdefABCDEF");
+	const char *part = call->args[1];
+	size_t digits = strspn(part, "0123456789abcdefABCDEF");
 
-	if (digits > 0 && digits < MGC_ID_SIZE && prefix[digits] == '\0')
+	if (digits > 0 && digits < MGC_ID_SIZE && part[digits] == '\0')
 		return EXIT_OK;
 	return call_misuse(
-	    call, "a query id is 32 hex digits, or the first of them, not \"%s\"", prefix);
+	    call, "a query id is 32 hex digits, or the first or last of them, not \"%s\"", part);
 }
 
 /* Only a whole id can be looked up once its query has ended. */
@@ -198,7 +198,7 @@ whole_id(const struct call *call, char id[MGC_ID_SIZE])
 {
 	if (mgc_id_parse(call->args[1], id))
 		return true;
-	report_note("no live query has an id that starts with \"%s\"", call->args[1]);
+	report_note("no live query has an id that starts or ends with \"%s\"", call->args[1]);
 	return false;
 }
 
@@ -206,7 +206,7 @@ static int
 run_inspect(const struct call *call)
 {
 	struct selection selection = selection_of(call);
-	int code = check_prefix(call);
+	int code = check_id_part(call);
 	char id[MGC_ID_SIZE];
 	struct sighting seen;
 	struct source source;
@@ -295,13 +295,13 @@ run_kill(const struct call *call)
 	struct source source;
 	json_t *rows, *results;
 
-	if (selection.id_prefix == NULL && selection.tenant == NULL)
+	if (selection.id_part == NULL && selection.tenant == NULL)
 		return call_misuse(call, "give a query id, or --tenant");
-	if (selection.id_prefix != NULL && check_prefix(call) != EXIT_OK)
+	if (selection.id_part != NULL && check_id_part(call) != EXIT_OK)
 		return EXIT_USAGE;
 	if (!source_open(&source, call->args[0]) || !(rows = source_select(&source, &selection)))
 		return source_close(&source);
-	if (selection.id_prefix != NULL &&
+	if (selection.id_part != NULL &&
 	    (json_array_size(rows) == 0 ? !add_unlisted(call, rows) : ended_elsewhere(call))) {
 		source.target.exit_code = EXIT_FAILED;
 	} else {
@@ -349,7 +349,7 @@ const struct command query_commands[] = {
 	    .arguments = "TARGET ID",
 	    .summary = "Show a query's control block, or its receipt",
 	    .details =
-		"The start of a live query's id will do. A finished query needs its whole id.",
+		"The start or end of a live query's id will do. A finished query needs its whole id.",
 	    .options = OPTIONS(OPTION_QUERY_TENANT, OPTION_JSON),
 	    .examples = EXAMPLES("mgctl inspect ./data 3f2a"),
 	    .run = run_inspect,
@@ -359,7 +359,7 @@ const struct command query_commands[] = {
 	    .arguments = "TARGET [ID]",
 	    .summary = "Cancel a query, or all of a tenant's",
 	    .details =
-		"Prints what became of each, and what it had committed. The start of an id "
+		"Prints what became of each, and what it had committed. The start or end of an id "
 		"will do if it fits one query. Ids belong to their tenant, so one that several "
 		"have needs --tenant. With a directory it works while mgd is stopped "
 		"or stuck, by killing the worker itself. A commit that has begun is left to "

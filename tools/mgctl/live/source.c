@@ -40,15 +40,24 @@ row_text(const json_t *row, const char *key)
 	return text != NULL ? text : "";
 }
 
+const char *
+row_id_end(const json_t *row, size_t digits)
+{
+	const char *id = row_text(row, "query_id");
+
+	return strlen(id) > digits ? id + strlen(id) - digits : id;
+}
+
 static bool
 selected(const struct selection *selection, const json_t *row)
 {
-	const char *prefix = selection->id_prefix;
+	const char *part = selection->id_part;
 
 	return (selection->internal || !json_is_true(json_object_get(row, "internal"))) &&
 	    (selection->tenant == NULL ||
 		strcmp(row_text(row, "tenant"), selection->tenant) == 0) &&
-	    (prefix == NULL || strncasecmp(row_text(row, "query_id"), prefix, strlen(prefix)) == 0);
+	    (part == NULL || strncasecmp(row_text(row, "query_id"), part, strlen(part)) == 0 ||
+		strcasecmp(row_id_end(row, strlen(part)), part) == 0);
 }
 
 static bool
@@ -180,12 +189,12 @@ source_select(struct source *source, const struct selection *selection)
 		    report_error("there is no tenant \"%s\"", selection->tenant);
 		json_decref(rows);
 		rows = NULL;
-	} else if (selection->id_prefix != NULL && json_array_size(rows) > 1) {
+	} else if (selection->id_part != NULL && json_array_size(rows) > 1) {
 		source->target.exit_code =
-		    report_error(strlen(selection->id_prefix) + 1 == MGC_ID_SIZE
+		    report_error(strlen(selection->id_part) + 1 == MGC_ID_SIZE
 			    ? "%s is the id of %zu queries; choose one with --tenant"
-			    : "\"%s\" starts the ids of %zu queries; give more of it, or --tenant",
-			selection->id_prefix, json_array_size(rows));
+			    : "\"%s\" fits the ids of %zu queries; give more of it, or --tenant",
+			selection->id_part, json_array_size(rows));
 		json_array_foreach(rows, i, row)
 			report_note("  %s of tenant %s", row_text(row, "query_id"),
 			    row_text(row, "tenant"));

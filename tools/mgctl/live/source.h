@@ -22,7 +22,7 @@ struct source {
 
 struct selection {
 	const char *tenant; /* NULL for any */
-	const char *id_prefix; /* likewise; either case */
+	const char *id_part; /* the start or the end of an id, in either case; NULL for any */
 	bool internal; /* mgd's own work too */
 };
 
@@ -32,10 +32,11 @@ int source_close(struct source *);
 
 /* The rows of "ps --json", oldest first; or NULL, with the problem set and nothing said. */
 json_t *source_list(struct source *, const struct selection *);
-/* The same, but it says what the problem is, also if the tenant does not exist or the prefix fits
+/* The same, but it says what the problem is, also if the tenant does not exist or the id part fits
  * more than one query. */
 json_t *source_select(struct source *, const struct selection *);
 /* The query of a row of the last listing, if it is still in shared memory. */
 bool source_sight(const struct source *, const json_t *row, struct sighting *);
 
 const char *row_text(const json_t *row, const char *key); /* "" if it has none */
+const char *row_id_end(const json_t *row, size_t digits);

@@ -11,7 +11,7 @@
 #include "tools/mgctl/live/kill.h"
 #include "tools/mgctl/live/screen.h"
 
-#define SHORT_ID 16 /* past the 12 digits of time that start an id made by libmg */
+#define SHORT_ID 8 /* its last digits, since an id made by libmg starts with the time */
 #define FRAME_LINES 3 /* the totals, the heading and the bottom line */
 #define KEYS "q quit  Up/Down select  k kill  s sort  r reverse  / filter  a all"
 
@@ -60,8 +60,7 @@ add_shown_fields(json_t *row)
 {
 	bool held = json_is_true(json_object_get(row, "held_back"));
 
-	json_object_set_new(
-	    row, "short_id", json_sprintf("%.*s", SHORT_ID, row_text(row, "query_id")));
+	json_object_set_new(row, "short_id", json_string(row_id_end(row, SHORT_ID)));
 	json_object_set_new(row, "shown_state",
 	    json_sprintf("%s%s", row_text(row, "state"), held ? ", held back" : ""));
 }
