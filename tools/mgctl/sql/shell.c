@@ -19,14 +19,21 @@
 	" AND name NOT GLOB 'sqlite_*'" \
 	" AND (?1 = '' OR tbl_name = ?1 COLLATE NOCASE)"
 
+/* What is known of the lines typed so far. Each line is read once as it comes, or pasting a long
+ * statement would take quadratic time. */
+struct typing {
+	char opener[sizeof "/*"]; /* of the quote or comment that they end in, if they do */
+	bool unfinished; /* their last token is no semicolon */
+	bool in_trigger; /* no semicolon can end the statement before "; END" comes */
+};
+
 struct shell {
 	struct runner *runner; /* its db is the session, or NULL between a lost one and the next */
 	struct mgc_db *server;
 	const char *tenant;
 	struct editor editor;
 	struct mg_buffer typed; /* lines that do not yet end a statement */
-	size_t scanned; /* so much of that is whole tokens... */
-	bool unfinished; /* ...of which the last is no semicolon */
+	struct typing typing;
 	/* A transaction went with its session. What was meant for it must not commit by itself. */
 	bool awaiting_rollback;
 	bool timed, quitting;
@@ -291,46 +298,54 @@ run_dot_command(struct shell *shell, char *line)
 static void
 drop_typed(struct shell *shell)
 {
-	shell->typed.length = shell->scanned = 0;
-	shell->unfinished = false;
+	shell->typed.length = 0;
+	shell->typing = (struct typing){ 0 };
 }
 
-/* Reads only what is new, or pasting a long statement would take quadratic time. */
-static bool
-ends_with_semicolon(struct shell *shell)
+static void
+scan_line(struct typing *typing, const char *line)
 {
-	const char *typed = shell->typed.data;
-	struct mg_lexer lexer = { typed + shell->scanned, typed + shell->typed.length };
+	struct mg_buffer text = { 0 };
+	struct mg_lexer lexer;
 
+	mg_buffer_printf(&text, "%s%s", typing->opener, line);
+	lexer = (struct mg_lexer){ must(text.data), text.data + text.length };
+	*typing->opener = '\0';
 	for (struct mg_token token; (token = mg_lexer_raw(&lexer)).kind != MG_TOKEN_END;) {
 		if (token.unclosed)
-			return false;
-		if (token.kind != MG_TOKEN_SPACE && token.kind != MG_TOKEN_COMMENT)
-			shell->unfinished = token.kind != MG_TOKEN_SEMICOLON;
-		shell->scanned += token.length;
+			snprintf(typing->opener, sizeof typing->opener, "%.*s",
+			    token.kind == MG_TOKEN_COMMENT ? 2 : 1,
+			    token.text + (token.kind == MG_TOKEN_BLOB));
+		if (token.kind == MG_TOKEN_SPACE || token.kind == MG_TOKEN_COMMENT)
+			continue;
+		if (!typing->unfinished && mg_token_is(token, "END"))
+			typing->in_trigger = false;
+		typing->unfinished = token.kind != MG_TOKEN_SEMICOLON;
 	}
-	return !shell->unfinished;
+	mg_buffer_free(&text);
 }
 
-/* That semicolon may stand in the body of a trigger. */
+/* Whether the text ends with a whole statement, now that it has this line. */
 static bool
-ends_statement(struct mg_lexer lexer)
+ends_statement(struct typing *typing, const char *line, struct mg_lexer text)
 {
-	while (mg_lexer_seek_statement(&lexer))
-		if (!mg_lexer_skip_statement(&lexer))
-			return false;
-	return true;
+	scan_line(typing, line);
+	if (*typing->opener != '\0' || typing->unfinished)
+		return false;
+	while (!typing->in_trigger && mg_lexer_seek_statement(&text))
+		typing->in_trigger = !mg_lexer_skip_statement(&text);
+	return !typing->in_trigger;
 }
 
 /* Runs what was typed, if it is whole. The first failure stops the rest. */
 static void
-run_typed(struct shell *shell)
+run_typed(struct shell *shell, const char *line)
 {
 	char *text = shell->typed.data + strspn(shell->typed.data, SPACE);
 	struct mg_lexer lexer = { text, shell->typed.data + shell->typed.length };
 	bool for_server = strncmp(text, "::", 2) == 0;
 
-	if (*text != '.' && !for_server && !(ends_with_semicolon(shell) && ends_statement(lexer)))
+	if (*text != '.' && !for_server && !ends_statement(&shell->typing, line, lexer))
 		return;
 	if (*text != '\0')
 		editor_remember(&shell->editor, text);
@@ -379,7 +394,7 @@ converse(struct shell *shell)
 		else if (line == NULL)
 			break;
 		else if (mg_buffer_puts(&shell->typed, line))
-			run_typed(shell);
+			run_typed(shell, line);
 		else
 			must(NULL);
 	}
