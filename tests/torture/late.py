@@ -1,4 +1,4 @@
-"""Scenes in which a request or a question comes late: after a power cut, after the clock has jumped,
+"""Scenes in which a request or a question comes late: after a power cut, after a jump of the clock,
 or after so many days that receipts have expired. No answer may turn out untrue."""
 
 import asyncio
@@ -52,6 +52,7 @@ async def let_expire(stage, days):
     await stage.restart()
     while (await stage.status(first)).get("committed"):
         await stage.fill(BATCH)
+    await stage.fill(3 * BATCH)  # so that the journal lets go of them too
 
 
 @scene

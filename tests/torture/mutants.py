@@ -11,6 +11,7 @@ from pathlib import Path
 
 import cuts
 import faults
+import late
 import names
 import scenes
 from kit.rounds import violations
@@ -19,11 +20,16 @@ from kit.server import require
 POWER_CUTS, FAULTS = (cuts.run, cuts.ROUND), (faults.run, faults.ROUND)
 VFS = "protocol/ipc/vfs.c"
 NO_REWRITE = "!rewrite(wal, start)", "(false && !rewrite(wal, start))"
+FIND, NO_WAIT = (
+    "supervisor/receipts/find.c",
+    ("syncer_await(f->receipts, &f->waiter)", "finish(f, NULL)"),
+)
+CLOCK, NO_JUMPS = "supervisor/receipts/clock.c", ("i-- > 0 &&", "i-- < 0 &&")
 UNSYNCED_SWITCH = "PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL"
 
 
 def scene(name):
-    return scenes.run, name
+    return (late if name in late.SCENES else scenes).run, name
 
 
 MUTANTS = {
@@ -71,6 +77,49 @@ MUTANTS = {
         VFS,
         ("return SQLITE_BUSY_SNAPSHOT", "return SQLITE_BUSY"),
         scene("checkpoint_after_a_reader"),
+    ),
+    "the sync of a cancel before arrival": (FIND, NO_WAIT, scene("cancel_before_a_power_cut")),
+    "the sync of a failure before its status": (FIND, NO_WAIT, scene("failure_before_a_power_cut")),
+    "the receipt of a failure without an intent": (
+        "supervisor/query/end.c",
+        ("if (copy_could_write(query))", "if (false && copy_could_write(query))"),
+        scene("failure_before_a_power_cut"),
+    ),
+    "the look at the history for a used id": (
+        "supervisor/receipts/syncer.c",
+        ("\t\tcheck_ids(syncer);", "\t\t(void)check_ids;"),
+        FAULTS,
+    ),
+    "the look at the backlog for a used id": (
+        "supervisor/receipts/syncer.c",
+        ("\tif (check_id)\n", "\tif (false)\n"),
+        POWER_CUTS,
+    ),
+    "ids by tenant": (
+        "supervisor/receipts/scope.h",
+        ("if (mg_id_equal(tenant, &scope->tenant))", "if (true)"),
+        FAULTS,
+    ),
+    "room by tenant": (
+        "supervisor/receipts/history/expire.c",
+        ("!mg_id_equal(&record.tenant, &shelf->tenant)", "false"),
+        scene("neighbour_fills_the_history"),
+    ),
+    "the memory of jumps, for receipts": (CLOCK, NO_JUMPS, scene("start_with_the_clock_ahead")),
+    "the memory of jumps, for keys": (
+        "supervisor/query/dispatch.c",
+        (".lowest / 1000 + retention_ms", ".highest / 1000"),
+        FAULTS,
+    ),
+    "the unknown answer for an old id": (
+        "supervisor/query/answer.c",
+        ("if (may_hide_commit(search, record))", "if (false && may_hide_commit(search, record))"),
+        scene("week_passes"),
+    ),
+    "the refusal of an old id": (
+        "supervisor/receipts/syncer.c",
+        ("entry->verdict = INTENT_ID_TOO_OLD;", "continue;"),
+        scene("week_passes"),
     ),
     "the sync of a new directory's name": (
         "supervisor/tenants/catalog.c",
