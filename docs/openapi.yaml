@@ -109,6 +109,11 @@ paths:
       operationId: queryStatus
       tags: [queries]
       summary: A query's state, and what it has committed
+      parameters:
+        - name: unique
+          in: query
+          description: For a caller of all tenants who names none, the default tenant does not go first
+          schema: {type: boolean}
       responses:
         "200":
           description: A live, finished or pre-cancelled query
@@ -118,6 +123,9 @@ paths:
               schema: {type: string}
           content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}
         "404": {$ref: "#/components/responses/QueryNotFound"}
+        "409":
+          description: Several tenants have the id
+          content: {application/json: {schema: {type: object, required: [error]}}}
         "423": {$ref: "#/components/responses/Elsewhere"}
         "503": {$ref: "#/components/responses/Text"}
   /queries/{id}/cancel:
@@ -580,7 +588,7 @@ paths:
           application/json:
             schema:
               type: object
-              properties: {pre_cancels: {type: [array, "null"]}}
+              properties: {pre_cancels: {type: [array, "null"], description: Ignored}}
       responses:
         "200": {$ref: "#/components/responses/Move"}
         default: {$ref: "#/components/responses/Problem"}
@@ -880,7 +888,6 @@ components:
               ticket: {type: [string, "null"]}
               peer: {type: [string, "null"]}
               manifest: {type: object, description: "From leave, for expect. It holds credentials' hashes"}
-              pre_cancels: {type: array, description: "From commit, for start"}
     Elsewhere:
       description: The tenant is being moved, or has moved, so this node cannot tell
       content:
