@@ -191,11 +191,13 @@ clock_open(struct server *server, struct mg_error *error)
 		return mg_fail_errno(error, "could not set up the clock");
 	loaded = load(clock);
 	if (!loaded) {
-		/* The last write to the receipts is then the last reading that is known. */
+		/* The last write to the receipts, and their last stamp, are then all that is known. */
+		int64_t stamp = server->receipts->ledger.last_stamp, real = real_us(clock);
 		int64_t last_us =
 		    stat(JOURNAL_PATH, &journal) == 0 ? journal.st_mtime * 1000000 : unix_us();
 
-		clock->offset_us = last_us - real_us(clock);
+		clock->offset_us = MAX(stamp, last_us) - real;
+		note_jump(clock, real, last_us - real);
 	}
 	if (!loaded || !known_boot || memcmp(boot_id, clock->boot_id, sizeof boot_id) != 0) {
 		if (loaded)
