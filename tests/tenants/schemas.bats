@@ -64,10 +64,12 @@ spoil() {
 	must "CREATE TABLE t(a); CREATE INDEX i ON t(a) WHERE a LIKE 'x';
 		PRAGMA case_sensitive_like = ON; INSERT INTO t VALUES ('X')"
 	must "CREATE VIRTUAL TABLE f USING fts4(a, content=t); INSERT INTO f(docid, a) VALUES (9, 'stale')"
+	must "CREATE TABLE r(a); INSERT INTO r VALUES (1); ALTER TABLE r ADD b REAL DEFAULT 9007199254740993;
+		CREATE INDEX j ON r(b); UPDATE r SET a = 2"
 	comes_back "index i does not match its table; REINDEX builds it again"
 	run -1 tenant check default
 	assert_contains "$output" "CHECK constraint failed in c"
-	assert_contains "$output" "index i does not match"
+	assert_contains "$output" "index j does not match"
 }
 
 @test "damage is found behind any number of harmless findings, and behind a column that fails" {

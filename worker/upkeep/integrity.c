@@ -16,14 +16,15 @@ static const char *const index_mismatches[] = { "row * missing from index *",
 	"non-unique entry in index *", NULL };
 
 /* What a partial index holds, or one of expressions or generated columns, depends on more than the
- * rows: on case_sensitive_like, for one, and on the version of SQLite. "temp." keeps a table of the
- * same name from standing in for a function. */
+ * rows: on case_sensitive_like, for one, and on the version of SQLite. And a row that is older than
+ * its column is indexed by the default as written, which may not be what an UPDATE then stores.
+ * "temp." keeps a table of the same name from standing in for a function. */
 static const char computed_sql[] =
     "SELECT 1 FROM main.sqlite_schema AS s, temp.pragma_index_list(s.tbl_name, 'main') AS i,"
     " temp.pragma_index_xinfo(s.name, 'main') AS k"
     " LEFT JOIN temp.pragma_table_xinfo(s.tbl_name, 'main') AS c ON c.cid = k.cid"
     " WHERE s.type = 'index' AND s.name = ?1 AND i.name = ?1"
-    " AND (i.partial OR k.cid = -2 OR c.hidden = 2)";
+    " AND (i.partial OR k.cid = -2 OR c.hidden = 2 OR c.dflt_value NOT NULL)";
 
 struct check {
 	struct worker *worker;
