@@ -35,7 +35,9 @@ class Model:
 
 
 def contents(db):
-    schema = "SELECT type, name, sql FROM sqlite_master WHERE tbl_name NOT GLOB 'sqlite_mg_*' ORDER BY 2"
+    schema = (
+        "SELECT type, name, sql FROM sqlite_master WHERE tbl_name NOT GLOB 'sqlite_mg_*' ORDER BY 2"
+    )
     objects = db.execute(schema).fetchall()
     tables = [name for kind, name, _ in objects if kind == "table"]
     return repr((objects, [db.execute(f"SELECT * FROM {name}").fetchall() for name in tables]))

@@ -18,7 +18,8 @@ upgrade_look(struct worker *worker)
 	if (!markers_peek(worker, &markers) ||
 	    (markers.missing && !needs_any_quotes(worker, &quotes)))
 		return false;
-	worker->outdated = quotes || worker->guard.shadow_triggers || tables_have_old_names(worker) ||
+	worker->outdated = quotes || worker->guard.shadow_triggers ||
+	    tables_have_old_names(worker) ||
 	    (markers.needs_strings && worker->open.strings_undecided);
 	return true;
 }

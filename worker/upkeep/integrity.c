@@ -111,7 +111,9 @@ run(struct check *check, const char *sql, bool *cut_short)
 	sqlite3_finalize(pragma);
 	if (!ok || state != SQL_FAILED)
 		return ok;
-	if (worker->stopped || (cause != SQLITE_CORRUPT && cause != SQLITE_CONSTRAINT && worker->error.code != MG_SQL_ERROR))
+	if (worker->stopped ||
+	    (cause != SQLITE_CORRUPT && cause != SQLITE_CONSTRAINT &&
+		worker->error.code != MG_SQL_ERROR))
 		return false;
 	if (pragma == NULL && cause != SQLITE_CORRUPT)
 		return false;
