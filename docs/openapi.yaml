@@ -730,6 +730,7 @@ paths:
                 statements: {type: integer}
                 hold: {type: boolean}
                 checkpoint: {type: boolean}
+                double_quoted_strings: {type: boolean}
                 steps:
                   type: array
                   items:

@@ -1,5 +1,7 @@
 /* Adds the extensions from SQLite's ext/misc to a connection. SQLite calls this for each one that
  * it opens, so a schema means the same to a query, a check and an import. */
+#include "extensions.h"
+
 #include <sqlite3.h>
 #include <stddef.h>
 
@@ -9,6 +11,34 @@ extension_fn sqlite3_series_init, sqlite3_regexp_init, sqlite3_uuid_init, sqlite
     sqlite3_shathree_init, sqlite3_decimal_init;
 
 int mg_sqlite_extensions(sqlite3 *);
+/* The build has regexp and decimal call these in place of SQLite's. */
+void *mg_sqlite_malloc64(sqlite3_uint64), *mg_sqlite_realloc64(void *, sqlite3_uint64);
+
+static _Thread_local bool starved;
+
+void *
+mg_sqlite_realloc64(void *old, sqlite3_uint64 size)
+{
+	void *memory = sqlite3_realloc64(old, size);
+
+	starved |= memory == NULL && size > 0;
+	return memory;
+}
+
+void *
+mg_sqlite_malloc64(sqlite3_uint64 size)
+{
+	return mg_sqlite_realloc64(NULL, size);
+}
+
+bool
+mg_sqlite_was_starved(void)
+{
+	bool was = starved;
+
+	starved = false;
+	return was;
+}
 
 int
 mg_sqlite_extensions(sqlite3 *db)
