@@ -504,6 +504,7 @@ paths:
                 properties:
                   ok: {type: boolean}
                   problems: {type: array, items: {type: string}}
+                  warnings: {type: array, items: {type: string}}
                   foreign_key_violations: {type: integer}
         default: {$ref: "#/components/responses/Problem"}
   /admin/tenants/{name}/move:
@@ -911,6 +912,7 @@ components:
               kept_until_ms: {type: integer}
               last_kept_epoch: {type: [integer, "null"], description: After a restore}
               last_kept_epoch_text: {type: [string, "null"]}
+              warnings: {type: array, items: {type: string}, description: After a restore}
     Credential:
       description: The credential
       content: {application/json: {schema: {$ref: "#/components/schemas/Credential"}}}
@@ -1230,6 +1232,7 @@ components:
         name: {type: string}
         id: {$ref: "#/components/schemas/Id"}
         state: {enum: [active, suspended, leaving, left, moved, expected, arrived]}
+        warnings: {type: array, items: {type: string}, description: After an import}
         size_bytes: {type: integer}
         wal_bytes: {type: integer}
         running: {type: integer}
