@@ -26,24 +26,6 @@ audit_refuse(struct request *request, const struct mg_error *error)
 	reply_problem(request, mg_codes[error->code].http, "%s", error->message);
 }
 
-bool
-audit_keys(json_t *body, const char *const *keys, struct mg_error *error)
-{
-	const char *key;
-	json_t *value;
-
-	json_object_foreach(body, key, value) {
-		const char *const *known = keys;
-
-		while (*known != NULL && strcmp(*known, key) != 0)
-			known++;
-		if (*known == NULL)
-			return mg_fail(
-			    error, MG_INVALID_QUERY_OPTIONS, "unknown member \"%.80s\"", key);
-	}
-	return true;
-}
-
 struct tenant *
 audit_tenant(const struct request *request, const char *name, struct mg_error *error)
 {
