@@ -20,17 +20,18 @@
 #include "tests/fuzz/rig/rig.h"
 
 #define MAX_STEPS 32
+#define SQL "\"sql\": \"\", "
 
 static const struct {
 	const char *path, *members;
 	bool in_session;
 } requests[] = {
-	{ "/sql", "\"format\": \"json\"", false },
-	{ "/sql", "\"format\": \"typed\"", false },
-	{ "/sql", "\"format\": \"arrow-stream\"", false },
-	{ "/sql", "\"idempotency_key\": \"k\"", false },
-	{ "/sql", "\"format\": \"typed\", \"pagination\": {\"page_size_rows\": 1}", false },
-	{ "/sql", "\"format\": \"json\"", true },
+	{ "/sql", SQL "\"format\": \"json\"", false },
+	{ "/sql", SQL "\"format\": \"typed\"", false },
+	{ "/sql", SQL "\"format\": \"arrow-stream\"", false },
+	{ "/sql", SQL "\"idempotency_key\": \"k\"", false },
+	{ "/sql", SQL "\"format\": \"typed\", \"pagination\": {\"page_size_rows\": 1}", false },
+	{ "/sql", SQL "\"format\": \"json\"", true },
 	{ "/admin/migrations/apply", "\"keep\": true", false },
 };
 
@@ -66,8 +67,8 @@ start(struct play *play, uint64_t choice)
 	}
 	snprintf(head, sizeof head, "POST %s HTTP/1.1\r\n%s: %s\r\n", requests[kind].path,
 	    requests[kind].in_session ? MG_HEADER_SESSION : "X-Nothing", session.text);
-	snprintf(body, sizeof body, "{\"sql\": \"\", \"query_id\": \"%s\", %s}", play->id.text,
-	    requests[kind].members);
+	snprintf(
+	    body, sizeof body, "{\"query_id\": \"%s\", %s}", play->id.text, requests[kind].members);
 	rig_send(&play->answer, head, body, strlen(body));
 	while (rig.heard.working == NULL)
 		rig_wait();
