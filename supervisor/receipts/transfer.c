@@ -85,6 +85,14 @@ release(void *arg, const struct mg_error *error)
 		syncer_await(receipts, &delivery->waiter);
 }
 
+static bool
+is_new(const struct receipt_record *record, const struct receipt_search *known)
+{
+	if (known->match == MATCH_ALL_TENANTS)
+		return !receipt_is_pre_cancel(record);
+	return known->match == MATCH_NONE || outcome_displaces(record, &known->record);
+}
+
 static void
 keep_if_new(void *arg, const struct receipt_search *known, const struct mg_error *error)
 {
@@ -94,8 +102,7 @@ keep_if_new(void *arg, const struct receipt_search *known, const struct mg_error
 	struct delivery *delivery = parcel->delivery;
 	struct receipts *receipts = delivery->request->server->receipts;
 
-	if (error == NULL &&
-	    (known->match != MATCH_TENANT || outcome_displaces(&parcel->record, &known->record))) {
+	if (error == NULL && is_new(&parcel->record, known)) {
 		if (receipts->ledger.backlog_count >= ADOPTION_BACKLOG)
 			error = &no_room;
 		else

@@ -39,6 +39,18 @@ token_of() {
 	assert_equal "$(listed)" '[0]'
 }
 
+@test "a cancel that came first stops a prepared statement and a migration" {
+	session=$(open_session)
+	http POST "/sessions/$session/prepare" "{\"name\": \"add\", \"sql\": \"$INSERT\"}"
+	in_session "$session" cancel_query "$(id 1)"
+	http POST "/sessions/$session/execute" "{\"name\": \"add\", \"query_id\": \"$(id 1)\"}"
+	assert_error QUERY_CANCELLED
+	cancel_query "$(id 2)"
+	http POST /admin/migrations/apply "{\"query_id\": \"$(id 2)\"}"
+	assert_error QUERY_CANCELLED
+	assert_empty
+}
+
 @test "a cancel is not answered before it is synced, and is refused if that fails" {
 	arm_fault outcome-sync hold
 	http_start cancel POST "/queries/$(id 1)/cancel"
