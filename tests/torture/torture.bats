@@ -14,6 +14,7 @@ torture() {
 	for kind in transfer keyed script atomic session migration; do
 		assert_contains "$output" " $kind committed"
 	done
+	assert_matches "$output" '[1-9][0-9]* cancel before arrival.*[1-9][0-9]* late arrival'
 }
 
 @test "nothing acknowledged is lost in 50 power cuts" {
@@ -29,6 +30,11 @@ torture() {
 @test "what a failed sync left in the page cache is not trusted" {
 	run -0 torture "$BUILD/tests/rigged" scenes=1
 	assert_contains "$output" "1 checkpoint_after_a_reader"
+}
+
+@test "no late request, power cut, wrong clock or expiry makes an answer untrue" {
+	run -0 torture "$BUILD/tests/rigged" late=1
+	assert_contains "$output" "1 week_passes"
 }
 
 @test "out of descriptors, mgd waits without spinning, and then accepts again" {
