@@ -124,7 +124,7 @@ rig_send(struct answer *answer, const char *head, const char *body, size_t lengt
 	struct mg_buffer request = { 0 };
 	size_t line = strcspn(head, "\n") + 1;
 
-	/* First, because the first of two equal headers is the one that counts. */
+	/* First, so that a blank line in the head cannot put them in the body. */
 	mg_buffer_add(&request, head, line);
 	mg_buffer_printf(
 	    &request, "Connection: close\r\nContent-Length: %zu\r\n%s\r\n", length, head + line);
