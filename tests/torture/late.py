@@ -2,6 +2,7 @@
 or after so many days that receipts have expired. No answer may turn out untrue."""
 
 import asyncio
+import errno
 from collections import Counter
 from functools import wraps
 
@@ -114,6 +115,19 @@ async def key_stored_with_the_clock_behind(stage):
     if not (await asyncio.wait([writing], timeout=0.2))[0]:
         stage.mgd.lift()
     await writing
+    clocks.wrong_s = 0
+    await stage.cut_power()
+    await must_replay(stage)
+
+
+@scene
+async def key_stored_while_a_jump_cannot_be_saved(stage):
+    clocks = stage.server.tape.clocks
+    await until((stage.data / "receipts/clock").exists)
+    stage.mgd.set(Call.NAME, 1, errno.ENOSPC, lasting=True)
+    clocks.wrong_s = -2 * DAY
+    await stage.call("POST", "/sql", KEYED)
+    assert stage.mgd.hits
     clocks.wrong_s = 0
     await stage.cut_power()
     await must_replay(stage)

@@ -24,8 +24,10 @@ FIND, NO_WAIT = (
     "supervisor/receipts/find.c",
     ("syncer_await(f->receipts, &f->waiter)", "finish(f, NULL)"),
 )
-CLOCK, NO_JUMPS = "supervisor/receipts/clock.c", ("i-- > 0 &&", "i-- < 0 &&")
-UNSYNCED_SWITCH = "PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL"
+EXPIRE = "supervisor/receipts/history/expire.c"
+SWITCH_TO_WAL = 'sql_exec(worker, "PRAGMA journal_mode = WAL")'
+UNSYNCED_SWITCH = f"""sql_exec(worker, "PRAGMA synchronous = OFF") && {SWITCH_TO_WAL} &&
+    sql_exec(worker, "PRAGMA synchronous = FULL")"""
 
 
 def scene(name):
@@ -70,7 +72,7 @@ MUTANTS = {
     ),
     "the sync of a new database": (
         "worker/db/connection.c",
-        ('"PRAGMA journal_mode = WAL"', f'"{UNSYNCED_SWITCH}"'),
+        (SWITCH_TO_WAL, UNSYNCED_SWITCH),
         scene("new_database"),
     ),
     "the refusal of partial checkpoints": (
@@ -80,6 +82,11 @@ MUTANTS = {
     ),
     "the sync of a cancel before arrival": (FIND, NO_WAIT, scene("cancel_before_a_power_cut")),
     "the sync of a failure before its status": (FIND, NO_WAIT, scene("failure_before_a_power_cut")),
+    "the sync of a stopped intent before its status": (
+        FIND,
+        ("if (f->waiter.ticket >", "if (f->search.record.bare && f->waiter.ticket >"),
+        scene("unsynced_intent_before_a_power_cut"),
+    ),
     "the receipt of a failure without an intent": (
         "supervisor/query/end.c",
         ("if (copy_could_write(query))", "if (false && copy_could_write(query))"),
@@ -101,11 +108,25 @@ MUTANTS = {
         FAULTS,
     ),
     "room by tenant": (
-        "supervisor/receipts/history/expire.c",
-        ("!mg_id_equal(&record.tenant, &shelf->tenant)", "false"),
+        EXPIRE,
+        ("&& mg_id_equal(&record->tenant, &shelf->tenant)", ""),
         scene("neighbour_fills_the_history"),
     ),
-    "the memory of jumps, for receipts": (CLOCK, NO_JUMPS, scene("start_with_the_clock_ahead")),
+    "the memory of jumps, for receipts": (
+        EXPIRE,
+        ("return stamp < clock->lowest", "return stamp < clock->highest - 7 * 86400000000"),
+        scene("start_with_the_clock_ahead"),
+    ),
+    "the saving of a jump before the next intent": (
+        "supervisor/receipts/clock.c",
+        ("syncer.lane.thread", "mover.lane.thread"),
+        scene("key_stored_with_the_clock_behind"),
+    ),
+    "the keeping of an id that is dated ahead": (
+        EXPIRE,
+        (": is_dated_ahead(pass, &record)", ": false && is_dated_ahead(pass, &record)"),
+        scene("week_passes_with_the_clock_behind"),
+    ),
     "the memory of jumps, for keys": (
         "supervisor/query/dispatch.c",
         (".lowest / 1000 + retention_ms", ".highest / 1000"),

@@ -117,8 +117,9 @@ async def catalog_with_a_new_wal(stage):
     stage.server.process.terminate()
     await until(lambda: stage.server.starts == 2)
     await stage.connection.insist("GET", "/health")
-    stage.mgd.set(Call.SYNC, 1, errno.EIO, inode=stage.inode("."))
+    stage.mgd.set(Call.SYNC, 1, errno.EIO, lasting=True, inode=stage.inode("."))
     await stage.token()
+    stage.mgd.lift()
     await stage.token()
 
 
