@@ -24,6 +24,6 @@ mg_pragma_read(struct mg_lexer lexer, struct mg_pragma *out)
 		value = mg_lexer_next(&lexer);
 	while (mg_token_is_symbol(value, "=+-"));
 	out->value = mg_token_unquoted(value);
-	return value.kind != MG_TOKEN_END && value.kind != MG_TOKEN_SEMICOLON && (out->assigns || mg_token_is_symbol(mg_lexer_next(&lexer), ")")) &&
-	    at_end(lexer);
+	return value.kind != MG_TOKEN_END && value.kind != MG_TOKEN_SEMICOLON &&
+	    (out->assigns || mg_token_is_symbol(mg_lexer_next(&lexer), ")")) && at_end(lexer);
 }

@@ -35,6 +35,16 @@ load helpers
 		'SELECT group_concat(sha1(value)) FROM generate_series(1, 900000)'
 }
 
+@test "an extension that is refused memory gives no wrong answer" {
+	must "CREATE TABLE t(a); INSERT INTO t VALUES ('1e5000000')"
+	mgctl tenant set "$DATA" default max_memory=8MiB
+	refused MEMORY_LIMIT_EXCEEDED max_memory "SELECT a = '2e5000000' COLLATE decimal FROM t"
+	use_session
+	refused MEMORY_LIMIT_EXCEEDED max_memory "BEGIN; DELETE FROM t WHERE a = '2e5000000' COLLATE decimal"
+	refused TRANSACTION_ABORTED ROLLBACK COMMIT
+	gives 'ROLLBACK; SELECT a FROM t' '[{"a":"1e5000000"}]'
+}
+
 @test "the newer forms of ALTER TABLE are writes, and keep off reserved and shadow tables" {
 	local form
 	must 'CREATE TABLE t(a CONSTRAINT k CHECK (a > 0)); CREATE VIRTUAL TABLE f USING fts5(a)' '{"atomic": true}'

@@ -23,8 +23,8 @@ setup() {
 		BEGIN { print "WITH v0 AS (SELECT 1)" }
 		{ print ", v" NR " AS " open "v" NR - 1 "))))))))))))" }
 		END { print "SELECT * FROM v" NR }' >"$BATS_TEST_TMPDIR/deep.sql"
-	sql "@$BATS_TEST_TMPDIR/deep.sql" # a newer SQLite refuses it before the stack runs out
-	assert_matches "$BODY" '"MEMORY_LIMIT_EXCEEDED".*out of stack|"SQL_ERROR".*nested too deep'
+	sql "@$BATS_TEST_TMPDIR/deep.sql"
+	assert_error MEMORY_LIMIT_EXCEEDED 'out of stack'
 	gives 'SELECT 1 AS a' '[{"a":1}]'
 }
 

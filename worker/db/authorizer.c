@@ -251,7 +251,8 @@ check_rows(struct worker *worker, const char *table, const char *database, const
 	if (worker->guard.trusted && trigger == NULL)
 		return SQLITE_OK;
 	if (statement != NULL && statement->drop.table != NULL &&
-	    !same(table, statement->drop.table) && sqlite3_strlike("sqlite\\_%", table, '\\') != 0) {
+	    !same(table, statement->drop.table) &&
+	    sqlite3_strlike("sqlite\\_%", table, '\\') != 0) {
 		statement->drop.reaches_others = true;
 		statement->drop.fires_triggers |= trigger != NULL;
 	}

@@ -160,8 +160,7 @@ connection_open(struct worker *worker)
 	    SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_EXRESCODE, NULL);
 	/* Reading the schema opens the WAL, if the file is in that mode. */
 	if ((result == SQLITE_OK || sql_fail(worker, worker->db, result)) && configure(worker) &&
-	    shadows_read_schema(worker) &&
-	    sql_exec(worker, "PRAGMA synchronous = FULL") &&
+	    shadows_read_schema(worker) && sql_exec(worker, "PRAGMA synchronous = FULL") &&
 	    (worker->disk.in_wal || switch_to_wal(worker)) && upgrade_look(worker)) {
 		sqlite3_commit_hook(worker->db, on_commit, worker);
 		return true;

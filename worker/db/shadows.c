@@ -86,8 +86,8 @@ shadows_count_others(struct worker *worker, int64_t *out)
 
 	*out = 0;
 	while (tables != NULL && (step = sql_step(worker, tables)) == SQL_ROW)
-		*out += sqlite3_stricmp(
-			    (const char *)sqlite3_column_text(tables, TABLE_LIST_TYPE), "table") == 0;
+		*out += sqlite3_stricmp((const char *)sqlite3_column_text(tables, TABLE_LIST_TYPE),
+			    "table") == 0;
 	sqlite3_finalize(tables);
 	return step == SQL_DONE;
 }

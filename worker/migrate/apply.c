@@ -69,7 +69,8 @@ read_request(struct apply *apply, json_t *request)
 
 	if (json_unpack_ex(request, &problem, 0, "{ss ss ss sI so s?b s?b s?b}", "state", &state,
 		"name", &apply->row.name, "checksum", &apply->row.checksum, "statements",
-		&statements, "steps", &apply->steps, "hold", &hold, "checkpoint", &checkpoint, "double_quoted_strings", &strings) != 0)
+		&statements, "steps", &apply->steps, "hold", &hold, "checkpoint", &checkpoint,
+		"double_quoted_strings", &strings) != 0)
 		return request_invalid(worker, problem.text);
 	if (!json_is_array(apply->steps))
 		return request_invalid(worker, "\"steps\" must be an array");

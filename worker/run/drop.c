@@ -16,8 +16,8 @@ enum key_column {
 #define ACTING_KEYS \
 	"WITH key AS (SELECT t.name AS child, k.id, k.on_delete, k.on_update, k.\"from\" AS own," \
 	"  coalesce(k.\"to\", i.name) AS parent" \
-	" FROM \"%w\".sqlite_schema t, pragma_foreign_key_list(t.name, ?1) k" \
-	" LEFT JOIN pragma_table_info(?2, ?1) i ON i.pk = k.seq + 1" \
+	" FROM \"%w\".sqlite_schema t, temp.pragma_foreign_key_list(t.name, ?1) k" \
+	" LEFT JOIN temp.pragma_table_info(?2, ?1) i ON i.pk = k.seq + 1" \
 	" WHERE t.type = 'table' AND k.\"table\" = ?2 COLLATE NOCASE) " \
 	"SELECT child, iif(on_delete NOT IN ('NO ACTION', 'RESTRICT')," \
 	"  'ON DELETE ' || on_delete, 'ON UPDATE ' || on_update)," \
@@ -55,8 +55,9 @@ check_key(struct worker *worker, const char *database, const char *table, sqlite
 			    "foreign_keys = OFF in the same request or session, before any transaction "
 			    "begins",
 			    table,
-			    sqlite3_stricmp(child, table) != 0 ? child
-							       : "the tables that its triggers write",
+			    sqlite3_stricmp(child, table) != 0
+				? child
+				: "the tables that its triggers write",
 			    sqlite3_column_text(key, KEY_ACTION));
 		if (step != SQL_DONE)
 			return false;
@@ -87,10 +88,9 @@ check_keys(struct worker *worker, const struct statement_drop *drop)
 bool
 drop_check(struct worker *worker, const struct statement *statement)
 {
-	struct statement now = { .text = statement->text,
-		.keyword = statement->keyword };
-	bool ok = plan_again(worker, &now) &&
-	    (!now.drop.reaches_others || check_keys(worker, &now.drop));
+	struct statement now = { .text = statement->text, .keyword = statement->keyword };
+	bool ok =
+	    plan_again(worker, &now) && (!now.drop.reaches_others || check_keys(worker, &now.drop));
 
 	statement_close(&now);
 	return ok;

@@ -86,6 +86,7 @@ pragmas_check(struct worker *worker, const struct pragmas *pragmas)
 		"PRAGMA %s would have no effect, because it ends with this request; put it before the "
 		"statements that need it, in the same request, or use a session%s",
 		switches[first].name,
-		switches[first].start == AS_SETTING ? ", or change the tenant's setting foreign_keys"
-						    : "");
+		switches[first].start == AS_SETTING
+		    ? ", or change the tenant's setting foreign_keys"
+		    : "");
 }

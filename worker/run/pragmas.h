@@ -1,6 +1,7 @@
 /* worker/run/pragmas.h: outside a session a pragma ends with its request. One that affects results,
- * and has no statement after it to affect, was meant for later requests, which would run without it.
- * Giving a pragma the value that it starts with, or setting it again after its use, is harmless. */
+ * and has no statement after it to affect, was meant for later requests, which would run without
+ * it. Giving a pragma the value that it starts with, or setting it again after its use, is
+ * harmless. */
 #pragma once
 #include "protocol/text/lexer.h"
 #include "worker/worker.h"

@@ -1,6 +1,7 @@
 /* worker/run/statement.c: running a planned statement, by its kind. */
 #include "worker/run/statement.h"
 
+#include "protocol/ipc/extensions.h"
 #include "worker/db/connection.h"
 #include "worker/db/counters.h"
 #include "worker/db/shadows.h"
@@ -83,7 +84,11 @@ execute(struct run *run)
 		run->changes.rows_changed = sqlite3_changes64(worker->db);
 		run->changes.last_insert_rowid = sqlite3_last_insert_rowid(worker->db);
 	}
-	return ok;
+	if (!mg_sqlite_was_starved() || worker->stopped)
+		return ok;
+	if (statement->facts.writes)
+		transaction_abort(worker);
+	return job_fail_memory(worker);
 }
 
 static bool
@@ -113,7 +118,9 @@ execute_ddl(struct run *run)
 	struct worker *worker = run->worker;
 	const struct statement *statement = run->statement;
 	bool alters = mg_token_is(statement->keyword, "ALTER"), ok;
-	bool names_table = alters ? plan_has_word(statement, "TO") : plan_has_word(statement, "VIRTUAL") && plan_has_word(statement, "USING");
+	bool names_table = alters
+	    ? plan_has_word(statement, "TO")
+	    : plan_has_word(statement, "VIRTUAL") && plan_has_word(statement, "USING");
 	int64_t before = 0, after = 0;
 
 	if (mg_token_is(statement->keyword, "DROP"))

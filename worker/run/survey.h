@@ -3,9 +3,9 @@
 #pragma once
 #include "worker/run/params.h"
 
-/* Describes the job in its block, checks its parameters, pragmas and shape (batch, key, pages), and sets
- * worker->key.binding. The items start at the first SQL text. *may_write is set for an atomic job,
- * and errs towards true. The params are scratch space. */
+/* Describes the job in its block, checks its parameters, pragmas and shape (batch, key, pages), and
+ * sets worker->key.binding. The items start at the first SQL text. *may_write is set for an atomic
+ * job, and errs towards true. The params are scratch space. */
 bool survey_request(struct worker *, struct mg_items, struct params *, bool *may_write);
 /* The refusals that planning may also find cause for. They return false. */
 bool survey_fail_key(struct worker *);
