@@ -11,7 +11,7 @@ from client import Client, open_file
 from daemon import Daemon
 
 TENANTS = 4
-STATEMENTS = 150
+ACCEPTED = 60
 TYPES = ["", "INT", "TEXT", "VARCHAR(5)", "REAL", "NUMERIC", "BLOB", "ANY"]
 VALUES = ["NULL", "false", "true", "0", "-7", "'1'", "' 2 '", "'X'", "'x'", "'{'", "'[1]'", "x'00'"]
 VALUES += ["0.1", "2.0", "1e999", "9007199254740993", "-9223372036854775808", "'é'"]
@@ -62,7 +62,13 @@ class Script:
     def statement(self):
         table, value, virtual = self.name("t"), self.pick(VALUES), self.name("f")
         term = self.pick(["a", '"text"', "app_function(a)", "b COLLATE app_order"])
+        new, index = self.name("d", 99), self.name("j", 99)
+        tricky = self.pick(
+            ["TEXT DEFAULT false", "REAL DEFAULT 9007199254740993", "AS (a LIKE 'x')"]
+        )
         weights = {
+            f"ALTER TABLE {table} ADD {new} {tricky}; CREATE INDEX {index} ON {table}({new})": 3,
+            f"INSERT OR IGNORE INTO {table}(a) VALUES ('X')": 2,
             self.table(table): 4,
             self.index(table): 5,
             f"ALTER TABLE {table} ADD {self.column(self.name('c', 5))}": 6,
@@ -107,15 +113,13 @@ def mgctl(*arguments):
 def fill(name, script):
     client, accepted = Client(tenant=name), 0
     client.open_session()
-    for number in range(STATEMENTS):
+    while accepted < ACCEPTED:
         sql = script.statement()
         if client.sql(sql).status == 200:
             accepted += 1
             print(f"{sql};")
         client.rows("; ".join(f"PRAGMA {pragma} = OFF" for pragma in PRAGMAS if pragma))
-        if number % 50 == 0:
-            client.rows(f"CREATE TABLE keyed{number}(a)", idempotency_key=str(number))
-    assert accepted > STATEMENTS // 5
+    client.rows("CREATE TABLE keyed(a)", idempotency_key="k")
     with open_file(name) as db:
         return contents(db)
 

@@ -21,7 +21,7 @@ struct search {
 	const char *const *errors;
 	const char *verdict;
 	json_t *findings;
-	bool found;
+	size_t found;
 	const char *type, *name; /* of the object in hand */
 };
 
@@ -38,7 +38,7 @@ note_error(struct search *search, const char *use)
 	for (const char *const *error = search->errors; *error != NULL; error++) {
 		if (sqlite3_strglob(*error, message) != 0)
 			continue;
-		search->found = true;
+		search->found++;
 		return findings_add(worker, search->findings, "%s %s %s %s: %s", use, search->type,
 		    search->name, search->verdict, message);
 	}
@@ -94,6 +94,7 @@ static bool
 try_object(struct search *search, bool virtual)
 {
 	const char *name = search->name;
+	size_t found = search->found;
 
 	if (virtual)
 		return search->errors == string_errors ||
@@ -101,12 +102,16 @@ try_object(struct search *search, bool virtual)
 			sqlite3_mprintf(
 			    "SELECT 1 FROM main.\"%w\" AS t WHERE t.\"%w\" MATCH 'mg'", name, name),
 			true);
-	return attempt(search, "reading",
-		   sqlite3_mprintf(
-		       "SELECT * FROM main.\"%w\" UNION SELECT * FROM main.\"%w\"", name, name),
-		   false) &&
-	    attempt(search, "writing to",
-		sqlite3_mprintf("INSERT INTO main.\"%w\" DEFAULT VALUES", name), false) &&
+	if (!attempt(search, "reading",
+		sqlite3_mprintf(
+		    "SELECT * FROM main.\"%w\" UNION SELECT * FROM main.\"%w\"", name, name),
+		false))
+		return false;
+	/* A write to such a view would only say the same again. */
+	if (search->found > found && strcmp(search->type, "view") == 0)
+		return true;
+	return attempt(search, "writing to",
+		   sqlite3_mprintf("INSERT INTO main.\"%w\" DEFAULT VALUES", name), false) &&
 	    attempt(search, "writing to", update_of(search->worker, name), false) &&
 	    attempt(search, "writing to", sqlite3_mprintf("DELETE FROM main.\"%w\"", name), false);
 }
@@ -160,7 +165,7 @@ needs_strings(struct worker *worker, json_t *findings, bool *out)
 		.findings = findings };
 	bool ok = needs_any_quotes(worker, out) && (!*out || try_all(&search, false));
 
-	*out = search.found;
+	*out = search.found > 0;
 	return ok;
 }
 
