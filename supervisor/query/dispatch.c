@@ -43,7 +43,7 @@ tell_time(struct mg_job *job, const struct tenant *tenant)
 {
 	int64_t retention_ms = tenant->settings.idempotency_retention;
 
-	job->unix_offset_ms = clock_now_us(tenant->server) / 1000 - mg_now_ns() / MG_NS_PER_MS;
+	job->unix_offset_ms = clock_lasting_us(tenant->server) / 1000 - mg_now_ns() / MG_NS_PER_MS;
 	job->expired_ms = clock_readings(tenant->server, retention_ms).lowest / 1000 + retention_ms;
 }
 

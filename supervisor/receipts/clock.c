@@ -38,7 +38,7 @@ struct clock_file {
 
 struct saving {
 	struct task task;
-	struct clock_state *clock;
+	struct receipts *receipts;
 	struct clock_file file;
 	bool saved;
 };
@@ -82,9 +82,12 @@ static void
 save_done(struct task *task)
 {
 	struct saving *saving = CONTAINER_OF(task, struct saving, task);
+	struct clock_state *clock = saving->receipts->clock;
 
-	if (!saving->saved)
-		saving->clock->saved_us = real_us(saving->clock) - SAVE_INTERVAL_US + RETRY_US;
+	if (saving->saved)
+		saving->receipts->saved_offset_us = saving->file.state.offset_us;
+	else
+		clock->saved_us = real_us(clock) - SAVE_INTERVAL_US + RETRY_US;
 	free(saving);
 }
 
@@ -100,7 +103,7 @@ save(struct server *server)
 		return;
 	clock->saved_us = real_us(clock);
 	*saving = (struct saving){ .task = { .work = save_work, .done = save_done },
-		.clock = clock,
+		.receipts = server->receipts,
 		.file = { *clock, mg_id_hash(clock, sizeof *clock) } };
 	offload_submit(server->receipts->syncer.lane.thread, &saving->task);
 }
@@ -135,6 +138,15 @@ clock_now_us(struct server *server)
 		save(server);
 	}
 	return now_us;
+}
+
+int64_t
+clock_lasting_us(struct server *server)
+{
+	const struct receipts *receipts = server->receipts;
+	int64_t now_us = clock_now_us(server);
+
+	return now_us + MAX(receipts->saved_offset_us - receipts->clock->offset_us, 0);
 }
 
 struct readings
@@ -191,7 +203,8 @@ clock_open(struct server *server, struct mg_error *error)
 		return mg_fail_errno(error, "could not set up the clock");
 	loaded = load(clock);
 	if (!loaded) {
-		/* The last write to the receipts, and their last stamp, are then all that is known. */
+		/* The last write to the receipts, and their last stamp, are then all that is known.
+		 */
 		int64_t stamp = server->receipts->ledger.last_stamp, real = real_us(clock);
 		int64_t last_us =
 		    stat(JOURNAL_PATH, &journal) == 0 ? journal.st_mtime * 1000000 : unix_us();
@@ -199,6 +212,7 @@ clock_open(struct server *server, struct mg_error *error)
 		clock->offset_us = MAX(stamp, last_us) - real;
 		note_jump(clock, real, last_us - real);
 	}
+	server->receipts->saved_offset_us = clock->offset_us;
 	if (!loaded || !known_boot || memcmp(boot_id, clock->boot_id, sizeof boot_id) != 0) {
 		if (loaded)
 			clock->boot_us += clock->saved_us - real_us(clock);

@@ -13,5 +13,7 @@ struct readings {
 
 bool clock_open(struct server *, struct mg_error *);
 int64_t clock_now_us(struct server *);
+/* The same, but it follows a jump back only once that is on disk. For dating what must last. */
+int64_t clock_lasting_us(struct server *);
 /* Bounds for all that the clock has read in this much real time, up to now. */
 struct readings clock_readings(struct server *, int64_t last_ms);

@@ -66,6 +66,7 @@ struct mover {
 struct receipts {
 	struct server *server;
 	struct clock_state *clock;
+	int64_t saved_offset_us; /* the clock's, as a restart would find it */
 	struct bare *bare;
 	struct ledger ledger;
 	struct journal journal;
