@@ -6,9 +6,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "protocol/ipc/datadir.h"
-#include "supervisor/drain.h"
-#include "supervisor/log.h"
+#include "protocol/system/datadir.h"
+#include "supervisor/base/log.h"
+#include "supervisor/service/drain.h"
 
 #define MAX_LOG_BYTES (1 << 20) /* a longer log is begun anew */
 

@@ -10,16 +10,16 @@
 #include <unistd.h>
 
 #include "protocol/api/json.h"
-#include "protocol/ipc/datadir.h"
-#include "protocol/ipc/vfs.h"
+#include "protocol/sqlite/vfs.h"
+#include "protocol/system/datadir.h"
 #include "protocol/text/text.h"
-#include "supervisor/api/options.h"
-#include "supervisor/claim.h"
+#include "supervisor/base/claim.h"
+#include "supervisor/base/log.h"
 #include "supervisor/embedded.h"
-#include "supervisor/http/listener.h"
-#include "supervisor/http/tls.h"
-#include "supervisor/log.h"
-#include "supervisor/receipts/receipts.h"
+#include "supervisor/front/json/options.h"
+#include "supervisor/net/listener.h"
+#include "supervisor/net/tls.h"
+#include "supervisor/store/receipts/receipts.h"
 
 #define DEFAULT_ADDRESS "127.0.0.1:8453"
 #define EXIT_USAGE 2

@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "shm/clock.h"
-#include "supervisor/log.h"
+#include "supervisor/base/log.h"
 
 /* A manager whose queue is full gets this long, since a lost READY fails the service. */
 #define PATIENCE_US 250000

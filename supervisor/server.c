@@ -7,18 +7,18 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "supervisor/api/results/cursor.h"
-#include "supervisor/drain.h"
-#include "supervisor/http/listener.h"
-#include "supervisor/log.h"
+#include "supervisor/base/log.h"
+#include "supervisor/engine/commit/settle.h"
+#include "supervisor/engine/query/scheduler.h"
+#include "supervisor/engine/query/session.h"
+#include "supervisor/engine/query/share.h"
+#include "supervisor/net/listener.h"
 #include "supervisor/notify.h"
-#include "supervisor/pool/pool.h"
-#include "supervisor/query/scheduler.h"
-#include "supervisor/query/session.h"
-#include "supervisor/query/settle.h"
-#include "supervisor/query/share.h"
-#include "supervisor/receipts/receipts.h"
-#include "supervisor/tenants/catalog.h"
+#include "supervisor/process/pool.h"
+#include "supervisor/service/cursor.h"
+#include "supervisor/service/drain.h"
+#include "supervisor/store/catalog/catalog.h"
+#include "supervisor/store/receipts/receipts.h"
 
 /* How long the first callers wait for the last supervisor's writes to be settled, so that they get
  * final answers. After that, such a write shows as commit_critical until it is. */

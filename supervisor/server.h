@@ -2,9 +2,9 @@
  * Everything here belongs to the loop's thread. The working directory is the data directory. */
 #pragma once
 #include "protocol/api/id.h"
-#include "supervisor/metrics.h"
-#include "supervisor/offload.h"
-#include "supervisor/settings.h"
+#include "supervisor/base/counters.h"
+#include "supervisor/base/offload.h"
+#include "supervisor/base/settings.h"
 
 enum lifecycle {
 	LIFECYCLE_OPENING,

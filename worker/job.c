@@ -6,8 +6,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "protocol/ipc/fault.h"
-#include "protocol/ipc/file.h"
+#include "protocol/system/fault.h"
+#include "protocol/system/file.h"
 #include "protocol/text/units.h"
 #include "shm/clock.h"
 #include "worker/db/disk.h"

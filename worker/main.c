@@ -14,7 +14,7 @@
 #include <sys/syscall.h>
 
 #include "protocol/api/json.h"
-#include "protocol/ipc/fault.h"
+#include "protocol/system/fault.h"
 #include "worker/db/connection.h"
 #include "worker/process/filter.h"
 #include "worker/process/image.h"

@@ -28,7 +28,7 @@
 #define MG_MARKER_SLOTS 60
 
 /* The fork server starts in the data directory, with its socket and the workers' lock (see
- * protocol/ipc/datadir.h) on these descriptors. It and every worker keep that lock open. */
+ * protocol/system/datadir.h) on these descriptors. It and every worker keep that lock open. */
 #define MG_FD_SOCKET 3
 #define MG_FD_LOCK 4
 

@@ -94,7 +94,7 @@ file_sql() {
 	sqlite3 -readonly -cmd '.timeout 10000' "$DATA/tenants/${2:-default}/db.sqlite" "$1"
 }
 
-# arm_fault POINT kill|hold|fail: the first process to get there acts on it (protocol/ipc/fault.h).
+# arm_fault POINT kill|hold|fail: the first process to get there acts on it (protocol/system/fault.h).
 arm_fault() {
 	: >"$MG_FAULTS/$1.$2"
 }

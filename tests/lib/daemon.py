@@ -12,7 +12,7 @@ from client import wait_until
 
 
 class Fault:
-    """Arms a fault point (protocol/ipc/fault.h) with "kill", "hold" or "fail"."""
+    """Arms a fault point (protocol/system/fault.h) with "kill", "hold" or "fail"."""
 
     def __init__(self, point, action):
         self.file = Path(os.environ["MG_FAULTS"], f"{point}.{action}")

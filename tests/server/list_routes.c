@@ -1,7 +1,7 @@
 /* Prints mgd's route tables, a route on each line: method, path, and "public" or "private". */
 #include <stdio.h>
 
-#include "supervisor/http/routes.h"
+#include "supervisor/net/routes.h"
 
 #define AS_TABLE(name) name##_routes,
 

@@ -18,13 +18,13 @@ from kit.rounds import violations
 from kit.server import require
 
 POWER_CUTS, FAULTS = (cuts.run, cuts.ROUND), (faults.run, faults.ROUND)
-VFS = "protocol/ipc/vfs.c"
+VFS = "protocol/sqlite/vfs.c"
 NO_REWRITE = "!rewrite(wal, start)", "(false && !rewrite(wal, start))"
 FIND, NO_WAIT = (
-    "supervisor/receipts/find.c",
+    "supervisor/store/receipts/find.c",
     ("syncer_await(f->receipts, &f->waiter)", "finish(f, NULL)"),
 )
-EXPIRE = "supervisor/receipts/history/expire.c"
+EXPIRE = "supervisor/store/receipts/history/expire.c"
 SWITCH_TO_WAL = 'sql_exec(worker, "PRAGMA journal_mode = WAL")'
 UNSYNCED_SWITCH = f"""sql_exec(worker, "PRAGMA synchronous = OFF") && {SWITCH_TO_WAL} &&
     sql_exec(worker, "PRAGMA synchronous = FULL")"""
@@ -41,7 +41,7 @@ MUTANTS = {
         POWER_CUTS,
     ),
     "the intent's sync": (
-        "supervisor/receipts/syncer.c",
+        "supervisor/store/receipts/syncer.c",
         ("&& fdatasync(", "&& !intents && fdatasync("),
         POWER_CUTS,
     ),
@@ -88,22 +88,22 @@ MUTANTS = {
         scene("unsynced_intent_before_a_power_cut"),
     ),
     "the receipt of a failure without an intent": (
-        "supervisor/query/end.c",
+        "supervisor/engine/query/end.c",
         ("if (copy_could_write(query))", "if (false && copy_could_write(query))"),
         scene("failure_before_a_power_cut"),
     ),
     "the look at the history for a used id": (
-        "supervisor/receipts/syncer.c",
+        "supervisor/store/receipts/syncer.c",
         ("\t\tcheck_ids(syncer);", "\t\t(void)check_ids;"),
         FAULTS,
     ),
     "the look at the backlog for a used id": (
-        "supervisor/receipts/syncer.c",
+        "supervisor/store/receipts/syncer.c",
         ("\tif (check_id)\n", "\tif (false)\n"),
         POWER_CUTS,
     ),
     "ids by tenant": (
-        "supervisor/receipts/scope.h",
+        "supervisor/store/receipts/scope.h",
         ("if (mg_id_equal(tenant, &scope->tenant))", "if (true)"),
         FAULTS,
     ),
@@ -118,7 +118,7 @@ MUTANTS = {
         scene("start_with_the_clock_ahead"),
     ),
     "the saving of a jump before the next intent": (
-        "supervisor/receipts/clock.c",
+        "supervisor/store/receipts/clock.c",
         ("syncer.lane.thread", "mover.lane.thread"),
         scene("key_stored_with_the_clock_behind"),
     ),
@@ -128,32 +128,32 @@ MUTANTS = {
         scene("week_passes_with_the_clock_behind"),
     ),
     "the memory of jumps, for keys": (
-        "supervisor/query/dispatch.c",
+        "supervisor/engine/query/dispatch.c",
         (".lowest / 1000 + retention_ms", ".highest / 1000"),
         FAULTS,
     ),
     "the unknown answer for an old id": (
-        "supervisor/query/answer.c",
+        "supervisor/engine/query/answer.c",
         ("if (may_hide_commit(search, record))", "if (false && may_hide_commit(search, record))"),
         scene("week_passes"),
     ),
     "the refusal of an old id": (
-        "supervisor/receipts/syncer.c",
+        "supervisor/store/receipts/syncer.c",
         ("entry->verdict = INTENT_ID_TOO_OLD;", "continue;"),
         scene("week_passes"),
     ),
     "the sync of a new directory's name": (
-        "supervisor/tenants/catalog.c",
+        "supervisor/store/catalog/catalog.c",
         ("!sync_own_name(error)", "(false && !sync_own_name(error))"),
         (names.run, "first_start"),
     ),
     "the sync of its lock file": (
-        "supervisor/claim.c",
+        "supervisor/base/claim.c",
         ("fsync(claim->data_fd) == 0", "true"),
         (names.run, "first_start"),
     ),
     "the move that undoes an import": (
-        "supervisor/tenants/admin/creation.c",
+        "supervisor/service/tenants/creation.c",
         ("if (creation->staged == NULL)\n\t\tfolder_remove", "if (true)\n\t\tfolder_remove"),
         (names.run, "undone_import"),
     ),

@@ -1,6 +1,6 @@
 /* Adds the extensions from SQLite's ext/misc to a connection. SQLite calls this for each one that
  * it opens, so a schema means the same to a query, a check and an import. */
-#include "protocol/ipc/extensions.h"
+#include "protocol/sqlite/extensions.h"
 
 #include <sqlite3.h>
 #include <stddef.h>

@@ -32,11 +32,11 @@ $(SQLITE_OBJECTS): $(SQLITE_HEADER) tools/sqlite/rules.mk
 	@echo "CC $@"
 	@$(SQLITE_COMPILE) -c -o $@ $(@:.o=.c)
 
-# See protocol/ipc/extensions.h.
+# See protocol/sqlite/extensions.h.
 $(SQLITE_DIR)/regexp.o $(SQLITE_DIR)/decimal.o: private SQLITE_OPTIONS += \
 	-Dsqlite3_malloc64=mg_sqlite_malloc64 -Dsqlite3_realloc64=mg_sqlite_realloc64
 
-$(SQLITE_DIR)/extensions.o: tools/sqlite/extensions.c protocol/ipc/extensions.h $(SQLITE_HEADER)
+$(SQLITE_DIR)/extensions.o: tools/sqlite/extensions.c protocol/sqlite/extensions.h $(SQLITE_HEADER)
 	@echo "CC $@"
 	@$(SQLITE_COMPILE) -I. -c -o $@ $<
 

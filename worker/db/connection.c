@@ -1,6 +1,6 @@
 #include "worker/db/connection.h"
 
-#include "protocol/ipc/datadir.h"
+#include "protocol/system/datadir.h"
 #include "shm/clock.h"
 #include "worker/db/authorizer.h"
 #include "worker/db/counters.h"

@@ -7,9 +7,9 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include "protocol/ipc/datadir.h"
-#include "protocol/ipc/fault.h"
-#include "protocol/ipc/vfs.h"
+#include "protocol/sqlite/vfs.h"
+#include "protocol/system/datadir.h"
+#include "protocol/system/fault.h"
 
 /* How much may be written between two looks at the free space. */
 #define CHECK_EVERY_BYTES (INT64_C(1) << 20)

@@ -1,4 +1,4 @@
-/* worker/db/disk.h: a worker's VFS, a thin layer over protocol/ipc/vfs.h. It holds writes to
+/* worker/db/disk.h: a worker's VFS, a thin layer over protocol/sqlite/vfs.h. It holds writes to
  * max_temp_size and min_free_space, and refuses to write the tenant's WAL without the turn,
  * whatever the SQL above it thought it was doing. */
 #pragma once

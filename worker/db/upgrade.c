@@ -1,6 +1,6 @@
 #include "worker/db/upgrade.h"
 
-#include "protocol/ipc/fault.h"
+#include "protocol/system/fault.h"
 #include "worker/db/connection.h"
 #include "worker/db/markers.h"
 #include "worker/db/needs.h"

@@ -4,8 +4,8 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#include "protocol/ipc/file.h"
 #include "protocol/ipc/message.h"
+#include "protocol/system/file.h"
 
 bool
 output_over_limit(struct mg_error *error, uint64_t limit)

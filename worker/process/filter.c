@@ -11,8 +11,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "protocol/ipc/fault.h"
 #include "protocol/ipc/message.h"
+#include "protocol/system/fault.h"
 
 #define FD_BITS 31
 

@@ -9,7 +9,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "protocol/ipc/datadir.h"
+#include "protocol/system/datadir.h"
 #include "worker/process/filter.h"
 
 static long

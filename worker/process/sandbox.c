@@ -10,7 +10,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "protocol/ipc/fault.h"
+#include "protocol/system/fault.h"
 
 /* Newer than Debian 12's headers. */
 #define ACCESS_TRUNCATE (UINT64_C(1) << 14)

@@ -6,7 +6,7 @@
 #include <sys/prctl.h>
 #include <sys/stat.h>
 
-#include "protocol/ipc/fault.h"
+#include "protocol/system/fault.h"
 #include "worker/db/connection.h"
 #include "worker/db/limits.h"
 #include "worker/job.h"

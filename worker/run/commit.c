@@ -1,5 +1,5 @@
 /* worker/run/commit.c: the three ways to commit. transaction.h gives the order of the first. */
-#include "protocol/ipc/fault.h"
+#include "protocol/system/fault.h"
 #include "shm/clock.h"
 #include "worker/db/counters.h"
 #include "worker/db/keys.h"

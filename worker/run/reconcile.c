@@ -1,6 +1,6 @@
 #include "worker/run/reconcile.h"
 
-#include "protocol/ipc/fault.h"
+#include "protocol/system/fault.h"
 #include "worker/db/markers.h"
 #include "worker/job.h"
 #include "worker/run/transaction.h"

@@ -1,7 +1,7 @@
 /* worker/run/statement.c: running a planned statement, by its kind. */
 #include "worker/run/statement.h"
 
-#include "protocol/ipc/extensions.h"
+#include "protocol/sqlite/extensions.h"
 #include "worker/db/connection.h"
 #include "worker/db/counters.h"
 #include "worker/db/shadows.h"

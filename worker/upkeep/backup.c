@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "protocol/ipc/fault.h"
+#include "protocol/system/fault.h"
 #include "worker/db/sql.h"
 #include "worker/job.h"
 #include "worker/upkeep/upkeep.h"

@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "protocol/api/json.h"
-#include "protocol/ipc/datadir.h"
-#include "protocol/ipc/fault.h"
+#include "protocol/system/datadir.h"
+#include "protocol/system/fault.h"
 #include "worker/db/connection.h"
 #include "worker/db/markers.h"
 #include "worker/db/needs.h"

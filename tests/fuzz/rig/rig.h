@@ -2,7 +2,7 @@
  * with no TCP port. Only the fork server is replaced: a worker is a socket and a block that the
  * target plays. The server lasts from one input to the next, and is at rest between them. */
 #pragma once
-#include "supervisor/pool/worker.h"
+#include "supervisor/process/worker.h"
 #include "tests/fuzz/fuzz.h"
 #include "tools/libmg/reply/control.h"
 

@@ -5,14 +5,14 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "protocol/ipc/datadir.h"
-#include "protocol/ipc/vfs.h"
-#include "supervisor/api/options.h"
-#include "supervisor/claim.h"
-#include "supervisor/http/listener.h"
-#include "supervisor/pool/board.h"
-#include "supervisor/query/scheduler.h"
-#include "supervisor/query/session.h"
+#include "protocol/sqlite/vfs.h"
+#include "protocol/system/datadir.h"
+#include "supervisor/base/claim.h"
+#include "supervisor/engine/query/scheduler.h"
+#include "supervisor/engine/query/session.h"
+#include "supervisor/front/json/options.h"
+#include "supervisor/net/listener.h"
+#include "supervisor/process/shm_table.h"
 #include "tests/fuzz/rig/rig.h"
 
 #define PATIENCE_MS 30000

@@ -1,10 +1,10 @@
-/* In place of supervisor/pool/forkserver.c: workers that are no processes. */
+/* In place of supervisor/process/forkserver.c: workers that are no processes. */
 #include <sys/eventfd.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "supervisor/pool/forkserver.h"
-#include "supervisor/pool/pool.h"
+#include "supervisor/process/forkserver.h"
+#include "supervisor/process/pool.h"
 #include "tests/fuzz/rig/rig.h"
 
 struct forkserver {

@@ -1,6 +1,6 @@
 /* A real cursor, edited: each line "e POKES |SUFFIX" is one try. Only the cursor as it was given
  * out leads anywhere, and only for its owner. */
-#include "supervisor/api/results/cursor.h"
+#include "supervisor/service/cursor.h"
 
 #include "tests/fuzz/rig/rig.h"
 

@@ -7,8 +7,8 @@
 #include <sys/stat.h>
 
 #include "protocol/api/envelope.h"
-#include "protocol/ipc/datadir.h"
-#include "supervisor/receipts/disk/replay.h"
+#include "protocol/system/datadir.h"
+#include "supervisor/store/receipts/disk/replay.h"
 #include "tests/fuzz/fuzz.h"
 
 #define MAX_SLOTS 40

@@ -7,7 +7,7 @@
 
 #include "protocol/text/fingerprint.h"
 #include "protocol/text/text.h"
-#include "supervisor/api/script.h"
+#include "supervisor/front/json/script.h"
 #include "tests/fuzz/fuzz.h"
 
 /* Some pragmas act while they are being prepared. */

@@ -3,7 +3,7 @@
  * first two, a ~ stands for a session that has a prepared statement "p". */
 #include "protocol/api/json.h"
 #include "protocol/text/text.h"
-#include "supervisor/api/results/cursor.h"
+#include "supervisor/service/cursor.h"
 #include "tests/fuzz/rig/rig.h"
 
 static void

@@ -1,6 +1,6 @@
 /* The input as mgd.conf, as a tenant's JSON settings, and as a duration and a size. Whatever is
  * accepted can be shown, and reads back the same. */
-#include "supervisor/settings.h"
+#include "supervisor/base/settings.h"
 
 #include "protocol/api/json.h"
 #include "protocol/text/units.h"

@@ -16,7 +16,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "supervisor/api/results/cursor.h"
+#include "supervisor/service/cursor.h"
 #include "tests/fuzz/rig/rig.h"
 
 #define MAX_STEPS 32

@@ -4,7 +4,7 @@
 #include <sys/param.h>
 
 #include "protocol/api/json.h"
-#include "protocol/ipc/thread.h"
+#include "protocol/system/thread.h"
 #include "tools/libmg/migrate/visit.h"
 #include "tools/libmg/outcome.h"
 

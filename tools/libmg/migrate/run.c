@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "protocol/api/migration.h"
-#include "protocol/ipc/thread.h"
+#include "protocol/system/thread.h"
 #include "shm/clock.h"
 #include "tools/libmg/migrate/failure.h"
 #include "tools/libmg/migrate/visit.h"

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "protocol/api/status.h"
-#include "protocol/ipc/thread.h"
+#include "protocol/system/thread.h"
 #include "tools/libmg/clock.h"
 #include "tools/libmg/outcome.h"
 

@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "protocol/ipc/datadir.h"
+#include "protocol/system/datadir.h"
 #include "tools/libmg/clock.h"
 #include "tools/libmg/outcome.h"
 #include "tools/libmg/transport/spawn.h"

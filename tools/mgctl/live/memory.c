@@ -11,7 +11,7 @@
 #include <sys/pidfd.h>
 #include <unistd.h>
 
-#include "protocol/ipc/datadir.h"
+#include "protocol/system/datadir.h"
 
 /* A query moves at most once, from the lobby to its worker; the rest is for a retried start. */
 #define MAX_MOVES 4

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "protocol/api/id.h"
-#include "protocol/ipc/datadir.h"
+#include "protocol/system/datadir.h"
 #include "tools/mgctl/frame/report.h"
 #include "tools/mgctl/frame/show.h"
 

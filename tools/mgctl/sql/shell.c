@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "protocol/api/error.h"
-#include "protocol/ipc/datadir.h"
+#include "protocol/system/datadir.h"
 #include "protocol/text/suggest.h"
 #include "tools/mgctl/frame/outcome.h"
 #include "tools/mgctl/frame/report.h"

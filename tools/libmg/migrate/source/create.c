@@ -9,7 +9,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "protocol/ipc/file.h"
+#include "protocol/system/file.h"
 #include "tools/libmg/migrate/failure.h"
 #include "tools/libmg/migrate/source/directory.h"
 #include "tools/libmg/migrate/source/version.h"

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "protocol/api/json.h"
-#include "protocol/ipc/file.h"
+#include "protocol/system/file.h"
 #include "tools/libmg/migrate/source/script.h"
 #include "tools/libmg/migrate/source/version.h"
 

@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "protocol/api/json.h"
-#include "protocol/ipc/fault.h"
+#include "protocol/system/fault.h"
 #include "tools/mgctl/commands/tenants/bulk.h"
 #include "tools/mgctl/frame/display.h"
 #include "tools/mgctl/frame/report.h"

@@ -4,7 +4,7 @@
 #include <sys/param.h>
 
 #include "protocol/api/json.h"
-#include "protocol/ipc/thread.h"
+#include "protocol/system/thread.h"
 #include "tools/mgctl/frame/progress.h"
 #include "tools/mgctl/frame/report.h"
 #include "tools/mgctl/frame/show.h"

@@ -1,5 +1,5 @@
 /* tenant move. mgctl keeps no state: each run asks both nodes where the move stands, and takes the
- * steps that are left. supervisor/tenants/move/move.h draws them.
+ * steps that are left. supervisor/store/catalog/move.h draws them.
  *
  * The new node is always asked first. If the old one is then seen to hold the tenant, any other
  * move that the new node knew of was called off, and what it left there can go. */
@@ -8,7 +8,7 @@
 #include <string.h>
 
 #include "protocol/api/json.h"
-#include "protocol/ipc/fault.h"
+#include "protocol/system/fault.h"
 #include "tools/mgctl/commands/tenants/parcels.h"
 #include "tools/mgctl/frame/report.h"
 #include "tools/mgctl/frame/show.h"

@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "protocol/api/id.h"
-#include "protocol/ipc/datadir.h"
+#include "protocol/system/datadir.h"
 #include "tools/mgctl/frame/report.h"
 
 #define MAGIC "SQLite format 3"

@@ -4,7 +4,7 @@
 #include <semaphore.h>
 #include <time.h>
 
-#include "protocol/ipc/thread.h"
+#include "protocol/system/thread.h"
 
 #define IDLE_SECONDS 5
 

@@ -1,9 +1,0 @@
-/* protocol/ipc/file.h: reading and writing files whole. A failure leaves its cause in errno. */
-#pragma once
-#include <stdint.h>
-
-#include "protocol/text/buffer.h"
-
-bool mg_file_write(int fd, const void *bytes, size_t length, uint64_t offset);
-/* Appends the rest of the file, but stops once the buffer is longer than the limit. */
-bool mg_file_read(int fd, struct mg_buffer *, size_t limit);

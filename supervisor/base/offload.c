@@ -1,0 +1,185 @@
+#include "supervisor/base/offload.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "supervisor/base/timer.h"
+
+STAILQ_HEAD(task_list, task);
+
+struct offload {
+	pthread_t thread;
+	int niceness;
+	int bell; /* an eventfd, rung when "finished" gets its first task */
+	struct event on_bell;
+
+	pthread_mutex_t lock; /* guards what follows */
+	pthread_cond_t wake;
+	struct task_list waiting, finished;
+	bool stopping;
+};
+
+static void
+hand_back(struct offload *offload, struct task *task)
+{
+	bool first;
+
+	pthread_mutex_lock(&offload->lock);
+	first = STAILQ_EMPTY(&offload->finished);
+	STAILQ_INSERT_TAIL(&offload->finished, task, link);
+	pthread_mutex_unlock(&offload->lock);
+	if (first)
+		eventfd_write(offload->bell, 1);
+}
+
+/* NULL once the offload is stopping and has nothing left. */
+static struct task *
+next_task(struct offload *offload)
+{
+	struct task *task;
+
+	pthread_mutex_lock(&offload->lock);
+	while ((task = STAILQ_FIRST(&offload->waiting)) == NULL && !offload->stopping)
+		pthread_cond_wait(&offload->wake, &offload->lock);
+	if (task != NULL)
+		STAILQ_REMOVE_HEAD(&offload->waiting, link);
+	pthread_mutex_unlock(&offload->lock);
+	return task;
+}
+
+static void
+work_through(struct offload *offload)
+{
+	struct task *task;
+
+	while ((task = next_task(offload)) != NULL) {
+		bool returns = task->done != NULL;
+
+		task->work(task);
+		if (returns)
+			hand_back(offload, task);
+	}
+}
+
+static void *
+thread_main(void *arg)
+{
+	struct offload *offload = arg;
+
+	if (offload->niceness != 0) /* on Linux, this is the calling thread's alone */
+		setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + offload->niceness);
+	work_through(offload);
+	return NULL;
+}
+
+static bool
+call_back(struct offload *offload)
+{
+	struct task_list batch = STAILQ_HEAD_INITIALIZER(batch);
+	struct task *task, *next;
+	bool any;
+
+	pthread_mutex_lock(&offload->lock);
+	STAILQ_CONCAT(&batch, &offload->finished);
+	pthread_mutex_unlock(&offload->lock);
+	any = !STAILQ_EMPTY(&batch);
+	STAILQ_FOREACH_SAFE(task, &batch, link, next)
+		task->done(task);
+	return any;
+}
+
+EVENT_CALLBACK(on_bell, arg)
+{
+	struct offload *offload = arg;
+	eventfd_t rings;
+
+	eventfd_read(offload->bell, &rings);
+	call_back(offload);
+}
+
+struct offload *
+offload_new(struct event_base *base, const char *name, int niceness)
+{
+	struct offload *offload = malloc(sizeof *offload);
+
+	if (offload == NULL)
+		return NULL;
+	*offload = (struct offload){ .niceness = niceness,
+		.bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.wake = PTHREAD_COND_INITIALIZER,
+		.waiting = STAILQ_HEAD_INITIALIZER(offload->waiting),
+		.finished = STAILQ_HEAD_INITIALIZER(offload->finished) };
+	if (offload->bell == -1)
+		goto fail;
+	if ((errno = pthread_create(&offload->thread, NULL, thread_main, offload)) != 0) {
+		close(offload->bell);
+		goto fail;
+	}
+	pthread_setname_np(offload->thread, name);
+	event_assign(
+	    &offload->on_bell, base, offload->bell, EV_READ | EV_PERSIST, on_bell, offload);
+	event_add(&offload->on_bell, NULL);
+	return offload;
+fail:
+	free(offload);
+	return NULL;
+}
+
+void
+offload_submit(struct offload *offload, struct task *task)
+{
+	pthread_mutex_lock(&offload->lock);
+	STAILQ_INSERT_TAIL(&offload->waiting, task, link);
+	pthread_mutex_unlock(&offload->lock);
+	pthread_cond_signal(&offload->wake);
+}
+
+void
+offload_free(struct offload *offload)
+{
+	if (offload == NULL)
+		return;
+	pthread_mutex_lock(&offload->lock);
+	offload->stopping = true;
+	pthread_mutex_unlock(&offload->lock);
+	pthread_cond_signal(&offload->wake);
+	pthread_join(offload->thread, NULL);
+	while (call_back(offload)) /* which may submit more */
+		work_through(offload);
+	event_del(&offload->on_bell);
+	close(offload->bell);
+	free(offload);
+}
+
+struct closing {
+	struct task task;
+	int fd;
+};
+
+static void
+close_file(struct task *task)
+{
+	struct closing *closing = CONTAINER_OF(task, struct closing, task);
+
+	close(closing->fd);
+	free(closing);
+}
+
+void
+offload_close(struct offload *offload, int fd)
+{
+	struct closing *closing = malloc(sizeof *closing);
+
+	if (closing == NULL) {
+		close(fd);
+		return;
+	}
+	*closing = (struct closing){ .task.work = close_file, .fd = fd };
+	offload_submit(offload, &closing->task);
+}

@@ -1,0 +1,24 @@
+/* supervisor/base/offload.h: a thread for work that would block the loop. Tasks run in order. */
+#pragma once
+#include <bsd/sys/queue.h>
+#include <event2/event.h>
+#include <stddef.h>
+
+#define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
+
+struct offload;
+
+/* Embed one in the state that the work needs. Submitting it cannot fail. */
+struct task {
+	void (*work)(struct task *); /* on the thread */
+	void (*done)(struct task *); /* then on the loop; if NULL, work() may free the task */
+	STAILQ_ENTRY(task) link;
+};
+
+/* A background thread runs at a lower priority. NULL with errno set. */
+struct offload *offload_new(struct event_base *, const char *name, int niceness);
+void offload_submit(struct offload *, struct task *);
+/* Finishes every task, done() included, then ends the thread. */
+void offload_free(struct offload *);
+/* Closes a descriptor on the thread: freeing a large unlinked file takes milliseconds. */
+void offload_close(struct offload *, int fd);

@@ -1,0 +1,102 @@
+#include "supervisor/engine/commit/checkpoint.h"
+
+#include <sys/param.h>
+
+#include "shm/clock.h"
+#include "supervisor/engine/query/submit.h"
+#include "supervisor/service/tenants/admin.h"
+#include "supervisor/store/catalog/move.h"
+
+#define DUE_PAGES 1000
+/* Writers stand still while a checkpoint waits for readers. So the wait starts short and doubles
+ * with each failure, up to a limit that grows with the WAL, and a longer pause follows it. */
+#define FIRST_WAIT_MS 25
+#define WAIT_MS_PER_DUE 100
+#define LAST_WAIT_MS 2000
+#define PAUSE_FACTOR 4
+#define LONG_WRITE_NS (20 * MG_NS_PER_MS)
+
+static int64_t
+wait_ms(const struct tenant_wal *wal)
+{
+	int64_t limit = MIN(WAIT_MS_PER_DUE * (int64_t)(wal->pages / DUE_PAGES), LAST_WAIT_MS);
+
+	return MAX(FIRST_WAIT_MS, MIN(FIRST_WAIT_MS << MIN(wal->failures, 8), limit));
+}
+
+static void
+on_done(void *arg, struct query_result *result)
+{
+	struct tenant *tenant = arg;
+	struct tenant_wal *wal = &tenant->wal;
+
+	wal->checkpointing = false;
+	if (result->envelope.status.code == MG_OK) {
+		tenant->server->metrics.checkpoints++;
+		wal->pages = 0;
+		wal->failures = 0;
+		return;
+	}
+	tenant->server->metrics.checkpoints_blocked++;
+	wal->retry_ns = mg_now_ns() + PAUSE_FACTOR * wait_ms(wal) * MG_NS_PER_MS;
+	wal->failures++;
+	wal->dirty = true;
+}
+
+static bool
+may_start(const struct tenant *tenant)
+{
+	return !tenant->wal.checkpointing && !tenant->closed && !tenant->scratch &&
+	    !move_elsewhere(tenant) && tenant->settings.checkpoints == CHECKPOINTS_AUTO &&
+	    mg_now_ns() >= tenant->wal.retry_ns;
+}
+
+static void
+start(struct tenant *tenant, bool truncate)
+{
+	tenant->wal.checkpointing = true;
+	query_submit(&(struct query_spec){ .tenant = tenant,
+	    .id = mg_id_random(),
+	    .timeout_ms = tenant->server->config.settings.max_migration_timeout,
+	    .job = { .op = MG_OP_CHECKPOINT,
+		.wait_ms = wait_ms(&tenant->wal),
+		.truncate = truncate },
+	    .done = on_done,
+	    .arg = tenant });
+}
+
+void
+checkpoint_report(struct tenant *tenant, const struct mg_report *report)
+{
+	tenant->schema_changes += report->schema_changed;
+	if (report->needs_strings)
+		admin_keep_strings(tenant);
+	if (!report->wrote)
+		return;
+	tenant->wal.pages = report->wal_pages;
+	tenant->wal.dirty = report->wal_pages > 0;
+	if (tenant->wal.pages >= DUE_PAGES && may_start(tenant))
+		start(tenant, false);
+}
+
+/* A write that was stopped leaves what it had spilled in the WAL, which can be most of the disk. */
+void
+checkpoint_unreported(struct tenant *tenant)
+{
+	tenant->wal.dirty = true;
+	if (mg_now_ns() - tenant->turn.granted_ns >= LONG_WRITE_NS && may_start(tenant))
+		start(tenant, false);
+}
+
+bool
+checkpoint_idle(struct tenant *tenant)
+{
+	struct tenant_wal *wal = &tenant->wal;
+
+	if (wal->dirty && tenant->turn.holder == NULL && TAILQ_EMPTY(&tenant->queries) &&
+	    may_start(tenant)) {
+		wal->dirty = false;
+		start(tenant, true);
+	}
+	return wal->checkpointing;
+}

@@ -1,0 +1,12 @@
+/* supervisor/engine/commit/checkpoint.h: keeps each tenant's WAL short. Checkpoints run under the
+ * write turn, because one that overlaps a write from another process can lose commits in SQLite up
+ * to 3.51.2. */
+#pragma once
+#include "supervisor/engine/tenant/tenant.h"
+
+/* Takes note of what a worker did, and starts a checkpoint if one is due. */
+void checkpoint_report(struct tenant *, const struct mg_report *);
+/* The turn's holder has exited without a report. */
+void checkpoint_unreported(struct tenant *);
+/* The tenant is going cold. Returns whether a checkpoint is under way, to empty its WAL first. */
+bool checkpoint_idle(struct tenant *);

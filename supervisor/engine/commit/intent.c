@@ -1,0 +1,170 @@
+#include "supervisor/engine/commit/intent.h"
+
+#include <bsd/string.h>
+#include <stdlib.h>
+
+#include "protocol/system/fault.h"
+#include "supervisor/base/ids.h"
+#include "supervisor/engine/commit/turn.h"
+#include "supervisor/store/receipts/clock.h"
+
+#define ALL_SLOTS ((UINT64_C(1) << MG_MARKER_SLOTS) - 1)
+_Static_assert(MG_MARKER_SLOTS < 64, "one bit for each slot");
+
+static void
+on_intended(struct receipt_entry *entry, const struct mg_error *error)
+{
+	struct intent *intent = CONTAINER_OF(entry, struct intent, entry);
+	struct query *query = intent->query;
+	struct mg_error refusal;
+
+	if (query == NULL)
+		return;
+	if (error == NULL) {
+		intent->synced = true;
+		query->record->id_unchecked = false;
+		turn_advance(intent->tenant);
+		return;
+	}
+	refusal = *error;
+	if (refusal.code != MG_QUERY_ID_CONFLICT && !mg_id_is_zero(&query->spec.key))
+		refusal.code = MG_IDEMPOTENCY_STORE_UNAVAILABLE;
+	query_fail(query, &refusal);
+}
+
+static void
+release(struct intent *intent)
+{
+	struct tenant *tenant = intent->tenant;
+
+	if (intent->marker != NO_MARKER)
+		tenant->turn.taken_slots &= ~(UINT64_C(1) << intent->marker);
+	LIST_REMOVE(intent, link);
+	tenant_unref(tenant);
+	free(intent);
+}
+
+static void
+on_durable(struct receipt_entry *entry)
+{
+	struct intent *intent = CONTAINER_OF(entry, struct intent, entry);
+	struct tenant *tenant = tenant_ref(intent->tenant);
+	struct query *replay = intent->query;
+
+	if (replay != NULL) {
+		replay->intent = NULL;
+		replay->record->status.receipt = entry->record.status.receipt;
+		query_end_succeeded(replay, replay->replay);
+	}
+	release(intent);
+	turn_advance(tenant);
+	tenant_check_closed(tenant);
+	tenant_unref(tenant);
+}
+
+struct intent *
+intent_adopt(struct query *query, const struct receipt_record *record)
+{
+	struct intent *intent = malloc(sizeof *intent);
+
+	if (intent == NULL)
+		return NULL;
+	*intent = (struct intent){
+		.entry = { .record = *record, .intended = on_intended, .durable = on_durable },
+		.tenant = tenant_ref(query->spec.tenant),
+		.query = query,
+		.marker = NO_MARKER,
+	};
+	LIST_INSERT_HEAD(&intent->tenant->turn.intents, intent, link);
+	query->intent = intent;
+	query->record->trace.wrote = true;
+	return intent;
+}
+
+struct receipt_record
+intent_record(const struct query *query)
+{
+	const struct tenant *tenant = query->spec.tenant;
+	struct receipt_record record = { .intent = id_fresh(),
+		.tenant = tenant->id,
+		.owner = query->caller.owner,
+		.key = query->spec.key,
+		.time_us = clock_now_us(query->server),
+		.fingerprint = query->record->fingerprint,
+		.status.id = query->spec.id };
+
+	strlcpy(record.tenant_name, tenant->name, sizeof record.tenant_name);
+	return record;
+}
+
+bool
+intent_begin(struct query *query)
+{
+	struct tenant *tenant = query->spec.tenant;
+	struct receipt_record record = intent_record(query);
+
+	if (intent_adopt(query, &record) == NULL)
+		return false;
+	mg_fault("before-intent");
+	/* A copy does not outlive a restart, so its commits need no receipt. */
+	if (tenant->scratch)
+		query->intent->synced = true;
+	else
+		receipts_intend(query->server, &query->intent->entry, query->record->id_unchecked);
+	return true;
+}
+
+bool
+intent_slot_free(const struct tenant *tenant)
+{
+	return tenant->turn.taken_slots != ALL_SLOTS;
+}
+
+void
+intent_take_slot(struct intent *intent, int marker)
+{
+	uint64_t *taken = &intent->tenant->turn.taken_slots;
+
+	intent->marker = marker != NO_MARKER ? marker : __builtin_ctzll(~*taken);
+	*taken |= UINT64_C(1) << intent->marker;
+}
+
+static void
+append_outcome(struct intent *intent, const struct mg_status *status)
+{
+	struct receipt_record *record = &intent->entry.record;
+
+	record->time_us = clock_now_us(intent->tenant->server);
+	record->status = *status;
+	/* Refusals that have no status of their own are kept as plain failures. */
+	if (status->code == MG_QUERY_ID_CONFLICT || status->code == MG_QUERY_OUTCOME_UNKNOWN)
+		record->status.code = MG_QUERY_FAILED;
+	mg_fault("before-outcome");
+	receipts_settle(intent->tenant->server, &intent->entry);
+	mg_fault("after-outcome");
+}
+
+void
+intent_settle(struct query *query, const struct mg_status *status)
+{
+	struct intent *intent = query->intent;
+
+	query->intent = NULL;
+	intent->query = NULL;
+	if (intent->tenant->scratch)
+		release(intent);
+	else
+		append_outcome(intent, status);
+}
+
+void
+intent_settle_replay(struct query *query)
+{
+	struct mg_status status = query->record->status;
+
+	status.receipt = query->replay->envelope.status.receipt;
+	mg_status_end(&status, MG_OK);
+	query->intent->entry.record.replayed = true;
+	append_outcome(query->intent, &status);
+	receipts_hurry(query->server);
+}

@@ -1,0 +1,241 @@
+#include "supervisor/engine/commit/settle.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "supervisor/base/log.h"
+#include "supervisor/engine/commit/intent.h"
+#include "supervisor/engine/commit/turn.h"
+#include "supervisor/engine/query/scheduler.h"
+#include "supervisor/process/shm_table.h"
+
+/* Not max_timeout, which may be less than a WAL's recovery takes: no attempt would ever finish. */
+#define ATTEMPT_MS 300000
+#define FIRST_RETRY_MS 50
+#define LAST_RETRY_MS 2000
+#define QUIET_ATTEMPTS 5 /* a reconciler that was itself killed says nothing about the disk */
+
+static void reconcile(struct tenant *);
+
+/* The marker has the last word on commits. The block may have got further in counting. */
+static void
+conclude(struct query *query, const struct mg_marker *marker)
+{
+	struct mg_receipt *receipt = &query->record->status.receipt;
+	struct mg_error error = { MG_WORKER_CRASHED, "the worker died" };
+	bool late =
+	    marker != NULL && marker->receipt.committed_statements > receipt->committed_statements;
+
+	if (query->verdict != NULL)
+		error = *query->verdict;
+	if (late)
+		*receipt = marker->receipt;
+	if (marker != NULL && marker->final && error.code != MG_SERVER_RESTARTED)
+		error.code = MG_COMMIT_OUTCOME;
+	if (late && error.code != MG_WORKER_CRASHED && error.code != MG_SERVER_RESTARTED &&
+	    error.code != MG_SESSION_LOST)
+		error.code = MG_COMMIT_OUTCOME;
+	query->server->metrics.reconciliations++;
+	log_event("reconciled", "id=%s tenant=%s committed_statements=%u",
+	    mg_id_format(&query->spec.id).text, query->spec.tenant->name,
+	    receipt->committed_statements);
+	query_end_failed(query, &error);
+}
+
+static void
+conclude_all(struct tenant *tenant, const struct mg_marker markers[MG_MARKER_SLOTS])
+{
+	struct query *query;
+
+	/* First every slot, because ending the last query lets the turn go on. */
+	TAILQ_FOREACH(query, &tenant->settling.queries, link)
+		for (int slot = 0; slot < MG_MARKER_SLOTS; slot++)
+			if (query->intent->marker == NO_MARKER &&
+			    mg_id_equal(&markers[slot].intent, &query->intent->entry.record.intent))
+				intent_take_slot(query->intent, slot);
+	tenant->settling.failures = 0;
+	while ((query = TAILQ_FIRST(&tenant->settling.queries)) != NULL) {
+		const struct intent *intent = query->intent;
+		const struct mg_marker *marker =
+		    intent->marker != NO_MARKER ? &markers[intent->marker] : NULL;
+
+		if (marker != NULL && !mg_id_equal(&marker->intent, &intent->entry.record.intent))
+			marker = NULL;
+		conclude(query, marker);
+	}
+	receipts_hurry(tenant->server);
+	turn_advance(tenant);
+}
+
+EVENT_CALLBACK(on_retry, arg)
+{
+	reconcile(arg);
+}
+
+static void
+failed(struct tenant *tenant, enum mg_code code, const char *cause)
+{
+	struct tenant_settling *own = &tenant->settling;
+	struct mg_error why;
+	struct query *query;
+
+	tenant->server->metrics.reconciliation_failures++;
+	evtimer_assign(&own->retry, tenant->server->base, on_retry, tenant);
+	if (code == MG_WORKER_CRASHED && ++own->crashes < QUIET_ATTEMPTS) {
+		timer_after_ms(&own->retry, 0);
+		return;
+	}
+	if (own->failures == 0)
+		log_event("outcome-unknown", "tenant=%s takes no writes until this ends: %s",
+		    tenant->name, cause);
+	timer_after_ms(&own->retry, MIN(FIRST_RETRY_MS << MIN(own->failures, 8), LAST_RETRY_MS));
+	own->failures++;
+	mg_fail(&why, MG_OK,
+	    "it is not yet known whether the write committed; do not retry it, but ask for its "
+	    "status later (%s)",
+	    cause);
+	TAILQ_FOREACH(query, &own->queries, link)
+		query_report_unknown(query, why.message);
+	turn_refuse_writers(tenant);
+	tenant_check_closed(tenant);
+}
+
+static bool
+read_markers(const struct query_result *result, struct mg_marker markers[MG_MARKER_SLOTS])
+{
+	if (result->fd != -1 || result->size != MG_MARKER_SLOTS * sizeof *markers)
+		return false;
+	memcpy(markers, result->bytes, result->size);
+	for (int slot = 0; slot < MG_MARKER_SLOTS; slot++) {
+		mg_flag_clean(&markers[slot].final);
+		/* Only a worker that has been taken over, or a doctored import, has such a slot. */
+		if (!mg_receipt_valid(&markers[slot].receipt) ||
+		    markers[slot].receipt.committed_statements == 0)
+			markers[slot] = (struct mg_marker){ 0 };
+	}
+	return true;
+}
+
+static void
+on_reconciled(void *arg, struct query_result *result)
+{
+	struct mg_marker markers[MG_MARKER_SLOTS];
+	const struct mg_envelope *envelope = &result->envelope;
+	struct tenant *tenant = arg;
+
+	if (envelope->status.code != MG_OK) {
+		failed(tenant, envelope->status.code, envelope->message);
+	} else if (!read_markers(result, markers)) {
+		failed(tenant, MG_QUERY_FAILED, "the markers could not be read");
+	} else {
+		tenant->settling.crashes = 0;
+		conclude_all(tenant, markers);
+	}
+}
+
+/* One attempt is always under way or due while the tenant has an unsettled query, and no further
+ * one can join meanwhile, since nobody else gets the turn. */
+static void
+reconcile(struct tenant *tenant)
+{
+	query_submit(&(struct query_spec){ .tenant = tenant,
+	    .id = mg_id_random(),
+	    .timeout_ms = ATTEMPT_MS,
+	    .job.op = MG_OP_RECONCILE,
+	    .done = on_reconciled,
+	    .arg = tenant });
+}
+
+static void
+enter_settling(struct query *query)
+{
+	struct tenant *tenant = query->spec.tenant;
+
+	if (TAILQ_EMPTY(&tenant->settling.queries)) {
+		evtimer_assign(&tenant->settling.retry, tenant->server->base, on_retry, tenant);
+		event_active(&tenant->settling.retry, EV_TIMEOUT, 0);
+	}
+	scheduler_move(query, STAGE_SETTLING);
+	query_show_committing(query);
+}
+
+void
+settle_query(struct query *query)
+{
+	event_del(&query->timer);
+	enter_settling(query);
+}
+
+/* A drop settles every intent first, so this one's tenant was removed behind mgd's back, and its
+ * data with it. */
+static void
+free_orphan(struct receipt_entry *entry)
+{
+	free(entry);
+}
+
+struct orphan {
+	struct receipt_entry entry; /* first, so that freeing it frees the orphan */
+	struct server *server;
+	struct event settle;
+};
+
+EVENT_CALLBACK(on_orphan, arg)
+{
+	struct orphan *orphan = arg;
+
+	mg_status_end(&orphan->entry.record.status, MG_SERVER_RESTARTED);
+	receipts_settle(orphan->server, &orphan->entry);
+}
+
+static struct receipt_entry *
+adopt_orphan(struct server *server, const struct receipt_record *record)
+{
+	struct orphan *orphan = calloc(1, sizeof *orphan);
+
+	if (orphan == NULL)
+		return NULL;
+	log_event("tenant-missing", "tenant=%s is gone, and with it the write of query %s",
+	    record->tenant_name, mg_id_format(&record->status.id).text);
+	orphan->entry = (struct receipt_entry){ .record = *record, .durable = free_orphan };
+	orphan->server = server;
+	evtimer_assign(&orphan->settle, server->base, on_orphan, orphan);
+	event_active(&orphan->settle, EV_TIMEOUT, 0);
+	return &orphan->entry;
+}
+
+static struct receipt_entry *
+adopt(struct server *server, const struct receipt_record *record)
+{
+	static const struct mg_error restarted = { MG_SERVER_RESTARTED,
+		"mgd stopped during the query" };
+	struct tenant *tenant = tenant_find_id(server, &record->tenant);
+	struct query *query;
+
+	if (tenant == NULL)
+		return adopt_orphan(server, record);
+	query = query_new(&(struct query_spec){ .tenant = tenant,
+	    .caller = &(struct principal){ .owner = record->owner },
+	    .id = record->status.id,
+	    .id_given = true,
+	    .key = record->key });
+	if (query == NULL || intent_adopt(query, record) == NULL)
+		return NULL;
+	query->record->fingerprint = record->fingerprint;
+	query->record->deadline_ns = 0;
+	query_set_verdict(query, &restarted);
+	query->registered =
+	    registry_find(server->registry,
+		&(struct id_scope){ .id = record->status.id, .tenant = tenant->id }, NULL) == NULL;
+	if (query->registered)
+		registry_add(server->registry, query->record);
+	enter_settling(query);
+	return &query->intent->entry;
+}
+
+bool
+settle_recover(struct server *server, struct mg_error *error)
+{
+	return receipts_recover(server, adopt) ||
+	    mg_fail(error, MG_QUERY_FAILED, "no memory to recover the unsettled writes");
+}

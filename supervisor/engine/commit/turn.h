@@ -1,0 +1,14 @@
+/* supervisor/engine/commit/turn.h: a tenant's write turn: first come, first served.
+ * Invariant: it belongs to a worker, not a query, and passes on only when that worker gives it up
+ * or has exited. While a commit is unsettled, it goes to nobody but reconciliation. */
+#pragma once
+#include "supervisor/engine/query/query.h"
+
+/* The query's worker has asked for the turn, or, holding it, for its intent. */
+void turn_request(struct query *, bool wants_intent);
+/* Does nothing unless the worker holds it. */
+void turn_release(struct worker *);
+/* Grants the turn if someone may have it now. It ends no query. */
+void turn_advance(struct tenant *);
+/* Fails the writers that are waiting, because reconciliation has failed. */
+void turn_refuse_writers(struct tenant *);

@@ -1,0 +1,26 @@
+/* supervisor/engine/query/answer.h: what a query id answers, from the registry and the receipts
+ * together. Invariant: an id is absent only once the receipts have said so. Clients read an absent
+ * id as "not committed", so one that committed must answer, or be too old. */
+#pragma once
+#include "supervisor/engine/query/registry.h"
+
+enum finding_kind {
+	FOUND_RECORD,
+	FOUND_NOTHING, /* true until the call back returns, so a pre-cancel may be added in it */
+	FOUND_TOO_OLD,
+	FOUND_SEVERAL, /* in different tenants */
+	FOUND_ERROR
+};
+
+struct id_answer {
+	enum finding_kind kind;
+	struct record *record; /* lent */
+	const struct mg_error *error;
+};
+
+typedef void id_answer_fn(void *arg, const struct id_answer *);
+
+/* With to_cancel, a live query is given at once, even if an earlier one may have had its id. May
+ * call back before it returns. */
+void answer_find(
+    struct server *, const struct id_scope *, bool to_cancel, id_answer_fn *, void *arg);

@@ -1,0 +1,426 @@
+#include "supervisor/engine/query/dispatch.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+
+#include "protocol/system/fault.h"
+#include "protocol/text/text.h"
+#include "supervisor/base/log.h"
+#include "supervisor/engine/commit/checkpoint.h"
+#include "supervisor/engine/commit/intent.h"
+#include "supervisor/engine/commit/settle.h"
+#include "supervisor/engine/commit/turn.h"
+#include "supervisor/engine/query/scheduler.h"
+#include "supervisor/engine/query/session.h"
+#include "supervisor/process/pool.h"
+#include "supervisor/store/receipts/clock.h"
+
+#define MAX_ATTEMPTS 3 /* at finding a worker that lives long enough to begin */
+
+/* Moves the query to another block, and returns any poison that came before mgctl could know. */
+static enum mg_reason
+change_block(struct query *query, struct worker *worker, enum mg_state phase)
+{
+	struct mg_block *old = query->block;
+
+	if (query->worker != NULL)
+		query->worker->query = NULL;
+	query->worker = worker;
+	if (worker != NULL)
+		worker->query = query;
+	query->block = worker != NULL ? worker->shared->block
+				      : board_lobby_block(query->server->board, query->slot);
+	mg_block_open(query->block, query->generation, query->record->deadline_ns, phase,
+	    &query->record->status.receipt);
+	query_publish(query);
+	return mg_block_close(old, query->generation).poison;
+}
+
+static void
+tell_time(struct mg_job *job, const struct tenant *tenant)
+{
+	int64_t retention_ms = tenant->settings.idempotency_retention;
+
+	job->unix_offset_ms = clock_lasting_us(tenant->server) / 1000 - mg_now_ns() / MG_NS_PER_MS;
+	job->expired_ms = clock_readings(tenant->server, retention_ms).lowest / 1000 + retention_ms;
+}
+
+void
+dispatch_run(struct query *query, struct worker *worker)
+{
+	struct mg_message message;
+	struct payload *payload = &query->spec.payload;
+	struct tenant *tenant = query->spec.tenant;
+	struct mg_parcel parcel = { .fds = { payload->fd }, .nfds = payload->in_file };
+	enum mg_reason poison;
+
+	if (query->spec.session != NULL) {
+		session_attach(query->spec.session, worker);
+		worker_update_limits(worker);
+	}
+	if ((poison = change_block(query, worker, MG_QUEUED)) != MG_REASON_NONE) {
+		query_cancel(query, poison);
+		return;
+	}
+	scheduler_move(query, STAGE_RUNNING);
+	if (query->attempts++ == 0 && query->spec.caller != NULL)
+		histogram_observe(
+		    &query->server->metrics.queue_duration, query->record->trace.queue_ns);
+	mg_message_init(&message, MG_MSG_RUN);
+	message.job = query->spec.job;
+	message.job.generation = query->generation;
+	message.job.query_id = query->spec.id;
+	message.job.session = query->spec.session != NULL;
+	message.job.keep = !message.job.session && !tenant->scratch &&
+	    ++worker->jobs < tenant->settings.queries_per_worker;
+	query->spec.job.keep = message.job.keep;
+	if (!mg_id_is_zero(&query->spec.key))
+		tell_time(&message.job, tenant);
+	if (!payload->in_file) {
+		parcel.payload = payload->items.data;
+		parcel.length = payload->items.length;
+	}
+	worker_send(worker, &message, &parcel);
+}
+
+/* The block goes with the worker, so it is closed here. */
+static void
+detach(struct query *query)
+{
+	if (query->block != NULL)
+		mg_block_close(query->block, query->generation);
+	query->block = NULL;
+	worker_pause(query->worker, false);
+	query->worker->query = NULL;
+	query->worker = NULL;
+}
+
+void
+dispatch_abandon(struct query *query)
+{
+	struct worker *worker = query->worker;
+	struct session *session = worker->session;
+
+	detach(query);
+	if (session != NULL) {
+		session_abort(session);
+		return;
+	}
+	worker_kill_after(worker, worker->tenant->settings.cancel_grace);
+	worker_dismiss(worker);
+}
+
+/* The codes that say something about cancellation or commits are mgd's alone to give. */
+static enum mg_code
+failure_code(uint32_t code)
+{
+	if (code >= MG_NCODES)
+		return MG_QUERY_FAILED;
+	switch (code) {
+	case MG_OK:
+	case MG_QUERY_CANCELLED:
+	case MG_QUERY_CANCELLED_AFTER_COMMIT:
+	case MG_DEADLINE_EXCEEDED:
+	case MG_DEADLINE_AFTER_COMMIT:
+	case MG_COMMIT_OUTCOME:
+	case MG_QUERY_OUTCOME_UNKNOWN:
+	case MG_QUERY_ID_CONFLICT:
+	case MG_QUERY_REGISTRY_FULL:
+	case MG_QUERY_NOT_FOUND:
+	case MG_SERVER_RESTARTED:
+		return MG_QUERY_FAILED;
+	case MG_SERIALIZATION_FAILED_AFTER_COMMIT:
+		return MG_SERIALIZATION_FAILED;
+	default:
+		return code;
+	}
+}
+
+static struct mg_error
+reported_error(const struct mg_done *done, const struct mg_parcel *parcel)
+{
+	struct mg_error error;
+	const char *text = parcel->payload;
+
+	/* Clients take a blank message for a broken reply. */
+	if (mg_text_blank(text, strnlen(text, MIN(parcel->length, sizeof error.message - 1))))
+		mg_fail(&error, failure_code(done->code), "the query failed");
+	else
+		mg_fail(&error, failure_code(done->code), "%.*s", (int)parcel->length, text);
+	return error;
+}
+
+/* Only a plain file will do: reading anything else could block the loop. */
+static bool
+holds_result(const struct mg_done *done, const struct mg_parcel *parcel)
+{
+	struct stat file;
+
+	if (parcel->nfds == 0)
+		return done->result_size <= MG_INLINE_MAX;
+	return fstat(parcel->fds[0], &file) == 0 && S_ISREG(file.st_mode) &&
+	    (uint64_t)file.st_size >= done->result_size;
+}
+
+static void
+begin_replay(struct query *query, const struct query_result *result)
+{
+	size_t size = result->fd == -1 ? result->size : 0;
+	struct mg_error error;
+
+	if ((query->replay = malloc(sizeof *query->replay + size)) == NULL) {
+		mg_fail(
+		    &error, MG_IDEMPOTENCY_STORE_UNAVAILABLE, "no memory for the stored receipt");
+		query_end_failed(query, &error);
+		return;
+	}
+	*query->replay = *result;
+	query->replay->bytes = memcpy(query->replay + 1, result->bytes, size);
+	if (query->poisoned_ns != 0)
+		event_active(&query->timer, EV_TIMEOUT, 0);
+	scheduler_move(query, STAGE_REPLAYING);
+	query_show_committing(query);
+	intent_settle_replay(query);
+}
+
+static void
+succeed(struct query *query, const struct mg_done *done, struct mg_parcel *parcel)
+{
+	struct query_result result = { .envelope.replay = done->replay,
+		.bytes = parcel->payload,
+		.fd = parcel->nfds > 0 ? parcel->fds[0] : -1,
+		.size = parcel->nfds > 0 ? done->result_size : parcel->length,
+		.rows = MIN(done->rows, (uint64_t)INT64_MAX) };
+	struct mg_error error;
+
+	if (!holds_result(done, parcel)) {
+		mg_fail(&error, MG_SERIALIZATION_FAILED,
+		    "the result could not be taken over; the server may be out of descriptors");
+		query_end_failed(query, &error);
+		return;
+	}
+	parcel->fds[0] = -1;
+	if (done->replay.replayed && query->intent != NULL && !query->spec.tenant->scratch) {
+		result.envelope.status.receipt = done->stored;
+		begin_replay(query, &result);
+		if (query->replay != NULL)
+			return;
+	} else {
+		query_end_succeeded(query, &result);
+	}
+	if (result.fd != -1)
+		offload_close(query->server->files, result.fd);
+}
+
+/* What becomes of a worker that has finished a job by itself. */
+static void
+release_worker(struct worker *worker, const struct mg_done *done, bool keep)
+{
+	if (!done->holds_turn || worker->session == NULL)
+		turn_release(worker);
+	if (worker->session != NULL)
+		session_job_done(worker->session, done);
+	else if (keep && !done->exiting)
+		pool_return(worker);
+	else
+		worker_dismiss(worker);
+}
+
+/* A replay's receipt takes the place of the query's own, which must therefore have no commit. */
+static bool
+may_be_replay(const struct query *query, const struct mg_done *done)
+{
+	return mg_receipt_valid(&done->stored) &&
+	    query->record->status.receipt.committed_statements == 0;
+}
+
+static bool
+on_done(struct query *query, struct mg_done *done, struct mg_parcel *parcel)
+{
+	struct worker *worker = query->worker;
+	struct mg_word word;
+	struct mg_error error;
+
+	if (!query_refresh(query) || (done->replay.replayed && !may_be_replay(query, done)))
+		return false;
+	if (done->in_doubt) {
+		error = reported_error(done, parcel);
+		query_set_verdict(query, &error);
+		worker_kill(worker);
+		return true;
+	}
+	query->reported_commits = query->record->status.receipt.committed_statements;
+	/* From here on poison is too late, and whatever came before it counts. */
+	word = mg_block_close(query->block, query->generation);
+	if (mg_word_stopped(word)) {
+		if (worker->session == NULL)
+			turn_release(worker);
+		query_end_cancelled(query, word.poison);
+		return true;
+	}
+	if (query->stage != STAGE_RUNNING) /* it gave up waiting for the turn */
+		scheduler_move(query, STAGE_RUNNING);
+	detach(query);
+	release_worker(worker, done, query->spec.job.keep);
+	if (done->code == MG_OK) {
+		succeed(query, done, parcel);
+	} else {
+		error = reported_error(done, parcel);
+		query_end_failed(query, &error);
+	}
+	return true;
+}
+
+static bool
+on_stream(struct query *query, struct mg_parcel *parcel)
+{
+	struct mg_error error;
+	struct stat pipe;
+
+	if (query->spec.stream == NULL || query->streaming)
+		return false;
+	if (parcel->nfds == 0) {
+		mg_fail(&error, MG_SERIALIZATION_FAILED, "the server is out of descriptors");
+		query_fail(query, &error);
+		return true;
+	}
+	if (fstat(parcel->fds[0], &pipe) == -1 || !S_ISFIFO(pipe.st_mode))
+		return false;
+	query->streaming = true;
+	query->spec.stream(query->spec.arg, parcel->fds[0]);
+	parcel->fds[0] = -1;
+	return true;
+}
+
+static bool
+on_budget(struct query *query, int64_t timeout_ms)
+{
+	int64_t wanted_ms = MAX(MIN(timeout_ms, query->spec.timeout_ms), 0);
+
+	if (query->spec.job.op != MG_OP_MIGRATE)
+		return false;
+	query_set_deadline(query, MIN(mg_now_ns() + wanted_ms * MG_NS_PER_MS, query->limit_ns));
+	query_publish(query);
+	return true;
+}
+
+static bool
+on_query_message(struct query *query, struct mg_message *message, struct mg_parcel *parcel)
+{
+	if (message->type == MG_MSG_DONE)
+		return on_done(query, &message->done, parcel);
+	if (query->stage != STAGE_RUNNING || !query_refresh(query))
+		return false;
+	switch (message->type) {
+	case MG_MSG_WANT_TURN:
+		if (message->want_turn.intent && query->spec.caller == NULL)
+			return false;
+		turn_request(query, message->want_turn.intent);
+		return true;
+	case MG_MSG_RELEASE:
+		query->reported_commits = query->record->status.receipt.committed_statements;
+		turn_release(query->worker);
+		return true;
+	case MG_MSG_BUDGET:
+		return on_budget(query, message->budget.timeout_ms);
+	case MG_MSG_STREAM:
+		return on_stream(query, parcel);
+	default:
+		return false;
+	}
+}
+
+bool
+dispatch_message(struct worker *worker, struct mg_message *message, struct mg_parcel *parcel)
+{
+	const struct query *query = worker->query;
+	bool checkpoint = query != NULL && query->spec.job.op == MG_OP_CHECKPOINT;
+	bool allowed;
+
+	mg_message_clean(message);
+	if (query != NULL)
+		allowed = on_query_message(worker->query, message, parcel);
+	else
+		allowed = worker->session != NULL && session_message(worker->session, message);
+	if (!allowed)
+		log_event("worker-misbehaved", "tenant=%s pid=%d", worker->tenant->name,
+		    (int)worker->pid);
+	else if (message->type == MG_MSG_DONE && !checkpoint)
+		checkpoint_report(worker->tenant, &message->done.report);
+	else if (message->type == MG_MSG_RELEASE && !checkpoint)
+		checkpoint_report(worker->tenant, &message->release);
+	return allowed;
+}
+
+static void
+blame(struct query *query, const siginfo_t *how)
+{
+	struct mg_error error;
+	char cause[64];
+
+	if (how->si_code == CLD_EXITED)
+		snprintf(cause, sizeof cause, "exit status %d", how->si_status);
+	else
+		snprintf(cause, sizeof cause, "signal %d, %s", how->si_status,
+		    strsignal(how->si_status));
+	/* A migration's session is the tool's own business, and means nothing to its user. */
+	if (query->spec.session != NULL && query->spec.job.op != MG_OP_MIGRATE)
+		mg_fail(&error, MG_SESSION_LOST,
+		    "the session's worker died (%s); open a new session", cause);
+	else
+		mg_fail(&error, MG_WORKER_CRASHED, "the worker died (%s)", cause);
+	query_set_verdict(query, &error);
+	query->server->metrics.worker_crashes++;
+	log_event("worker-crashed", "id=%s tenant=%s pid=%d %s", mg_id_format(&query->spec.id).text,
+	    query->spec.tenant->name, (int)query->worker->pid,
+	    query->verdict != NULL ? query->verdict->message : error.message);
+}
+
+/* A worker can commit only while it holds the turn for an intent, and mgd has read its receipt
+ * each time that it gave the turn up. So only then is anything in doubt. */
+static void
+orphaned(struct query *query, const siginfo_t *how)
+{
+	static const struct mg_error crashed = { MG_WORKER_CRASHED, "the worker died" };
+	struct worker *worker = query->worker;
+	struct mg_word word = mg_block_word(query->block, query->generation);
+	bool sound = query_refresh(query);
+	bool may_commit = worker->tenant->turn.holder == worker && query->intent != NULL;
+	enum mg_reason poison;
+
+	if (sound && mg_word_stopped(word)) {
+		detach(query);
+		query_end_cancelled(query, word.poison);
+	} else if (sound && word.phase == MG_QUEUED && query->stage == STAGE_RUNNING &&
+	    query->intent == NULL && query->spec.session == NULL &&
+	    query->attempts < MAX_ATTEMPTS) {
+		poison = change_block(query, NULL, MG_QUEUED);
+		scheduler_move(query, STAGE_STARTING);
+		if (poison != MG_REASON_NONE)
+			query_cancel(query, poison);
+		pool_supply(worker->tenant);
+	} else if (may_commit) {
+		blame(query, how);
+		change_block(query, NULL, MG_COMMIT_CRITICAL);
+		mg_fault("before-settle");
+		settle_query(query);
+	} else {
+		blame(query, how);
+		detach(query);
+		query_end_failed(query, query->verdict != NULL ? query->verdict : &crashed);
+	}
+}
+
+void
+dispatch_worker_gone(struct worker *worker, const siginfo_t *how)
+{
+	if (worker->session != NULL)
+		session_lose(worker->session);
+	if (worker->query != NULL)
+		orphaned(worker->query, how);
+	if (worker->tenant->turn.holder == worker)
+		checkpoint_unreported(worker->tenant);
+	turn_release(worker);
+}

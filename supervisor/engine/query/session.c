@@ -1,0 +1,352 @@
+#include "supervisor/engine/query/session.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "supervisor/engine/commit/turn.h"
+#include "supervisor/engine/query/scheduler.h"
+#include "supervisor/process/worker.h"
+#include "supervisor/store/catalog/move.h"
+
+#define ASSURED_DIVISOR 128 /* of the server's max_sessions */
+
+struct sessions {
+	RB_HEAD(session_tree, session) tree;
+	int count;
+};
+
+static const struct mg_error lost = { MG_SESSION_LOST,
+	"the session's worker died or had to be killed, and any open transaction was "
+	"rolled back; open a new session" };
+
+static int
+compare(const struct session *a, const struct session *b)
+{
+	return mg_id_compare(&a->id, &b->id);
+}
+
+/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot see that a freed one has left the tree */
+RB_GENERATE_INTERNAL(session_tree, session, by_id, compare, __attribute__((unused)) static)
+
+bool
+session_busy(const struct session *session)
+{
+	return session->current != NULL || !TAILQ_EMPTY(&session->waiting);
+}
+
+bool
+session_holds_turn(const struct session *session)
+{
+	return session->worker != NULL && session->tenant->turn.holder == session->worker;
+}
+
+static void
+let_worker_go(struct session *session)
+{
+	struct worker *worker = session->worker;
+
+	session->worker = NULL;
+	session->stopping = false;
+	if (worker == NULL)
+		return;
+	worker->session = NULL;
+	if (session->closed)
+		worker_kill_after(worker, session->tenant->settings.cancel_grace);
+	worker_dismiss(worker);
+}
+
+static void
+advance(struct session *session)
+{
+	const struct settings *settings = &session->tenant->settings;
+	struct query *next = TAILQ_FIRST(&session->waiting);
+
+	if (session->closed || session->current != NULL || session->stopping)
+		return;
+	if (session->abort_wanted && session->transaction == TRANSACTION_OPEN)
+		session_abort(session);
+	session->abort_wanted = false;
+	if (session->stopping)
+		return;
+	if (next == NULL) {
+		timer_after_ms(&session->idle,
+		    session->transaction == TRANSACTION_OPEN ? settings->idle_transaction_timeout
+							     : settings->idle_session_timeout);
+		return;
+	}
+	event_del(&session->idle);
+	session->current = next;
+	if (session->lost)
+		query_end_failed(next, &lost);
+	else
+		scheduler_admit(next);
+}
+
+EVENT_CALLBACK(on_wake, arg)
+{
+	advance(arg);
+}
+
+static void
+wake(struct session *session)
+{
+	event_active(&session->wake, EV_TIMEOUT, 0);
+}
+
+EVENT_CALLBACK(on_idle, arg)
+{
+	struct session *session = arg;
+
+	if (session->transaction == TRANSACTION_OPEN)
+		session_abort(session);
+	else
+		session_close(session, MG_REASON_SESSION_CLOSED);
+}
+
+void
+session_enqueue(struct query *query)
+{
+	scheduler_move(query, STAGE_IN_SESSION);
+	if (query->spec.session->closed)
+		query_cancel(query, MG_REASON_SESSION_CLOSED);
+	else
+		advance(query->spec.session);
+}
+
+void
+session_ask_abort(struct session *session)
+{
+	session->abort_wanted = true;
+	advance(session);
+}
+
+void
+session_attach(struct session *session, struct worker *worker)
+{
+	session->worker = worker;
+	worker->session = session;
+}
+
+void
+session_job_done(struct session *session, const struct mg_done *done)
+{
+	session->transaction = done->in_transaction ? TRANSACTION_OPEN : TRANSACTION_NONE;
+	if (done->aborted)
+		session->transaction = TRANSACTION_ABORTED;
+	worker_charge_cpu(session->worker);
+	if (done->exiting)
+		session_lose(session);
+}
+
+void
+session_query_ended(struct query *query, const struct mg_status *status)
+{
+	struct session *session = query->spec.session;
+	bool in_order = session->current == query || session->current == NULL;
+
+	if (session->current == query)
+		session->current = NULL;
+	/* A caller cannot tell whether a stopped request had begun, so it aborts either way. */
+	if (in_order && status->state == MG_CANCELLED && session->transaction == TRANSACTION_OPEN)
+		session_abort(session);
+	/* The request may itself have begun a transaction, or ended one. */
+	if (session->stopping && in_order && status->receipt.completed_statements > 0)
+		session->transaction = TRANSACTION_UNSURE;
+	if (session->closed && session->current == NULL)
+		let_worker_go(session);
+	wake(session);
+}
+
+void
+session_abort(struct session *session)
+{
+	struct mg_message stop;
+
+	if (session->worker == NULL || session->stopping)
+		return;
+	session->stopping = true;
+	if (session->transaction == TRANSACTION_OPEN)
+		session->transaction = TRANSACTION_ABORTED;
+	event_del(&session->idle);
+	mg_message_init(&stop, MG_MSG_STOP);
+	worker_kill_after(session->worker, session->tenant->settings.session_cancel_grace);
+	worker_send(session->worker, &stop, NULL);
+}
+
+bool
+session_message(struct session *session, const struct mg_message *message)
+{
+	if (!session->stopping)
+		return false;
+	if (message->type == MG_MSG_STOPPED) {
+		session->stopping = false;
+		worker_reprieve(session->worker);
+		turn_release(session->worker);
+		wake(session);
+	}
+	return true; /* anything else is from the job that was stopped */
+}
+
+void
+session_lose(struct session *session)
+{
+	struct query *current = session->current;
+
+	session->lost = true;
+	session->transaction = TRANSACTION_NONE;
+	let_worker_go(session);
+	/* One that was about to start must not get a new worker, outside its transaction. */
+	if (current != NULL && current->stage == STAGE_QUEUED)
+		query_end_failed(current, &lost);
+	wake(session);
+}
+
+struct session *
+session_ref(struct session *session)
+{
+	session->references++;
+	return session;
+}
+
+void
+session_unref(struct session *session)
+{
+	if (--session->references > 0)
+		return;
+	event_del(&session->wake);
+	event_del(&session->idle);
+	session->tenant->prepared_bytes -= session->prepared_bytes;
+	json_decref(session->prepared);
+	tenant_unref(session->tenant);
+	free(session);
+}
+
+/* A tenant's first few are always allowed, so that others cannot use up the server's. */
+static bool
+has_room(const struct tenant *tenant, struct mg_error *error)
+{
+	const struct server *server = tenant->server;
+	int64_t shared = server->config.settings.max_sessions;
+
+	if (server->lifecycle >= LIFECYCLE_DRAINING)
+		return mg_fail(error, MG_QUERY_REGISTRY_FULL, "the server is draining");
+	if (!move_check(tenant, error))
+		return false;
+	if (tenant->suspended || tenant->closed)
+		return mg_fail(
+		    error, MG_TENANT_SUSPENDED, "tenant \"%s\" is suspended", tenant->name);
+	if (tenant->session_count >= tenant->settings.max_sessions)
+		return mg_fail(error, MG_QUERY_REGISTRY_FULL,
+		    "the tenant has too many sessions (max_sessions is %" PRId64 ")",
+		    tenant->settings.max_sessions);
+	if (tenant->session_count >= MAX(shared / ASSURED_DIVISOR, 1) &&
+	    server->sessions->count >= shared)
+		return mg_fail(error, MG_QUERY_REGISTRY_FULL,
+		    "the server has too many sessions (max_sessions is %" PRId64 ")", shared);
+	return true;
+}
+
+struct session *
+session_open(struct tenant *tenant, const struct principal *owner, struct mg_error *error)
+{
+	struct server *server = tenant->server;
+	struct session *session;
+
+	if (!has_room(tenant, error))
+		return NULL;
+	if ((session = malloc(sizeof *session)) == NULL) {
+		mg_fail(error, MG_QUERY_REGISTRY_FULL, "the server is out of memory");
+		return NULL;
+	}
+	*session = (struct session){ .id = mg_id_random(),
+		.owner = *owner,
+		.tenant = tenant_ref(tenant),
+		.references = 1,
+		.waiting = TAILQ_HEAD_INITIALIZER(session->waiting) };
+	evtimer_assign(&session->wake, server->base, on_wake, session);
+	evtimer_assign(&session->idle, server->base, on_idle, session);
+	RB_INSERT(session_tree, &server->sessions->tree, session);
+	server->sessions->count++;
+	tenant->session_count++;
+	advance(session);
+	return session;
+}
+
+void
+session_move(struct session *session, struct tenant *tenant)
+{
+	session->tenant->session_count--;
+	tenant_unref(session->tenant);
+	session->tenant = tenant_ref(tenant);
+	tenant->session_count++;
+	wake(session);
+}
+
+struct session *
+session_find(struct server *server, const struct principal *caller, const struct mg_id *id)
+{
+	struct session *session =
+	    RB_FIND(session_tree, &server->sessions->tree, &(struct session){ .id = *id });
+
+	if (session == NULL || !mg_id_equal(&session->owner.owner, &caller->owner))
+		return NULL;
+	return session;
+}
+
+void
+session_close(struct session *session, enum mg_reason reason)
+{
+	struct tenant *tenant = session->tenant;
+	struct query *query;
+
+	if (session->closed)
+		return;
+	session->closed = true;
+	event_del(&session->idle);
+	RB_REMOVE(session_tree, &tenant->server->sessions->tree, session);
+	tenant->server->sessions->count--;
+	tenant->session_count--;
+	while ((query = TAILQ_FIRST(&session->waiting)) != NULL)
+		query_cancel(query, reason);
+	if (session->current != NULL)
+		query_cancel(session->current, reason);
+	if (session->current == NULL)
+		let_worker_go(session);
+	if (session->on_close != NULL)
+		session->on_close(session->arg);
+	session_unref(session);
+}
+
+void
+sessions_close(struct server *server, const struct tenant *tenant, const struct mg_id *credential,
+    enum mg_reason reason)
+{
+	struct session *session = RB_MIN(session_tree, &server->sessions->tree);
+
+	/* Closing one calls back, which may close others: so each step looks its place up anew. */
+	while (session != NULL) {
+		struct session place = { .id = session->id };
+
+		if ((tenant != NULL && session->tenant != tenant) ||
+		    (credential != NULL && !mg_id_equal(credential, &session->owner.credential))) {
+			session = RB_NEXT(session_tree, &server->sessions->tree, session);
+			continue;
+		}
+		session_close(session, reason);
+		session = RB_NFIND(session_tree, &server->sessions->tree, &place);
+	}
+}
+
+int
+sessions_count(struct server *server)
+{
+	return server->sessions->count;
+}
+
+bool
+sessions_open(struct server *server, struct mg_error *error)
+{
+	server->sessions = calloc(1, sizeof *server->sessions);
+	return server->sessions != NULL || mg_fail_errno(error, "could not set up sessions");
+}

@@ -1,0 +1,65 @@
+/* supervisor/engine/query/session.h: a session keeps one worker, from its first request until it
+ * closes, and so carries a transaction across requests. Its requests run one at a time, in order.
+ * Ownership: counted references, held by the table and by each of its queries. */
+#pragma once
+#include "supervisor/engine/query/query.h"
+
+enum transaction {
+	TRANSACTION_NONE,
+	TRANSACTION_OPEN,
+	TRANSACTION_ABORTED,
+	TRANSACTION_UNSURE
+};
+
+struct session {
+	struct mg_id id;
+	struct principal owner;
+	struct tenant *tenant;
+	int references;
+	struct worker *worker;
+	struct query *current; /* the request that has left the line */
+	struct query_list waiting;
+	enum transaction transaction;
+	bool stopping; /* its worker owes a STOPPED */
+	bool abort_wanted; /* before its next request runs */
+	bool lost, closed;
+	bool migration; /* max_migration_timeout replaces the other maximums */
+	/* If set, called when it is closed, for whatever reason. Its worker may still be there. */
+	void (*on_close)(void *arg);
+	void *arg;
+	struct event wake, idle;
+	json_t *prepared; /* by name */
+	int64_t prepared_bytes, last_statement_id;
+	RB_ENTRY(session) by_id;
+};
+
+bool sessions_open(struct server *, struct mg_error *);
+int sessions_count(struct server *);
+/* Closes those of a tenant, or of a credential, or with neither all. */
+void sessions_close(
+    struct server *, const struct tenant *, const struct mg_id *credential, enum mg_reason);
+
+struct session *session_open(struct tenant *, const struct principal *, struct mg_error *);
+/* Lends the caller's own session of that id, or gives NULL. */
+struct session *session_find(struct server *, const struct principal *, const struct mg_id *);
+/* Cancels its requests. Its worker exits, which rolls back, once any commit is over. */
+void session_close(struct session *, enum mg_reason);
+/* Hands a session that has no worker yet to another tenant. */
+void session_move(struct session *, struct tenant *);
+/* Aborts the transaction that is open once the running request, if any, has ended. */
+void session_ask_abort(struct session *);
+struct session *session_ref(struct session *);
+void session_unref(struct session *);
+bool session_busy(const struct session *);
+bool session_holds_turn(const struct session *);
+
+/* For the life of its queries and its worker. */
+void session_enqueue(struct query *);
+void session_attach(struct session *, struct worker *);
+void session_job_done(struct session *, const struct mg_done *);
+void session_query_ended(struct query *, const struct mg_status *);
+/* Has the worker end what it is doing and roll back. */
+void session_abort(struct session *);
+/* A message that came while the worker had no query. Returns whether that was in order. */
+bool session_message(struct session *, const struct mg_message *);
+void session_lose(struct session *);

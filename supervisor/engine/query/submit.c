@@ -1,0 +1,224 @@
+#include "supervisor/engine/query/submit.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "protocol/system/file.h"
+#include "supervisor/engine/query/query.h"
+#include "supervisor/engine/query/scheduler.h"
+#include "supervisor/engine/query/session.h"
+#include "supervisor/store/catalog/move.h"
+#include "supervisor/store/receipts/receipts.h"
+
+bool
+payload_seal(struct payload *payload, struct mg_error *error)
+{
+	const int seals = F_SEAL_SEAL | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE;
+
+	if (payload->items.failed)
+		return mg_fail(error, MG_MEMORY_LIMIT_EXCEEDED, "no memory for the request");
+	payload->size = payload->items.length;
+	if (payload->size <= MG_INLINE_MAX)
+		return true;
+	payload->fd = memfd_create("request", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+	payload->in_file = payload->fd != -1;
+	if (!payload->in_file ||
+	    !mg_file_write(payload->fd, payload->items.data, payload->size, 0) ||
+	    fcntl(payload->fd, F_ADD_SEALS, seals) == -1)
+		return mg_fail_errno(error, "could not hold the request");
+	mg_buffer_free(&payload->items);
+	return true;
+}
+
+void
+payload_free(struct payload *payload)
+{
+	if (payload->in_file)
+		close(payload->fd);
+	mg_buffer_free(&payload->items);
+	*payload = (struct payload){ 0 };
+}
+
+/* A request refused here never has a status. */
+static struct query *
+turn_away(struct query_spec *spec, const struct mg_error *error)
+{
+	struct query_result result = { .envelope = mg_envelope_refusal(&spec->id, error),
+		.fd = -1 };
+
+	payload_free(&spec->payload);
+	spec->done(spec->arg, &result);
+	return NULL;
+}
+
+static bool
+has_room(const struct query_spec *spec, struct mg_error *error)
+{
+	if (spec->workerless || scheduler_has_room(spec, error))
+		return true;
+	spec->tenant->server->metrics.rejections[REJECTED_FULL]++;
+	return false;
+}
+
+static bool
+refuse_id(struct server *server, struct mg_error *error)
+{
+	server->metrics.rejections[REJECTED_CONFLICT]++;
+	return mg_fail(error, MG_QUERY_ID_CONFLICT, "the query id is in use; choose a new one");
+}
+
+static struct id_scope
+scope_of(const struct query_spec *spec)
+{
+	return (struct id_scope){ .id = spec->id, .tenant = spec->tenant->id };
+}
+
+static bool
+may_register(const struct query_spec *spec, struct mg_error *error)
+{
+	struct server *server = spec->tenant->server;
+	struct id_scope scope = scope_of(spec);
+
+	if (!spec->workerless && server->lifecycle >= LIFECYCLE_DRAINING) {
+		server->metrics.rejections[REJECTED_DRAINING]++;
+		return mg_fail(error, MG_QUERY_REGISTRY_FULL, "the server is draining");
+	}
+	if (registry_find(server->registry, &scope, NULL) != NULL)
+		return refuse_id(server, error);
+	return has_room(spec, error);
+}
+
+static bool
+tenant_admits(const struct query_spec *spec, struct mg_error *error)
+{
+	const struct tenant *tenant = spec->tenant;
+	enum mg_op op = spec->job.op;
+
+	if (op != MG_OP_RECONCILE &&
+	    (move_elsewhere(tenant) || (spec->caller != NULL && op != MG_OP_UPKEEP)) &&
+	    !move_check(tenant, error))
+		return false;
+	if (tenant->closed && op != MG_OP_RECONCILE)
+		return mg_fail(error, MG_TENANT_SUSPENDED,
+		    "tenant \"%s\" is being restored, moved or dropped", tenant->name);
+	if (tenant->suspended && spec->caller != NULL && op != MG_OP_UPKEEP)
+		return mg_fail(
+		    error, MG_TENANT_SUSPENDED, "tenant \"%s\" is suspended", tenant->name);
+	return true;
+}
+
+static bool
+show(struct query *query, struct mg_error *error)
+{
+	if (query->slot != NO_SLOT)
+		return true;
+	if (!query_show(query, error))
+		return false;
+	query_set_deadline(query, query->limit_ns);
+	return true;
+}
+
+static bool
+set_going(struct query *query, struct mg_error *error)
+{
+	const struct query_spec *spec = &query->spec;
+
+	if (!tenant_admits(spec, error))
+		return false;
+	if (spec->refusal != NULL)
+		query_end_failed(query, spec->refusal);
+	else if (spec->workerless)
+		query_end_succeeded(query, &(struct query_result){ .fd = -1 });
+	else if (spec->received_ns != 0 && query->limit_ns <= mg_now_ns())
+		query_end_cancelled(query, MG_REASON_DEADLINE); /* while its body waited */
+	else if (!show(query, error))
+		return false;
+	else if (spec->session != NULL)
+		session_enqueue(query);
+	else
+		scheduler_admit(query);
+	return true;
+}
+
+/* A pre-cancel bars its id whoever brings it, but only its own request is "cancelled". */
+static void
+meet_pre_cancel(struct query *query, const struct receipt_record *pre_cancel)
+{
+	struct mg_error error;
+
+	query->pre_cancelled = true;
+	if (mg_id_equal(&pre_cancel->owner, &query->record->owner) &&
+	    mg_id_equal(&pre_cancel->session, &query->record->session)) {
+		query_end_cancelled(query, MG_REASON_REQUEST);
+	} else {
+		refuse_id(query->server, &error);
+		query_end_failed(query, &error);
+	}
+}
+
+static void
+on_searched(void *arg, const struct receipt_search *search, const struct mg_error *failure)
+{
+	struct query *query = *(struct query **)arg;
+	struct mg_error error;
+
+	free(arg);
+	if (query == NULL)
+		return;
+	query->searching = NULL;
+	if (query->stage == STAGE_ENDED)
+		return;
+	if (failure != NULL)
+		query_end_failed(query, failure);
+	else if (receipt_is_pre_cancel(&search->record))
+		meet_pre_cancel(query, &search->record);
+	else if (!has_room(&query->spec, &error) || !set_going(query, &error))
+		query_end_failed(query, &error);
+}
+
+/* Its deadline and a cancel apply meanwhile. */
+static bool
+search_for_pre_cancel(struct query *query, struct mg_error *error)
+{
+	struct id_scope scope = scope_of(&query->spec);
+
+	if (!show(query, error))
+		return false;
+	if ((query->searching = (struct query **)malloc(sizeof(struct query *))) == NULL)
+		return mg_fail(error, MG_QUERY_REGISTRY_FULL, "the server is out of memory");
+	*query->searching = query;
+	receipts_find(query->server, &scope, on_searched, (void *)query->searching);
+	return true;
+}
+
+struct query *
+query_submit(struct query_spec *spec)
+{
+	struct server *server = spec->tenant->server;
+	bool suspect = spec->id_given && receipts_may_be_pre_cancelled(server, &spec->id);
+	struct mg_error error;
+	struct query *query;
+
+	if (spec->caller != NULL && !may_register(spec, &error))
+		return turn_away(spec, &error);
+	if ((query = query_new(spec)) == NULL) {
+		mg_fail(&error, MG_QUERY_REGISTRY_FULL, "the server is out of memory");
+		return turn_away(spec, &error);
+	}
+	if (spec->caller != NULL) {
+		registry_add(server->registry, query->record);
+		query->registered = true;
+		server->metrics.sql_queries++;
+	}
+	if (!(suspect ? search_for_pre_cancel : set_going)(query, &error))
+		query_end_failed(query, &error);
+	return query->stage == STAGE_ENDED ? NULL : query;
+}
+
+void
+query_doubt_ids(struct tenant *tenant)
+{
+	registry_doubt(tenant->server->registry, &tenant->id);
+}

@@ -1,0 +1,70 @@
+#include "supervisor/front/admin/listing.h"
+
+#include <stdlib.h>
+
+#include "protocol/api/json.h"
+#include "supervisor/store/catalog/change.h"
+
+struct listing {
+	struct task task;
+	struct request *request;
+	const struct listing_type *type;
+	int (*compare)(const void *, const void *);
+	struct mg_buffer rows, text;
+};
+
+static void
+encode(struct task *task)
+{
+	struct listing *listing = CONTAINER_OF(task, struct listing, task);
+	size_t size = listing->type->row_size, length = listing->rows.length;
+	char *rows = listing->rows.data;
+
+	for (size_t at = 0; listing->type->complete != NULL && at < length; at += size)
+		listing->type->complete(rows + at);
+	if (length > 0)
+		qsort(rows, length / size, size, listing->compare);
+	mg_buffer_puts(&listing->text, "[");
+	for (size_t at = 0; at < length; at += size) {
+		json_t *row = listing->type->describe(rows + at);
+
+		mg_buffer_puts(&listing->text, at > 0 ? "," : "");
+		mg_json_append(&listing->text, row, 0);
+		json_decref(row);
+	}
+	mg_buffer_puts(&listing->text, "]");
+	mg_buffer_free(&listing->rows);
+}
+
+static void
+encoded(struct task *task)
+{
+	struct listing *listing = CONTAINER_OF(task, struct listing, task);
+
+	if (listing->text.failed)
+		reply_json(listing->request, 500, NULL);
+	else
+		reply_bytes(listing->request, 200, "application/json", listing->text.data,
+		    listing->text.length);
+	mg_buffer_free(&listing->text);
+	free(listing);
+}
+
+void
+listing_reply(struct request *request, const struct listing_type *type, struct mg_buffer *rows,
+    int (*compare)(const void *, const void *))
+{
+	struct listing *listing = rows->failed ? NULL : malloc(sizeof *listing);
+
+	if (listing == NULL) {
+		mg_buffer_free(rows);
+		reply_json(request, 500, NULL);
+		return;
+	}
+	*listing = (struct listing){ .task = { .work = encode, .done = encoded },
+		.request = request,
+		.type = type,
+		.compare = compare,
+		.rows = *rows };
+	catalog_sweep(request->server->catalog, &listing->task);
+}

@@ -1,0 +1,14 @@
+/* supervisor/front/admin/listing.h: answering with a JSON array that may be long. The loop only
+ * copies plain rows; a thread completes, sorts and encodes them. */
+#pragma once
+#include "supervisor/net/http.h"
+
+struct listing_type {
+	size_t row_size;
+	void (*complete)(void *row); /* may be NULL */
+	json_t *(*describe)(const void *row);
+};
+
+/* Takes over the buffer of rows, and replies. */
+void listing_reply(struct request *, const struct listing_type *, struct mg_buffer *rows,
+    int (*compare)(const void *, const void *));

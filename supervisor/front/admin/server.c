@@ -1,0 +1,146 @@
+/* The routes that run the server as a whole. */
+#include <sqlite3.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "protocol/api/json.h"
+#include "supervisor/engine/query/scheduler.h"
+#include "supervisor/engine/query/session.h"
+#include "supervisor/front/admin/audit.h"
+#include "supervisor/net/listener.h"
+#include "supervisor/net/routes.h"
+#include "supervisor/process/pool.h"
+#include "supervisor/service/drain.h"
+
+#define DEFAULT_DRAIN_MS 30000
+#define MAX_DRAIN_MS 86400000
+
+static const char *const lifecycles[] = { "opening", "open", "draining", "closed" };
+
+static void
+reply_drain(struct request *request, unsigned status)
+{
+	static const char *const details[] = { "starting", "serving",
+		"waiting for commits, checkpoints and workers", "no tenant's database is open" };
+	struct server *server = request->server;
+	enum lifecycle now = server->lifecycle;
+
+	reply_json(request, status,
+	    json_pack("{ss ss sb si si s{sb sb sI ss ss}}", "lifecycle", lifecycles[now],
+		"storage_mode", "standalone", "accepting_sql", now < LIFECYCLE_DRAINING,
+		"active_queries", server->scheduler->running + server->scheduler->queued,
+		"live_sessions", sessions_count(server), "drain", "initiated",
+		now >= LIFECYCLE_DRAINING, "completed", now == LIFECYCLE_CLOSED, "deadline_ms",
+		(json_int_t)server->drain_deadline_ms, "lifecycle", lifecycles[now], "detail",
+		details[now]));
+}
+
+struct draining {
+	struct drain_waiter waiter;
+	struct request *request;
+};
+
+static void
+on_drained(struct drain_waiter *waiter)
+{
+	struct draining *draining = CONTAINER_OF(waiter, struct draining, waiter);
+	struct request *request = draining->request;
+
+	reply_drain(request, request->server->lifecycle == LIFECYCLE_CLOSED ? 200 : 409);
+	free(draining);
+}
+
+static void
+post_drain(struct request *request)
+{
+	json_t *body = request_json(request), *given = mg_json_get(body, "drain_deadline_ms");
+	json_int_t deadline_ms = given != NULL ? json_integer_value(given) : DEFAULT_DRAIN_MS;
+	struct draining *draining;
+
+	if (body == NULL)
+		return;
+	json_decref(body);
+	if (deadline_ms <= 0 || deadline_ms > MAX_DRAIN_MS) {
+		reply_problem(
+		    request, 400, "\"drain_deadline_ms\" must be from 1 to %d", MAX_DRAIN_MS);
+		return;
+	}
+	if ((draining = malloc(sizeof *draining)) == NULL) {
+		reply_json(request, 0, NULL);
+		return;
+	}
+	*draining = (struct draining){
+		.waiter = { .done = on_drained,
+		    .deadline_ns = mg_now_ns() + deadline_ms * MG_NS_PER_MS },
+		.request = request,
+	};
+	audit(request, "drain", "deadline_ms=%lld", deadline_ms);
+	request->server->drain_deadline_ms = deadline_ms;
+	drain_begin(request->server, 0, &draining->waiter);
+}
+
+static void
+get_drain(struct request *request)
+{
+	reply_drain(request, 200);
+}
+
+static void
+delete_drain(struct request *request)
+{
+	if (!drain_undo(request->server)) {
+		reply_problem(request, 409, "the server is stopping");
+		return;
+	}
+	audit(request, "drain-undone", "lifecycle=open");
+	reply_drain(request, 200);
+}
+
+static void
+post_reload(struct request *request)
+{
+	struct server *server = request->server;
+	json_t *overrides = request_json(request);
+	struct mg_error error;
+
+	if (overrides == NULL)
+		return;
+	if (server_reload(server, overrides, &error)) {
+		audit(request, "reloaded", "overrides=%zu", json_object_size(overrides));
+		reply_json(request, 200,
+		    json_pack(
+			"{sb so}", "reloaded", true, "applied", config_describe(&server->config)));
+	} else {
+		reply_problem(request, 400, "%s", error.message);
+	}
+	json_decref(overrides);
+}
+
+static void
+get_status(struct request *request)
+{
+	struct server *server = request->server;
+	int workers, spares;
+
+	pool_counts(server, &workers, &spares);
+	reply_json(request, 200,
+	    json_pack("{ss ss si ss sb ss? sI si si si si si si si sb so}", "version", MG_VERSION,
+		"sqlite_version", sqlite3_libversion(), "pid", (int)getpid(), "lifecycle",
+		lifecycles[server->lifecycle], "embedded", server->embedded, "url",
+		http_url(server)[0] != '\0' ? http_url(server) : NULL, "uptime_ms",
+		(json_int_t)((mg_now_ns() - server->started_ns) / MG_NS_PER_MS), "tenants",
+		tenants_count(server), "running", server->scheduler->running, "queued",
+		server->scheduler->queued, "sessions", sessions_count(server), "workers", workers,
+		"spare_workers", spares, "unknown_outcomes", scheduler_unknown(server->scheduler),
+		"landlock", server->landlock, "settings", config_describe(&server->config)));
+}
+
+const struct route server_routes[] = {
+	{ "POST", "/admin/drain", ACCESS_SERVER_ADMIN, post_drain, 0 },
+	{ "GET", "/admin/drain", ACCESS_SERVER_ADMIN, get_drain, 0 },
+	{ "DELETE", "/admin/drain", ACCESS_SERVER_ADMIN, delete_drain, 0 },
+	{ "POST", "/admin/reload", ACCESS_SERVER_ADMIN, post_reload, 0 },
+	{ "GET", "/admin/status", ACCESS_SERVER_ADMIN, get_status, 0 },
+	{ "GET", "/metrics", ACCESS_SERVER_ADMIN, metrics_reply, 0 },
+	{ 0 },
+};

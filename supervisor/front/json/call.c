@@ -1,0 +1,227 @@
+#include "supervisor/front/json/call.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "protocol/api/json.h"
+#include "supervisor/engine/query/session.h"
+#include "supervisor/service/spool.h"
+
+#define AS_FORMAT_NAME(id, name, type) [id] = (name),
+#define AS_FORMAT_TYPE(id, name, type) [id] = (type),
+static const char *const format_names[MG_NFORMATS] = { MG_FORMATS(AS_FORMAT_NAME) };
+const char *const format_types[MG_NFORMATS] = { MG_FORMATS(AS_FORMAT_TYPE) };
+
+static void
+on_hangup(void *arg)
+{
+	struct call *call = arg;
+
+	call->hung_up = true;
+	if (call->query != NULL)
+		query_cancel(call->query, MG_REASON_DISCONNECT);
+}
+
+struct call *
+call_new(struct request *request, size_t size)
+{
+	struct call *call = calloc(1, size);
+
+	if (call == NULL) {
+		reply_json(request, 0, NULL);
+		return NULL;
+	}
+	call->request = request;
+	call->holds = 1;
+	call->spec.received_ns = mg_now_ns();
+	request->on_hangup = on_hangup;
+	request->arg = call;
+	return call;
+}
+
+void
+call_hold(struct call *call)
+{
+	call->holds++;
+}
+
+void
+call_drop(struct call *call)
+{
+	if (--call->holds > 0)
+		return;
+	payload_free(&call->spec.payload);
+	json_decref(call->projection);
+	mg_buffer_free(&call->prefix);
+	mg_buffer_free(&call->suffix);
+	spool_unref(call->spool);
+	free(call->stream);
+	if (call->destroy != NULL)
+		call->destroy(call);
+	else
+		free(call);
+}
+
+static enum mg_format
+read_format(struct options *options, const json_t *body)
+{
+	const json_t *member = options_member(options, body, "format", JSON_STRING);
+	const char *name = mg_json_cstring(member);
+
+	for (int format = 0; name != NULL && format < MG_NFORMATS; format++)
+		if (strcmp(name, format_names[format]) == 0)
+			return format;
+	if (member != NULL)
+		options_flaw(options, FLAW_REFUSED, MG_INVALID_QUERY_OPTIONS,
+		    "\"format\" must be json, typed, arrow or arrow-stream");
+	return MG_FORMAT_JSON;
+}
+
+void
+call_read(struct call *call, const json_t *body, const char *id_key)
+{
+	struct options *options = &call->options;
+	struct mg_job *job = &call->spec.job;
+
+	options_read(options, call->request, body, id_key);
+	job->max_rows =
+	    options_count(options, body, "max_output_rows", INT64_MAX, MG_INVALID_QUERY_OPTIONS);
+	job->max_bytes =
+	    options_count(options, body, "max_output_bytes", INT64_MAX, MG_INVALID_QUERY_OPTIONS);
+	job->format = read_format(options, body);
+}
+
+void
+call_seal(struct call *call)
+{
+	struct mg_error error;
+
+	if (call->options.flaw == FLAW_NONE && !payload_seal(&call->spec.payload, &error))
+		options_flaw(&call->options, FLAW_REFUSED, error.code, "%s", error.message);
+}
+
+static void
+common_headers(struct call *call, const struct mg_status *status)
+{
+	static const char *const transactions[] = { "none", "open", "aborted", NULL };
+	const struct session *session = call->spec.session;
+
+	reply_header(call->request, MG_HEADER_EFFECTIVE_TIMEOUT, "%" PRId64, call->spec.timeout_ms);
+	if (status != NULL && mg_status_committed(status))
+		reply_header(call->request, MG_HEADER_EPOCH, "%" PRIu64, status->receipt.epoch);
+	if (status != NULL && session != NULL && transactions[session->transaction] != NULL)
+		reply_header(
+		    call->request, MG_HEADER_TRANSACTION, "%s", transactions[session->transaction]);
+}
+
+void
+call_headers(struct call *call, const struct mg_status *status)
+{
+	reply_header(call->request, MG_HEADER_QUERY_ID, "%s", mg_id_format(&call->spec.id).text);
+	common_headers(call, status);
+}
+
+static void
+on_done(void *arg, struct query_result *result)
+{
+	struct call *call = arg;
+	const struct mg_status *status = &result->envelope.status;
+
+	call->query = NULL;
+	if (call->observe != NULL)
+		call->observe(call, result);
+	if (call->stream != NULL) {
+		stream_finish(call, status->code == MG_OK);
+	} else if (status->code != MG_OK) {
+		common_headers(call, status);
+		reply_envelope(call->request, &result->envelope);
+	} else {
+		call->request->on_hangup = NULL;
+		call_headers(call, status);
+		(call->answer != NULL ? call->answer : result_reply)(call, result);
+	}
+	call_drop(call);
+}
+
+static bool
+on_accept(void *arg, struct query_result *result, struct mg_error *error)
+{
+	struct call *call = arg;
+
+	if (call->accept != NULL)
+		return call->accept(call, result, error);
+	return call->answer != NULL || call->stream != NULL || result_accept(call, result, error);
+}
+
+static void
+on_stream(void *arg, int pipe)
+{
+	stream_begin(arg, pipe);
+}
+
+static void
+apply_limits(struct call *call)
+{
+	const struct principal *caller = call->spec.caller;
+	const struct settings *settings = &call->spec.tenant->settings;
+	struct mg_job *job = &call->spec.job;
+
+	job->read_only |= caller->role == ROLE_READ;
+	/* A receipt is not output: a caller must always be able to learn of its write. */
+	job->max_bytes = mg_id_is_zero(&call->spec.key)
+	    ? MIN(job->max_bytes, settings->max_output_size)
+	    : INT32_MAX;
+	job->max_rows = MIN(job->max_rows, settings->max_output_rows);
+	if (caller->max_output_rows > 0)
+		job->max_rows = MIN(job->max_rows, caller->max_output_rows);
+	if (job->page_rows > 0)
+		pages_limit(call);
+}
+
+void
+call_submit(struct call *call, struct session *session)
+{
+	struct query_spec *spec = &call->spec;
+	struct request *request = call->request;
+	bool migration = spec->job.op == MG_OP_MIGRATE || spec->job.op == MG_OP_UPKEEP ||
+	    (session != NULL && session->migration);
+	struct timeout timeout;
+	struct query *query;
+
+	if (spec->tenant == NULL)
+		spec->tenant = session != NULL ? session->tenant : request->tenant;
+	spec->caller = &request->caller;
+	spec->session = spec->workerless ? NULL : session;
+	spec->id = call->options.id;
+	spec->id_given = call->options.id_given;
+	timeout = options_timeout(&call->options, spec->caller, spec->tenant, migration);
+	spec->timeout_ms = timeout.ms;
+	spec->timeout_source = timeout.source;
+	spec->refusal = call->options.flaw != FLAW_NONE ? &call->options.error : NULL;
+	spec->done = on_done;
+	spec->accept = on_accept;
+	spec->stream = spec->job.format == MG_FORMAT_ARROW_STREAM ? on_stream : NULL;
+	spec->arg = call;
+	apply_limits(call);
+	if ((query = query_submit(spec)) == NULL)
+		return;
+	call->query = query;
+	if (call->hung_up)
+		query_cancel(query, MG_REASON_DISCONNECT);
+}
+
+void
+call_run(void *arg, bool parsed)
+{
+	struct call *call = arg;
+	struct request *request = call->request;
+	struct session *session;
+
+	if (parsed &&
+	    options_admit(
+		&call->options, request, request_header(request, MG_HEADER_SESSION), &session))
+		call_submit(call, session);
+	else
+		call_drop(call);
+}

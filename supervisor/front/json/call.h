@@ -1,0 +1,73 @@
+/* supervisor/front/json/call.h: a request that runs as a query, from its parsed body to its reply.
+ * Ownership: a call frees itself once its query has ended and its reply is out of its hands. */
+#pragma once
+#include "supervisor/engine/query/submit.h"
+#include "supervisor/front/json/options.h"
+
+struct call {
+	struct request *request;
+	struct options options;
+	/* The reader fills in job, payload, key and workerless, and may choose the tenant. */
+	struct query_spec spec;
+	struct query *query;
+	bool hung_up;
+
+	/* For a query that succeeded; it must answer the request, now or later. Without it, the
+	 * answer is the result in the job's format. */
+	void (*answer)(struct call *, struct query_result *);
+	/* With answer(), it may still fail a query that succeeded. */
+	bool (*accept)(struct call *, struct query_result *, struct mg_error *);
+	/* If set, it sees every end first. */
+	void (*observe)(struct call *, const struct query_result *);
+	/* If set, it frees the struct that the call is part of. */
+	void (*destroy)(struct call *);
+
+	/* How the result is to be framed. */
+	json_t *projection;
+	int64_t page_bytes, page_tokens;
+	struct mg_buffer prefix, suffix;
+	struct spool *spool;
+	uint64_t spool_offset, spool_size; /* the part of it to send */
+	struct stream *stream;
+	int holds;
+};
+
+/* Zeroed memory of this size, which begins with the call. The deadline runs from here. Without
+ * memory, it answers the request and gives NULL. */
+struct call *call_new(struct request *, size_t size);
+/* Reads the id, the timeouts, "format" and the output limits. */
+void call_read(struct call *, const json_t *body, const char *id_key);
+/* Call once the job's items are complete. */
+void call_seal(struct call *);
+/* A then() for request_parse(): admits the call, in the session of its header, and submits it. */
+void call_run(void *call, bool parsed);
+/* Submits the job, which options_admit() has let in. The session may be NULL. */
+void call_submit(struct call *, struct session *);
+/* Ends a call that was not submitted, and whose request has been answered; or undoes a hold. */
+void call_drop(struct call *);
+void call_hold(struct call *);
+/* The headers of any 200 about a query. The status is NULL while it is not known. */
+void call_headers(struct call *, const struct mg_status *);
+
+/* params.c: append to the job's items, noting what is wrong in the options. The SQL's copy is lent
+ * until the next addition. */
+char *call_add_sql(struct call *, const json_t *text);
+void call_add_params(struct call *, const json_t *params);
+
+/* results/result.c: checks a result against the limits, and sends it. */
+bool result_accept(struct call *, struct query_result *, struct mg_error *);
+void result_reply(struct call *, struct query_result *);
+/* What stands before and after the members of a typed result. */
+void typed_prefix(struct mg_buffer *, const struct mg_status *);
+void typed_suffix(struct mg_buffer *, const struct mg_status *);
+
+/* results/stream.c */
+void stream_begin(struct call *, int pipe);
+void stream_finish(struct call *, bool succeeded);
+
+/* results/pages.c */
+void pages_read(struct call *, const json_t *pagination);
+void pages_limit(struct call *);
+bool pages_accept(struct call *, struct query_result *, struct mg_error *);
+
+extern const char *const format_types[MG_NFORMATS];

@@ -1,0 +1,35 @@
+/* The routes by which clients find out whether the server is there, and what it can do. */
+#include "supervisor/front/json/call.h"
+#include "supervisor/net/routes.h"
+
+static void
+reply_constant(struct request *request, const char *json)
+{
+	reply_bytes(request, 200, format_types[MG_FORMAT_JSON], json, strlen(json));
+}
+
+static void
+get_health(struct request *request)
+{
+	reply_text(request, 200, "ok");
+}
+
+static void
+get_capabilities(struct request *request)
+{
+	reply_constant(request, mg_capabilities);
+}
+
+/* MongrelDB Kit's clients ask for this while connecting, and never use it for SQL. */
+static void
+get_kit_schema(struct request *request)
+{
+	reply_constant(request, "{\"tables\":{}}");
+}
+
+const struct route discovery_routes[] = {
+	{ "GET", "/health", ACCESS_PUBLIC, get_health, 0 },
+	{ "GET", "/capabilities", ACCESS_CALLER, get_capabilities, 0 },
+	{ "GET", "/kit/schema", ACCESS_CALLER, get_kit_schema, 0 },
+	{ 0 },
+};

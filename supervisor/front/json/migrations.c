@@ -1,0 +1,154 @@
+/* /admin/migrations. Each request is an ordinary query, whose body only the worker interprets. */
+#include "supervisor/net/routes.h"
+
+#include "protocol/api/json.h"
+#include "protocol/api/migration.h"
+#include "supervisor/engine/query/scheduler.h"
+#include "supervisor/engine/query/session.h"
+#include "supervisor/front/json/call.h"
+#include "supervisor/front/json/copy.h"
+
+/* "keep" saves a batch two round trips for each tenant: it opens a session with the first file, and
+ * the first request of that session without it, or the first failure, closes it. */
+struct migration_call {
+	struct call call;
+	const char *action;
+	struct mg_id_text kept; /* the body's session_id, or empty */
+	bool keep;
+	bool lent; /* the session is the header's, and the client's to close */
+};
+
+static bool
+accept_answer(struct call *call, struct query_result *result, struct mg_error *error)
+{
+	const struct migration_call *migration = (struct migration_call *)call;
+	const struct session *session = call->spec.session;
+
+	if (session != NULL && migration->keep && !migration->lent)
+		mg_buffer_printf(
+		    &call->suffix, ",\"session_id\":\"%s\"", mg_id_format(&session->id).text);
+	if (principal_runs_server(call->spec.caller) &&
+	    scheduler_only_migrates(call->spec.tenant->server->scheduler))
+		mg_buffer_puts(&call->suffix, ",\"alone\":true");
+	/* The answer is a receipt, not output, so a small max_output_size must not withhold it. */
+	call->spec.job.max_bytes = INT32_MAX;
+	return result_accept(call, result, error);
+}
+
+/* A client that has gone will not close its session, which holds a worker and perhaps a copy. */
+static void
+observe_end(struct call *call, const struct query_result *result)
+{
+	const struct migration_call *migration = (struct migration_call *)call;
+	bool goes_on = migration->keep && result->envelope.status.code == MG_OK;
+	struct session *session = call->spec.session;
+
+	if (session != NULL && (call->hung_up || (!migration->lent && !goes_on)))
+		session_close(session, MG_REASON_SESSION_CLOSED);
+}
+
+static void
+read_session(struct migration_call *migration, const json_t *body)
+{
+	struct options *options = &migration->call.options;
+	const json_t *text = options_member(options, body, "session_id", JSON_STRING);
+	struct mg_id id;
+
+	migration->keep = options_flag(options, body, "keep");
+	if (text != NULL && mg_id_parse(json_string_value(text), json_string_length(text), &id))
+		migration->kept = mg_id_format(&id);
+	else if (text != NULL)
+		options_flaw(options, FLAW_INVALID, MG_INVALID_QUERY_OPTIONS,
+		    "\"session_id\" must be 32 hex digits");
+}
+
+static void
+read_body(void *arg, const json_t *body)
+{
+	struct migration_call *migration = arg;
+	struct call *call = &migration->call;
+	struct mg_buffer *items = &call->spec.payload.items, text = { 0 };
+
+	options_read(&call->options, call->request, body, "query_id");
+	read_session(migration, body);
+	call->spec.job = (struct mg_job){ .op = MG_OP_MIGRATE, .format = MG_FORMAT_TYPED };
+	call->accept = accept_answer;
+	call->observe = observe_end;
+	mg_items_add_text(items, MG_ITEM_ARGUMENT, migration->action, strlen(migration->action));
+	mg_json_append(&text, body, 0);
+	items->failed |= text.failed;
+	mg_items_add_text(items, MG_ITEM_ARGUMENT, text.data, text.length);
+	mg_buffer_free(&text);
+	call_seal(call);
+}
+
+static void
+submit(void *arg, bool parsed)
+{
+	struct migration_call *migration = arg;
+	struct call *call = &migration->call;
+	struct request *request = call->request;
+	const char *id = parsed ? request_header(request, MG_HEADER_SESSION) : NULL;
+	struct session *session;
+	struct mg_error error;
+
+	migration->lent = id != NULL;
+	if (id == NULL && *migration->kept.text != '\0')
+		id = migration->kept.text;
+	if (!parsed || !options_admit(&call->options, request, id, &session)) {
+		call_drop(call);
+		return;
+	}
+	/* With no room for a session, each file just gets a worker of its own. */
+	if (session == NULL && migration->keep)
+		session = session_open(request->tenant, &request->caller, &error);
+	if (session == NULL) {
+		call_submit(call, NULL);
+		return;
+	}
+	session_ref(session)->migration = true;
+	call_submit(call, session);
+	session_unref(session);
+}
+
+static void
+start(struct request *request, const char *action)
+{
+	struct migration_call *migration =
+	    (struct migration_call *)call_new(request, sizeof *migration);
+
+	if (migration == NULL)
+		return;
+	migration->action = action;
+	request_parse(request, read_body, submit, migration);
+}
+
+static void
+handle_read(struct request *request)
+{
+	start(request, MG_MIGRATE_READ);
+}
+
+static void
+handle_apply(struct request *request)
+{
+	start(request, MG_MIGRATE_APPLY);
+}
+
+static void
+handle_record(struct request *request)
+{
+	start(request, MG_MIGRATE_RECORD);
+}
+
+const struct route migration_routes[] = {
+	{ "POST", MG_MIGRATIONS_PATH MG_MIGRATE_READ, ACCESS_TENANT_ADMIN, handle_read,
+	    ROUTE_TENANT },
+	{ "POST", MG_MIGRATIONS_PATH MG_MIGRATE_APPLY, ACCESS_TENANT_ADMIN, handle_apply,
+	    ROUTE_TENANT },
+	{ "POST", MG_MIGRATIONS_PATH MG_MIGRATE_RECORD, ACCESS_TENANT_ADMIN, handle_record,
+	    ROUTE_TENANT },
+	{ "POST", MG_MIGRATIONS_PATH MG_MIGRATE_COPY, ACCESS_TENANT_ADMIN, copy_start,
+	    ROUTE_TENANT },
+	{ 0 },
+};

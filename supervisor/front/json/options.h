@@ -1,0 +1,61 @@
+/* supervisor/front/json/options.h: reading a request that becomes a query: its body, id and
+ * timeouts. */
+#pragma once
+#include "supervisor/net/http.h"
+
+struct session;
+
+/* What is wrong with a request, by when the protocol reports it. The earliest kind is kept, and
+ * within a kind the first. */
+enum flaw {
+	FLAW_NONE,
+	FLAW_REFUSED, /* after registration: the query has a status */
+	FLAW_INVALID, /* before it */
+	FLAW_MALFORMED, /* a member of the wrong type: 422, with no envelope */
+	FLAW_UNKNOWN_KEY, /* likely the cause of any other; not registered either */
+};
+
+struct options {
+	struct mg_id id;
+	bool id_given, anonymous; /* anonymous: the id given cannot be read */
+	double timeout_ms; /* the request's; 0 if it gives none */
+	double tighten_ms; /* from "timeout" and a :timeout line; INFINITY for none */
+	bool while_draining; /* it is answered even then */
+	enum flaw flaw;
+	struct mg_error error;
+};
+
+/* Parses the body as a JSON object and hands it to read(), which for a large body runs on another
+ * thread, and so may use only the request's headers and its own state. then() follows on the loop.
+ * If its flag is false, the request has been answered, and read() may not have run. */
+void request_parse(struct request *, void (*read)(void *arg, const json_t *body),
+    void (*then)(void *arg, bool ok), void *arg);
+/* Makes jansson give up on a body whose tree would dwarf it. Call before any thread starts. */
+void request_parse_init(void);
+
+/* These are for read(). */
+void options_read(struct options *, struct request *, const json_t *body, const char *id_key);
+bool options_flaw(struct options *, enum flaw, enum mg_code, const char *format, ...)
+    __attribute__((format(printf, 4, 5)));
+/* A member, or NULL if it is absent or, which is noted, of another type. */
+const json_t *options_member(struct options *, const json_t *object, const char *key, json_type);
+bool options_flag(struct options *, const json_t *object, const char *key);
+/* A whole number above 0, or the fallback if it is absent. One too large becomes INT64_MAX. */
+int64_t options_count(
+    struct options *, const json_t *object, const char *key, int64_t fallback, enum mg_code if_bad);
+
+struct timeout {
+	int64_t ms;
+	const char *source; /* the setting that it comes from; NULL for the request itself */
+};
+
+/* The smallest of the request's (or the default) and every maximum that applies. */
+struct timeout options_timeout(
+    const struct options *, const struct principal *, const struct tenant *, bool migration);
+/* Answers a request that must not be registered: it is malformed or invalid, the server drains, or
+ * its credential is gone. Otherwise returns true, with the session of this id, or NULL for NULL. */
+bool options_admit(
+    struct options *, struct request *, const char *session_id, struct session **session);
+/* The caller's session of that id, if the request may use it. Otherwise answers. It also acts on
+ * the request's wish to abort the transaction. */
+struct session *request_session(struct request *, const char *id);

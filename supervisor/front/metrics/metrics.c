@@ -1,0 +1,209 @@
+#include "supervisor/base/counters.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "supervisor/engine/query/scheduler.h"
+#include "supervisor/engine/query/session.h"
+#include "supervisor/net/http.h"
+#include "supervisor/net/listener.h"
+#include "supervisor/process/pool.h"
+#include "supervisor/service/cursor.h"
+#include "supervisor/service/tenants/figures.h"
+#include "supervisor/store/receipts/receipts.h"
+
+#define PREFIX "mudguard_"
+
+static const int64_t bounds_us[HISTOGRAM_BUCKETS] = { 100, 250, 500, 1000, 2500, 5000, 10000, 25000,
+	50000, 100000, 250000, 500000, 1000000, 2500000, 5000000, 10000000, 30000000, 300000000 };
+
+void
+histogram_observe(struct histogram *histogram, int64_t duration_ns)
+{
+	size_t bucket = 0;
+
+	while (bucket < HISTOGRAM_BUCKETS && duration_ns > bounds_us[bucket] * MG_NS_PER_US)
+		bucket++;
+	if (bucket < HISTOGRAM_BUCKETS)
+		histogram->buckets[bucket]++;
+	histogram->count++;
+	histogram->sum_ns += duration_ns;
+}
+
+static void
+family(struct mg_buffer *out, const char *name, const char *type, const char *help)
+{
+	mg_buffer_printf(
+	    out, "# HELP " PREFIX "%s %s\n# TYPE " PREFIX "%s %s\n", name, help, name, type);
+}
+
+static void
+single(struct mg_buffer *out, const char *name, const char *type, const char *help, uint64_t value)
+{
+	family(out, name, type, help);
+	mg_buffer_printf(out, PREFIX "%s %" PRIu64 "\n", name, value);
+}
+
+static void
+labelled(struct mg_buffer *out, const char *name, const char *help, const char *label,
+    const char *const *names, const uint64_t *values, size_t count)
+{
+	family(out, name, "counter", help);
+	for (size_t i = 0; i < count; i++)
+		mg_buffer_printf(
+		    out, PREFIX "%s{%s=\"%s\"} %" PRIu64 "\n", name, label, names[i], values[i]);
+}
+
+static void
+histogram(struct mg_buffer *out, const char *name, const char *help, const struct histogram *of)
+{
+	uint64_t below = 0;
+
+	family(out, name, "histogram", help);
+	for (size_t i = 0; i < HISTOGRAM_BUCKETS; i++)
+		mg_buffer_printf(out, PREFIX "%s_bucket{le=\"%g\"} %" PRIu64 "\n", name,
+		    (double)bounds_us[i] / 1e6, below += of->buckets[i]);
+	mg_buffer_printf(out,
+	    PREFIX "%s_bucket{le=\"+Inf\"} %" PRIu64 "\n" PREFIX "%s_sum %.6f\n" PREFIX
+		   "%s_count %" PRIu64 "\n",
+	    name, of->count, name, (double)of->sum_ns / 1e9, name, of->count);
+}
+
+static void
+render_counters(const struct metrics *metrics, struct mg_buffer *out)
+{
+	static const char *const winners[NWINNERS] = { "cancel", "commit" };
+	static const char *const rejections[NREJECTIONS] = { "full", "draining", "id_conflict" };
+
+#define AS_SERIES(name, help) single(out, #name "_total", "counter", help, metrics->name);
+	COUNTERS(AS_SERIES)
+	labelled(out, "sql_cancelled_total", "Queries that were stopped.", "reason",
+	    mg_reason_names + 1, metrics->cancelled + 1, MG_NREASONS - 1);
+	labelled(out, "sql_commit_cancel_races_total",
+	    "Cancels of a write, by whether they came before the commit fence.", "winner", winners,
+	    metrics->races, NWINNERS);
+	labelled(out, "sql_registry_rejections_total", "Requests refused before registration.",
+	    "reason", rejections, metrics->rejections, NREJECTIONS);
+	histogram(out, "sql_query_duration_seconds", "From a query's arrival to its end.",
+	    &metrics->query_duration);
+	histogram(out, "sql_queue_duration_seconds", "The wait for a slot and a worker.",
+	    &metrics->queue_duration);
+	histogram(out, "sql_turn_wait_seconds",
+	    "The wait for the write turn and the intent's sync.", &metrics->turn_wait);
+	histogram(out, "sql_cancel_latency_seconds",
+	    "From a cancel or deadline to the query's end.", &metrics->cancel_latency);
+}
+
+static void
+gauge(struct mg_buffer *out, const char *name, const char *help, int64_t value)
+{
+	single(out, name, "gauge", help, (uint64_t)value);
+}
+
+static void
+render_gauges(struct server *server, struct mg_buffer *out)
+{
+	struct registry_counts registry = registry_counts(server->registry);
+	const int64_t entries = (int64_t)registry.entries, size = sizeof(struct record);
+	const int64_t pre_cancels = (int64_t)receipts_recent_pre_cancels(server);
+	struct scheduler *scheduler = server->scheduler;
+	int workers, spares;
+
+	pool_counts(server, &workers, &spares);
+	gauge(out, "sql_active_queries", "Queries that hold a running slot.", scheduler->running);
+	gauge(out, "sql_queued_queries", "Queries waiting for a slot, their session or the turn.",
+	    scheduler->queued);
+	gauge(out, "sql_unknown_outcomes", "Writes that the disk keeps from being settled.",
+	    scheduler_unknown(scheduler));
+	gauge(out, "sql_registry_entries", "Live and retained queries.", entries);
+	gauge(out, "sql_registry_bytes", "Their memory.", entries * size);
+	gauge(out, "sql_pre_cancel_entries", "Cancels of unknown ids, not yet in the history.",
+	    pre_cancels);
+	gauge(out, "sql_pre_cancel_bytes", "Their memory.",
+	    pre_cancels * (int64_t)sizeof(struct receipt_record));
+	gauge(out, "sessions", "Open sessions.", sessions_count(server));
+	gauge(out, "retained_results", "Paged results being kept.", cursors_count(server));
+	gauge(out, "workers", "Worker processes, spares included.", workers);
+	gauge(out, "spare_workers", "Workers waiting for a query.", spares);
+	gauge(out, "connections", "Open HTTP connections.", http_connections(server));
+	gauge(out, "tenants", "Tenants.", tenants_count(server));
+	gauge(out, "draining", "1 while the server refuses SQL.",
+	    server->lifecycle >= LIFECYCLE_DRAINING);
+}
+
+/* Name, type, help, value. */
+#define TENANT_SERIES(X) \
+	X(queries_total, "counter", "Queries ended.", tenant->usage.queries) \
+	X(errors_total, "counter", "Queries that ended in any error.", tenant->usage.errors) \
+	X(rows_total, "counter", "Rows returned.", tenant->usage.rows) \
+	X(commits_total, "counter", "Statements that committed.", tenant->usage.commits) \
+	X(cpu_seconds_total, "counter", "CPU time of its workers.", tenant->usage.cpu_ns / 1e9) \
+	X(disk_bytes, "gauge", "Its database and WAL.", tenant->size_bytes) \
+	X(wal_bytes, "gauge", "Its WAL.", tenant->wal_bytes)
+
+struct scrape {
+	struct task task;
+	struct request *request;
+	struct mg_buffer text, tenants;
+};
+
+/* On a thread. A series at zero is left out, so that ten thousand idle tenants stay cheap to
+ * scrape. Tenant names need no escaping. */
+static void
+render_tenants(struct task *task)
+{
+	struct scrape *scrape = CONTAINER_OF(task, struct scrape, task);
+	struct figures *all = (struct figures *)scrape->tenants.data;
+	size_t count = scrape->tenants.length / sizeof *all;
+
+	for (size_t i = 0; i < count; i++)
+		figures_measure(&all[i]);
+#define AS_TENANT_SERIES(series, type, help, value) \
+	family(&scrape->text, "tenant_" #series, type, help); \
+	for (size_t i = 0; i < count; i++) { \
+		const struct figures *tenant = &all[i]; \
+		if ((value) > 0) \
+			mg_buffer_printf(&scrape->text, \
+			    PREFIX "tenant_" #series "{tenant=\"%s\"} %.15g\n", tenant->name, \
+			    (double)(value)); \
+	}
+	TENANT_SERIES(AS_TENANT_SERIES)
+}
+
+static void
+send_scrape(struct task *task)
+{
+	struct scrape *scrape = CONTAINER_OF(task, struct scrape, task);
+
+	if (scrape->text.failed || scrape->tenants.failed)
+		reply_json(scrape->request, 0, NULL);
+	else
+		reply_bytes(scrape->request, 200, "text/plain; version=0.0.4; charset=utf-8",
+		    scrape->text.data, scrape->text.length);
+	mg_buffer_free(&scrape->text);
+	mg_buffer_free(&scrape->tenants);
+	free(scrape);
+}
+
+void
+metrics_reply(struct request *request)
+{
+	struct scrape *scrape = calloc(1, sizeof *scrape);
+	struct server *server = request->server;
+	struct tenant *tenant = NULL;
+
+	if (scrape == NULL) {
+		reply_json(request, 0, NULL);
+		return;
+	}
+	scrape->task = (struct task){ .work = render_tenants, .done = send_scrape };
+	scrape->request = request;
+	render_counters(&server->metrics, &scrape->text);
+	render_gauges(server, &scrape->text);
+	while ((tenant = tenant_next(server, tenant)) != NULL) {
+		struct figures figures = figures_copy(tenant);
+
+		mg_buffer_add(&scrape->tenants, &figures, sizeof figures);
+	}
+	offload_submit(server->files, &scrape->task);
+}

@@ -1,0 +1,413 @@
+/* A request from its headers to its handler: size, credential, route, tenant, body. */
+#include "supervisor/net/exchange.h"
+
+#include <stdlib.h>
+#include <strings.h>
+#include <sys/param.h>
+
+#include "protocol/api/json.h"
+#include "protocol/system/datadir.h"
+#include "protocol/text/units.h"
+#include "supervisor/net/inputs.h"
+
+/* A refused body up to this size is read and dropped, which keeps the connection usable. */
+#define SMALL_BODY 65536
+#define MAX_DROPPED (INT64_C(64) << 20) /* of a refused body that can only be read to its end */
+#define UPLOAD_PART (1 << 20)
+#define MAX_SMALL_JSON (1 << 20)
+/* Memory for requests, beyond the first bytes of each: per tenant, and in all. */
+#define FREE_BYTES 16384
+#define TENANT_BODIES 4
+#define MIN_TENANT_BYTES (INT64_C(64) << 20)
+#define MAX_BODY_BYTES (INT64_C(1) << 30)
+
+void
+exchange_suspend(struct exchange *exchange)
+{
+	MHD_suspend_connection(exchange->connection->mhd);
+	exchange->suspended = true;
+}
+
+void
+exchange_resume(struct exchange *exchange)
+{
+	if (!exchange->suspended)
+		return;
+	exchange->suspended = false;
+	MHD_resume_connection(exchange->connection->mhd);
+	listener_wake(exchange->connection->listener);
+}
+
+void
+exchange_hung_up(struct exchange *exchange)
+{
+	struct request *request = &exchange->request;
+	void (*on_hangup)(void *) = request->on_hangup;
+
+	request->on_hangup = NULL;
+	if (on_hangup != NULL)
+		on_hangup(request->arg);
+}
+
+bool
+request_covers(const struct request *request, const struct mg_id *tenant)
+{
+	return !request->tenant_in_path || mg_id_equal(&request->tenant->id, tenant);
+}
+
+const char *
+request_header(struct request *request, const char *name)
+{
+	return MHD_lookup_connection_value(
+	    exchange_of(request)->connection->mhd, MHD_HEADER_KIND, name);
+}
+
+const char *
+request_argument(struct request *request, const char *name)
+{
+	return MHD_lookup_connection_value(
+	    exchange_of(request)->connection->mhd, MHD_GET_ARGUMENT_KIND, name);
+}
+
+json_t *
+request_json(struct request *request)
+{
+	struct mg_error error;
+	json_t *body;
+
+	if (request->body.length > MAX_SMALL_JSON) {
+		reply_problem(request, MHD_HTTP_CONTENT_TOO_LARGE, "the body is over 1MiB");
+		return NULL;
+	}
+	if (request->body.length == 0) {
+		if ((body = json_object()) == NULL)
+			reply_json(request, 0, NULL);
+		return body;
+	}
+	body = mg_json_parse(request->body.data, request->body.length, &error);
+	if (json_is_object(body) && inputs_check_body(request, body, &error))
+		return body;
+	reply_problem(request, MHD_HTTP_BAD_REQUEST, "%s",
+	    body != NULL && !json_is_object(body) ? "the body must be a JSON object"
+						  : error.message);
+	json_decref(body);
+	return NULL;
+}
+
+static bool
+is_upload(const struct exchange *exchange)
+{
+	return exchange->match.route != NULL && (exchange->match.route->flags & ROUTE_UPLOAD);
+}
+
+static int64_t
+size_limit(const struct request *request)
+{
+	return request->tenant != NULL ? request->tenant->settings.max_request_size
+				       : request->server->config.settings.max_request_size;
+}
+
+static bool
+check_size(struct exchange *exchange, uint64_t size)
+{
+	int64_t limit = size_limit(&exchange->request);
+	struct mg_error error;
+
+	if (is_upload(exchange) || size <= (uint64_t)limit)
+		return true;
+	mg_fail(&error, MG_OK, "the request is larger than max_request_size, which is %s",
+	    mg_size_format(limit).text);
+	reply_short(&exchange->request, MG_REQUEST_BODY_TOO_LARGE, error.message);
+	return false;
+}
+
+/* A tenant's only large request is always taken, so that others cannot use up the room. */
+static bool
+charge(struct exchange *exchange, int64_t size)
+{
+	struct tenant *tenant = exchange->request.tenant;
+	struct http *http = exchange->connection->listener->http;
+	int64_t more = size - FREE_BYTES - exchange->charged_bytes;
+	int64_t held = tenant != NULL ? tenant->admission.request_bytes : http->body_bytes;
+	int64_t limit = MAX(TENANT_BODIES * size_limit(&exchange->request), MIN_TENANT_BYTES);
+
+	if (more <= 0 || is_upload(exchange))
+		return true;
+	if (held > exchange->charged_bytes &&
+	    (held + more > limit || http->body_bytes + more > MAX_BODY_BYTES)) {
+		reply_short(&exchange->request, MG_QUERY_REGISTRY_FULL,
+		    "too many large requests are in progress; try again later");
+		return false;
+	}
+	exchange->charged_bytes += more;
+	http->body_bytes += more;
+	if (tenant != NULL)
+		tenant->admission.request_bytes += more;
+	return true;
+}
+
+/* Another's tenant is answered exactly like one that does not exist. */
+static bool
+choose_tenant(struct exchange *exchange)
+{
+	struct request *request = &exchange->request;
+	const char *name = exchange->match.tenant;
+	struct tenant *tenant;
+
+	if (name != NULL || mg_id_is_zero(&request->caller.tenant))
+		tenant = tenant_find(request->server, name != NULL ? name : MG_DEFAULT_TENANT);
+	else
+		tenant = tenant_find_id(request->server, &request->caller.tenant);
+	request->tenant_in_path = name != NULL;
+	if (tenant != NULL && principal_reaches(&request->caller, &tenant->id)) {
+		request->tenant = tenant_ref(tenant);
+	} else if (name != NULL || (exchange->match.route->flags & ROUTE_TENANT)) {
+		reply_text(request, MHD_HTTP_NOT_FOUND, "no such tenant");
+		return false;
+	}
+	return true;
+}
+
+static bool
+permitted(const struct principal *caller, enum route_access access)
+{
+	if (access == ACCESS_SERVER_ADMIN)
+		return principal_runs_server(caller);
+	return access != ACCESS_TENANT_ADMIN || caller->role == ROLE_ADMIN;
+}
+
+static void
+admit(void *arg, enum auth_verdict verdict)
+{
+	struct exchange *exchange = arg;
+	struct request *request = &exchange->request;
+	const struct route *route = exchange->match.route;
+
+	exchange->step = STEP_ADMITTED;
+	if (verdict == AUTH_BUSY) {
+		reply_header(request, "Retry-After", "1");
+		reply_text(request, MHD_HTTP_SERVICE_UNAVAILABLE,
+		    "too many passwords are waiting to be checked; try again later");
+	} else if (verdict != AUTH_GRANTED) {
+		reply_unauthorized(request);
+	} else if (route == NULL && exchange->match.allowed[0] != '\0') {
+		reply_header(request, "Allow", "%s", exchange->match.allowed);
+		reply_text(
+		    request, MHD_HTTP_METHOD_NOT_ALLOWED, "this path does not take that method");
+	} else if (route == NULL) {
+		reply_text(request, MHD_HTTP_NOT_FOUND, "no such route");
+	} else if (choose_tenant(exchange)) {
+		if (!permitted(&request->caller, route->access))
+			reply_text(request, MHD_HTTP_FORBIDDEN, "this route needs %s",
+			    route->access == ACCESS_SERVER_ADMIN ? "an admin of all tenants"
+								 : "an admin");
+		else if (check_size(exchange, exchange->declared_size))
+			charge(exchange, (int64_t)exchange->declared_size);
+	}
+	exchange_resume(exchange);
+}
+
+static bool
+is_public(const struct exchange *exchange)
+{
+	return exchange->match.route != NULL && exchange->match.route->access == ACCESS_PUBLIC;
+}
+
+/* A tenant may have a higher limit than the server's, so who is calling must be known before an
+ * oversized body is refused; but a stranger is told of the size first. */
+static void
+check_headers(struct exchange *exchange)
+{
+	struct request *request = &exchange->request;
+	const char *length = request_header(request, MHD_HTTP_HEADER_CONTENT_LENGTH);
+	const char *authorization = request_header(request, MHD_HTTP_HEADER_AUTHORIZATION);
+	enum auth_verdict verdict;
+
+	exchange->declared_size = length != NULL ? strtoull(length, NULL, 10) : 0;
+	if (is_public(exchange)) {
+		exchange->step = STEP_ADMITTED;
+		return;
+	}
+	/* A browser adds a password that it remembers to any page's requests, but never a token. */
+	if (!auth_is_token(authorization) && head_is_cross_site(request)) {
+		exchange->step = STEP_ADMITTED;
+		reply_text(request, MHD_HTTP_FORBIDDEN,
+		    "a request from a web page of another origin needs a Bearer token");
+		return;
+	}
+	verdict = auth_check(request->server, authorization, exchange->connection->listener->local,
+	    &request->caller, admit, exchange);
+	if (verdict == AUTH_PENDING)
+		exchange_suspend(exchange);
+	else if (verdict == AUTH_GRANTED || check_size(exchange, exchange->declared_size))
+		admit(exchange, verdict);
+	else
+		exchange->step = STEP_ADMITTED;
+}
+
+static struct exchange *
+exchange_new(struct connection *connection, const char *method, const char *url)
+{
+	struct http *http = connection->listener->http;
+	size_t size = strlen(url) + 1;
+	struct exchange *exchange = calloc(1, sizeof *exchange + size);
+
+	if (exchange == NULL)
+		return NULL;
+	exchange->request.server = http->server;
+	exchange->connection = connection;
+	exchange->match = route_find(method, memcpy(exchange->path, url, size));
+	memcpy(exchange->request.params, exchange->match.params, sizeof exchange->request.params);
+	connection->exchange = exchange;
+	connection_set_idle(connection, true);
+	http->requests++;
+	return exchange;
+}
+
+static enum MHD_Result
+queue_reply(struct exchange *exchange)
+{
+	struct MHD_Response *response = exchange->response;
+	enum MHD_Result result;
+
+	exchange->step = STEP_QUEUED;
+	if (response == NULL)
+		return MHD_NO;
+	exchange->response = NULL;
+	result = MHD_queue_response(exchange->connection->mhd, exchange->status, response);
+	MHD_destroy_response(response);
+	return result;
+}
+
+static enum MHD_Result
+take_part(struct exchange *exchange, const char *data, size_t size)
+{
+	struct request *request = &exchange->request;
+
+	exchange->received += size;
+	connection_set_idle(exchange->connection, true);
+	if (exchange->replied || is_public(exchange)) {
+		mg_buffer_free(&request->body);
+		exchange->dropped += size;
+		return exchange->dropped <= MAX_DROPPED ? MHD_YES : MHD_NO;
+	}
+	if (!check_size(exchange, exchange->received) ||
+	    !charge(exchange, (int64_t)exchange->received))
+		return MHD_YES;
+	if (!mg_buffer_add(&request->body, data, size))
+		reply_json(request, 0, NULL);
+	else if (is_upload(exchange) && request->body.length >= UPLOAD_PART)
+		upload_flush(exchange);
+	return MHD_YES;
+}
+
+static void
+handle(struct exchange *exchange)
+{
+	struct request *request = &exchange->request;
+	struct mg_error error;
+
+	if (is_upload(exchange) && (exchange->upload == NULL || request->body.length > 0)) {
+		upload_flush(exchange);
+		return;
+	}
+	exchange->step = STEP_HANDLING;
+	connection_set_idle(exchange->connection, false);
+	if (!is_public(exchange) && !auth_current(request->server, &request->caller))
+		reply_unauthorized(request);
+	else if (!is_public(exchange) && !inputs_check_rest(request, &error))
+		reply_problem(request, MHD_HTTP_BAD_REQUEST, "%s", error.message);
+	else
+		exchange->match.route->handle(request);
+	if (!exchange->replied && exchange->connection->hung_up)
+		exchange_hung_up(exchange);
+	if (!exchange->replied)
+		exchange_suspend(exchange);
+}
+
+/* libmicrohttpd takes a reply only straight after the headers, when it then closes the connection,
+ * or after the whole body. */
+static enum MHD_Result
+after_headers(struct exchange *exchange)
+{
+	struct request *request = &exchange->request;
+
+	exchange->step = STEP_READING;
+	if (!exchange->replied ||
+	    (exchange->declared_size <= SMALL_BODY &&
+		request_header(request, MHD_HTTP_HEADER_TRANSFER_ENCODING) == NULL))
+		return MHD_YES;
+	exchange->connection->linger = true;
+	return queue_reply(exchange);
+}
+
+/* Where the next request would begin is not known, so none is read. */
+static enum MHD_Result
+refuse_and_close(struct exchange *exchange, const char *flaw)
+{
+	reply_header(&exchange->request, MHD_HTTP_HEADER_CONNECTION, "close");
+	reply_text(&exchange->request, MHD_HTTP_BAD_REQUEST, "%s", flaw);
+	exchange->connection->linger = true;
+	return queue_reply(exchange);
+}
+
+enum MHD_Result
+exchange_step(void *listener, struct MHD_Connection *mhd, const char *url, const char *method,
+    const char *version, const char *data, size_t *size, void **state)
+{
+	struct exchange *exchange = *state;
+	size_t taken = *size;
+
+	(void)listener;
+	if (exchange == NULL) {
+		struct connection *connection = connection_of(mhd);
+		const char *flaw;
+
+		if (connection == NULL ||
+		    (*state = exchange = exchange_new(connection, method, url)) == NULL)
+			return MHD_NO;
+		if ((flaw = head_flaw(exchange, method, url, version)) != NULL)
+			return refuse_and_close(exchange, flaw);
+		check_headers(exchange);
+	}
+	if (exchange->suspended || exchange->step == STEP_QUEUED)
+		return MHD_YES;
+	if (exchange->step == STEP_ADMITTED)
+		return after_headers(exchange);
+	if (taken > 0) {
+		*size = 0;
+		return take_part(exchange, data, taken);
+	}
+	if (exchange->step == STEP_READING && !exchange->replied)
+		handle(exchange);
+	return exchange->replied ? queue_reply(exchange) : MHD_YES;
+}
+
+void
+exchange_completed(
+    void *unused, struct MHD_Connection *mhd, void **state, enum MHD_RequestTerminationCode how)
+{
+	struct exchange *exchange = *state;
+	struct tenant *tenant;
+	struct http *http;
+
+	(void)unused;
+	(void)mhd;
+	(void)how;
+	if (exchange == NULL)
+		return;
+	*state = NULL;
+	tenant = exchange->request.tenant;
+	http = exchange->connection->listener->http;
+	reply_release(exchange);
+	upload_release(exchange);
+	exchange->connection->exchange = NULL;
+	connection_set_idle(exchange->connection, true);
+	http->requests--;
+	http->body_bytes -= exchange->charged_bytes;
+	if (tenant != NULL)
+		tenant->admission.request_bytes -= exchange->charged_bytes;
+	tenant_unref(tenant);
+	mg_buffer_free(&exchange->request.body);
+	free(exchange);
+}

@@ -1,0 +1,107 @@
+/* supervisor/net/http.h: requests, routes and replies, on libmicrohttpd.
+ * Ownership: a handler gets a request with its whole body and a checked caller. It must call one
+ * of the reply functions exactly once, now or later, whether or not the client is still there.
+ * The request is valid until then, and not after. */
+#pragma once
+#include "protocol/api/envelope.h"
+#include "supervisor/engine/tenant/tenant.h"
+#include "supervisor/service/credentials/auth.h"
+
+#define REQUEST_MAX_PARAMS 2
+
+struct request {
+	struct server *server;
+	struct principal caller;
+	/* The one that /t/NAME/ or the credential names, else the default one. NULL only on a
+	 * route without ROUTE_TENANT. */
+	struct tenant *tenant;
+	bool tenant_in_path;
+	const char *params[REQUEST_MAX_PARAMS]; /* the path's {parts}, in order */
+	struct mg_buffer body;
+	/* ROUTE_UPLOAD: the body is in this file under staging/, not yet synced. It is removed
+	 * after the reply, unless the handler has renamed it. */
+	char upload[64];
+	/* Set by a handler that replies later, to hear that the client has gone. */
+	void (*on_hangup)(void *arg);
+	void *arg;
+};
+
+enum route_access {
+	ACCESS_PUBLIC,
+	ACCESS_CALLER,
+	ACCESS_TENANT_ADMIN, /* any admin: the handler keeps a tenant's admin to that tenant */
+	ACCESS_SERVER_ADMIN,
+};
+
+enum route_flags {
+	ROUTE_TENANT = 1 << 0, /* acts on request->tenant */
+	ROUTE_UPLOAD = 1 << 1, /* a body of any size, up to what min_free_space allows */
+};
+
+/* A table of routes ends with an empty row. Each route also exists under /t/NAME. */
+struct route {
+	const char *method;
+	const char *path; /* such as "/queries/{id}/cancel" */
+	enum route_access access;
+	void (*handle)(struct request *);
+	unsigned flags;
+};
+
+/* Under /t/NAME/, a request reaches only that tenant's queries and sessions. */
+bool request_covers(const struct request *, const struct mg_id *tenant);
+/* NULL if absent. */
+const char *request_header(struct request *, const char *name);
+const char *request_argument(struct request *, const char *name); /* of the query string */
+/* A small body as an object; an empty body gives an empty object. If it is not one, or is over
+ * 1 MiB, this replies with the error and returns NULL. */
+json_t *request_json(struct request *);
+
+/* Adds a header to the coming reply. The name is borrowed: pass a literal. */
+void reply_header(struct request *, const char *name, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+void reply_bytes(struct request *, unsigned status, const char *type, const void *, size_t);
+void reply_text(struct request *, unsigned status, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+/* Takes the reference. NULL, from a failed allocation, becomes a 500. */
+void reply_json(struct request *, unsigned status, json_t *);
+/* {"error": "<text>"}: how the administrative routes fail. */
+void reply_problem(struct request *, unsigned status, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+/* {"error": {"code", "message", "retryable"}}: a refusal that says nothing about any query. */
+void reply_short(struct request *, enum mg_code, const char *message);
+/* 401, with an empty body. */
+void reply_unauthorized(struct request *);
+/* With the status that fits, and the query id's header. */
+void reply_envelope(struct request *, const struct mg_envelope *);
+
+/* A 200 whose body is the prefix, part of a file, and the suffix; any may be empty. */
+struct file_body {
+	const char *type;
+	const char *prefix, *suffix; /* copied */
+	int fd; /* borrowed until release() */
+	uint64_t offset, size;
+	int64_t deadline_ns; /* when a slow reader is cut off; 0 for only when it is idle */
+	void (*release)(void *arg); /* NULL to have the descriptor closed */
+	void *arg;
+};
+void reply_file(struct request *, const struct file_body *);
+
+/* A chunked 200. read() gives a count of bytes or one of these. After STREAM_WAIT it is not called
+ * again until stream_wake(). Unlike other replies, this leaves the request valid until release(),
+ * which is called when the response is over, however it ended. */
+enum {
+	STREAM_WAIT = 0,
+	STREAM_END = -1,
+	STREAM_ABORT = -2
+};
+struct stream_body {
+	const char *type;
+	ssize_t (*read)(void *arg, char *, size_t);
+	void (*release)(void *arg);
+	void *arg;
+};
+void reply_stream(struct request *, const struct stream_body *);
+void stream_wake(struct request *);
+/* Ends the connection now, even if the client is not reading. */
+void stream_abort(struct request *);

@@ -1,0 +1,233 @@
+#include "supervisor/net/inputs.h"
+
+#include <bsd/string.h>
+#include <stdio.h>
+
+#include "protocol/api/json.h"
+#include "protocol/api/migration.h"
+#include "protocol/count.h"
+#include "protocol/text/suggest.h"
+#include "supervisor/net/exchange.h"
+
+#define OWN_HEADERS "X-Mudguard-"
+#define MAX_UNREAD_BODY 1024 /* it is parsed on the loop */
+
+#define NAMES(...) ((const char *const[]){ __VA_ARGS__, NULL })
+#define QUERY "query_id", "timeout_ms", "timeout"
+#define OUTPUT "format", "max_output_rows", "max_output_bytes"
+#define MIGRATION QUERY, "statement_timeout_ms", "keep", "session_id", "state"
+#define TERMS \
+	"name", "tenant", "all_tenants", "role", "expires_in_ms", "max_timeout_ms", \
+	    "max_output_rows"
+#define UPLOAD "wal_size", "journal_size"
+#define STEP "move", "ticket"
+#define TENANT "/admin/tenants/{name}"
+
+static const char *const nothing[] = { NULL };
+static const char *const setting_names[] = { NULL }; /* config_load() checks these */
+
+/* A route that is not here takes no keys and no arguments. */
+static const struct input {
+	const char *method, *path;
+	const char *const *keys, *const *arguments;
+} inputs[] = {
+	{ "POST", "/sql",
+	    .keys = NAMES("sql", "params", "batch", QUERY, OUTPUT, "atomic", "read_only",
+		"idempotency_key", "pagination") },
+	{ "POST", "/sql/continue", .keys = NAMES("cursor", "operation_id", "timeout_ms") },
+	{ "GET", "/queries/{id}", .arguments = NAMES("unique") },
+	{ "POST", "/sessions/{id}/prepare", .keys = NAMES("name", "sql", "param_types", QUERY) },
+	{ "POST", "/sessions/{id}/execute", .keys = NAMES("name", "params", QUERY, OUTPUT) },
+	{ "POST", MG_MIGRATIONS_PATH MG_MIGRATE_READ, .keys = NAMES(MIGRATION, "schema") },
+	{ "POST", MG_MIGRATIONS_PATH MG_MIGRATE_APPLY,
+	    .keys = NAMES(MIGRATION, "version", "name", "checksum", "statements", "steps", "hold",
+		"double_quoted_strings", "checkpoint") },
+	{ "POST", MG_MIGRATIONS_PATH MG_MIGRATE_RECORD,
+	    .keys = NAMES(MIGRATION, "rows", "checkpoint") },
+	{ "POST", MG_MIGRATIONS_PATH MG_MIGRATE_COPY,
+	    .keys = NAMES(QUERY, "statement_timeout_ms") },
+	{ "POST", "/admin/drain", .keys = NAMES("drain_deadline_ms") },
+	{ "POST", "/admin/reload", .keys = setting_names },
+	{ "GET", "/admin/receipts",
+	    .arguments =
+		NAMES("tenant", "key", "id", "since", "limit", "before", "after", "packed") },
+	{ "POST", "/admin/receipts", .keys = NAMES("receipts") },
+	{ "GET", "/admin/tokens", .arguments = NAMES("tenant") },
+	{ "POST", "/admin/tokens", .keys = NAMES(TERMS) },
+	{ "GET", "/admin/users", .arguments = NAMES("tenant") },
+	{ "POST", "/admin/users", .keys = NAMES(TERMS, "password") },
+	{ "POST", "/admin/users/{name}/password", .keys = NAMES("password") },
+	{ "GET", "/admin/tenants", .arguments = NAMES("sort", "elsewhere") },
+	{ "POST", "/admin/tenants", .keys = NAMES("name", "names", "settings", "suspended") },
+	{ "PATCH", TENANT, .keys = NAMES("settings") },
+	{ "POST", TENANT "/import",
+	    .arguments = NAMES("settings", "foreign_keys", "suspended", "origin", UPLOAD) },
+	{ "POST", TENANT "/restore", .arguments = NAMES(UPLOAD) },
+	{ "POST", TENANT "/move/leave", NAMES("to"), NAMES(STEP) },
+	{ "POST", TENANT "/move/expect", NAMES("from", "manifest"), NAMES(STEP) },
+	{ "POST", TENANT "/move/load", .arguments = NAMES(STEP, UPLOAD) },
+	{ "POST", TENANT "/move/commit", .arguments = NAMES(STEP) },
+	{ "POST", TENANT "/move/start", NAMES("pre_cancels"), NAMES(STEP) },
+	{ "POST", TENANT "/move/finish", .arguments = NAMES(STEP) },
+	{ "POST", TENANT "/move/abort", .arguments = NAMES(STEP) },
+};
+
+/* The keys that hold an object with keys of its own, or an array of such objects. */
+static const struct {
+	const char *key;
+	const char *const *keys;
+} nested[] = {
+	{ "batch", NAMES("sql", "params") },
+	{ "pagination",
+	    NAMES("projection", "page_size_rows", "max_page_bytes", "max_page_tokens") },
+	{ "steps", NAMES("sql", "timeout_ms", "progress") },
+	{ "progress", NAMES("checksum", "statements") },
+	{ "rows", NAMES("kind", "version", "name", "checksum") },
+};
+
+static const struct input *
+input_of(struct request *request)
+{
+	static const struct input none;
+	const struct route *route = exchange_of(request)->match.route;
+
+	for (size_t i = 0; i < MG_COUNT(inputs); i++)
+		if (strcmp(inputs[i].path, route->path) == 0 &&
+		    strcmp(inputs[i].method, route->method) == 0)
+			return &inputs[i];
+	return &none;
+}
+
+static bool
+is_among(const char *name, const char *const *names)
+{
+	while (*names != NULL && strcmp(*names, name) != 0)
+		names++;
+	return *names != NULL;
+}
+
+/* The parent is the key that holds it, or NULL. */
+static bool
+refuse(const char *kind, const char *name, const char *parent, const char *const *names,
+    struct mg_error *error)
+{
+	struct mg_suggestion nearest = { .typed = name };
+	char place[32] = "", advice[MG_MESSAGE_SIZE] = "this route takes none";
+
+	if (parent != NULL)
+		snprintf(place, sizeof place, " in \"%s\"", parent);
+	if (*names != NULL)
+		strlcpy(advice, "the known ones are", sizeof advice);
+	for (const char *const *known = names; *known != NULL; known++) {
+		mg_suggest(&nearest, *known);
+		strlcat(advice, known == names ? " " : ", ", sizeof advice);
+		strlcat(advice, *known, sizeof advice);
+	}
+	if (nearest.best != NULL)
+		snprintf(advice, sizeof advice, "did you mean \"%s\"?", nearest.best);
+	return mg_fail(error, MG_INVALID_QUERY_OPTIONS, "unknown %s \"%.80s\"%s; %s", kind, name,
+	    place, advice);
+}
+
+/* What is not an object passes: its type is for the route's own reader to judge. */
+static bool
+check_object(
+    const json_t *object, const char *parent, const char *const *keys, struct mg_error *error)
+{
+	const char *key;
+	json_t *value, *item;
+	size_t index;
+
+	json_object_foreach((json_t *)object, key, value) {
+		if (json_is_null(value))
+			continue;
+		if (!is_among(key, keys))
+			return refuse("key", key, parent, keys, error);
+		for (size_t i = 0; i < MG_COUNT(nested); i++) {
+			if (strcmp(nested[i].key, key) != 0)
+				continue;
+			if (!check_object(value, key, nested[i].keys, error))
+				return false;
+			json_array_foreach(value, index, item)
+				if (!check_object(item, key, nested[i].keys, error))
+					return false;
+		}
+	}
+	return true;
+}
+
+bool
+inputs_check_body(struct request *request, const json_t *body, struct mg_error *error)
+{
+	const char *const *keys = input_of(request)->keys;
+
+	return keys == setting_names ||
+	    check_object(body, NULL, keys != NULL ? keys : nothing, error);
+}
+
+static bool
+check_unread_body(const struct mg_buffer *text, struct mg_error *error)
+{
+	json_t *body =
+	    text->length <= MAX_UNREAD_BODY ? mg_json_parse(text->data, text->length, error) : NULL;
+	bool ok = json_is_object(body) ? check_object(body, NULL, nothing, error)
+				       : json_is_null(body) ||
+		mg_fail(error, MG_INVALID_QUERY_OPTIONS, "this route takes no body");
+
+	json_decref(body);
+	return ok;
+}
+
+struct walk {
+	struct request *request;
+	const char *const *arguments;
+	struct mg_error *error;
+	bool ok;
+};
+
+static bool
+check_argument(const struct walk *walk, const char *name, const char *value)
+{
+	if (name[0] == '\0' && value == NULL)
+		return true;
+	if (!is_among(name, walk->arguments))
+		return refuse("argument", name, NULL, walk->arguments, walk->error);
+	return (value != NULL && value == request_argument(walk->request, name)) ||
+	    mg_fail(
+		walk->error, MG_INVALID_QUERY_OPTIONS, "give the argument once, as %s=VALUE", name);
+}
+
+static bool
+check_header(const char *name, struct mg_error *error)
+{
+	return strncasecmp(name, OWN_HEADERS, strlen(OWN_HEADERS)) != 0 ||
+	    strcasecmp(name, MG_HEADER_TRANSACTION) == 0 ||
+	    refuse("header", name, NULL,
+		NAMES(MG_HEADER_QUERY_ID, MG_HEADER_TIMEOUT, MG_HEADER_KEY, MG_HEADER_SESSION,
+		    MG_HEADER_TRANSACTION),
+		error);
+}
+
+static enum MHD_Result
+check_value(void *arg, enum MHD_ValueKind kind, const char *name, const char *value)
+{
+	struct walk *walk = arg;
+
+	walk->ok = kind == MHD_HEADER_KIND ? check_header(name, walk->error)
+					   : check_argument(walk, name, value);
+	return walk->ok ? MHD_YES : MHD_NO;
+}
+
+bool
+inputs_check_rest(struct request *request, struct mg_error *error)
+{
+	const struct input *input = input_of(request);
+	struct walk walk = { request, input->arguments != NULL ? input->arguments : nothing, error,
+		true };
+
+	MHD_get_connection_values(exchange_of(request)->connection->mhd,
+	    MHD_HEADER_KIND | MHD_GET_ARGUMENT_KIND, check_value, &walk);
+	return walk.ok &&
+	    (input->keys != NULL || request->body.length == 0 ||
+		check_unread_body(&request->body, error));
+}

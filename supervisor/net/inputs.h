@@ -1,0 +1,11 @@
+/* supervisor/net/inputs.h: the names that each route takes. Any other is refused, with the nearest
+ * that is known: a misspelt "read_only" or limit must not pass for none. */
+#pragma once
+#include "supervisor/net/http.h"
+
+/* Checks the keys of a request's parsed body, at every depth; one that is null is absent. The time
+ * is linear in their number. Any thread may call it. */
+bool inputs_check_body(struct request *, const json_t *body, struct mg_error *);
+/* Checks the query string, the headers that start with X-Mudguard-, and a body sent to a route that
+ * reads none. */
+bool inputs_check_rest(struct request *, struct mg_error *);

@@ -1,0 +1,232 @@
+#include "supervisor/process/worker.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/pidfd.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "supervisor/engine/query/dispatch.h"
+#include "supervisor/process/pool.h"
+
+/* How long a worker with nothing left to do may take over its exit. */
+#define EXIT_GRACE_MS 5000
+
+EVENT_CALLBACK(on_grace_over, arg)
+{
+	struct worker *worker = arg;
+
+	worker->tenant->server->metrics.sql_stuck_after_cancel++;
+	worker_kill(worker);
+}
+
+struct worker *
+worker_new(struct tenant *tenant)
+{
+	struct worker *worker = malloc(sizeof *worker);
+
+	if (worker == NULL)
+		return NULL;
+	*worker = (struct worker){ .tenant = tenant_ref(tenant), .socket = -1, .pidfd = -1 };
+	evtimer_assign(&worker->grace, tenant->server->base, on_grace_over, worker);
+	return worker;
+}
+
+static struct mg_message
+open_message(struct tenant *tenant)
+{
+	const struct settings *own = &tenant->settings;
+	struct mg_message message;
+
+	mg_message_init(&message, MG_MSG_OPEN);
+	memcpy(message.open.directory, tenant->directory, sizeof message.open.directory);
+	message.open.max_memory = own->max_memory;
+	message.open.max_temp_size = own->max_temp_size;
+	message.open.max_db_size = own->max_db_size;
+	message.open.min_free_space = own->min_free_space;
+	message.open.idempotency_retention_ms = own->idempotency_retention;
+	message.open.foreign_keys = own->foreign_keys != 0;
+	message.open.double_quoted_strings = own->double_quoted_strings != 0;
+	message.open.strings_undecided =
+	    json_object_get(tenant->overrides, "double_quoted_strings") == NULL;
+	message.open.external_checkpoints = own->checkpoints == CHECKPOINTS_EXTERNAL;
+	message.open.unopened = pool_wants_unopened(tenant);
+	return message;
+}
+
+int
+worker_prepare(struct worker *worker)
+{
+	struct mg_message open = open_message(worker->tenant);
+	int ends[2] = { -1, -1 }, cause;
+
+	worker->era = worker->tenant->workers.era;
+	worker->shared = board_block_take(worker->tenant->server->board);
+	if (worker->shared != NULL &&
+	    socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0) {
+		worker->socket = ends[0];
+		if (mg_message_send(worker->socket, &open, NULL, MSG_DONTWAIT))
+			return ends[1];
+	}
+	cause = errno;
+	if (ends[1] != -1)
+		close(ends[1]);
+	worker_unprepare(worker, true);
+	errno = cause;
+	return -1;
+}
+
+void
+worker_unprepare(struct worker *worker, bool unmapped)
+{
+	if (worker->socket != -1)
+		close(worker->socket);
+	if (worker->shared != NULL)
+		board_block_return(worker->tenant->server->board, worker->shared, unmapped);
+	worker->socket = -1;
+	worker->shared = NULL;
+}
+
+void
+worker_free(struct worker *worker)
+{
+	worker_unprepare(worker, true);
+	tenant_unref(worker->tenant);
+	free(worker);
+}
+
+EVENT_CALLBACK(on_message, arg)
+{
+	static char payload[MG_INLINE_MAX]; /* only the loop's thread comes here */
+	struct mg_parcel parcel = { .payload = payload, .length = sizeof payload };
+	struct worker *worker = arg;
+	struct mg_message message;
+	int got = mg_message_receive(worker->socket, &message, &parcel, MSG_DONTWAIT);
+
+	if (got == -1 && errno == EAGAIN)
+		return;
+	if (got != 1 || !dispatch_message(worker, &message, &parcel))
+		worker_kill(worker);
+	mg_parcel_close(&parcel);
+}
+
+void
+worker_forked(struct worker *worker, pid_t pid, int pidfd)
+{
+	worker->pid = pid;
+	worker->pidfd = pidfd;
+	worker->state = WORKER_TAKEN;
+	event_assign(&worker->watch, worker->tenant->server->base, worker->socket,
+	    EV_READ | EV_PERSIST, on_message, worker);
+	event_add(&worker->watch, NULL);
+}
+
+static int64_t
+charge(struct worker *worker, int64_t total_ns)
+{
+	int64_t more = total_ns > worker->cpu_ns ? total_ns - worker->cpu_ns : 0;
+
+	worker->cpu_ns += more;
+	worker->tenant->usage.cpu_ns += more;
+	return more;
+}
+
+int64_t
+worker_charge_cpu(struct worker *worker)
+{
+	struct timespec used;
+	clockid_t clock;
+
+	if (clock_getcpuclockid(worker->pid, &clock) != 0 || clock_gettime(clock, &used) == -1)
+		return 0;
+	return charge(worker, used.tv_sec * MG_NS_PER_S + used.tv_nsec);
+}
+
+EVENT_CALLBACK(on_gone, arg)
+{
+	struct worker *worker = arg;
+	siginfo_t how = { 0 };
+	struct rusage usage = { 0 };
+	struct timeval cpu;
+
+	/* The system call, because libc's waitid() drops the resource usage. */
+	if (syscall(SYS_waitid, P_PIDFD, worker->pidfd, &how, WEXITED | WNOHANG, &usage) == 0 &&
+	    how.si_pid == 0)
+		return; /* a debugger has yet to let go of it */
+	timeradd(&usage.ru_utime, &usage.ru_stime, &cpu);
+	charge(worker, cpu.tv_sec * MG_NS_PER_S + cpu.tv_usec * MG_NS_PER_US);
+	event_del(&worker->watch);
+	close(worker->pidfd);
+	worker->pidfd = -1;
+	dispatch_worker_gone(worker, &how);
+	event_del(&worker->grace);
+	pool_forget(worker);
+}
+
+void
+worker_send(struct worker *worker, const struct mg_message *message, const struct mg_parcel *parcel)
+{
+	if (worker->state != WORKER_LEAVING &&
+	    !mg_message_send(worker->socket, message, parcel, MSG_DONTWAIT))
+		worker_kill(worker);
+}
+
+void
+worker_update_limits(struct worker *worker)
+{
+	struct mg_message open;
+
+	if (worker->era == worker->tenant->workers.era)
+		return;
+	worker->era = worker->tenant->workers.era;
+	open = open_message(worker->tenant);
+	worker_send(worker, &open, NULL);
+}
+
+void
+worker_kill_after(struct worker *worker, int64_t grace_ms)
+{
+	timer_after_ms(&worker->grace, grace_ms);
+}
+
+void
+worker_reprieve(struct worker *worker)
+{
+	event_del(&worker->grace);
+}
+
+void
+worker_dismiss(struct worker *worker)
+{
+	if (worker->state == WORKER_LEAVING)
+		return;
+	pool_withdraw(worker);
+	worker->state = WORKER_LEAVING;
+	event_del(&worker->watch);
+	close(worker->socket);
+	worker->socket = -1;
+	event_assign(&worker->watch, worker->tenant->server->base, worker->pidfd,
+	    EV_READ | EV_PERSIST, on_gone, worker);
+	event_add(&worker->watch, NULL);
+	timer_ensure_ms(&worker->grace, EXIT_GRACE_MS);
+}
+
+void
+worker_kill(struct worker *worker)
+{
+	pidfd_send_signal(worker->pidfd, SIGKILL, NULL, 0);
+	worker_dismiss(worker);
+	worker_reprieve(worker);
+}
+
+void
+worker_pause(struct worker *worker, bool paused)
+{
+	if (worker->paused != paused)
+		pidfd_send_signal(worker->pidfd, paused ? SIGSTOP : SIGCONT, NULL, 0);
+	worker->paused = paused;
+}

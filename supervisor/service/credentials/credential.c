@@ -1,0 +1,308 @@
+#include "supervisor/service/credentials/credential.h"
+
+#include <bsd/string.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "supervisor/base/timer.h"
+
+#define COLUMNS \
+	"id, kind, name, owner, tenant, role, hash, created_at_ms, expires_at_ms, max_timeout_ms," \
+	" max_output_rows"
+#define HOUR_MS INT64_C(3600000)
+/* An expired token stays on the list this long, to explain a 401. */
+#define EXPIRED_LISTED_MS (7 * (24 * HOUR_MS))
+
+const char *const credential_kind_names[] = { "token", "user" };
+const char *const credential_role_names[] = { "read", "write", "admin" };
+
+static int
+compare_keys(const struct credential *a, const struct credential *b)
+{
+	if (a->grant.kind != b->grant.kind)
+		return a->grant.kind < b->grant.kind ? -1 : 1;
+	return mg_id_compare(&a->key, &b->key);
+}
+
+static int
+compare_ids(const struct credential *a, const struct credential *b)
+{
+	return mg_id_compare(&a->grant.principal.credential, &b->grant.principal.credential);
+}
+
+static int
+compare_tenants(const struct credential *a, const struct credential *b)
+{
+	int order = mg_id_compare(&a->grant.principal.tenant, &b->grant.principal.tenant);
+
+	return order != 0 ? order : compare_ids(a, b);
+}
+
+RB_GENERATE_INTERNAL(
+    credential_keys, credential, by_key, compare_keys, __attribute__((unused)) static)
+RB_GENERATE_INTERNAL(credential_ids, credential, by_id, compare_ids, __attribute__((unused)) static)
+RB_GENERATE_INTERNAL(
+    credential_tenants, credential, by_tenant, compare_tenants, __attribute__((unused)) static)
+
+bool
+grant_role(const char *name, enum role *role)
+{
+	for (*role = ROLE_READ; *role <= ROLE_ADMIN; (*role)++)
+		if (name != NULL && strcmp(name, credential_role_names[*role]) == 0)
+			return true;
+	return false;
+}
+
+bool
+grant_expired(const struct grant *grant)
+{
+	return grant->expires_at_ms != 0 && grant->expires_at_ms <= mg_unix_ms();
+}
+
+void
+grant_make_token(struct grant *grant, char text[TOKEN_TEXT_SIZE])
+{
+	struct principal *principal = &grant->principal;
+	struct mg_id secret = mg_id_random(), hash;
+	char scope[2 * MG_NAME_SIZE];
+
+	principal->owner = principal->credential = mg_id_random();
+	if (grant->name[0] != '\0') {
+		snprintf(scope, sizeof scope, "token %s %s", mg_id_format(&principal->tenant).text,
+		    grant->name);
+		principal->owner = mg_id_hash(scope, strlen(scope));
+	}
+	snprintf(text, TOKEN_TEXT_SIZE, "mg_%s_%s", mg_id_format(&principal->credential).text,
+	    mg_id_format(&secret).text);
+	hash = mg_id_hash(text, strlen(text));
+	strlcpy(grant->hash, mg_id_format(&hash).text, sizeof grant->hash);
+}
+
+bool
+grant_insert(const struct grant *grant, sqlite3 *db, struct mg_error *error)
+{
+	const struct principal *principal = &grant->principal;
+	struct mg_id_text tenant = mg_id_format(&principal->tenant);
+
+	return catalog_exec(db, error,
+	    "INSERT INTO credentials(" COLUMNS ")"
+	    " VALUES(%Q, %Q, %Q, %Q, %Q, %Q, %Q, %lld, %lld, %lld, %lld)",
+	    mg_id_format(&principal->credential).text, credential_kind_names[grant->kind],
+	    grant->name, mg_id_format(&principal->owner).text,
+	    mg_id_is_zero(&principal->tenant) ? NULL : tenant.text,
+	    credential_role_names[principal->role], grant->hash, (long long)grant->created_at_ms,
+	    (long long)grant->expires_at_ms, (long long)principal->max_timeout_ms,
+	    (long long)principal->max_output_rows);
+}
+
+bool
+grant_delete(const struct mg_id *id, sqlite3 *db, struct mg_error *error)
+{
+	return catalog_exec(
+	    db, error, "DELETE FROM credentials WHERE id = %Q", mg_id_format(id).text);
+}
+
+struct purge {
+	struct change change;
+	struct mg_id id;
+};
+
+static bool
+delete_purged(struct change *change, sqlite3 *db)
+{
+	return grant_delete(&CONTAINER_OF(change, struct purge, change)->id, db, &change->error);
+}
+
+static void
+free_purge(struct change *change)
+{
+	free(CONTAINER_OF(change, struct purge, change));
+}
+
+/* It is of no use any more, so if this fails it just comes up again at the next start. */
+static void
+purge_token(struct credential *credential)
+{
+	struct purge *purge = malloc(sizeof *purge);
+
+	if (purge == NULL)
+		return;
+	*purge = (struct purge){ { .apply = delete_purged, .done = free_purge },
+		credential->grant.principal.credential };
+	catalog_submit(credential->server->catalog, &purge->change);
+	credential_revoke(credential);
+}
+
+/* Timers count on the monotonic clock and expiry on the wall clock, hence the hourly look. */
+static void
+wake_at(struct credential *credential, int64_t unix_ms)
+{
+	int64_t wait_ms = unix_ms - mg_unix_ms();
+
+	timer_after_ms(credential->timer, MIN(wait_ms, HOUR_MS));
+}
+
+EVENT_CALLBACK(check_expiry, arg)
+{
+	struct credential *credential = arg;
+	const struct grant *grant = &credential->grant;
+	int64_t purge_at_ms = grant->expires_at_ms + EXPIRED_LISTED_MS;
+
+	if (!grant_expired(grant)) {
+		wake_at(credential, grant->expires_at_ms);
+		return;
+	}
+	server_revoke(credential->server, &grant->principal.credential);
+	if (grant->kind == CREDENTIAL_TOKEN && mg_unix_ms() >= purge_at_ms)
+		purge_token(credential);
+	else if (grant->kind == CREDENTIAL_TOKEN)
+		wake_at(credential, purge_at_ms);
+}
+
+struct credential *
+credential_new(struct server *server, const struct grant *grant)
+{
+	struct credential *credential = malloc(sizeof *credential);
+	struct principal *principal;
+
+	if (credential == NULL)
+		return NULL;
+	*credential = (struct credential){ .grant = *grant, .server = server };
+	principal = &credential->grant.principal;
+	if (grant->name[0] != '\0')
+		strlcpy(principal->name, grant->name, sizeof principal->name);
+	else
+		snprintf(principal->name, sizeof principal->name, "token-%.8s",
+		    mg_id_format(&principal->credential).text);
+	if (grant->kind == CREDENTIAL_USER)
+		credential->key = mg_id_hash(grant->name, strlen(grant->name));
+	else
+		mg_id_parse(grant->hash, strlen(grant->hash), &credential->key);
+	if (grant->expires_at_ms != 0 &&
+	    (credential->timer = evtimer_new(server->base, check_expiry, credential)) == NULL) {
+		free(credential);
+		return NULL;
+	}
+	return credential;
+}
+
+void
+credential_free(struct credential *credential)
+{
+	if (credential != NULL && credential->timer != NULL)
+		event_free(credential->timer);
+	free(credential);
+}
+
+void
+credential_list(struct credential *credential)
+{
+	struct auth *auth = credential->server->auth;
+
+	RB_INSERT(credential_keys, &auth->keys, credential);
+	RB_INSERT(credential_ids, &auth->ids, credential);
+	RB_INSERT(credential_tenants, &auth->tenants, credential);
+	if (credential->timer != NULL)
+		wake_at(credential, credential->grant.expires_at_ms);
+}
+
+static void
+discard(struct credential *credential)
+{
+	struct auth *auth = credential->server->auth;
+
+	RB_REMOVE(credential_keys, &auth->keys, credential);
+	RB_REMOVE(credential_ids, &auth->ids, credential);
+	RB_REMOVE(credential_tenants, &auth->tenants, credential);
+	credential_free(credential);
+}
+
+void
+credential_revoke(struct credential *credential)
+{
+	struct mg_id id = credential->grant.principal.credential;
+	struct server *server = credential->server;
+
+	discard(credential);
+	server_revoke(server, &id);
+}
+
+static bool
+load_row(void *server, sqlite3_stmt *row, struct mg_error *error)
+{
+	bool is_user = strcmp(catalog_text(row, 1), credential_kind_names[CREDENTIAL_USER]) == 0;
+	struct grant grant = { .principal = { .credential = catalog_id(row, 0),
+				   .owner = catalog_id(row, 3),
+				   .tenant = catalog_id(row, 4),
+				   .max_timeout_ms = sqlite3_column_int64(row, 9),
+				   .max_output_rows = sqlite3_column_int64(row, 10) },
+		.kind = is_user ? CREDENTIAL_USER : CREDENTIAL_TOKEN,
+		.created_at_ms = sqlite3_column_int64(row, 7),
+		.expires_at_ms = sqlite3_column_int64(row, 8) };
+	struct credential *credential;
+
+	strlcpy(grant.name, catalog_text(row, 2), sizeof grant.name);
+	strlcpy(grant.hash, catalog_text(row, 6), sizeof grant.hash);
+	/* A tenant id that cannot be read must not turn into "all tenants". */
+	if (mg_id_is_zero(&grant.principal.credential) ||
+	    mg_id_is_zero(&grant.principal.tenant) !=
+		(sqlite3_column_type(row, 4) == SQLITE_NULL) ||
+	    !grant_role(catalog_text(row, 5), &grant.principal.role))
+		return mg_fail(error, MG_QUERY_FAILED,
+		    "the row of credential %s in " CATALOG_FILE " is damaged",
+		    catalog_text(row, 0));
+	if ((credential = credential_new(server, &grant)) == NULL)
+		return mg_fail(error, MG_QUERY_FAILED, "out of memory");
+	credential_list(credential);
+	return true;
+}
+
+bool
+credentials_load(struct server *server, struct mg_error *error)
+{
+	return catalog_each(
+	    server->catalog->db, load_row, server, error, "SELECT " COLUMNS " FROM credentials");
+}
+
+void
+credentials_free(struct server *server)
+{
+	struct credential *credential, *next;
+
+	RB_FOREACH_SAFE(credential, credential_ids, &server->auth->ids, next)
+		discard(credential);
+}
+
+struct credential *
+credential_find(struct server *server, enum credential_kind kind, const char *text, size_t length)
+{
+	struct credential wanted;
+
+	wanted.grant.kind = kind;
+	wanted.key = mg_id_hash(text, length);
+	return RB_FIND(credential_keys, &server->auth->keys, &wanted);
+}
+
+struct credential *
+credential_find_id(struct server *server, const struct mg_id *id)
+{
+	struct credential wanted;
+
+	wanted.grant.principal.credential = *id;
+	return RB_FIND(credential_ids, &server->auth->ids, &wanted);
+}
+
+struct credential *
+credential_next(struct server *server, const struct mg_id *tenant, struct credential *previous)
+{
+	struct credential first = { 0 }, *next;
+
+	if (tenant != NULL)
+		first.grant.principal.tenant = *tenant;
+	next = previous != NULL ? RB_NEXT(credential_tenants, &server->auth->tenants, previous)
+				: RB_NFIND(credential_tenants, &server->auth->tenants, &first);
+	if (next != NULL && tenant != NULL && !mg_id_equal(&next->grant.principal.tenant, tenant))
+		return NULL;
+	return next;
+}

@@ -1,0 +1,73 @@
+/* supervisor/service/credentials/credential.h: every token and user, in memory.
+ * Invariant: the table holds what the catalog holds, plus the token in admin.token. It changes only
+ * on the loop, after the catalog has committed. No secret is kept, only hashes. */
+#pragma once
+#include <bsd/sys/tree.h>
+#include <sodium.h>
+
+#include "supervisor/service/credentials/auth.h"
+#include "supervisor/store/catalog/change.h"
+
+#define TOKEN_TEXT_SIZE (sizeof "mg_" + 2 * sizeof(struct mg_id_text) - 1)
+
+enum credential_kind {
+	CREDENTIAL_TOKEN,
+	CREDENTIAL_USER,
+	NCREDENTIAL_KINDS
+};
+
+extern const char *const credential_kind_names[NCREDENTIAL_KINDS];
+extern const char *const credential_role_names[ROLE_ADMIN + 1];
+
+/* A plain value: one row of the catalog. */
+struct grant {
+	struct principal principal;
+	enum credential_kind kind;
+	char name[MG_NAME_SIZE]; /* empty for a token that has none */
+	char
+	    hash[crypto_pwhash_STRBYTES]; /* a token's in hex; a password's as Argon2id writes it */
+	int64_t created_at_ms;
+	int64_t expires_at_ms; /* 0 for never */
+	bool from_file; /* admin.token */
+};
+
+struct credential {
+	struct grant grant;
+	struct server *server;
+	struct mg_id key; /* the hash of the token, or of the user's name */
+	struct mg_id proof; /* of the password that was last verified; zero for none */
+	struct event *timer; /* if it expires */
+	RB_ENTRY(credential) by_key, by_id, by_tenant;
+};
+
+struct auth {
+	RB_HEAD(credential_keys, credential) keys;
+	RB_HEAD(credential_ids, credential) ids;
+	RB_HEAD(credential_tenants, credential) tenants;
+	struct passwords *passwords;
+};
+
+bool grant_role(const char *name, enum role *);
+bool grant_expired(const struct grant *);
+/* Gives a token its id, owner and hash, and writes out its text: mg_ID_SECRET. */
+void grant_make_token(struct grant *, char text[TOKEN_TEXT_SIZE]);
+bool grant_insert(const struct grant *, sqlite3 *, struct mg_error *);
+bool grant_delete(const struct mg_id *, sqlite3 *, struct mg_error *);
+
+/* Made before the commit, so that listing it afterwards cannot fail. NULL without memory. */
+struct credential *credential_new(struct server *, const struct grant *);
+/* One that is not listed. NULL is ignored. */
+void credential_free(struct credential *);
+void credential_list(struct credential *);
+/* Unlists and frees it, and ends its queries and sessions. */
+void credential_revoke(struct credential *);
+
+bool credentials_load(struct server *, struct mg_error *);
+void credentials_free(struct server *);
+
+/* These find expired ones too. The text is the token, or the user's name. */
+struct credential *credential_find(struct server *, enum credential_kind, const char *, size_t);
+struct credential *credential_find_id(struct server *, const struct mg_id *);
+/* The credentials of one tenant in turn, or if that is NULL all of them. NULL gives the first. */
+struct credential *credential_next(
+    struct server *, const struct mg_id *tenant, struct credential *);

@@ -1,0 +1,154 @@
+#include "supervisor/service/drain.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "supervisor/engine/query/scheduler.h"
+#include "supervisor/engine/query/session.h"
+#include "supervisor/net/listener.h"
+#include "supervisor/process/pool.h"
+#include "supervisor/service/cursor.h"
+
+/* Drains are rare and short, so this looks at how things stand rather than being told. */
+#define FIRST_POLL_NS (200 * MG_NS_PER_US)
+#define LAST_POLL_NS (10 * MG_NS_PER_MS)
+/* An exit does not wait longer than this for reconciliation and checkpoints, which the next start
+ * can do as well, or for replies to be read. */
+#define EXIT_UPKEEP_NS (5 * MG_NS_PER_S)
+#define EXIT_REPLIES_NS MG_NS_PER_S
+
+struct drain {
+	struct server *server;
+	struct event poll;
+	int64_t began_ns, cancel_ns;
+	int64_t quiet_ns,
+	    closed_ns; /* since when no caller's query is left, and nothing is; or 0 */
+	bool cooling, exiting;
+	LIST_HEAD(, drain_waiter) waiters;
+};
+
+/* Returns whether none is left that could still run SQL. */
+static bool
+end_callers_work(struct drain *drain, bool cancel)
+{
+	struct server *server = drain->server;
+	struct query *query;
+	bool quiet = true;
+
+	TAILQ_FOREACH(query, &server->scheduler->all, of_server) {
+		if (query->spec.caller == NULL || query->stage == STAGE_ENDED)
+			continue;
+		if (cancel)
+			query_cancel(query, MG_REASON_SHUTDOWN);
+		quiet &= query->stage >= STAGE_SETTLING;
+	}
+	if (cancel || quiet) {
+		sessions_close(server, NULL, NULL, MG_REASON_SHUTDOWN);
+		cursors_drop(server, NULL);
+	}
+	return quiet;
+}
+
+/* First the workers that may hold a turn or a snapshot must go, then the WALs can be emptied.
+ * An outcome that the disk keeps unknown is not waited for. */
+static bool
+close_storage(struct drain *drain)
+{
+	const struct scheduler *scheduler = drain->server->scheduler;
+	int workers, spares;
+
+	pool_counts(drain->server, &workers, &spares);
+	if (!drain->cooling && (workers > spares || scheduler->live > scheduler_unknown(scheduler)))
+		return false;
+	drain->cooling = true;
+	return pool_cool(drain->server) && workers == 0;
+}
+
+static void
+wake_waiters(struct drain *drain, int64_t now_ns)
+{
+	struct drain_waiter *waiter, *next;
+
+	LIST_FOREACH_SAFE(waiter, &drain->waiters, link, next) {
+		if (drain->server->lifecycle == LIFECYCLE_DRAINING && now_ns < waiter->deadline_ns)
+			continue;
+		LIST_REMOVE(waiter, link);
+		waiter->done(waiter);
+	}
+}
+
+EVENT_CALLBACK(on_poll, arg)
+{
+	struct drain *drain = arg;
+	struct server *server = drain->server;
+	int64_t now_ns = mg_now_ns();
+
+	if (drain->quiet_ns == 0 && end_callers_work(drain, now_ns >= drain->cancel_ns))
+		drain->quiet_ns = now_ns;
+	if (drain->quiet_ns != 0 && drain->closed_ns == 0 &&
+	    (close_storage(drain) ||
+		(drain->exiting && now_ns > drain->quiet_ns + EXIT_UPKEEP_NS))) {
+		drain->closed_ns = now_ns;
+		server->lifecycle = LIFECYCLE_CLOSED;
+	}
+	wake_waiters(drain, now_ns);
+	if (drain->closed_ns != 0 && !drain->exiting)
+		return;
+	if (drain->closed_ns != 0 &&
+	    (http_requests(server) == 0 || now_ns > drain->closed_ns + EXIT_REPLIES_NS))
+		event_base_loopbreak(server->base);
+	else
+		timer_after_ns(&drain->poll,
+		    MIN(FIRST_POLL_NS + (now_ns - drain->began_ns) / 16, LAST_POLL_NS));
+}
+
+void
+drain_begin(struct server *server, int64_t grace_ms, struct drain_waiter *waiter)
+{
+	struct drain *drain = server->drain;
+	int64_t now_ns = mg_now_ns(), cancel_ns = now_ns + grace_ms * MG_NS_PER_MS;
+
+	if (server->lifecycle < LIFECYCLE_DRAINING) {
+		server->lifecycle = LIFECYCLE_DRAINING;
+		drain->began_ns = now_ns;
+		drain->cancel_ns = cancel_ns;
+		drain->quiet_ns = drain->closed_ns = 0;
+		drain->cooling = false;
+	}
+	drain->cancel_ns = MIN(drain->cancel_ns, cancel_ns);
+	if (waiter != NULL)
+		LIST_INSERT_HEAD(&drain->waiters, waiter, link);
+	event_active(&drain->poll, EV_TIMEOUT, 0);
+}
+
+void
+drain_and_exit(struct server *server, int64_t grace_ms)
+{
+	server->drain->exiting = true;
+	drain_begin(server, grace_ms, NULL);
+}
+
+bool
+drain_undo(struct server *server)
+{
+	struct drain *drain = server->drain;
+
+	if (drain->exiting)
+		return false;
+	event_del(&drain->poll);
+	server->lifecycle = LIFECYCLE_OPEN;
+	wake_waiters(drain, 0);
+	return true;
+}
+
+bool
+drain_open(struct server *server, struct mg_error *error)
+{
+	struct drain *drain = server->drain = calloc(1, sizeof *drain);
+
+	if (drain == NULL)
+		return mg_fail_errno(error, "could not set up the server");
+	drain->server = server;
+	evtimer_assign(&drain->poll, server->base, on_poll, drain);
+	return true;
+}

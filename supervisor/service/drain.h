@@ -1,0 +1,20 @@
+/* supervisor/service/drain.h: bringing all work to an end, for an operator or for mgd's exit.
+ * In order: no new SQL or sessions; after a grace, cancel what is left; wait for commits inside the
+ * fence; empty the WALs; wait for the last worker. Health, status and cancel answer throughout. */
+#pragma once
+#include "supervisor/server.h"
+
+struct drain_waiter {
+	/* Called once, from the loop: when the server is closed, or at the waiter's deadline. */
+	void (*done)(struct drain_waiter *);
+	int64_t deadline_ns;
+	LIST_ENTRY(drain_waiter) link;
+};
+
+bool drain_open(struct server *, struct mg_error *);
+/* May be called again, which can only shorten the grace. The waiter may be NULL. */
+void drain_begin(struct server *, int64_t grace_ms, struct drain_waiter *);
+/* The same, and then the loop ends. */
+void drain_and_exit(struct server *, int64_t grace_ms);
+/* Returns false if mgd is on its way out. */
+bool drain_undo(struct server *);

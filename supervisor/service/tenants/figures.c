@@ -1,0 +1,41 @@
+#include "supervisor/service/tenants/figures.h"
+
+#include <bsd/string.h>
+#include <sys/stat.h>
+
+#include "protocol/system/datadir.h"
+#include "supervisor/store/catalog/folder.h"
+#include "supervisor/store/catalog/move.h"
+
+struct figures
+figures_copy(const struct tenant *tenant)
+{
+	struct figures figures = { .id = tenant->id,
+		.state = move_state_name(tenant),
+		.running = tenant->admission.running,
+		.queued = tenant->admission.queued,
+		.sessions = tenant->session_count,
+		.usage = tenant->usage };
+
+	strlcpy(figures.name, tenant->name, sizeof figures.name);
+	return figures;
+}
+
+static int64_t
+file_size(const char *tenant_name, const char *file)
+{
+	struct stat status;
+
+	return stat(path_join(folder_of(tenant_name).text, file).text, &status) == 0
+	    ? status.st_size
+	    : 0;
+}
+
+void
+figures_measure(void *arg)
+{
+	struct figures *figures = arg;
+
+	figures->wal_bytes = file_size(figures->name, MG_FILE_DATABASE "-wal");
+	figures->size_bytes = file_size(figures->name, MG_FILE_DATABASE) + figures->wal_bytes;
+}

@@ -1,0 +1,18 @@
+/* supervisor/service/tenants/figures.h: a copy of what is shown of a tenant, for a thread to work
+ * on. */
+#pragma once
+#include "supervisor/engine/tenant/tenant.h"
+
+struct figures {
+	struct mg_id id;
+	char name[MG_NAME_SIZE];
+	const char *state; /* a literal */
+	int running, queued, sessions;
+	struct usage usage;
+	int64_t size_bytes, wal_bytes; /* the first includes the second */
+};
+
+/* On the loop. The sizes are still 0. */
+struct figures figures_copy(const struct tenant *);
+/* Off the loop: fills in the sizes of a struct figures. */
+void figures_measure(void *);

@@ -1,0 +1,255 @@
+#include "supervisor/store/catalog/recover.h"
+
+#include <bsd/string.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "protocol/system/datadir.h"
+#include "protocol/system/fault.h"
+#include "supervisor/base/log.h"
+#include "supervisor/store/catalog/record.h"
+#include "supervisor/store/catalog/trash.h"
+#include "supervisor/store/receipts/receipts.h"
+
+struct recovery {
+	struct server *server;
+	sqlite3 *db;
+	json_t *unseen; /* name to id, of the rows whose folder has not turned up */
+	size_t adopted;
+	bool is_new, writing;
+};
+
+struct ending {
+	struct change change;
+	struct server *server;
+	struct mg_id tenant;
+	void (*done)(void *arg, const struct mg_error *);
+	void *arg;
+};
+
+static void
+finish_ending(struct ending *ending, const struct mg_error *error)
+{
+	if (error != NULL)
+		log_event("restore-unfinished", "tenant_id=%s %s",
+		    mg_id_format(&ending->tenant).text, error->message);
+	if (ending->done != NULL)
+		ending->done(ending->arg, error);
+	free(ending);
+}
+
+static bool
+forget_restore(struct change *change, sqlite3 *db)
+{
+	const struct ending *ending = CONTAINER_OF(change, struct ending, change);
+
+	return catalog_exec(db, &change->error, "DELETE FROM restores WHERE tenant = %Q",
+	    mg_id_format(&ending->tenant).text);
+}
+
+static void
+restore_forgotten(struct change *change)
+{
+	finish_ending(CONTAINER_OF(change, struct ending, change),
+	    change->error.code == MG_OK ? NULL : &change->error);
+}
+
+static void
+restore_noted(void *arg, const struct mg_error *error)
+{
+	struct ending *ending = arg;
+
+	mg_fault("restore-after-note");
+	if (error != NULL || ending->server->catalog == NULL)
+		finish_ending(ending, error);
+	else
+		catalog_submit(ending->server->catalog, &ending->change);
+}
+
+void
+recover_end_restore(struct server *server, const struct mg_id *tenant, uint64_t kept_epoch,
+    void (*done)(void *, const struct mg_error *), void *arg)
+{
+	struct ending *ending = malloc(sizeof *ending);
+
+	if (ending == NULL) {
+		if (done != NULL)
+			done(arg, &(struct mg_error){ MG_QUERY_FAILED, "out of memory" });
+		return;
+	}
+	*ending = (struct ending){ .change = { .apply = forget_restore, .done = restore_forgotten },
+		.server = server,
+		.tenant = *tenant,
+		.done = done,
+		.arg = arg };
+	receipts_note_restore(server, tenant, kept_epoch, restore_noted, ending);
+}
+
+static bool
+finish_restore(void *arg, sqlite3_stmt *row, struct mg_error *error)
+{
+	const char *name = catalog_text(row, 1), *kept = catalog_text(row, 3);
+	const struct recovery *recovery = arg;
+	struct mg_id tenant = catalog_id(row, 0);
+
+	/* Neither folder is there if its commit had seemed to fail, and it was given up. */
+	if (!folder_exists(catalog_text(row, 2)) && !folder_exists(kept))
+		return true;
+	if (!trash_replace(name, catalog_text(row, 2), kept, error) ||
+	    !folder_sync(TRASH_DIRECTORY, error) || !folder_sync(MG_DIR_TENANTS, error))
+		return false;
+	log_event("tenant-recovered", "tenant=%s finished=restore kept=%s", name, kept);
+	recover_end_restore(recovery->server, &tenant, sqlite3_column_int64(row, 4), NULL, NULL);
+	return true;
+}
+
+/* What a killed mgd did to the folders may not be on the disk yet, and the rows must not get there
+ * first. The transaction is begun only when there is something to put right. */
+static bool
+begin_writing(struct recovery *recovery, struct mg_error *error)
+{
+	if (recovery->writing)
+		return true;
+	recovery->writing = true;
+	return folder_sync(MG_DIR_TENANTS, error) && catalog_exec(recovery->db, error, "BEGIN");
+}
+
+static bool
+insert_adopted(struct recovery *recovery, struct record *record, struct mg_error *error)
+{
+	if (!begin_writing(recovery, error))
+		return false;
+	recovery->adopted++;
+	if (record_insert(record, recovery->db, error))
+		return true;
+	if (error->code != MG_CONSTRAINT_FAILED)
+		return false;
+	/* The folder is a copy of another tenant's, label and all. */
+	record->id = mg_id_random();
+	return record_insert(record, recovery->db, error) &&
+	    record_write_label(record, folder_of(record->name).text, false, error);
+}
+
+static bool
+adopt_folder(struct recovery *recovery, const char *name, struct mg_error *error)
+{
+	struct record record = { .id = mg_id_random(), .settings = json_object() };
+	struct path folder = folder_of(name);
+	bool labelled = record_read_label(&record, folder.text, &recovery->server->config.settings);
+	bool ok = true;
+
+	strlcpy(record.name, name, sizeof record.name);
+	if (!labelled)
+		unlink(path_join(folder.text, RECORD_LABEL).text);
+	if (!labelled && !recovery->is_new && rmdir(folder.text) == 0) {
+		log_event("tenant-recovered", "tenant=%s undone=create", name);
+	} else {
+		ok = (labelled || record_write_label(&record, folder.text, false, error)) &&
+		    insert_adopted(recovery, &record, error);
+		log_event("tenant-adopted", "tenant=%s settings=%s", name,
+		    labelled ? RECORD_LABEL : "defaults");
+	}
+	json_decref(record.settings);
+	return ok;
+}
+
+static bool
+match_folder(void *arg, const char *name, struct mg_error *error)
+{
+	struct recovery *recovery = arg;
+
+	if (json_object_del(recovery->unseen, name) == 0)
+		return true;
+	if (mg_tenant_name_valid(name) &&
+	    access(path_join(folder_of(name).text, ".").text, W_OK) == 0)
+		return adopt_folder(recovery, name, error);
+	log_event("folder-ignored", "path=" MG_DIR_TENANTS "/%s is not a tenant's folder", name);
+	return true;
+}
+
+static bool
+create_default(struct recovery *recovery, struct mg_error *error)
+{
+	struct record record = {
+		.id = mg_id_random(), .name = MG_DEFAULT_TENANT, .settings = json_object()
+	};
+	struct path folder = folder_of(MG_DEFAULT_TENANT);
+	bool ok = folder_make(folder.text, error) &&
+	    record_write_label(&record, folder.text, false, error) &&
+	    insert_adopted(recovery, &record, error);
+
+	json_decref(record.settings);
+	return ok;
+}
+
+static bool
+expect_folder(void *arg, sqlite3_stmt *row, struct mg_error *error)
+{
+	return json_object_set_new_nocheck(
+		   arg, catalog_text(row, 1), json_string_nocheck(catalog_text(row, 0))) == 0 ||
+	    mg_fail(error, MG_QUERY_FAILED, "out of memory");
+}
+
+static bool
+excuse_folder(void *unseen, sqlite3_stmt *row, struct mg_error *error)
+{
+	(void)error;
+	json_object_del(unseen, catalog_text(row, 0));
+	return true;
+}
+
+static bool
+finish_drop(void *arg, const char *entry, struct mg_error *error)
+{
+	struct recovery *recovery = arg;
+	char name[MG_NAME_SIZE];
+	const char *unseen_id;
+	struct mg_id id;
+
+	if (!trash_is_dropped(entry, name, &id))
+		return true;
+	unseen_id = json_string_value(json_object_get(recovery->unseen, name));
+	if (unseen_id == NULL || strcmp(unseen_id, mg_id_format(&id).text) != 0)
+		return true;
+	json_object_del(recovery->unseen, name);
+	log_event(
+	    "tenant-recovered", "tenant=%s finished=drop kept=" TRASH_DIRECTORY "/%s", name, entry);
+	return folder_sync(TRASH_DIRECTORY, error) && begin_writing(recovery, error) &&
+	    record_delete(&id, recovery->db, error);
+}
+
+static bool
+match_rows(struct recovery *recovery, struct mg_error *error)
+{
+	const char *name;
+	json_t *id;
+
+	if (!catalog_each(recovery->db, expect_folder, recovery->unseen, error,
+		"SELECT id, name FROM tenants") ||
+	    !folder_each(MG_DIR_TENANTS, match_folder, recovery, error) ||
+	    !catalog_each(recovery->db, excuse_folder, recovery->unseen, error,
+		"SELECT name FROM moves JOIN tenants ON id = tenant WHERE state <> 'leaving'"))
+		return false;
+	if (json_object_size(recovery->unseen) > 0 &&
+	    !folder_each(TRASH_DIRECTORY, finish_drop, recovery, error))
+		return false;
+	/* An empty database in its place would hide the loss. */
+	json_object_foreach(recovery->unseen, name, id)
+		log_event("tenant-missing", "tenant=%s has no folder; restore it or drop it", name);
+	return !recovery->is_new || recovery->adopted > 0 || create_default(recovery, error);
+}
+
+bool
+recover_catalog(struct server *server, sqlite3 *db, bool is_new, struct mg_error *error)
+{
+	struct recovery recovery = { server, db, json_object(), .is_new = is_new };
+	bool ok = catalog_each(db, finish_restore, &recovery, error,
+		      "SELECT id, name, staged, kept, kept_epoch"
+		      " FROM restores JOIN tenants ON id = tenant") &&
+	    match_rows(&recovery, error) &&
+	    (!recovery.writing || catalog_exec(db, error, "COMMIT"));
+
+	json_decref(recovery.unseen);
+	return ok;
+}

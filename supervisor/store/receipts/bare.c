@@ -1,0 +1,161 @@
+/* supervisor/store/receipts/bare.c: outcomes that had no intent. They cost their owner no work, so
+ * each owner may make only so many. Pre-cancels also go into a filter, which spares nearly every
+ * request a search of the history before it starts. */
+#include <sodium.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "shm/clock.h"
+#include "supervisor/store/receipts/store.h"
+
+#define FILTER_BITS (UINT64_C(1) << 24)
+
+/* So many at once, and then so many each second. */
+struct rate {
+	int64_t burst, per_second;
+};
+static const struct rate pre_cancel_rate = { 256, 16 }, failure_rate = { 4096, 256 };
+
+struct allowance {
+	struct {
+		struct mg_id tenant, owner;
+		bool pre_cancels;
+	} of;
+	int64_t whole_ns; /* when all of the burst is back */
+	RB_ENTRY(allowance) node;
+	TAILQ_ENTRY(allowance) link;
+};
+
+struct bare {
+	RB_HEAD(allowance_tree, allowance) by_owner;
+	TAILQ_HEAD(, allowance) by_use; /* the longest unused first */
+	unsigned char key[crypto_shorthash_KEYBYTES];
+	bool any;
+	uint8_t filter[FILTER_BITS / NBBY];
+};
+
+static int
+compare(const struct allowance *a, const struct allowance *b)
+{
+	return memcmp(&a->of, &b->of, sizeof a->of);
+}
+
+RB_GENERATE_INTERNAL(allowance_tree, allowance, node, compare, __attribute__((unused)) static)
+
+static uint64_t
+bit_of(const struct bare *bare, const struct mg_id *id)
+{
+	uint64_t hash;
+
+	crypto_shorthash((unsigned char *)&hash, id->bytes, sizeof id->bytes, bare->key);
+	return hash % FILTER_BITS;
+}
+
+static void
+add_to_filter(void *arg, const struct mg_id *id)
+{
+	struct bare *bare = arg;
+	uint64_t bit = bit_of(bare, id);
+
+	setbit(bare->filter, bit);
+	bare->any = true;
+}
+
+bool
+receipts_may_be_pre_cancelled(struct server *server, const struct mg_id *query_id)
+{
+	const struct bare *bare = server->receipts->bare;
+	uint64_t bit = bare->any ? bit_of(bare, query_id) : 0;
+
+	return bare->any && isset(bare->filter, bit);
+}
+
+void
+bare_note(struct receipts *receipts, const struct receipt_record *record)
+{
+	if (receipt_is_pre_cancel(record))
+		add_to_filter(receipts->bare, &record->status.id);
+}
+
+bool
+bare_open(struct receipts *receipts, struct mg_error *error)
+{
+	struct bare *bare = receipts->bare = calloc(1, sizeof *bare);
+	const struct passage *passage;
+
+	if (bare == NULL)
+		return mg_fail_errno(error, "could not open the receipts");
+	TAILQ_INIT(&bare->by_use);
+	crypto_shorthash_keygen(bare->key);
+	TAILQ_FOREACH(passage, &receipts->ledger.backlog, link)
+		bare_note(receipts, &passage->record);
+	return !receipts->has_history ||
+	    history_each_pre_cancel(&receipts->mover.lane.history, add_to_filter, bare, error);
+}
+
+size_t
+receipts_recent_pre_cancels(struct server *server)
+{
+	const struct passage *passage;
+	size_t count = 0;
+
+	TAILQ_FOREACH(passage, &server->receipts->ledger.backlog, link)
+		count += receipt_is_pre_cancel(&passage->record);
+	return count;
+}
+
+static void
+drop_whole_allowances(struct bare *bare, int64_t now_ns)
+{
+	struct allowance *allowance, *next;
+
+	TAILQ_FOREACH_SAFE(allowance, &bare->by_use, link, next) {
+		if (allowance->whole_ns > now_ns)
+			break;
+		RB_REMOVE(allowance_tree, &bare->by_owner, allowance);
+		TAILQ_REMOVE(&bare->by_use, allowance, link);
+		free(allowance);
+	}
+}
+
+static bool
+take_allowance(struct bare *bare, const struct receipt_record *record)
+{
+	struct allowance wanted = { .of = { record->tenant, record->owner,
+					receipt_is_pre_cancel(record) } },
+			 *own;
+	const struct rate *rate = wanted.of.pre_cancels ? &pre_cancel_rate : &failure_rate;
+	int64_t now_ns = mg_now_ns(), cost_ns = MG_NS_PER_S / rate->per_second;
+
+	drop_whole_allowances(bare, now_ns);
+	if ((own = RB_FIND(allowance_tree, &bare->by_owner, &wanted)) != NULL) {
+		if (own->whole_ns + cost_ns > now_ns + rate->burst * cost_ns)
+			return false;
+		TAILQ_REMOVE(&bare->by_use, own, link);
+	} else {
+		if ((own = malloc(sizeof *own)) == NULL)
+			return false;
+		*own = wanted;
+		RB_INSERT(allowance_tree, &bare->by_owner, own);
+	}
+	own->whole_ns = MAX(own->whole_ns, now_ns) + cost_ns;
+	TAILQ_INSERT_TAIL(&bare->by_use, own, link);
+	return true;
+}
+
+bool
+receipts_add_bare(struct server *server, const struct receipt_record *given, struct mg_error *error)
+{
+	struct receipts *receipts = server->receipts;
+	struct receipt_record record = *given;
+
+	if (!mover_has_room(receipts))
+		return mg_fail(error, MG_STORAGE_LIMIT_EXCEEDED,
+		    "too many receipts wait for " HISTORY_PATH "; mgd's log has the cause");
+	if (!take_allowance(receipts->bare, &record))
+		return mg_fail(error, MG_QUERY_REGISTRY_FULL,
+		    "too many cancels of unknown ids; try again later");
+	record.bare = true;
+	record.time_us = clock_now_us(server);
+	return syncer_adopt(receipts, &record, error);
+}

@@ -1,0 +1,117 @@
+/* supervisor/store/receipts/find.c: the outcome of one query id. The history is searched first, on
+ * a thread, and then the backlog, so the answer is true of the moment at which it is given. */
+#include <stdlib.h>
+
+#include "supervisor/store/receipts/store.h"
+
+struct finding {
+	struct task task;
+	struct sync_waiter waiter;
+	struct receipts *receipts;
+	struct receipt_search search;
+	int64_t moved; /* the ledger's, when the history was asked */
+	int64_t now_ms;
+	bool ok;
+	struct mg_error error;
+	receipts_found_fn *found;
+	void *arg;
+};
+
+static void
+finish(struct finding *f, const struct mg_error *error)
+{
+	f->found(f->arg, error == NULL ? &f->search : NULL, error);
+	free(f);
+}
+
+/* A failure is worth reporting even while the disk keeps it from being stored. */
+static void
+on_synced(struct sync_waiter *waiter, const struct mg_error *error)
+{
+	struct finding *f = CONTAINER_OF(waiter, struct finding, waiter);
+
+	finish(f, receipt_is_pre_cancel(&f->search.record) ? error : NULL);
+}
+
+static void
+search_backlog(struct finding *f)
+{
+	f->waiter = (struct sync_waiter){ .ticket = ledger_search(&f->receipts->ledger, &f->search),
+		.done = on_synced };
+	if (f->waiter.ticket > f->receipts->syncer.synced_ticket)
+		syncer_await(f->receipts, &f->waiter);
+	else
+		finish(f, NULL);
+}
+
+static void search_history(struct finding *);
+
+static void
+find_work(struct task *task)
+{
+	struct finding *f = CONTAINER_OF(task, struct finding, task);
+	struct history *history = &f->receipts->finder.history;
+
+	f->ok = history_find(history, &f->search, &f->error) &&
+	    history_check_age(history, &f->search, f->now_ms, &f->error);
+}
+
+static void
+find_done(struct task *task)
+{
+	struct finding *f = CONTAINER_OF(task, struct finding, task);
+
+	if (!f->ok)
+		finish(f, &f->error);
+	else if (f->moved !=
+	    f->receipts->ledger.moved) /* a batch may have slipped between the two */
+		search_history(f);
+	else
+		search_backlog(f);
+}
+
+static void
+search_history(struct finding *f)
+{
+	static const struct mg_error stopping = { MG_QUERY_FAILED,
+		"could not search the receipts: mgd is stopping" };
+
+	if (f->receipts->closing) {
+		finish(f, &stopping);
+		return;
+	}
+	f->search = (struct receipt_search){ .scope = f->search.scope };
+	f->now_ms = clock_now_us(f->receipts->server) / 1000;
+	f->moved = f->receipts->ledger.moved;
+	f->task = (struct task){ .work = find_work, .done = find_done };
+	offload_submit(f->receipts->finder.thread, &f->task);
+}
+
+void
+receipts_find(
+    struct server *server, const struct id_scope *scope, receipts_found_fn *found, void *arg)
+{
+	static const struct mg_error no_memory = { MG_QUERY_FAILED,
+		"could not search the receipts: out of memory" };
+	struct receipts *receipts = server->receipts;
+	struct receipt_search recent = { .scope = *scope };
+	struct finding *f;
+
+	/* An id commits once at most in a tenant, so no other outcome can outrank that. */
+	ledger_search(&receipts->ledger, &recent);
+	if (recent.match == MATCH_TENANT && mg_status_committed(&recent.record.status)) {
+		found(arg, &recent, NULL);
+		return;
+	}
+	if ((f = malloc(sizeof *f)) == NULL) {
+		found(arg, NULL, &no_memory);
+		return;
+	}
+	*f = (struct finding){
+		.receipts = receipts, .search.scope = *scope, .found = found, .arg = arg
+	};
+	if (receipts->has_history)
+		search_history(f);
+	else
+		search_backlog(f);
+}

@@ -1,0 +1,195 @@
+#include "supervisor/store/receipts/history/expire.h"
+
+#include <sys/param.h>
+
+#include "shm/clock.h"
+
+#define MOST_VISITED_AT_ONCE 32768
+#define REVISIT_NS (3600 * MG_NS_PER_S) /* the old outcomes that were passed over */
+/* A shelf of another kind than commits has this part of the size limit, and room for at least so
+ * many. */
+#define LESSER_SHARE 16
+#define LESSER_LEAST 16384
+
+struct pass {
+	struct history *history;
+	const struct expiry *expiry;
+	sqlite3_stmt *oldest, *delete, *unshelve;
+	int64_t visited, expired;
+	struct mg_error *error;
+};
+
+struct shelf {
+	struct mg_id tenant;
+	enum shelf_kind kind;
+	int64_t surplus;
+};
+
+static enum shelf_kind
+kind_of(const struct receipt_record *record)
+{
+	if (mg_status_committed(&record->status))
+		return SHELF_COMMITS;
+	return receipt_is_pre_cancel(record) ? SHELF_PRE_CANCELS : SHELF_OTHERS;
+}
+
+void
+shelf_bind(sqlite3_stmt *statement, const struct receipt_record *record)
+{
+	sqlite3_bind_blob(statement, 1, &record->tenant, sizeof record->tenant, SQLITE_TRANSIENT);
+	sqlite3_bind_int(statement, 2, kind_of(record));
+}
+
+/* Stamps never go back, so after a clock that was far ahead they say nothing. Then the outcome's
+ * own time decides: it is old if the clock has not read that lately. */
+static bool
+older_than(const struct readings *clock, int64_t stamp, const struct receipt_record *record)
+{
+	int64_t far_ahead = clock->highest + (clock->highest - clock->lowest);
+
+	return stamp < clock->lowest ||
+	    (stamp > far_ahead && (record->time_us < clock->lowest || record->time_us > far_ahead));
+}
+
+/* A date from a client's clock that runs ahead must not make today's ids too old. */
+static bool
+drop(struct pass *pass, int64_t stamp, const struct receipt_record *record)
+{
+	int64_t date_ms = mg_id_date(&record->status.id);
+
+	pass->expired++;
+	sqlite3_bind_int64(pass->delete, 1, stamp);
+	shelf_bind(pass->unshelve, record);
+	sqlite3_bind_int64(pass->unshelve, 3, MIN(date_ms, pass->expiry->recent.lowest / 1000));
+	sqlite3_bind_int64(pass->unshelve, 4, date_ms);
+	return history_run(pass->history, pass->delete, pass->error) &&
+	    history_run(pass->history, pass->unshelve, pass->error);
+}
+
+static bool
+is_on(const struct shelf *shelf, const struct receipt_record *record)
+{
+	return kind_of(record) == shelf->kind && mg_id_equal(&record->tenant, &shelf->tenant);
+}
+
+/* Such an id could not be told from a new one, so age alone does not expire it yet. */
+static bool
+is_dated_ahead(const struct pass *pass, const struct receipt_record *record)
+{
+	return mg_id_date(&record->status.id) > pass->expiry->recent.lowest / 1000;
+}
+
+/* Drops outcomes from *since on, until one is too young: all of them, or a shelf's surplus. */
+static bool
+drop_oldest(struct pass *pass, const struct readings *clock, struct shelf *shelf, int64_t *since)
+{
+	int code = SQLITE_DONE;
+	bool ok = true;
+
+	sqlite3_bind_int64(pass->oldest, 1, *since);
+	while (ok && pass->visited < MOST_VISITED_AT_ONCE &&
+	    (shelf == NULL || shelf->surplus > 0) &&
+	    (code = sqlite3_step(pass->oldest)) == SQLITE_ROW) {
+		const uint8_t *bytes = sqlite3_column_blob(pass->oldest, 1);
+		int64_t stamp = sqlite3_column_int64(pass->oldest, 0);
+		struct receipt_record record;
+
+		/* A damaged one may have been anybody's, and made at any time before its stamp. */
+		if (!stored_receipt_decode(
+			bytes, (size_t)sqlite3_column_bytes(pass->oldest, 1), &record))
+			record = (struct receipt_record){ .status.id = mg_id_dated(stamp / 1000) };
+		if (!older_than(clock, stamp, &record))
+			break;
+		pass->visited++;
+		*since = MAX(*since, stamp + 1);
+		if (shelf != NULL ? !is_on(shelf, &record) : is_dated_ahead(pass, &record))
+			continue;
+		ok = drop(pass, stamp, &record);
+		if (shelf != NULL)
+			shelf->surplus--;
+	}
+	ok = ok &&
+	    (code == SQLITE_ROW || code == SQLITE_DONE || history_fail(pass->history, pass->error));
+	sqlite3_reset(pass->oldest);
+	return ok;
+}
+
+static bool
+expire_by_age(struct pass *pass)
+{
+	struct history *history = pass->history;
+
+	if (mg_now_ns() - history->aged_from_ns >= REVISIT_NS) {
+		history->aged = 0;
+		history->aged_from_ns = mg_now_ns();
+	}
+	return drop_oldest(pass, &pass->expiry->retained, NULL, &history->aged) &&
+	    (pass->expired == 0 ||
+		(history_query(history, "UPDATE state SET since = max(since, ?)", &history->aged,
+		     NULL, pass->error) &&
+		    history_query(history, "DELETE FROM restores WHERE stamp < ?", &history->aged,
+			NULL, pass->error)));
+}
+
+/* A shelf's "since" is where its next search for a surplus begins. */
+static bool
+expire_by_size(struct pass *pass)
+{
+	struct history *history = pass->history;
+	int64_t room = pass->expiry->size_limit / BYTES_PER_OUTCOME;
+	sqlite3_stmt *overfull = NULL, *update = NULL;
+	int code = SQLITE_DONE;
+	bool ok =
+	    history_prepare(history,
+		"SELECT tenant, kind, count - iif(kind = 0, ?, ?) AS surplus, since FROM shelves"
+		" WHERE surplus > 0 AND length(tenant) = 16 ORDER BY surplus DESC",
+		&overfull, pass->error) &&
+	    history_prepare(history,
+		"UPDATE shelves SET since = ?3 WHERE tenant = ?1 AND kind = ?2", &update,
+		pass->error);
+
+	if (ok) {
+		sqlite3_bind_int64(overfull, 1, room);
+		sqlite3_bind_int64(overfull, 2, MAX(room / LESSER_SHARE, LESSER_LEAST));
+	}
+	while (ok && (code = sqlite3_step(overfull)) == SQLITE_ROW) {
+		struct shelf shelf = { .kind = (enum shelf_kind)sqlite3_column_int(overfull, 1),
+			.surplus = sqlite3_column_int64(overfull, 2) };
+		int64_t since = sqlite3_column_int64(overfull, 3);
+
+		memcpy(&shelf.tenant, sqlite3_column_blob(overfull, 0), sizeof shelf.tenant);
+		ok = drop_oldest(pass, &pass->expiry->recent, &shelf, &since);
+		sqlite3_bind_blob(update, 1, &shelf.tenant, sizeof shelf.tenant, SQLITE_TRANSIENT);
+		sqlite3_bind_int(update, 2, shelf.kind);
+		sqlite3_bind_int64(update, 3, since);
+		ok = ok && history_run(history, update, pass->error);
+	}
+	ok = ok && (code == SQLITE_DONE || history_fail(history, pass->error));
+	sqlite3_finalize(overfull);
+	sqlite3_finalize(update);
+	return ok;
+}
+
+bool
+history_expire(struct history *history, const struct expiry *expiry, int64_t *expired, bool *more,
+    struct mg_error *error)
+{
+	struct pass pass = { .history = history, .expiry = expiry, .error = error };
+	bool ok = history_prepare(history,
+		      "SELECT stamp, receipt FROM outcomes WHERE stamp >= ? ORDER BY 1",
+		      &pass.oldest, error) &&
+	    history_prepare(history, "DELETE FROM outcomes WHERE stamp = ?", &pass.delete, error) &&
+	    history_prepare(history,
+		"INSERT INTO shelves VALUES (?1, ?2, 0, 0, ?3, ?4) ON CONFLICT DO UPDATE SET"
+		" count = max(count - 1, 0), forgotten_ms = max(forgotten_ms, ?3),"
+		" ahead_ms = max(ahead_ms, ?4)",
+		&pass.unshelve, error) &&
+	    expire_by_age(&pass) && expire_by_size(&pass);
+
+	sqlite3_finalize(pass.oldest);
+	sqlite3_finalize(pass.delete);
+	sqlite3_finalize(pass.unshelve);
+	*expired = pass.expired;
+	*more = pass.visited == MOST_VISITED_AT_ONCE;
+	return ok;
+}

@@ -1,0 +1,22 @@
+/* supervisor/store/receipts/history/expire.h: dropping outcomes that are old, or that overfill
+ * their shelf. Nothing that another tenant does, and no jump of the clock, makes either come
+ * sooner. */
+#pragma once
+#include "supervisor/store/receipts/clock.h"
+#include "supervisor/store/receipts/history/history.h"
+
+/* Clients ask after a lost reply within seconds, and an id without a date cannot say "too old". */
+#define LEAST_RETENTION_MS INT64_C(600000)
+#define BYTES_PER_OUTCOME 160
+
+struct expiry {
+	int64_t size_limit; /* of a shelf of commits; 0 to expire nothing */
+	struct readings retained; /* the clock during receipt_retention */
+	struct readings recent; /* and during LEAST_RETENTION_MS */
+};
+
+/* Does a bounded amount, in the caller's transaction, and says whether there is more. */
+bool history_expire(
+    struct history *, const struct expiry *, int64_t *expired, bool *more, struct mg_error *);
+/* Binds the record's tenant and kind to the first two parameters. */
+void shelf_bind(sqlite3_stmt *, const struct receipt_record *);

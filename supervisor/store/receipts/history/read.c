@@ -1,0 +1,169 @@
+/* supervisor/store/receipts/history/read.c: searching the history. */
+#include "supervisor/store/receipts/history/history.h"
+
+#define IN_INDEX(table) \
+	"SELECT i.stamp, receipt FROM " table " AS i CROSS JOIN outcomes USING (stamp)" \
+	" WHERE hash = ?3 AND i.stamp < ?1 AND i.stamp >= ?2"
+
+static const char by_hash[] =
+    IN_INDEX("new_ids") " UNION ALL " IN_INDEX("old_ids") " ORDER BY 1 DESC";
+static const char by_time[] =
+    "SELECT stamp, receipt FROM outcomes WHERE stamp < ?1 AND stamp >= ?2 ORDER BY 1 DESC";
+
+static bool
+visit_rows(
+    struct history *history, sqlite3_stmt *rows, struct history_walk *walk, struct mg_error *error)
+{
+	int code;
+
+	sqlite3_bind_int64(rows, 1, walk->before);
+	sqlite3_bind_int64(rows, 2, walk->since);
+	while ((code = sqlite3_step(rows)) == SQLITE_ROW) {
+		const uint8_t *bytes = sqlite3_column_blob(rows, 1);
+		int64_t stamp = sqlite3_column_int64(rows, 0);
+		struct receipt_record record;
+
+		if (stamp >= walk->before)
+			return history_damaged(history, "its outcomes are out of order", error);
+		if (!stored_receipt_decode(bytes, (size_t)sqlite3_column_bytes(rows, 1), &record))
+			return history_damaged(history, "an outcome fails its checksum", error);
+		walk->before = stamp;
+		if (!walk->visit(walk->arg, stamp, &record))
+			return true;
+	}
+	walk->finished = code == SQLITE_DONE;
+	return walk->finished || history_fail(history, error);
+}
+
+bool
+history_walk(struct history *history, struct history_walk *walk, struct mg_error *error)
+{
+	sqlite3_stmt *once = NULL, **rows = walk->index == BY_TIME ? &once : &history->by_hash;
+	bool ok;
+
+	if (!history_connect(history, error))
+		return false;
+	if (*rows == NULL &&
+	    sqlite3_prepare_v2(history->db, walk->index == BY_TIME ? by_time : by_hash, -1, rows,
+		NULL) != SQLITE_OK)
+		return history_fail(history, error);
+	if (walk->index != BY_TIME)
+		sqlite3_bind_int64(*rows, 3, history_hash(history, walk->index, &walk->id));
+	ok = visit_rows(history, *rows, walk, error);
+	sqlite3_reset(*rows);
+	sqlite3_finalize(once);
+	return ok;
+}
+
+static bool
+consider(void *arg, int64_t stamp, const struct receipt_record *record)
+{
+	(void)stamp;
+	search_consider(arg, record, true);
+	return true;
+}
+
+bool
+history_find(struct history *history, struct receipt_search *search, struct mg_error *error)
+{
+	struct history_walk walk = { .index = BY_QUERY_ID,
+		.id = search->scope.id,
+		.before = INT64_MAX,
+		.visit = consider,
+		.arg = search };
+
+	return history_walk(history, &walk, error);
+}
+
+#define FORGOTTEN "SELECT max(forgotten_ms), max(ahead_ms), max(since) FROM shelves"
+
+bool
+history_forgotten(struct history *history, const struct mg_id *tenant, struct forgotten *out,
+    struct mg_error *error)
+{
+	sqlite3_stmt *once = NULL, **row = tenant != NULL ? &history->forgotten : &once;
+	const char *sql =
+	    tenant != NULL ? FORGOTTEN " WHERE tenant IN (?, zeroblob(16))" : FORGOTTEN;
+	bool ok;
+
+	if (!history_connect(history, error) ||
+	    (*row == NULL && !history_prepare(history, sql, row, error)))
+		return false;
+	if (tenant != NULL)
+		sqlite3_bind_blob(*row, 1, tenant->bytes, sizeof tenant->bytes, SQLITE_TRANSIENT);
+	ok = sqlite3_step(*row) == SQLITE_ROW || history_fail(history, error);
+	*out = (struct forgotten){ sqlite3_column_int64(*row, 0), sqlite3_column_int64(*row, 1),
+		sqlite3_column_int64(*row, 2) };
+	sqlite3_reset(*row);
+	sqlite3_finalize(once);
+	return ok;
+}
+
+bool
+history_check_age(
+    struct history *history, struct receipt_search *search, int64_t now_ms, struct mg_error *error)
+{
+	const struct id_scope *scope = &search->scope;
+	int64_t date_ms = mg_id_date(&scope->id);
+	struct forgotten forgotten;
+
+	if (date_ms == 0)
+		return true;
+	if (!history_forgotten(history, scope->anywhere ? NULL : &scope->tenant, &forgotten, error))
+		return false;
+	search->too_old = date_ms <= forgotten.date_ms ||
+	    (date_ms <= forgotten.ahead_ms && date_ms > now_ms + FRESH_ID_MS);
+	return true;
+}
+
+bool
+history_each_pre_cancel(struct history *history, void (*visit)(void *arg, const struct mg_id *),
+    void *arg, struct mg_error *error)
+{
+	sqlite3_stmt *rows;
+	int code;
+	bool ok;
+
+	if (!history_prepare(history,
+		"SELECT substr(receipt, 1, 16) FROM outcomes INDEXED BY pre_cancels"
+		" WHERE " IS_PRE_CANCEL,
+		&rows, error))
+		return false;
+	while ((code = sqlite3_step(rows)) == SQLITE_ROW)
+		if (sqlite3_column_bytes(rows, 0) == sizeof(struct mg_id))
+			visit(arg, sqlite3_column_blob(rows, 0));
+	ok = code == SQLITE_DONE || history_fail(history, error);
+	sqlite3_finalize(rows);
+	return ok;
+}
+
+bool
+history_undone(struct history *history, int64_t stamp, const struct receipt_record *record,
+    bool *undone, struct mg_error *error)
+{
+	uint64_t horizon = UINT64_MAX;
+	sqlite3_stmt *restores;
+	int code = SQLITE_DONE;
+	bool ok;
+
+	*undone = false;
+	if (!mg_status_committed(&record->status))
+		return true;
+	if (sqlite3_prepare_v2(history->db,
+		"SELECT stamp, kept_epoch FROM restores WHERE tenant = ? AND stamp > ?"
+		" ORDER BY stamp DESC",
+		-1, &restores, NULL) != SQLITE_OK)
+		return history_fail(history, error);
+	sqlite3_bind_blob(restores, 1, record->tenant.bytes, sizeof record->tenant, SQLITE_STATIC);
+	sqlite3_bind_int64(restores, 2, stamp);
+	while (!*undone && (code = sqlite3_step(restores)) == SQLITE_ROW) {
+		/* Epochs follow the clock. Going back to one also undoes the restores after it. */
+		if ((uint64_t)sqlite3_column_int64(restores, 0) > horizon)
+			continue;
+		horizon = (uint64_t)sqlite3_column_int64(restores, 1);
+		*undone = record->status.receipt.epoch > horizon;
+	}
+	ok = *undone || code == SQLITE_DONE || history_fail(history, error);
+	sqlite3_finalize(restores);
+	return ok;
+}

@@ -1,0 +1,137 @@
+/* supervisor/store/receipts/mover.c: moving synced outcomes to the history. */
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "supervisor/base/log.h"
+#include "supervisor/base/timer.h"
+#include "supervisor/store/receipts/store.h"
+
+/* How many outcomes may wait in memory: while the history fails, and while it is only slow. */
+#define BACKLOG_WHILE_FAILING (4 * BATCH_SIZE)
+#define BACKLOG_LIMIT 65536
+#define UPKEEP_INTERVAL_MS 60000
+#define RETRY_DELAY_MS 1000
+
+bool
+mover_has_room(const struct receipts *receipts)
+{
+	return receipts->ledger.backlog_count <
+	    (receipts->mover.failing ? BACKLOG_WHILE_FAILING : BACKLOG_LIMIT);
+}
+
+static void
+gather(struct receipts *receipts)
+{
+	struct server *server = receipts->server;
+	const struct settings *settings = &server->config.settings;
+	struct mover *mover = &receipts->mover;
+	const struct passage *outcome;
+
+	mover->batch = (struct history_batch){ .outcomes = mover->outcomes,
+		.expiry = { .size_limit = settings->receipt_history_size,
+		    .retained = clock_readings(
+			server, MAX(settings->receipt_retention, LEAST_RETENTION_MS)),
+		    .recent = clock_readings(server, LEAST_RETENTION_MS) } };
+	TAILQ_FOREACH(outcome, &receipts->ledger.backlog, link) {
+		if (outcome->ticket > receipts->syncer.synced_ticket ||
+		    mover->batch.count == sizeof mover->outcomes / sizeof(const struct passage *))
+			break;
+		mover->outcomes[mover->batch.count++] = outcome;
+	}
+}
+
+static void
+move_work(struct task *task)
+{
+	struct mover *mover = CONTAINER_OF(task, struct mover, task);
+
+	mover->saved = history_save(&mover->lane.history, &mover->batch, &mover->error);
+}
+
+static void
+move_done(struct task *task)
+{
+	struct receipts *receipts = CONTAINER_OF(task, struct receipts, mover.task);
+	struct mover *mover = &receipts->mover;
+
+	mover->busy = false;
+	if (!mover->saved && !mover->failing)
+		log_event("history-failed", "%s%s", mover->error.message,
+		    mover->lane.history.damaged ? "; stop mgd and run mgctl receipts DATA --repair"
+						: "");
+	else if (mover->saved && mover->failing)
+		log_event("history-resumed", HISTORY_PATH " takes writes again");
+	mover->failing = !mover->saved;
+	if (mover->saved) {
+		receipts->has_history = true;
+		ledger_forget(&receipts->ledger, mover->batch.count);
+	}
+	if (mover->failing)
+		timer_after_ms(mover->timer, RETRY_DELAY_MS);
+	else
+		timer_after_ms(mover->timer, mover->batch.more_to_expire ? 0 : UPKEEP_INTERVAL_MS);
+	mover_kick(receipts);
+	syncer_kick(receipts);
+}
+
+static void
+submit(struct mover *mover)
+{
+	mover->busy = true;
+	mover->task = (struct task){ .work = move_work, .done = move_done };
+	offload_submit(mover->lane.thread, &mover->task);
+}
+
+void
+mover_kick(struct receipts *receipts)
+{
+	struct mover *mover = &receipts->mover;
+
+	if (mover->busy || mover->failing || receipts->closing ||
+	    receipts->ledger.backlog_count < BATCH_SIZE)
+		return;
+	gather(receipts);
+	if (mover->batch.count >= BATCH_SIZE / 2)
+		submit(mover);
+}
+
+EVENT_CALLBACK(on_timer, arg)
+{
+	struct receipts *receipts = arg;
+	struct mover *mover = &receipts->mover;
+
+	if (mover->busy)
+		return;
+	gather(receipts);
+	if (mover->batch.count > 0 || receipts->has_history)
+		submit(mover);
+	else
+		timer_after_ms(mover->timer, UPKEEP_INTERVAL_MS);
+}
+
+void
+mover_finish(struct receipts *receipts)
+{
+	struct mover *mover = &receipts->mover;
+
+	do {
+		gather(receipts);
+		if (mover->batch.count == 0)
+			return;
+		move_work(&mover->task);
+		move_done(&mover->task);
+	} while (mover->saved);
+}
+
+bool
+mover_start(struct receipts *receipts)
+{
+	struct server *server = receipts->server;
+	struct mover *mover = &receipts->mover;
+
+	if ((mover->timer = evtimer_new(server->base, on_timer, receipts)) == NULL)
+		return false;
+	/* An embedded mgd has usually gone long before its first upkeep. */
+	timer_after_ms(mover->timer, server->embedded ? UPKEEP_INTERVAL_MS : 0);
+	return (mover->lane.thread = offload_new(server->base, "receipt-move", 0)) != NULL;
+}

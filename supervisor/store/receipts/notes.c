@@ -1,0 +1,87 @@
+/* supervisor/store/receipts/notes.c: what the history is told about a tenant, beside its outcomes.
+ */
+#include <stdlib.h>
+
+#include "supervisor/store/receipts/store.h"
+
+struct note {
+	struct task task;
+	struct receipts *receipts;
+	struct mg_id tenant;
+	int64_t stamp, date_ms;
+	uint64_t kept_epoch;
+	void (*done)(void *arg, const struct mg_error *);
+	void *arg;
+	bool saved;
+	struct mg_error error;
+};
+
+static void
+note_done(struct task *task)
+{
+	struct note *note = CONTAINER_OF(task, struct note, task);
+
+	note->receipts->has_history |= note->saved;
+	note->done(note->arg, note->saved ? NULL : &note->error);
+	free(note);
+}
+
+static void
+submit(struct receipts *receipts, struct note given)
+{
+	struct note *note = receipts->closing ? NULL : malloc(sizeof *note);
+
+	if (note == NULL) {
+		mg_fail(&given.error, MG_QUERY_FAILED, "could not add to " HISTORY_PATH ": %s",
+		    receipts->closing ? "mgd is stopping" : "out of memory");
+		given.done(given.arg, &given.error);
+		return;
+	}
+	*note = given;
+	note->receipts = receipts;
+	note->task.done = note_done;
+	offload_submit(receipts->mover.lane.thread, &note->task);
+}
+
+static void
+save_restore(struct task *task)
+{
+	struct note *note = CONTAINER_OF(task, struct note, task);
+
+	note->saved = history_save_restore(&note->receipts->mover.lane.history, &note->tenant,
+	    note->stamp, note->kept_epoch, &note->error);
+}
+
+void
+receipts_note_restore(struct server *server, const struct mg_id *tenant, uint64_t kept_epoch,
+    void (*done)(void *arg, const struct mg_error *), void *arg)
+{
+	submit(server->receipts,
+	    (struct note){ .task.work = save_restore,
+		.tenant = *tenant,
+		.stamp = ledger_next_stamp(&server->receipts->ledger, clock_now_us(server)),
+		.kept_epoch = kept_epoch,
+		.done = done,
+		.arg = arg });
+}
+
+static void
+save_forgotten(struct task *task)
+{
+	struct note *note = CONTAINER_OF(task, struct note, task);
+
+	note->saved = history_save_forgotten(
+	    &note->receipts->mover.lane.history, &note->tenant, note->date_ms, &note->error);
+}
+
+void
+receipts_note_forgotten(struct server *server, const struct mg_id *tenant, int64_t date_ms,
+    void (*done)(void *arg, const struct mg_error *), void *arg)
+{
+	submit(server->receipts,
+	    (struct note){ .task.work = save_forgotten,
+		.tenant = *tenant,
+		.date_ms = date_ms,
+		.done = done,
+		.arg = arg });
+}

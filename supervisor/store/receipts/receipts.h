@@ -1,0 +1,131 @@
+/* supervisor/store/receipts/receipts.h: the write-ahead receipt file and its history.
+ * Every request that may commit has an intent, synced before its first fence, and later exactly
+ * one outcome. An id with an outcome cannot commit again in that tenant, so a cancel that comes
+ * first, or a failure before any intent, is kept as a bare outcome: one that had no intent.
+ * All of this is called on the loop and calls back on the loop, never from within the
+ * call itself unless it says so. No call syncs or searches the history on the loop. */
+#pragma once
+#include <bsd/sys/queue.h>
+
+#include "protocol/api/status.h"
+#include "shm/index.h"
+#include "supervisor/store/receipts/scope.h"
+
+struct server;
+
+struct receipt_record {
+	struct mg_id intent, owner;
+	struct mg_id tenant; /* zero in a pre-cancel that holds for all tenants */
+	union {
+		struct mg_id key; /* mg_id_hash() of the idempotency key, or zero */
+		struct mg_id session; /* of a pre-cancel */
+	};
+	char tenant_name[MG_NAME_SIZE];
+	int64_t time_us; /* Unix time of the intent, or of the outcome */
+	uint64_t fingerprint;
+	bool replayed; /* it wrote nothing, and repeats the receipt of its key's first write */
+	bool bare;
+	struct mg_status status; /* in an intent, only the id; in an outcome, terminal and known */
+};
+
+static inline bool
+receipt_is_pre_cancel(const struct receipt_record *record)
+{
+	return record->status.state == MG_PRE_CANCELLED;
+}
+
+static inline bool
+receipt_has_key(const struct receipt_record *record)
+{
+	return !receipt_is_pre_cancel(record) && !mg_id_is_zero(&record->key);
+}
+
+enum intent_verdict {
+	INTENT_SOUND,
+	INTENT_ID_USED,
+	INTENT_ID_TOO_OLD,
+	INTENT_ID_UNCHECKED,
+	INTENT_BACKLOG_FULL,
+	INTENT_NO_MEMORY,
+};
+
+/* One request's way through the file. The caller owns it, fills in the first three members,
+ * and keeps it until durable() has been called or the file is closed. Settling cannot fail. */
+struct receipt_entry {
+	struct receipt_record record;
+	/* The error is NULL if the intent is synced. Otherwise the request must not commit: its
+	 * query id has an outcome already or may have had one (QUERY_ID_CONFLICT), or the disk
+	 * failed. */
+	void (*intended)(struct receipt_entry *, const struct mg_error *);
+	/* The outcome is synced. Always after intended(). While the disk fails, this waits. */
+	void (*durable)(struct receipt_entry *);
+
+	/* The store's own. They need no initial value. */
+	struct passage *passage; /* while the intent is open in the file */
+	uint64_t ticket; /* of its outcome; 0 if none was appended */
+	struct mg_id checked_id; /* a copy that the syncing thread may read */
+	enum intent_verdict verdict;
+	bool check_id, answered, settled;
+	STAILQ_ENTRY(receipt_entry) intent_link, outcome_link;
+};
+
+/* Reads the file, drops a torn tail, syncs what a killed mgd left unsynced, and sets
+ * server->receipts. Runs before the loop. */
+bool receipts_open(struct server *, struct mg_error *);
+/* Syncs what was appended. Calls back the look-ups in progress, but no entry. */
+void receipts_close(struct server *);
+
+/* Once, at start: adopt() is called for each intent without an outcome, and returns the entry
+ * that stands for it from now on, with the record copied in, or NULL if it has no memory. The
+ * caller settles each later, not from within adopt(). intended() is not called for these. */
+bool receipts_recover(struct server *,
+    struct receipt_entry *(*adopt)(struct server *, const struct receipt_record *));
+
+/* Appends the intent, to be synced at the next receipts_hurry() or within a second. With check_id,
+ * the history is asked for the id meanwhile. */
+void receipts_intend(struct server *, struct receipt_entry *, bool check_id);
+/* Appends the outcome that the entry's record now holds; if the disk works, it survives a SIGKILL
+ * once this returns. Also for an intent that is still being synced, or that failed. The first
+ * outcome of a query id is the one that is kept, except that a commit displaces a non-commit.
+ * It is synced with the next intent, or within a second. Once intended() has had an error, nothing
+ * is kept of the request, and durable() follows without waiting for the disk. */
+void receipts_settle(struct server *, struct receipt_entry *);
+/* Someone waits for intended() or durable(): sync now. */
+void receipts_hurry(struct server *);
+
+struct receipt_search {
+	struct id_scope scope;
+	enum id_match match; /* of the record, which is empty with MATCH_NONE */
+	struct receipt_record record;
+	bool ambiguous; /* several other tenants have the id */
+	bool too_old; /* by its date, the id may have had an outcome that is forgotten */
+};
+
+typedef void receipts_found_fn(void *arg, const struct receipt_search *, const struct mg_error *);
+
+/* Finds the outcome of a query id, among all that were settled before the call back. One without a
+ * synced intent is synced first. If the history cannot be read, or a pre-cancel cannot be synced,
+ * the search is NULL and the error is set: the caller must not answer "not found". May call back
+ * before it returns. */
+void receipts_find(struct server *, const struct id_scope *, receipts_found_fn *, void *arg);
+
+/* Appends a bare outcome. Fails with QUERY_REGISTRY_FULL if its owner makes them too fast, and
+ * otherwise if the store cannot take it. */
+bool receipts_add_bare(struct server *, const struct receipt_record *, struct mg_error *);
+/* False if the id has no pre-cancel; if true, receipts_find() knows. Reads only memory. */
+bool receipts_may_be_pre_cancelled(struct server *, const struct mg_id *query_id);
+/* Those that have not yet moved to the history. */
+size_t receipts_recent_pre_cancels(struct server *);
+
+/* Records durably that the tenant's ids up to this date may have had outcomes on another node. */
+void receipts_note_forgotten(struct server *, const struct mg_id *tenant, int64_t date_ms,
+    void (*done)(void *arg, const struct mg_error *), void *arg);
+/* Records durably that a restore undid the tenant's commits after this epoch and up to now.
+ * Without memory it calls back before it returns. */
+void receipts_note_restore(struct server *, const struct mg_id *tenant, uint64_t kept_epoch,
+    void (*done)(void *arg, const struct mg_error *), void *arg);
+
+/* mgd --verify-receipts and --repair-receipts: reports on standard output, as prose or JSON, and
+ * returns whether all is now well. Verifying changes nothing, and is safe beside a running mgd.
+ * To repair, the caller holds the supervisor's lock. Changes to the data directory. */
+bool receipts_check(int data_fd, const char *data_path, bool repair, bool json);

@@ -1,0 +1,450 @@
+/* supervisor/store/receipts/syncer.c: appending intents and outcomes, and syncing them in groups.
+ * One task is under way at a time. It serves every intent that was waiting when it began. When the
+ * file is missing, has failed or has grown, installing a new one takes the place of that sync. */
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "protocol/system/fault.h"
+#include "supervisor/base/log.h"
+#include "supervisor/base/timer.h"
+#include "supervisor/store/receipts/store.h"
+
+#define SYNC_DELAY_MS 900 /* for what nobody has asked to hurry */
+#define RETRY_DELAY_MS 250
+
+void
+syncer_kick(struct receipts *receipts)
+{
+	if (!receipts->closing)
+		event_active(receipts->syncer.kick, 0, 0);
+}
+
+static uint64_t
+append(struct receipts *receipts, struct slot slot)
+{
+	receipts->needs_seal = true;
+	journal_append(&receipts->journal, slot);
+	journal_append(&receipts->successor, slot);
+	return ++receipts->syncer.last_ticket;
+}
+
+/* An outcome that is not kept still closes its intent in the file. */
+static uint64_t
+close_intent(struct receipts *receipts, struct receipt_entry *entry, bool keep)
+{
+	struct passage *passage = entry->passage;
+	struct slot slot = { .kind = SLOT_OUTCOME,
+		.record = keep ? entry->record : passage->record };
+	uint64_t ticket;
+
+	slot.record.intent = passage->record.intent;
+	slot.stamp =
+	    keep ? ledger_next_stamp(&receipts->ledger, clock_now_us(receipts->server)) : 0;
+	ticket = append(receipts, slot);
+	ledger_settle(&receipts->ledger, passage, &slot.record, slot.stamp);
+	if (keep) {
+		passage->ticket = ticket;
+		passage->unbacked = !entry->answered;
+	}
+	entry->passage = NULL;
+	timer_ensure_ms(receipts->syncer.deadline, SYNC_DELAY_MS);
+	if (!journal_usable(&receipts->journal))
+		syncer_kick(receipts);
+	return ticket;
+}
+
+void
+receipts_intend(struct server *server, struct receipt_entry *entry, bool check_id)
+{
+	struct receipts *receipts = server->receipts;
+	struct receipt_search search = { .scope = {
+					     entry->record.status.id, entry->record.tenant } };
+
+	if (check_id)
+		ledger_search(&receipts->ledger, &search);
+	entry->passage = NULL;
+	entry->ticket = 0;
+	entry->checked_id = entry->record.status.id;
+	entry->check_id = check_id;
+	entry->answered = entry->settled = false;
+	entry->verdict = INTENT_SOUND;
+	if (search.match != MATCH_NONE)
+		entry->verdict = INTENT_ID_USED;
+	else if (!mover_has_room(receipts))
+		entry->verdict = INTENT_BACKLOG_FULL;
+	else if ((entry->passage = ledger_intend(&receipts->ledger, &entry->record)) == NULL)
+		entry->verdict = INTENT_NO_MEMORY;
+	else
+		append(receipts, passage_slot(entry->passage));
+	STAILQ_INSERT_TAIL(&receipts->syncer.intents, entry, intent_link);
+	timer_ensure_ms(receipts->syncer.deadline, SYNC_DELAY_MS);
+}
+
+static void
+release_if_refused(struct receipts *receipts, struct receipt_entry *entry)
+{
+	if (entry->answered && entry->settled && entry->ticket == 0) {
+		STAILQ_INSERT_TAIL(&receipts->syncer.refused, entry, outcome_link);
+		syncer_kick(receipts);
+	}
+}
+
+void
+receipts_settle(struct server *server, struct receipt_entry *entry)
+{
+	struct receipts *receipts = server->receipts;
+	bool keep;
+
+	entry->settled = true;
+	if (entry->passage == NULL) {
+		release_if_refused(receipts, entry);
+		return;
+	}
+	/* After damage, the lack of a marker proves nothing. */
+	keep = !entry->passage->doubtful || mg_status_committed(&entry->record.status);
+	if (!keep)
+		log_event("receipt-lost",
+		    "query_id=%s tenant=%s: check the data to see if it committed",
+		    mg_id_format(&entry->record.status.id).text, entry->record.tenant_name);
+	entry->ticket = close_intent(receipts, entry, keep);
+	STAILQ_INSERT_TAIL(&receipts->syncer.outcomes, entry, outcome_link);
+}
+
+void
+receipts_hurry(struct server *server)
+{
+	struct syncer *syncer = &server->receipts->syncer;
+
+	syncer->wanted_ticket = syncer->last_ticket;
+	syncer->intents_wanted = !STAILQ_EMPTY(&syncer->intents);
+	syncer_kick(server->receipts);
+}
+
+bool
+syncer_adopt(struct receipts *receipts, const struct receipt_record *record, struct mg_error *error)
+{
+	struct receipt_entry entry = { .record = *record };
+
+	if (receipts->closing)
+		return mg_fail(error, MG_QUERY_FAILED, "mgd is stopping");
+	entry.record.intent = mg_id_random();
+	if ((entry.passage = ledger_intend(&receipts->ledger, &entry.record)) == NULL)
+		return mg_fail(error, MG_QUERY_FAILED, "out of memory");
+	close_intent(receipts, &entry, true);
+	bare_note(receipts, record);
+	if (receipts->journal.fd == -1)
+		receipts_hurry(receipts->server);
+	return true;
+}
+
+void
+syncer_await(struct receipts *receipts, struct sync_waiter *waiter)
+{
+	STAILQ_INSERT_TAIL(&receipts->syncer.waiters, waiter, link);
+	if (receipts->closing || waiter->ticket <= receipts->syncer.synced_ticket)
+		syncer_wake(receipts, receipts->closing ? ESHUTDOWN : 0);
+	else
+		receipts_hurry(receipts->server);
+}
+
+void
+syncer_wake(struct receipts *receipts, int failure)
+{
+	struct syncer *syncer = &receipts->syncer;
+	struct waiter_list waiters = STAILQ_HEAD_INITIALIZER(waiters);
+	struct sync_waiter *waiter, *next;
+	struct mg_error error;
+
+	if ((errno = failure) != 0)
+		mg_fail_errno(&error, "could not sync " JOURNAL_PATH);
+	STAILQ_CONCAT(&waiters, &syncer->waiters);
+	STAILQ_FOREACH_SAFE(waiter, &waiters, link, next) {
+		if (waiter->ticket <= syncer->synced_ticket)
+			waiter->done(waiter, NULL);
+		else if (failure != 0)
+			waiter->done(waiter, &error);
+		else
+			STAILQ_INSERT_TAIL(&syncer->waiters, waiter, link);
+	}
+}
+
+/* On the thread. An outcome leaves the backlog only once the history has it, so between the look
+ * at the backlog in receipts_intend() and this one, none is missed. A fresh id is never refused
+ * for its age, or a clock that was set back would stop all writes. */
+static void
+check_ids(struct syncer *syncer)
+{
+	struct history *history = &syncer->lane.history;
+	struct receipt_entry *entry;
+	bool begun = false;
+
+	STAILQ_FOREACH(entry, &syncer->batch, intent_link) {
+		struct receipt_search search = { .scope = {
+						     entry->checked_id, entry->record.tenant } };
+
+		if (!entry->check_id || entry->verdict != INTENT_SOUND)
+			continue;
+		if (!begun)
+			begun = history_begin_reads(history, &syncer->history_error);
+		if (!history_find(history, &search, &syncer->history_error) ||
+		    !history_check_age(history, &search, syncer->now_ms, &syncer->history_error))
+			entry->verdict = INTENT_ID_UNCHECKED;
+		else if (search.match != MATCH_NONE)
+			entry->verdict = INTENT_ID_USED;
+		else if (search.too_old &&
+		    llabs(mg_id_date(&entry->checked_id) - syncer->now_ms) > FRESH_ID_MS)
+			entry->verdict = INTENT_ID_TOO_OLD;
+	}
+	history_end(history);
+}
+
+static void
+sync_work(struct task *task)
+{
+	struct syncer *syncer = CONTAINER_OF(task, struct syncer, task);
+	bool intents = syncer->must_sync && !STAILQ_EMPTY(&syncer->batch);
+
+	if (intents)
+		mg_fault("after-intent");
+	if (syncer->has_history)
+		check_ids(syncer);
+	if (syncer->must_sync && mg_fault(intents ? "intent-sync" : "outcome-sync"))
+		syncer->failure = EIO;
+	else if (syncer->installing ? !journal_install(syncer->fd)
+				    : syncer->must_sync && fdatasync(syncer->fd) == -1)
+		syncer->failure = errno;
+	else if (intents)
+		mg_fault("after-intent-sync");
+}
+
+static bool
+judge(const struct receipts *receipts, const struct receipt_entry *entry, struct mg_error *error)
+{
+	switch (entry->verdict) {
+	case INTENT_ID_USED:
+		return mg_fail(error, MG_QUERY_ID_CONFLICT,
+		    "an earlier request had this query id, and its receipt is still kept; use a new id");
+	case INTENT_ID_TOO_OLD:
+		return mg_fail(error, MG_QUERY_ID_CONFLICT,
+		    "the date in this query id is older than the receipts that are kept, so the id may "
+		    "have been used; use a new id, and check the client's clock");
+	case INTENT_ID_UNCHECKED:
+		*error = receipts->syncer.history_error;
+		return false;
+	case INTENT_BACKLOG_FULL:
+		return mg_fail(error, MG_STORAGE_LIMIT_EXCEEDED,
+		    "writes are refused until " HISTORY_PATH
+		    " has taken the receipts that wait for it; "
+		    "mgd's log has the cause");
+	default:
+		errno = entry->verdict == INTENT_NO_MEMORY ? ENOMEM : receipts->syncer.failure;
+		return errno == 0 ||
+		    mg_fail_errno(error, "could not record the write in " JOURNAL_PATH);
+	}
+}
+
+static void
+answer_intents(struct receipts *receipts)
+{
+	struct entry_list *batch = &receipts->syncer.batch;
+	struct receipt_entry *entry;
+
+	while ((entry = STAILQ_FIRST(batch)) != NULL) {
+		struct mg_error error;
+		bool granted = judge(receipts, entry, &error);
+
+		STAILQ_REMOVE_HEAD(batch, intent_link);
+		if (!granted && entry->passage != NULL)
+			close_intent(receipts, entry, false);
+		entry->answered = true;
+		release_if_refused(receipts, entry);
+		entry->intended(entry, granted ? NULL : &error);
+	}
+}
+
+static void
+release_entries(struct entry_list *list, uint64_t ticket)
+{
+	struct receipt_entry *entry;
+
+	while ((entry = STAILQ_FIRST(list)) != NULL && entry->ticket <= ticket) {
+		STAILQ_REMOVE_HEAD(list, outcome_link);
+		entry->durable(entry);
+	}
+}
+
+static void
+note_failure(struct receipts *receipts, int cause)
+{
+	struct syncer *syncer = &receipts->syncer;
+
+	receipts->journal.failure = cause;
+	if (syncer->failing)
+		timer_after_ms(syncer->retry, RETRY_DELAY_MS);
+	else
+		log_event(
+		    "receipts-failed", JOURNAL_PATH ": %s; starting a new file", strerror(cause));
+	syncer->failing = true;
+}
+
+static void
+note_success(struct receipts *receipts)
+{
+	struct syncer *syncer = &receipts->syncer;
+
+	if (syncer->installing) {
+		struct journal old = receipts->journal;
+
+		receipts->journal = receipts->successor;
+		receipts->successor = old;
+		if (syncer->failing)
+			log_event("receipts-resumed", JOURNAL_PATH " takes writes again");
+		syncer->failing = false;
+	}
+	if (syncer->must_sync)
+		receipts->journal.synced = syncer->offset;
+	syncer->synced_ticket = syncer->ticket;
+}
+
+static void
+sync_done(struct task *task)
+{
+	struct receipts *receipts = CONTAINER_OF(task, struct receipts, syncer.task);
+	struct syncer *syncer = &receipts->syncer;
+
+	if (syncer->failure != 0)
+		note_failure(receipts, syncer->failure);
+	else
+		note_success(receipts);
+	if (receipts->closing)
+		return;
+	if (receipts->successor.fd != -1)
+		offload_close(receipts->server->files, receipts->successor.fd);
+	receipts->successor.fd = -1;
+	answer_intents(receipts);
+	release_entries(&syncer->outcomes, syncer->synced_ticket);
+	syncer_wake(receipts, syncer->failure);
+	syncer->busy = false;
+	mover_kick(receipts);
+	syncer_kick(receipts);
+}
+
+static void
+submit(struct syncer *syncer, void (*work)(struct task *), void (*done)(struct task *))
+{
+	syncer->busy = true;
+	syncer->task = (struct task){ .work = work, .done = done };
+	offload_submit(syncer->lane.thread, &syncer->task);
+}
+
+static void
+start_sync(struct receipts *receipts, const struct journal *journal)
+{
+	struct syncer *syncer = &receipts->syncer;
+
+	STAILQ_CONCAT(&syncer->batch, &syncer->intents);
+	syncer->intents_wanted = false;
+	syncer->installing = journal == &receipts->successor;
+	syncer->must_sync = syncer->installing || syncer->last_ticket > syncer->synced_ticket;
+	syncer->has_history = receipts->has_history;
+	syncer->now_ms = clock_now_us(receipts->server) / 1000;
+	syncer->fd = journal->fd;
+	syncer->failure = 0;
+	syncer->ticket = syncer->last_ticket;
+	syncer->offset = journal->end;
+	submit(syncer, sync_work, sync_done);
+}
+
+static void
+create_work(struct task *task)
+{
+	struct syncer *syncer = CONTAINER_OF(task, struct syncer, task);
+
+	syncer->fd = journal_create();
+	syncer->failure = syncer->fd == -1 ? errno : 0;
+}
+
+static void
+abandon_work(struct task *task)
+{
+	(void)task;
+	journal_abandon();
+}
+
+static void
+create_done(struct task *task)
+{
+	struct receipts *receipts = CONTAINER_OF(task, struct receipts, syncer.task);
+	struct syncer *syncer = &receipts->syncer;
+
+	receipts->successor = (struct journal){ .fd = syncer->fd, .failure = syncer->failure };
+	if (receipts->closing)
+		return;
+	receipts->needs_seal = true;
+	if (syncer->fd != -1)
+		journal_begin(&receipts->successor, syncer->fd, &receipts->ledger);
+	if (journal_usable(&receipts->successor)) {
+		start_sync(receipts, &receipts->successor);
+		return;
+	}
+	STAILQ_CONCAT(&syncer->batch, &syncer->intents);
+	syncer->failure = receipts->successor.failure;
+	submit(syncer, abandon_work, sync_done);
+}
+
+/* A file is replaced once it is large and mostly dead, which it is after each batch has moved. */
+static bool
+needs_new_file(const struct receipts *receipts)
+{
+	const struct journal *journal = &receipts->journal;
+	uint64_t slots = journal->end / SLOT_SIZE;
+	uint64_t needed = receipts->ledger.open_count + receipts->ledger.backlog_count;
+
+	if (journal->failure != 0)
+		return true;
+	if (journal->fd == -1)
+		return !STAILQ_EMPTY(&receipts->syncer.intents) ||
+		    receipts->syncer.wanted_ticket > receipts->syncer.synced_ticket;
+	return slots >= 2 * BATCH_SIZE && slots >= 4 * needed;
+}
+
+EVENT_CALLBACK(advance, arg)
+{
+	struct receipts *receipts = arg;
+	struct syncer *syncer = &receipts->syncer;
+
+	release_entries(&syncer->refused, 0);
+	if (syncer->busy || (syncer->failing && evtimer_pending(syncer->retry, NULL)))
+		return;
+	if (receipts->journal.failure != 0 && !syncer->failing)
+		note_failure(receipts, receipts->journal.failure);
+	if (needs_new_file(receipts))
+		submit(syncer, create_work, create_done);
+	else if (syncer->intents_wanted || syncer->wanted_ticket > syncer->synced_ticket)
+		start_sync(receipts, &receipts->journal);
+}
+
+EVENT_CALLBACK(on_deadline, arg)
+{
+	struct receipts *receipts = arg;
+
+	receipts_hurry(receipts->server);
+}
+
+bool
+syncer_start(struct receipts *receipts)
+{
+	struct syncer *syncer = &receipts->syncer;
+	struct event_base *base = receipts->server->base;
+
+	STAILQ_INIT(&syncer->intents);
+	STAILQ_INIT(&syncer->outcomes);
+	STAILQ_INIT(&syncer->refused);
+	STAILQ_INIT(&syncer->batch);
+	STAILQ_INIT(&syncer->waiters);
+	return (syncer->kick = evtimer_new(base, advance, receipts)) != NULL &&
+	    (syncer->retry = evtimer_new(base, advance, receipts)) != NULL &&
+	    (syncer->deadline = evtimer_new(base, on_deadline, receipts)) != NULL &&
+	    (syncer->lane.thread = offload_new(base, "receipt-sync", 0)) != NULL;
+}
