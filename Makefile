@@ -40,7 +40,7 @@ BUILD_PACKAGES := gcc libc6-dev libjansson-dev libbsd-dev libevent-dev \
 # What shm/ and protocol/ offer. As an archive, each program links only what it uses.
 COMMON := $(B)/obj/libcommon.a
 
-.PHONY: all clean lint lint-format lint-includes lint-tidy lint-shell format
+.PHONY: all clean lint lint-format lint-headers lint-includes lint-tidy lint-shell format
 all:
 
 # Every object depends on this record of the flags, which is rewritten only when they differ.
@@ -85,10 +85,15 @@ lint:
 	@$(MAKE) lint-checks
 
 .PHONY: lint-checks
-lint-checks: lint-format lint-includes lint-shell lint-tidy
+lint-checks: lint-format lint-includes lint-headers lint-shell lint-tidy
 
 lint-includes:
 	@tools/packaging/check-includes
+
+# No two of mgd's headers define one name.
+lint-headers: $(SQLITE_HEADER)
+	@printf '#include "%s"\n' $(filter shm/% protocol/% supervisor/%,$(C_HEADERS)) | \
+		$(CC) $(LANGUAGE) $(WARNINGS) -isystem $(SQLITE_DIR) -fsyntax-only -x c -
 
 lint-format:
 	@clang-format --dry-run -Werror $(C_SOURCES) $(C_HEADERS)

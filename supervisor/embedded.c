@@ -8,6 +8,7 @@
 
 #include "protocol/system/datadir.h"
 #include "supervisor/base/log.h"
+#include "supervisor/server.h"
 #include "supervisor/service/drain.h"
 
 #define MAX_LOG_BYTES (1 << 20) /* a longer log is begun anew */

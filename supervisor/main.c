@@ -189,7 +189,7 @@ static void
 announce(struct server *ready)
 {
 	log_event("ready", "url=%s version=%s pid=%d tenants=%d", http_url(ready), MG_VERSION,
-	    (int)getpid(), tenants_count(ready));
+	    (int)getpid(), tenants_count(&ready->engine));
 }
 
 static int

@@ -12,6 +12,7 @@
 
 #include "shm/clock.h"
 #include "supervisor/base/log.h"
+#include "supervisor/server.h"
 
 /* A manager whose queue is full gets this long, since a lost READY fails the service. */
 #define PATIENCE_US 250000

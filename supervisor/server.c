@@ -15,8 +15,10 @@
 #include "supervisor/net/listener.h"
 #include "supervisor/notify.h"
 #include "supervisor/process/pool.h"
+#include "supervisor/service/credentials/auth.h"
 #include "supervisor/service/cursor.h"
 #include "supervisor/service/drain.h"
+#include "supervisor/service/tenants/admin.h"
 #include "supervisor/store/catalog/catalog.h"
 #include "supervisor/store/receipts/receipts.h"
 
@@ -59,22 +61,40 @@ open_loop(struct server *server, struct mg_error *error)
 	return true;
 }
 
+static void
+keep_strings(void *server, struct tenant *tenant)
+{
+	(void)server;
+	admin_keep_strings(tenant);
+}
+
 bool
 server_open(struct server *server, const char *address, int workers_fd, struct mg_error *error)
 {
-	server->cores = count_cores();
 	server->started_ns = mg_now_ns();
 	server->landlock =
 	    syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION) > 0;
-	/* The fork server first, since it gets ready while the rest is opened. */
-	return open_loop(server, error) && pool_open(server, workers_fd, error) &&
-	    board_open(server, error) && registry_open(server, error) &&
-	    scheduler_open(server, error) && shares_open(server, error) &&
-	    sessions_open(server, error) && cursors_open(server, error) &&
-	    drain_open(server, error) && tenants_open(server, error) &&
-	    receipts_open(server, error) && catalog_open(server, error) &&
-	    auth_open(server, error) && settle_recover(server, error) &&
-	    http_open(server, address, error);
+	if (!open_loop(server, error))
+		return false;
+	server->engine = (struct engine){ .base = server->base,
+		.files = server->files,
+		.settings = &server->config.settings,
+		.counters = &server->counters,
+		.cores = count_cores(),
+		.needs_strings = keep_strings,
+		.arg = server };
+	/* The engine first, since its fork server gets ready while the rest is opened. */
+	if (!engine_open(&server->engine, server->data_fd, workers_fd, error) ||
+	    !cursors_open(server, error) || !drain_open(server, error) ||
+	    (server->engine.receipts =
+		    receipts_open(&(struct receipts_uses){ server->base, server->files,
+				      &server->config.settings, server->embedded },
+			error)) == NULL ||
+	    !catalog_open(server, error) || !auth_open(server, error) ||
+	    !settle_recover(&server->engine, error) || !http_open(server, address, error))
+		return false;
+	scheduler_limit(server->engine.scheduler, http_room_for_queries(server));
+	return true;
 }
 
 static void
@@ -95,7 +115,7 @@ on_signal(evutil_socket_t number, short what, void *arg)
 {
 	struct server *server = arg;
 	/* A second signal ends the grace. */
-	bool again = server->lifecycle >= LIFECYCLE_DRAINING;
+	bool again = server->engine.lifecycle >= LIFECYCLE_DRAINING;
 
 	(void)what;
 	if (number == SIGHUP) {
@@ -111,11 +131,11 @@ static void
 recover(struct server *server)
 {
 	int64_t until_ns = mg_now_ns() + RECOVERY_WAIT_MS * MG_NS_PER_MS;
-	struct scheduler *scheduler = server->scheduler;
+	const struct query_counts *all = queries_counts(server->engine.queries);
 
 	/* Each attempt ends in an event, and the pool's own timer runs meanwhile. */
-	while (scheduler->live > scheduler_unknown(scheduler) && mg_now_ns() < until_ns &&
-	    server->lifecycle == LIFECYCLE_OPENING)
+	while (all->live > settle_unknown(&server->engine) && mg_now_ns() < until_ns &&
+	    server->engine.lifecycle == LIFECYCLE_OPENING)
 		event_base_loop(server->base, EVLOOP_ONCE);
 }
 
@@ -132,8 +152,8 @@ server_run(struct server *server, void (*ready)(struct server *))
 	if (!server->landlock)
 		log_event("sandbox", "landlock=absent: this kernel cannot confine workers' files");
 	recover(server);
-	if (server->lifecycle == LIFECYCLE_OPENING)
-		server->lifecycle = LIFECYCLE_OPEN;
+	if (server->engine.lifecycle == LIFECYCLE_OPENING)
+		server->engine.lifecycle = LIFECYCLE_OPEN;
 	http_serve(server);
 	ready(server);
 	notify_ready(server);
@@ -150,14 +170,13 @@ void
 server_close(struct server *server)
 {
 	http_close(server);
-	pool_close(server);
-	board_close(server);
+	engine_close(&server->engine);
 	if (server->auth != NULL)
 		auth_close(server);
 	if (server->catalog != NULL)
 		catalog_close(server);
-	if (server->receipts != NULL)
-		receipts_close(server);
+	if (server->engine.receipts != NULL)
+		receipts_close(server->engine.receipts);
 }
 
 bool
@@ -179,20 +198,8 @@ server_reload(struct server *server, const json_t *overrides, struct mg_error *e
 	}
 	http_set_tls(server, tls);
 	server->config = config;
-	while ((tenant = tenant_next(server, tenant)) != NULL)
+	while ((tenant = tenant_next(&server->engine, tenant)) != NULL)
 		if (!tenant_configure(tenant, tenant->overrides, &problem))
 			log_event("reload-failed", "tenant=%s %s", tenant->name, problem.message);
 	return true;
-}
-
-void
-server_revoke(struct server *server, const struct mg_id *credential)
-{
-	struct query *query;
-
-	sessions_close(server, NULL, credential, MG_REASON_SESSION_CLOSED);
-	TAILQ_FOREACH(query, &server->scheduler->all, of_server)
-		if (query->spec.caller != NULL &&
-		    mg_id_equal(&query->caller.credential, credential))
-			query_cancel(query, MG_REASON_REQUEST);
 }

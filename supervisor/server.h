@@ -5,13 +5,7 @@
 #include "supervisor/base/counters.h"
 #include "supervisor/base/offload.h"
 #include "supervisor/base/settings.h"
-
-enum lifecycle {
-	LIFECYCLE_OPENING,
-	LIFECYCLE_OPEN,
-	LIFECYCLE_DRAINING,
-	LIFECYCLE_CLOSED
-};
+#include "supervisor/engine/engine.h"
 
 /* The threads that parse requests too large for the loop, by the size of the body. */
 enum parser {
@@ -23,29 +17,20 @@ enum parser {
 struct server {
 	struct event_base *base;
 	int data_fd;
-	int cores;
 	bool embedded, landlock;
 	int64_t started_ns, drain_deadline_ms;
-	enum lifecycle lifecycle;
 	struct config_sources sources;
 	struct config config;
-	struct metrics metrics;
+	struct counters counters;
 	struct offload *files; /* for short file work: creating, renaming, syncing, closing */
 	struct offload *parsers[NPARSERS];
 
+	struct engine engine;
 	struct auth *auth;
-	struct board *board;
 	struct catalog *catalog;
 	struct cursors *cursors;
 	struct drain *drain;
 	struct http *http;
-	struct pool *pool;
-	struct receipts *receipts;
-	struct registry *registry;
-	struct scheduler *scheduler;
-	struct sessions *sessions;
-	struct shares *shares;
-	struct tenants *tenants;
 };
 
 /* Sets up every part and binds the sockets; the address is NULL for no TCP port. Takes over the
@@ -57,5 +42,4 @@ void server_close(struct server *);
 /* Reads the settings, with these overrides on top, the TLS files and admin.token again, and applies
  * them all. If it fails, nothing has changed. */
 bool server_reload(struct server *, const json_t *overrides, struct mg_error *);
-/* Cancels the queries and closes the sessions that were started with this credential. */
-void server_revoke(struct server *, const struct mg_id *credential);
+#define server_of(it) CONTAINER_OF((it)->engine, struct server, engine)

@@ -45,6 +45,7 @@ enum mg_message_type {
 	MG_MSG_DONE, /* payload: the error's text, or the result; or descriptor: the result */
 	MG_MSG_STOP,
 	MG_MSG_STOPPED,
+	MG_NMESSAGE_TYPES
 };
 
 struct mg_spawned {

@@ -1,4 +1,4 @@
-/* supervisor/base/counters.h: what mgd counts, and GET /metrics. */
+/* supervisor/base/counters.h: what mgd counts. */
 #pragma once
 #include "shm/block.h"
 
@@ -41,14 +41,12 @@ enum race_winner {
 };
 
 #define COUNTER_AS_FIELD(name, help) uint64_t name;
-struct metrics {
+struct counters {
 	COUNTERS(COUNTER_AS_FIELD)
 	uint64_t cancelled[MG_NREASONS], races[NWINNERS], rejections[NREJECTIONS];
 	struct histogram query_duration, queue_duration, turn_wait, cancel_latency;
 };
 
-struct request;
+extern const int64_t histogram_bounds_us[HISTOGRAM_BUCKETS];
 
 void histogram_observe(struct histogram *, int64_t duration_ns);
-/* Answers with the Prometheus text. */
-void metrics_reply(struct request *);

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include "supervisor/net/exchange.h"
+#include "supervisor/server.h"
 
 #define SERVED_AT_ONCE 16
 #define ACCEPTS_AT_ONCE 256

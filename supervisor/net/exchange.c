@@ -9,6 +9,7 @@
 #include "protocol/system/datadir.h"
 #include "protocol/text/units.h"
 #include "supervisor/net/inputs.h"
+#include "supervisor/server.h"
 
 /* A refused body up to this size is read and dropped, which keeps the connection usable. */
 #define SMALL_BODY 65536
@@ -128,7 +129,7 @@ charge(struct exchange *exchange, int64_t size)
 	struct tenant *tenant = exchange->request.tenant;
 	struct http *http = exchange->connection->listener->http;
 	int64_t more = size - FREE_BYTES - exchange->charged_bytes;
-	int64_t held = tenant != NULL ? tenant->admission.request_bytes : http->body_bytes;
+	int64_t held = tenant != NULL ? tenant->holds.request_bytes : http->body_bytes;
 	int64_t limit = MAX(TENANT_BODIES * size_limit(&exchange->request), MIN_TENANT_BYTES);
 
 	if (more <= 0 || is_upload(exchange))
@@ -142,7 +143,7 @@ charge(struct exchange *exchange, int64_t size)
 	exchange->charged_bytes += more;
 	http->body_bytes += more;
 	if (tenant != NULL)
-		tenant->admission.request_bytes += more;
+		tenant->holds.request_bytes += more;
 	return true;
 }
 
@@ -155,9 +156,10 @@ choose_tenant(struct exchange *exchange)
 	struct tenant *tenant;
 
 	if (name != NULL || mg_id_is_zero(&request->caller.tenant))
-		tenant = tenant_find(request->server, name != NULL ? name : MG_DEFAULT_TENANT);
+		tenant =
+		    tenant_find(&request->server->engine, name != NULL ? name : MG_DEFAULT_TENANT);
 	else
-		tenant = tenant_find_id(request->server, &request->caller.tenant);
+		tenant = tenant_find_id(&request->server->engine, &request->caller.tenant);
 	request->tenant_in_path = name != NULL;
 	if (tenant != NULL && principal_reaches(&request->caller, &tenant->id)) {
 		request->tenant = tenant_ref(tenant);
@@ -406,7 +408,7 @@ exchange_completed(
 	http->requests--;
 	http->body_bytes -= exchange->charged_bytes;
 	if (tenant != NULL)
-		tenant->admission.request_bytes -= exchange->charged_bytes;
+		tenant->holds.request_bytes -= exchange->charged_bytes;
 	tenant_unref(tenant);
 	mg_buffer_free(&exchange->request.body);
 	free(exchange);

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "supervisor/net/exchange.h"
+#include "supervisor/server.h"
 
 #define MAX_LINGERING 64
 #define LINGER_S 5

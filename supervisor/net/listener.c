@@ -14,6 +14,7 @@
 
 #include "protocol/system/datadir.h"
 #include "supervisor/net/exchange.h"
+#include "supervisor/server.h"
 
 #define IDLE_TIMEOUT_S 120
 #define TICK_MS 1000 /* libmicrohttpd notices timeouts only when it is run */

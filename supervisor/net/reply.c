@@ -7,6 +7,7 @@
 #include "protocol/api/json.h"
 #include "protocol/text/text.h"
 #include "supervisor/net/exchange.h"
+#include "supervisor/server.h"
 
 #define FILE_BLOCK (128 << 10)
 #define STREAM_BLOCK (16 << 10)
@@ -99,7 +100,7 @@ reply_problem(struct request *request, unsigned status, const char *format, ...)
 void
 reply_unauthorized(struct request *request)
 {
-	request->server->metrics.auth_failures++;
+	request->server->counters.auth_failures++;
 	reply_header(request, "WWW-Authenticate", "Bearer, Basic realm=\"mudguard\"");
 	reply_bytes(request, MHD_HTTP_UNAUTHORIZED, NULL, NULL, 0);
 }

@@ -7,6 +7,7 @@
 #include "protocol/system/datadir.h"
 #include "protocol/system/file.h"
 #include "supervisor/net/exchange.h"
+#include "supervisor/server.h"
 
 struct upload {
 	struct task task;

@@ -1,5 +1,3 @@
-#include "supervisor/process/forkserver.h"
-
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
@@ -12,7 +10,8 @@
 #include <unistd.h>
 
 #include "supervisor/base/log.h"
-#include "supervisor/process/pool.h"
+#include "supervisor/process/private.h"
+#include <limits.h>
 
 #define PROGRAM "../libexec/mudguard/mg-worker" /* from mgd's own folder */
 #define MAX_SENT 32 /* what its socket's buffer surely holds */
@@ -23,7 +22,7 @@
 #define FIRST_FREE_FD 10 /* above those that the fork server is given */
 
 struct forkserver {
-	struct server *server;
+	struct pool *pool;
 	int program, lock_fd;
 	pid_t pid; /* 0 while there is none; never reaped while set, so safe to signal */
 	int socket;
@@ -127,8 +126,8 @@ replace(struct forkserver *forks)
 	TAILQ_CONCAT(&forks->unsent, &forks->sent, link);
 	forks->unsent_count += forks->sent_count;
 	forks->sent_count = 0;
-	forks->server->metrics.fork_server_restarts++;
-	pool_expect_strays(forks->server->pool);
+	forks->pool->counters->fork_server_restarts++;
+	pool_expect_strays(forks->pool);
 	if (++forks->silent_deaths < MAX_SILENT_DEATHS)
 		timer_after_ns(&forks->pump, due_ns - mg_now_ns());
 	else
@@ -160,7 +159,7 @@ answered(struct forkserver *forks, const struct mg_spawned *spawned, struct mg_p
 	}
 	if (spawned->error == 0) { /* it was forked, but mgd had no room for its pidfd */
 		worker_unprepare(worker, false);
-		pool_expect_strays(forks->server->pool);
+		pool_expect_strays(forks->pool);
 	}
 	pool_fork_failed(worker, spawned->error != 0 ? spawned->error : EMFILE);
 }
@@ -196,7 +195,7 @@ start_process(struct forkserver *forks)
 		return false;
 	}
 	forks->socket = ends[0];
-	event_assign(&forks->on_answer, forks->server->base, forks->socket, EV_READ | EV_PERSIST,
+	event_assign(&forks->on_answer, forks->pool->base, forks->socket, EV_READ | EV_PERSIST,
 	    on_answer, forks);
 	event_add(&forks->on_answer, NULL);
 	return true;
@@ -267,7 +266,7 @@ forkserver_pid(const struct forkserver *forks)
 }
 
 struct forkserver *
-forkserver_start(struct server *server, int lock_fd, struct mg_error *error)
+forkserver_start(struct pool *pool, int lock_fd, struct mg_error *error)
 {
 	struct forkserver *forks = calloc(1, sizeof *forks);
 	char self[PATH_MAX], path[PATH_MAX + sizeof PROGRAM];
@@ -278,11 +277,11 @@ forkserver_start(struct server *server, int lock_fd, struct mg_error *error)
 		return NULL;
 	}
 	snprintf(path, sizeof path, "%s/%s", dirname(self), PROGRAM);
-	forks->server = server;
+	forks->pool = pool;
 	TAILQ_INIT(&forks->unsent);
 	TAILQ_INIT(&forks->sent);
-	evtimer_assign(&forks->pump, server->base, on_pump, forks);
-	evtimer_assign(&forks->silence, server->base, on_silence, forks);
+	evtimer_assign(&forks->pump, pool->base, on_pump, forks);
+	evtimer_assign(&forks->silence, pool->base, on_silence, forks);
 	if ((forks->lock_fd = move_up(lock_fd)) == -1 ||
 	    (forks->program = move_up(open(path, O_PATH | O_CLOEXEC))) == -1 ||
 	    !start_process(forks)) {

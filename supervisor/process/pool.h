@@ -1,32 +1,60 @@
-/* supervisor/process/pool.h: gives queries workers, and keeps spares for the tenants in use, so
- * that forking and opening the database are off a request's path. */
+/* supervisor/process/pool.h: workers for those who need them, and spares for those who soon will,
+ * so that forking and opening the database are off a request's path.
+ * The pool knows an owner only as a pointer. It asks what an owner needs, and tells it what its
+ * workers do, through the calls below. */
 #pragma once
+#include <signal.h>
+
+#include "supervisor/base/counters.h"
 #include "supervisor/process/worker.h"
 
-bool pool_open(struct server *, int lock_fd, struct mg_error *);
-/* Kills every worker and the fork server, and waits for them. */
-void pool_close(struct server *);
+struct pool;
+struct workers; /* those of one owner */
 
-/* Starts the tenant's starting queries on its spares, and forks what is missing. */
-void pool_supply(struct tenant *);
+struct pool_demand {
+	int waiting; /* jobs that lack a worker */
+	int spares; /* how many more to fork ahead */
+	bool keep; /* a worker with no job may stay as a spare */
+	/* One spare takes no job, and only keeps the database open. Otherwise, whenever the last
+	 * worker left before the next had come, that one would have to rebuild the WAL index. */
+	bool anchor;
+};
+
+struct pool_calls {
+	struct pool_demand (*demand)(void *owner);
+	/* Fills in what a new worker is to open, and its limits. */
+	void (*describe)(void *owner, struct mg_open *);
+	/* Each of these two leaves one job fewer waiting. */
+	void (*supply)(struct worker *);
+	void (*fail)(void *owner, const struct mg_error *);
+	/* Returns false to have the worker killed. */
+	bool (*message)(struct worker *, struct mg_message *, struct mg_parcel *);
+	/* The worker has been reaped, and is about to be freed. */
+	void (*exited)(struct worker *, const siginfo_t *);
+	/* The owner has got its first worker, or lost its last. It must last in between. */
+	void (*has_workers)(void *owner, bool);
+};
+
+struct pool_counts {
+	int workers, spares;
+};
+
+/* Starts the fork server. The lock is the descriptor that every worker inherits. */
+struct pool *pool_open(struct event_base *, struct counters *, struct shm_table *, int lock_fd,
+    const struct pool_calls *, struct mg_error *);
+/* Kills every worker and the fork server, and waits for them. NULL is ignored. */
+void pool_close(struct pool *);
+struct pool_counts pool_counts(const struct pool *);
+
+/* Release it with free(), while it has no worker. */
+struct workers *workers_new(struct pool *, void *owner);
+int workers_count(const struct workers *);
+/* What they have used since mgd started. */
+int64_t workers_cpu_ns(const struct workers *);
+/* Gives spares to the waiting jobs, and forks what is missing. */
+void workers_supply(struct workers *);
+void workers_dismiss_spares(struct workers *);
+/* The owner's settings have changed: no worker that exists now becomes a spare again. */
+void workers_retire(struct workers *);
 /* Takes back a worker that has finished a job and may do another. */
-void pool_return(struct worker *);
-/* No worker that exists now takes another job, except in a session. */
-void pool_retire(struct tenant *);
-/* Lets tenants that are not in use go cold: their WAL is emptied and their spares exit. While the
- * server drains, that is all of them. Returns whether none is left warm. */
-bool pool_cool(struct server *);
-/* The tenant has run a query. */
-void pool_touch(struct tenant *, const struct query *);
-/* How many tenants have done so since then, counting no further than the limit. */
-int pool_tenants_since(struct server *, int64_t since_ns, int limit);
-void pool_counts(struct server *, int *workers, int *spares);
-
-/* For worker.c and forkserver.c. */
-bool pool_wants_unopened(const struct tenant *);
-void pool_forked(struct worker *);
-void pool_fork_failed(struct worker *, int cause);
-void pool_withdraw(struct worker *);
-void pool_forget(struct worker *);
-/* There may be children that no struct worker knows of. They need reaping. */
-void pool_expect_strays(struct pool *);
+void worker_return(struct worker *);

@@ -2,116 +2,124 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define SLOTS_PER_GROWTH 64
+#define ENTRIES_PER_GROWTH 64
 #define MAX_POOLED_BLOCKS 64
 #define BLOCK_BYTES 4096
 _Static_assert(sizeof(struct mg_block) <= BLOCK_BYTES, "a block is one page");
 
-struct board {
+struct shm_table {
 	struct mg_segments segments;
 	struct mg_index *index;
 	struct mg_lobby *lobby;
-	int index_fd, lobby_fd;
+	int data_fd, index_fd, lobby_fd;
 	uint64_t generation;
 	uint32_t last_part;
 	STAILQ_HEAD(, shared_block) pooled;
 	int pooled_count;
-	uint32_t free_count, free_slots[MG_INDEX_SLOTS];
+	uint32_t free_count, free_entries[MG_INDEX_SLOTS];
 };
 
 /* Memory is reserved as the number of live queries grows, and is not given back. */
 static bool
-grow(struct board *board, uint32_t from)
+grow(struct shm_table *table, uint32_t from)
 {
-	uint32_t to = from + SLOTS_PER_GROWTH;
-	size_t index_size = offsetof(struct mg_index, slots) + to * sizeof *board->index->slots;
+	uint32_t to = from + ENTRIES_PER_GROWTH;
+	size_t index_size = offsetof(struct mg_index, slots) + to * sizeof *table->index->slots;
 
-	if (!mg_segment_reserve(board->index_fd, index_size) ||
-	    !mg_segment_reserve(board->lobby_fd, to * sizeof(struct mg_block)))
+	if (!mg_segment_reserve(table->index_fd, index_size) ||
+	    !mg_segment_reserve(table->lobby_fd, to * sizeof(struct mg_block)))
 		return false;
-	board->index->used = to;
+	table->index->used = to;
 	while (to > from)
-		board->free_slots[board->free_count++] = --to;
+		table->free_entries[table->free_count++] = --to;
 	return true;
 }
 
-bool
-board_open(struct server *server, struct mg_error *error)
+struct shm_table *
+shm_table_open(int data_fd, struct mg_error *error)
 {
-	struct board *board = server->board = calloc(1, sizeof *board);
+	struct shm_table *table = calloc(1, sizeof *table);
 
-	if (board == NULL)
-		return mg_fail_errno(error, "could not set up shared memory");
-	STAILQ_INIT(&board->pooled);
-	if (!mg_segments_claim(&board->segments, server->data_fd) ||
-	    (board->lobby = mg_segment_create(&board->segments, MG_PART_LOBBY, sizeof *board->lobby,
-		 &board->lobby_fd)) == NULL ||
-	    (board->index = mg_segment_create(&board->segments, MG_PART_INDEX, sizeof *board->index,
-		 &board->index_fd)) == NULL ||
-	    !grow(board, 0))
-		return mg_fail_errno(error, "could not create shared memory in /dev/shm");
-	board->index->pid = getpid();
-	board->index->version = MG_SHM_VERSION;
-	return true;
+	if (table == NULL) {
+		mg_fail_errno(error, "could not set up shared memory");
+		return NULL;
+	}
+	table->data_fd = data_fd;
+	STAILQ_INIT(&table->pooled);
+	if (!mg_segments_claim(&table->segments, data_fd) ||
+	    (table->lobby = mg_segment_create(&table->segments, MG_PART_LOBBY, sizeof *table->lobby,
+		 &table->lobby_fd)) == NULL ||
+	    (table->index = mg_segment_create(&table->segments, MG_PART_INDEX, sizeof *table->index,
+		 &table->index_fd)) == NULL ||
+	    !grow(table, 0)) {
+		mg_fail_errno(error, "could not create shared memory in /dev/shm");
+		shm_table_close(table);
+		free(table);
+		return NULL;
+	}
+	table->index->pid = getpid();
+	table->index->version = MG_SHM_VERSION;
+	return table;
 }
 
 void
-board_close(struct server *server)
+shm_table_close(struct shm_table *table)
 {
 	struct mg_segments unused;
 
-	if (server->board != NULL)
-		mg_segments_claim(&unused, server->data_fd);
+	if (table != NULL)
+		mg_segments_claim(&unused, table->data_fd);
 }
 
 bool
-board_slot_take(struct board *board, uint32_t *slot, struct mg_error *error)
+shm_table_take_entry(struct shm_table *table, uint32_t *position, struct mg_error *error)
 {
-	if (board->free_count == 0 && board->index->used == MG_INDEX_SLOTS)
+	if (table->free_count == 0 && table->index->used == MG_INDEX_SLOTS)
 		return mg_fail(error, MG_QUERY_REGISTRY_FULL,
 		    "%d queries are live; try again later", MG_INDEX_SLOTS);
-	if (board->free_count == 0 && !grow(board, board->index->used))
+	if (table->free_count == 0 && !grow(table, table->index->used))
 		return mg_fail(error, MG_QUERY_REGISTRY_FULL,
 		    "no shared memory for another query (%s); try again later", strerror(errno));
-	*slot = board->free_slots[--board->free_count];
+	*position = table->free_entries[--table->free_count];
 	return true;
 }
 
 void
-board_slot_return(struct board *board, uint32_t slot)
+shm_table_return_entry(struct shm_table *table, uint32_t position)
 {
-	board_publish(board, slot, &(struct mg_index_entry){ 0 });
-	board->free_slots[board->free_count++] = slot;
+	shm_table_publish(table, position, &(struct mg_index_entry){ 0 });
+	table->free_entries[table->free_count++] = position;
 }
 
 struct mg_block *
-board_lobby_block(struct board *board, uint32_t slot)
+shm_table_lobby_block(struct shm_table *table, uint32_t position)
 {
-	return &board->lobby->blocks[slot];
+	return &table->lobby->blocks[position];
 }
 
 void
-board_publish(struct board *board, uint32_t slot, const struct mg_index_entry *entry)
+shm_table_publish(struct shm_table *table, uint32_t position, const struct mg_index_entry *entry)
 {
-	mg_index_write(board->index, slot, entry);
+	mg_index_write(table->index, position, entry);
 }
 
 uint64_t
-board_generation(struct board *board)
+shm_table_generation(struct shm_table *table)
 {
-	return ++board->generation;
+	return ++table->generation;
 }
 
 static void
-destroy(struct board *board, struct shared_block *shared)
+destroy(struct shm_table *table, struct shared_block *shared)
 {
 	int cause = errno;
 
 	if (shared->block != NULL) {
-		mg_segment_remove(&board->segments, shared->part);
+		mg_segment_remove(&table->segments, shared->part);
 		munmap(shared->block, BLOCK_BYTES);
 		close(shared->fd);
 	}
@@ -120,35 +128,35 @@ destroy(struct board *board, struct shared_block *shared)
 }
 
 struct shared_block *
-board_block_take(struct board *board)
+shm_table_take_block(struct shm_table *table)
 {
-	struct shared_block *shared = STAILQ_FIRST(&board->pooled);
+	struct shared_block *shared = STAILQ_FIRST(&table->pooled);
 
 	if (shared != NULL) {
-		STAILQ_REMOVE_HEAD(&board->pooled, link);
-		board->pooled_count--;
+		STAILQ_REMOVE_HEAD(&table->pooled, link);
+		table->pooled_count--;
 		return shared;
 	}
 	if ((shared = malloc(sizeof *shared)) == NULL)
 		return NULL;
-	shared->part = board->last_part = board->last_part % (MG_PART_INDEX - 1) + 1;
-	shared->block = mg_segment_create(&board->segments, shared->part, BLOCK_BYTES, &shared->fd);
+	shared->part = table->last_part = table->last_part % (MG_PART_INDEX - 1) + 1;
+	shared->block = mg_segment_create(&table->segments, shared->part, BLOCK_BYTES, &shared->fd);
 	if (shared->block == NULL || !mg_segment_reserve(shared->fd, BLOCK_BYTES)) {
-		destroy(board, shared);
+		destroy(table, shared);
 		return NULL;
 	}
 	return shared;
 }
 
 void
-board_block_return(struct board *board, struct shared_block *shared, bool unmapped)
+shm_table_return_block(struct shm_table *table, struct shared_block *shared, bool unmapped)
 {
-	if (!unmapped || board->pooled_count == MAX_POOLED_BLOCKS) {
-		destroy(board, shared);
+	if (!unmapped || table->pooled_count == MAX_POOLED_BLOCKS) {
+		destroy(table, shared);
 		return;
 	}
 	/* The whole page, since the next worker may be another tenant's. */
 	memset(shared->block, 0, BLOCK_BYTES);
-	STAILQ_INSERT_HEAD(&board->pooled, shared, link);
-	board->pooled_count++;
+	STAILQ_INSERT_HEAD(&table->pooled, shared, link);
+	table->pooled_count++;
 }

@@ -1,7 +1,9 @@
-/* supervisor/process/shm_table.h: mgd's side of shared memory: index slots, and workers' blocks. */
+/* supervisor/process/shm_table.h: mgd's side of shared memory: the index's entries, and workers'
+ * blocks. */
 #pragma once
+#include "protocol/api/error.h"
 #include "shm/index.h"
-#include "supervisor/server.h"
+#include <bsd/sys/queue.h>
 
 /* A worker's block. It comes back only when that worker has exited. */
 struct shared_block {
@@ -12,18 +14,18 @@ struct shared_block {
 };
 
 /* Call only once the last supervisor's workers are gone: it removes their segments. */
-bool board_open(struct server *, struct mg_error *);
+struct shm_table *shm_table_open(int data_fd, struct mg_error *);
 /* Removes the segments' names. Their memory stays mapped until mgd exits. */
-void board_close(struct server *);
+void shm_table_close(struct shm_table *);
 
-bool board_slot_take(struct board *, uint32_t *slot, struct mg_error *);
-void board_slot_return(struct board *, uint32_t slot);
-struct mg_block *board_lobby_block(struct board *, uint32_t slot);
-void board_publish(struct board *, uint32_t slot, const struct mg_index_entry *);
+bool shm_table_take_entry(struct shm_table *, uint32_t *position, struct mg_error *);
+void shm_table_return_entry(struct shm_table *, uint32_t position);
+struct mg_block *shm_table_lobby_block(struct shm_table *, uint32_t position);
+void shm_table_publish(struct shm_table *, uint32_t position, const struct mg_index_entry *);
 /* Never 0, and never the same twice. */
-uint64_t board_generation(struct board *);
+uint64_t shm_table_generation(struct shm_table *);
 
 /* NULL with errno set. */
-struct shared_block *board_block_take(struct board *);
+struct shared_block *shm_table_take_block(struct shm_table *);
 /* Unless it is sure that nobody still maps the block, it is destroyed and not reused. */
-void board_block_return(struct board *, struct shared_block *, bool unmapped);
+void shm_table_return_block(struct shm_table *, struct shared_block *, bool unmapped);

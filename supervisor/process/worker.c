@@ -10,8 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "supervisor/engine/query/dispatch.h"
-#include "supervisor/process/pool.h"
+#include "supervisor/process/private.h"
 
 /* How long a worker with nothing left to do may take over its exit. */
 #define EXIT_GRACE_MS 5000
@@ -20,52 +19,41 @@ EVENT_CALLBACK(on_grace_over, arg)
 {
 	struct worker *worker = arg;
 
-	worker->tenant->server->metrics.sql_stuck_after_cancel++;
+	worker->group->pool->counters->sql_stuck_after_cancel++;
 	worker_kill(worker);
 }
 
 struct worker *
-worker_new(struct tenant *tenant)
+worker_new(struct workers *group)
 {
 	struct worker *worker = malloc(sizeof *worker);
 
 	if (worker == NULL)
 		return NULL;
-	*worker = (struct worker){ .tenant = tenant_ref(tenant), .socket = -1, .pidfd = -1 };
-	evtimer_assign(&worker->grace, tenant->server->base, on_grace_over, worker);
+	*worker =
+	    (struct worker){ .owner = group->owner, .group = group, .socket = -1, .pidfd = -1 };
+	evtimer_assign(&worker->grace, group->pool->base, on_grace_over, worker);
 	return worker;
 }
 
 static struct mg_message
-open_message(struct tenant *tenant)
+open_message(const struct worker *worker)
 {
-	const struct settings *own = &tenant->settings;
 	struct mg_message message;
 
 	mg_message_init(&message, MG_MSG_OPEN);
-	memcpy(message.open.directory, tenant->directory, sizeof message.open.directory);
-	message.open.max_memory = own->max_memory;
-	message.open.max_temp_size = own->max_temp_size;
-	message.open.max_db_size = own->max_db_size;
-	message.open.min_free_space = own->min_free_space;
-	message.open.idempotency_retention_ms = own->idempotency_retention;
-	message.open.foreign_keys = own->foreign_keys != 0;
-	message.open.double_quoted_strings = own->double_quoted_strings != 0;
-	message.open.strings_undecided =
-	    json_object_get(tenant->overrides, "double_quoted_strings") == NULL;
-	message.open.external_checkpoints = own->checkpoints == CHECKPOINTS_EXTERNAL;
-	message.open.unopened = pool_wants_unopened(tenant);
+	worker->group->pool->calls->describe(worker->owner, &message.open);
 	return message;
 }
 
 int
 worker_prepare(struct worker *worker)
 {
-	struct mg_message open = open_message(worker->tenant);
+	struct mg_message open = open_message(worker);
 	int ends[2] = { -1, -1 }, cause;
 
-	worker->era = worker->tenant->workers.era;
-	worker->shared = board_block_take(worker->tenant->server->board);
+	worker->settings_version = worker->group->settings_version;
+	worker->shared = shm_table_take_block(worker->group->pool->table);
 	if (worker->shared != NULL &&
 	    socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0) {
 		worker->socket = ends[0];
@@ -86,17 +74,9 @@ worker_unprepare(struct worker *worker, bool unmapped)
 	if (worker->socket != -1)
 		close(worker->socket);
 	if (worker->shared != NULL)
-		board_block_return(worker->tenant->server->board, worker->shared, unmapped);
+		shm_table_return_block(worker->group->pool->table, worker->shared, unmapped);
 	worker->socket = -1;
 	worker->shared = NULL;
-}
-
-void
-worker_free(struct worker *worker)
-{
-	worker_unprepare(worker, true);
-	tenant_unref(worker->tenant);
-	free(worker);
 }
 
 EVENT_CALLBACK(on_message, arg)
@@ -109,7 +89,7 @@ EVENT_CALLBACK(on_message, arg)
 
 	if (got == -1 && errno == EAGAIN)
 		return;
-	if (got != 1 || !dispatch_message(worker, &message, &parcel))
+	if (got != 1 || !worker->group->pool->calls->message(worker, &message, &parcel))
 		worker_kill(worker);
 	mg_parcel_close(&parcel);
 }
@@ -120,7 +100,7 @@ worker_forked(struct worker *worker, pid_t pid, int pidfd)
 	worker->pid = pid;
 	worker->pidfd = pidfd;
 	worker->state = WORKER_TAKEN;
-	event_assign(&worker->watch, worker->tenant->server->base, worker->socket,
+	event_assign(&worker->watch, worker->group->pool->base, worker->socket,
 	    EV_READ | EV_PERSIST, on_message, worker);
 	event_add(&worker->watch, NULL);
 }
@@ -131,7 +111,7 @@ charge(struct worker *worker, int64_t total_ns)
 	int64_t more = total_ns > worker->cpu_ns ? total_ns - worker->cpu_ns : 0;
 
 	worker->cpu_ns += more;
-	worker->tenant->usage.cpu_ns += more;
+	worker->group->cpu_ns += more;
 	return more;
 }
 
@@ -162,7 +142,7 @@ EVENT_CALLBACK(on_gone, arg)
 	event_del(&worker->watch);
 	close(worker->pidfd);
 	worker->pidfd = -1;
-	dispatch_worker_gone(worker, &how);
+	worker->group->pool->calls->exited(worker, &how);
 	event_del(&worker->grace);
 	pool_forget(worker);
 }
@@ -180,10 +160,10 @@ worker_update_limits(struct worker *worker)
 {
 	struct mg_message open;
 
-	if (worker->era == worker->tenant->workers.era)
+	if (worker->settings_version == worker->group->settings_version)
 		return;
-	worker->era = worker->tenant->workers.era;
-	open = open_message(worker->tenant);
+	worker->settings_version = worker->group->settings_version;
+	open = open_message(worker);
 	worker_send(worker, &open, NULL);
 }
 
@@ -194,7 +174,7 @@ worker_kill_after(struct worker *worker, int64_t grace_ms)
 }
 
 void
-worker_reprieve(struct worker *worker)
+worker_call_off_kill(struct worker *worker)
 {
 	event_del(&worker->grace);
 }
@@ -209,8 +189,8 @@ worker_dismiss(struct worker *worker)
 	event_del(&worker->watch);
 	close(worker->socket);
 	worker->socket = -1;
-	event_assign(&worker->watch, worker->tenant->server->base, worker->pidfd,
-	    EV_READ | EV_PERSIST, on_gone, worker);
+	event_assign(&worker->watch, worker->group->pool->base, worker->pidfd, EV_READ | EV_PERSIST,
+	    on_gone, worker);
 	event_add(&worker->watch, NULL);
 	timer_ensure_ms(&worker->grace, EXIT_GRACE_MS);
 }
@@ -220,7 +200,7 @@ worker_kill(struct worker *worker)
 {
 	pidfd_send_signal(worker->pidfd, SIGKILL, NULL, 0);
 	worker_dismiss(worker);
-	worker_reprieve(worker);
+	worker_call_off_kill(worker);
 }
 
 void

@@ -1,5 +1,6 @@
 #include "supervisor/service/cursor.h"
 
+#include "supervisor/server.h"
 #include <sodium.h>
 #include <stdlib.h>
 
@@ -46,9 +47,9 @@ retained_free(struct retained *retained)
 		struct tenant *tenant = retained->spool->tenant;
 
 		event_del(&retained->expiry);
-		RB_REMOVE(retained_tree, &tenant->server->cursors->tree, retained);
-		tenant->server->cursors->count--;
-		tenant->cursor_count--;
+		RB_REMOVE(retained_tree, &server_of(tenant)->cursors->tree, retained);
+		server_of(tenant)->cursors->count--;
+		tenant->holds.cursors--;
 	}
 	spool_unref(retained->spool);
 	mg_buffer_free(&retained->columns);
@@ -65,18 +66,18 @@ bool
 retained_keep(struct retained *retained, struct mg_error *error)
 {
 	struct tenant *tenant = retained->spool->tenant;
-	struct cursors *cursors = tenant->server->cursors;
+	struct cursors *cursors = server_of(tenant)->cursors;
 
-	if (tenant->cursor_count >= MAX_TENANT_RESULTS ||
-	    (tenant->cursor_count >= ASSURED_RESULTS && cursors->count >= MAX_RESULTS))
+	if (tenant->holds.cursors >= MAX_TENANT_RESULTS ||
+	    (tenant->holds.cursors >= ASSURED_RESULTS && cursors->count >= MAX_RESULTS))
 		return mg_fail(error, MG_SQL_PAGE_STORE_FULL,
 		    "too many paged results are being kept; each goes after cursor_ttl");
 	retained->id = mg_id_random();
 	retained->kept = true;
 	RB_INSERT(retained_tree, &cursors->tree, retained);
 	cursors->count++;
-	tenant->cursor_count++;
-	evtimer_assign(&retained->expiry, tenant->server->base, on_expiry, retained);
+	tenant->holds.cursors++;
+	evtimer_assign(&retained->expiry, server_of(tenant)->base, on_expiry, retained);
 	timer_after_ms(
 	    &retained->expiry, tenant->settings.cursor_ttl + 100); /* after its cursors */
 	return true;
@@ -101,7 +102,7 @@ cursor_make(const struct retained *retained, struct position at)
 	struct cursor_text out;
 
 	crypto_auth(cursor.mac, bytes, offsetof(struct cursor, mac),
-	    retained->spool->tenant->server->cursors->key);
+	    server_of(retained->spool->tenant)->cursors->key);
 	sodium_bin2hex(out.text, sizeof out.text, bytes, sizeof cursor);
 	return out;
 }

@@ -3,10 +3,13 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "supervisor/engine/commit/settle.h"
 #include "supervisor/engine/query/scheduler.h"
 #include "supervisor/engine/query/session.h"
+#include "supervisor/engine/tenant/warm.h"
 #include "supervisor/net/listener.h"
 #include "supervisor/process/pool.h"
+#include "supervisor/server.h"
 #include "supervisor/service/cursor.h"
 
 /* Drains are rare and short, so this looks at how things stand rather than being told. */
@@ -35,7 +38,7 @@ end_callers_work(struct drain *drain, bool cancel)
 	struct query *query;
 	bool quiet = true;
 
-	TAILQ_FOREACH(query, &server->scheduler->all, of_server) {
+	TAILQ_FOREACH(query, queries_all(server->engine.queries), of_engine) {
 		if (query->spec.caller == NULL || query->stage == STAGE_ENDED)
 			continue;
 		if (cancel)
@@ -43,7 +46,7 @@ end_callers_work(struct drain *drain, bool cancel)
 		quiet &= query->stage >= STAGE_SETTLING;
 	}
 	if (cancel || quiet) {
-		sessions_close(server, NULL, NULL, MG_REASON_SHUTDOWN);
+		sessions_close(server->engine.sessions, NULL, NULL, MG_REASON_SHUTDOWN);
 		cursors_drop(server, NULL);
 	}
 	return quiet;
@@ -54,14 +57,15 @@ end_callers_work(struct drain *drain, bool cancel)
 static bool
 close_storage(struct drain *drain)
 {
-	const struct scheduler *scheduler = drain->server->scheduler;
-	int workers, spares;
+	struct server *server = drain->server;
+	const struct query_counts *all = queries_counts(drain->server->engine.queries);
+	struct pool_counts pool = pool_counts(server->engine.pool);
 
-	pool_counts(drain->server, &workers, &spares);
-	if (!drain->cooling && (workers > spares || scheduler->live > scheduler_unknown(scheduler)))
+	if (!drain->cooling &&
+	    (pool.workers > pool.spares || all->live > settle_unknown(&server->engine)))
 		return false;
 	drain->cooling = true;
-	return pool_cool(drain->server) && workers == 0;
+	return warm_tenants_cool(drain->server->engine.warm) && pool.workers == 0;
 }
 
 static void
@@ -70,7 +74,8 @@ wake_waiters(struct drain *drain, int64_t now_ns)
 	struct drain_waiter *waiter, *next;
 
 	LIST_FOREACH_SAFE(waiter, &drain->waiters, link, next) {
-		if (drain->server->lifecycle == LIFECYCLE_DRAINING && now_ns < waiter->deadline_ns)
+		if (drain->server->engine.lifecycle == LIFECYCLE_DRAINING &&
+		    now_ns < waiter->deadline_ns)
 			continue;
 		LIST_REMOVE(waiter, link);
 		waiter->done(waiter);
@@ -89,7 +94,7 @@ EVENT_CALLBACK(on_poll, arg)
 	    (close_storage(drain) ||
 		(drain->exiting && now_ns > drain->quiet_ns + EXIT_UPKEEP_NS))) {
 		drain->closed_ns = now_ns;
-		server->lifecycle = LIFECYCLE_CLOSED;
+		server->engine.lifecycle = LIFECYCLE_CLOSED;
 	}
 	wake_waiters(drain, now_ns);
 	if (drain->closed_ns != 0 && !drain->exiting)
@@ -108,8 +113,8 @@ drain_begin(struct server *server, int64_t grace_ms, struct drain_waiter *waiter
 	struct drain *drain = server->drain;
 	int64_t now_ns = mg_now_ns(), cancel_ns = now_ns + grace_ms * MG_NS_PER_MS;
 
-	if (server->lifecycle < LIFECYCLE_DRAINING) {
-		server->lifecycle = LIFECYCLE_DRAINING;
+	if (server->engine.lifecycle < LIFECYCLE_DRAINING) {
+		server->engine.lifecycle = LIFECYCLE_DRAINING;
 		drain->began_ns = now_ns;
 		drain->cancel_ns = cancel_ns;
 		drain->quiet_ns = drain->closed_ns = 0;
@@ -136,7 +141,7 @@ drain_undo(struct server *server)
 	if (drain->exiting)
 		return false;
 	event_del(&drain->poll);
-	server->lifecycle = LIFECYCLE_OPEN;
+	server->engine.lifecycle = LIFECYCLE_OPEN;
 	wake_waiters(drain, 0);
 	return true;
 }

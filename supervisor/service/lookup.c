@@ -5,6 +5,7 @@
 
 #include "supervisor/engine/query/answer.h"
 #include "supervisor/engine/query/query.h"
+#include "supervisor/server.h"
 #include "supervisor/store/catalog/move.h"
 #include "supervisor/store/receipts/receipts.h"
 
@@ -18,7 +19,7 @@ struct lookup {
 };
 
 bool
-lookup_visible(struct request *request, const struct record *record)
+lookup_visible(struct request *request, const struct query_record *record)
 {
 	return principal_oversees(&request->caller, &record->owner, &record->tenant) &&
 	    (mg_id_is_zero(&record->tenant) || request_covers(request, &record->tenant));
@@ -26,7 +27,7 @@ lookup_visible(struct request *request, const struct record *record)
 
 /* The history does not know a query's session, so there the header is not compared. */
 static bool
-reaches(const struct lookup *lookup, const struct record *record)
+reaches(const struct lookup *lookup, const struct query_record *record)
 {
 	bool recovered = record->deadline_ns == 0 && record->status.state != MG_PRE_CANCELLED;
 
@@ -50,7 +51,7 @@ refer_to_peer(const struct lookup *lookup, const struct tenant *tenant)
 {
 	struct mg_error error;
 
-	if (tenant == NULL || move_check(tenant, &error))
+	if (tenant == NULL || tenant_may(tenant, TENANT_MAY_PRE_CANCEL, &error))
 		return false;
 	reply_short(lookup->request, error.code, error.message);
 	lookup->done(NULL, NULL, NULL, lookup->arg);
@@ -68,7 +69,7 @@ not_found(const struct lookup *lookup)
 
 /* A cancel that wins ends the query at once, but its answer describes the moment before. */
 static struct mg_envelope
-cancel(struct record *record)
+cancel(struct query_record *record)
 {
 	struct mg_envelope answer = { .body = MG_BODY_CANCEL, .cancel = MG_CANCEL_FINISHED };
 	struct query *query = record->query;
@@ -91,15 +92,16 @@ cancel(struct record *record)
 }
 
 static void
-answer(const struct lookup *lookup, struct record *record)
+answer(const struct lookup *lookup, struct query_record *record)
 {
-	const struct tenant *tenant = tenant_find_id(lookup->request->server, &record->tenant);
+	const struct tenant *tenant =
+	    tenant_find_id(&lookup->request->server->engine, &record->tenant);
 	struct mg_envelope envelope = { .body = MG_BODY_STATUS };
 
 	if (!reaches(lookup, record)) {
 		not_found(lookup);
-	} else if (tenant != NULL && move_elsewhere(tenant) && record->query == NULL &&
-	    !mg_status_committed(&record->status)) {
+	} else if (tenant != NULL && !tenant_may(tenant, TENANT_MAY_DENY, NULL) &&
+	    record->query == NULL && !mg_status_committed(&record->status)) {
 		refer_to_peer(lookup, tenant);
 	} else if (lookup->cancel) {
 		envelope = cancel(record);
@@ -115,7 +117,7 @@ answer(const struct lookup *lookup, struct record *record)
 static void
 answer_too_old(const struct lookup *lookup)
 {
-	struct record record = { .status.id = lookup->scope.id,
+	struct query_record record = { .status.id = lookup->scope.id,
 		.owner = lookup->request->caller.owner,
 		.tenant = lookup->scope.tenant };
 
@@ -136,8 +138,8 @@ leaving_tenant(struct server *server)
 {
 	struct tenant *tenant = NULL;
 
-	while ((tenant = tenant_next(server, tenant)) != NULL)
-		if (move_state(tenant) == MOVE_LEAVING)
+	while ((tenant = tenant_next(&server->engine, tenant)) != NULL)
+		if (tenant_move_state(tenant) == MOVE_LEAVING)
 			break;
 	return tenant;
 }
@@ -154,7 +156,8 @@ add_pre_cancel(const struct lookup *lookup)
 	struct mg_error error;
 
 	if (lookup->bad_session || (!lookup->scope.anywhere && request->tenant == NULL) ||
-	    (request->tenant != NULL && request->tenant->move != NULL)) {
+	    (request->tenant != NULL &&
+		!tenant_may(request->tenant, TENANT_MAY_PRE_CANCEL, NULL))) {
 		not_found(lookup);
 		return false;
 	}
@@ -164,7 +167,7 @@ add_pre_cancel(const struct lookup *lookup)
 	} else if (refer_to_peer(lookup, leaving_tenant(request->server))) {
 		return false;
 	}
-	if (receipts_add_bare(request->server, &record, &error))
+	if (receipts_add_bare(request->server->engine.receipts, &record, &error))
 		return true;
 	if (error.code == MG_QUERY_REGISTRY_FULL)
 		refuse(lookup, &lookup->scope.id, &error);
@@ -198,8 +201,8 @@ on_answer(void *arg, const struct id_answer *found)
 			not_found(lookup);
 		} else if (add_pre_cancel(lookup)) {
 			/* This finds it once it is synced. */
-			answer_find(
-			    lookup->request->server, &lookup->scope, false, on_answer, lookup);
+			answer_find(&lookup->request->server->engine, &lookup->scope, false,
+			    on_answer, lookup);
 			return;
 		}
 	}
@@ -229,7 +232,8 @@ look_up(struct lookup lookup, const char *id)
 		refuse(&lookup, NULL, &malformed);
 	} else if ((pending = malloc(sizeof *pending)) != NULL) {
 		*pending = lookup;
-		answer_find(request->server, &pending->scope, lookup.cancel, on_answer, pending);
+		answer_find(
+		    &request->server->engine, &pending->scope, lookup.cancel, on_answer, pending);
 	} else {
 		reply_json(request, 0, NULL);
 		lookup.done(NULL, NULL, NULL, lookup.arg);
@@ -245,7 +249,7 @@ lookup_status(struct request *request, const char *id, lookup_fn *done, void *ar
 void
 lookup_cancel(struct request *request, const char *id, lookup_fn *done, void *arg)
 {
-	request->server->metrics.sql_cancel_requests++;
+	request->server->counters.sql_cancel_requests++;
 	look_up(
 	    (struct lookup){ .request = request, .cancel = true, .done = done, .arg = arg }, id);
 }

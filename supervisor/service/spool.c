@@ -7,6 +7,7 @@
 
 #include "protocol/system/file.h"
 #include "protocol/text/units.h"
+#include "supervisor/server.h"
 
 /* A result that was ready just in time still gets this long to be read. */
 #define MIN_READING_NS (10 * MG_NS_PER_S)
@@ -31,7 +32,8 @@ spool_new(struct tenant *tenant, struct query_result *result, struct mg_error *e
 	int64_t limit = tenant->settings.max_temp_size;
 	struct spool *spool;
 
-	if (tenant->spool_bytes > 0 && tenant->spool_bytes + (int64_t)result->size > limit) {
+	if (tenant->holds.spool_bytes > 0 &&
+	    tenant->holds.spool_bytes + (int64_t)result->size > limit) {
 		mg_fail(error, MG_STORAGE_LIMIT_EXCEEDED,
 		    "results that wait to be read would exceed max_temp_size, which is %s",
 		    mg_size_format(limit).text);
@@ -45,7 +47,7 @@ spool_new(struct tenant *tenant, struct query_result *result, struct mg_error *e
 	spool->tenant = tenant_ref(tenant);
 	spool->references = 1;
 	spool->size = result->size;
-	tenant->spool_bytes += (int64_t)spool->size;
+	tenant->holds.spool_bytes += (int64_t)spool->size;
 	return spool;
 }
 
@@ -66,8 +68,8 @@ spool_unref(void *arg)
 	if (spool->size <= MG_INLINE_MAX)
 		close(spool->fd);
 	else
-		offload_close(spool->tenant->server->files, spool->fd);
-	spool->tenant->spool_bytes -= (int64_t)spool->size;
+		offload_close(server_of(spool->tenant)->files, spool->fd);
+	spool->tenant->holds.spool_bytes -= (int64_t)spool->size;
 	tenant_unref(spool->tenant);
 	free(spool);
 }

@@ -3,9 +3,9 @@
 #include <sys/param.h>
 
 #include "shm/clock.h"
+#include "supervisor/engine/commit/turn.h"
 #include "supervisor/engine/query/submit.h"
-#include "supervisor/service/tenants/admin.h"
-#include "supervisor/store/catalog/move.h"
+#include <stdlib.h>
 
 #define DUE_PAGES 1000
 /* Writers stand still while a checkpoint waits for readers. So the wait starts short and doubles
@@ -16,8 +16,27 @@
 #define PAUSE_FACTOR 4
 #define LONG_WRITE_NS (20 * MG_NS_PER_MS)
 
+struct wal {
+	uint32_t pages;
+	int failures; /* of checkpoints, in a row */
+	int64_t retry_ns;
+	bool checkpointing, dirty;
+};
+
+struct wal *
+wal_new(void)
+{
+	return calloc(1, sizeof(struct wal));
+}
+
+void
+checkpoint_reset(struct tenant *tenant)
+{
+	*tenant->wal = (struct wal){ .dirty = true };
+}
+
 static int64_t
-wait_ms(const struct tenant_wal *wal)
+wait_ms(const struct wal *wal)
 {
 	int64_t limit = MIN(WAIT_MS_PER_DUE * (int64_t)(wal->pages / DUE_PAGES), LAST_WAIT_MS);
 
@@ -28,16 +47,16 @@ static void
 on_done(void *arg, struct query_result *result)
 {
 	struct tenant *tenant = arg;
-	struct tenant_wal *wal = &tenant->wal;
+	struct wal *wal = tenant->wal;
 
 	wal->checkpointing = false;
 	if (result->envelope.status.code == MG_OK) {
-		tenant->server->metrics.checkpoints++;
+		tenant->engine->counters->checkpoints++;
 		wal->pages = 0;
 		wal->failures = 0;
 		return;
 	}
-	tenant->server->metrics.checkpoints_blocked++;
+	tenant->engine->counters->checkpoints_blocked++;
 	wal->retry_ns = mg_now_ns() + PAUSE_FACTOR * wait_ms(wal) * MG_NS_PER_MS;
 	wal->failures++;
 	wal->dirty = true;
@@ -46,20 +65,20 @@ on_done(void *arg, struct query_result *result)
 static bool
 may_start(const struct tenant *tenant)
 {
-	return !tenant->wal.checkpointing && !tenant->closed && !tenant->scratch &&
-	    !move_elsewhere(tenant) && tenant->settings.checkpoints == CHECKPOINTS_AUTO &&
-	    mg_now_ns() >= tenant->wal.retry_ns;
+	return !tenant->wal->checkpointing && tenant_may(tenant, TENANT_MAY_CHECKPOINT, NULL) &&
+	    tenant->settings.checkpoints == CHECKPOINTS_AUTO &&
+	    mg_now_ns() >= tenant->wal->retry_ns;
 }
 
 static void
 start(struct tenant *tenant, bool truncate)
 {
-	tenant->wal.checkpointing = true;
+	tenant->wal->checkpointing = true;
 	query_submit(&(struct query_spec){ .tenant = tenant,
 	    .id = mg_id_random(),
-	    .timeout_ms = tenant->server->config.settings.max_migration_timeout,
+	    .timeout_ms = tenant->engine->settings->max_migration_timeout,
 	    .job = { .op = MG_OP_CHECKPOINT,
-		.wait_ms = wait_ms(&tenant->wal),
+		.wait_ms = wait_ms(tenant->wal),
 		.truncate = truncate },
 	    .done = on_done,
 	    .arg = tenant });
@@ -70,12 +89,12 @@ checkpoint_report(struct tenant *tenant, const struct mg_report *report)
 {
 	tenant->schema_changes += report->schema_changed;
 	if (report->needs_strings)
-		admin_keep_strings(tenant);
+		tenant->engine->needs_strings(tenant->engine->arg, tenant);
 	if (!report->wrote)
 		return;
-	tenant->wal.pages = report->wal_pages;
-	tenant->wal.dirty = report->wal_pages > 0;
-	if (tenant->wal.pages >= DUE_PAGES && may_start(tenant))
+	tenant->wal->pages = report->wal_pages;
+	tenant->wal->dirty = report->wal_pages > 0;
+	if (tenant->wal->pages >= DUE_PAGES && may_start(tenant))
 		start(tenant, false);
 }
 
@@ -83,18 +102,18 @@ checkpoint_report(struct tenant *tenant, const struct mg_report *report)
 void
 checkpoint_unreported(struct tenant *tenant)
 {
-	tenant->wal.dirty = true;
-	if (mg_now_ns() - tenant->turn.granted_ns >= LONG_WRITE_NS && may_start(tenant))
+	tenant->wal->dirty = true;
+	if (turn_held_ns(tenant) >= LONG_WRITE_NS && may_start(tenant))
 		start(tenant, false);
 }
 
 bool
 checkpoint_idle(struct tenant *tenant)
 {
-	struct tenant_wal *wal = &tenant->wal;
+	struct wal *wal = tenant->wal;
 
-	if (wal->dirty && tenant->turn.holder == NULL && TAILQ_EMPTY(&tenant->queries) &&
-	    may_start(tenant)) {
+	if (wal->dirty && turn_holder(tenant) == NULL &&
+	    TAILQ_EMPTY(queries_all(tenant->queries)) && may_start(tenant)) {
 		wal->dirty = false;
 		start(tenant, true);
 	}

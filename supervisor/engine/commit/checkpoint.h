@@ -4,6 +4,10 @@
 #pragma once
 #include "supervisor/engine/tenant/tenant.h"
 
+/* What is known of a tenant's WAL. Release it with free(). */
+struct wal *wal_new(void);
+/* Its files may have been replaced. */
+void checkpoint_reset(struct tenant *);
 /* Takes note of what a worker did, and starts a checkpoint if one is due. */
 void checkpoint_report(struct tenant *, const struct mg_report *);
 /* The turn's holder has exited without a report. */

@@ -6,10 +6,28 @@
 #include "protocol/system/fault.h"
 #include "supervisor/base/ids.h"
 #include "supervisor/engine/commit/turn.h"
+#include "supervisor/engine/tenant/close.h"
 #include "supervisor/store/receipts/clock.h"
 
-#define ALL_SLOTS ((UINT64_C(1) << MG_MARKER_SLOTS) - 1)
-_Static_assert(MG_MARKER_SLOTS < 64, "one bit for each slot");
+#define ALL_MARKERS ((UINT64_C(1) << MG_MARKER_SLOTS) - 1)
+_Static_assert(MG_MARKER_SLOTS < 64, "one bit for each marker");
+
+struct intents {
+	uint64_t taken_markers;
+	int open;
+};
+
+struct intents *
+intents_new(void)
+{
+	return calloc(1, sizeof(struct intents));
+}
+
+int
+intents_open(const struct tenant *tenant)
+{
+	return tenant->intents->open;
+}
 
 static void
 on_intended(struct receipt_entry *entry, const struct mg_error *error)
@@ -38,8 +56,8 @@ release(struct intent *intent)
 	struct tenant *tenant = intent->tenant;
 
 	if (intent->marker != NO_MARKER)
-		tenant->turn.taken_slots &= ~(UINT64_C(1) << intent->marker);
-	LIST_REMOVE(intent, link);
+		tenant->intents->taken_markers &= ~(UINT64_C(1) << intent->marker);
+	tenant->intents->open--;
 	tenant_unref(tenant);
 	free(intent);
 }
@@ -75,7 +93,7 @@ intent_adopt(struct query *query, const struct receipt_record *record)
 		.query = query,
 		.marker = NO_MARKER,
 	};
-	LIST_INSERT_HEAD(&intent->tenant->turn.intents, intent, link);
+	intent->tenant->intents->open++;
 	query->intent = intent;
 	query->record->trace.wrote = true;
 	return intent;
@@ -89,7 +107,7 @@ intent_record(const struct query *query)
 		.tenant = tenant->id,
 		.owner = query->caller.owner,
 		.key = query->spec.key,
-		.time_us = clock_now_us(query->server),
+		.time_us = clock_now_us(query->engine->receipts),
 		.fingerprint = query->record->fingerprint,
 		.status.id = query->spec.id };
 
@@ -110,20 +128,21 @@ intent_begin(struct query *query)
 	if (tenant->scratch)
 		query->intent->synced = true;
 	else
-		receipts_intend(query->server, &query->intent->entry, query->record->id_unchecked);
+		receipts_intend(
+		    query->engine->receipts, &query->intent->entry, query->record->id_unchecked);
 	return true;
 }
 
 bool
-intent_slot_free(const struct tenant *tenant)
+intent_marker_free(const struct tenant *tenant)
 {
-	return tenant->turn.taken_slots != ALL_SLOTS;
+	return tenant->intents->taken_markers != ALL_MARKERS;
 }
 
 void
-intent_take_slot(struct intent *intent, int marker)
+intent_take_marker(struct intent *intent, int marker)
 {
-	uint64_t *taken = &intent->tenant->turn.taken_slots;
+	uint64_t *taken = &intent->tenant->intents->taken_markers;
 
 	intent->marker = marker != NO_MARKER ? marker : __builtin_ctzll(~*taken);
 	*taken |= UINT64_C(1) << intent->marker;
@@ -134,13 +153,13 @@ append_outcome(struct intent *intent, const struct mg_status *status)
 {
 	struct receipt_record *record = &intent->entry.record;
 
-	record->time_us = clock_now_us(intent->tenant->server);
+	record->time_us = clock_now_us(intent->tenant->engine->receipts);
 	record->status = *status;
 	/* Refusals that have no status of their own are kept as plain failures. */
 	if (status->code == MG_QUERY_ID_CONFLICT || status->code == MG_QUERY_OUTCOME_UNKNOWN)
 		record->status.code = MG_QUERY_FAILED;
 	mg_fault("before-outcome");
-	receipts_settle(intent->tenant->server, &intent->entry);
+	receipts_settle(intent->tenant->engine->receipts, &intent->entry);
 	mg_fault("after-outcome");
 }
 
@@ -166,5 +185,5 @@ intent_settle_replay(struct query *query)
 	mg_status_end(&status, MG_OK);
 	query->intent->entry.record.replayed = true;
 	append_outcome(query->intent, &status);
-	receipts_hurry(query->server);
+	receipts_hurry(query->engine->receipts);
 }

@@ -6,7 +6,7 @@
 #include "supervisor/base/log.h"
 #include "supervisor/engine/commit/intent.h"
 #include "supervisor/engine/commit/turn.h"
-#include "supervisor/engine/query/scheduler.h"
+#include "supervisor/engine/tenant/close.h"
 #include "supervisor/process/shm_table.h"
 
 /* Not max_timeout, which may be less than a WAL's recovery takes: no attempt would ever finish. */
@@ -14,6 +14,12 @@
 #define FIRST_RETRY_MS 50
 #define LAST_RETRY_MS 2000
 #define QUIET_ATTEMPTS 5 /* a reconciler that was itself killed says nothing about the disk */
+
+struct settling {
+	struct event retry;
+	int failures; /* in a row; while there are any, the outcomes are unknown */
+	int crashes;
+};
 
 static void reconcile(struct tenant *);
 
@@ -35,7 +41,7 @@ conclude(struct query *query, const struct mg_marker *marker)
 	if (late && error.code != MG_WORKER_CRASHED && error.code != MG_SERVER_RESTARTED &&
 	    error.code != MG_SESSION_LOST)
 		error.code = MG_COMMIT_OUTCOME;
-	query->server->metrics.reconciliations++;
+	query->engine->counters->reconciliations++;
 	log_event("reconciled", "id=%s tenant=%s committed_statements=%u",
 	    mg_id_format(&query->spec.id).text, query->spec.tenant->name,
 	    receipt->committed_statements);
@@ -47,14 +53,14 @@ conclude_all(struct tenant *tenant, const struct mg_marker markers[MG_MARKER_SLO
 {
 	struct query *query;
 
-	/* First every slot, because ending the last query lets the turn go on. */
-	TAILQ_FOREACH(query, &tenant->settling.queries, link)
-		for (int slot = 0; slot < MG_MARKER_SLOTS; slot++)
+	/* First every marker, because ending the last query lets the turn go on. */
+	TAILQ_FOREACH(query, queries_in(tenant->queries, STAGE_SETTLING), link)
+		for (int i = 0; i < MG_MARKER_SLOTS; i++)
 			if (query->intent->marker == NO_MARKER &&
-			    mg_id_equal(&markers[slot].intent, &query->intent->entry.record.intent))
-				intent_take_slot(query->intent, slot);
-	tenant->settling.failures = 0;
-	while ((query = TAILQ_FIRST(&tenant->settling.queries)) != NULL) {
+			    mg_id_equal(&markers[i].intent, &query->intent->entry.record.intent))
+				intent_take_marker(query->intent, i);
+	tenant->settling->failures = 0;
+	while ((query = TAILQ_FIRST(queries_in(tenant->queries, STAGE_SETTLING))) != NULL) {
 		const struct intent *intent = query->intent;
 		const struct mg_marker *marker =
 		    intent->marker != NO_MARKER ? &markers[intent->marker] : NULL;
@@ -63,7 +69,7 @@ conclude_all(struct tenant *tenant, const struct mg_marker markers[MG_MARKER_SLO
 			marker = NULL;
 		conclude(query, marker);
 	}
-	receipts_hurry(tenant->server);
+	receipts_hurry(tenant->engine->receipts);
 	turn_advance(tenant);
 }
 
@@ -72,15 +78,42 @@ EVENT_CALLBACK(on_retry, arg)
 	reconcile(arg);
 }
 
+struct settling *
+settling_new(struct tenant *tenant)
+{
+	struct settling *own = calloc(1, sizeof *own);
+
+	if (own != NULL)
+		evtimer_assign(&own->retry, tenant->engine->base, on_retry, tenant);
+	return own;
+}
+
+bool
+settle_stuck(const struct tenant *tenant)
+{
+	return tenant->settling->failures > 0;
+}
+
+int
+settle_unknown(const struct engine *engine)
+{
+	const struct query *query;
+	int unknown = 0;
+
+	TAILQ_FOREACH(query, queries_all(engine->queries), of_engine)
+		unknown +=
+		    query->stage == STAGE_SETTLING && mg_status_unknown(&query->record->status);
+	return unknown;
+}
+
 static void
 failed(struct tenant *tenant, enum mg_code code, const char *cause)
 {
-	struct tenant_settling *own = &tenant->settling;
+	struct settling *own = tenant->settling;
 	struct mg_error why;
 	struct query *query;
 
-	tenant->server->metrics.reconciliation_failures++;
-	evtimer_assign(&own->retry, tenant->server->base, on_retry, tenant);
+	tenant->engine->counters->reconciliation_failures++;
 	if (code == MG_WORKER_CRASHED && ++own->crashes < QUIET_ATTEMPTS) {
 		timer_after_ms(&own->retry, 0);
 		return;
@@ -94,7 +127,7 @@ failed(struct tenant *tenant, enum mg_code code, const char *cause)
 	    "it is not yet known whether the write committed; do not retry it, but ask for its "
 	    "status later (%s)",
 	    cause);
-	TAILQ_FOREACH(query, &own->queries, link)
+	TAILQ_FOREACH(query, queries_in(tenant->queries, STAGE_SETTLING), link)
 		query_report_unknown(query, why.message);
 	turn_refuse_writers(tenant);
 	tenant_check_closed(tenant);
@@ -106,12 +139,13 @@ read_markers(const struct query_result *result, struct mg_marker markers[MG_MARK
 	if (result->fd != -1 || result->size != MG_MARKER_SLOTS * sizeof *markers)
 		return false;
 	memcpy(markers, result->bytes, result->size);
-	for (int slot = 0; slot < MG_MARKER_SLOTS; slot++) {
-		mg_flag_clean(&markers[slot].final);
-		/* Only a worker that has been taken over, or a doctored import, has such a slot. */
-		if (!mg_receipt_valid(&markers[slot].receipt) ||
-		    markers[slot].receipt.committed_statements == 0)
-			markers[slot] = (struct mg_marker){ 0 };
+	for (int i = 0; i < MG_MARKER_SLOTS; i++) {
+		mg_flag_clean(&markers[i].final);
+		/* Only a worker that has been taken over, or a doctored import, has such a marker.
+		 */
+		if (!mg_receipt_valid(&markers[i].receipt) ||
+		    markers[i].receipt.committed_statements == 0)
+			markers[i] = (struct mg_marker){ 0 };
 	}
 	return true;
 }
@@ -128,7 +162,7 @@ on_reconciled(void *arg, struct query_result *result)
 	} else if (!read_markers(result, markers)) {
 		failed(tenant, MG_QUERY_FAILED, "the markers could not be read");
 	} else {
-		tenant->settling.crashes = 0;
+		tenant->settling->crashes = 0;
 		conclude_all(tenant, markers);
 	}
 }
@@ -151,11 +185,9 @@ enter_settling(struct query *query)
 {
 	struct tenant *tenant = query->spec.tenant;
 
-	if (TAILQ_EMPTY(&tenant->settling.queries)) {
-		evtimer_assign(&tenant->settling.retry, tenant->server->base, on_retry, tenant);
-		event_active(&tenant->settling.retry, EV_TIMEOUT, 0);
-	}
-	scheduler_move(query, STAGE_SETTLING);
+	if (TAILQ_EMPTY(queries_in(tenant->queries, STAGE_SETTLING)))
+		event_active(&tenant->settling->retry, EV_TIMEOUT, 0);
+	query_move(query, STAGE_SETTLING);
 	query_show_committing(query);
 }
 
@@ -176,7 +208,7 @@ free_orphan(struct receipt_entry *entry)
 
 struct orphan {
 	struct receipt_entry entry; /* first, so that freeing it frees the orphan */
-	struct server *server;
+	struct engine *engine;
 	struct event settle;
 };
 
@@ -185,11 +217,11 @@ EVENT_CALLBACK(on_orphan, arg)
 	struct orphan *orphan = arg;
 
 	mg_status_end(&orphan->entry.record.status, MG_SERVER_RESTARTED);
-	receipts_settle(orphan->server, &orphan->entry);
+	receipts_settle(orphan->engine->receipts, &orphan->entry);
 }
 
 static struct receipt_entry *
-adopt_orphan(struct server *server, const struct receipt_record *record)
+adopt_orphan(struct engine *engine, const struct receipt_record *record)
 {
 	struct orphan *orphan = calloc(1, sizeof *orphan);
 
@@ -198,22 +230,23 @@ adopt_orphan(struct server *server, const struct receipt_record *record)
 	log_event("tenant-missing", "tenant=%s is gone, and with it the write of query %s",
 	    record->tenant_name, mg_id_format(&record->status.id).text);
 	orphan->entry = (struct receipt_entry){ .record = *record, .durable = free_orphan };
-	orphan->server = server;
-	evtimer_assign(&orphan->settle, server->base, on_orphan, orphan);
+	orphan->engine = engine;
+	evtimer_assign(&orphan->settle, engine->base, on_orphan, orphan);
 	event_active(&orphan->settle, EV_TIMEOUT, 0);
 	return &orphan->entry;
 }
 
 static struct receipt_entry *
-adopt(struct server *server, const struct receipt_record *record)
+adopt(void *arg, const struct receipt_record *record)
 {
+	struct engine *engine = arg;
 	static const struct mg_error restarted = { MG_SERVER_RESTARTED,
 		"mgd stopped during the query" };
-	struct tenant *tenant = tenant_find_id(server, &record->tenant);
+	struct tenant *tenant = tenant_find_id(engine, &record->tenant);
 	struct query *query;
 
 	if (tenant == NULL)
-		return adopt_orphan(server, record);
+		return adopt_orphan(engine, record);
 	query = query_new(&(struct query_spec){ .tenant = tenant,
 	    .caller = &(struct principal){ .owner = record->owner },
 	    .id = record->status.id,
@@ -225,17 +258,17 @@ adopt(struct server *server, const struct receipt_record *record)
 	query->record->deadline_ns = 0;
 	query_set_verdict(query, &restarted);
 	query->registered =
-	    registry_find(server->registry,
+	    registry_find(engine->registry,
 		&(struct id_scope){ .id = record->status.id, .tenant = tenant->id }, NULL) == NULL;
 	if (query->registered)
-		registry_add(server->registry, query->record);
+		registry_add(engine->registry, query->record);
 	enter_settling(query);
 	return &query->intent->entry;
 }
 
 bool
-settle_recover(struct server *server, struct mg_error *error)
+settle_recover(struct engine *engine, struct mg_error *error)
 {
-	return receipts_recover(server, adopt) ||
+	return receipts_recover(engine->receipts, adopt, engine) ||
 	    mg_fail(error, MG_QUERY_FAILED, "no memory to recover the unsettled writes");
 }

@@ -5,13 +5,13 @@
 #pragma once
 #include "supervisor/engine/query/query.h"
 
+/* A tenant's. Release it with free(). */
+struct settling *settling_new(struct tenant *);
 /* The query's worker has exited, holding the turn. Call this before the turn is released. */
 void settle_query(struct query *);
 /* Takes up the intents that the last supervisor left without an outcome. */
-bool settle_recover(struct server *, struct mg_error *);
+bool settle_recover(struct engine *, struct mg_error *);
 /* Whether the tenant has an outcome that has been tried and is still unknown. */
-static inline bool
-settle_stuck(const struct tenant *tenant)
-{
-	return tenant->settling.failures > 0;
-}
+bool settle_stuck(const struct tenant *);
+/* How many queries have an outcome that is unknown for now. */
+int settle_unknown(const struct engine *);

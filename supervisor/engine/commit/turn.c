@@ -2,10 +2,40 @@
 
 #include "protocol/system/fault.h"
 #include "supervisor/engine/commit/intent.h"
-#include "supervisor/engine/query/scheduler.h"
+#include "supervisor/engine/commit/settle.h"
 #include "supervisor/process/worker.h"
+#include <stdlib.h>
 
 #define SYNC_AHEAD 3 /* places in the line */
+
+struct turn {
+	struct worker *holder;
+	int64_t granted_ns;
+};
+
+struct turn *
+turn_new(void)
+{
+	return calloc(1, sizeof(struct turn));
+}
+
+struct worker *
+turn_holder(const struct tenant *tenant)
+{
+	return tenant->turn->holder;
+}
+
+bool
+turn_held_by(const struct worker *worker)
+{
+	return turn_holder(worker->owner) == worker;
+}
+
+int64_t
+turn_held_ns(const struct tenant *tenant)
+{
+	return mg_now_ns() - tenant->turn->granted_ns;
+}
 
 static bool
 reconciles(const struct query *query)
@@ -13,29 +43,29 @@ reconciles(const struct query *query)
 	return query->spec.job.op == MG_OP_RECONCILE;
 }
 
-/* A caller's transaction gets the turn only if its commit will find a marker slot: once it holds
- * the turn, the scripts that have the other slots cannot finish. */
+/* A caller's transaction gets the turn only if its commit will find a free marker: once it holds
+ * the turn, the scripts that have the other markers cannot finish. */
 static bool
-lacks_slot(const struct query *query)
+lacks_marker(const struct query *query)
 {
 	bool has_one = query->intent != NULL && query->intent->marker != NO_MARKER;
 
-	return query->spec.caller != NULL && !has_one && !intent_slot_free(query->spec.tenant);
+	return query->spec.caller != NULL && !has_one && !intent_marker_free(query->spec.tenant);
 }
 
 static struct query *
 next_in_line(struct tenant *tenant)
 {
-	struct query *query = tenant->turn.holder != NULL ? tenant->turn.holder->query : NULL;
-	bool unsettled = !TAILQ_EMPTY(&tenant->settling.queries);
+	struct query *query = tenant->turn->holder != NULL ? tenant->turn->holder->job : NULL;
+	bool unsettled = !TAILQ_EMPTY(queries_in(tenant->queries, STAGE_SETTLING));
 
-	if (tenant->turn.holder != NULL)
+	if (tenant->turn->holder != NULL)
 		return query != NULL && query->stage == STAGE_AWAITING_TURN ? query : NULL;
-	TAILQ_FOREACH(query, &tenant->turn.waiting, link) {
-		if (unsettled ? reconciles(query) : !lacks_slot(query))
+	TAILQ_FOREACH(query, queries_in(tenant->queries, STAGE_AWAITING_TURN), link) {
+		if (unsettled ? reconciles(query) : !lacks_marker(query))
 			return query;
 		if (!unsettled)
-			receipts_hurry(tenant->server);
+			receipts_hurry(tenant->engine->receipts);
 	}
 	return NULL;
 }
@@ -44,23 +74,23 @@ static void
 grant(struct query *query)
 {
 	struct intent *intent = query->wants_intent ? query->intent : NULL;
-	struct tenant_turn *turn = &query->spec.tenant->turn;
+	struct turn *turn = query->spec.tenant->turn;
 	int64_t now_ns = mg_now_ns();
 	struct mg_message message;
 
 	mg_message_init(&message, MG_MSG_GRANT);
 	if (intent != NULL) {
 		if (intent->marker == NO_MARKER)
-			intent_take_slot(intent, NO_MARKER);
+			intent_take_marker(intent, NO_MARKER);
 		message.grant.intent = intent->entry.record.intent;
 		message.grant.slot = (uint32_t)intent->marker;
 	}
-	histogram_observe(&query->server->metrics.turn_wait, now_ns - query->staged_ns);
+	histogram_observe(&query->engine->counters->turn_wait, now_ns - query->staged_ns);
 	if (turn->holder == NULL)
 		turn->granted_ns = now_ns;
 	turn->holder = query->worker;
 	worker_send(query->worker, &message, NULL);
-	scheduler_move(query, STAGE_RUNNING);
+	query_move(query, STAGE_RUNNING);
 	query_publish(query);
 	mg_fault("after-grant");
 }
@@ -77,7 +107,7 @@ static void
 sync_intents_if_due(struct tenant *tenant, const struct query *next)
 {
 	bool due = next != NULL && needs_hurry(next);
-	struct query *query = TAILQ_FIRST(&tenant->turn.waiting);
+	struct query *query = TAILQ_FIRST(queries_in(tenant->queries, STAGE_AWAITING_TURN));
 
 	for (int place = 0; query != NULL && place < SYNC_AHEAD; place++) {
 		due |= needs_hurry(query);
@@ -85,10 +115,10 @@ sync_intents_if_due(struct tenant *tenant, const struct query *next)
 	}
 	if (!due)
 		return;
-	TAILQ_FOREACH(query, &tenant->turn.waiting, link)
+	TAILQ_FOREACH(query, queries_in(tenant->queries, STAGE_AWAITING_TURN), link)
 		if (query->wants_intent)
 			query->intent->hurried = true;
-	receipts_hurry(tenant->server);
+	receipts_hurry(tenant->engine->receipts);
 }
 
 void
@@ -99,8 +129,8 @@ turn_advance(struct tenant *tenant)
 	sync_intents_if_due(tenant, query);
 	if (query == NULL || (query->wants_intent && !query->intent->synced))
 		return;
-	if (lacks_slot(query))
-		receipts_hurry(tenant->server);
+	if (lacks_marker(query))
+		receipts_hurry(tenant->engine->receipts);
 	else
 		grant(query);
 }
@@ -114,7 +144,7 @@ refuse(struct query *query)
 	const struct query *unsettled;
 	struct mg_error error;
 
-	TAILQ_FOREACH(unsettled, &tenant->settling.queries, link)
+	TAILQ_FOREACH(unsettled, queries_in(tenant->queries, STAGE_SETTLING), link)
 		if (keyed && mg_id_equal(&unsettled->spec.key, &query->spec.key))
 			code = MG_QUERY_OUTCOME_UNKNOWN;
 	mg_fail(&error, code,
@@ -127,7 +157,7 @@ turn_refuse_writers(struct tenant *tenant)
 {
 	struct query *query;
 
-	TAILQ_FOREACH(query, &tenant->queries, of_tenant)
+	TAILQ_FOREACH(query, queries_all(tenant->queries), of_tenant)
 		if (query->stage == STAGE_AWAITING_TURN && !reconciles(query))
 			refuse(query);
 }
@@ -138,7 +168,7 @@ turn_request(struct query *query, bool wants_intent)
 	struct tenant *tenant = query->spec.tenant;
 	struct mg_error error;
 
-	if (tenant->settling.failures > 0 && !reconciles(query)) {
+	if (settle_stuck(tenant) && !reconciles(query)) {
 		refuse(query);
 		return;
 	}
@@ -148,7 +178,7 @@ turn_request(struct query *query, bool wants_intent)
 		return;
 	}
 	query->wants_intent = wants_intent;
-	scheduler_move(query, STAGE_AWAITING_TURN);
+	query_move(query, STAGE_AWAITING_TURN);
 	query_publish(query);
 	turn_advance(tenant);
 }
@@ -156,12 +186,12 @@ turn_request(struct query *query, bool wants_intent)
 void
 turn_release(struct worker *worker)
 {
-	struct tenant *tenant = worker->tenant;
+	struct tenant *tenant = worker->owner;
 
-	if (tenant->turn.holder != worker)
+	if (tenant->turn->holder != worker)
 		return;
-	tenant->turn.holder = NULL;
-	if (worker->query != NULL)
-		query_publish(worker->query);
+	tenant->turn->holder = NULL;
+	if (worker->job != NULL)
+		query_publish(worker->job);
 	turn_advance(tenant);
 }

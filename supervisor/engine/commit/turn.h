@@ -4,6 +4,14 @@
 #pragma once
 #include "supervisor/engine/query/query.h"
 
+/* Release it with free(). */
+struct turn *turn_new(void);
+/* NULL while it is free. */
+struct worker *turn_holder(const struct tenant *);
+bool turn_held_by(const struct worker *);
+/* How long the last holder has had it. */
+int64_t turn_held_ns(const struct tenant *);
+
 /* The query's worker has asked for the turn, or, holding it, for its intent. */
 void turn_request(struct query *, bool wants_intent);
 /* Does nothing unless the worker holds it. */

@@ -5,7 +5,7 @@
 #include "supervisor/store/receipts/receipts.h"
 
 struct question {
-	struct server *server;
+	struct engine *engine;
 	struct id_scope scope;
 	id_answer_fn *done;
 	void *arg;
@@ -14,10 +14,10 @@ struct question {
 
 static void ask_receipts(struct question *);
 
-static struct record
+static struct query_record
 record_of(const struct receipt_record *stored)
 {
-	struct record record = { .status = stored->status,
+	struct query_record record = { .status = stored->status,
 		.owner = stored->owner,
 		.tenant = stored->tenant,
 		.fingerprint = stored->fingerprint };
@@ -29,7 +29,7 @@ record_of(const struct receipt_record *stored)
 
 /* Whether the stored outcome is the answer although the registry has a later query of that id. */
 static bool
-overrules(const struct receipt_search *search, const struct record *later)
+overrules(const struct receipt_search *search, const struct query_record *later)
 {
 	const struct receipt_record *stored = &search->record;
 	const struct mg_id *asker = &search->scope.owner;
@@ -43,7 +43,7 @@ overrules(const struct receipt_search *search, const struct record *later)
 
 /* A request that ended without an intent was never checked against its id's age. */
 static bool
-may_hide_commit(const struct receipt_search *search, const struct record *record)
+may_hide_commit(const struct receipt_search *search, const struct query_record *record)
 {
 	const struct receipt_record *stored = &search->record;
 
@@ -53,11 +53,11 @@ may_hide_commit(const struct receipt_search *search, const struct record *record
 }
 
 static struct id_answer
-decide(struct question *question, const struct receipt_search *search, struct record *past)
+decide(struct question *question, const struct receipt_search *search, struct query_record *past)
 {
 	const struct id_scope *scope = &question->scope;
 	bool several;
-	struct record *record = registry_find(question->server->registry, scope, &several);
+	struct query_record *record = registry_find(question->engine->registry, scope, &several);
 	enum id_match match =
 	    record != NULL ? scope_match(scope, &record->tenant, &record->owner) : MATCH_NONE;
 
@@ -88,9 +88,9 @@ static void
 on_receipts(void *arg, const struct receipt_search *search, const struct mg_error *error)
 {
 	struct question *question = arg;
-	uint64_t retired = registry_counts(question->server->registry).retired;
+	uint64_t retired = registry_counts(question->engine->registry).retired;
 	struct id_answer answer = { .kind = FOUND_ERROR, .error = error };
-	struct record past;
+	struct query_record past;
 
 	if (error == NULL)
 		answer = decide(question, search, &past);
@@ -105,16 +105,16 @@ on_receipts(void *arg, const struct receipt_search *search, const struct mg_erro
 static void
 ask_receipts(struct question *question)
 {
-	question->retired = registry_counts(question->server->registry).retired;
-	receipts_find(question->server, &question->scope, on_receipts, question);
+	question->retired = registry_counts(question->engine->registry).retired;
+	receipts_find(question->engine->receipts, &question->scope, on_receipts, question);
 }
 
 void
-answer_find(struct server *server, const struct id_scope *scope, bool to_cancel, id_answer_fn *done,
+answer_find(struct engine *engine, const struct id_scope *scope, bool to_cancel, id_answer_fn *done,
     void *arg)
 {
 	static const struct mg_error no_memory = { MG_QUERY_FAILED, "the server is out of memory" };
-	struct record *record = registry_find(server->registry, scope, NULL);
+	struct query_record *record = registry_find(engine->registry, scope, NULL);
 	struct question *question;
 
 	if (record != NULL && mg_id_equal(&record->tenant, &scope->tenant) &&
@@ -122,7 +122,7 @@ answer_find(struct server *server, const struct id_scope *scope, bool to_cancel,
 		done(arg, &(struct id_answer){ .record = record });
 	} else if ((question = malloc(sizeof *question)) != NULL) {
 		*question = (struct question){
-			.server = server, .scope = *scope, .done = done, .arg = arg
+			.engine = engine, .scope = *scope, .done = done, .arg = arg
 		};
 		ask_receipts(question);
 	} else {

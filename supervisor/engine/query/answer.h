@@ -14,7 +14,7 @@ enum finding_kind {
 
 struct id_answer {
 	enum finding_kind kind;
-	struct record *record; /* lent */
+	struct query_record *record; /* lent */
 	const struct mg_error *error;
 };
 
@@ -23,4 +23,4 @@ typedef void id_answer_fn(void *arg, const struct id_answer *);
 /* With to_cancel, a live query is given at once, even if an earlier one may have had its id. May
  * call back before it returns. */
 void answer_find(
-    struct server *, const struct id_scope *, bool to_cancel, id_answer_fn *, void *arg);
+    struct engine *, const struct id_scope *, bool to_cancel, id_answer_fn *, void *arg);

@@ -12,7 +12,6 @@
 #include "supervisor/engine/commit/intent.h"
 #include "supervisor/engine/commit/settle.h"
 #include "supervisor/engine/commit/turn.h"
-#include "supervisor/engine/query/scheduler.h"
 #include "supervisor/engine/query/session.h"
 #include "supervisor/process/pool.h"
 #include "supervisor/store/receipts/clock.h"
@@ -26,12 +25,12 @@ change_block(struct query *query, struct worker *worker, enum mg_state phase)
 	struct mg_block *old = query->block;
 
 	if (query->worker != NULL)
-		query->worker->query = NULL;
+		query->worker->job = NULL;
 	query->worker = worker;
 	if (worker != NULL)
-		worker->query = query;
+		worker->job = query;
 	query->block = worker != NULL ? worker->shared->block
-				      : board_lobby_block(query->server->board, query->slot);
+				      : shm_table_lobby_block(query->engine->table, query->entry);
 	mg_block_open(query->block, query->generation, query->record->deadline_ns, phase,
 	    &query->record->status.receipt);
 	query_publish(query);
@@ -43,8 +42,10 @@ tell_time(struct mg_job *job, const struct tenant *tenant)
 {
 	int64_t retention_ms = tenant->settings.idempotency_retention;
 
-	job->unix_offset_ms = clock_lasting_us(tenant->server) / 1000 - mg_now_ns() / MG_NS_PER_MS;
-	job->expired_ms = clock_readings(tenant->server, retention_ms).lowest / 1000 + retention_ms;
+	job->unix_offset_ms =
+	    clock_lasting_us(tenant->engine->receipts) / 1000 - mg_now_ns() / MG_NS_PER_MS;
+	job->expired_ms =
+	    clock_readings(tenant->engine->receipts, retention_ms).lowest / 1000 + retention_ms;
 }
 
 void
@@ -64,10 +65,10 @@ dispatch_run(struct query *query, struct worker *worker)
 		query_cancel(query, poison);
 		return;
 	}
-	scheduler_move(query, STAGE_RUNNING);
+	query_move(query, STAGE_RUNNING);
 	if (query->attempts++ == 0 && query->spec.caller != NULL)
 		histogram_observe(
-		    &query->server->metrics.queue_duration, query->record->trace.queue_ns);
+		    &query->engine->counters->queue_duration, query->record->trace.queue_ns);
 	mg_message_init(&message, MG_MSG_RUN);
 	message.job = query->spec.job;
 	message.job.generation = query->generation;
@@ -93,7 +94,7 @@ detach(struct query *query)
 		mg_block_close(query->block, query->generation);
 	query->block = NULL;
 	worker_pause(query->worker, false);
-	query->worker->query = NULL;
+	query->worker->job = NULL;
 	query->worker = NULL;
 }
 
@@ -101,14 +102,14 @@ void
 dispatch_abandon(struct query *query)
 {
 	struct worker *worker = query->worker;
-	struct session *session = worker->session;
+	struct session *session = worker->keeper;
 
 	detach(query);
 	if (session != NULL) {
 		session_abort(session);
 		return;
 	}
-	worker_kill_after(worker, worker->tenant->settings.cancel_grace);
+	worker_kill_after(worker, query->spec.tenant->settings.cancel_grace);
 	worker_dismiss(worker);
 }
 
@@ -180,7 +181,7 @@ begin_replay(struct query *query, const struct query_result *result)
 	query->replay->bytes = memcpy(query->replay + 1, result->bytes, size);
 	if (query->poisoned_ns != 0)
 		event_active(&query->timer, EV_TIMEOUT, 0);
-	scheduler_move(query, STAGE_REPLAYING);
+	query_move(query, STAGE_REPLAYING);
 	query_show_committing(query);
 	intent_settle_replay(query);
 }
@@ -211,19 +212,19 @@ succeed(struct query *query, const struct mg_done *done, struct mg_parcel *parce
 		query_end_succeeded(query, &result);
 	}
 	if (result.fd != -1)
-		offload_close(query->server->files, result.fd);
+		offload_close(query->engine->files, result.fd);
 }
 
 /* What becomes of a worker that has finished a job by itself. */
 static void
 release_worker(struct worker *worker, const struct mg_done *done, bool keep)
 {
-	if (!done->holds_turn || worker->session == NULL)
+	if (!done->holds_turn || worker->keeper == NULL)
 		turn_release(worker);
-	if (worker->session != NULL)
-		session_job_done(worker->session, done);
+	if (worker->keeper != NULL)
+		session_job_done(worker->keeper, done);
 	else if (keep && !done->exiting)
-		pool_return(worker);
+		worker_return(worker);
 	else
 		worker_dismiss(worker);
 }
@@ -237,13 +238,14 @@ may_be_replay(const struct query *query, const struct mg_done *done)
 }
 
 static bool
-on_done(struct query *query, struct mg_done *done, struct mg_parcel *parcel)
+on_done(struct worker *worker, struct mg_message *message, struct mg_parcel *parcel)
 {
-	struct worker *worker = query->worker;
+	const struct mg_done *done = &message->done;
+	struct query *query = worker->job;
 	struct mg_word word;
 	struct mg_error error;
 
-	if (!query_refresh(query) || (done->replay.replayed && !may_be_replay(query, done)))
+	if (done->replay.replayed && !may_be_replay(query, done))
 		return false;
 	if (done->in_doubt) {
 		error = reported_error(done, parcel);
@@ -255,13 +257,13 @@ on_done(struct query *query, struct mg_done *done, struct mg_parcel *parcel)
 	/* From here on poison is too late, and whatever came before it counts. */
 	word = mg_block_close(query->block, query->generation);
 	if (mg_word_stopped(word)) {
-		if (worker->session == NULL)
+		if (worker->keeper == NULL)
 			turn_release(worker);
 		query_end_cancelled(query, word.poison);
 		return true;
 	}
 	if (query->stage != STAGE_RUNNING) /* it gave up waiting for the turn */
-		scheduler_move(query, STAGE_RUNNING);
+		query_move(query, STAGE_RUNNING);
 	detach(query);
 	release_worker(worker, done, query->spec.job.keep);
 	if (done->code == MG_OK) {
@@ -274,11 +276,13 @@ on_done(struct query *query, struct mg_done *done, struct mg_parcel *parcel)
 }
 
 static bool
-on_stream(struct query *query, struct mg_parcel *parcel)
+on_stream(struct worker *worker, struct mg_message *message, struct mg_parcel *parcel)
 {
+	struct query *query = worker->job;
 	struct mg_error error;
 	struct stat pipe;
 
+	(void)message;
 	if (query->spec.stream == NULL || query->streaming)
 		return false;
 	if (parcel->nfds == 0) {
@@ -295,11 +299,13 @@ on_stream(struct query *query, struct mg_parcel *parcel)
 }
 
 static bool
-on_budget(struct query *query, int64_t timeout_ms)
+on_budget(struct worker *worker, struct mg_message *message, struct mg_parcel *parcel)
 {
-	int64_t wanted_ms = MAX(MIN(timeout_ms, query->spec.timeout_ms), 0);
+	struct query *query = worker->job;
+	int64_t wanted_ms = MAX(MIN(message->budget.timeout_ms, query->spec.timeout_ms), 0);
 
-	if (query->spec.job.op != MG_OP_MIGRATE)
+	(void)parcel;
+	if (!job_kinds[query->spec.job.op].timed_by_statement)
 		return false;
 	query_set_deadline(query, MIN(mg_now_ns() + wanted_ms * MG_NS_PER_MS, query->limit_ns));
 	query_publish(query);
@@ -307,50 +313,96 @@ on_budget(struct query *query, int64_t timeout_ms)
 }
 
 static bool
-on_query_message(struct query *query, struct mg_message *message, struct mg_parcel *parcel)
+on_want_turn(struct worker *worker, struct mg_message *message, struct mg_parcel *parcel)
 {
-	if (message->type == MG_MSG_DONE)
-		return on_done(query, &message->done, parcel);
-	if (query->stage != STAGE_RUNNING || !query_refresh(query))
+	struct query *query = worker->job;
+
+	(void)parcel;
+	if (message->want_turn.intent && query->spec.caller == NULL)
 		return false;
-	switch (message->type) {
-	case MG_MSG_WANT_TURN:
-		if (message->want_turn.intent && query->spec.caller == NULL)
-			return false;
-		turn_request(query, message->want_turn.intent);
-		return true;
-	case MG_MSG_RELEASE:
-		query->reported_commits = query->record->status.receipt.committed_statements;
-		turn_release(query->worker);
-		return true;
-	case MG_MSG_BUDGET:
-		return on_budget(query, message->budget.timeout_ms);
-	case MG_MSG_STREAM:
-		return on_stream(query, parcel);
-	default:
-		return false;
-	}
+	turn_request(query, message->want_turn.intent);
+	return true;
+}
+
+static bool
+on_release(struct worker *worker, struct mg_message *message, struct mg_parcel *parcel)
+{
+	(void)message, (void)parcel;
+	turn_release(worker);
+	return true;
+}
+
+static bool
+on_stopped(struct worker *worker, struct mg_message *message, struct mg_parcel *parcel)
+{
+	(void)message, (void)parcel;
+	session_stopped(worker->keeper);
+	return true;
+}
+
+/* It is from the job that was stopped, and crossed the STOP. */
+static bool
+ignore(struct worker *worker, struct mg_message *message, struct mg_parcel *parcel)
+{
+	(void)worker, (void)message, (void)parcel;
+	return true;
+}
+
+enum worker_phase {
+	PHASE_IDLE,
+	PHASE_RUNNING,
+	PHASE_AWAITING_TURN,
+	PHASE_STOPPING, /* its session has sent it a STOP */
+	NPHASES
+};
+
+/* What a worker may send in each phase. One that sends anything else is killed. */
+static bool (*const handlers[NPHASES][MG_NMESSAGE_TYPES])(
+    struct worker *, struct mg_message *, struct mg_parcel *) = {
+	[PHASE_RUNNING][MG_MSG_WANT_TURN] = on_want_turn,
+	[PHASE_RUNNING][MG_MSG_RELEASE] = on_release,
+	[PHASE_RUNNING][MG_MSG_BUDGET] = on_budget,
+	[PHASE_RUNNING][MG_MSG_STREAM] = on_stream,
+	[PHASE_RUNNING][MG_MSG_DONE] = on_done,
+	[PHASE_AWAITING_TURN][MG_MSG_DONE] = on_done,
+	[PHASE_STOPPING][MG_MSG_WANT_TURN] = ignore,
+	[PHASE_STOPPING][MG_MSG_RELEASE] = ignore,
+	[PHASE_STOPPING][MG_MSG_BUDGET] = ignore,
+	[PHASE_STOPPING][MG_MSG_STREAM] = ignore,
+	[PHASE_STOPPING][MG_MSG_DONE] = ignore,
+	[PHASE_STOPPING][MG_MSG_STOPPED] = on_stopped,
+};
+
+static enum worker_phase
+phase_of(const struct worker *worker)
+{
+	const struct query *query = worker->job;
+
+	if (query != NULL)
+		return query->stage == STAGE_RUNNING ? PHASE_RUNNING : PHASE_AWAITING_TURN;
+	return worker->keeper != NULL && session_stopping(worker->keeper) ? PHASE_STOPPING
+									  : PHASE_IDLE;
 }
 
 bool
 dispatch_message(struct worker *worker, struct mg_message *message, struct mg_parcel *parcel)
 {
-	const struct query *query = worker->query;
+	struct tenant *tenant = worker->owner;
+	struct query *query = worker->job;
+	enum worker_phase phase = phase_of(worker);
 	bool checkpoint = query != NULL && query->spec.job.op == MG_OP_CHECKPOINT;
 	bool allowed;
 
 	mg_message_clean(message);
-	if (query != NULL)
-		allowed = on_query_message(worker->query, message, parcel);
-	else
-		allowed = worker->session != NULL && session_message(worker->session, message);
+	allowed = message->type < MG_NMESSAGE_TYPES && handlers[phase][message->type] != NULL &&
+	    (query == NULL || query_refresh(query)) &&
+	    handlers[phase][message->type](worker, message, parcel);
 	if (!allowed)
-		log_event("worker-misbehaved", "tenant=%s pid=%d", worker->tenant->name,
-		    (int)worker->pid);
+		log_event("worker-misbehaved", "tenant=%s pid=%d", tenant->name, (int)worker->pid);
 	else if (message->type == MG_MSG_DONE && !checkpoint)
-		checkpoint_report(worker->tenant, &message->done.report);
+		checkpoint_report(tenant, &message->done.report);
 	else if (message->type == MG_MSG_RELEASE && !checkpoint)
-		checkpoint_report(worker->tenant, &message->release);
+		checkpoint_report(tenant, &message->release);
 	return allowed;
 }
 
@@ -372,7 +424,7 @@ blame(struct query *query, const siginfo_t *how)
 	else
 		mg_fail(&error, MG_WORKER_CRASHED, "the worker died (%s)", cause);
 	query_set_verdict(query, &error);
-	query->server->metrics.worker_crashes++;
+	query->engine->counters->worker_crashes++;
 	log_event("worker-crashed", "id=%s tenant=%s pid=%d %s", mg_id_format(&query->spec.id).text,
 	    query->spec.tenant->name, (int)query->worker->pid,
 	    query->verdict != NULL ? query->verdict->message : error.message);
@@ -387,7 +439,7 @@ orphaned(struct query *query, const siginfo_t *how)
 	struct worker *worker = query->worker;
 	struct mg_word word = mg_block_word(query->block, query->generation);
 	bool sound = query_refresh(query);
-	bool may_commit = worker->tenant->turn.holder == worker && query->intent != NULL;
+	bool may_commit = turn_held_by(worker) && query->intent != NULL;
 	enum mg_reason poison;
 
 	if (sound && mg_word_stopped(word)) {
@@ -397,10 +449,10 @@ orphaned(struct query *query, const siginfo_t *how)
 	    query->intent == NULL && query->spec.session == NULL &&
 	    query->attempts < MAX_ATTEMPTS) {
 		poison = change_block(query, NULL, MG_QUEUED);
-		scheduler_move(query, STAGE_STARTING);
+		query_move(query, STAGE_STARTING);
 		if (poison != MG_REASON_NONE)
 			query_cancel(query, poison);
-		pool_supply(worker->tenant);
+		workers_supply(query->spec.tenant->workers);
 	} else if (may_commit) {
 		blame(query, how);
 		change_block(query, NULL, MG_COMMIT_CRITICAL);
@@ -416,11 +468,11 @@ orphaned(struct query *query, const siginfo_t *how)
 void
 dispatch_worker_gone(struct worker *worker, const siginfo_t *how)
 {
-	if (worker->session != NULL)
-		session_lose(worker->session);
-	if (worker->query != NULL)
-		orphaned(worker->query, how);
-	if (worker->tenant->turn.holder == worker)
-		checkpoint_unreported(worker->tenant);
+	if (worker->keeper != NULL)
+		session_lose(worker->keeper);
+	if (worker->job != NULL)
+		orphaned(worker->job, how);
+	if (turn_held_by(worker))
+		checkpoint_unreported(worker->owner);
 	turn_release(worker);
 }

@@ -3,6 +3,7 @@
 #include <signal.h>
 
 #include "supervisor/engine/tenant/tenant.h"
+#include "supervisor/process/worker.h"
 
 /* Moves a starting query to the worker's block, and sends the job. */
 void dispatch_run(struct query *, struct worker *);

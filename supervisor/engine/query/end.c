@@ -8,9 +8,8 @@
 #include "supervisor/engine/commit/turn.h"
 #include "supervisor/engine/query/dispatch.h"
 #include "supervisor/engine/query/query.h"
-#include "supervisor/engine/query/scheduler.h"
 #include "supervisor/engine/query/session.h"
-#include "supervisor/process/pool.h"
+#include "supervisor/process/shm_table.h"
 
 static const char *const cancel_messages[MG_NREASONS] = {
 	[MG_REASON_DEADLINE] = "the deadline passed",
@@ -23,8 +22,8 @@ static const char *const cancel_messages[MG_NREASONS] = {
 static void
 account(const struct query *query, const struct query_result *result)
 {
-	struct metrics *metrics = &query->server->metrics;
-	const struct record *record = query->record;
+	struct counters *counters = query->engine->counters;
+	const struct query_record *record = query->record;
 	const struct mg_status *status = &record->status;
 	struct tenant *tenant = query->spec.tenant;
 	int64_t now_ns = mg_now_ns(), took_ns = now_ns - record->started_ns;
@@ -34,17 +33,17 @@ account(const struct query *query, const struct query_result *result)
 	tenant->usage.errors += status->code != MG_OK;
 	tenant->usage.rows += result->rows;
 	tenant->usage.commits += commits;
-	metrics->sql_errors += status->code != MG_OK;
-	metrics->sql_commits += commits;
-	metrics->sql_output_bytes += result->size;
-	metrics->cancelled[status->reason]++;
-	metrics->sql_deadline_exceeded += status->reason == MG_REASON_DEADLINE;
-	histogram_observe(&metrics->query_duration, took_ns);
+	counters->sql_errors += status->code != MG_OK;
+	counters->sql_commits += commits;
+	counters->sql_output_bytes += result->size;
+	counters->cancelled[status->reason]++;
+	counters->sql_deadline_exceeded += status->reason == MG_REASON_DEADLINE;
+	histogram_observe(&counters->query_duration, took_ns);
 	if (status->state == MG_CANCELLED && query->poisoned_ns != 0)
-		histogram_observe(&metrics->cancel_latency, now_ns - query->poisoned_ns);
+		histogram_observe(&counters->cancel_latency, now_ns - query->poisoned_ns);
 	if (took_ns < tenant->settings.slow_query_threshold * MG_NS_PER_MS)
 		return;
-	metrics->slow_queries++;
+	counters->slow_queries++;
 	log_event("slow-query",
 	    "id=%s tenant=%s owner=%s operation=%s fingerprint=" MG_FINGERPRINT_FORMAT
 	    " status=%s ms=%" PRId64 " queued_ms=%" PRId64 " rows=%" PRIu64,
@@ -75,8 +74,8 @@ has_status(const struct mg_status *status)
 static void
 hand_over_record(struct query *query)
 {
-	struct registry *registry = query->server->registry;
-	struct record *record = query->record;
+	struct registry *registry = query->engine->registry;
+	struct query_record *record = query->record;
 
 	query->record = NULL;
 	if (query->registered && has_status(&record->status)) {
@@ -112,7 +111,7 @@ copy_could_write(const struct query *query)
 static void
 store_outcome(struct query *query)
 {
-	struct record *record = query->record;
+	struct query_record *record = query->record;
 
 	if (query->intent != NULL) {
 		record->id_unchecked |= query->spec.id_given && !query->intent->synced;
@@ -122,7 +121,8 @@ store_outcome(struct query *query)
 		struct mg_error ignored;
 
 		failure.status = record->status;
-		record->id_unchecked |= receipts_add_bare(query->server, &failure, &ignored);
+		record->id_unchecked |=
+		    receipts_add_bare(query->engine->receipts, &failure, &ignored);
 	}
 }
 
@@ -141,13 +141,13 @@ end(struct query *query, struct query_result *result)
 	tenant->schema_changes += query->replay == NULL &&
 	    query->ending.receipt.committed_statements > query->reported_commits;
 	event_del(&query->timer);
-	scheduler_move(query, STAGE_ENDED);
+	query_move(query, STAGE_ENDED);
 	if (query->block != NULL)
 		mg_block_close(query->block, query->generation);
 	query->block = NULL;
-	if (query->slot != NO_SLOT)
-		board_slot_return(query->server->board, query->slot);
-	query->slot = NO_SLOT;
+	if (query->entry != NO_ENTRY)
+		shm_table_return_entry(query->engine->table, query->entry);
+	query->entry = NO_ENTRY;
 	if (query->spec.caller != NULL)
 		account(query, result);
 	hand_over_record(query);

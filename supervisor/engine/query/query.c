@@ -4,8 +4,9 @@
 #include <bsd/string.h>
 #include <stdlib.h>
 
-#include "supervisor/engine/query/scheduler.h"
+#include "supervisor/engine/commit/turn.h"
 #include "supervisor/engine/query/session.h"
+#include "supervisor/engine/tenant/close.h"
 #include "supervisor/process/worker.h"
 
 /* A replay's outcome is in the file, so it cannot be stopped. Its caller is let go after this. */
@@ -14,7 +15,7 @@
 static enum mg_turn_state
 turn_state(const struct query *query)
 {
-	if (query->worker != NULL && query->spec.tenant->turn.holder == query->worker)
+	if (query->worker != NULL && turn_held_by(query->worker))
 		return MG_TURN_HELD;
 	if (query->stage >= STAGE_SETTLING && mg_status_terminal(&query->record->status))
 		return MG_TURN_IN_DOUBT;
@@ -28,7 +29,7 @@ query_publish(struct query *query)
 	const struct worker *worker = query->worker;
 	struct mg_index_entry entry;
 
-	if (query->slot == NO_SLOT)
+	if (query->entry == NO_ENTRY)
 		return;
 	entry = (struct mg_index_entry){ .generation = query->generation,
 		.started_ns = query->record->started_ns,
@@ -46,17 +47,17 @@ query_publish(struct query *query)
 		entry.block = worker->shared->part;
 		entry.held_back = worker->paused;
 	}
-	board_publish(query->server->board, query->slot, &entry);
+	shm_table_publish(query->engine->table, query->entry, &entry);
 }
 
 bool
 query_show(struct query *query, struct mg_error *error)
 {
-	struct board *board = query->server->board;
+	struct shm_table *table = query->engine->table;
 
-	if (!board_slot_take(board, &query->slot, error))
+	if (!shm_table_take_entry(table, &query->entry, error))
 		return false;
-	query->block = board_lobby_block(board, query->slot);
+	query->block = shm_table_lobby_block(table, query->entry);
 	mg_block_open(query->block, query->generation, query->record->deadline_ns, MG_QUEUED,
 	    &query->record->status.receipt);
 	query_publish(query);
@@ -66,15 +67,15 @@ query_show(struct query *query, struct mg_error *error)
 void
 query_show_committing(struct query *query)
 {
-	struct board *board = query->server->board;
-	struct record *record = query->record;
+	struct shm_table *table = query->engine->table;
+	struct query_record *record = query->record;
 
 	record->status.state = MG_COMMIT_CRITICAL;
 	record->status.reason = MG_REASON_NONE;
-	if (query->slot == NO_SLOT &&
-	    !board_slot_take(board, &query->slot, &(struct mg_error){ 0 }))
+	if (query->entry == NO_ENTRY &&
+	    !shm_table_take_entry(table, &query->entry, &(struct mg_error){ 0 }))
 		return;
-	query->block = board_lobby_block(board, query->slot);
+	query->block = shm_table_lobby_block(table, query->entry);
 	mg_block_open(query->block, query->generation, record->deadline_ns, MG_COMMIT_CRITICAL,
 	    &record->status.receipt);
 	query_publish(query);
@@ -104,7 +105,7 @@ claimed_ns(const _Atomic uint64_t *claim)
 bool
 query_refresh(struct query *query)
 {
-	struct record *record = query->record;
+	struct query_record *record = query->record;
 	const struct mg_block *block = query->block;
 	struct mg_receipt receipt;
 	struct mg_word word;
@@ -151,7 +152,7 @@ give_up_on_worker(struct query *query, const char *why)
 enum mg_cancel
 query_cancel(struct query *query, enum mg_reason reason)
 {
-	struct metrics *metrics = &query->server->metrics;
+	struct counters *counters = query->engine->counters;
 	bool first = query->poisoned_ns == 0;
 	enum mg_cancel outcome;
 	struct mg_word word;
@@ -174,7 +175,7 @@ query_cancel(struct query *query, enum mg_reason reason)
 		return MG_CANCEL_LATE;
 	}
 	if (first && query->intent != NULL)
-		metrics->races[outcome == MG_CANCEL_LATE ? WINNER_COMMIT : WINNER_CANCEL]++;
+		counters->races[outcome == MG_CANCEL_LATE ? WINNER_COMMIT : WINNER_CANCEL]++;
 	if (mg_word_stopped(word)) {
 		query_end_cancelled(query, word.poison);
 		/* It left the fence just now, so the cancel did come in time for what follows. */
@@ -216,7 +217,7 @@ query_set_deadline(struct query *query, int64_t deadline_ns)
 	query->record->deadline_ns = deadline_ns;
 	query->block->deadline_ns = deadline_ns;
 	if (query->poisoned_ns == 0) {
-		event_base_update_cache_time(query->server->base);
+		event_base_update_cache_time(query->engine->base);
 		timer_after_ns(&query->timer, deadline_ns - mg_now_ns());
 	}
 }
@@ -225,8 +226,8 @@ struct query *
 query_new(struct query_spec *spec)
 {
 	int64_t started_ns = spec->received_ns != 0 ? spec->received_ns : mg_now_ns();
-	struct server *server = spec->tenant->server;
-	struct record *record = malloc(sizeof *record);
+	struct engine *engine = spec->tenant->engine;
+	struct query_record *record = malloc(sizeof *record);
 	struct query *query = malloc(sizeof *query);
 
 	if (query == NULL || record == NULL) {
@@ -234,19 +235,19 @@ query_new(struct query_spec *spec)
 		free(query);
 		return NULL;
 	}
-	*query = (struct query){ .server = server,
+	*query = (struct query){ .engine = engine,
 		.spec = *spec,
 		.caller = { .name = "mgd" },
 		.record = record,
-		.generation = board_generation(server->board),
-		.slot = NO_SLOT,
+		.generation = shm_table_generation(engine->table),
+		.entry = NO_ENTRY,
 		.limit_ns = started_ns + spec->timeout_ms * MG_NS_PER_MS };
 	spec->payload = (struct payload){ 0 };
 	if (spec->caller != NULL) {
 		query->caller = *spec->caller;
 		query->spec.caller = &query->caller;
 	}
-	*record = (struct record){ .status.id = spec->id,
+	*record = (struct query_record){ .status.id = spec->id,
 		.owner = query->caller.owner,
 		.tenant = spec->tenant->id,
 		.started_ns = started_ns,
@@ -255,10 +256,9 @@ query_new(struct query_spec *spec)
 		.query = query };
 	if (spec->session != NULL)
 		record->session = session_ref(spec->session)->id;
-	evtimer_assign(&query->timer, server->base, on_timer, query);
+	evtimer_assign(&query->timer, engine->base, on_timer, query);
 	tenant_ref(spec->tenant);
-	TAILQ_INSERT_TAIL(&spec->tenant->queries, query, of_tenant);
-	TAILQ_INSERT_TAIL(&server->scheduler->all, query, of_server);
+	query_list(query);
 	return query;
 }
 
@@ -267,8 +267,7 @@ query_free(struct query *query)
 {
 	struct tenant *tenant = query->spec.tenant;
 
-	TAILQ_REMOVE(&tenant->queries, query, of_tenant);
-	TAILQ_REMOVE(&query->server->scheduler->all, query, of_server);
+	query_unlist(query);
 	if (query->spec.session != NULL)
 		session_unref(query->spec.session);
 	payload_free(&query->spec.payload);
@@ -276,7 +275,7 @@ query_free(struct query *query)
 	if (query->searching != NULL)
 		*query->searching = NULL;
 	if (query->replay != NULL && query->replay->fd != -1)
-		offload_close(query->server->files, query->replay->fd);
+		offload_close(query->engine->files, query->replay->fd);
 	free(query->replay);
 	free(query);
 	tenant_check_closed(tenant);

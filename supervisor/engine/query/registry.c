@@ -8,8 +8,8 @@
 #define BUCKETS 32768
 #define RETAIN_NS (600 * MG_NS_PER_S)
 
-TAILQ_HEAD(record_list, record);
-LIST_HEAD(bucket, record);
+TAILQ_HEAD(record_list, query_record);
+LIST_HEAD(bucket, query_record);
 
 struct registry {
 	unsigned char key[crypto_shorthash_KEYBYTES]; /* callers choose ids, so the hash is keyed */
@@ -19,16 +19,16 @@ struct registry {
 	struct bucket buckets[BUCKETS];
 };
 
-bool
-registry_open(struct server *server, struct mg_error *error)
+struct registry *
+registry_new(void)
 {
-	struct registry *registry = server->registry = calloc(1, sizeof *registry);
+	struct registry *registry = calloc(1, sizeof *registry);
 
 	if (registry == NULL)
-		return mg_fail_errno(error, "could not set up the query registry");
+		return NULL;
 	crypto_shorthash_keygen(registry->key);
 	TAILQ_INIT(&registry->finished);
-	return true;
+	return registry;
 }
 
 static struct bucket *
@@ -41,7 +41,7 @@ bucket_of(struct registry *registry, const struct mg_id *id)
 }
 
 void
-registry_remove(struct registry *registry, struct record *record)
+registry_remove(struct registry *registry, struct query_record *record)
 {
 	if (record->expires_ns != 0) {
 		TAILQ_REMOVE(&registry->finished, record, age);
@@ -55,7 +55,7 @@ registry_remove(struct registry *registry, struct record *record)
 static void
 trim(struct registry *registry, size_t at_least, int64_t now_ns)
 {
-	struct record *record, *next;
+	struct query_record *record, *next;
 
 	TAILQ_FOREACH_SAFE(record, &registry->finished, age, next) {
 		if (at_least == 0 && record->expires_ns > now_ns)
@@ -66,10 +66,10 @@ trim(struct registry *registry, size_t at_least, int64_t now_ns)
 	}
 }
 
-struct record *
+struct query_record *
 registry_find(struct registry *registry, const struct id_scope *scope, bool *ambiguous)
 {
-	struct record *record, *best = NULL;
+	struct query_record *record, *best = NULL;
 	size_t others = 0;
 
 	trim(registry, 0, mg_now_ns());
@@ -91,7 +91,7 @@ registry_find(struct registry *registry, const struct id_scope *scope, bool *amb
 }
 
 void
-registry_add(struct registry *registry, struct record *record)
+registry_add(struct registry *registry, struct query_record *record)
 {
 	struct bucket *bucket = bucket_of(registry, &record->status.id);
 
@@ -100,7 +100,7 @@ registry_add(struct registry *registry, struct record *record)
 }
 
 void
-registry_retire(struct registry *registry, struct record *record)
+registry_retire(struct registry *registry, struct query_record *record)
 {
 	int64_t now_ns = mg_now_ns();
 
@@ -115,7 +115,7 @@ registry_retire(struct registry *registry, struct record *record)
 void
 registry_doubt(struct registry *registry, const struct mg_id *tenant)
 {
-	struct record *record;
+	struct query_record *record;
 
 	TAILQ_FOREACH(record, &registry->finished, age)
 		record->id_unchecked |= mg_id_equal(&record->tenant, tenant);

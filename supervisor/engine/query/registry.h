@@ -1,8 +1,8 @@
 /* supervisor/engine/query/registry.h: query ids in use: live queries, and the latest finished ones.
  * It is bounded. Whatever decides whether an id committed is also in the receipts. */
 #pragma once
-#include "supervisor/server.h"
-#include "supervisor/service/credentials/auth.h"
+#include "supervisor/engine/engine.h"
+#include "supervisor/engine/principal.h"
 #include "supervisor/store/receipts/scope.h"
 
 #include "protocol/api/status.h"
@@ -14,7 +14,7 @@ struct trace {
 };
 
 /* All that a status says. A live query's is brought up to date by query_refresh(). */
-struct record {
+struct query_record {
 	struct mg_status status;
 	struct mg_id owner, tenant, session;
 	uint64_t fingerprint;
@@ -27,8 +27,8 @@ struct record {
 
 	struct query *query; /* while it is live */
 	int64_t expires_ns;
-	LIST_ENTRY(record) chain;
-	TAILQ_ENTRY(record) age;
+	LIST_ENTRY(query_record) chain;
+	TAILQ_ENTRY(query_record) age;
 };
 
 struct registry_counts {
@@ -38,15 +38,15 @@ struct registry_counts {
 
 #define REGISTRY_RETAINED 32768
 
-bool registry_open(struct server *, struct mg_error *);
+struct registry *registry_new(void);
 /* The best match, or NULL. *ambiguous, if given, says whether several tenants match as well. */
-struct record *registry_find(struct registry *, const struct id_scope *, bool *ambiguous);
+struct query_record *registry_find(struct registry *, const struct id_scope *, bool *ambiguous);
 /* Takes over a record from malloc(), whose id its tenant does not have in the registry. */
-void registry_add(struct registry *, struct record *);
+void registry_add(struct registry *, struct query_record *);
 /* Its query has ended: the record stays until it is old, or newer ones need the room. */
-void registry_retire(struct registry *, struct record *);
+void registry_retire(struct registry *, struct query_record *);
 /* Hands back a live record. */
-void registry_remove(struct registry *, struct record *);
+void registry_remove(struct registry *, struct query_record *);
 /* The history has gained outcomes of this tenant from another node: has it asked again about each
  * of the tenant's ids that is not live. */
 void registry_doubt(struct registry *, const struct mg_id *tenant);

@@ -3,124 +3,37 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "supervisor/base/log.h"
 #include "supervisor/engine/query/dispatch.h"
 #include "supervisor/engine/query/session.h"
 #include "supervisor/engine/query/share.h"
-#include "supervisor/net/listener.h"
-#include "supervisor/process/pool.h"
+#include "supervisor/engine/tenant/warm.h"
 
-#define TO(stage) (1U << (stage))
-
-/* What a caller's query counts as in each stage, and where it may go from there. Every stage but
- * the last may go to STAGE_ENDED. */
-static const struct {
-	int running, queued;
-	unsigned moves;
-} stages[NSTAGES] = {
-	[STAGE_NEW] = { 0, 0,
-	    TO(STAGE_IN_SESSION) | TO(STAGE_QUEUED) | TO(STAGE_STARTING) | TO(STAGE_SETTLING) },
-	[STAGE_IN_SESSION] = { 0, 1, TO(STAGE_QUEUED) | TO(STAGE_STARTING) },
-	[STAGE_QUEUED] = { 0, 1, TO(STAGE_STARTING) },
-	[STAGE_STARTING] = { 1, 0, TO(STAGE_RUNNING) },
-	[STAGE_RUNNING] = { 1, 0,
-	    TO(STAGE_STARTING) | TO(STAGE_AWAITING_TURN) | TO(STAGE_SETTLING) |
-		TO(STAGE_REPLAYING) },
-	[STAGE_AWAITING_TURN] = { 0, 1, TO(STAGE_RUNNING) | TO(STAGE_SETTLING) },
+struct rotation {
+	struct tenant *tenant;
+	bool waiting;
+	TAILQ_ENTRY(rotation) link;
 };
 
-static struct query_list *
-list_of(struct query *query)
-{
-	struct tenant *tenant = query->spec.tenant;
-
-	switch (query->stage) {
-	case STAGE_IN_SESSION:
-		return &query->spec.session->waiting;
-	case STAGE_QUEUED:
-		return &tenant->admission.waiting;
-	case STAGE_STARTING:
-		return &tenant->workers.starting;
-	case STAGE_RUNNING:
-		return &query->server->scheduler->executing;
-	case STAGE_AWAITING_TURN:
-		return &tenant->turn.waiting;
-	case STAGE_SETTLING:
-		return &tenant->settling.queries;
-	case STAGE_ENDED:
-		return &query->server->scheduler->ended;
-	default:
-		return NULL;
-	}
-}
-
-/* Enters the query's stage, with 1, or leaves it, with -1. */
-static void
-count(struct query *query, int sign)
-{
-	struct scheduler *scheduler = query->server->scheduler;
-	struct tenant *tenant = query->spec.tenant;
-	struct query_list *list = list_of(query);
-
-	if (list != NULL && sign > 0)
-		TAILQ_INSERT_TAIL(list, query, link);
-	else if (list != NULL)
-		TAILQ_REMOVE(list, query, link);
-	if (query->stage == STAGE_STARTING)
-		tenant->workers.starting_count += sign;
-	if (query->stage != STAGE_NEW && query->stage != STAGE_ENDED)
-		scheduler->live += sign;
-	if (query->spec.caller == NULL)
-		return;
-	scheduler->running += sign * stages[query->stage].running;
-	tenant->admission.running += sign * stages[query->stage].running;
-	scheduler->queued += sign * stages[query->stage].queued;
-	tenant->admission.queued += sign * stages[query->stage].queued;
-	if (query->spec.job.op != MG_OP_MIGRATE) {
-		scheduler->working +=
-		    sign * (stages[query->stage].running + stages[query->stage].queued);
-		scheduler->worked_ns = query->staged_ns;
-	}
-}
-
-static void
-update_ring(struct scheduler *scheduler, struct tenant *tenant)
-{
-	struct tenant_admission *own = &tenant->admission;
-	bool waiting = !TAILQ_EMPTY(&own->waiting);
-
-	if (waiting && !own->in_ring)
-		TAILQ_INSERT_TAIL(&scheduler->ring, tenant, admission.ring);
-	else if (!waiting && own->in_ring)
-		TAILQ_REMOVE(&scheduler->ring, tenant, admission.ring);
-	own->in_ring = waiting;
-}
+struct scheduler {
+	struct engine *engine;
+	int limit;
+	TAILQ_HEAD(, rotation) waiting; /* the tenants that have a query waiting for a slot */
+	struct event sweep;
+};
 
 void
-scheduler_move(struct query *query, enum stage to)
+scheduler_moved(struct query *query, bool had_slot)
 {
-	struct scheduler *scheduler = query->server->scheduler;
-	enum stage from = query->stage;
-	int64_t now_ns = mg_now_ns();
+	struct scheduler *scheduler = query->engine->scheduler;
+	struct rotation *own = query->spec.tenant->rotation;
+	bool waiting = !TAILQ_EMPTY(queries_in(own->tenant->queries, STAGE_QUEUED));
 
-	if (from == STAGE_ENDED || (to != STAGE_ENDED && !(stages[from].moves & TO(to)))) {
-		/* The receipt file makes a restart exact; carrying on would not be. */
-		log_event("bug", "a query cannot go from stage %d to %d", from, to);
-		log_stop();
-		abort();
-	}
-	if (stages[from].queued || from == STAGE_STARTING)
-		query->record->trace.queue_ns += now_ns - query->staged_ns;
-	if (from == STAGE_RUNNING)
-		share_leave(query);
-	count(query, -1);
-	query->stage = to;
-	query->staged_ns = now_ns;
-	count(query, 1);
-	update_ring(scheduler, query->spec.tenant);
-	if (to == STAGE_RUNNING)
-		share_enter(query);
-	if (to == STAGE_ENDED || (stages[from].running && !TAILQ_EMPTY(&scheduler->ring)))
+	if (waiting && !own->waiting)
+		TAILQ_INSERT_TAIL(&scheduler->waiting, own, link);
+	else if (!waiting && own->waiting)
+		TAILQ_REMOVE(&scheduler->waiting, own, link);
+	own->waiting = waiting;
+	if (query->stage == STAGE_ENDED || (had_slot && !TAILQ_EMPTY(&scheduler->waiting)))
 		scheduler_wake(scheduler);
 }
 
@@ -131,49 +44,51 @@ needs_no_slot(const struct query_spec *spec)
 }
 
 static bool
-has_slot(const struct scheduler *scheduler, const struct tenant *tenant)
+has_slot(const struct tenant *tenant)
 {
-	return tenant->admission.running == 0 ||
-	    (tenant->admission.running < tenant->settings.max_running &&
-		scheduler->running < scheduler->server->config.settings.max_running);
+	const struct engine *engine = tenant->engine;
+	int running = queries_counts(tenant->queries)->running;
+
+	return running == 0 ||
+	    (running < tenant->settings.max_running &&
+		queries_counts(engine->queries)->running < engine->settings->max_running);
 }
 
 static bool
-starts_at_once(const struct scheduler *scheduler, const struct tenant *tenant)
+starts_at_once(const struct tenant *tenant)
 {
-	return !tenant->admission.in_ring && has_slot(scheduler, tenant);
+	return !tenant->rotation->waiting && has_slot(tenant);
 }
 
 /* A query that starts at once may yet come to wait for the turn, so the sum is bounded too. */
 static bool
-within(int running, int queued, const struct settings *limits, bool at_once)
+within(const struct query_counts *counts, const struct settings *limits, bool at_once)
 {
-	return (at_once || queued < limits->max_queued) &&
-	    running + queued < limits->max_running + limits->max_queued;
+	return (at_once || counts->queued < limits->max_queued) &&
+	    counts->running + counts->queued < limits->max_running + limits->max_queued;
 }
 
 bool
 scheduler_has_room(const struct query_spec *spec, struct mg_error *error)
 {
 	const struct tenant *tenant = spec->tenant;
-	const struct tenant_admission *own = &tenant->admission;
-	const struct scheduler *scheduler = tenant->server->scheduler;
-	const struct settings *shared = &tenant->server->config.settings;
+	const struct engine *engine = tenant->engine;
+	const struct query_counts *own = queries_counts(tenant->queries);
+	const struct query_counts *all = queries_counts(engine->queries);
 	bool behind = spec->session != NULL && session_busy(spec->session);
-	bool at_once = !behind && starts_at_once(scheduler, tenant);
+	bool at_once = !behind && starts_at_once(tenant);
 
 	if (needs_no_slot(spec) && (!behind || TAILQ_EMPTY(&spec->session->waiting)))
 		return true;
-	if (!within(own->running, own->queued, &tenant->settings, at_once))
+	if (!within(own, &tenant->settings, at_once))
 		return mg_fail(error, MG_QUERY_REGISTRY_FULL,
 		    "the tenant's queue is full (max_queued is %" PRId64 "); try again later",
 		    tenant->settings.max_queued);
-	if (own->running > 0 && !within(scheduler->running, scheduler->queued, shared, at_once))
+	if (own->running > 0 && !within(all, engine->settings, at_once))
 		return mg_fail(error, MG_QUERY_REGISTRY_FULL,
 		    "the server's queue is full (max_queued is %" PRId64 "); try again later",
-		    shared->max_queued);
-	if (own->running > 0 &&
-	    scheduler->running + scheduler->queued >= http_room_for_queries(tenant->server))
+		    engine->settings->max_queued);
+	if (own->running > 0 && all->running + all->queued >= engine->scheduler->limit)
 		return mg_fail(error, MG_QUERY_REGISTRY_FULL,
 		    "the server's queue is full (its limit on open files allows no more); try again "
 		    "later");
@@ -185,41 +100,42 @@ start(struct query *query)
 {
 	struct session *session = query->spec.session;
 
-	scheduler_move(query, STAGE_STARTING);
-	pool_touch(query->spec.tenant, query);
+	query_move(query, STAGE_STARTING);
+	warm_touch(query);
 	if (session != NULL && session->worker != NULL)
 		dispatch_run(query, session->worker);
 	else
-		pool_supply(query->spec.tenant);
+		workers_supply(query->spec.tenant->workers);
 }
 
 void
 scheduler_admit(struct query *query)
 {
-	struct scheduler *scheduler = query->server->scheduler;
+	struct scheduler *scheduler = query->engine->scheduler;
 	struct tenant *tenant = query->spec.tenant;
 	/* A slot freed in this round of the loop belongs to those who were waiting for it. */
-	bool jumps = tenant->admission.running > 0 && !TAILQ_EMPTY(&scheduler->ring);
+	bool jumps =
+	    queries_counts(tenant->queries)->running > 0 && !TAILQ_EMPTY(&scheduler->waiting);
 
-	if (needs_no_slot(&query->spec) || (starts_at_once(scheduler, tenant) && !jumps)) {
+	if (needs_no_slot(&query->spec) || (starts_at_once(tenant) && !jumps)) {
 		start(query);
 		return;
 	}
-	scheduler_move(query, STAGE_QUEUED);
+	query_move(query, STAGE_QUEUED);
 	scheduler_wake(scheduler);
 }
 
 static bool
 start_next(struct scheduler *scheduler)
 {
-	struct tenant *tenant;
+	struct rotation *own;
 
-	TAILQ_FOREACH(tenant, &scheduler->ring, admission.ring) {
-		if (!has_slot(scheduler, tenant))
+	TAILQ_FOREACH(own, &scheduler->waiting, link) {
+		if (!has_slot(own->tenant))
 			continue;
-		TAILQ_REMOVE(&scheduler->ring, tenant, admission.ring);
-		TAILQ_INSERT_TAIL(&scheduler->ring, tenant, admission.ring);
-		start(TAILQ_FIRST(&tenant->admission.waiting));
+		TAILQ_REMOVE(&scheduler->waiting, own, link);
+		TAILQ_INSERT_TAIL(&scheduler->waiting, own, link);
+		start(TAILQ_FIRST(queries_in(own->tenant->queries, STAGE_QUEUED)));
 		return true;
 	}
 	return false;
@@ -228,32 +144,20 @@ start_next(struct scheduler *scheduler)
 EVENT_CALLBACK(on_sweep, arg)
 {
 	struct scheduler *scheduler = arg;
-	struct query_list ended = TAILQ_HEAD_INITIALIZER(ended);
-	struct query *query, *next;
+	const struct query_list *ended = queries_in(scheduler->engine->queries, STAGE_ENDED);
 
 	while (start_next(scheduler))
 		continue;
-	TAILQ_CONCAT(&ended, &scheduler->ended, link);
-	TAILQ_FOREACH_SAFE(query, &ended, link, next)
-		query_free(query);
-}
-
-int
-scheduler_unknown(const struct scheduler *scheduler)
-{
-	const struct query *query;
-	int unknown = 0;
-
-	TAILQ_FOREACH(query, &scheduler->all, of_server)
-		unknown +=
-		    query->stage == STAGE_SETTLING && mg_status_unknown(&query->record->status);
-	return unknown;
+	while (!TAILQ_EMPTY(ended))
+		query_free(TAILQ_FIRST(ended));
 }
 
 bool
-scheduler_only_migrates(const struct scheduler *scheduler)
+scheduler_only_batch(const struct scheduler *scheduler)
 {
-	return scheduler->working == 0 && mg_now_ns() - scheduler->worked_ns > SHARE_ACTIVE_NS;
+	const struct query_counts *all = queries_counts(scheduler->engine->queries);
+
+	return all->foreground == 0 && mg_now_ns() - all->foreground_ns > SHARE_ACTIVE_NS;
 }
 
 void
@@ -262,18 +166,32 @@ scheduler_wake(struct scheduler *scheduler)
 	event_active(&scheduler->sweep, EV_TIMEOUT, 0);
 }
 
-bool
-scheduler_open(struct server *server, struct mg_error *error)
+void
+scheduler_limit(struct scheduler *scheduler, int queries)
 {
-	struct scheduler *scheduler = server->scheduler = calloc(1, sizeof *scheduler);
+	scheduler->limit = queries;
+}
+
+struct rotation *
+rotation_new(struct tenant *tenant)
+{
+	struct rotation *own = calloc(1, sizeof *own);
+
+	if (own != NULL)
+		own->tenant = tenant;
+	return own;
+}
+
+struct scheduler *
+scheduler_new(struct engine *engine)
+{
+	struct scheduler *scheduler = malloc(sizeof *scheduler);
 
 	if (scheduler == NULL)
-		return mg_fail_errno(error, "could not set up the scheduler");
-	scheduler->server = server;
-	TAILQ_INIT(&scheduler->ring);
-	TAILQ_INIT(&scheduler->all);
-	TAILQ_INIT(&scheduler->executing);
-	TAILQ_INIT(&scheduler->ended);
-	evtimer_assign(&scheduler->sweep, server->base, on_sweep, scheduler);
-	return true;
+		return NULL;
+	*scheduler = (struct scheduler){ .engine = engine,
+		.limit = INT_MAX,
+		.waiting = TAILQ_HEAD_INITIALIZER(scheduler->waiting) };
+	evtimer_assign(&scheduler->sweep, engine->base, on_sweep, scheduler);
+	return scheduler;
 }

@@ -1,32 +1,23 @@
-/* supervisor/engine/query/scheduler.h: running slots and bounded queues, shared out round-robin. A
- * tenant with nothing running may always start one query, whatever the others hold. mgd's own
- * queries, and those of the session that has the write turn, need neither a slot nor a place. */
+/* supervisor/engine/query/scheduler.h: slots and bounded queues, shared out round-robin. A slot is
+ * the right to run one query. A tenant with nothing running may always start one, whatever the
+ * others hold. mgd's own queries, and those of the session that has the write turn, need neither
+ * a slot nor a place in the queue. */
 #pragma once
 #include "supervisor/engine/query/query.h"
 
-struct scheduler {
-	struct server *server;
-	int running, queued; /* callers' queries */
-	int working; /* those of them that are no migration */
-	int64_t worked_ns; /* when one of those last changed its stage */
-	int live; /* all that have not ended, mgd's own included */
-	TAILQ_HEAD(, tenant) ring; /* the tenants that have a query waiting for a slot */
-	struct query_list all; /* oldest first */
-	struct query_list executing; /* STAGE_RUNNING */
-	struct query_list ended;
-	struct event sweep;
-};
+struct scheduler *scheduler_new(struct engine *);
+/* A tenant's place in the round. Release it with free(). */
+struct rotation *rotation_new(struct tenant *);
+/* No more than this many queries may wait for their answers, whatever the settings allow. */
+void scheduler_limit(struct scheduler *, int queries);
 
-bool scheduler_open(struct server *, struct mg_error *);
 /* The error names the setting that is in the way. */
 bool scheduler_has_room(const struct query_spec *, struct mg_error *);
 /* Starts the query, or queues it. */
 void scheduler_admit(struct query *);
-/* The only way to change a query's stage, and with it its list and the counts. */
-void scheduler_move(struct query *, enum stage);
-/* How many queries have an outcome that is unknown for now. */
-int scheduler_unknown(const struct scheduler *);
-/* Whether callers have lately sent nothing but migrations. */
-bool scheduler_only_migrates(const struct scheduler *);
+/* For query_move(). */
+void scheduler_moved(struct query *, bool had_slot);
 /* Starts, from the loop, whatever may start now. */
 void scheduler_wake(struct scheduler *);
+/* Whether callers have lately sent nothing but a batch's jobs. */
+bool scheduler_only_batch(const struct scheduler *);

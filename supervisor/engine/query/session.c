@@ -7,7 +7,6 @@
 #include "supervisor/engine/commit/turn.h"
 #include "supervisor/engine/query/scheduler.h"
 #include "supervisor/process/worker.h"
-#include "supervisor/store/catalog/move.h"
 
 #define ASSURED_DIVISOR 128 /* of the server's max_sessions */
 
@@ -38,7 +37,7 @@ session_busy(const struct session *session)
 bool
 session_holds_turn(const struct session *session)
 {
-	return session->worker != NULL && session->tenant->turn.holder == session->worker;
+	return session->worker != NULL && turn_held_by(session->worker);
 }
 
 static void
@@ -50,7 +49,7 @@ let_worker_go(struct session *session)
 	session->stopping = false;
 	if (worker == NULL)
 		return;
-	worker->session = NULL;
+	worker->keeper = NULL;
 	if (session->closed)
 		worker_kill_after(worker, session->tenant->settings.cancel_grace);
 	worker_dismiss(worker);
@@ -107,7 +106,7 @@ EVENT_CALLBACK(on_idle, arg)
 void
 session_enqueue(struct query *query)
 {
-	scheduler_move(query, STAGE_IN_SESSION);
+	query_move(query, STAGE_IN_SESSION);
 	if (query->spec.session->closed)
 		query_cancel(query, MG_REASON_SESSION_CLOSED);
 	else
@@ -125,7 +124,7 @@ void
 session_attach(struct session *session, struct worker *worker)
 {
 	session->worker = worker;
-	worker->session = session;
+	worker->keeper = session;
 }
 
 void
@@ -175,17 +174,18 @@ session_abort(struct session *session)
 }
 
 bool
-session_message(struct session *session, const struct mg_message *message)
+session_stopping(const struct session *session)
 {
-	if (!session->stopping)
-		return false;
-	if (message->type == MG_MSG_STOPPED) {
-		session->stopping = false;
-		worker_reprieve(session->worker);
-		turn_release(session->worker);
-		wake(session);
-	}
-	return true; /* anything else is from the job that was stopped */
+	return session->stopping;
+}
+
+void
+session_stopped(struct session *session)
+{
+	session->stopping = false;
+	worker_call_off_kill(session->worker);
+	turn_release(session->worker);
+	wake(session);
 }
 
 void
@@ -216,7 +216,7 @@ session_unref(struct session *session)
 		return;
 	event_del(&session->wake);
 	event_del(&session->idle);
-	session->tenant->prepared_bytes -= session->prepared_bytes;
+	session->tenant->holds.prepared_bytes -= session->prepared_bytes;
 	json_decref(session->prepared);
 	tenant_unref(session->tenant);
 	free(session);
@@ -226,22 +226,19 @@ session_unref(struct session *session)
 static bool
 has_room(const struct tenant *tenant, struct mg_error *error)
 {
-	const struct server *server = tenant->server;
-	int64_t shared = server->config.settings.max_sessions;
+	const struct engine *engine = tenant->engine;
+	int64_t shared = engine->settings->max_sessions;
 
-	if (server->lifecycle >= LIFECYCLE_DRAINING)
+	if (engine->lifecycle >= LIFECYCLE_DRAINING)
 		return mg_fail(error, MG_QUERY_REGISTRY_FULL, "the server is draining");
-	if (!move_check(tenant, error))
+	if (!tenant_may(tenant, TENANT_MAY_QUERY, error))
 		return false;
-	if (tenant->suspended || tenant->closed)
-		return mg_fail(
-		    error, MG_TENANT_SUSPENDED, "tenant \"%s\" is suspended", tenant->name);
-	if (tenant->session_count >= tenant->settings.max_sessions)
+	if (tenant->holds.sessions >= tenant->settings.max_sessions)
 		return mg_fail(error, MG_QUERY_REGISTRY_FULL,
 		    "the tenant has too many sessions (max_sessions is %" PRId64 ")",
 		    tenant->settings.max_sessions);
-	if (tenant->session_count >= MAX(shared / ASSURED_DIVISOR, 1) &&
-	    server->sessions->count >= shared)
+	if (tenant->holds.sessions >= MAX(shared / ASSURED_DIVISOR, 1) &&
+	    engine->sessions->count >= shared)
 		return mg_fail(error, MG_QUERY_REGISTRY_FULL,
 		    "the server has too many sessions (max_sessions is %" PRId64 ")", shared);
 	return true;
@@ -250,7 +247,7 @@ has_room(const struct tenant *tenant, struct mg_error *error)
 struct session *
 session_open(struct tenant *tenant, const struct principal *owner, struct mg_error *error)
 {
-	struct server *server = tenant->server;
+	struct engine *engine = tenant->engine;
 	struct session *session;
 
 	if (!has_room(tenant, error))
@@ -264,11 +261,11 @@ session_open(struct tenant *tenant, const struct principal *owner, struct mg_err
 		.tenant = tenant_ref(tenant),
 		.references = 1,
 		.waiting = TAILQ_HEAD_INITIALIZER(session->waiting) };
-	evtimer_assign(&session->wake, server->base, on_wake, session);
-	evtimer_assign(&session->idle, server->base, on_idle, session);
-	RB_INSERT(session_tree, &server->sessions->tree, session);
-	server->sessions->count++;
-	tenant->session_count++;
+	evtimer_assign(&session->wake, engine->base, on_wake, session);
+	evtimer_assign(&session->idle, engine->base, on_idle, session);
+	RB_INSERT(session_tree, &engine->sessions->tree, session);
+	engine->sessions->count++;
+	tenant->holds.sessions++;
 	advance(session);
 	return session;
 }
@@ -276,18 +273,18 @@ session_open(struct tenant *tenant, const struct principal *owner, struct mg_err
 void
 session_move(struct session *session, struct tenant *tenant)
 {
-	session->tenant->session_count--;
+	session->tenant->holds.sessions--;
 	tenant_unref(session->tenant);
 	session->tenant = tenant_ref(tenant);
-	tenant->session_count++;
+	tenant->holds.sessions++;
 	wake(session);
 }
 
 struct session *
-session_find(struct server *server, const struct principal *caller, const struct mg_id *id)
+session_find(struct sessions *sessions, const struct principal *caller, const struct mg_id *id)
 {
 	struct session *session =
-	    RB_FIND(session_tree, &server->sessions->tree, &(struct session){ .id = *id });
+	    RB_FIND(session_tree, &sessions->tree, &(struct session){ .id = *id });
 
 	if (session == NULL || !mg_id_equal(&session->owner.owner, &caller->owner))
 		return NULL;
@@ -304,9 +301,9 @@ session_close(struct session *session, enum mg_reason reason)
 		return;
 	session->closed = true;
 	event_del(&session->idle);
-	RB_REMOVE(session_tree, &tenant->server->sessions->tree, session);
-	tenant->server->sessions->count--;
-	tenant->session_count--;
+	RB_REMOVE(session_tree, &tenant->engine->sessions->tree, session);
+	tenant->engine->sessions->count--;
+	tenant->holds.sessions--;
 	while ((query = TAILQ_FIRST(&session->waiting)) != NULL)
 		query_cancel(query, reason);
 	if (session->current != NULL)
@@ -319,10 +316,10 @@ session_close(struct session *session, enum mg_reason reason)
 }
 
 void
-sessions_close(struct server *server, const struct tenant *tenant, const struct mg_id *credential,
-    enum mg_reason reason)
+sessions_close(struct sessions *sessions, const struct tenant *tenant,
+    const struct mg_id *credential, enum mg_reason reason)
 {
-	struct session *session = RB_MIN(session_tree, &server->sessions->tree);
+	struct session *session = RB_MIN(session_tree, &sessions->tree);
 
 	/* Closing one calls back, which may close others: so each step looks its place up anew. */
 	while (session != NULL) {
@@ -330,23 +327,22 @@ sessions_close(struct server *server, const struct tenant *tenant, const struct 
 
 		if ((tenant != NULL && session->tenant != tenant) ||
 		    (credential != NULL && !mg_id_equal(credential, &session->owner.credential))) {
-			session = RB_NEXT(session_tree, &server->sessions->tree, session);
+			session = RB_NEXT(session_tree, &sessions->tree, session);
 			continue;
 		}
 		session_close(session, reason);
-		session = RB_NFIND(session_tree, &server->sessions->tree, &place);
+		session = RB_NFIND(session_tree, &sessions->tree, &place);
 	}
 }
 
 int
-sessions_count(struct server *server)
+sessions_count(struct sessions *sessions)
 {
-	return server->sessions->count;
+	return sessions->count;
 }
 
-bool
-sessions_open(struct server *server, struct mg_error *error)
+struct sessions *
+sessions_new(void)
 {
-	server->sessions = calloc(1, sizeof *server->sessions);
-	return server->sessions != NULL || mg_fail_errno(error, "could not set up sessions");
+	return calloc(1, sizeof(struct sessions));
 }

@@ -33,15 +33,15 @@ struct session {
 	RB_ENTRY(session) by_id;
 };
 
-bool sessions_open(struct server *, struct mg_error *);
-int sessions_count(struct server *);
+struct sessions *sessions_new(void);
+int sessions_count(struct sessions *);
 /* Closes those of a tenant, or of a credential, or with neither all. */
 void sessions_close(
-    struct server *, const struct tenant *, const struct mg_id *credential, enum mg_reason);
+    struct sessions *, const struct tenant *, const struct mg_id *credential, enum mg_reason);
 
 struct session *session_open(struct tenant *, const struct principal *, struct mg_error *);
 /* Lends the caller's own session of that id, or gives NULL. */
-struct session *session_find(struct server *, const struct principal *, const struct mg_id *);
+struct session *session_find(struct sessions *, const struct principal *, const struct mg_id *);
 /* Cancels its requests. Its worker exits, which rolls back, once any commit is over. */
 void session_close(struct session *, enum mg_reason);
 /* Hands a session that has no worker yet to another tenant. */
@@ -60,6 +60,7 @@ void session_job_done(struct session *, const struct mg_done *);
 void session_query_ended(struct query *, const struct mg_status *);
 /* Has the worker end what it is doing and roll back. */
 void session_abort(struct session *);
-/* A message that came while the worker had no query. Returns whether that was in order. */
-bool session_message(struct session *, const struct mg_message *);
+/* Whether its worker has yet to answer that; and its answer. */
+bool session_stopping(const struct session *);
+void session_stopped(struct session *);
 void session_lose(struct session *);

@@ -3,15 +3,15 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "supervisor/engine/query/scheduler.h"
-#include "supervisor/process/pool.h"
+#include "supervisor/engine/commit/turn.h"
+#include "supervisor/engine/tenant/warm.h"
 
 #define TICK_MS 10
 #define LONG_NS (10 * MG_NS_PER_MS) /* of CPU time, beyond its first tick */
 #define TRICKLE_TICKS 8 /* a tenant with one place gets a second in one tick of this many */
 
 struct shares {
-	struct server *server;
+	struct engine *engine;
 	struct event timer;
 	uint64_t tick;
 	struct query **contenders;
@@ -59,7 +59,7 @@ by_tenant_then_cpu(const void *left, const void *right)
 static void
 deal(struct query **queries, size_t count, int places)
 {
-	const struct worker *holder = queries[0]->spec.tenant->turn.holder;
+	const struct worker *holder = turn_holder(queries[0]->spec.tenant);
 	const struct query *oldest = queries[0];
 
 	for (size_t i = 1; i < count; i++)
@@ -74,27 +74,34 @@ deal(struct query **queries, size_t count, int places)
 	}
 }
 
-/* Gathers the contenders, and counts the tenants that only a long query keeps active. */
 static size_t
-gather(struct shares *shares, int64_t now_ns, int *quiet_tenants)
+gather(struct shares *shares, int64_t now_ns)
 {
-	struct scheduler *scheduler = shares->server->scheduler;
 	struct query *query;
 	size_t count = 0;
 
-	TAILQ_FOREACH(query, &scheduler->executing, link) {
-		struct tenant *tenant = query->spec.tenant;
-
-		if (count == shares->room || !contends(query, now_ns)) {
+	TAILQ_FOREACH(query, queries_in(shares->engine->queries, STAGE_RUNNING), link) {
+		if (count < shares->room && contends(query, now_ns))
+			shares->contenders[count++] = query;
+		else
 			hold(query, false);
-			continue;
-		}
-		shares->contenders[count++] = query;
-		*quiet_tenants += tenant->share_tick != shares->tick &&
-		    tenant->workers.last_query_ns < now_ns - SHARE_ACTIVE_NS;
-		tenant->share_tick = shares->tick;
 	}
+	if (count > 1)
+		qsort(shares->contenders, count, sizeof(struct query *), by_tenant_then_cpu);
 	return count;
+}
+
+/* The tenants that have begun a query lately, and those that only a long query keeps active. */
+static int
+active_tenants(const struct shares *shares, size_t count, int64_t since_ns)
+{
+	struct query *const *queries = shares->contenders;
+	int active = warm_tenants_since(shares->engine->warm, since_ns, shares->engine->cores);
+
+	for (size_t i = 0; i < count; i++)
+		active += (i == 0 || queries[i]->spec.tenant != queries[i - 1]->spec.tenant) &&
+		    !warm_since(queries[i]->spec.tenant, since_ns);
+	return active;
 }
 
 static void
@@ -112,32 +119,31 @@ make_room(struct shares *shares, size_t wanted)
 EVENT_CALLBACK(on_tick, arg)
 {
 	struct shares *shares = arg;
-	struct server *server = shares->server;
+	struct engine *engine = shares->engine;
 	int64_t now_ns = mg_now_ns();
-	int tenants = pool_tenants_since(server, now_ns - SHARE_ACTIVE_NS, server->cores), places;
+	int tenants, places;
 	size_t count;
 
 	shares->tick++;
-	make_room(shares, (size_t)server->scheduler->running);
-	count = gather(shares, now_ns, &tenants);
-	places = MAX(server->cores / MAX(tenants, 1), shares->tick % TRICKLE_TICKS == 0 ? 2 : 1);
-	if (count > 1)
-		qsort(shares->contenders, count, sizeof(struct query *), by_tenant_then_cpu);
+	make_room(shares, (size_t)queries_counts(engine->queries)->running);
+	count = gather(shares, now_ns);
+	tenants = active_tenants(shares, count, now_ns - SHARE_ACTIVE_NS);
+	places = MAX(engine->cores / MAX(tenants, 1), shares->tick % TRICKLE_TICKS == 0 ? 2 : 1);
 	for (size_t first = 0, end = 0; first < count; first = end) {
 		while (end < count &&
 		    shares->contenders[end]->spec.tenant == shares->contenders[first]->spec.tenant)
 			end++;
 		deal(shares->contenders + first, end - first, places);
 	}
-	if (server->scheduler->running > 1)
+	if (queries_counts(engine->queries)->running > 1)
 		timer_after_ms(&shares->timer, TICK_MS);
 }
 
 void
 share_enter(struct query *query)
 {
-	if (query->server->scheduler->running > 1)
-		timer_ensure_ms(&query->server->shares->timer, TICK_MS);
+	if (queries_counts(query->engine->queries)->running > 1)
+		timer_ensure_ms(&query->engine->shares->timer, TICK_MS);
 }
 
 void
@@ -146,14 +152,14 @@ share_leave(struct query *query)
 	hold(query, false);
 }
 
-bool
-shares_open(struct server *server, struct mg_error *error)
+struct shares *
+shares_new(struct engine *engine)
 {
-	struct shares *shares = server->shares = calloc(1, sizeof *shares);
+	struct shares *shares = calloc(1, sizeof *shares);
 
 	if (shares == NULL)
-		return mg_fail_errno(error, "could not set up the scheduler");
-	shares->server = server;
-	evtimer_assign(&shares->timer, server->base, on_tick, shares);
-	return true;
+		return NULL;
+	shares->engine = engine;
+	evtimer_assign(&shares->timer, engine->base, on_tick, shares);
+	return shares;
 }

@@ -9,7 +9,6 @@
 #include "supervisor/engine/query/query.h"
 #include "supervisor/engine/query/scheduler.h"
 #include "supervisor/engine/query/session.h"
-#include "supervisor/store/catalog/move.h"
 #include "supervisor/store/receipts/receipts.h"
 
 bool
@@ -58,14 +57,14 @@ has_room(const struct query_spec *spec, struct mg_error *error)
 {
 	if (spec->workerless || scheduler_has_room(spec, error))
 		return true;
-	spec->tenant->server->metrics.rejections[REJECTED_FULL]++;
+	spec->tenant->engine->counters->rejections[REJECTED_FULL]++;
 	return false;
 }
 
 static bool
-refuse_id(struct server *server, struct mg_error *error)
+refuse_id(struct engine *engine, struct mg_error *error)
 {
-	server->metrics.rejections[REJECTED_CONFLICT]++;
+	engine->counters->rejections[REJECTED_CONFLICT]++;
 	return mg_fail(error, MG_QUERY_ID_CONFLICT, "the query id is in use; choose a new one");
 }
 
@@ -78,41 +77,22 @@ scope_of(const struct query_spec *spec)
 static bool
 may_register(const struct query_spec *spec, struct mg_error *error)
 {
-	struct server *server = spec->tenant->server;
+	struct engine *engine = spec->tenant->engine;
 	struct id_scope scope = scope_of(spec);
 
-	if (!spec->workerless && server->lifecycle >= LIFECYCLE_DRAINING) {
-		server->metrics.rejections[REJECTED_DRAINING]++;
+	if (!spec->workerless && engine->lifecycle >= LIFECYCLE_DRAINING) {
+		engine->counters->rejections[REJECTED_DRAINING]++;
 		return mg_fail(error, MG_QUERY_REGISTRY_FULL, "the server is draining");
 	}
-	if (registry_find(server->registry, &scope, NULL) != NULL)
-		return refuse_id(server, error);
+	if (registry_find(engine->registry, &scope, NULL) != NULL)
+		return refuse_id(engine, error);
 	return has_room(spec, error);
-}
-
-static bool
-tenant_admits(const struct query_spec *spec, struct mg_error *error)
-{
-	const struct tenant *tenant = spec->tenant;
-	enum mg_op op = spec->job.op;
-
-	if (op != MG_OP_RECONCILE &&
-	    (move_elsewhere(tenant) || (spec->caller != NULL && op != MG_OP_UPKEEP)) &&
-	    !move_check(tenant, error))
-		return false;
-	if (tenant->closed && op != MG_OP_RECONCILE)
-		return mg_fail(error, MG_TENANT_SUSPENDED,
-		    "tenant \"%s\" is being restored, moved or dropped", tenant->name);
-	if (tenant->suspended && spec->caller != NULL && op != MG_OP_UPKEEP)
-		return mg_fail(
-		    error, MG_TENANT_SUSPENDED, "tenant \"%s\" is suspended", tenant->name);
-	return true;
 }
 
 static bool
 show(struct query *query, struct mg_error *error)
 {
-	if (query->slot != NO_SLOT)
+	if (query->entry != NO_ENTRY)
 		return true;
 	if (!query_show(query, error))
 		return false;
@@ -125,7 +105,7 @@ set_going(struct query *query, struct mg_error *error)
 {
 	const struct query_spec *spec = &query->spec;
 
-	if (!tenant_admits(spec, error))
+	if (!tenant_may(spec->tenant, job_kinds[spec->job.op].needs, error))
 		return false;
 	if (spec->refusal != NULL)
 		query_end_failed(query, spec->refusal);
@@ -153,7 +133,7 @@ meet_pre_cancel(struct query *query, const struct receipt_record *pre_cancel)
 	    mg_id_equal(&pre_cancel->session, &query->record->session)) {
 		query_end_cancelled(query, MG_REASON_REQUEST);
 	} else {
-		refuse_id(query->server, &error);
+		refuse_id(query->engine, &error);
 		query_end_failed(query, &error);
 	}
 }
@@ -189,15 +169,15 @@ search_for_pre_cancel(struct query *query, struct mg_error *error)
 	if ((query->searching = (struct query **)malloc(sizeof(struct query *))) == NULL)
 		return mg_fail(error, MG_QUERY_REGISTRY_FULL, "the server is out of memory");
 	*query->searching = query;
-	receipts_find(query->server, &scope, on_searched, (void *)query->searching);
+	receipts_find(query->engine->receipts, &scope, on_searched, (void *)query->searching);
 	return true;
 }
 
 struct query *
 query_submit(struct query_spec *spec)
 {
-	struct server *server = spec->tenant->server;
-	bool suspect = spec->id_given && receipts_may_be_pre_cancelled(server, &spec->id);
+	struct engine *engine = spec->tenant->engine;
+	bool suspect = spec->id_given && receipts_may_be_pre_cancelled(engine->receipts, &spec->id);
 	struct mg_error error;
 	struct query *query;
 
@@ -208,9 +188,9 @@ query_submit(struct query_spec *spec)
 		return turn_away(spec, &error);
 	}
 	if (spec->caller != NULL) {
-		registry_add(server->registry, query->record);
+		registry_add(engine->registry, query->record);
 		query->registered = true;
-		server->metrics.sql_queries++;
+		engine->counters->sql_queries++;
 	}
 	if (!(suspect ? search_for_pre_cancel : set_going)(query, &error))
 		query_end_failed(query, &error);
@@ -220,5 +200,5 @@ query_submit(struct query_spec *spec)
 void
 query_doubt_ids(struct tenant *tenant)
 {
-	registry_doubt(tenant->server->registry, &tenant->id);
+	registry_doubt(tenant->engine->registry, &tenant->id);
 }

@@ -2,8 +2,8 @@
  * mgd's own checkpoints all come this way, and so get an id, a deadline, a worker and the write
  * turn. */
 #pragma once
+#include "supervisor/engine/principal.h"
 #include "supervisor/engine/tenant/tenant.h"
-#include "supervisor/service/credentials/auth.h"
 
 struct query;
 struct session;

@@ -1,35 +1,32 @@
-/* Bringing a tenant's work to an end: suspending it, and closing it. */
+#include "supervisor/engine/tenant/close.h"
+
 #include <stdlib.h>
 
+#include "supervisor/engine/commit/checkpoint.h"
+#include "supervisor/engine/commit/intent.h"
 #include "supervisor/engine/commit/settle.h"
 #include "supervisor/engine/query/session.h"
 #include "supervisor/process/pool.h"
-#include "supervisor/service/cursor.h"
 #include "supervisor/store/receipts/receipts.h"
 
-struct tenant_closing {
+struct closing {
 	void (*done)(void *arg, const struct mg_error *);
 	void *arg;
 	struct event check;
 };
 
 static void
-end_work(struct tenant *tenant, bool all, const char *why)
+end_work(struct tenant *tenant, const char *why)
 {
 	struct mg_error error;
 	struct query *query;
 
 	mg_fail(&error, MG_TENANT_SUSPENDED, "tenant \"%s\" %s", tenant->name, why);
-	TAILQ_FOREACH(query, &tenant->queries, of_tenant) {
-		enum mg_op op = query->spec.job.op;
-
-		if (op != MG_OP_RECONCILE &&
-		    (all || (op != MG_OP_UPKEEP && op != MG_OP_CHECKPOINT)))
+	TAILQ_FOREACH(query, queries_all(tenant->queries), of_tenant)
+		if (!tenant_may(tenant, job_kinds[query->spec.job.op].needs, NULL))
 			query_fail(query, &error);
-	}
-	sessions_close(tenant->server, tenant, NULL, MG_REASON_SESSION_CLOSED);
-	cursors_drop(tenant->server, tenant);
-	pool_retire(tenant);
+	sessions_close(tenant->engine->sessions, tenant, NULL, MG_REASON_SESSION_CLOSED);
+	workers_retire(tenant->workers);
 }
 
 void
@@ -37,20 +34,20 @@ tenant_suspend(struct tenant *tenant, bool suspended)
 {
 	tenant->suspended = suspended;
 	if (suspended)
-		end_work(tenant, false, "was suspended");
+		end_work(tenant, "was suspended");
 }
 
 EVENT_CALLBACK(on_check, arg)
 {
 	struct tenant *tenant = arg;
-	struct tenant_closing *closing = tenant->closing;
+	struct closing *closing = tenant->closing;
 	bool stuck = settle_stuck(tenant);
 	struct mg_error error;
 
 	if (!stuck &&
-	    (tenant->workers.count > 0 || !LIST_EMPTY(&tenant->turn.intents) ||
-		!TAILQ_EMPTY(&tenant->queries))) {
-		receipts_hurry(tenant->server);
+	    (workers_count(tenant->workers) > 0 || intents_open(tenant) > 0 ||
+		!TAILQ_EMPTY(queries_all(tenant->queries)))) {
+		receipts_hurry(tenant->engine->receipts);
 		return;
 	}
 	mg_fail(&error, MG_STORAGE_LIMIT_EXCEEDED,
@@ -67,10 +64,10 @@ tenant_close(struct tenant *tenant, void (*done)(void *arg, const struct mg_erro
 {
 	if (tenant->closed || (tenant->closing = malloc(sizeof *tenant->closing)) == NULL)
 		return false;
-	*tenant->closing = (struct tenant_closing){ .done = done, .arg = arg };
-	evtimer_assign(&tenant->closing->check, tenant->server->base, on_check, tenant_ref(tenant));
+	*tenant->closing = (struct closing){ .done = done, .arg = arg };
+	evtimer_assign(&tenant->closing->check, tenant->engine->base, on_check, tenant_ref(tenant));
 	tenant->closed = true;
-	end_work(tenant, true, "is being restored, moved or dropped");
+	end_work(tenant, "is being restored, moved or dropped");
 	tenant_check_closed(tenant);
 	return true;
 }
@@ -86,5 +83,5 @@ void
 tenant_reopen(struct tenant *tenant)
 {
 	tenant->closed = false;
-	tenant->wal = (struct tenant_wal){ .dirty = true };
+	checkpoint_reset(tenant);
 }

@@ -5,8 +5,12 @@
 #include <stdlib.h>
 
 #include "protocol/system/datadir.h"
+#include "supervisor/engine/commit/checkpoint.h"
+#include "supervisor/engine/commit/intent.h"
+#include "supervisor/engine/commit/settle.h"
+#include "supervisor/engine/commit/turn.h"
 #include "supervisor/engine/query/scheduler.h"
-#include "supervisor/process/pool.h"
+#include "supervisor/engine/tenant/warm.h"
 
 struct tenants {
 	RB_HEAD(name_tree, tenant) by_name;
@@ -29,68 +33,66 @@ compare_ids(const struct tenant *a, const struct tenant *b)
 RB_GENERATE_INTERNAL(name_tree, tenant, by_name, compare_names, __attribute__((unused)) static)
 RB_GENERATE_INTERNAL(id_tree, tenant, by_id, compare_ids, __attribute__((unused)) static)
 
-bool
-tenants_open(struct server *server, struct mg_error *error)
+struct tenants *
+tenants_new(void)
 {
-	server->tenants = calloc(1, sizeof *server->tenants);
-	return server->tenants != NULL || mg_fail_errno(error, "could not set up the tenants");
+	return calloc(1, sizeof(struct tenants));
 }
 
 static struct tenant *
-tenant_new(struct server *server, const struct mg_id *id, const char *name, json_t *overrides,
+tenant_new(struct engine *engine, const struct mg_id *id, const char *name, json_t *overrides,
     struct mg_error *error)
 {
-	struct tenant *tenant = calloc(1, sizeof *tenant);
+	struct tenant *tenant = malloc(sizeof *tenant);
+	bool made = false;
 
-	if (tenant == NULL) {
+	if (tenant != NULL) {
+		*tenant = (struct tenant){ .engine = engine, .id = *id, .references = 1 };
+		strlcpy(tenant->name, name, sizeof tenant->name);
+		made = (tenant->queries = queries_new()) != NULL &&
+		    (tenant->rotation = rotation_new(tenant)) != NULL &&
+		    (tenant->workers = workers_new(engine->pool, tenant)) != NULL &&
+		    (tenant->warmth = warmth_new(tenant)) != NULL &&
+		    (tenant->turn = turn_new()) != NULL &&
+		    (tenant->intents = intents_new()) != NULL &&
+		    (tenant->settling = settling_new(tenant)) != NULL &&
+		    (tenant->wal = wal_new()) != NULL;
+	}
+	if (!made)
 		mg_fail_errno(error, "could not add tenant \"%s\"", name);
-		return NULL;
-	}
-	tenant->server = server;
-	tenant->id = *id;
-	tenant->references = 1;
-	strlcpy(tenant->name, name, sizeof tenant->name);
-	TAILQ_INIT(&tenant->queries);
-	TAILQ_INIT(&tenant->admission.waiting);
-	TAILQ_INIT(&tenant->workers.spares);
-	TAILQ_INIT(&tenant->workers.starting);
-	TAILQ_INIT(&tenant->turn.waiting);
-	TAILQ_INIT(&tenant->settling.queries);
-	if (!tenant_configure(tenant, overrides, error)) {
-		free(tenant);
-		return NULL;
-	}
-	return tenant;
+	else if (tenant_configure(tenant, overrides, error))
+		return tenant;
+	tenant_unref(tenant);
+	return NULL;
 }
 
 struct tenant *
-tenant_add(struct server *server, const struct mg_id *id, const char *name, json_t *overrides,
+tenant_add(struct engine *engine, const struct mg_id *id, const char *name, json_t *overrides,
     struct mg_error *error)
 {
 	struct tenant *tenant;
 
-	if (tenant_find(server, name) != NULL || tenant_find_id(server, id) != NULL) {
+	if (tenant_find(engine, name) != NULL || tenant_find_id(engine, id) != NULL) {
 		mg_fail(error, MG_QUERY_FAILED, "tenant \"%s\" exists already", name);
 		return NULL;
 	}
-	if ((tenant = tenant_new(server, id, name, overrides, error)) == NULL)
+	if ((tenant = tenant_new(engine, id, name, overrides, error)) == NULL)
 		return NULL;
 	snprintf(tenant->directory, sizeof tenant->directory, "%s/%s", MG_DIR_TENANTS, name);
-	RB_INSERT(name_tree, &server->tenants->by_name, tenant);
-	RB_INSERT(id_tree, &server->tenants->by_id, tenant);
-	server->tenants->count++;
-	tenant->listed = true;
+	RB_INSERT(name_tree, &engine->tenants->by_name, tenant);
+	RB_INSERT(id_tree, &engine->tenants->by_id, tenant);
+	engine->tenants->count++;
 	return tenant;
 }
 
 struct tenant *
-tenant_scratch(struct server *server, const char *name, const char *directory, json_t *overrides,
+tenant_scratch(struct engine *engine, const char *name, const char *directory, json_t *overrides,
     struct mg_error *error)
 {
-	const struct tenant *original = tenant_find(server, name);
+	const struct tenant *original = tenant_find(engine, name);
 	/* With the original's id, that tenant's admin can see and cancel the work on its copy. */
 	struct mg_id id = original != NULL ? original->id : mg_id_random();
-	struct tenant *tenant = tenant_new(server, &id, name, overrides, error);
+	struct tenant *tenant = tenant_new(engine, &id, name, overrides, error);
 
 	if (tenant != NULL) {
 		tenant->scratch = true;
@@ -102,44 +104,43 @@ tenant_scratch(struct server *server, const char *name, const char *directory, j
 void
 tenant_unlist(struct tenant *tenant)
 {
-	struct tenants *tenants = tenant->server->tenants;
+	struct tenants *tenants = tenant->engine->tenants;
 
 	RB_REMOVE(name_tree, &tenants->by_name, tenant);
 	RB_REMOVE(id_tree, &tenants->by_id, tenant);
 	tenants->count--;
-	tenant->listed = false;
 	tenant_unref(tenant);
 }
 
 int
-tenants_count(struct server *server)
+tenants_count(struct engine *engine)
 {
-	return server->tenants->count;
+	return engine->tenants->count;
 }
 
 struct tenant *
-tenant_find(struct server *server, const char *name)
+tenant_find(struct engine *engine, const char *name)
 {
 	struct tenant key;
 
 	if (strlcpy(key.name, name, sizeof key.name) >= sizeof key.name)
 		return NULL;
-	return RB_FIND(name_tree, &server->tenants->by_name, &key);
+	return RB_FIND(name_tree, &engine->tenants->by_name, &key);
 }
 
 struct tenant *
-tenant_find_id(struct server *server, const struct mg_id *id)
+tenant_find_id(struct engine *engine, const struct mg_id *id)
 {
 	struct tenant key;
 
 	key.id = *id;
-	return RB_FIND(id_tree, &server->tenants->by_id, &key);
+	return RB_FIND(id_tree, &engine->tenants->by_id, &key);
 }
 
 struct tenant *
-tenant_next(struct server *server, struct tenant *tenant)
+tenant_next(struct engine *engine, struct tenant *tenant)
 {
-	struct name_tree *tree = &server->tenants->by_name;
+	struct name_tree *tree = &engine->tenants->by_name;
 
 	return tenant == NULL ? RB_MIN(name_tree, tree) : RB_NEXT(name_tree, tree, tenant);
 }
@@ -158,23 +159,39 @@ tenant_unref(struct tenant *tenant)
 		return;
 	json_decref(tenant->overrides);
 	free(tenant->move);
+	free(tenant->queries);
+	free(tenant->rotation);
+	free(tenant->workers);
+	free(tenant->warmth);
+	free(tenant->turn);
+	free(tenant->intents);
+	free(tenant->settling);
+	free(tenant->wal);
 	free(tenant);
 }
 
 bool
 tenant_configure(struct tenant *tenant, json_t *overrides, struct mg_error *error)
 {
-	struct server *server = tenant->server;
+	struct engine *engine = tenant->engine;
 	struct settings settings;
 
-	if (!settings_for_tenant(&server->config.settings, overrides, &settings, error))
+	if (!settings_for_tenant(engine->settings, overrides, &settings, error))
 		return false;
 	json_incref(overrides);
 	json_decref(tenant->overrides);
 	tenant->overrides = overrides;
 	if (memcmp(&settings, &tenant->settings, sizeof settings) != 0)
-		pool_retire(tenant);
+		workers_retire(tenant->workers);
 	tenant->settings = settings;
-	scheduler_wake(server->scheduler);
+	scheduler_wake(engine->scheduler);
 	return true;
+}
+
+const char *
+tenant_state_name(const struct tenant *tenant)
+{
+	if (tenant->move != NULL)
+		return move_state_names[tenant->move->state];
+	return tenant->suspended ? "suspended" : "active";
 }

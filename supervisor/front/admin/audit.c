@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "supervisor/base/log.h"
+#include "supervisor/server.h"
 
 void
 audit(const struct request *request, const char *event, const char *format, ...)
@@ -29,7 +30,7 @@ audit_refuse(struct request *request, const struct mg_error *error)
 struct tenant *
 audit_tenant(const struct request *request, const char *name, struct mg_error *error)
 {
-	struct tenant *tenant = tenant_find(request->server, name);
+	struct tenant *tenant = tenant_find(&request->server->engine, name);
 
 	if (tenant != NULL && principal_reaches(&request->caller, &tenant->id))
 		return tenant;

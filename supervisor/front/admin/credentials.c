@@ -11,6 +11,7 @@
 #include "supervisor/front/admin/listing.h"
 #include "supervisor/front/admin/terms.h"
 #include "supervisor/net/routes.h"
+#include "supervisor/server.h"
 #include "supervisor/service/credentials/password.h"
 #include "supervisor/store/catalog/folder.h"
 #include "supervisor/store/catalog/move.h"

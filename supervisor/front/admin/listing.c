@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "protocol/api/json.h"
+#include "supervisor/server.h"
 #include "supervisor/store/catalog/change.h"
 
 struct listing {

@@ -8,6 +8,7 @@
 #include "protocol/text/fingerprint.h"
 #include "supervisor/front/admin/transfer.h"
 #include "supervisor/net/routes.h"
+#include "supervisor/server.h"
 #include "supervisor/store/receipts/store.h"
 
 #define DEFAULT_LIMIT 100
@@ -303,7 +304,7 @@ read_filter(struct request *request, struct filter *filter)
 static void
 list_receipts(struct request *request)
 {
-	struct receipts *receipts = request->server->receipts;
+	struct receipts *receipts = request->server->engine.receipts;
 	int64_t limit = DEFAULT_LIMIT, before = INT64_MAX, after = 0;
 	struct filter filter = { 0 };
 	struct listing *listing = NULL;

@@ -4,12 +4,15 @@
 #include <unistd.h>
 
 #include "protocol/api/json.h"
+#include "supervisor/engine/commit/settle.h"
 #include "supervisor/engine/query/scheduler.h"
 #include "supervisor/engine/query/session.h"
 #include "supervisor/front/admin/audit.h"
+#include "supervisor/front/metrics/metrics.h"
 #include "supervisor/net/listener.h"
 #include "supervisor/net/routes.h"
 #include "supervisor/process/pool.h"
+#include "supervisor/server.h"
 #include "supervisor/service/drain.h"
 
 #define DEFAULT_DRAIN_MS 30000
@@ -23,13 +26,15 @@ reply_drain(struct request *request, unsigned status)
 	static const char *const details[] = { "starting", "serving",
 		"waiting for commits, checkpoints and workers", "no tenant's database is open" };
 	struct server *server = request->server;
-	enum lifecycle now = server->lifecycle;
+	enum lifecycle now = server->engine.lifecycle;
 
 	reply_json(request, status,
 	    json_pack("{ss ss sb si si s{sb sb sI ss ss}}", "lifecycle", lifecycles[now],
 		"storage_mode", "standalone", "accepting_sql", now < LIFECYCLE_DRAINING,
-		"active_queries", server->scheduler->running + server->scheduler->queued,
-		"live_sessions", sessions_count(server), "drain", "initiated",
+		"active_queries",
+		queries_counts(server->engine.queries)->running +
+		    queries_counts(server->engine.queries)->queued,
+		"live_sessions", sessions_count(server->engine.sessions), "drain", "initiated",
 		now >= LIFECYCLE_DRAINING, "completed", now == LIFECYCLE_CLOSED, "deadline_ms",
 		(json_int_t)server->drain_deadline_ms, "lifecycle", lifecycles[now], "detail",
 		details[now]));
@@ -46,7 +51,7 @@ on_drained(struct drain_waiter *waiter)
 	struct draining *draining = CONTAINER_OF(waiter, struct draining, waiter);
 	struct request *request = draining->request;
 
-	reply_drain(request, request->server->lifecycle == LIFECYCLE_CLOSED ? 200 : 409);
+	reply_drain(request, request->server->engine.lifecycle == LIFECYCLE_CLOSED ? 200 : 409);
 	free(draining);
 }
 
@@ -120,19 +125,20 @@ static void
 get_status(struct request *request)
 {
 	struct server *server = request->server;
-	int workers, spares;
+	struct pool_counts pool = pool_counts(server->engine.pool);
 
-	pool_counts(server, &workers, &spares);
 	reply_json(request, 200,
 	    json_pack("{ss ss si ss sb ss? sI si si si si si si si sb so}", "version", MG_VERSION,
 		"sqlite_version", sqlite3_libversion(), "pid", (int)getpid(), "lifecycle",
-		lifecycles[server->lifecycle], "embedded", server->embedded, "url",
+		lifecycles[server->engine.lifecycle], "embedded", server->embedded, "url",
 		http_url(server)[0] != '\0' ? http_url(server) : NULL, "uptime_ms",
 		(json_int_t)((mg_now_ns() - server->started_ns) / MG_NS_PER_MS), "tenants",
-		tenants_count(server), "running", server->scheduler->running, "queued",
-		server->scheduler->queued, "sessions", sessions_count(server), "workers", workers,
-		"spare_workers", spares, "unknown_outcomes", scheduler_unknown(server->scheduler),
-		"landlock", server->landlock, "settings", config_describe(&server->config)));
+		tenants_count(&server->engine), "running",
+		queries_counts(server->engine.queries)->running, "queued",
+		queries_counts(server->engine.queries)->queued, "sessions",
+		sessions_count(server->engine.sessions), "workers", pool.workers, "spare_workers",
+		pool.spares, "unknown_outcomes", settle_unknown(&server->engine), "landlock",
+		server->landlock, "settings", config_describe(&server->config)));
 }
 
 const struct route server_routes[] = {

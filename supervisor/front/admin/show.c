@@ -4,6 +4,7 @@
 #include "protocol/api/json.h"
 #include "shm/clock.h"
 #include "supervisor/front/admin/listing.h"
+#include "supervisor/server.h"
 #include "supervisor/service/tenants/admin.h"
 #include "supervisor/service/tenants/figures.h"
 #include "supervisor/store/catalog/change.h"
@@ -46,7 +47,7 @@ describe_row(const void *arg)
 		row->running, "queued", row->queued, "sessions", row->sessions, "usage", "queries",
 		(json_int_t)usage->queries, "errors", (json_int_t)usage->errors, "commits",
 		(json_int_t)usage->commits, "rows", (json_int_t)usage->rows, "cpu_ms",
-		(json_int_t)(usage->cpu_ns / MG_NS_PER_MS)));
+		(json_int_t)(row->cpu_ns / MG_NS_PER_MS)));
 }
 
 static json_t *
@@ -60,7 +61,7 @@ describe_settings(const struct tenant *tenant)
 json_t *
 admin_describe(const struct tenant *tenant)
 {
-	return merge(describe_identity(tenant->name, &tenant->id, move_state_name(tenant)),
+	return merge(describe_identity(tenant->name, &tenant->id, tenant_state_name(tenant)),
 	    describe_settings(tenant));
 }
 
@@ -94,7 +95,7 @@ by_load(const void *left, const void *right)
 
 	if (a->running + a->queued != b->running + b->queued)
 		return larger_first(a->running + a->queued, b->running + b->queued, a, b);
-	return larger_first(a->usage.cpu_ns, b->usage.cpu_ns, a, b);
+	return larger_first(a->cpu_ns, b->cpu_ns, a, b);
 }
 
 static const struct {
@@ -121,11 +122,12 @@ admin_list(struct request *request)
 			return;
 		}
 	}
-	tenant = all ? tenant_next(server, NULL) : tenant_find_id(server, &request->caller.tenant);
-	for (; tenant != NULL; tenant = all ? tenant_next(server, tenant) : NULL) {
+	tenant = all ? tenant_next(&server->engine, NULL)
+		     : tenant_find_id(&server->engine, &request->caller.tenant);
+	for (; tenant != NULL; tenant = all ? tenant_next(&server->engine, tenant) : NULL) {
 		struct figures row = figures_copy(tenant);
 
-		if (elsewhere || !move_elsewhere(tenant))
+		if (elsewhere || !!tenant_may(tenant, TENANT_MAY_DENY, NULL))
 			mg_buffer_add(&rows, &row, sizeof row);
 	}
 	listing_reply(request, &type, &rows, orders[order].compare);

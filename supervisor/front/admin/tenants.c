@@ -16,8 +16,8 @@ static bool
 move_allows(const struct tenant *tenant, void (*handle)(struct request *, struct tenant *))
 {
 	return handle == admin_show ||
-	    (handle == admin_backup && move_state(tenant) == MOVE_LEAVING) ||
-	    (handle == admin_drop && move_state(tenant) == MOVE_MOVED);
+	    (handle == admin_backup && tenant_move_state(tenant) == MOVE_LEAVING) ||
+	    (handle == admin_drop && tenant_move_state(tenant) == MOVE_MOVED);
 }
 
 static void
@@ -28,7 +28,8 @@ dispatch(
 	struct mg_error error;
 	struct tenant *tenant = audit_tenant(request, request->params[0], &error);
 
-	if (tenant == NULL || (!move_allows(tenant, handle) && !move_check(tenant, &error)))
+	if (tenant == NULL ||
+	    (!move_allows(tenant, handle) && !tenant_may(tenant, TENANT_MAY_CHANGE, &error)))
 		audit_refuse(request, &error);
 	else if (own && right == SERVER_ADMIN)
 		reply_problem(request, 403, "only an admin of all tenants can do that");

@@ -7,6 +7,7 @@
 #include "protocol/text/text.h"
 #include "shm/clock.h"
 #include "supervisor/front/admin/audit.h"
+#include "supervisor/server.h"
 
 #define CENTURY_MS (INT64_C(36500) * 24 * 60 * 60 * 1000)
 /* The most that a tenant's own admin can bring its tenant to: they all take mgd's memory. */
@@ -193,6 +194,6 @@ terms_tenant_name(struct server *server, const struct grant *grant)
 
 	if (mg_id_is_zero(&grant->principal.tenant))
 		return NULL;
-	tenant = tenant_find_id(server, &grant->principal.tenant);
+	tenant = tenant_find_id(&server->engine, &grant->principal.tenant);
 	return tenant != NULL ? tenant->name : "";
 }

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "protocol/api/json.h"
+#include "supervisor/server.h"
 #include "supervisor/store/receipts/store.h"
 
 /* Well below the backlog at which this node's own writes are refused. */
@@ -71,7 +72,7 @@ static void
 release(void *arg, const struct mg_error *error)
 {
 	struct delivery *delivery = arg;
-	struct receipts *receipts = delivery->request->server->receipts;
+	struct receipts *receipts = delivery->request->server->engine.receipts;
 
 	if (error != NULL)
 		delivery->error = *error;
@@ -100,7 +101,7 @@ keep_if_new(void *arg, const struct receipt_search *known, const struct mg_error
 		"no room for more receipts just now" };
 	const struct parcel *parcel = arg;
 	struct delivery *delivery = parcel->delivery;
-	struct receipts *receipts = delivery->request->server->receipts;
+	struct receipts *receipts = delivery->request->server->engine.receipts;
 
 	if (error == NULL && is_new(&parcel->record, known)) {
 		if (receipts->ledger.backlog_count >= ADOPTION_BACKLOG)
@@ -131,10 +132,10 @@ deliver(struct delivery *delivery, const json_t *list)
 
 		delivery->pending++;
 		if (!mg_status_unknown(&parcel->record.status))
-			receipts_find(server, &scope, keep_if_new, parcel);
+			receipts_find(server->engine.receipts, &scope, keep_if_new, parcel);
 		else if (mg_id_date(&scope.id) != 0)
-			receipts_note_forgotten(
-			    server, &scope.tenant, mg_id_date(&scope.id), release, delivery);
+			receipts_note_forgotten(server->engine.receipts, &scope.tenant,
+			    mg_id_date(&scope.id), release, delivery);
 		else
 			delivery->pending--;
 	}

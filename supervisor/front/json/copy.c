@@ -9,7 +9,10 @@
 #include "protocol/ipc/upkeep.h"
 #include "protocol/system/datadir.h"
 #include "supervisor/engine/query/session.h"
+#include "supervisor/engine/tenant/close.h"
 #include "supervisor/front/json/call.h"
+#include "supervisor/server.h"
+#include "supervisor/service/cursor.h"
 #include "supervisor/store/catalog/change.h"
 #include "supervisor/store/catalog/folder.h"
 
@@ -68,6 +71,7 @@ session_closed(void *arg)
 {
 	struct copy *copy = arg;
 
+	cursors_drop(copy->server, copy->scratch);
 	if (!tenant_close(copy->scratch, discard, copy))
 		discard(copy, NULL);
 }
@@ -124,8 +128,8 @@ move_session(struct copy *copy)
 	if (copy->abandoned || !session_unused(session))
 		return mg_fail(&copy->error, MG_SESSION_LOST,
 		    "the session was closed or used while the tenant was being copied");
-	copy->scratch = tenant_scratch(
-	    copy->server, original->name, copy->directory.text, original->overrides, &copy->error);
+	copy->scratch = tenant_scratch(&copy->server->engine, original->name, copy->directory.text,
+	    original->overrides, &copy->error);
 	if (copy->scratch == NULL)
 		return false;
 	session_move(session, copy->scratch);

@@ -7,6 +7,7 @@
 #include "supervisor/engine/query/session.h"
 #include "supervisor/front/json/call.h"
 #include "supervisor/front/json/copy.h"
+#include "supervisor/server.h"
 
 /* "keep" saves a batch two round trips for each tenant: it opens a session with the first file, and
  * the first request of that session without it, or the first failure, closes it. */
@@ -28,7 +29,7 @@ accept_answer(struct call *call, struct query_result *result, struct mg_error *e
 		mg_buffer_printf(
 		    &call->suffix, ",\"session_id\":\"%s\"", mg_id_format(&session->id).text);
 	if (principal_runs_server(call->spec.caller) &&
-	    scheduler_only_migrates(call->spec.tenant->server->scheduler))
+	    scheduler_only_batch(call->spec.tenant->engine->scheduler))
 		mg_buffer_puts(&call->suffix, ",\"alone\":true");
 	/* The answer is a receipt, not output, so a small max_output_size must not withhold it. */
 	call->spec.job.max_bytes = INT32_MAX;

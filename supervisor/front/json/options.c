@@ -10,6 +10,7 @@
 #include "supervisor/base/ids.h"
 #include "supervisor/engine/query/session.h"
 #include "supervisor/net/inputs.h"
+#include "supervisor/server.h"
 
 #define MAX_SESSION_HEADER 256
 
@@ -178,7 +179,7 @@ request_session(struct request *request, const char *text)
 	struct mg_id id;
 
 	if (mg_id_parse(text, strlen(text), &id))
-		session = session_find(request->server, &request->caller, &id);
+		session = session_find(request->server->engine.sessions, &request->caller, &id);
 	if (session == NULL || !request_covers(request, &session->tenant->id)) {
 		reply_text(request, 404, "no such session");
 		return NULL;
@@ -222,8 +223,8 @@ options_admit(struct options *options, struct request *request, const char *sess
 		reply_unauthorized(request);
 		return false;
 	}
-	if (request->server->lifecycle >= LIFECYCLE_DRAINING && !options->while_draining) {
-		request->server->metrics.rejections[REJECTED_DRAINING]++;
+	if (request->server->engine.lifecycle >= LIFECYCLE_DRAINING && !options->while_draining) {
+		request->server->counters.rejections[REJECTED_DRAINING]++;
 		return refuse(options, request, &draining);
 	}
 	if (session_id != NULL && strlen(session_id) > MAX_SESSION_HEADER)

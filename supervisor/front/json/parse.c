@@ -8,6 +8,7 @@
 #include "protocol/system/fault.h"
 #include "protocol/text/text.h"
 #include "supervisor/front/json/options.h"
+#include "supervisor/server.h"
 
 #define MAX_ON_LOOP 16384
 #define MAX_MODERATE (512 << 10)

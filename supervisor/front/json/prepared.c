@@ -77,7 +77,7 @@ store(struct session *session, const char *name, json_t *entry)
 			   : json_object_del(session->prepared, name)) != 0)
 		return false;
 	session->prepared_bytes += more;
-	session->tenant->prepared_bytes += more;
+	session->tenant->holds.prepared_bytes += more;
 	return true;
 }
 
@@ -157,7 +157,7 @@ check_definition(struct call *call, struct query_result *result, struct mg_error
 		return mg_fail(error, MG_PREPARED_PARAMETER_MISMATCH,
 		    "the statement has %zu parameters, but \"param_types\" lists %zu", count,
 		    named->declared.length);
-	if (session->tenant->prepared_bytes + (int64_t)json_string_length(named->sql) >
+	if (session->tenant->holds.prepared_bytes + (int64_t)json_string_length(named->sql) >
 	    MAX_TENANT_BYTES)
 		return mg_fail(error, MG_MEMORY_LIMIT_EXCEEDED,
 		    "the tenant's prepared statements take over 32MiB; deallocate some");

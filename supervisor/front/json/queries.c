@@ -13,16 +13,17 @@
 #include "supervisor/front/json/call.h"
 #include "supervisor/net/routes.h"
 #include "supervisor/process/worker.h"
+#include "supervisor/server.h"
 #include "supervisor/service/lookup.h"
 
 static json_int_t
-elapsed_ms(const struct record *record)
+elapsed_ms(const struct query_record *record)
 {
 	return (mg_now_ns() - record->started_ns) / MG_NS_PER_MS;
 }
 
 static json_int_t
-remaining_ms(const struct record *record)
+remaining_ms(const struct query_record *record)
 {
 	int64_t left_ns = record->deadline_ns - mg_now_ns();
 
@@ -30,7 +31,7 @@ remaining_ms(const struct record *record)
 }
 
 static json_t *
-trace(const struct record *record)
+trace(const struct query_record *record)
 {
 	const struct trace *times = &record->trace;
 	const char *phase = times->cancel_requested ? mg_state_names[times->cancel_phase] : NULL;
@@ -50,7 +51,7 @@ trace(const struct record *record)
 
 /* The optional keys. A status from the history, or a pre-cancel's, has none. */
 static void
-add_details(json_t *body, const struct record *record)
+add_details(json_t *body, const struct query_record *record)
 {
 	bool live = !mg_status_terminal(&record->status);
 
@@ -67,8 +68,8 @@ add_details(json_t *body, const struct record *record)
 }
 
 static void
-on_lookup(struct request *request, const struct mg_envelope *envelope, const struct record *record,
-    void *unused)
+on_lookup(struct request *request, const struct mg_envelope *envelope,
+    const struct query_record *record, void *unused)
 {
 	json_t *body;
 
@@ -147,7 +148,7 @@ struct running_text {
 static void
 describe(struct query *query, struct mg_value *cell, struct running_text *texts)
 {
-	const struct record *record = query->record;
+	const struct query_record *record = query->record;
 
 	query_refresh(query);
 	texts->id = mg_id_format(&record->status.id);
@@ -173,8 +174,8 @@ void
 command_running(struct request *request, enum mg_format format, const struct mg_status *own)
 {
 	const size_t columns = MG_COUNT(running_columns);
-	struct scheduler *scheduler = request->server->scheduler;
-	size_t room = (size_t)scheduler->live + 1, rows = 0;
+	const struct query_counts *all = queries_counts(request->server->engine.queries);
+	size_t room = (size_t)all->live + 1, rows = 0;
 	struct mg_value *cells = calloc(room, columns * sizeof *cells);
 	struct running_text *texts = calloc(room, sizeof *texts);
 	struct query *query;
@@ -182,7 +183,7 @@ command_running(struct request *request, enum mg_format format, const struct mg_
 	if (cells == NULL || texts == NULL) {
 		reply_json(request, 0, NULL);
 	} else {
-		TAILQ_FOREACH(query, &scheduler->all, of_server) {
+		TAILQ_FOREACH(query, queries_all(request->server->engine.queries), of_engine) {
 			if (rows == room || query->record == NULL || !query->registered ||
 			    !lookup_visible(request, query->record))
 				continue;
@@ -207,8 +208,8 @@ struct killing {
 };
 
 static void
-on_killed(struct request *request, const struct mg_envelope *envelope, const struct record *unused,
-    void *arg)
+on_killed(struct request *request, const struct mg_envelope *envelope,
+    const struct query_record *unused, void *arg)
 {
 	static const char *const names[] = { "query_id", "cancel_outcome" };
 	struct killing *killing = arg;

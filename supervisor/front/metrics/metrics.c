@@ -1,34 +1,20 @@
-#include "supervisor/base/counters.h"
+#include "supervisor/front/metrics/metrics.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "supervisor/engine/commit/settle.h"
 #include "supervisor/engine/query/scheduler.h"
 #include "supervisor/engine/query/session.h"
 #include "supervisor/net/http.h"
 #include "supervisor/net/listener.h"
 #include "supervisor/process/pool.h"
+#include "supervisor/server.h"
 #include "supervisor/service/cursor.h"
 #include "supervisor/service/tenants/figures.h"
 #include "supervisor/store/receipts/receipts.h"
 
 #define PREFIX "mudguard_"
-
-static const int64_t bounds_us[HISTOGRAM_BUCKETS] = { 100, 250, 500, 1000, 2500, 5000, 10000, 25000,
-	50000, 100000, 250000, 500000, 1000000, 2500000, 5000000, 10000000, 30000000, 300000000 };
-
-void
-histogram_observe(struct histogram *histogram, int64_t duration_ns)
-{
-	size_t bucket = 0;
-
-	while (bucket < HISTOGRAM_BUCKETS && duration_ns > bounds_us[bucket] * MG_NS_PER_US)
-		bucket++;
-	if (bucket < HISTOGRAM_BUCKETS)
-		histogram->buckets[bucket]++;
-	histogram->count++;
-	histogram->sum_ns += duration_ns;
-}
 
 static void
 family(struct mg_buffer *out, const char *name, const char *type, const char *help)
@@ -62,7 +48,7 @@ histogram(struct mg_buffer *out, const char *name, const char *help, const struc
 	family(out, name, "histogram", help);
 	for (size_t i = 0; i < HISTOGRAM_BUCKETS; i++)
 		mg_buffer_printf(out, PREFIX "%s_bucket{le=\"%g\"} %" PRIu64 "\n", name,
-		    (double)bounds_us[i] / 1e6, below += of->buckets[i]);
+		    (double)histogram_bounds_us[i] / 1e6, below += of->buckets[i]);
 	mg_buffer_printf(out,
 	    PREFIX "%s_bucket{le=\"+Inf\"} %" PRIu64 "\n" PREFIX "%s_sum %.6f\n" PREFIX
 		   "%s_count %" PRIu64 "\n",
@@ -70,7 +56,7 @@ histogram(struct mg_buffer *out, const char *name, const char *help, const struc
 }
 
 static void
-render_counters(const struct metrics *metrics, struct mg_buffer *out)
+render_counters(const struct counters *metrics, struct mg_buffer *out)
 {
 	static const char *const winners[NWINNERS] = { "cancel", "commit" };
 	static const char *const rejections[NREJECTIONS] = { "full", "draining", "id_conflict" };
@@ -103,32 +89,31 @@ gauge(struct mg_buffer *out, const char *name, const char *help, int64_t value)
 static void
 render_gauges(struct server *server, struct mg_buffer *out)
 {
-	struct registry_counts registry = registry_counts(server->registry);
-	const int64_t entries = (int64_t)registry.entries, size = sizeof(struct record);
-	const int64_t pre_cancels = (int64_t)receipts_recent_pre_cancels(server);
-	struct scheduler *scheduler = server->scheduler;
-	int workers, spares;
+	struct registry_counts registry = registry_counts(server->engine.registry);
+	const int64_t entries = (int64_t)registry.entries, size = sizeof(struct query_record);
+	const int64_t pre_cancels = (int64_t)receipts_recent_pre_cancels(server->engine.receipts);
+	const struct query_counts *all = queries_counts(server->engine.queries);
+	struct pool_counts pool = pool_counts(server->engine.pool);
 
-	pool_counts(server, &workers, &spares);
-	gauge(out, "sql_active_queries", "Queries that hold a running slot.", scheduler->running);
+	gauge(out, "sql_active_queries", "Queries that hold a running slot.", all->running);
 	gauge(out, "sql_queued_queries", "Queries waiting for a slot, their session or the turn.",
-	    scheduler->queued);
+	    all->queued);
 	gauge(out, "sql_unknown_outcomes", "Writes that the disk keeps from being settled.",
-	    scheduler_unknown(scheduler));
+	    settle_unknown(&server->engine));
 	gauge(out, "sql_registry_entries", "Live and retained queries.", entries);
 	gauge(out, "sql_registry_bytes", "Their memory.", entries * size);
 	gauge(out, "sql_pre_cancel_entries", "Cancels of unknown ids, not yet in the history.",
 	    pre_cancels);
 	gauge(out, "sql_pre_cancel_bytes", "Their memory.",
 	    pre_cancels * (int64_t)sizeof(struct receipt_record));
-	gauge(out, "sessions", "Open sessions.", sessions_count(server));
+	gauge(out, "sessions", "Open sessions.", sessions_count(server->engine.sessions));
 	gauge(out, "retained_results", "Paged results being kept.", cursors_count(server));
-	gauge(out, "workers", "Worker processes, spares included.", workers);
-	gauge(out, "spare_workers", "Workers waiting for a query.", spares);
+	gauge(out, "workers", "Worker processes, spares included.", pool.workers);
+	gauge(out, "spare_workers", "Workers waiting for a query.", pool.spares);
 	gauge(out, "connections", "Open HTTP connections.", http_connections(server));
-	gauge(out, "tenants", "Tenants.", tenants_count(server));
+	gauge(out, "tenants", "Tenants.", tenants_count(&server->engine));
 	gauge(out, "draining", "1 while the server refuses SQL.",
-	    server->lifecycle >= LIFECYCLE_DRAINING);
+	    server->engine.lifecycle >= LIFECYCLE_DRAINING);
 }
 
 /* Name, type, help, value. */
@@ -137,7 +122,7 @@ render_gauges(struct server *server, struct mg_buffer *out)
 	X(errors_total, "counter", "Queries that ended in any error.", tenant->usage.errors) \
 	X(rows_total, "counter", "Rows returned.", tenant->usage.rows) \
 	X(commits_total, "counter", "Statements that committed.", tenant->usage.commits) \
-	X(cpu_seconds_total, "counter", "CPU time of its workers.", tenant->usage.cpu_ns / 1e9) \
+	X(cpu_seconds_total, "counter", "CPU time of its workers.", tenant->cpu_ns / 1e9) \
 	X(disk_bytes, "gauge", "Its database and WAL.", tenant->size_bytes) \
 	X(wal_bytes, "gauge", "Its WAL.", tenant->wal_bytes)
 
@@ -198,9 +183,9 @@ metrics_reply(struct request *request)
 	}
 	scrape->task = (struct task){ .work = render_tenants, .done = send_scrape };
 	scrape->request = request;
-	render_counters(&server->metrics, &scrape->text);
+	render_counters(&server->counters, &scrape->text);
 	render_gauges(server, &scrape->text);
-	while ((tenant = tenant_next(server, tenant)) != NULL) {
+	while ((tenant = tenant_next(&server->engine, tenant)) != NULL) {
 		struct figures figures = figures_copy(tenant);
 
 		mg_buffer_add(&scrape->tenants, &figures, sizeof figures);

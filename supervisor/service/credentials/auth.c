@@ -9,6 +9,7 @@
 
 #include "protocol/system/datadir.h"
 #include "supervisor/base/log.h"
+#include "supervisor/server.h"
 #include "supervisor/service/credentials/password.h"
 #include "supervisor/store/catalog/folder.h"
 

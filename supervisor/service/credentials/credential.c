@@ -6,6 +6,7 @@
 #include <sys/param.h>
 
 #include "supervisor/base/timer.h"
+#include "supervisor/server.h"
 
 #define COLUMNS \
 	"id, kind, name, owner, tenant, role, hash, created_at_ms, expires_at_ms, max_timeout_ms," \
@@ -153,7 +154,7 @@ EVENT_CALLBACK(check_expiry, arg)
 		wake_at(credential, grant->expires_at_ms);
 		return;
 	}
-	server_revoke(credential->server, &grant->principal.credential);
+	engine_revoke(&credential->server->engine, &grant->principal.credential);
 	if (grant->kind == CREDENTIAL_TOKEN && mg_unix_ms() >= purge_at_ms)
 		purge_token(credential);
 	else if (grant->kind == CREDENTIAL_TOKEN)
@@ -225,7 +226,7 @@ credential_revoke(struct credential *credential)
 	struct server *server = credential->server;
 
 	discard(credential);
-	server_revoke(server, &id);
+	engine_revoke(&server->engine, &id);
 }
 
 static bool

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "protocol/system/fault.h"
+#include "supervisor/server.h"
 
 /* 19 MiB and two passes: the least that OWASP recommends, since this memory is mgd's own. */
 #define ARGON_PASSES 2

@@ -31,7 +31,7 @@ void
 move_abort(struct request *request, struct tenant *tenant)
 {
 	struct step *step = step_new(request, tenant, "move-abort");
-	bool arriving = move_state(tenant) >= MOVE_EXPECTED;
+	bool arriving = tenant_move_state(tenant) >= MOVE_EXPECTED;
 	struct mg_error error;
 
 	if (step == NULL)

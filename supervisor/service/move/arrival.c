@@ -46,7 +46,8 @@ plan_expect(struct step *step, struct mg_error *error)
 		return false;
 	step->tenant_id = step->manifest.record.id;
 	return tenant == NULL ||
-	    (move_state(tenant) == MOVE_MOVED && mg_id_equal(&tenant->id, &step->tenant_id)) ||
+	    (tenant_move_state(tenant) == MOVE_MOVED &&
+		mg_id_equal(&tenant->id, &step->tenant_id)) ||
 	    mg_fail(error, MG_CONSTRAINT_FAILED, "tenant \"%s\" exists already on the new node",
 		tenant->name);
 }

@@ -15,7 +15,7 @@ plan_leave(struct step *step, struct mg_error *error)
 	}
 	return (tenant->move->state == MOVE_LEAVING &&
 		   strcmp(tenant->move->peer, step->next->peer) == 0) ||
-	    move_check(tenant, error);
+	    tenant_may(tenant, TENANT_MAY_CHANGE, error);
 }
 
 void

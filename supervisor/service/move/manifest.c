@@ -5,6 +5,7 @@
 
 #include "protocol/api/json.h"
 #include "supervisor/engine/tenant/tenant.h"
+#include "supervisor/server.h"
 
 #define GRANT_FORMAT "{s:o, s:o, s:s, s:s, s:s, s:s, s:I, s:I, s:I, s:I}"
 
@@ -78,7 +79,7 @@ manifest_describe(const struct tenant *tenant)
 	struct credential *credential = NULL;
 	json_t *grants = json_array();
 
-	while ((credential = credential_next(tenant->server, &tenant->id, credential)) != NULL)
+	while ((credential = credential_next(server_of(tenant), &tenant->id, credential)) != NULL)
 		grants = append(grants, describe_grant(&credential->grant));
 	return json_pack("{s:{s:o, s:b, s:o, s:o}}", "manifest", "id", mg_json_id(&tenant->id),
 	    "suspended", tenant->suspended, "settings",

@@ -5,7 +5,9 @@
 
 #include "protocol/api/json.h"
 #include "protocol/system/fault.h"
+#include "supervisor/engine/tenant/close.h"
 #include "supervisor/net/inputs.h"
+#include "supervisor/server.h"
 #include "supervisor/store/catalog/trash.h"
 
 static json_t *
@@ -21,7 +23,7 @@ move_describe(const struct tenant *tenant)
 	const struct move *move = tenant->move != NULL ? tenant->move : &none;
 
 	return json_pack("{s:s, s:o, s:s, s:o, s:o, s:o}", "name", tenant->name, "id",
-	    mg_json_id(&tenant->id), "state", move_state_name(tenant), "move",
+	    mg_json_id(&tenant->id), "state", tenant_state_name(tenant), "move",
 	    id_or_null(&move->id), "ticket", id_or_null(&move->ticket), "peer",
 	    move != &none ? mg_json_text(move->peer) : json_null());
 }
@@ -107,7 +109,7 @@ step_check(
     const struct step *step, enum move_state first, enum move_state last, struct mg_error *error)
 {
 	const struct tenant *tenant = step->tenant;
-	enum move_state state = move_state(tenant);
+	enum move_state state = tenant_move_state(tenant);
 	struct mg_id id;
 
 	if (!step_read_id(step, "move", &id, error))
@@ -118,7 +120,7 @@ step_check(
 	return (state >= first && state <= last) ||
 	    mg_fail(error, MG_CONSTRAINT_FAILED,
 		"the move of tenant \"%s\" is in state \"%s\", and cannot take this step",
-		tenant->name, move_state_name(tenant));
+		tenant->name, tenant_state_name(tenant));
 }
 
 bool

@@ -1,6 +1,7 @@
 /* supervisor/service/tenants/admin.h: the handlers of /admin/tenants. Those that take a tenant get
  * one that the caller may do this to, on loan as from tenant_find(). */
 #pragma once
+#include "supervisor/engine/tenant/close.h"
 #include "supervisor/front/admin/audit.h"
 
 /* In an imported tenant's folder: what its importer called the source, so that it can resume. */

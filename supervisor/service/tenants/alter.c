@@ -3,7 +3,10 @@
 
 #include "protocol/api/json.h"
 #include "supervisor/base/log.h"
+#include "supervisor/engine/tenant/close.h"
 #include "supervisor/process/pool.h"
+#include "supervisor/server.h"
+#include "supervisor/service/cursor.h"
 #include "supervisor/service/tenants/admin.h"
 #include "supervisor/store/catalog/move.h"
 #include "supervisor/store/catalog/record.h"
@@ -83,9 +86,11 @@ row_updated(struct change *change)
 	} else {
 		/* Workers act on whether it is the tenant's own, even if the value is the same. */
 		if (had_strings_setting != has_strings_setting(tenant))
-			pool_retire(tenant);
+			workers_retire(tenant->workers);
 		if (tenant->suspended != alteration->record.suspended)
 			tenant_suspend(tenant, alteration->record.suspended);
+		if (tenant->suspended)
+			cursors_drop(request->server, tenant);
 		admin_audit_settings(request, alteration->event, tenant);
 		reply_json(request, 200, admin_describe(tenant));
 	}
@@ -120,7 +125,7 @@ admin_keep_strings(struct tenant *tenant)
 		alteration_free(alteration);
 		return false;
 	}
-	catalog_submit(tenant->server->catalog, &alteration->change);
+	catalog_submit(server_of(tenant)->catalog, &alteration->change);
 	return true;
 }
 
@@ -173,7 +178,7 @@ check_patch(const struct tenant *tenant, json_t *patch, struct mg_error *error)
 		if (json_object_set(trial, name, value) == -1)
 			ok = mg_fail(error, MG_QUERY_FAILED, "out of memory");
 	}
-	ok = ok && settings_for_tenant(&tenant->server->config.settings, trial, &result, error);
+	ok = ok && settings_for_tenant(&server_of(tenant)->config.settings, trial, &result, error);
 	json_decref(values);
 	json_decref(trial);
 	return ok;

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "protocol/api/json.h"
+#include "supervisor/server.h"
 #include "supervisor/service/tenants/creation.h"
 
 #define MOST_NAMES 1000
@@ -47,7 +48,7 @@ static void
 note_failure(struct order *order, const char *name, const struct mg_error *error)
 {
 	if (order->many && error->code == MG_CONSTRAINT_FAILED &&
-	    tenant_find(order->request->server, name) != NULL)
+	    tenant_find(&order->request->server->engine, name) != NULL)
 		note(order, "existing", name);
 	else
 		order->error = *error;

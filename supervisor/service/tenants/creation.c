@@ -7,6 +7,7 @@
 
 #include "protocol/system/fault.h"
 #include "supervisor/base/log.h"
+#include "supervisor/server.h"
 
 static bool
 fail_exists(const char *name, struct mg_error *error)
@@ -27,7 +28,7 @@ creation_plan(struct creation *creation, struct server *server, const char *name
 		    error, MG_INVALID_QUERY_OPTIONS, "a tenant's name is " MG_TENANT_NAME_RULE);
 	if (!settings_for_tenant(&server->config.settings, settings, &creation->settings, error))
 		return false;
-	if (tenant_find(server, name) != NULL)
+	if (tenant_find(&server->engine, name) != NULL)
 		return fail_exists(name, error);
 	creation->server = server;
 	record->id = mg_id_random();

@@ -5,6 +5,9 @@
 #include "protocol/system/fault.h"
 #include "shm/clock.h"
 #include "supervisor/base/log.h"
+#include "supervisor/engine/tenant/close.h"
+#include "supervisor/server.h"
+#include "supervisor/service/cursor.h"
 #include "supervisor/service/tenants/admin.h"
 #include "supervisor/store/catalog/record.h"
 #include "supervisor/store/catalog/trash.h"
@@ -20,6 +23,7 @@ bool
 admin_close(struct tenant *tenant, void (*done)(void *, const struct mg_error *), void *arg,
     struct mg_error *error)
 {
+	cursors_drop(server_of(tenant), tenant);
 	if (tenant_close(tenant, done, arg))
 		return true;
 	if (tenant->closed)

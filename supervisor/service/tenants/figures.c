@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "protocol/system/datadir.h"
+#include "supervisor/process/pool.h"
 #include "supervisor/store/catalog/folder.h"
 #include "supervisor/store/catalog/move.h"
 
@@ -11,11 +12,12 @@ struct figures
 figures_copy(const struct tenant *tenant)
 {
 	struct figures figures = { .id = tenant->id,
-		.state = move_state_name(tenant),
-		.running = tenant->admission.running,
-		.queued = tenant->admission.queued,
-		.sessions = tenant->session_count,
-		.usage = tenant->usage };
+		.state = tenant_state_name(tenant),
+		.running = queries_counts(tenant->queries)->running,
+		.queued = queries_counts(tenant->queries)->queued,
+		.sessions = tenant->holds.sessions,
+		.usage = tenant->usage,
+		.cpu_ns = workers_cpu_ns(tenant->workers) };
 
 	strlcpy(figures.name, tenant->name, sizeof figures.name);
 	return figures;

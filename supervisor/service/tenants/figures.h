@@ -9,6 +9,7 @@ struct figures {
 	const char *state; /* a literal */
 	int running, queued, sessions;
 	struct usage usage;
+	int64_t cpu_ns;
 	int64_t size_bytes, wal_bytes; /* the first includes the second */
 };
 

@@ -6,6 +6,7 @@
 #include "protocol/api/json.h"
 #include "protocol/system/datadir.h"
 #include "supervisor/base/log.h"
+#include "supervisor/server.h"
 #include "supervisor/store/catalog/change.h"
 
 struct removal {
@@ -109,7 +110,7 @@ upkeep_run(struct upkeep_job *job, struct tenant *tenant)
 	struct query_spec spec = { .tenant = tenant,
 		.caller = &job->request->caller,
 		.id = mg_id_random(),
-		.timeout_ms = tenant->server->config.settings.max_migration_timeout,
+		.timeout_ms = server_of(tenant)->config.settings.max_migration_timeout,
 		.job = { .op = MG_OP_UPKEEP, .max_rows = INT64_MAX, .max_bytes = INT64_MAX },
 		.unopened = tenant->scratch,
 		.accept = take_result,
@@ -132,7 +133,8 @@ upkeep_run(struct upkeep_job *job, struct tenant *tenant)
 void
 upkeep_run_in(struct upkeep_job *job, const char *name, const char *directory)
 {
-	job->scratch = tenant_scratch(job->request->server, name, directory, NULL, &job->error);
+	job->scratch =
+	    tenant_scratch(&job->request->server->engine, name, directory, NULL, &job->error);
 	if (job->scratch != NULL)
 		upkeep_run(job, job->scratch);
 	else

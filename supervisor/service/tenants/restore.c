@@ -16,6 +16,8 @@
 #include "shm/clock.h"
 #include "supervisor/base/log.h"
 #include "supervisor/base/timer.h"
+#include "supervisor/engine/tenant/close.h"
+#include "supervisor/server.h"
 #include "supervisor/service/tenants/job.h"
 #include "supervisor/store/catalog/move.h"
 #include "supervisor/store/catalog/record.h"
@@ -67,7 +69,7 @@ try_again(struct restore *restore, const struct mg_error *error)
 		    error->message);
 	}
 	restore->overdue = true;
-	evtimer_assign(&restore->retry, restore->tenant->server->base, on_retry, restore);
+	evtimer_assign(&restore->retry, server_of(restore->tenant)->base, on_retry, restore);
 	timer_after_ms(&restore->retry, RETRY_DELAY_MS);
 }
 
@@ -137,7 +139,7 @@ tell_receipts(struct change *change)
 	if (restore->needs_strings && admin_keep_strings(restore->tenant))
 		json_array_append_new(restore->stage.job.report, json_string(STRINGS_KEPT));
 	recover_end_restore(
-	    restore->tenant->server, &restore->tenant->id, restore->kept_epoch, reopen, restore);
+	    server_of(restore->tenant), &restore->tenant->id, restore->kept_epoch, reopen, restore);
 }
 
 /* It changes no row, but is a change so that no other one writes a label while folders move. */
@@ -168,7 +170,7 @@ swap(struct change *change)
 	}
 	restore->decided = true;
 	*change = (struct change){ .apply = swap_folders, .done = tell_receipts };
-	catalog_submit(restore->tenant->server->catalog, change);
+	catalog_submit(server_of(restore->tenant)->catalog, change);
 }
 
 static bool
@@ -201,7 +203,7 @@ decide(struct upkeep_job *job)
 	}
 	restore->kept = trash_for_replaced(restore->tenant->name);
 	restore->change = (struct change){ .apply = insert_row, .done = swap };
-	catalog_submit(restore->tenant->server->catalog, &restore->change);
+	catalog_submit(server_of(restore->tenant)->catalog, &restore->change);
 }
 
 static void
@@ -244,7 +246,8 @@ close_tenant(struct upkeep_job *job)
 
 	restore->kept_epoch = job->facts.last_epoch;
 	restore->needs_strings = job->facts.needs_strings;
-	if (job->error.code != MG_OK || !move_check(restore->tenant, &job->error) ||
+	if (job->error.code != MG_OK ||
+	    !tenant_may(restore->tenant, TENANT_MAY_CHANGE, &job->error) ||
 	    !admin_close(restore->tenant, retire_old, restore, &job->error))
 		give_up(restore, &job->error);
 }

@@ -10,6 +10,8 @@
 
 #include "protocol/system/datadir.h"
 #include "protocol/system/fault.h"
+#include "supervisor/engine/tenant/tenant.h"
+#include "supervisor/server.h"
 #include "supervisor/store/catalog/move.h"
 #include "supervisor/store/catalog/record.h"
 #include "supervisor/store/catalog/recover.h"
@@ -147,6 +149,18 @@ list_tenant(void *server, sqlite3_stmt *row, struct mg_error *error)
 	return ok;
 }
 
+static void
+give_move(void *arg, const struct mg_id *id, struct move *move)
+{
+	struct server *server = arg;
+	struct tenant *tenant = tenant_find_id(&server->engine, id);
+
+	if (tenant != NULL)
+		tenant->move = move;
+	else
+		free(move);
+}
+
 static bool
 remove_staged(void *arg, const char *name, struct mg_error *error)
 {
@@ -182,7 +196,7 @@ catalog_open(struct server *server, struct mg_error *error)
 	    folder_each(MG_DIR_STAGING, remove_staged, NULL, error) &&
 	    catalog_each(catalog->db, list_tenant, server, error,
 		"SELECT " RECORD_COLUMNS " FROM tenants") &&
-	    moves_load(server, catalog->db, error) && start_threads(catalog, error) &&
+	    moves_load(catalog->db, give_move, server, error) && start_threads(catalog, error) &&
 	    trash_open(catalog, error))
 		return true;
 	catalog_close(server);

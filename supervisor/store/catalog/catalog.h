@@ -1,6 +1,7 @@
 /* supervisor/store/catalog/catalog.h: the durable list of tenants and credentials. */
 #pragma once
 #include "protocol/api/error.h"
+#include "supervisor/server.h"
 
 struct server;
 

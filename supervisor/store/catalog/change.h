@@ -6,7 +6,8 @@
 #include <sqlite3.h>
 
 #include "protocol/api/error.h"
-#include "supervisor/server.h"
+#include "protocol/api/id.h"
+#include "supervisor/base/offload.h"
 
 #define CATALOG_FILE "catalog.sqlite"
 /* Version 2 has the tables of version 1. It keeps an mgd that knows only format 1 of a tenant's

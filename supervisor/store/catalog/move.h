@@ -9,7 +9,6 @@
  * never used again, so a move that was called off cannot commit. Every state is a row in the
  * catalog before it is in memory. */
 #pragma once
-#include "supervisor/engine/tenant/tenant.h"
 #include "supervisor/store/catalog/change.h"
 
 #define MOVE_PEER_SIZE 512
@@ -36,28 +35,16 @@ struct move {
 	char peer[MOVE_PEER_SIZE]; /* the other node, as the operator named it */
 };
 
-static inline enum move_state
-move_state(const struct tenant *tenant)
-{
-	return tenant->move != NULL ? tenant->move->state : MOVE_NONE;
-}
+extern const char *const move_state_names[NMOVE_STATES];
 
-/* Another node may be taking its writes. It gets no worker here, and of its query ids only those
- * that committed are answered. */
-static inline bool
-move_elsewhere(const struct tenant *tenant)
-{
-	return move_state(tenant) > MOVE_LEAVING;
-}
-
-/* Its state in a move, or else "active" or "suspended". */
-const char *move_state_name(const struct tenant *);
-/* Fails with TENANT_SUSPENDED, and says where the tenant is, if it has a move. */
-bool move_check(const struct tenant *, struct mg_error *);
-/* The same from within a change, which may be queued behind the one that begins a move. */
+/* Fails with TENANT_SUSPENDED, and says where the tenant is. */
+bool move_refuse(const struct move *, const char *tenant_name, struct mg_error *);
+/* The same if the tenant has a move, from within a change, which may be queued behind the one that
+ * begins a move. */
 bool move_check_row(const struct mg_id *tenant, sqlite3 *, struct mg_error *);
 
-/* At start, once the tenants are listed. */
-bool moves_load(struct server *, sqlite3 *, struct mg_error *);
+/* At start: calls found() for each move, which is from malloc(). */
+bool moves_load(sqlite3 *, void (*found)(void *arg, const struct mg_id *tenant, struct move *),
+    void *arg, struct mg_error *);
 /* MOVE_NONE deletes the row. */
 bool move_save(const struct move *, const struct mg_id *tenant, sqlite3 *, struct mg_error *);

@@ -5,6 +5,7 @@
 
 #include "protocol/api/json.h"
 #include "supervisor/engine/tenant/tenant.h"
+#include "supervisor/server.h"
 
 #define LABEL_MAX 4096
 
@@ -98,7 +99,7 @@ struct tenant *
 record_list(const struct record *record, struct server *server, struct mg_error *error)
 {
 	json_t *own = json_object_size(record->settings) > 0 ? record->settings : NULL;
-	struct tenant *tenant = tenant_add(server, &record->id, record->name, own, error);
+	struct tenant *tenant = tenant_add(&server->engine, &record->id, record->name, own, error);
 
 	if (tenant != NULL)
 		tenant->suspended = record->suspended;

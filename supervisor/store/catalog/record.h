@@ -2,6 +2,7 @@
  * labels its folder. The row is the truth. A label is read only for a folder that has no row, and
  * is then checked like any input, since the tenant's workers can write to that folder. */
 #pragma once
+#include "supervisor/server.h"
 #include "supervisor/store/catalog/change.h"
 #include "supervisor/store/catalog/folder.h"
 

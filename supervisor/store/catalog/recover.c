@@ -8,6 +8,7 @@
 #include "protocol/system/datadir.h"
 #include "protocol/system/fault.h"
 #include "supervisor/base/log.h"
+#include "supervisor/server.h"
 #include "supervisor/store/catalog/record.h"
 #include "supervisor/store/catalog/trash.h"
 #include "supervisor/store/receipts/receipts.h"
@@ -83,7 +84,7 @@ recover_end_restore(struct server *server, const struct mg_id *tenant, uint64_t 
 		.tenant = *tenant,
 		.done = done,
 		.arg = arg };
-	receipts_note_restore(server, tenant, kept_epoch, restore_noted, ending);
+	receipts_note_restore(server->engine.receipts, tenant, kept_epoch, restore_noted, ending);
 }
 
 static bool

@@ -9,6 +9,7 @@
  *
  * No database is ever removed here: a folder without a row becomes a tenant. */
 #pragma once
+#include "supervisor/server.h"
 #include "supervisor/store/catalog/change.h"
 
 /* It writes and syncs nothing if they agree already. A new catalog takes in every folder, however

@@ -7,6 +7,7 @@
 #include "protocol/system/fault.h"
 #include "supervisor/base/log.h"
 #include "supervisor/base/timer.h"
+#include "supervisor/server.h"
 
 #define TIME_FORMAT "%Y%m%dT%H%M%SZ"
 #define DROPPED ".dropped."

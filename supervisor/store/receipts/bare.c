@@ -62,9 +62,9 @@ add_to_filter(void *arg, const struct mg_id *id)
 }
 
 bool
-receipts_may_be_pre_cancelled(struct server *server, const struct mg_id *query_id)
+receipts_may_be_pre_cancelled(struct receipts *receipts, const struct mg_id *query_id)
 {
-	const struct bare *bare = server->receipts->bare;
+	const struct bare *bare = receipts->bare;
 	uint64_t bit = bare->any ? bit_of(bare, query_id) : 0;
 
 	return bare->any && isset(bare->filter, bit);
@@ -94,12 +94,12 @@ bare_open(struct receipts *receipts, struct mg_error *error)
 }
 
 size_t
-receipts_recent_pre_cancels(struct server *server)
+receipts_recent_pre_cancels(struct receipts *receipts)
 {
 	const struct passage *passage;
 	size_t count = 0;
 
-	TAILQ_FOREACH(passage, &server->receipts->ledger.backlog, link)
+	TAILQ_FOREACH(passage, &receipts->ledger.backlog, link)
 		count += receipt_is_pre_cancel(&passage->record);
 	return count;
 }
@@ -144,9 +144,9 @@ take_allowance(struct bare *bare, const struct receipt_record *record)
 }
 
 bool
-receipts_add_bare(struct server *server, const struct receipt_record *given, struct mg_error *error)
+receipts_add_bare(
+    struct receipts *receipts, const struct receipt_record *given, struct mg_error *error)
 {
-	struct receipts *receipts = server->receipts;
 	struct receipt_record record = *given;
 
 	if (!mover_has_room(receipts))
@@ -156,6 +156,6 @@ receipts_add_bare(struct server *server, const struct receipt_record *given, str
 		return mg_fail(error, MG_QUERY_REGISTRY_FULL,
 		    "too many cancels of unknown ids; try again later");
 	record.bare = true;
-	record.time_us = clock_now_us(server);
+	record.time_us = clock_now_us(receipts);
 	return syncer_adopt(receipts, &record, error);
 }

@@ -94,18 +94,18 @@ save_done(struct task *task)
 /* On the thread that syncs intents, so a jump is on disk before anything commits by the new time.
  */
 static void
-save(struct server *server)
+save(struct receipts *receipts)
 {
-	struct clock_state *clock = server->receipts->clock;
-	struct saving *saving = server->receipts->closing ? NULL : malloc(sizeof *saving);
+	struct clock_state *clock = receipts->clock;
+	struct saving *saving = receipts->closing ? NULL : malloc(sizeof *saving);
 
 	if (saving == NULL)
 		return;
 	clock->saved_us = real_us(clock);
 	*saving = (struct saving){ .task = { .work = save_work, .done = save_done },
-		.receipts = server->receipts,
+		.receipts = receipts,
 		.file = { *clock, mg_id_hash(clock, sizeof *clock) } };
-	offload_submit(server->receipts->syncer.lane.thread, &saving->task);
+	offload_submit(receipts->syncer.lane.thread, &saving->task);
 }
 
 static void
@@ -123,37 +123,36 @@ note_jump(struct clock_state *clock, int64_t now_us, int64_t offset_us)
 }
 
 int64_t
-clock_now_us(struct server *server)
+clock_now_us(struct receipts *receipts)
 {
-	struct clock_state *clock = server->receipts->clock;
+	struct clock_state *clock = receipts->clock;
 	int64_t now_us = unix_us(), real = real_us(clock);
 	int64_t jump_us = now_us - real - clock->offset_us;
 
 	if (llabs(jump_us) >= JUMP_US) {
-		if (server->lifecycle != LIFECYCLE_OPENING)
+		if (receipts->serving)
 			log_event("clock-jumped", "seconds=%lld", (long long)(jump_us / 1000000));
 		note_jump(clock, real, now_us - real);
-		save(server);
+		save(receipts);
 	} else if (real - clock->saved_us >= SAVE_INTERVAL_US) {
-		save(server);
+		save(receipts);
 	}
 	return now_us;
 }
 
 int64_t
-clock_lasting_us(struct server *server)
+clock_lasting_us(struct receipts *receipts)
 {
-	const struct receipts *receipts = server->receipts;
-	int64_t now_us = clock_now_us(server);
+	int64_t now_us = clock_now_us(receipts);
 
 	return now_us + MAX(receipts->saved_offset_us - receipts->clock->offset_us, 0);
 }
 
 struct readings
-clock_readings(struct server *server, int64_t last_ms)
+clock_readings(struct receipts *receipts, int64_t last_ms)
 {
-	const struct clock_state *clock = server->receipts->clock;
-	int64_t now_us = clock_now_us(server), real = real_us(clock), last_us = last_ms * 1000;
+	const struct clock_state *clock = receipts->clock;
+	int64_t now_us = clock_now_us(receipts), real = real_us(clock), last_us = last_ms * 1000;
 	struct readings readings = { MIN(now_us, real + clock->offset_us) - last_us, now_us };
 
 	for (int64_t i = clock->count; i-- > 0 && clock->spans[i].until_us > real - last_us;) {
@@ -192,9 +191,9 @@ load(struct clock_state *clock)
 }
 
 bool
-clock_open(struct server *server, struct mg_error *error)
+clock_open(struct receipts *receipts, struct mg_error *error)
 {
-	struct clock_state *clock = server->receipts->clock = calloc(1, sizeof *clock);
+	struct clock_state *clock = receipts->clock = calloc(1, sizeof *clock);
 	char boot_id[sizeof clock->boot_id] = "";
 	bool known_boot = read_start("/proc/sys/kernel/random/boot_id", boot_id, 36), loaded;
 	struct stat journal;
@@ -205,20 +204,21 @@ clock_open(struct server *server, struct mg_error *error)
 	if (!loaded) {
 		/* The last write to the receipts, and their last stamp, are then all that is known.
 		 */
-		int64_t stamp = server->receipts->ledger.last_stamp, real = real_us(clock);
+		int64_t stamp = receipts->ledger.last_stamp, real = real_us(clock);
 		int64_t last_us =
 		    stat(JOURNAL_PATH, &journal) == 0 ? journal.st_mtime * 1000000 : unix_us();
 
 		clock->offset_us = MAX(stamp, last_us) - real;
 		note_jump(clock, real, last_us - real);
 	}
-	server->receipts->saved_offset_us = clock->offset_us;
+	receipts->saved_offset_us = clock->offset_us;
 	if (!loaded || !known_boot || memcmp(boot_id, clock->boot_id, sizeof boot_id) != 0) {
 		if (loaded)
 			clock->boot_us += clock->saved_us - real_us(clock);
 		memcpy(clock->boot_id, boot_id, sizeof boot_id);
-		save(server);
+		save(receipts);
 	}
-	clock_now_us(server);
+	clock_now_us(receipts);
+	receipts->serving = true;
 	return true;
 }

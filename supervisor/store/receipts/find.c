@@ -81,7 +81,7 @@ search_history(struct finding *f)
 		return;
 	}
 	f->search = (struct receipt_search){ .scope = f->search.scope };
-	f->now_ms = clock_now_us(f->receipts->server) / 1000;
+	f->now_ms = clock_now_us(f->receipts) / 1000;
 	f->moved = f->receipts->ledger.moved;
 	f->task = (struct task){ .work = find_work, .done = find_done };
 	offload_submit(f->receipts->finder.thread, &f->task);
@@ -89,11 +89,10 @@ search_history(struct finding *f)
 
 void
 receipts_find(
-    struct server *server, const struct id_scope *scope, receipts_found_fn *found, void *arg)
+    struct receipts *receipts, const struct id_scope *scope, receipts_found_fn *found, void *arg)
 {
 	static const struct mg_error no_memory = { MG_QUERY_FAILED,
 		"could not search the receipts: out of memory" };
-	struct receipts *receipts = server->receipts;
 	struct receipt_search recent = { .scope = *scope };
 	struct finding *f;
 

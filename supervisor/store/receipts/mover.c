@@ -22,16 +22,15 @@ mover_has_room(const struct receipts *receipts)
 static void
 gather(struct receipts *receipts)
 {
-	struct server *server = receipts->server;
-	const struct settings *settings = &server->config.settings;
+	const struct settings *settings = receipts->uses.settings;
 	struct mover *mover = &receipts->mover;
 	const struct passage *outcome;
 
 	mover->batch = (struct history_batch){ .outcomes = mover->outcomes,
 		.expiry = { .size_limit = settings->receipt_history_size,
 		    .retained = clock_readings(
-			server, MAX(settings->receipt_retention, LEAST_RETENTION_MS)),
-		    .recent = clock_readings(server, LEAST_RETENTION_MS) } };
+			receipts, MAX(settings->receipt_retention, LEAST_RETENTION_MS)),
+		    .recent = clock_readings(receipts, LEAST_RETENTION_MS) } };
 	TAILQ_FOREACH(outcome, &receipts->ledger.backlog, link) {
 		if (outcome->ticket > receipts->syncer.synced_ticket ||
 		    mover->batch.count == sizeof mover->outcomes / sizeof(const struct passage *))
@@ -126,12 +125,11 @@ mover_finish(struct receipts *receipts)
 bool
 mover_start(struct receipts *receipts)
 {
-	struct server *server = receipts->server;
 	struct mover *mover = &receipts->mover;
 
-	if ((mover->timer = evtimer_new(server->base, on_timer, receipts)) == NULL)
+	if ((mover->timer = evtimer_new(receipts->uses.base, on_timer, receipts)) == NULL)
 		return false;
 	/* An embedded mgd has usually gone long before its first upkeep. */
-	timer_after_ms(mover->timer, server->embedded ? UPKEEP_INTERVAL_MS : 0);
-	return (mover->lane.thread = offload_new(server->base, "receipt-move", 0)) != NULL;
+	timer_after_ms(mover->timer, receipts->uses.embedded ? UPKEEP_INTERVAL_MS : 0);
+	return (mover->lane.thread = offload_new(receipts->uses.base, "receipt-move", 0)) != NULL;
 }

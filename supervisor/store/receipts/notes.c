@@ -53,13 +53,13 @@ save_restore(struct task *task)
 }
 
 void
-receipts_note_restore(struct server *server, const struct mg_id *tenant, uint64_t kept_epoch,
+receipts_note_restore(struct receipts *receipts, const struct mg_id *tenant, uint64_t kept_epoch,
     void (*done)(void *arg, const struct mg_error *), void *arg)
 {
-	submit(server->receipts,
+	submit(receipts,
 	    (struct note){ .task.work = save_restore,
 		.tenant = *tenant,
-		.stamp = ledger_next_stamp(&server->receipts->ledger, clock_now_us(server)),
+		.stamp = ledger_next_stamp(&receipts->ledger, clock_now_us(receipts)),
 		.kept_epoch = kept_epoch,
 		.done = done,
 		.arg = arg });
@@ -75,10 +75,10 @@ save_forgotten(struct task *task)
 }
 
 void
-receipts_note_forgotten(struct server *server, const struct mg_id *tenant, int64_t date_ms,
+receipts_note_forgotten(struct receipts *receipts, const struct mg_id *tenant, int64_t date_ms,
     void (*done)(void *arg, const struct mg_error *), void *arg)
 {
-	submit(server->receipts,
+	submit(receipts,
 	    (struct note){ .task.work = save_forgotten,
 		.tenant = *tenant,
 		.date_ms = date_ms,

@@ -71,7 +71,7 @@ load(struct receipts *receipts, struct mg_error *error)
 	if (survey.history_problem.code != MG_OK)
 		return refuse_start(&survey.history_problem, error);
 	receipts->has_history = history->db != NULL;
-	if (!clock_open(receipts->server, error))
+	if (!clock_open(receipts, error))
 		return false;
 	receipts->needs_seal = survey.replay.exists && !survey.replay.clean;
 	if ((receipts->has_history && !history_upgrade(history, error)) ||
@@ -122,39 +122,41 @@ release(struct receipts *receipts)
 	ledger_free(&receipts->ledger);
 }
 
-bool
-receipts_open(struct server *server, struct mg_error *error)
+struct receipts *
+receipts_open(const struct receipts_uses *uses, struct mg_error *error)
 {
 	struct receipts *receipts = calloc(1, sizeof *receipts);
 
-	if (receipts == NULL)
-		return mg_fail_errno(error, "could not open the receipts");
-	server->receipts = receipts;
-	receipts->server = server;
+	if (receipts == NULL) {
+		mg_fail_errno(error, "could not open the receipts");
+		return NULL;
+	}
+	receipts->uses = *uses;
 	receipts->journal.fd = receipts->successor.fd = -1;
 	ledger_init(&receipts->ledger);
 	/* If this fails, the first write tries again and reports it. */
 	mkdir(MG_DIR_RECEIPTS, 0700);
 	if (!syncer_start(receipts) || !mover_start(receipts) ||
-	    (receipts->finder.thread = offload_new(server->base, "receipt-find", 0)) == NULL ||
+	    (receipts->finder.thread = offload_new(receipts->uses.base, "receipt-find", 0)) ==
+		NULL ||
 	    (receipts->lister.thread =
-		    offload_new(server->base, "receipt-list", LISTER_NICENESS)) == NULL)
+		    offload_new(receipts->uses.base, "receipt-list", LISTER_NICENESS)) == NULL)
 		mg_fail_errno(error, "could not start the threads that keep receipts");
 	else if (load(receipts, error))
-		return true;
+		return receipts;
 	stop_threads(receipts);
 	release(receipts);
-	return false;
+	return NULL;
 }
 
 bool
-receipts_recover(struct server *server,
-    struct receipt_entry *(*adopt)(struct server *, const struct receipt_record *))
+receipts_recover(struct receipts *receipts,
+    struct receipt_entry *(*adopt)(void *arg, const struct receipt_record *), void *arg)
 {
 	struct passage *passage;
 
-	TAILQ_FOREACH(passage, &server->receipts->ledger.open, link) {
-		struct receipt_entry *entry = adopt(server, &passage->record);
+	TAILQ_FOREACH(passage, &receipts->ledger.open, link) {
+		struct receipt_entry *entry = adopt(arg, &passage->record);
 
 		if (entry == NULL)
 			return false;
@@ -178,7 +180,7 @@ sync_and_seal(struct receipts *receipts, struct mg_error *error)
 	else if (!journal_replace(journal, ledger, error))
 		return false;
 	receipts->syncer.synced_ticket = receipts->syncer.last_ticket;
-	if (!receipts->server->embedded || journal->end / SLOT_SIZE > SLOTS_LEFT_BEHIND) {
+	if (!receipts->uses.embedded || journal->end / SLOT_SIZE > SLOTS_LEFT_BEHIND) {
 		mover_finish(receipts);
 		if (!receipts->mover.failing && !journal_replace(journal, ledger, error))
 			return false;
@@ -189,9 +191,8 @@ sync_and_seal(struct receipts *receipts, struct mg_error *error)
 }
 
 void
-receipts_close(struct server *server)
+receipts_close(struct receipts *receipts)
 {
-	struct receipts *receipts = server->receipts;
 	struct mg_error error;
 
 	if (receipts == NULL || receipts->closing)

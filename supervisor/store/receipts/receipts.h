@@ -9,9 +9,18 @@
 
 #include "protocol/api/status.h"
 #include "shm/index.h"
+#include "supervisor/base/offload.h"
+#include "supervisor/base/settings.h"
 #include "supervisor/store/receipts/scope.h"
 
-struct server;
+struct receipts;
+
+struct receipts_uses {
+	struct event_base *base;
+	struct offload *files;
+	const struct settings *settings;
+	bool embedded; /* this mgd is short-lived, so upkeep is put off */
+};
 
 struct receipt_record {
 	struct mg_id intent, owner;
@@ -69,29 +78,29 @@ struct receipt_entry {
 	STAILQ_ENTRY(receipt_entry) intent_link, outcome_link;
 };
 
-/* Reads the file, drops a torn tail, syncs what a killed mgd left unsynced, and sets
- * server->receipts. Runs before the loop. */
-bool receipts_open(struct server *, struct mg_error *);
+/* Reads the file, drops a torn tail, syncs what a killed mgd left unsynced.
+ * Runs before the loop. */
+struct receipts *receipts_open(const struct receipts_uses *, struct mg_error *);
 /* Syncs what was appended. Calls back the look-ups in progress, but no entry. */
-void receipts_close(struct server *);
+void receipts_close(struct receipts *);
 
 /* Once, at start: adopt() is called for each intent without an outcome, and returns the entry
  * that stands for it from now on, with the record copied in, or NULL if it has no memory. The
  * caller settles each later, not from within adopt(). intended() is not called for these. */
-bool receipts_recover(struct server *,
-    struct receipt_entry *(*adopt)(struct server *, const struct receipt_record *));
+bool receipts_recover(struct receipts *,
+    struct receipt_entry *(*adopt)(void *arg, const struct receipt_record *), void *arg);
 
 /* Appends the intent, to be synced at the next receipts_hurry() or within a second. With check_id,
  * the history is asked for the id meanwhile. */
-void receipts_intend(struct server *, struct receipt_entry *, bool check_id);
+void receipts_intend(struct receipts *, struct receipt_entry *, bool check_id);
 /* Appends the outcome that the entry's record now holds; if the disk works, it survives a SIGKILL
  * once this returns. Also for an intent that is still being synced, or that failed. The first
  * outcome of a query id is the one that is kept, except that a commit displaces a non-commit.
  * It is synced with the next intent, or within a second. Once intended() has had an error, nothing
  * is kept of the request, and durable() follows without waiting for the disk. */
-void receipts_settle(struct server *, struct receipt_entry *);
+void receipts_settle(struct receipts *, struct receipt_entry *);
 /* Someone waits for intended() or durable(): sync now. */
-void receipts_hurry(struct server *);
+void receipts_hurry(struct receipts *);
 
 struct receipt_search {
 	struct id_scope scope;
@@ -107,22 +116,22 @@ typedef void receipts_found_fn(void *arg, const struct receipt_search *, const s
  * synced intent is synced first. If the history cannot be read, or a pre-cancel cannot be synced,
  * the search is NULL and the error is set: the caller must not answer "not found". May call back
  * before it returns. */
-void receipts_find(struct server *, const struct id_scope *, receipts_found_fn *, void *arg);
+void receipts_find(struct receipts *, const struct id_scope *, receipts_found_fn *, void *arg);
 
 /* Appends a bare outcome. Fails with QUERY_REGISTRY_FULL if its owner makes them too fast, and
  * otherwise if the store cannot take it. */
-bool receipts_add_bare(struct server *, const struct receipt_record *, struct mg_error *);
+bool receipts_add_bare(struct receipts *, const struct receipt_record *, struct mg_error *);
 /* False if the id has no pre-cancel; if true, receipts_find() knows. Reads only memory. */
-bool receipts_may_be_pre_cancelled(struct server *, const struct mg_id *query_id);
+bool receipts_may_be_pre_cancelled(struct receipts *, const struct mg_id *query_id);
 /* Those that have not yet moved to the history. */
-size_t receipts_recent_pre_cancels(struct server *);
+size_t receipts_recent_pre_cancels(struct receipts *);
 
 /* Records durably that the tenant's ids up to this date may have had outcomes on another node. */
-void receipts_note_forgotten(struct server *, const struct mg_id *tenant, int64_t date_ms,
+void receipts_note_forgotten(struct receipts *, const struct mg_id *tenant, int64_t date_ms,
     void (*done)(void *arg, const struct mg_error *), void *arg);
 /* Records durably that a restore undid the tenant's commits after this epoch and up to now.
  * Without memory it calls back before it returns. */
-void receipts_note_restore(struct server *, const struct mg_id *tenant, uint64_t kept_epoch,
+void receipts_note_restore(struct receipts *, const struct mg_id *tenant, uint64_t kept_epoch,
     void (*done)(void *arg, const struct mg_error *), void *arg);
 
 /* mgd --verify-receipts and --repair-receipts: reports on standard output, as prose or JSON, and

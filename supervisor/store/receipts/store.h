@@ -2,9 +2,9 @@
  * Ownership: the loop's, but for what a task that is under way was given. There are four threads,
  * so that a search never waits for a sync, for a batch or for a listing. */
 #pragma once
-#include "supervisor/server.h"
 #include "supervisor/store/receipts/disk/replay.h"
 #include "supervisor/store/receipts/history/write.h"
+#include "supervisor/store/receipts/receipts.h"
 
 /* Outcomes move to the history this many at a time. In test builds a few writes should reach
  * every step of moving outcomes and replacing the file. */
@@ -64,7 +64,8 @@ struct mover {
 };
 
 struct receipts {
-	struct server *server;
+	struct receipts_uses uses;
+	bool serving; /* it has been opened */
 	struct clock_state *clock;
 	int64_t saved_offset_us; /* the clock's, as a restart would find it */
 	struct bare *bare;

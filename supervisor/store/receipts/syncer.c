@@ -39,8 +39,7 @@ close_intent(struct receipts *receipts, struct receipt_entry *entry, bool keep)
 	uint64_t ticket;
 
 	slot.record.intent = passage->record.intent;
-	slot.stamp =
-	    keep ? ledger_next_stamp(&receipts->ledger, clock_now_us(receipts->server)) : 0;
+	slot.stamp = keep ? ledger_next_stamp(&receipts->ledger, clock_now_us(receipts)) : 0;
 	ticket = append(receipts, slot);
 	ledger_settle(&receipts->ledger, passage, &slot.record, slot.stamp);
 	if (keep) {
@@ -55,9 +54,8 @@ close_intent(struct receipts *receipts, struct receipt_entry *entry, bool keep)
 }
 
 void
-receipts_intend(struct server *server, struct receipt_entry *entry, bool check_id)
+receipts_intend(struct receipts *receipts, struct receipt_entry *entry, bool check_id)
 {
-	struct receipts *receipts = server->receipts;
 	struct receipt_search search = { .scope = {
 					     entry->record.status.id, entry->record.tenant } };
 
@@ -91,9 +89,8 @@ release_if_refused(struct receipts *receipts, struct receipt_entry *entry)
 }
 
 void
-receipts_settle(struct server *server, struct receipt_entry *entry)
+receipts_settle(struct receipts *receipts, struct receipt_entry *entry)
 {
-	struct receipts *receipts = server->receipts;
 	bool keep;
 
 	entry->settled = true;
@@ -112,13 +109,13 @@ receipts_settle(struct server *server, struct receipt_entry *entry)
 }
 
 void
-receipts_hurry(struct server *server)
+receipts_hurry(struct receipts *receipts)
 {
-	struct syncer *syncer = &server->receipts->syncer;
+	struct syncer *syncer = &receipts->syncer;
 
 	syncer->wanted_ticket = syncer->last_ticket;
 	syncer->intents_wanted = !STAILQ_EMPTY(&syncer->intents);
-	syncer_kick(server->receipts);
+	syncer_kick(receipts);
 }
 
 bool
@@ -134,7 +131,7 @@ syncer_adopt(struct receipts *receipts, const struct receipt_record *record, str
 	close_intent(receipts, &entry, true);
 	bare_note(receipts, record);
 	if (receipts->journal.fd == -1)
-		receipts_hurry(receipts->server);
+		receipts_hurry(receipts);
 	return true;
 }
 
@@ -145,7 +142,7 @@ syncer_await(struct receipts *receipts, struct sync_waiter *waiter)
 	if (receipts->closing || waiter->ticket <= receipts->syncer.synced_ticket)
 		syncer_wake(receipts, receipts->closing ? ESHUTDOWN : 0);
 	else
-		receipts_hurry(receipts->server);
+		receipts_hurry(receipts);
 }
 
 void
@@ -320,7 +317,7 @@ sync_done(struct task *task)
 	if (receipts->closing)
 		return;
 	if (receipts->successor.fd != -1)
-		offload_close(receipts->server->files, receipts->successor.fd);
+		offload_close(receipts->uses.files, receipts->successor.fd);
 	receipts->successor.fd = -1;
 	answer_intents(receipts);
 	release_entries(&syncer->outcomes, syncer->synced_ticket);
@@ -348,7 +345,7 @@ start_sync(struct receipts *receipts, const struct journal *journal)
 	syncer->installing = journal == &receipts->successor;
 	syncer->must_sync = syncer->installing || syncer->last_ticket > syncer->synced_ticket;
 	syncer->has_history = receipts->has_history;
-	syncer->now_ms = clock_now_us(receipts->server) / 1000;
+	syncer->now_ms = clock_now_us(receipts) / 1000;
 	syncer->fd = journal->fd;
 	syncer->failure = 0;
 	syncer->ticket = syncer->last_ticket;
@@ -429,14 +426,14 @@ EVENT_CALLBACK(on_deadline, arg)
 {
 	struct receipts *receipts = arg;
 
-	receipts_hurry(receipts->server);
+	receipts_hurry(receipts);
 }
 
 bool
 syncer_start(struct receipts *receipts)
 {
 	struct syncer *syncer = &receipts->syncer;
-	struct event_base *base = receipts->server->base;
+	struct event_base *base = receipts->uses.base;
 
 	STAILQ_INIT(&syncer->intents);
 	STAILQ_INIT(&syncer->outcomes);

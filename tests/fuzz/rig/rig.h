@@ -3,6 +3,7 @@
  * target plays. The server lasts from one input to the next, and is at rest between them. */
 #pragma once
 #include "supervisor/process/worker.h"
+#include "supervisor/server.h"
 #include "tests/fuzz/fuzz.h"
 #include "tools/libmg/reply/control.h"
 

@@ -8,11 +8,13 @@
 #include "protocol/sqlite/vfs.h"
 #include "protocol/system/datadir.h"
 #include "supervisor/base/claim.h"
+#include "supervisor/engine/commit/turn.h"
 #include "supervisor/engine/query/scheduler.h"
 #include "supervisor/engine/query/session.h"
 #include "supervisor/front/json/options.h"
 #include "supervisor/net/listener.h"
 #include "supervisor/process/shm_table.h"
+#include "supervisor/server.h"
 #include "tests/fuzz/rig/rig.h"
 
 #define PATIENCE_MS 30000
@@ -30,7 +32,7 @@ EVENT_CALLBACK(on_stuck, arg)
 static void
 remove_shared_memory(void)
 {
-	board_close(&rig.server);
+	shm_table_close(rig.server.engine.table);
 }
 
 static void
@@ -66,7 +68,7 @@ rig_open(void)
 	REQUIRE(claim_take(&claim, "data", false, &error) == CLAIM_HELD);
 	REQUIRE(server_open(server, NULL, claim.workers_fd, &error));
 	atexit(remove_shared_memory);
-	server->lifecycle = LIFECYCLE_OPEN;
+	server->engine.lifecycle = LIFECYCLE_OPEN;
 	http_serve(server);
 	evtimer_assign(&watchdog, server->base, on_stuck, NULL);
 	create_writer();
@@ -88,16 +90,17 @@ void
 rig_rest(void)
 {
 	struct server *server = &rig.server;
-	struct tenant *tenant = tenant_find(server, MG_DEFAULT_TENANT);
+	struct tenant *tenant = tenant_find(&server->engine, MG_DEFAULT_TENANT);
 
-	sessions_close(server, NULL, NULL, MG_REASON_SESSION_CLOSED);
+	sessions_close(server->engine.sessions, NULL, NULL, MG_REASON_SESSION_CLOSED);
 	rig_settle();
-	while (server->scheduler->live > 0 || http_requests(server) > 0)
+	while (queries_counts(server->engine.queries)->live > 0 || http_requests(server) > 0)
 		rig_wait();
 	rig_settle();
-	REQUIRE(tenant->turn.holder == NULL && TAILQ_EMPTY(&tenant->queries));
-	REQUIRE(tenant->admission.running == 0 && tenant->admission.queued == 0);
-	REQUIRE(tenant->admission.request_bytes == 0 && tenant->prepared_bytes == 0);
+	REQUIRE(turn_holder(tenant) == NULL && TAILQ_EMPTY(queries_all(tenant->queries)));
+	REQUIRE(queries_counts(tenant->queries)->running == 0 &&
+	    queries_counts(tenant->queries)->queued == 0);
+	REQUIRE(tenant->holds.request_bytes == 0 && tenant->holds.prepared_bytes == 0);
 	rig.heard = (struct heard){ 0 };
 	event_del(&watchdog);
 }

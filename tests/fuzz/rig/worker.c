@@ -3,8 +3,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "supervisor/process/forkserver.h"
-#include "supervisor/process/pool.h"
+#include "supervisor/process/private.h"
 #include "tests/fuzz/rig/rig.h"
 
 struct forkserver {
@@ -117,14 +116,14 @@ EVENT_CALLBACK(on_fork, arg)
 }
 
 struct forkserver *
-forkserver_start(struct server *server, int lock_fd, struct mg_error *error)
+forkserver_start(struct pool *pool, int lock_fd, struct mg_error *error)
 {
 	static struct forkserver forks;
 
 	(void)lock_fd;
 	(void)error;
 	TAILQ_INIT(&forks.wanted);
-	evtimer_assign(&forks.fork, server->base, on_fork, &forks);
+	evtimer_assign(&forks.fork, pool->base, on_fork, &forks);
 	return &forks;
 }
 

@@ -2,6 +2,7 @@
  * out leads anywhere, and only for its owner. */
 #include "supervisor/service/cursor.h"
 
+#include "supervisor/service/credentials/auth.h"
 #include "tests/fuzz/rig/rig.h"
 
 static struct cursor_text genuine;

@@ -203,7 +203,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		rig_wait();
 	cursors_drop(&rig.server, NULL);
 	rig_rest();
-	REQUIRE(tenant_find(&rig.server, "default")->spool_bytes == 0);
+	REQUIRE(tenant_find(&rig.server.engine, "default")->holds.spool_bytes == 0);
 	free(text);
 	return 0;
 }

@@ -11,6 +11,7 @@
 #include "protocol/rows/arrow/ipc.h"
 #include "supervisor/engine/query/query.h"
 #include "supervisor/front/json/call.h"
+#include "supervisor/server.h"
 #include "supervisor/service/spool.h"
 
 struct stream {

@@ -1,0 +1,45 @@
+/* supervisor/engine/query/stage.h: where mgd has each query. stage.c lists every move that one can
+ * make. The phase in a query's block is another thing: it says what its worker is doing.
+ * Ownership: an ended query is freed later, from the loop, and stays on the lists of all queries
+ * until then. So those may be walked while queries are being ended. */
+#pragma once
+#include <bsd/sys/queue.h>
+#include <stdint.h>
+
+struct query;
+TAILQ_HEAD(query_list, query);
+
+enum query_stage {
+	STAGE_NEW,
+	STAGE_IN_SESSION, /* behind an earlier request of its session */
+	STAGE_QUEUED, /* for a slot */
+	STAGE_STARTING, /* it has a slot, and waits for a worker */
+	STAGE_RUNNING,
+	STAGE_AWAITING_TURN, /* or its intent's sync */
+	STAGE_SETTLING, /* its worker has gone, and it waits for reconciliation */
+	STAGE_REPLAYING, /* a replayed receipt, waiting for its outcome to be synced */
+	STAGE_ENDED,
+	NSTAGES
+};
+
+struct query_counts {
+	int running, queued; /* callers' queries */
+	int foreground; /* those of them that are not part of a batch */
+	int64_t foreground_ns; /* when one of those last moved */
+	int starting, live; /* these two include mgd's own */
+};
+
+/* The queries of one tenant, or of all. Release it with free(). */
+struct queries *queries_new(void);
+const struct query_counts *queries_counts(const struct queries *);
+/* Oldest first. A tenant's are linked by of_tenant, the engine's by of_engine. */
+const struct query_list *queries_all(const struct queries *);
+/* In order of coming to that stage, linked by "link". The engine has the running and the ended
+ * ones, a session those that are in it, and the tenant the rest. */
+const struct query_list *queries_in(const struct queries *, enum query_stage);
+
+/* Puts a query in STAGE_NEW on the lists, and takes an ended one off them. */
+void query_list(struct query *);
+void query_unlist(struct query *);
+/* The only way to change a query's stage, and with it its list and the counts. */
+void query_move(struct query *, enum query_stage);

@@ -1,0 +1,20 @@
+/* supervisor/engine/tenant/warm.h: which tenants are in use. Such a tenant is warm, and has spare
+ * workers. After idle_worker_timeout it goes cold: its WAL is emptied and its spares exit. */
+#pragma once
+#include "supervisor/engine/tenant/tenant.h"
+#include "supervisor/process/pool.h"
+
+struct warm_tenants *warm_tenants_new(struct engine *);
+/* Lets the tenants that are not in use go cold. While the server drains, that is all of them.
+ * Returns whether none is left warm. */
+bool warm_tenants_cool(struct warm_tenants *);
+/* How many have begun a query since then, counting no further than the limit. */
+int warm_tenants_since(const struct warm_tenants *, int64_t since_ns, int limit);
+
+/* Release it with free(). */
+struct warmth *warmth_new(struct tenant *);
+/* The query is starting. */
+void warm_touch(const struct query *);
+bool warm_since(const struct tenant *, int64_t since_ns);
+/* The workers that a tenant needs now. */
+struct pool_demand warm_demand(void *tenant);
