@@ -64,7 +64,7 @@ active proctype observer() {
 	atomic { commits > 1 || (commits > 0 && denied) -> assert(answers_hold) }
 }
 
-/* query/submit.c, and receipts/syncer.c for the two looks that come with an intent. */
+/* submit.c, and syncer.c for the two looks that come with an intent. */
 active proctype write() {
 	do
 	:: d_step { copies > 0 && query == 0 -> copies--; query = QUEUED }
@@ -76,7 +76,7 @@ active proctype write() {
 		query = (HISTORY == 0 && !TOO_OLD -> GRANTED : 0) }
 #endif
 	:: d_step { query == GRANTED -> query = 0; commits++; store(COMMITTED) }
-	/* A deadline, a cancel or an error. query/end.c keeps it even without an intent. */
+	/* A deadline, a cancel or an error. end.c keeps it even without an intent. */
 	:: d_step { query != 0 && backlog == 0 && history == 0 && !TOO_OLD ->
 		query = 0;
 #ifdef WITHOUT_KEPT_FAILURES
@@ -87,7 +87,7 @@ active proctype write() {
 	od
 }
 
-/* ---- A status or a cancel: receipts/find.c, query/answer.c and api/lookup.c ---- */
+/* ---- A status or a cancel: find.c, answer.c and lookup.c ---- */
 
 bool searching, found_old, moved;
 mtype found;
@@ -129,7 +129,7 @@ active proctype ask() {
 	od
 }
 
-/* receipts/mover.c and receipts/history/expire.c */
+/* mover.c and expire.c */
 active proctype upkeep() {
 	bool kept_long_enough;
 

@@ -117,10 +117,10 @@ MUTANTS = {
         ("return stamp < clock->lowest", "return stamp < clock->highest - 7 * 86400000000"),
         scene("start_with_the_clock_ahead"),
     ),
-    "the saving of a jump before the next intent": (
+    "the dating of keys by the saved clock": (
         "supervisor/store/receipts/clock.c",
-        ("syncer.lane.thread", "mover.lane.thread"),
-        scene("key_stored_with_the_clock_behind"),
+        ("return now_us + MAX(", "return now_us + 0 * MAX("),
+        scene("key_stored_while_a_jump_cannot_be_saved"),
     ),
     "the keeping of an id that is dated ahead": (
         EXPIRE,
