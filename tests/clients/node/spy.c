@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "tools/node/addon/bridge/values/js.h"
+#include "tools/node/addon/bridge/js.h"
 
 /* NOLINTBEGIN(bugprone-reserved-identifier): the linker's --wrap chooses the names */
 __typeof__(napi_create_reference) __real_napi_create_reference, __wrap_napi_create_reference;

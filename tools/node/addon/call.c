@@ -1,7 +1,7 @@
 /* tools/node/addon/call.c: the routes that are not queries. */
 #include <stdlib.h>
 
-#include "tools/node/addon/bridge/jobs/job.h"
+#include "tools/node/addon/bridge/job.h"
 #include "tools/node/addon/exports.h"
 
 /* The pool and the loop share it. Its box's parent is the database. */

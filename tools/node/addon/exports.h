@@ -1,7 +1,7 @@
 /* tools/node/addon/exports.h: what each file adds to the addon. src/bridge/native.ts has the types.
  */
 #pragma once
-#include "tools/node/addon/bridge/values/js.h"
+#include "tools/node/addon/bridge/js.h"
 
 struct export
 {

@@ -1,5 +1,5 @@
 /* tools/node/addon/handle.c: databases, tenants and sessions. */
-#include "tools/node/addon/bridge/jobs/job.h"
+#include "tools/node/addon/bridge/job.h"
 #include "tools/node/addon/exports.h"
 
 static void
@@ -137,7 +137,7 @@ static napi_value
 close_handle(napi_env env, napi_callback_info info)
 {
 	static const struct job_kind kind = {
-		.work = close_work, .value = close_value, .silent = true
+		.work = close_work, .value = close_value, .value_only = true
 	};
 
 	return job_run(env, info, &kind);

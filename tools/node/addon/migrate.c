@@ -1,7 +1,7 @@
 /* tools/node/addon/migrate.c: runs of migrations, and their events. */
 #include <limits.h>
 
-#include "tools/node/addon/bridge/jobs/job.h"
+#include "tools/node/addon/bridge/job.h"
 #include "tools/node/addon/exports.h"
 
 /* A wait is bounded, so that a run whose caller is gone gets freed. */
@@ -149,7 +149,7 @@ static napi_value
 migrate_next(napi_env env, napi_callback_info info)
 {
 	static const struct job_kind kind = {
-		.work = next_work, .value = next_value, .silent = true
+		.work = next_work, .value = next_value, .value_only = true
 	};
 
 	return job_run(env, info, &kind);

@@ -1,5 +1,5 @@
 /* tools/node/addon/query.c: making, running and stopping queries. */
-#include "tools/node/addon/bridge/jobs/job.h"
+#include "tools/node/addon/bridge/job.h"
 #include "tools/node/addon/exports.h"
 
 static const char *const actions[] = { [MGC_RUN] = "run",
@@ -99,7 +99,7 @@ query_new(napi_env env, napi_callback_info info)
 	if (db != NULL && read_object(env, &arena, args.at[1], option_fields, &request) &&
 	    read_object(env, &arena, args.at[2], task_fields, &request) &&
 	    read_values(env, &arena, &args.at[3], statement_fields, &request.statement))
-		out = box_hold(env, &query_kind, mgc_query_new(db->pointer, &request));
+		out = box_wrap(env, &query_kind, mgc_query_new(db->pointer, &request), NULL);
 	arena_free(&arena);
 	return out;
 }
@@ -115,22 +115,13 @@ query_id(napi_env env, napi_callback_info info)
 static void
 run_work(struct job *job)
 {
-	mgc_query_run(job->box->pointer);
-}
-
-/* The outcome is fetched only if it is wanted: it costs more than a small result. */
-static napi_value
-run_value(napi_env env, struct job *job)
-{
-	return js_boolean(env, mgc_query_wait(job->box->pointer, 0)->outcome.kind == MGC_OK);
+	job->outcome = mgc_query_run(job->box->pointer)->outcome;
 }
 
 static napi_value
 query_run(napi_env env, napi_callback_info info)
 {
-	static const struct job_kind kind = {
-		.work = run_work, .value = run_value, .silent = true
-	};
+	static const struct job_kind kind = { .work = run_work };
 
 	return job_run(env, info, &kind);
 }

@@ -7,10 +7,10 @@
 
 #include "protocol/api/json.h"
 #include "protocol/text/text.h"
-#include "tools/node/addon/bridge/owners/box.h"
-#include "tools/node/addon/bridge/owners/environment.h"
-#include "tools/node/addon/bridge/values/outcome.h"
-#include "tools/node/addon/bridge/values/read.h"
+#include "tools/node/addon/bridge/box.h"
+#include "tools/node/addon/bridge/environment.h"
+#include "tools/node/addon/bridge/outcome.h"
+#include "tools/node/addon/bridge/read.h"
 #include "tools/node/addon/exports.h"
 
 /* V8 keeps a whole string alive for any slice of it, so the joined one stays small. */
@@ -181,25 +181,9 @@ query_table(napi_env env, napi_callback_info info)
 	return describe_table(env, &result->tables[index]);
 }
 
-static napi_value
-query_receipt(napi_env env, napi_callback_info info)
-{
-	const struct mgc_result *result = result_of(env, js_arguments(env, info).at[0]);
-
-	return result != NULL ? js_receipt(env, &result->outcome.receipt) : NULL;
-}
-
-static napi_value
-query_outcome(napi_env env, napi_callback_info info)
-{
-	const struct mgc_result *result = result_of(env, js_arguments(env, info).at[0]);
-
-	return result != NULL ? js_outcome(env, &result->outcome) : NULL;
-}
-
 /* Null while the result is still wanted. */
 static napi_value
-query_lapse(napi_env env, napi_callback_info info)
+query_check_wanted(napi_env env, napi_callback_info info)
 {
 	struct box *box = box_of(env, js_arguments(env, info).at[0]);
 	struct mgc_outcome outcome;
@@ -251,11 +235,9 @@ query_details(napi_env env, napi_callback_info info)
 }
 
 const struct export result_exports[] = {
-	{ "queryOutcome", query_outcome },
-	{ "queryReceipt", query_receipt },
 	{ "queryTable", query_table },
 	{ "queryValues", query_values },
-	{ "queryLapse", query_lapse },
+	{ "queryCheckWanted", query_check_wanted },
 	{ "queryGiveUp", query_give_up },
 	{ "queryBody", query_body },
 	{ "queryDetails", query_details },

@@ -1,48 +1,8 @@
-// The addon calls these to build objects; addon/bridge/owners/environment.h says why.
-import type { NativeRunOfValues, NativeTable, Outcome } from "./native.js";
-import type { Column, Receipt } from "../values.js";
+// The addon calls these to build objects; addon/bridge/environment.h says why.
+import type { NativeRunOfValues, NativeTable } from "./native.js";
+import type { Column } from "../values.js";
 
 export const makers = {
-  outcome: (
-    kind: Outcome["kind"],
-    code: string,
-    message: string,
-    httpStatus: number,
-    receipt: Receipt,
-  ): Outcome => ({ kind, code, message, httpStatus, receipt }),
-
-  receipt: (
-    queryId: Receipt["queryId"],
-    committed: Receipt["committed"],
-    committedStatements: number | null,
-    lastCommitEpoch: bigint | null,
-    firstCommitStatementIndex: number | null,
-    lastCommitStatementIndex: number | null,
-    completedStatements: number | null,
-    statementIndex: number | null,
-    terminal: boolean,
-    retryable: boolean,
-    status: Receipt["status"],
-    serverState: Receipt["serverState"],
-    cancelOutcome: Receipt["cancelOutcome"],
-    cancellationReason: Receipt["cancellationReason"],
-  ): Receipt => ({
-    queryId,
-    committed,
-    committedStatements,
-    lastCommitEpoch,
-    firstCommitStatementIndex,
-    lastCommitStatementIndex,
-    completedStatements,
-    statementIndex,
-    terminal,
-    retryable,
-    status,
-    serverState,
-    cancelOutcome,
-    cancellationReason,
-  }),
-
   run: (count: number, joined: string, ...made: NativeRunOfValues["made"]): NativeRunOfValues => ({
     count,
     joined,

@@ -39,8 +39,7 @@ interface Box<Name> {
   readonly [pointsTo]: Name;
 }
 export type NativeDb = Box<"db">;
-/** A number, which only `release` gives up. It may then come to name another query. */
-export type NativeQuery = number & Box<"query">;
+export type NativeQuery = Box<"query">;
 export type NativeCall = Box<"call">;
 export type NativeRun = Box<"run">;
 
@@ -96,21 +95,18 @@ interface Addon {
 
   queryNew(
     db: NativeDb,
-    options: object | undefined,
-    task: object | undefined,
+    options: object,
+    task: object,
     sql: string | undefined,
     params: readonly unknown[] | undefined,
     names: string[] | undefined,
   ): NativeQuery;
   queryId(query: NativeQuery): string;
-  /** Whether it succeeded. */
-  queryRun(query: NativeQuery): Promise<boolean>;
-  queryOutcome(query: NativeQuery): Outcome;
+  queryRun(query: NativeQuery): Promise<Answer>;
   queryCancel(query: NativeQuery): Promise<Answer>;
   queryStatus(query: NativeQuery): Promise<Answer>;
   queryInterrupt(query: NativeQuery): void;
   queryStream(query: NativeQuery): number;
-  queryReceipt(query: NativeQuery): Receipt;
   queryTable(query: NativeQuery, index: number): NativeTable | undefined;
   queryValues(
     query: NativeQuery,
@@ -120,7 +116,7 @@ interface Addon {
     numbers: Float64Array,
   ): NativeRunOfValues;
   /** Why its result is no longer wanted, if it is not. */
-  queryLapse(query: NativeQuery): Outcome | null;
+  queryCheckWanted(query: NativeQuery): Outcome | null;
   /** For a result that could not be converted. It aborts a session's transaction. */
   queryGiveUp(query: NativeQuery, why: string): Outcome;
   queryBody(query: NativeQuery): Buffer;

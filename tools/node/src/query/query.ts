@@ -6,7 +6,7 @@ import type { SharedOptions, SqlArguments } from "../options.js";
 import { newQuery, optionsOf, type Task, type Trailing } from "./request.js";
 import { TablesBuilder } from "./rows.js";
 import { checkSignal, unwatch, watch } from "../signals.js";
-import type { CancelOutcome, QueryStatus, Table } from "../values.js";
+import type { CancelOutcome, QueryStatus, Receipt, Table } from "../values.js";
 
 /** A running query. */
 export interface Query<T> {
@@ -31,8 +31,14 @@ export interface Route {
   ended?: boolean;
 }
 
-/** Takes a successful query's result out of the addon. */
-export type Reader<T> = (query: NativeQuery, tables: Table<unknown>[]) => T;
+export interface Success {
+  query: NativeQuery;
+  tables: Table<unknown>[];
+  receipt: Receipt;
+}
+
+/** Makes the value that a successful query resolves to. */
+export type Reader<T> = (success: Success) => T;
 
 export function statusOf(answer: Answer): QueryStatus {
   valueOf(answer);
@@ -116,14 +122,15 @@ export class RunningQuery<T> implements Query<T> {
       watch(defaults?.signal, this.interrupt);
       if (turn) await turn.ready;
       begin(query);
-      const succeeded = await native.queryRun(query);
-      if (idempotencyKey) this.#sentId = native.queryReceipt(query).queryId;
-      let failure = succeeded ? null : native.queryOutcome(query);
+      const { outcome } = await native.queryRun(query);
+      const { receipt } = outcome;
+      if (idempotencyKey) this.#sentId = receipt.queryId;
+      let failure = outcome.kind === "ok" ? null : outcome;
       try {
         for (const builder = new TablesBuilder(query, { arrays, bigints }); !failure; ) {
-          if (builder.advance()) return read(query, builder.tables);
+          if (builder.advance()) return read({ query, tables: builder.tables, receipt });
           await setImmediate();
-          failure = native.queryLapse(query);
+          failure = native.queryCheckWanted(query);
         }
       } catch (cause) {
         throw errorOf(native.queryGiveUp(query, (cause as Error | null)?.message ?? ""), cause);

@@ -1,6 +1,6 @@
 import { Socket } from "node:net";
 import { checked, misuse } from "../errors.js";
-import { native, type NativeQuery } from "../bridge/native.js";
+import { native } from "../bridge/native.js";
 import type {
   ControlOptions,
   PageArguments,
@@ -10,7 +10,7 @@ import type {
   SqlOptions,
   Statement,
 } from "../options.js";
-import { ignore, RunningQuery, type Query, type Reader, type Route } from "./query.js";
+import { ignore, RunningQuery, type Query, type Reader, type Route, type Success } from "./query.js";
 import { optionsOf, type Task, type Trailing } from "./request.js";
 import { lastOf } from "./rows.js";
 import type {
@@ -28,39 +28,38 @@ import type {
 
 const DEFAULT_PAGE_ROWS = 1000;
 
-export function readReceipt(query: NativeQuery): Receipt {
-  return native.queryReceipt(query);
+export function readReceipt({ receipt }: Success): Receipt {
+  return receipt;
 }
 
-export function readResult<R>(query: NativeQuery, tables: Table<unknown>[]): SqlResult<R> {
-  const { columns, rows, rowsChanged, lastInsertRowid } = lastOf<R>(tables);
-  return { columns, rows, rowsChanged, lastInsertRowid, receipt: readReceipt(query) };
+export function readResult<R>({ tables, receipt }: Success): SqlResult<R> {
+  return { ...lastOf<R>(tables), receipt };
 }
 
-function readRows<R>(_: NativeQuery, tables: Table<unknown>[]): R[] {
+function readRows<R>({ tables }: Success): R[] {
   return lastOf<R>(tables).rows;
 }
 
-function readPlace(query: NativeQuery): PagePlace {
+function readPlace({ query, receipt }: Success): PagePlace {
   const { nextCursor, offset, totalRows, expiresAtMs } = native.queryDetails(query);
-  return { nextCursor, offset, totalRows, expiresAtMs, receipt: readReceipt(query) };
+  return { nextCursor, offset, totalRows, expiresAtMs, receipt };
 }
 
-function readPage<R>(query: NativeQuery, tables: Table<unknown>[]): Page<R> {
-  const { columns, rows } = lastOf<R>(tables);
-  return { columns, rows, ...readPlace(query) };
+function readPage<R>(success: Success): Page<R> {
+  const { columns, rows } = lastOf<R>(success.tables);
+  return { columns, rows, ...readPlace(success) };
 }
 
-function readJsonPage(query: NativeQuery): JsonPage {
-  return { body: native.queryBody(query), ...readPlace(query) };
+function readJsonPage(success: Success): JsonPage {
+  return { body: native.queryBody(success.query), ...readPlace(success) };
 }
 
 function paged(given: Trailing<PageArguments>): [PageOptions] {
   return [{ pageRows: DEFAULT_PAGE_ROWS, ...optionsOf(given) }];
 }
 
-export function readBody(query: NativeQuery): BodyResult {
-  return { body: native.queryBody(query), receipt: readReceipt(query) };
+export function readBody({ query, receipt }: Success): BodyResult {
+  return { body: native.queryBody(query), receipt };
 }
 
 /** Its caller may await a cancel first, so an early failure is not an unhandled one. */
@@ -144,9 +143,9 @@ export class Queryable {
     batch: readonly (Statement | string)[],
     ...options: Trailing<Omit<SqlOptions, "params">>
   ): Promise<BatchResult<R>> {
-    return this.run({ batch }, options, (query, tables) => ({
+    return this.run({ batch }, options, ({ tables, receipt }) => ({
       tables: tables as Table<R>[],
-      receipt: readReceipt(query),
+      receipt,
     }));
   }
 
@@ -156,9 +155,9 @@ export class Queryable {
     ...options: [options: SqlOptions & { idempotencyKey: string }]
   ): Promise<SqlResult<R> & IdempotentResult> {
     if (optionsOf(options).idempotencyKey === undefined) throw misuse("idempotencyKey is missing");
-    return this.run({ sql }, options, (query, tables) => {
-      const { replayed, originalQueryId, expiresAtMs } = native.queryDetails(query);
-      return { ...readResult<R>(query, tables), replayed, originalQueryId, expiresAtMs };
+    return this.run({ sql }, options, (success) => {
+      const { replayed, originalQueryId, expiresAtMs } = native.queryDetails(success.query);
+      return { ...readResult<R>(success), replayed, originalQueryId, expiresAtMs };
     });
   }
 
@@ -237,6 +236,6 @@ export class Queryable {
     ...options: Trailing<ControlOptions>
   ): Promise<T> {
     const task = { action: "post", name: path, sql: checked(() => JSON.stringify(body)) };
-    return this.run(task, options, (query) => JSON.parse(native.queryBody(query).toString()) as T);
+    return this.run(task, options, (success) => JSON.parse(readBody(success).body.toString()) as T);
   }
 }

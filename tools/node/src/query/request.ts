@@ -70,32 +70,18 @@ function batchOf(batch: NonNullable<Task["batch"]>): NativeStatement[] {
   });
 }
 
-/** A copy without those keys, or undefined if it has no others: the addon reads objects slowly. */
-function without(object: object, keys: readonly string[]): Record<string, unknown> | undefined {
-  let rest: Record<string, unknown> | undefined;
-  for (const key of Object.keys(object)) {
-    if (!keys.includes(key)) (rest ??= {})[key] = (object as Record<string, unknown>)[key];
-  }
-  return rest;
-}
-
-const READ_HERE = { task: ["sql"], options: ["params", "signal", "arrays", "bigints"] };
-
 export function newQuery(
   db: NativeDb,
   task: Task,
   given: PageOptions,
   defaults: SharedOptions | undefined,
 ): NativeQuery {
-  const { sql, params, names } = statementOf(task.sql, given.params);
-  const rest = without(task, READ_HERE.task);
-  let options = without(given, READ_HERE.options);
+  const { params: values, signal, arrays, bigints, ...options } = given;
+  const { sql, batch, ...rest } = task;
+  const { params, names } = statementOf(sql, values);
 
-  if (task.batch !== undefined) rest!.batch = batchOf(task.batch);
-  if (defaults) {
-    options ??= {};
-    options.timeoutMs ??= defaults.timeoutMs;
-    options.transportTimeoutMs ??= defaults.transportTimeoutMs;
-  }
-  return native.queryNew(db, options, rest, sql, params, names);
+  options.timeoutMs ??= defaults?.timeoutMs;
+  options.transportTimeoutMs ??= defaults?.transportTimeoutMs;
+  const action = { ...rest, batch: batch === undefined ? undefined : batchOf(batch) };
+  return native.queryNew(db, options, action, sql, params, names);
 }

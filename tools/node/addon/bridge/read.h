@@ -1,9 +1,9 @@
-/* tools/node/addon/bridge/values/read.h: filling libmg's structs from JavaScript values.
+/* tools/node/addon/bridge/read.h: filling libmg's structs from JavaScript values.
  * A function that returns false has thrown. What it fills in lasts as long as the arena. */
 #pragma once
 #include <stddef.h>
 
-#include "tools/node/addon/bridge/values/js.h"
+#include "tools/node/addon/bridge/js.h"
 
 /* Zero is empty. */
 struct arena {

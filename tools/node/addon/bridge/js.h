@@ -1,4 +1,4 @@
-/* tools/node/addon/bridge/values/js.h: making JavaScript values.
+/* tools/node/addon/bridge/js.h: making JavaScript values.
  * A maker that fails returns NULL with an exception pending. Every Node-API call refuses NULL, and
  * the first exception is the one that is thrown, so callers need not check each step. */
 #pragma once

@@ -1,4 +1,4 @@
-/* tools/node/addon/bridge/jobs/pool.h: threads for libmg's blocking calls.
+/* tools/node/addon/bridge/pool.h: threads for libmg's blocking calls.
  * Invariant: a task never waits for another to end, unless the system refuses a thread. libuv's
  * pool would not do: four long queries would stall every file read, and their own cancels. */
 #pragma once

@@ -1,4 +1,4 @@
-#include "tools/node/addon/bridge/values/read.h"
+#include "tools/node/addon/bridge/read.h"
 
 #include <math.h>
 #include <stdlib.h>

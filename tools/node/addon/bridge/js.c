@@ -1,4 +1,4 @@
-#include "tools/node/addon/bridge/values/js.h"
+#include "tools/node/addon/bridge/js.h"
 
 #include <stdarg.h>
 #include <stdio.h>

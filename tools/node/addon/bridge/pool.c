@@ -1,4 +1,4 @@
-#include "tools/node/addon/bridge/jobs/pool.h"
+#include "tools/node/addon/bridge/pool.h"
 
 #include <pthread.h>
 #include <semaphore.h>
@@ -22,7 +22,7 @@ static size_t thread_count;
 
 /* Under the lock. False if nobody woke it in time. */
 static bool
-doze(struct sleeper *self)
+wait_for_task(struct sleeper *self)
 {
 	struct timespec until;
 	bool woken;
@@ -58,7 +58,7 @@ serve(void *unused)
 			task->run(task);
 			pthread_mutex_lock(&lock);
 		}
-	} while (doze(&self) || thread_count == 1);
+	} while (wait_for_task(&self) || thread_count == 1);
 	thread_count--;
 	pthread_mutex_unlock(&lock);
 	sem_destroy(&self.woken);

@@ -1,10 +1,10 @@
-/* tools/node/addon/bridge/jobs/job.h: one blocking call, as a promise.
+/* tools/node/addon/bridge/job.h: one blocking call, as a promise.
  * Ownership: a job is the pool's while it works, and otherwise its event loop's. The loop stays
- * alive while it has jobs; if it is torn down first, they end unheard. */
+ * alive while it has jobs; if it is torn down first, their results are dropped. */
 #pragma once
-#include "tools/node/addon/bridge/owners/box.h"
-#include "tools/node/addon/bridge/values/outcome.h"
-#include "tools/node/addon/bridge/values/read.h"
+#include "tools/node/addon/bridge/box.h"
+#include "tools/node/addon/bridge/outcome.h"
+#include "tools/node/addon/bridge/read.h"
 
 struct job;
 
@@ -14,7 +14,7 @@ struct job_kind {
 	napi_value (*value)(napi_env, struct job *);
 	const struct box_kind *makes; /* if so, the value is "made" in a box */
 	size_t input_size;
-	bool silent; /* the promise gives the value alone */
+	bool value_only; /* the promise gives the value alone */
 };
 
 struct job {

@@ -1,8 +1,6 @@
-#include "tools/node/addon/bridge/owners/environment.h"
+#include "tools/node/addon/bridge/environment.h"
 
 #include <stdlib.h>
-
-#include "tools/node/addon/bridge/owners/box.h"
 
 static void
 forget_makers(napi_env env, struct environment *environment)
@@ -21,9 +19,6 @@ environment_end(napi_env env, void *data, void *hint)
 
 	(void)hint;
 	forget_makers(env, environment);
-	for (uint32_t number = 0; number < environment->held.count; number++)
-		box_drop(held_remove(&environment->held, number));
-	free(environment->held.places);
 	free(environment);
 }
 
@@ -51,8 +46,7 @@ environment_of(napi_env env)
 napi_value
 environment_set_makers(napi_env env, napi_callback_info info)
 {
-#define AS_NAME(id, name) name,
-	static const char *const names[] = { MAKERS(AS_NAME) };
+	static const char *const names[] = { [MAKE_RUN] = "run", [MAKE_TABLE] = "table" };
 	napi_value makers = js_arguments(env, info).at[0], maker;
 
 	forget_makers(env, environment_of(env));

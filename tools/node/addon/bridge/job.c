@@ -1,9 +1,9 @@
-#include "tools/node/addon/bridge/jobs/job.h"
+#include "tools/node/addon/bridge/job.h"
 
 #include <pthread.h>
 #include <stdlib.h>
 
-#include "tools/node/addon/bridge/owners/environment.h"
+#include "tools/node/addon/bridge/environment.h"
 
 /* The way back to one environment: the main thread's, or a worker's. */
 struct loop {
@@ -58,7 +58,7 @@ answer_of(napi_env env, struct job *job)
 	} else {
 		value = kind->value != NULL ? kind->value(env, job) : js_null(env);
 	}
-	if (kind->silent)
+	if (kind->value_only)
 		return value;
 	answer = js_object(env);
 	js_set(env, answer, "outcome", js_outcome(env, &job->outcome));

@@ -1,11 +1,11 @@
-/* tools/node/addon/bridge/owners/box.h: a pointer that a JavaScript object, or number, owns.
+/* tools/node/addon/bridge/box.h: a pointer that a JavaScript object owns.
  * Ownership: the object holds one reference, and so does each job and each child. The object can go
  * first: a worker thread that is terminated finalizes everything, whatever still runs. */
 #pragma once
 #include <stdatomic.h>
 
-#include "tools/node/addon/bridge/jobs/pool.h"
-#include "tools/node/addon/bridge/values/js.h"
+#include "tools/node/addon/bridge/pool.h"
+#include "tools/node/addon/bridge/js.h"
 
 /* Either function may be NULL. */
 struct box_kind {
@@ -25,15 +25,11 @@ struct box {
 
 /* Takes the pointer, even if it fails. The parent may be NULL. */
 napi_value box_wrap(napi_env, const struct box_kind *, void *pointer, struct box *parent);
-/* The same, but gives a number, which must be released. */
-napi_value box_hold(napi_env, const struct box_kind *, void *pointer);
 /* Borrowed. NULL, with an exception, if the object has given it up. */
 struct box *box_of(napi_env, napi_value);
 /* These ignore NULL. */
 struct box *box_retain(struct box *);
 void box_release(struct box *);
-/* Gives up the owner's reference, and stops the jobs on it. */
-void box_drop(struct box *);
 
 /* release(object): gives the pointer up now, rather than when the object is collected. */
 napi_value box_give_up(napi_env, napi_callback_info);
