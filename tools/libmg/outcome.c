@@ -136,3 +136,11 @@ outcome_invalid_reply(struct mgc_outcome *outcome)
 	return outcome_fail(outcome, MGC_TRANSPORT, "INVALID_REPLY",
 	    "the server's reply (HTTP %d) is not valid", outcome->http_status);
 }
+
+bool
+outcome_bad_migrations(struct mgc_outcome *outcome, const struct mg_error *error)
+{
+	outcome_clear(outcome);
+	return outcome_fail(outcome, error->code == MG_MIGRATION_REFUSED ? MGC_USAGE : MGC_SYSTEM,
+	    mg_codes[MG_MIGRATION_REFUSED].name, "%s", error->message);
+}

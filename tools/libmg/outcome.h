@@ -1,5 +1,6 @@
 /* tools/libmg/outcome.h: filling in what a caller learns of a call. */
 #pragma once
+#include "protocol/api/error.h"
 #include "tools/libmg/mg.h"
 
 /* Success, with a receipt that knows nothing. */
@@ -14,6 +15,8 @@ bool outcome_errno(struct mgc_outcome *, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 bool outcome_no_memory(struct mgc_outcome *);
 bool outcome_invalid_reply(struct mgc_outcome *);
+/* Replaces the whole outcome with a failure to read or make migrations. Returns false. */
+bool outcome_bad_migrations(struct mgc_outcome *, const struct mg_error *);
 
 /* The receipt of a query that provably never ran, and of one of which nothing is known. */
 void receipt_unrun(struct mgc_receipt *, const char *query_id);

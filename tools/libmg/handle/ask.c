@@ -101,7 +101,7 @@ handle_set_features(struct mgc_db *db, const struct mgc_features *features)
 
 /* Each tenant's handle asks for itself, since a proxy may send tenants to different servers. */
 static struct mgc_db *
-keeper_of_features(struct mgc_db *db)
+features_owner(struct mgc_db *db)
 {
 	return *db->session_id != '\0' ? db->parent : db;
 }
@@ -112,7 +112,7 @@ handle_knows_features(struct mgc_db *db)
 	bool known;
 
 	pthread_mutex_lock(&db->family->lock);
-	known = keeper_of_features(db)->features_known;
+	known = features_owner(db)->features_known;
 	pthread_mutex_unlock(&db->family->lock);
 	return known;
 }
@@ -121,14 +121,14 @@ bool
 handle_features(struct mgc_db *db, const struct exchange *bounds, bool afresh,
     struct mgc_features *features, struct mgc_outcome *outcome)
 {
-	struct mgc_db *keeper = keeper_of_features(db);
+	struct mgc_db *owner = features_owner(db);
 	struct family *family = db->family;
 	struct exchange x;
 	bool known;
 
 	pthread_mutex_lock(&family->lock);
-	known = keeper->features_known && !afresh;
-	*features = keeper->features;
+	known = owner->features_known && !afresh;
+	*features = owner->features;
 	pthread_mutex_unlock(&family->lock);
 	if (known)
 		return true;
@@ -138,7 +138,7 @@ handle_features(struct mgc_db *db, const struct exchange *bounds, bool afresh,
 	note_clock(family, &x);
 	exchange_free(&x);
 	if (known)
-		handle_set_features(keeper, features);
+		handle_set_features(owner, features);
 	return known;
 }
 
@@ -187,9 +187,9 @@ read_answer(
 	return outcome_invalid_reply(outcome);
 }
 
-static bool
-ask(struct mgc_db *db, const struct exchange *bounds, enum mg_body body, const char *query_id,
-    struct mgc_outcome *outcome)
+bool
+handle_ask(struct mgc_db *db, const struct exchange *bounds, enum mg_body body,
+    const char *query_id, struct mgc_outcome *outcome)
 {
 	bool cancel = body == MG_BODY_CANCEL, ok;
 	char path[QUERY_PATH_SIZE] = "";
@@ -203,20 +203,6 @@ ask(struct mgc_db *db, const struct exchange *bounds, enum mg_body body, const c
 	note_clock(db->family, &x);
 	exchange_free(&x);
 	return ok;
-}
-
-bool
-handle_status(struct mgc_db *db, const struct exchange *bounds, const char *query_id,
-    struct mgc_outcome *outcome)
-{
-	return ask(db, bounds, MG_BODY_STATUS, query_id, outcome);
-}
-
-bool
-handle_cancel(struct mgc_db *db, const struct exchange *bounds, const char *query_id,
-    struct mgc_outcome *outcome)
-{
-	return ask(db, bounds, MG_BODY_CANCEL, query_id, outcome);
 }
 
 static bool
@@ -234,7 +220,7 @@ check_and_ask(struct mgc_db *db, enum mg_body body, const char *text, struct mgc
 		return false;
 	ok = handle_features(db, &bounds, false, &features, outcome) &&
 	    feature_require(features.cancellation, "sql_cancellation", outcome) &&
-	    ask(db, &bounds, body, id, outcome);
+	    handle_ask(db, &bounds, body, id, outcome);
 	handle_leave(db);
 	return ok;
 }

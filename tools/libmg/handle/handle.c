@@ -47,7 +47,7 @@ handle_closed(const struct mgc_db *db)
 }
 
 int64_t
-handle_timeout_ms(const struct mgc_db *db)
+mgc_default_timeout(const struct mgc_db *db)
 {
 	int64_t timeout_ms = 0;
 
@@ -126,7 +126,6 @@ mgc_open(const char *target, const struct mgc_options *options, struct mgc_outco
 			pthread_mutex_init(&family->lock, NULL);
 			pthread_cond_init(&family->left, NULL);
 			family->pid = getpid();
-			family->created = family->server.embedded.created;
 			family->transport_timeout_ms = options->transport_timeout_ms;
 			db->family = family;
 			db->default_timeout_ms = options->default_timeout_ms;
@@ -143,7 +142,7 @@ mgc_open(const char *target, const struct mgc_options *options, struct mgc_outco
 bool
 mgc_created(const struct mgc_db *db)
 {
-	return db->family->created;
+	return db->family->server.embedded.created;
 }
 
 struct mgc_db *
@@ -186,12 +185,6 @@ mgc_set_default_timeout(struct mgc_db *db, int64_t timeout_ms)
 	db->default_timeout_ms = timeout_ms > 0 ? timeout_ms : 0;
 }
 
-int64_t
-mgc_default_timeout(const struct mgc_db *db)
-{
-	return handle_timeout_ms(db);
-}
-
 /* A session that is this handle or descends from it. */
 static struct mgc_db *
 find_session(const struct mgc_db *db)
@@ -205,7 +198,7 @@ find_session(const struct mgc_db *db)
 	return NULL;
 }
 
-/* Whoever is inside sees the flag at their next tick. */
+/* Calls that are under way see the flag at their next tick, and end. */
 void
 mgc_close(struct mgc_db *db)
 {
@@ -236,8 +229,7 @@ mgc_close(struct mgc_db *db)
 	}
 	pthread_mutex_unlock(&family->lock);
 	if (last) {
-		/* It waits for a private mgd to exit, and no call but a close is to wait with it.
-		 */
+		/* Outside the lock, since it may wait for a private mgd to exit. */
 		server_close(&family->server);
 		handle_leave(db);
 	}

@@ -7,6 +7,7 @@
 #include <stdatomic.h>
 #include <sys/queue.h>
 
+#include "protocol/api/envelope.h"
 #include "shm/index.h"
 #include "tools/libmg/transport/exchange.h"
 
@@ -28,7 +29,6 @@ struct family {
 	struct server server;
 	pid_t pid; /* a forked child would share its sockets and its lock */
 	int64_t transport_timeout_ms;
-	bool created;
 	_Atomic int64_t skew_ms; /* how far the server's clock is ahead of ours */
 
 	pthread_mutex_t lock;
@@ -47,7 +47,7 @@ struct mgc_db {
 	atomic_bool closed;
 	_Atomic int64_t default_timeout_ms;
 	_Atomic enum mgc_transaction transaction;
-	atomic_bool abort_owed; /* its requests ask for one, until the server has heard */
+	atomic_bool abort_owed; /* each request asks for the abort, until one is answered */
 
 	/* Under the family's lock. */
 	unsigned inside;
@@ -61,29 +61,26 @@ struct mgc_db *handle_retain(struct mgc_db *);
 void handle_release(struct mgc_db *);
 bool handle_enter(struct mgc_db *, struct mgc_outcome *);
 void handle_leave(struct mgc_db *);
-/* These two take its ancestors into account. */
+/* Whether it or any of its ancestors is closed. */
 bool handle_closed(const struct mgc_db *);
-int64_t handle_timeout_ms(const struct mgc_db *);
 /* A child with its parent's tenant. Sessions have no children. */
 struct mgc_db *handle_derive(struct mgc_db *parent, struct mgc_outcome *);
 bool handle_knows_features(struct mgc_db *);
-/* Spares the handle asking its server, if they include cancellation. */
+/* If they include cancellation, the handle will not ask its server for them. */
 void handle_set_features(struct mgc_db *, const struct mgc_features *);
 /* A query id that is dated by a clock this far ahead. */
 void id_new(int64_t skew_ms, char id[MGC_ID_SIZE]);
 
-/* The rest is for those who are inside. */
+/* Call the rest only between handle_enter() and handle_leave(). */
 
 /* An exchange with the handle's tenant, which ends when the handle is closed. */
 struct exchange handle_exchange(struct mgc_db *, const char *method, const char *path);
-/* The three below take the deadline and the tick of the exchange that they are given. */
+/* These two take the deadline and the tick of the exchange that they are given. */
 bool handle_features(struct mgc_db *, const struct exchange *, bool afresh, struct mgc_features *,
     struct mgc_outcome *);
-/* As mgc_status() and mgc_cancel(), for a well-formed id. */
-bool handle_status(
-    struct mgc_db *, const struct exchange *, const char *query_id, struct mgc_outcome *);
-bool handle_cancel(
-    struct mgc_db *, const struct exchange *, const char *query_id, struct mgc_outcome *);
+/* As mgc_status() for MG_BODY_STATUS, and mgc_cancel() for MG_BODY_CANCEL. The id must be valid. */
+bool handle_ask(struct mgc_db *, const struct exchange *, enum mg_body, const char *query_id,
+    struct mgc_outcome *);
 /* Fails with MGC_UNSUPPORTED unless it is present. */
 bool feature_require(bool present, const char *name, struct mgc_outcome *);
 /* For a statement that may have run in the session, but is reported as failed. As after a cancel,

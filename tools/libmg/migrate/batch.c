@@ -220,7 +220,7 @@ look_for_change(struct visitor *visitor)
 }
 
 /* An edited file must not reach the tenants that lack it just because they come first. Reading
- * every ledger beforehand would take a second worker for each, so some stand for all. */
+ * every ledger beforehand would take a second worker for each, so only a sample is read. */
 static void
 sample_ledgers(struct mgc_migrate *run)
 {

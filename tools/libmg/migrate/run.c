@@ -10,7 +10,6 @@
 #include "protocol/api/migration.h"
 #include "protocol/system/thread.h"
 #include "shm/clock.h"
-#include "tools/libmg/migrate/failure.h"
 #include "tools/libmg/migrate/visit.h"
 
 #define MAX_TIMEOUT_MS (INT64_C(365) * 24 * 3600 * 1000)
@@ -134,13 +133,13 @@ run_new(const struct mgc_migrate_options *options, struct mgc_outcome *outcome)
 		mg_fail_errno(&error, "could not start the run");
 	}
 	mgc_migrate_free(run);
-	failure_of_source(outcome, &error);
+	outcome_bad_migrations(outcome, &error);
 	return NULL;
 }
 
 /* "2 of 9 tenants failed; TENANT: FILE:LINE: MESSAGE", with the parts that there are. */
 static void
-blame(struct mgc_migrate *run, const struct visit *first)
+report_first_failure(struct mgc_migrate *run, const struct visit *first)
 {
 	struct mg_buffer place = { 0 };
 
@@ -177,7 +176,7 @@ sum_up(struct mgc_migrate *run)
 		if (first->result == RESULT_FAILED && first->failure != NULL)
 			break;
 	if (first != NULL)
-		blame(run, first);
+		report_first_failure(run, first);
 	else if (run->stopped != NULL || counts[RESULT_FAILED] > 0)
 		outcome_fail(&run->outcome, MGC_SQL, CODE_FAILED, "the run did not reach its end");
 }

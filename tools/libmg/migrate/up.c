@@ -18,7 +18,7 @@ enum progress {
 	PROGRESS_STALE, /* the visit has a new plan */
 };
 
-struct climb {
+struct upgrade {
 	struct visitor *visitor;
 	struct mg_id_text state; /* of the ledger, as far as is known */
 	char kept[MGC_ID_SIZE]; /* the session that "keep" has opened on the server, or empty */
@@ -115,34 +115,34 @@ locate_failure(struct visitor *visitor, int line)
 
 /* The visit's plan is no guess: it is where the tenant started from. */
 static void
-confirm(struct climb *climb)
+confirm_start(struct upgrade *upgrade)
 {
-	struct visit *visit = climb->visitor->visit;
+	struct visit *visit = upgrade->visitor->visit;
 
-	if (climb->start != NULL)
+	if (upgrade->start != NULL)
 		return;
-	climb->start = visit->plan;
+	upgrade->start = visit->plan;
 	visit->from = visit->version = visit->plan->version;
-	visit_usual(climb->visitor->run, visit->plan);
+	visit_usual(upgrade->visitor->run, visit->plan);
 }
 
 /* Takes the answer. */
 static enum progress
-follow(struct climb *climb, json_t *answer)
+take_answer(struct upgrade *upgrade, json_t *answer)
 {
-	struct visitor *visitor = climb->visitor;
+	struct visitor *visitor = upgrade->visitor;
 	const char *state = mg_json_cstring(json_object_get(answer, "state"));
 	enum progress progress = PROGRESS_MADE;
 
-	if (!mgc_id_parse(mg_json_cstring(json_object_get(answer, "session_id")), climb->kept))
-		*climb->kept = '\0';
+	if (!mgc_id_parse(mg_json_cstring(json_object_get(answer, "session_id")), upgrade->kept))
+		*upgrade->kept = '\0';
 	if (answer == NULL)
 		return PROGRESS_FAILED;
 	if (state == NULL || json_is_true(json_object_get(answer, "stale")))
 		progress = visit_learn(visitor, answer) ? PROGRESS_STALE : PROGRESS_FAILED;
 	if (progress != PROGRESS_FAILED) {
-		confirm(climb);
-		snprintf(climb->state.text, sizeof climb->state.text, "%s", state);
+		confirm_start(upgrade);
+		snprintf(upgrade->state.text, sizeof upgrade->state.text, "%s", state);
 	}
 	json_decref(answer);
 	return progress;
@@ -150,15 +150,15 @@ follow(struct climb *climb, json_t *answer)
 
 /* What follows the request: "hold", "keep", "checkpoint", or NULL. */
 static enum progress
-post_apply(struct climb *climb, const struct task *task, const char *then)
+post_apply(struct upgrade *upgrade, const struct task *task, const char *then)
 {
 	const struct migration *migration = task->migration;
-	struct visitor *visitor = climb->visitor;
+	struct visitor *visitor = upgrade->visitor;
 	int64_t total_ms = 0;
 	json_t *steps = make_steps(task, visitor->run->timeout_ms, &total_ms);
 	size_t count = json_array_size(steps);
 	json_t *body = json_pack("{ss* ss ss? ss so sI so}", "session_id",
-	    *climb->kept != '\0' ? climb->kept : NULL, "state", climb->state.text, "version",
+	    *upgrade->kept != '\0' ? upgrade->kept : NULL, "state", upgrade->state.text, "version",
 	    migration->version, "name", migration->name, "checksum",
 	    mg_json_id(&migration->checksum), "statements", (json_int_t)migration->count, "steps",
 	    steps);
@@ -174,27 +174,27 @@ post_apply(struct climb *climb, const struct task *task, const char *then)
 	if ((answer = visit_post(visitor, MG_MIGRATE_APPLY, body, total_ms)) == NULL)
 		locate_failure(visitor, failed_line(task, &visitor->outcome, count));
 	if (receipt->committed == MGC_COMMITTED_YES)
-		confirm(climb);
+		confirm_start(upgrade);
 	/* Stopped after the commit of its final row, the migration is applied all the same. */
-	climb->committed = answer == NULL && receipt->committed == MGC_COMMITTED_YES &&
+	upgrade->committed = answer == NULL && receipt->committed == MGC_COMMITTED_YES &&
 	    receipt->last_commit_statement_index == (int64_t)count;
-	return follow(climb, answer);
+	return take_answer(upgrade, answer);
 }
 
 static enum progress
-apply(struct climb *climb, const struct task *task, bool last)
+apply(struct upgrade *upgrade, const struct task *task, bool last)
 {
-	struct visitor *visitor = climb->visitor;
+	struct visitor *visitor = upgrade->visitor;
 	enum progress progress;
 
 	if (task->migration->in_code) {
-		if ((progress = post_apply(climb, task, "hold")) != PROGRESS_MADE)
+		if ((progress = post_apply(upgrade, task, "hold")) != PROGRESS_MADE)
 			return progress;
 		if (!event_call(visitor->run, visitor->visit, task->migration, visitor->session,
 			&visitor->outcome))
 			return PROGRESS_FAILED;
 	}
-	progress = post_apply(climb, task,
+	progress = post_apply(upgrade, task,
 	    !last                       ? "keep"
 		: visitor->run->dry_run ? NULL
 					: "checkpoint");
@@ -228,32 +228,32 @@ count_applied(struct visitor *visitor, const struct migration *migration, int64_
 
 /* For when the file that was to come next turns out not to be needed. */
 static void
-release_worker(struct climb *climb)
+release_worker(struct upgrade *upgrade)
 {
 	char path[sizeof "/sessions/" + MGC_ID_SIZE];
 	struct mgc_outcome ignored; /* the session would time out */
 
-	if (*climb->kept == '\0')
+	if (*upgrade->kept == '\0')
 		return;
-	snprintf(path, sizeof path, "/sessions/%s", climb->kept);
-	mgc_call(climb->visitor->tenant,
+	snprintf(path, sizeof path, "/sessions/%s", upgrade->kept);
+	mgc_call(upgrade->visitor->tenant,
 	    &(struct mgc_call){ .method = "DELETE", .path = path, .timeout_ms = RELEASE_MS }, NULL,
 	    &ignored);
-	*climb->kept = '\0';
+	*upgrade->kept = '\0';
 }
 
 /* Code needs a session for its queries, and a dry run one to move to the copy. */
 static bool
-open_session(struct climb *climb, const struct plan *plan)
+open_session(struct upgrade *upgrade, const struct plan *plan)
 {
-	struct visitor *visitor = climb->visitor;
+	struct visitor *visitor = upgrade->visitor;
 	bool dry_run = visitor->run->dry_run, needed = dry_run;
 	json_t *answer;
 
 	for (size_t i = 0; i < plan->count; i++)
 		needed |= plan->tasks[i].migration->in_code;
 	if (plan->count == 0 || needed)
-		release_worker(climb);
+		release_worker(upgrade);
 	if (visitor->session != NULL || !needed)
 		return true;
 	if ((visitor->session = mgc_session(visitor->tenant, &visitor->outcome)) == NULL)
@@ -266,21 +266,21 @@ open_session(struct climb *climb, const struct plan *plan)
 }
 
 static enum progress
-carry_out(struct climb *climb, const struct plan *plan)
+carry_out(struct upgrade *upgrade, const struct plan *plan)
 {
-	struct visitor *visitor = climb->visitor;
+	struct visitor *visitor = upgrade->visitor;
 	struct visit *visit = visitor->visit;
 
-	if (!open_session(climb, plan))
+	if (!open_session(upgrade, plan))
 		return PROGRESS_FAILED;
 	for (size_t i = 0; i < plan->count; i++) {
 		const struct task *task = &plan->tasks[i];
 		int64_t started_ns = mg_now_ns();
-		enum progress progress = apply(climb, task, i + 1 == plan->count);
+		enum progress progress = apply(upgrade, task, i + 1 == plan->count);
 
-		if (progress == PROGRESS_MADE || climb->committed)
+		if (progress == PROGRESS_MADE || upgrade->committed)
 			count_applied(visitor, task->migration, mg_now_ns() - started_ns);
-		if (progress == PROGRESS_FAILED && climb->committed && i + 1 == plan->count)
+		if (progress == PROGRESS_FAILED && upgrade->committed && i + 1 == plan->count)
 			break;
 		if (progress == PROGRESS_FAILED)
 			visit->file = task->migration->name;
@@ -289,9 +289,9 @@ carry_out(struct climb *climb, const struct plan *plan)
 	}
 	if (json_array_size(plan->acceptances) == 0)
 		return PROGRESS_MADE;
-	return follow(climb,
+	return take_answer(upgrade,
 	    visit_post(visitor, MG_MIGRATE_RECORD,
-		json_pack("{ss sO}", "state", climb->state.text, "rows", plan->acceptances), 0));
+		json_pack("{ss sO}", "state", upgrade->state.text, "rows", plan->acceptances), 0));
 }
 
 static void
@@ -303,27 +303,27 @@ advise(struct mgc_outcome *outcome, const char *advice)
 }
 
 static enum progress
-attempt(struct climb *climb)
+attempt(struct upgrade *upgrade)
 {
-	struct visitor *visitor = climb->visitor;
+	struct visitor *visitor = upgrade->visitor;
 	const struct plan *plan = visitor->visit->plan;
-	bool midway = climb->start != NULL && climb->start != plan;
-	enum progress progress = carry_out(climb, plan);
+	bool midway = upgrade->start != NULL && upgrade->start != plan;
+	enum progress progress = carry_out(upgrade, plan);
 
-	/* A run that trails another meets a new ledger after each file. */
+	/* If another run is ahead on this tenant, the ledger is new after each file. */
 	if (progress == PROGRESS_STALE && midway)
 		visit_forget(visitor->run, plan);
 	if (progress != PROGRESS_FAILED ||
 	    !outcome_has_code(&visitor->outcome, MG_REQUEST_BODY_TOO_LARGE))
 		return progress;
-	if (climb->start != NULL) {
+	if (upgrade->start != NULL) {
 		advise(&visitor->outcome, "split the file, or raise that setting");
 		return PROGRESS_FAILED;
 	}
 	/* The guess was never compared with the ledger, so the tenant may not need that file. */
 	visitor->visit->file = NULL;
-	return follow(climb, visit_read(visitor, false)) == PROGRESS_FAILED ? PROGRESS_FAILED
-									    : PROGRESS_STALE;
+	return take_answer(upgrade, visit_read(visitor, false)) == PROGRESS_FAILED ? PROGRESS_FAILED
+										   : PROGRESS_STALE;
 }
 
 bool
@@ -343,19 +343,19 @@ up_visit(struct visitor *visitor)
 	struct visit *visit = visitor->visit;
 	const struct plan *guess =
 	    visit->plan != NULL ? visit->plan : visit_usual(visitor->run, NULL);
-	struct climb climb = { .visitor = visitor };
+	struct upgrade upgrade = { .visitor = visitor };
 	enum progress progress = PROGRESS_STALE;
 
 	if (guess != NULL && plan_has_work(guess) && !visitor->run->dry_run) {
 		visit->plan = guess;
-		climb.state = guess->state;
-	} else if (follow(&climb, visit_read(visitor, false)) == PROGRESS_FAILED) {
+		upgrade.state = guess->state;
+	} else if (take_answer(&upgrade, visit_read(visitor, false)) == PROGRESS_FAILED) {
 		return false;
 	}
 	/* The ledger is stale again only if another run has moved it on, so this ends. */
 	while (progress == PROGRESS_STALE && plan_has_work(visit->plan))
-		progress = attempt(&climb);
-	release_worker(&climb);
+		progress = attempt(&upgrade);
+	release_worker(&upgrade);
 	if (progress == PROGRESS_FAILED)
 		return false;
 	if (visit->plan->refusal.code != MG_OK)

@@ -47,8 +47,8 @@ succeed_uncommitted(struct mgc_receipt *receipt)
 	TEXT_SET(receipt->server_state, mg_state_names[MG_COMPLETED]);
 }
 
-/* For a body that holds no receipt. Only Mudguard's headers can spare the second request, by
- * having no epoch, and a stream's were written too early for that. */
+/* For a body that holds no receipt. The status is asked for, unless Mudguard's headers have no
+ * epoch and so show that nothing committed. A stream's headers come too early to show that. */
 static bool
 fetch_receipt(struct run *run, const struct exchange *x)
 {

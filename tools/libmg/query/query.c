@@ -322,7 +322,7 @@ mgc_query_interrupt(struct mgc_query *query)
 }
 
 static enum phase
-look(struct mgc_query *query, bool cancel_if_unsent, char id[MGC_ID_SIZE])
+read_phase(struct mgc_query *query, bool cancel_if_unsent, char id[MGC_ID_SIZE])
 {
 	enum phase phase;
 
@@ -339,7 +339,7 @@ bool
 mgc_query_cancel(struct mgc_query *query, struct mgc_outcome *outcome)
 {
 	char id[MGC_ID_SIZE] = "";
-	enum phase phase = query != NULL ? look(query, true, id) : PHASE_DONE;
+	enum phase phase = query != NULL ? read_phase(query, true, id) : PHASE_DONE;
 	bool ok;
 
 	outcome_clear(outcome);
@@ -367,7 +367,7 @@ mgc_query_status(struct mgc_query *query, struct mgc_outcome *outcome)
 		*outcome = no_memory.outcome;
 		return false;
 	}
-	look(query, false, id);
+	read_phase(query, false, id);
 	return mgc_status(query->db, id, outcome);
 }
 

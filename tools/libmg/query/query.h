@@ -50,7 +50,7 @@ struct mgc_query {
 
 /* Enters PHASE_SENDING under this id, unless a cancel came first. */
 bool query_begin_sending(struct mgc_query *, const char *id);
-/* Takes back a head start that sent nothing, so that a cancel can still keep the query home. */
+/* Undoes a query_send_ahead() that sent nothing, so that a cancel can still prevent the sending. */
 void query_undo_sending(struct mgc_query *);
 /* These two do what they can of query_execute() without waiting. The first returns as
  * mgc_query_send() does; the second, whether what is left needs no waiting either. */

@@ -20,7 +20,7 @@ recover_bounds(int64_t deadline_ns)
 }
 
 static bool
-is_unseen(const struct mgc_outcome *status)
+is_unknown_id(const struct mgc_outcome *status)
 {
 	return status->kind == MGC_REFUSED &&
 	    strcmp(status->code, mg_codes[MG_QUERY_NOT_FOUND].name) == 0;
@@ -32,9 +32,9 @@ recover_receipt(struct run *run, struct mgc_receipt *receipt)
 	struct exchange bounds = recover_bounds(deadline_after(RECOVERY_MS));
 	struct mgc_outcome status;
 
-	while (
-	    !handle_status(run->query->db, &bounds, run->id, &status) || !status.receipt.terminal) {
-		if (is_unseen(&status) || deadline_passed(bounds.deadline_ns))
+	while (!handle_ask(run->query->db, &bounds, MG_BODY_STATUS, run->id, &status) ||
+	    !status.receipt.terminal) {
+		if (is_unknown_id(&status) || deadline_passed(bounds.deadline_ns))
 			return false;
 		pause_us(POLL_US);
 	}
@@ -42,22 +42,22 @@ recover_receipt(struct run *run, struct mgc_receipt *receipt)
 	return *status.code == '\0';
 }
 
-/* Whether a server that does not know the id proves that the request committed nothing. Of a
- * caller's own id, which shows no age, it says the same once it has forgotten it. */
+/* Whether a server that does not know the id proves that the request committed nothing. A
+ * caller's own id shows no age, so the server also does not know one that it has forgotten. */
 static bool
-absence_proves(const struct run *run)
+unknown_id_means_unrun(const struct run *run)
 {
 	return !run->answered &&
 	    mg_clock_ns(CLOCK_BOOTTIME) - run->sent_ns < SERVER_MEMORY_MS * MG_NS_PER_MS;
 }
 
-/* A refusal that is about no query could be anyone's, so it stands only if the server has no such
- * query either, or refuses to say in the very same way. */
+/* A refusal that names no query may be a proxy's. So it counts only if the server does not know
+ * the query, or the status request is refused in the same way. */
 static bool
 confirms_refusal(const struct run *run, const struct mgc_outcome *status)
 {
-	return run->loss == LOSS_REFUSAL && absence_proves(run) &&
-	    (is_unseen(status) ||
+	return run->loss == LOSS_REFUSAL && unknown_id_means_unrun(run) &&
+	    (is_unknown_id(status) ||
 		(status->http_status == run->cause.http_status &&
 		    (status->kind == MGC_AUTH || status->kind == MGC_REFUSED)));
 }
@@ -77,7 +77,7 @@ describe_loss(const struct run *run)
 
 /* For a query that the server completed, or that it cancelled because its reply was given up. */
 static void
-blame_loss(const struct run *run, struct mgc_outcome *outcome)
+fail_for_loss(const struct run *run, struct mgc_outcome *outcome)
 {
 	static const struct {
 		enum mgc_kind kind[2]; /* without a commit, and with one */
@@ -102,9 +102,9 @@ blame_loss(const struct run *run, struct mgc_outcome *outcome)
 	    committed ? "the write is committed" : "nothing was committed");
 }
 
-/* Its caller is told of a failure, although it may have run to its end. */
+/* The caller is told of a failure, so a statement that may have run must not commit later. */
 static void
-disown(const struct mgc_query *query)
+abort_transaction(const struct mgc_query *query)
 {
 	if (!query->request.read_only)
 		session_owe_abort(query->db);
@@ -117,7 +117,7 @@ conclude(const struct run *run, const struct mgc_outcome *status, struct mgc_out
 
 	outcome->receipt = status->receipt;
 	if (kind == MGC_OK || (kind == MGC_CANCELLED && run->loss >= LOSS_CANCEL))
-		blame_loss(run, outcome);
+		fail_for_loss(run, outcome);
 	else if (run->loss == LOSS_REFUSAL && kind == MGC_SQL)
 		outcome_fail(outcome, kind, status->code, "%s", run->cause.message);
 	else
@@ -126,7 +126,7 @@ conclude(const struct run *run, const struct mgc_outcome *status, struct mgc_out
 }
 
 static void
-give_up(const struct run *run, const char *why, struct mgc_outcome *outcome)
+fail_as_unknown(const struct run *run, const char *why, struct mgc_outcome *outcome)
 {
 	outcome_fail(outcome, MGC_OUTCOME_UNKNOWN, mg_codes[MG_QUERY_OUTCOME_UNKNOWN].name,
 	    "%s, and %s; do not run query %s again before you know whether it committed",
@@ -150,14 +150,14 @@ succeeded(struct mgc_query *query, struct mgc_outcome *outcome)
 
 /* Turns a success into the failure of its run. */
 static void
-take_back(struct run *run, struct mgc_outcome *outcome)
+fail_after_success(struct run *run, struct mgc_outcome *outcome)
 {
 	TEXT_SET(run->id, outcome->receipt.query_id);
-	disown(run->query);
+	abort_transaction(run->query);
 	if (outcome->receipt.committed == MGC_COMMITTED_UNKNOWN)
-		give_up(run, "the server did not say how the query ended", outcome);
+		fail_as_unknown(run, "the server did not say how the query ended", outcome);
 	else
-		blame_loss(run, outcome);
+		fail_for_loss(run, outcome);
 }
 
 bool
@@ -168,8 +168,8 @@ mgc_query_wanted(struct mgc_query *query, struct mgc_outcome *outcome)
 	if (query->request.step != MGC_RUN ||
 	    !(query->cancel_wanted || deadline_passed(query->deadline_ns)))
 		return true;
-	take_back(&(struct run){ .query = query,
-		      .loss = query->cancel_wanted ? LOSS_CANCEL : LOSS_DEADLINE },
+	fail_after_success(&(struct run){ .query = query,
+			       .loss = query->cancel_wanted ? LOSS_CANCEL : LOSS_DEADLINE },
 	    outcome);
 	return false;
 }
@@ -182,7 +182,7 @@ mgc_query_give_up(struct mgc_query *query, const char *why, struct mgc_outcome *
 	outcome_fail(&run.cause, MGC_SERIALIZATION, "", "the result could not be converted: %s",
 	    why != NULL ? why : "no reason was given");
 	if (succeeded(query, outcome))
-		take_back(&run, outcome);
+		fail_after_success(&run, outcome);
 }
 
 /* Step 1. The time that a private mgd takes to start again is not counted against it. A refusal
@@ -194,17 +194,17 @@ ask_first(struct run *run, struct exchange *bounds, struct mgc_outcome *status)
 	bool local = db->family->server.local;
 
 	*bounds = recover_bounds(deadline_after(local ? EMBEDDED_PATIENCE_MS : RECOVERY_MS));
-	handle_status(db, bounds, run->id, status);
+	handle_ask(db, bounds, MG_BODY_STATUS, run->id, status);
 	bounds->deadline_ns = deadline_min(bounds->deadline_ns, deadline_after(RECOVERY_MS));
 	while (run->loss == LOSS_REFUSAL && status->kind == MGC_TRANSPORT &&
 	    !deadline_passed(bounds->deadline_ns)) {
 		pause_us(POLL_US);
-		handle_status(db, bounds, run->id, status);
+		handle_ask(db, bounds, MG_BODY_STATUS, run->id, status);
 	}
 }
 
 /* Steps 2 and 3. Leaves the last valid status, if there was one, in "latest". Returns false if the
- * server may have forgotten the query; a cancel would then only make it tell others so as well. */
+ * server may have forgotten the query: a cancel would then falsely record that it never ran. */
 static bool
 stop_and_follow(struct run *run, const struct exchange *bounds, struct mgc_outcome *latest)
 {
@@ -213,22 +213,22 @@ stop_and_follow(struct run *run, const struct exchange *bounds, struct mgc_outco
 	bool cancelled = false;
 
 	for (bool first = true; !latest->receipt.terminal; first = false) {
-		if (is_unseen(&status) && !absence_proves(run))
+		if (is_unknown_id(&status) && !unknown_id_means_unrun(run))
 			return false;
 		if (deadline_passed(bounds->deadline_ns))
 			break;
-		if (!cancelled || is_unseen(&status))
-			cancelled = handle_cancel(db, bounds, run->id, &answer);
+		if (!cancelled || is_unknown_id(&status))
+			cancelled = handle_ask(db, bounds, MG_BODY_CANCEL, run->id, &answer);
 		if (!first)
 			pause_us(POLL_US);
-		if (handle_status(db, bounds, run->id, &status))
+		if (handle_ask(db, bounds, MG_BODY_STATUS, run->id, &status))
 			*latest = status;
 	}
 	return strcmp(latest->receipt.server_state, mg_state_names[MG_PRE_CANCELLED]) != 0 ||
-	    absence_proves(run);
+	    unknown_id_means_unrun(run);
 }
 
-enum recovery
+bool
 recover(struct run *run, bool may_resend, struct mgc_outcome *outcome)
 {
 	struct mgc_outcome status;
@@ -242,20 +242,20 @@ recover(struct run *run, bool may_resend, struct mgc_outcome *outcome)
 	if (confirms_refusal(run, &status)) {
 		*outcome = run->cause;
 		receipt_unrun(&outcome->receipt, run->id);
-		return RECOVERY_SETTLED;
+		return true;
 	}
-	if (may_resend && is_unseen(&status))
-		return RECOVERY_UNSEEN;
+	if (may_resend && is_unknown_id(&status))
+		return false;
 	remembered = stop_and_follow(run, &bounds, &status);
 	if (!remembered || !status.receipt.terminal || *status.code == '\0' ||
 	    status.receipt.committed == MGC_COMMITTED_UNKNOWN)
-		disown(run->query);
+		abort_transaction(run->query);
 	if (status.receipt.committed == MGC_COMMITTED_YES ||
 	    (remembered && status.receipt.terminal))
 		conclude(run, &status, outcome);
 	else if (remembered)
-		give_up(run, "the server did not say how the query ended", outcome);
+		fail_as_unknown(run, "the server did not say how the query ended", outcome);
 	else
-		give_up(run, "the server no longer knows the query", outcome);
-	return RECOVERY_SETTLED;
+		fail_as_unknown(run, "the server no longer knows the query", outcome);
+	return true;
 }

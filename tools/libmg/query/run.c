@@ -74,7 +74,7 @@ send_cancel(struct run *run)
 	struct mgc_outcome answer;
 	const char *said = answer.receipt.cancel_outcome;
 
-	handle_cancel(run->query->db, &bounds, run->id, &answer);
+	handle_ask(run->query->db, &bounds, MG_BODY_CANCEL, run->id, &answer);
 	run->pre_cancelled |= strcmp(said, mg_cancel_names[MG_CANCEL_PRE]) == 0;
 	if (run->give_up_ns == 0 || strcmp(said, mg_cancel_names[MG_CANCEL_LATE]) == 0)
 		run->give_up_ns = deadline_after(CANCEL_GRACE_MS);
@@ -152,7 +152,7 @@ body_limit(const struct mgc_query *query)
 }
 
 static bool
-address(struct run *run, struct exchange *x)
+complete_request(struct run *run, struct exchange *x)
 {
 	char(*lines)[RUN_HEADER_SIZE] = run->headers;
 	struct mgc_query *query = run->query;
@@ -180,7 +180,7 @@ address(struct run *run, struct exchange *x)
 	return true;
 }
 
-/* The server says nothing if a script that it stopped may have begun or ended one. */
+/* The server omits the header if a script that it stopped may have begun or ended a transaction. */
 static void
 note_transaction(const struct run *run, bool settled)
 {
@@ -234,12 +234,12 @@ make_exchange(struct run *run)
 	x->arg = run;
 	x->wake_fd = &query->wake_fd;
 	run->sent_ns = mg_clock_ns(CLOCK_BOOTTIME);
-	return address(run, x);
+	return complete_request(run, x);
 }
 
 /* Returns whether the outcome is settled: by a valid reply, or because nothing was sent. */
 static bool
-converse(struct run *run, struct mgc_outcome *outcome)
+send_and_read(struct run *run, struct mgc_outcome *outcome)
 {
 	struct mgc_query *query = run->query;
 	struct exchange *x = &run->exchange;
@@ -277,7 +277,7 @@ contact_timeout_ms(const struct run *run)
 
 /* The first contact may show our clock to be so wrong that the server may refuse the id. */
 static void
-redate(struct run *run)
+renew_misdated_id(struct run *run)
 {
 	struct mgc_query *query = run->query;
 	int64_t skew_ms = query->db->family->skew_ms;
@@ -303,7 +303,7 @@ prepare(struct run *run)
 	    outcome->kind != MGC_CANCELLED)
 		return;
 	outcome->http_status = 0;
-	redate(run);
+	renew_misdated_id(run);
 	if (!query_begin_sending(run->query, run->id)) {
 		cancelled_unsent(outcome);
 		return;
@@ -318,14 +318,15 @@ prepare(struct run *run)
 		outcome_no_memory(outcome);
 }
 
-/* Sends the query once, or goes on with that. Returns as converse() does. */
+/* Sends the query once, or goes on with that. Returns as send_and_read() does. */
 static bool
 attempt(struct run *run)
 {
 	if (run->stage == RUN_NEW)
 		prepare(run);
 	if (run->stage == RUN_PREPARED)
-		run->stage = converse(run, &run->query->result.outcome) ? RUN_SETTLED : RUN_LOST;
+		run->stage =
+		    send_and_read(run, &run->query->result.outcome) ? RUN_SETTLED : RUN_LOST;
 	return run->stage == RUN_SETTLED;
 }
 
@@ -357,7 +358,7 @@ first_run(struct run *run, struct mgc_query *query)
 {
 	*run = (struct run){ .query = query,
 		.timeout_ms =
-		    timeout_min(query->request.timeout_ms, handle_timeout_ms(query->db)) };
+		    timeout_min(query->request.timeout_ms, mgc_default_timeout(query->db)) };
 	if (run->timeout_ms > LONGEST_TIMEOUT_MS)
 		run->timeout_ms = LONGEST_TIMEOUT_MS;
 	TEXT_SET(run->id, query->id);
@@ -412,7 +413,7 @@ query_execute(struct mgc_query *query)
 		    run->loss == LOSS_CONTACT && !run_cancel_wanted(run) &&
 		    !deadline_passed(run->deadline_ns);
 
-		if (recover(run, may_resend, &result->outcome) == RECOVERY_UNSEEN)
+		if (!recover(run, may_resend, &result->outcome))
 			resend(run);
 	}
 	if (result->outcome.kind != MGC_OK) {

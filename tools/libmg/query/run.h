@@ -57,14 +57,10 @@ bool answer_read(struct run *, struct exchange *);
 /* Whether a page's other members are valid and agree with its rows; fills in the result. */
 bool page_read(struct mgc_query *);
 
-enum recovery {
-	RECOVERY_SETTLED, /* the outcome is filled in, if only as unknown */
-	RECOVERY_UNSEEN, /* the server does not know the id, and nothing was done about it */
-};
-
-/* Learns what became of the query, stopping it if it still runs. Always a failure, as the rows are
- * gone. It returns RECOVERY_UNSEEN only if the caller may resend. */
-enum recovery recover(struct run *, bool may_resend, struct mgc_outcome *);
+/* Learns what became of the query, stopping it if it still runs, and fills in the outcome. That is
+ * always a failure, as the rows are gone. Returns false, having done neither, if the caller may
+ * resend and the server does not know the id. */
+bool recover(struct run *, bool may_resend, struct mgc_outcome *);
 /* The terminal receipt of a query whose reply held none. */
 bool recover_receipt(struct run *, struct mgc_receipt *);
 /* Bounds for a status or a cancel that must not hold a query up. */

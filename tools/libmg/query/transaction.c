@@ -1,7 +1,7 @@
 /* tools/libmg/query/transaction.c: beginning, committing and rolling back.
  * Invariant: when a step is over, its block is either open and known to be, or can never commit.
- * A step whose request may still arrive could begin or end some later transaction, so it takes
- * the session with it. */
+ * A step whose request may still arrive could begin or end some later transaction, so its
+ * session is closed. */
 #include <stdio.h>
 #include <stdlib.h>
 

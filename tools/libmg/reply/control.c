@@ -14,8 +14,8 @@ text_at(const json_t *object, const char *key)
 	return text != NULL ? text : "";
 }
 
-/* The decoders below take a value that is wrong as some other one, and leave it to the comparison
- * to notice. */
+/* The decoders below turn an invalid value into some valid one. The body is then rejected, since
+ * it differs from the one that is built from those values. */
 static size_t
 word_at(const json_t *object, const char *key, const char *const *names, size_t count)
 {
@@ -64,7 +64,7 @@ is_newer_code(const char *name)
 	return is_code(name) && strcmp(mg_codes[decode_code(name)].name, name) != 0;
 }
 
-/* For a newer code, the known one that says as much as the query's "status" does. */
+/* A code that this library does not know maps to the known one that fits the query's "status". */
 static enum mg_code
 nearest_code(const char *name, const char *status)
 {
@@ -117,7 +117,7 @@ control_kind(const char *code, const struct mgc_receipt *receipt)
 	return *code == '\0' ? MGC_OK : kind_of(nearest_code(code, receipt->status));
 }
 
-/* An error's server_state and cancellation_reason are free, so its code and status decide. */
+/* An error may give any server_state and cancellation_reason, so its code and status decide. */
 static void
 decode_error_state(const json_t *body, enum mg_code code, struct mg_status *status)
 {
@@ -135,7 +135,7 @@ decode_error_state(const json_t *body, enum mg_code code, struct mg_status *stat
 
 /* Gives the status the code that its state calls for. False if the two cannot go together. */
 static bool
-settle(struct mg_status *status, enum mg_code code)
+apply_code(struct mg_status *status, enum mg_code code)
 {
 	bool committed = status->receipt.committed_statements > 0;
 	enum mg_state state = status->state;
@@ -203,7 +203,7 @@ decode_envelope(const json_t *body, const char *code_name, struct mg_envelope *e
 		if (json_is_null(json_object_get(body, "committed")))
 			code = MG_QUERY_OUTCOME_UNKNOWN;
 	}
-	return mg_receipt_valid(&status->receipt) && settle(status, code) &&
+	return mg_receipt_valid(&status->receipt) && apply_code(status, code) &&
 	    (code != MG_QUERY_NOT_FOUND || e->body == MG_BODY_ERROR) &&
 	    (e->body != MG_BODY_RECEIPT || decode_replay(body, e));
 }
@@ -296,7 +296,7 @@ control_decode(const json_t *body, enum mg_body kind, const char *query_id, stru
 	    !decode_envelope(body, code_name, e) || (expected = mg_envelope_build(e)) == NULL)
 		return false;
 	allow_code(body, expected, e);
-	valid = optional_allow(body, expected, e) && covers(body, expected);
+	valid = optional_allow(body, expected, e) && json_contains(body, expected);
 	json_decref(expected);
 	if (valid)
 		describe(body, code_name, report);
@@ -329,7 +329,7 @@ control_read(
 static bool
 has_capability(const json_t *body, const json_t *known, const char *name)
 {
-	return covers(json_object_get(body, name), json_object_get(known, name));
+	return json_contains(json_object_get(body, name), json_object_get(known, name));
 }
 
 bool

@@ -7,8 +7,8 @@
 
 #define IS_ONE_OF(value, names) (word_find(value, names, MG_COUNT(names)) < MG_COUNT(names))
 
-/* A key whose value the table of keys does not fix. The list ends with a NULL key. */
-struct liberty {
+/* A key for which the server may choose any valid value. A list ends with a NULL key. */
+struct free_key {
 	const char *key;
 	bool (*valid)(const json_t *);
 	bool nullable;
@@ -33,7 +33,7 @@ is_counter(const json_t *value)
 }
 
 bool
-covers(const json_t *body, const json_t *expected)
+json_contains(const json_t *body, const json_t *expected)
 {
 	const char *key;
 	json_t *value;
@@ -41,7 +41,7 @@ covers(const json_t *body, const json_t *expected)
 	if (!json_is_object(body) || !json_is_object(expected))
 		return json_equal(body, expected);
 	json_object_foreach((json_t *)expected, key, value)
-		if (!covers(json_object_get(body, key), value))
+		if (!json_contains(json_object_get(body, key), value))
 			return false;
 	return true;
 }
@@ -89,22 +89,23 @@ is_serialization(const json_t *value)
 	return IS_ONE_OF(value, names);
 }
 
-/* Copies each such key that the body has and that is valid. Any other is left to differ. */
+/* Copies their valid values from the body. An invalid one then fails the comparison. */
 static void
-adopt(const json_t *body, json_t *expected, const struct liberty *liberty)
+copy_free_keys(const json_t *body, json_t *expected, const struct free_key *keys)
 {
-	for (; liberty->key != NULL; liberty++) {
-		json_t *value = json_object_get(body, liberty->key);
+	for (const struct free_key *k = keys; k->key != NULL; k++) {
+		json_t *value = json_object_get(body, k->key);
 
-		if (json_is_null(value) ? liberty->nullable : liberty->valid(value))
-			json_object_set_nocheck(expected, liberty->key, value);
+		if (json_is_null(value) ? k->nullable : k->valid(value))
+			json_object_set_nocheck(expected, k->key, value);
 	}
 }
 
-static const struct liberty of_outcome[] = { { "serialization", is_serialization, false }, { 0 } };
-static const struct liberty of_message[] = { { "message", is_message, false }, { 0 } };
-static const struct liberty of_reason[] = { { "cancellation_reason", is_reason, false }, { 0 } };
-static const struct liberty of_error[] = {
+static const struct free_key outcome_keys[] = { { "serialization", is_serialization, false },
+	{ 0 } };
+static const struct free_key message_keys[] = { { "message", is_message, false }, { 0 } };
+static const struct free_key reason_keys[] = { { "cancellation_reason", is_reason, false }, { 0 } };
+static const struct free_key error_keys[] = {
 	{ "cancel_outcome", is_cancel_outcome, true },
 	{ "cancellation_reason", is_reason, true },
 	{ "server_state", is_state, true },
@@ -119,7 +120,7 @@ allow_error(const json_t *body, json_t *expected, const struct mg_envelope *e)
 	if (!is_message(json_object_get(error, "message")))
 		return false;
 	if (e->status.code != MG_QUERY_NOT_FOUND)
-		adopt(body, expected, of_error);
+		copy_free_keys(body, expected, error_keys);
 	return true;
 }
 
@@ -150,15 +151,16 @@ bool
 optional_allow(const json_t *body, json_t *expected, const struct mg_envelope *e)
 {
 	if (e->body == MG_BODY_OUTCOME) {
-		adopt(body, expected, of_outcome);
+		copy_free_keys(body, expected, outcome_keys);
 		return true;
 	}
 	if (!mg_status_unknown(&e->status))
-		adopt(json_object_get(body, "outcome"), json_object_get(expected, "outcome"),
-		    of_outcome);
-	adopt(json_object_get(body, "error"), json_object_get(expected, "error"), of_message);
+		copy_free_keys(json_object_get(body, "outcome"),
+		    json_object_get(expected, "outcome"), outcome_keys);
+	copy_free_keys(
+	    json_object_get(body, "error"), json_object_get(expected, "error"), message_keys);
 	if (is_newer_reason(json_object_get(body, "cancellation_reason")))
-		adopt(body, expected, of_reason);
+		copy_free_keys(body, expected, reason_keys);
 	if (e->body == MG_BODY_CANCEL)
 		allow_cancel(body, expected);
 	return e->body != MG_BODY_ERROR || allow_error(body, expected, e);

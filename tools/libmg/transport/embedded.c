@@ -59,7 +59,7 @@ may_start(const struct embedded *e, struct mgc_outcome *outcome)
 	return true;
 }
 
-/* Or a power cut could take the new directory, and the commits in it. */
+/* Without this, a power cut could lose the new directory and the commits in it. */
 static bool
 sync_parent(const struct embedded *e, struct mgc_outcome *outcome)
 {
@@ -91,7 +91,7 @@ open_directory(struct embedded *e, const char *path, bool create, struct mgc_out
 
 /* A directory without a lock file has no daemon, and gets the file only if it is to get one. */
 static bool
-join(struct embedded *e, int64_t deadline_ns, struct mgc_outcome *outcome)
+lock_as_client(struct embedded *e, int64_t deadline_ns, struct mgc_outcome *outcome)
 {
 	if (!has(e, MG_FILE_LOCK)) {
 		if (!is_data_directory(e))
@@ -120,7 +120,7 @@ is_held(const struct embedded *e, enum mg_lock lock)
 
 /* 0 if someone listens, even with a full backlog; or else why not. */
 static int
-knock(const struct embedded *e)
+try_connect(const struct embedded *e)
 {
 	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), cause = 0;
 
@@ -162,9 +162,10 @@ embedded_open(struct embedded *e, const char *path, const struct mgc_options *op
 	*e = (struct embedded){ .data_fd = -1, .lock_fd = -1, .no_start = options->no_start };
 	if (mgd != NULL && *mgd != '\0' && (e->mgd = strdup(mgd)) == NULL)
 		return outcome_no_memory(outcome);
-	if (!open_directory(e, path, options->create, outcome) || !join(e, deadline_ns, outcome))
+	if (!open_directory(e, path, options->create, outcome) ||
+	    !lock_as_client(e, deadline_ns, outcome))
 		return false;
-	while ((cause = knock(e)) != 0) {
+	while ((cause = try_connect(e)) != 0) {
 		if ((cause != ENOENT && cause != ECONNREFUSED) || deadline_passed(deadline_ns))
 			return outcome_fail(outcome, MGC_TRANSPORT, "CONNECTION_FAILED",
 			    "could not connect to \"%s/%s\": %s", e->path, MG_FILE_SOCKET,

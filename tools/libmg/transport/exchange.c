@@ -25,7 +25,7 @@ struct attempt {
 	char problem[CURL_ERROR_SIZE];
 };
 
-struct head_start {
+struct early_send {
 	struct attempt attempt;
 	struct mgc_outcome failure;
 };
@@ -161,7 +161,8 @@ drive(struct exchange *x, CURLM *multi)
 	return CURLE_OUT_OF_MEMORY;
 }
 
-/* libcurl's own account may quote what the server sent, so it serves only until then. */
+/* libcurl's detailed message may quote the server's bytes, so it is used only if nothing was sent.
+ */
 static void
 explain(const struct attempt *attempt, CURLcode code)
 {
@@ -230,7 +231,7 @@ is_running(const struct attempt *attempt)
 }
 
 static bool
-confine(struct attempt *attempt)
+forbid_new_connection(struct attempt *attempt)
 {
 	CURL *easy = attempt->connection->easy;
 
@@ -242,24 +243,24 @@ int
 exchange_begin(struct exchange *x, struct server *server)
 {
 	struct connection *connection = server_take(server);
-	struct head_start *head;
+	struct early_send *head;
 	bool running;
 
 	if (connection == NULL)
 		return -1;
 	if (connection->socket == CURL_SOCKET_BAD ||
-	    (head = x->head_start = malloc(sizeof *head)) == NULL) {
+	    (head = x->early_send = malloc(sizeof *head)) == NULL) {
 		server_give_back(server, connection);
 		return -1;
 	}
 	outcome_clear(x->outcome = &head->failure);
 	attempt_open(&head->attempt, x, server, connection);
-	running = confine(&head->attempt) && is_running(&head->attempt);
+	running = forbid_new_connection(&head->attempt) && is_running(&head->attempt);
 	if (x->sent)
 		return running ? connection->socket : -1;
 	attempt_close(&head->attempt, false);
 	x->outcome = NULL;
-	x->head_start = NULL;
+	x->early_send = NULL;
 	free(head);
 	return -1;
 }
@@ -267,13 +268,13 @@ exchange_begin(struct exchange *x, struct server *server)
 bool
 exchange_ready(struct exchange *x)
 {
-	return !is_running(&x->head_start->attempt);
+	return !is_running(&x->early_send->attempt);
 }
 
 static CURLcode
 try_once(struct exchange *x, struct server *server)
 {
-	struct head_start *head = x->head_start;
+	struct early_send *head = x->early_send;
 	struct attempt attempt;
 	CURLcode code;
 
@@ -282,7 +283,7 @@ try_once(struct exchange *x, struct server *server)
 		return attempt_finish(&attempt);
 	}
 	*x->outcome = head->failure;
-	x->head_start = NULL;
+	x->early_send = NULL;
 	code = attempt_finish(&head->attempt);
 	free(head);
 	return code;

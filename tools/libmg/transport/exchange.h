@@ -41,7 +41,7 @@ struct exchange {
 	struct mg_buffer fields; /* name, NUL, value, NUL, and so on */
 	struct mg_buffer body; /* of a download, only the last EXCHANGE_TAIL bytes */
 	struct mgc_outcome *outcome;
-	struct head_start *head_start;
+	struct early_send *early_send;
 };
 
 #define EXCHANGE_TAIL 8

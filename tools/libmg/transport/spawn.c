@@ -51,7 +51,7 @@ mgc_find_mgd(char *room, size_t size)
 
 /* The child gets none of the host's descriptors or signal settings. Returns 0 or an errno. */
 static int
-start(pid_t *pid, const char *program, const char *data, int complaints)
+start(pid_t *pid, const char *program, const char *data, int stderr_fd)
 {
 	char *argv[] = { (char *)program, (char *)data, "--embedded", NULL };
 	posix_spawn_file_actions_t files;
@@ -66,7 +66,7 @@ start(pid_t *pid, const char *program, const char *data, int complaints)
 	posix_spawnattr_setsigdefault(&attributes, &all);
 	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
 	posix_spawn_file_actions_init(&files);
-	cause = posix_spawn_file_actions_adddup2(&files, complaints, STDERR_FILENO);
+	cause = posix_spawn_file_actions_adddup2(&files, stderr_fd, STDERR_FILENO);
 	for (int fd = STDIN_FILENO; cause == 0 && fd <= STDOUT_FILENO; fd++)
 		cause = posix_spawn_file_actions_addopen(&files, fd, "/dev/null", O_RDWR, 0);
 	if (cause == 0)
@@ -97,10 +97,10 @@ finish(pid_t pid, int pidfd)
 }
 
 static bool
-judge(int status, int complaints, const char *data, struct mgc_outcome *outcome)
+check_exit(int status, int stderr_fd, const char *data, struct mgc_outcome *outcome)
 {
 	char said[MGC_MESSAGE_SIZE];
-	ssize_t length = pread(complaints, said, sizeof said - 1, 0);
+	ssize_t length = pread(stderr_fd, said, sizeof said - 1, 0);
 
 	while (length > 0 && said[length - 1] == '\n')
 		length--;
@@ -119,26 +119,26 @@ judge(int status, int complaints, const char *data, struct mgc_outcome *outcome)
 bool
 spawn_daemon(const char *program, const char *data, struct mgc_outcome *outcome)
 {
-	int complaints = memfd_create("mgd-stderr", MFD_CLOEXEC), cause, pidfd;
+	int stderr_fd = memfd_create("mgd-stderr", MFD_CLOEXEC), cause, pidfd;
 	char room[PATH_MAX];
 	bool ok;
 	pid_t pid;
 
-	if (complaints == -1)
+	if (stderr_fd == -1)
 		return outcome_errno(outcome, "could not start mgd");
 	if (program == NULL)
 		program = mgc_find_mgd(room, sizeof room);
-	if ((cause = start(&pid, program, data, complaints)) != 0) {
-		close(complaints);
+	if ((cause = start(&pid, program, data, stderr_fd)) != 0) {
+		close(stderr_fd);
 		return outcome_fail(outcome, MGC_SYSTEM, "START_FAILED",
 		    "could not run \"%s\": %s; set MG_MGD to the path of mgd", program,
 		    strerror(cause));
 	}
 	pidfd = pidfd_open(pid, 0);
 	ok = libcurl_load(outcome); /* while the daemon starts */
-	ok = judge(finish(pid, pidfd), complaints, data, outcome) && ok;
+	ok = check_exit(finish(pid, pidfd), stderr_fd, data, outcome) && ok;
 	if (pidfd != -1)
 		close(pidfd);
-	close(complaints);
+	close(stderr_fd);
 	return ok;
 }

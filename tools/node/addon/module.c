@@ -1,6 +1,6 @@
 #include "protocol/text/suggest.h"
-#include "tools/node/addon/bridge/job.h"
 #include "tools/node/addon/bridge/environment.h"
+#include "tools/node/addon/bridge/job.h"
 #include "tools/node/addon/exports.h"
 
 static napi_value

@@ -40,7 +40,7 @@ def _make_rows(
 ) -> Iterator[None]:
     """Fills in the tables. Between slices, signal handlers, threads and tasks have their turn.
 
-    A result that is fetched late has lain ready, so its deadline says nothing of the work.
+    A result that was ready before it was asked for is converted without regard to its deadline.
     """
     budget = SLICE_VALUES
     for index, (columns, _, rows, _, _) in enumerate(raw[1]):

@@ -40,7 +40,7 @@ impl RawQuery {
         !unsafe { sys::mgc_query_wait(self.query, timeout_ms) }.is_null()
     }
 
-    /// A result that is fetched late has lain ready, so its deadline says nothing of the work.
+    /// A result that was ready before it was asked for is converted without regard to its deadline.
     fn finish<T: Answer>(&self, late: bool) -> Result<T> {
         let result = unsafe { &*sys::mgc_query_run(self.query) };
         Error::check(&result.outcome)?;

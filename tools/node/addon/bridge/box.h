@@ -4,8 +4,8 @@
 #pragma once
 #include <stdatomic.h>
 
-#include "tools/node/addon/bridge/pool.h"
 #include "tools/node/addon/bridge/js.h"
+#include "tools/node/addon/bridge/pool.h"
 
 /* Either function may be NULL. */
 struct box_kind {

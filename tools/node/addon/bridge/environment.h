@@ -1,7 +1,7 @@
 /* tools/node/addon/bridge/environment.h: what the addon keeps for each JavaScript
- * environment: the main thread's, or a worker's. Setting an element through Node-API costs as much as
- * calling a function, so a result's arrays are built by the functions of src/bridge/makers.ts, from
- * their arguments. */
+ * environment: the main thread's, or a worker's. Setting an element through Node-API costs as much
+ * as calling a function, so a result's arrays are built by the functions of src/bridge/makers.ts,
+ * from their arguments. */
 #pragma once
 #include "tools/node/addon/bridge/js.h"
 

@@ -25,8 +25,10 @@ js_receipt(napi_env env, const struct mgc_receipt *r)
 	js_set(env, out, "committedStatements", js_counter(env, r->committed_statements));
 	js_set(env, out, "lastCommitEpoch",
 	    r->last_commit_epoch != 0 ? js_unsigned(env, r->last_commit_epoch) : js_null(env));
-	js_set(env, out, "firstCommitStatementIndex", js_counter(env, r->first_commit_statement_index));
-	js_set(env, out, "lastCommitStatementIndex", js_counter(env, r->last_commit_statement_index));
+	js_set(env, out, "firstCommitStatementIndex",
+	    js_counter(env, r->first_commit_statement_index));
+	js_set(
+	    env, out, "lastCommitStatementIndex", js_counter(env, r->last_commit_statement_index));
 	js_set(env, out, "completedStatements", js_counter(env, r->completed_statements));
 	js_set(env, out, "statementIndex", js_counter(env, r->statement_index));
 	js_set(env, out, "terminal", js_boolean(env, r->terminal));
