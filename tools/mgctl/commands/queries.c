@@ -100,12 +100,12 @@ report_ambiguous(struct mgc_db *server, const char *id, const struct mgc_outcome
 	report_note("several tenants have a query %s; choose one with --tenant", id);
 	tenants = target_ask(server, &list, &outcome);
 	json_array_foreach(tenants, i, tenant) {
-		struct mgc_db *db = mgc_tenant(server, row_text(tenant, "name"), &outcome);
+		struct mgc_db *db = mgc_tenant(server, member_text(tenant, "name"), &outcome);
 		json_t *body = db != NULL ? ask_status(db, id, SOURCE_PATIENCE_MS, &outcome) : NULL;
 
 		if (outcome.kind == MGC_OK)
-			report_note("  %s of tenant %s: %s", id, row_text(tenant, "name"),
-			    row_text(body, "status"));
+			report_note("  %s of tenant %s: %s", id, member_text(tenant, "name"),
+			    member_text(body, "status"));
 		json_decref(body);
 		mgc_free(db);
 		if (outcome.kind == MGC_TRANSPORT)
@@ -128,10 +128,10 @@ fetch_status(struct target *target, const char *id)
 		json_decref(body);
 		body = ask_status(target->db, id, SOURCE_PATIENCE_MS, &outcome);
 	} while (
-	    strcmp(row_text(body, "state"), "commit_critical") == 0 && outcome_pause(until_ns));
+	    strcmp(member_text(body, "state"), "commit_critical") == 0 && outcome_pause(until_ns));
 	if (outcome.kind == MGC_OK)
 		return body;
-	if (strcmp(row_text(body, "server_state"), "not_found") != 0) {
+	if (strcmp(member_text(body, "server_state"), "not_found") != 0) {
 		if (report_ambiguous(target->db, id, &outcome))
 			target->exit_code = EXIT_FAILED;
 		else
@@ -283,7 +283,8 @@ show_kills(const struct call *call, const json_t *results)
 		return;
 	}
 	json_array_foreach(results, i, result)
-		print_line("%s %s", row_text(result, "query_id"), row_text(result, "summary"));
+		print_line(
+		    "%s %s", member_text(result, "query_id"), member_text(result, "summary"));
 	if (json_array_size(results) == 0)
 		print_line("tenant %s has no live queries", call_text(call, "tenant"));
 }

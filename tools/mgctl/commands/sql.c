@@ -26,7 +26,7 @@ one_request_option(const struct call *call)
 	return NULL;
 }
 
-/* Or a forgotten target would become a directory named after the SQL. */
+/* Without this check, a forgotten target would create a directory named after the SQL. */
 static bool
 target_is_sql(const char *target)
 {

@@ -15,6 +15,14 @@ struct listing {
 	const json_t *rows;
 };
 
+const char *
+member_text(const json_t *object, const char *key)
+{
+	const char *text = json_string_value(json_object_get(object, key));
+
+	return text != NULL ? text : "";
+}
+
 static const json_t *
 field_value(const struct field *field, const json_t *value)
 {

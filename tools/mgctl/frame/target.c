@@ -107,15 +107,13 @@ target_ask(struct mgc_db *db, const struct mgc_call *call, struct mgc_outcome *o
 {
 	struct mgc_reply reply;
 	bool accepted = mgc_call(db, call, &reply, outcome);
-	json_t *answer = reply.body_length == 0
+	json_t *answer = accepted && call->transfer == MGC_DOWNLOAD
 	    ? must(json_object())
 	    : mg_json_parse(reply.body, reply.body_length, &(struct mg_error){ 0 });
 
-	if (accepted && answer == NULL) {
-		outcome->kind = MGC_TRANSPORT;
-		snprintf(outcome->message, sizeof outcome->message, "the answer to %s is not JSON",
-		    call->path);
-	}
+	if (accepted && answer == NULL)
+		*outcome = (struct mgc_outcome){ .kind = MGC_SYSTEM,
+			.message = "the server's answer is not JSON" };
 	mgc_reply_free(&reply);
 	return answer;
 }

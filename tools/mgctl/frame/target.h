@@ -31,7 +31,7 @@ bool target_names_tenant(const char *name, const char *tenant);
 int target_close(struct target *);
 
 /* One exchange of JSON. Takes the body, which may be NULL. Returns the answer, which is the
- * caller's ({} for an empty one), or NULL. Put users' text in the path with path_escape(). */
+ * caller's, or NULL. Put users' text in the path with path_escape(). */
 json_t *target_request(struct target *, const char *method, json_t *body, const char *path_format,
     ...) __attribute__((format(printf, 4, 5)));
 /* The same for any call, such as an upload; a download answers {}. */

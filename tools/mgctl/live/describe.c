@@ -1,13 +1,14 @@
 /* A sighting as JSON. */
+#include "protocol/api/envelope.h"
 #include "protocol/api/json.h"
-#include "protocol/api/status.h"
 #include "protocol/text/fingerprint.h"
 #include "shm/clock.h"
 #include "tools/mgctl/frame/report.h"
 #include "tools/mgctl/live/memory.h"
 
+/* A worker can write any value, so it is capped at what JSON holds exactly. */
 static json_t *
-claim(uint64_t value)
+counter(uint64_t value)
 {
 	return json_integer(value > MG_JSON_MAX_SAFE ? MG_JSON_MAX_SAFE : (json_int_t)value);
 }
@@ -15,7 +16,7 @@ claim(uint64_t value)
 static json_t *
 ms_between(int64_t from_ns, int64_t to_ns)
 {
-	return claim(to_ns > from_ns ? ((uint64_t)to_ns - (uint64_t)from_ns) / MG_NS_PER_MS : 0);
+	return counter(to_ns > from_ns ? ((uint64_t)to_ns - (uint64_t)from_ns) / MG_NS_PER_MS : 0);
 }
 
 static const char *
@@ -32,20 +33,15 @@ state_name(const struct sighting *seen)
 	return mg_state_names[mg_query_state(seen->word, seen->entry.turn, &seen->receipt)];
 }
 
-static json_t *
-describe_receipt(const struct mg_receipt *receipt)
+json_t *
+receipt_to_json(const struct mg_receipt *receipt)
 {
-	bool committed = receipt->committed_statements > 0;
+	json_t *outcome = must(mg_envelope_build(
+	    &(struct mg_envelope){ .body = MG_BODY_OUTCOME, .status.receipt = *receipt }));
 
-	return json_pack("{sb sI so so so sI sI}", "committed", committed, "committed_statements",
-	    (json_int_t)receipt->committed_statements, "last_commit_epoch_text",
-	    committed ? json_sprintf("%" PRIu64, receipt->epoch) : json_null(),
-	    "first_commit_statement_index",
-	    committed ? claim(receipt->first_commit_index) : json_null(),
-	    "last_commit_statement_index",
-	    committed ? claim(receipt->last_commit_index) : json_null(), "completed_statements",
-	    (json_int_t)receipt->completed_statements, "statement_index",
-	    (json_int_t)receipt->statement_index);
+	json_object_del(outcome, "last_commit_epoch");
+	json_object_del(outcome, "serialization");
+	return outcome;
 }
 
 static void
@@ -59,22 +55,22 @@ add_rest(json_t *row, const struct sighting *seen)
 	json_object_set_new(row, "poisoned", json_boolean(seen->word.poison != MG_REASON_NONE));
 	json_object_set_new(
 	    row, "cancellation_reason", json_string(mg_reason_names[seen->word.poison]));
-	json_object_set_new(row, "bytes", claim(progress->bytes));
-	json_object_set_new(row, "planning_ns", claim(progress->planning_ns));
-	json_object_set_new(row, "execution_ns", claim(progress->execution_ns));
-	json_object_set_new(row, "serialization_ns", claim(progress->serialization_ns));
+	json_object_set_new(row, "bytes", counter(progress->bytes));
+	json_object_set_new(row, "planning_ns", counter(progress->planning_ns));
+	json_object_set_new(row, "execution_ns", counter(progress->execution_ns));
+	json_object_set_new(row, "serialization_ns", counter(progress->serialization_ns));
 	json_object_set_new(
 	    row, "timeout_ms", ms_between(seen->entry.started_ns, seen->entry.deadline_ns));
-	json_object_set_new(row, "grace_ms", claim(seen->entry.grace_ms));
+	json_object_set_new(row, "grace_ms", counter(seen->entry.grace_ms));
 	json_object_set_new(
-	    row, "receipt", seen->has_receipt ? describe_receipt(&seen->receipt) : json_null());
+	    row, "receipt", seen->has_receipt ? receipt_to_json(&seen->receipt) : json_null());
 	json_object_set_new(row, "block",
-	    json_pack("{so so so so so so}", "version", claim(seen->block.version), "slot",
-		claim(seen->slot), "segment",
+	    json_pack("{so so so so so so}", "version", counter(seen->block.version), "slot",
+		counter(seen->slot), "segment",
 		seen->entry.block == MG_PART_LOBBY ? json_string("lobby")
-						   : claim(seen->entry.block),
-		"generation", claim(seen->entry.generation), "receipt_seq",
-		claim(seen->block.receipt_seq), "deadline_ns",
+						   : counter(seen->entry.block),
+		"generation", counter(seen->entry.generation), "receipt_seq",
+		counter(seen->block.receipt_seq), "deadline_ns",
 		json_sprintf("%" PRId64, (int64_t)seen->block.deadline_ns)));
 }
 
@@ -103,10 +99,10 @@ sighting_describe(const struct sighting *seen, bool every_field)
 	    "elapsed_ms", ms_between(entry->started_ns, now), //
 	    "deadline_ms_remaining", ms_between(now, entry->deadline_ns), //
 	    "committed_statements",
-	    seen->has_receipt ? claim(seen->receipt.committed_statements) : json_null(), //
-	    "steps", claim(progress->steps), //
-	    "rows", claim(progress->rows), //
-	    "memory_bytes", claim(progress->memory), //
+	    seen->has_receipt ? counter(seen->receipt.committed_statements) : json_null(), //
+	    "steps", counter(progress->steps), //
+	    "rows", counter(progress->rows), //
+	    "memory_bytes", counter(progress->memory), //
 	    "write_turn", turn_name(entry->turn), //
 	    "held_back", entry->held_back, //
 	    "in_session", entry->in_session, //

@@ -10,11 +10,12 @@
 #include "shm/clock.h"
 #include "tools/mgctl/frame/outcome.h"
 #include "tools/mgctl/frame/report.h"
+#include "tools/mgctl/frame/show.h"
 
 struct victim {
 	const char *id, *tenant;
 	struct sighting seen;
-	bool sighted;
+	bool in_memory;
 	struct mgc_db *db; /* under its tenant, if that is known */
 	char cancel_outcome[MGC_WORD_SIZE];
 	bool answered; /* by mgd; the outcome then has its status, and otherwise why not */
@@ -29,10 +30,10 @@ poison(const struct source *source, struct victim *victim, const json_t *row)
 {
 	enum mg_cancel answer;
 
-	victim->id = row_text(row, "query_id");
-	victim->tenant = row_text(row, "tenant");
-	victim->sighted = source_sight(source, row, &victim->seen);
-	if (!victim->sighted)
+	victim->id = member_text(row, "query_id");
+	victim->tenant = member_text(row, "tenant");
+	victim->in_memory = source_sight(source, row, &victim->seen);
+	if (!victim->in_memory)
 		return SOURCE_PATIENCE_MS;
 	answer = memory_poison(&source->memory, &victim->seen);
 	if (answer != MG_CANCEL_FINISHED)
@@ -41,7 +42,7 @@ poison(const struct source *source, struct victim *victim, const json_t *row)
 }
 
 static void
-tell(const struct source *source, struct mgc_db *server, struct victim *victim)
+send_cancel(const struct source *source, struct mgc_db *server, struct victim *victim)
 {
 	bool named = *victim->tenant != '\0' && !target_names_tenant(source->name, victim->tenant);
 
@@ -101,13 +102,13 @@ take_block_receipt(struct victim *victim)
 
 /* Returns whether the query is sure to stop. */
 static bool
-act_alone(const struct source *source, struct victim *victim)
+stop_without_mgd(const struct source *source, struct victim *victim)
 {
 	struct mg_buffer *out = &victim->summary;
 	int pid, cause;
 
 	victim->outcome.receipt = (struct mgc_receipt){ .committed = MGC_COMMITTED_UNKNOWN };
-	if (!victim->sighted || *victim->cancel_outcome == '\0') {
+	if (!victim->in_memory || *victim->cancel_outcome == '\0') {
 		mg_buffer_printf(out, "could not cancel it: %s", victim->outcome.message);
 		return false;
 	}
@@ -156,7 +157,7 @@ describe(const struct victim *victim)
 
 /* Stops asking at the first silence, which would otherwise be waited out once for each. */
 static struct mgc_db *
-tell_all(const struct source *source, struct victim *victims, size_t count, int64_t patience_ms)
+send_cancels(const struct source *source, struct victim *victims, size_t count, int64_t patience_ms)
 {
 	struct mgc_options options = target_options(source->name, NULL, TARGET_RUNNING);
 	struct mgc_outcome last;
@@ -168,7 +169,7 @@ tell_all(const struct source *source, struct victim *victims, size_t count, int6
 		victims[i].outcome = last;
 		if (server == NULL || last.kind == MGC_TRANSPORT)
 			continue;
-		tell(source, server, &victims[i]);
+		send_cancel(source, server, &victims[i]);
 		last = victims[i].outcome;
 	}
 	return server;
@@ -189,7 +190,7 @@ kill_queries(struct source *source, const json_t *rows)
 		patience_ms = ms > patience_ms ? ms : patience_ms;
 	}
 	if (count > 0)
-		server = tell_all(source, victims, count, patience_ms);
+		server = send_cancels(source, victims, count, patience_ms);
 	until_ns = mg_now_ns() + OUTCOME_SETTLE_NS;
 	for (struct victim *victim = victims; victim < victims + count; victim++) {
 		if (*victim->cancel_outcome != '\0')
@@ -197,7 +198,7 @@ kill_queries(struct source *source, const json_t *rows)
 		if (victim->answered) {
 			await_end(victim, until_ns);
 			summarize_answer(victim);
-		} else if (!act_alone(source, victim)) {
+		} else if (!stop_without_mgd(source, victim)) {
 			source->target.exit_code = EXIT_FAILED;
 		}
 		json_array_append_new(results, describe(victim));

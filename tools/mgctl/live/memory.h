@@ -1,5 +1,5 @@
 /* tools/mgctl/live/memory.h: the queries in an mgd's shared memory, seen and stopped without its
- * help. The index is mgd's word. A block is a worker's, so what it holds is only ever shown.
+ * help. mgd writes the index. A worker writes its block, so that is shown but never trusted.
  * Nothing here waits for another process to finish a write. */
 #pragma once
 #include <jansson.h>
@@ -49,3 +49,5 @@ enum worker_fate memory_kill_worker(const struct memory *, struct sighting *);
 
 /* The row of "ps --json", and with every_field what "inspect" shows. */
 json_t *sighting_describe(const struct sighting *, bool every_field);
+/* The "outcome" object of the API, without its serialization and with the epoch only as text. */
+json_t *receipt_to_json(const struct mg_receipt *);

@@ -33,17 +33,9 @@ source_close(struct source *source)
 }
 
 const char *
-row_text(const json_t *row, const char *key)
-{
-	const char *text = json_string_value(json_object_get(row, key));
-
-	return text != NULL ? text : "";
-}
-
-const char *
 row_id_end(const json_t *row, size_t digits)
 {
-	const char *id = row_text(row, "query_id");
+	const char *id = member_text(row, "query_id");
 
 	return strlen(id) > digits ? id + strlen(id) - digits : id;
 }
@@ -55,8 +47,8 @@ selected(const struct selection *selection, const json_t *row)
 
 	return (selection->internal || !json_is_true(json_object_get(row, "internal"))) &&
 	    (selection->tenant == NULL ||
-		strcmp(row_text(row, "tenant"), selection->tenant) == 0) &&
-	    (part == NULL || strncasecmp(row_text(row, "query_id"), part, strlen(part)) == 0 ||
+		strcmp(member_text(row, "tenant"), selection->tenant) == 0) &&
+	    (part == NULL || strncasecmp(member_text(row, "query_id"), part, strlen(part)) == 0 ||
 		strcasecmp(row_id_end(row, strlen(part)), part) == 0);
 }
 
@@ -196,8 +188,8 @@ source_select(struct source *source, const struct selection *selection)
 			    : "\"%s\" fits the ids of %zu queries; give more of it, or --tenant",
 			selection->id_part, json_array_size(rows));
 		json_array_foreach(rows, i, row)
-			report_note("  %s of tenant %s", row_text(row, "query_id"),
-			    row_text(row, "tenant"));
+			report_note("  %s of tenant %s", member_text(row, "query_id"),
+			    member_text(row, "tenant"));
 		json_decref(rows);
 		rows = NULL;
 	}
@@ -207,7 +199,7 @@ source_select(struct source *source, const struct selection *selection)
 bool
 source_sight(const struct source *source, const json_t *row, struct sighting *seen)
 {
-	const char *text = row_text(row, "query_id");
+	const char *text = member_text(row, "query_id");
 	struct mg_index_entry entry;
 	struct mg_id id;
 
@@ -216,7 +208,7 @@ source_sight(const struct source *source, const json_t *row, struct sighting *se
 	for (uint32_t slot = 0; slot < memory_slots(&source->memory); slot++) {
 		if (!mg_index_read(source->memory.index, slot, &entry) ||
 		    memcmp(entry.id, id.bytes, sizeof id.bytes) != 0 ||
-		    strncmp(entry.tenant, row_text(row, "tenant"), MG_NAME_SIZE - 1) != 0)
+		    strncmp(entry.tenant, member_text(row, "tenant"), MG_NAME_SIZE - 1) != 0)
 			continue;
 		*seen = (struct sighting){ .slot = slot, .entry = entry };
 		return memory_follow(&source->memory, seen);

@@ -38,5 +38,4 @@ json_t *source_select(struct source *, const struct selection *);
 /* The query of a row of the last listing, if it is still in shared memory. */
 bool source_sight(const struct source *, const json_t *row, struct sighting *);
 
-const char *row_text(const json_t *row, const char *key); /* "" if it has none */
 const char *row_id_end(const json_t *row, size_t digits);

@@ -36,7 +36,7 @@ struct top {
 	struct screen screen;
 	json_t *rows; /* filtered and sorted */
 	json_t *chosen; /* the row under the cursor, which follows its query as the order changes */
-	json_t *condemned; /* the row that the question on the screen names */
+	json_t *to_kill; /* the row that the question on the screen names */
 	size_t cursor, first_shown;
 	bool reversed, typing;
 	char filter[64];
@@ -44,13 +44,13 @@ struct top {
 };
 
 static bool
-passes(const struct top *top, const json_t *row)
+matches_filter(const struct top *top, const json_t *row)
 {
 	static const char *const searched[] = { "query_id", "tenant", "owner", "shown_state",
 		"operation", "fingerprint", "write_turn" };
 
 	for (size_t i = 0; i < MG_COUNT(searched); i++)
-		if (strcasestr(row_text(row, searched[i]), top->filter) != NULL)
+		if (strcasestr(member_text(row, searched[i]), top->filter) != NULL)
 			return true;
 	return false;
 }
@@ -62,7 +62,7 @@ add_shown_fields(json_t *row)
 
 	json_object_set_new(row, "short_id", json_string(row_id_end(row, SHORT_ID)));
 	json_object_set_new(row, "shown_state",
-	    json_sprintf("%s%s", row_text(row, "state"), held ? ", held back" : ""));
+	    json_sprintf("%s%s", member_text(row, "state"), held ? ", held back" : ""));
 }
 
 static void
@@ -78,8 +78,8 @@ choose(struct top *top, size_t position)
 static bool
 same_query(const json_t *a, const json_t *b)
 {
-	return strcmp(row_text(a, "query_id"), row_text(b, "query_id")) == 0 &&
-	    strcmp(row_text(a, "tenant"), row_text(b, "tenant")) == 0;
+	return strcmp(member_text(a, "query_id"), member_text(b, "query_id")) == 0 &&
+	    strcmp(member_text(a, "tenant"), member_text(b, "tenant")) == 0;
 }
 
 static void
@@ -94,7 +94,7 @@ refresh(struct top *top)
 	json_array_clear(top->rows);
 	json_array_foreach(all, i, row) {
 		add_shown_fields(row);
-		if (passes(top, row))
+		if (matches_filter(top, row))
 			json_array_append(top->rows, row);
 	}
 	json_decref(all);
@@ -112,7 +112,7 @@ count_rows(const struct top *top, const char *key, const char *value)
 	const json_t *row;
 
 	json_array_foreach(top->rows, i, row)
-		count += strcmp(row_text(row, key), value) == 0;
+		count += strcmp(member_text(row, key), value) == 0;
 	return count;
 }
 
@@ -225,33 +225,33 @@ ask_to_kill(struct top *top)
 		snprintf(top->message, sizeof top->message, "No caller's query is selected");
 		return;
 	}
-	top->condemned = must(json_pack("[O]", top->chosen));
+	top->to_kill = must(json_pack("[O]", top->chosen));
 	snprintf(top->message, sizeof top->message, "Kill %s of tenant %s? [y/N]",
-	    row_text(top->chosen, "short_id"), row_text(top->chosen, "tenant"));
+	    member_text(top->chosen, "short_id"), member_text(top->chosen, "tenant"));
 }
 
 static void
 answer_kill(struct top *top, int key)
 {
-	const char *id = row_text(json_array_get(top->condemned, 0), "short_id");
+	const char *id = member_text(json_array_get(top->to_kill, 0), "short_id");
 
 	if (key == 'y' || key == 'Y') {
 		json_t *results;
 
 		snprintf(top->message, sizeof top->message, "Killing %s...", id);
 		draw(top);
-		results = kill_queries(top->source, top->condemned);
+		results = kill_queries(top->source, top->to_kill);
 		snprintf(top->message, sizeof top->message, "%s %s", id,
-		    row_text(json_array_get(results, 0), "summary"));
+		    member_text(json_array_get(results, 0), "summary"));
 		json_decref(results);
 	}
-	json_decref(top->condemned);
-	top->condemned = NULL;
+	json_decref(top->to_kill);
+	top->to_kill = NULL;
 }
 
 /* Returns false to quit. */
 static bool
-obey(struct top *top, int key)
+run_key(struct top *top, int key)
 {
 	size_t step = key == KEY_PAGE_UP || key == KEY_PAGE_DOWN ? page_length(top) : 1;
 
@@ -277,11 +277,11 @@ press(struct top *top, int key)
 	if (key == KEY_NONE || key == KEY_QUIT)
 		return key == KEY_NONE;
 	*top->message = '\0';
-	if (top->condemned != NULL)
+	if (top->to_kill != NULL)
 		answer_kill(top, key);
 	else if (top->typing)
 		edit_filter(top, key);
-	else if (!obey(top, key))
+	else if (!run_key(top, key))
 		return false;
 	if (top->typing)
 		snprintf(top->message, sizeof top->message,
@@ -309,6 +309,6 @@ top_run(struct source *source, const struct top_options *options)
 	screen_close(&top.screen);
 	json_decref(top.rows);
 	json_decref(top.chosen);
-	json_decref(top.condemned);
+	json_decref(top.to_kill);
 	return EXIT_OK;
 }

@@ -156,7 +156,7 @@ script_statement_position(const struct script *script, int64_t index)
 
 /* SQL that was copied from a page or a document often has these, and they cannot be seen. */
 static void
-note_false_space(const struct script *script, int64_t index)
+note_unicode_space(const struct script *script, int64_t index)
 {
 	const char *start = find_statement(script, index);
 	struct mg_lexer rest = { start, script->text + script->length }, lexer;
@@ -200,5 +200,5 @@ failure_report(const struct script *script, const struct mgc_outcome *outcome)
 	else
 		report_note("%s", message);
 	if (strcmp(outcome->code, mg_codes[MG_SQL_ERROR].name) == 0)
-		note_false_space(script, outcome->receipt.statement_index);
+		note_unicode_space(script, outcome->receipt.statement_index);
 }

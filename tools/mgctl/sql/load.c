@@ -46,7 +46,7 @@ refuse(struct load *load, enum mgc_kind kind)
 
 /* Gives the next request what is left of the script's time. */
 static bool
-budget(struct load *load)
+set_time_left(struct load *load)
 {
 	int64_t timeout_ms = MIN(load->timeout_ms, load->reader->timeout_ms);
 	int64_t left_ms = timeout_ms - (mg_now_ns() - load->started_ns) / MG_NS_PER_MS;
@@ -60,7 +60,7 @@ budget(struct load *load)
 }
 
 static struct script
-cut(const struct load *load, size_t first)
+next_script(const struct load *load, size_t first)
 {
 	const struct mark *marks = (const struct mark *)load->marks.data + first;
 	size_t count = load->marks.length / sizeof *marks - first;
@@ -80,11 +80,11 @@ send_piece(struct load *load)
 		return refuse(load, MGC_SYSTEM);
 	}
 	for (size_t sent = 0; sent < load->marks.length / sizeof(struct mark);) {
-		struct script script = cut(load, sent);
+		struct script script = next_script(load, sent);
 
 		if (!script_check(&script))
 			return refuse(load, MGC_SQL);
-		if (!budget(load))
+		if (!set_time_left(load))
 			return false;
 		if (runner_send(load->runner, &script)) {
 			sent += script.nmarks;
@@ -121,7 +121,7 @@ send_control(struct load *load, const char *sql)
 	struct mgc_query *kept = runner->query;
 	bool ok;
 
-	if (!budget(load))
+	if (!set_time_left(load))
 		return false;
 	runner->query = NULL;
 	runner->request.atomic = false;

@@ -380,7 +380,7 @@ read_line(struct shell *shell)
 }
 
 static void
-converse(struct shell *shell)
+read_and_run(struct shell *shell)
 {
 	while (!shell->quitting && !interrupt_is_final()) {
 		const char *line;
@@ -417,7 +417,7 @@ shell_run(struct runner *runner, const char *tenant)
 		puts("Mudguard " MG_VERSION
 		     ". End each statement with a semicolon; .help lists the rest.");
 		editor_open(&shell.editor);
-		converse(&shell);
+		read_and_run(&shell);
 		editor_close(&shell.editor);
 	}
 	mgc_free(runner->db);

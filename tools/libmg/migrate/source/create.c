@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "protocol/system/file.h"
-    #include "tools/libmg/migrate/source/directory.h"
+#include "tools/libmg/migrate/source/directory.h"
 #include "tools/libmg/migrate/source/version.h"
 #include "tools/libmg/outcome.h"
 
@@ -20,12 +20,12 @@
 #define STAMP_DIGITS 14
 #define DIESEL_STAMP_FORMAT "%Y-%m-%d-%H%M%S"
 
-    static const char *const templates[] = {
-	    [DIALECT_PLAIN] = "",
-	    [DIALECT_GOOSE] = "-- +goose Up\n\n-- +goose Down\n",
-	    [DIALECT_DBMATE] = "-- migrate:up\n\n-- migrate:down\n",
-	    [DIALECT_SQL_MIGRATE] = "-- +migrate Up\n\n-- +migrate Down\n",
-    };
+static const char *const templates[] = {
+	[DIALECT_PLAIN] = "",
+	[DIALECT_GOOSE] = "-- +goose Up\n\n-- +goose Down\n",
+	[DIALECT_DBMATE] = "-- migrate:up\n\n-- migrate:down\n",
+	[DIALECT_SQL_MIGRATE] = "-- +migrate Up\n\n-- +migrate Down\n",
+};
 
 /* The words of the name, joined by underscores: safe as part of a path. */
 static bool

@@ -1,7 +1,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "protocol/api/json.h"
+#include "protocol/api/error.h"
+#include "protocol/api/id.h"
 #include "tools/mgctl/commands/tenants/tenants.h"
 #include "tools/mgctl/frame/display.h"
 #include "tools/mgctl/frame/progress.h"
@@ -39,9 +40,7 @@ admin_try(struct target *target, const struct admin_call *call, struct mgc_outco
 {
 	char *path, *text = call->body != NULL ? must(json_dumps(call->body, JSON_COMPACT)) : NULL;
 	struct progress progress = { 0 };
-	struct mgc_reply reply;
-	struct mg_error error;
-	json_t *answer = NULL;
+	json_t *answer;
 	va_list args;
 
 	va_start(args, path_format);
@@ -49,28 +48,24 @@ admin_try(struct target *target, const struct admin_call *call, struct mgc_outco
 	va_end(args);
 	if (call->label != NULL)
 		progress = progress_start(call->label, NULL, 0);
-	if (mgc_call(target->db,
-		&(struct mgc_call){ .method = call->method,
-		    .path = path,
-		    .json = text,
-		    .transfer = call->transfer,
-		    .fd = call->fd,
-		    .progress = on_progress,
-		    .arg = &progress },
-		&reply, outcome)) {
-		answer = call->transfer == MGC_DOWNLOAD
-		    ? must(json_object())
-		    : mg_json_parse(reply.body, reply.body_length, &error);
-		if (answer == NULL)
-			admin_fail(outcome, "the server's answer is not JSON");
-	}
+	answer = target_ask(target->db,
+	    &(struct mgc_call){ .method = call->method,
+		.path = path,
+		.json = text,
+		.transfer = call->transfer,
+		.fd = call->fd,
+		.progress = on_progress,
+		.arg = &progress },
+	    outcome);
 	if (call->label != NULL)
 		progress_clear();
-	mgc_reply_free(&reply);
 	json_decref(call->body);
 	free(path);
 	free(text);
-	return answer;
+	if (outcome->kind == MGC_OK)
+		return answer;
+	json_decref(answer);
+	return NULL;
 }
 
 void
@@ -131,14 +126,6 @@ admin_route(const char *before, const char *name, const char *after)
 
 	snprintf(route.text, sizeof route.text, "%s%s%s", before, path_escape(name).text, after);
 	return route;
-}
-
-const char *
-member_text(const json_t *object, const char *key)
-{
-	const char *text = json_string_value(json_object_get(object, key));
-
-	return text != NULL ? text : "";
 }
 
 int

@@ -144,7 +144,7 @@ backup_step(struct target *target, const json_t *item, void *arg, struct mgc_out
 	const struct run *run = arg;
 	char path[NAME_MAX];
 
-	/* The server's word must not lead out of the folder. */
+	/* A name from the server must not become a path outside the folder. */
 	if (!mg_tenant_name_valid(name)) {
 		admin_fail(outcome, "that is not a tenant's name");
 		return BULK_FAILED;

@@ -19,7 +19,7 @@ struct tally {
 };
 
 /* What the threads share. The lock guards what follows it, the exit code, and standard error. */
-struct crew {
+struct run {
 	struct target *target;
 	const struct bulk *bulk;
 	pthread_mutex_t lock;
@@ -75,15 +75,14 @@ concerns_all(const struct mgc_outcome *outcome)
 
 /* With the lock held. */
 static void
-count(
-    struct crew *crew, const char *name, enum bulk_result result, const struct mgc_outcome *outcome)
+count(struct run *run, const char *name, enum bulk_result result, const struct mgc_outcome *outcome)
 {
-	struct tally *tally = &crew->tally;
+	struct tally *tally = &run->tally;
 
-	if (result == BULK_HOPELESS || (result == BULK_FAILED && concerns_all(outcome))) {
-		if (!crew->stopped)
-			target_fail(crew->target, outcome);
-		crew->stopped = true;
+	if (result == BULK_FATAL || (result == BULK_FAILED && concerns_all(outcome))) {
+		if (!run->stopped)
+			target_fail(run->target, outcome);
+		run->stopped = true;
 		return;
 	}
 	tally->counts[result]++;
@@ -91,31 +90,31 @@ count(
 	if (result == BULK_FAILED) {
 		int code = report_error("%s: %s", name, outcome->message);
 
-		if (!crew->stopped)
-			crew->target->exit_code = code;
+		if (!run->stopped)
+			run->target->exit_code = code;
 		json_object_set_new(tally->failures, name, mg_json_text(outcome->message));
 	}
-	progress_update(&crew->progress, crew->progress.total - (int64_t)tally->left);
+	progress_update(&run->progress, run->progress.total - (int64_t)tally->left);
 }
 
 static void *
 work(void *arg)
 {
-	struct crew *crew = arg;
+	struct run *run = arg;
 	const json_t *item;
 
-	pthread_mutex_lock(&crew->lock);
-	while (!crew->stopped && !interrupt_requested() &&
-	    (item = json_array_get(crew->bulk->items, crew->next++)) != NULL) {
+	pthread_mutex_lock(&run->lock);
+	while (!run->stopped && !interrupt_requested() &&
+	    (item = json_array_get(run->bulk->items, run->next++)) != NULL) {
 		struct mgc_outcome outcome;
 		enum bulk_result result;
 
-		pthread_mutex_unlock(&crew->lock);
-		result = crew->bulk->step(crew->target, item, crew->bulk->arg, &outcome);
-		pthread_mutex_lock(&crew->lock);
-		count(crew, member_text(item, "name"), result, &outcome);
+		pthread_mutex_unlock(&run->lock);
+		result = run->bulk->step(run->target, item, run->bulk->arg, &outcome);
+		pthread_mutex_lock(&run->lock);
+		count(run, member_text(item, "name"), result, &outcome);
 	}
-	pthread_mutex_unlock(&crew->lock);
+	pthread_mutex_unlock(&run->lock);
 	return NULL;
 }
 
@@ -123,7 +122,7 @@ bool
 bulk_run(const struct call *call, struct target *target, const struct bulk *bulk)
 {
 	size_t total = json_array_size(bulk->items);
-	struct crew crew = { .target = target,
+	struct run run = { .target = target,
 		.bulk = bulk,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.progress = progress_start(bulk->doing, "tenants", (int64_t)total),
@@ -131,11 +130,11 @@ bulk_run(const struct call *call, struct target *target, const struct bulk *bulk
 
 	interrupt_catch();
 	mg_threads_work(bulk->in_order ? 1 : MIN(call_number(call, "jobs", DEFAULT_JOBS), MAX_JOBS),
-	    work, &crew);
+	    work, &run);
 	progress_clear();
-	if (crew.tally.left > 0 && interrupt_requested())
+	if (run.tally.left > 0 && interrupt_requested())
 		target->exit_code = EXIT_CANCELLED;
-	summarize(call, bulk, &crew.tally);
-	json_decref(crew.tally.failures);
-	return crew.tally.left == 0;
+	summarize(call, bulk, &run.tally);
+	json_decref(run.tally.failures);
+	return run.tally.left == 0;
 }

@@ -13,7 +13,7 @@ enum bulk_result {
 	BULK_DONE,
 	BULK_SKIPPED, /* an earlier run did it */
 	BULK_FAILED, /* the outcome says why */
-	BULK_HOPELESS, /* the same, and so would all the others */
+	BULK_FATAL, /* it failed, and so would all the others */
 };
 
 struct bulk {

@@ -83,7 +83,7 @@ create_step(struct target *target, const json_t *item, void *arg, struct mgc_out
 	size_t index = plan->next++;
 
 	if (index >= plan->sent && !create_many(target, plan, index, outcome))
-		return BULK_HOPELESS;
+		return BULK_FATAL;
 	if (migrate(target, plan, name))
 		return json_object_del(plan->created, name) == 0 ? BULK_DONE : BULK_SKIPPED;
 	admin_fail(outcome, "it exists, but its migrations are unfinished");

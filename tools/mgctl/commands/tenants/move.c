@@ -9,7 +9,7 @@
 
 #include "protocol/api/json.h"
 #include "protocol/system/fault.h"
-#include "tools/mgctl/commands/tenants/parcels.h"
+#include "tools/mgctl/commands/tenants/copy.h"
 #include "tools/mgctl/frame/report.h"
 #include "tools/mgctl/frame/show.h"
 #include "tools/mgctl/frame/terminal.h"
@@ -19,7 +19,7 @@
 struct node {
 	struct target target;
 	char address[PATH_MAX]; /* as the other node tells it to callers */
-	json_t *view; /* its last word on the tenant; NULL if it has none of that name */
+	json_t *view; /* its last answer about the tenant; NULL if it has none of that name */
 };
 
 struct mover {
@@ -186,13 +186,13 @@ hand_over(struct mover *mover)
 	struct mgc_outcome *outcome = &mover->outcome;
 	int64_t stamp = 0;
 
-	if (!check_room(mover) || !parcel_receipts(from, to, mover->name, &stamp, outcome) ||
+	if (!check_room(mover) || !copy_receipts(from, to, mover->name, &stamp, outcome) ||
 	    !leave(mover) || !expect(mover))
 		return false;
 	if (in_state(&mover->new, "expected") &&
-	    !(parcel_receipts(from, to, mover->name, &stamp, outcome) &&
+	    !(copy_receipts(from, to, mover->name, &stamp, outcome) &&
 		note_view(&mover->new,
-		    parcel_database(from, to, mover->name,
+		    copy_database(from, to, mover->name,
 			step_route(mover, "load", mover->old.view, NULL).text, outcome))))
 		return false;
 	mg_fault("mgctl-after-load");

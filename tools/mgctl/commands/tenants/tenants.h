@@ -1,5 +1,6 @@
 /* tools/mgctl/commands/tenants/tenants.h: what the tenant, token and user commands share. */
 #pragma once
+#include "tools/mgctl/frame/show.h"
 #include "tools/mgctl/frame/target.h"
 
 /* The answer to one call, which the caller owns; or NULL, and the outcome says why. It takes the
@@ -26,7 +27,6 @@ json_t *admin_fail(struct mgc_outcome *, const char *format, ...)
 int admin_change(const struct call *, const char *method, const char *path, json_t *body,
     void (*say)(const struct call *, const json_t *answer));
 /* The same for a list. */
-struct field;
 int admin_list(const struct call *, const char *path, const struct field *);
 
 struct route {
@@ -36,8 +36,6 @@ struct route {
 /* The name, escaped, between two literal parts of a path. */
 struct route admin_route(const char *before, const char *name, const char *after);
 
-/* A member's text, or "" if it has none. */
-const char *member_text(const json_t *, const char *key);
 /* These return EXIT_OK, or complain of wrong usage. The settings are the KEY=VALUE arguments from
  * the first on, as an object that is the caller's after EXIT_OK. */
 int tenant_check_name(const struct call *, const char *name);

@@ -1,4 +1,4 @@
-#include "tools/mgctl/commands/tenants/parcels.h"
+#include "tools/mgctl/commands/tenants/copy.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -111,7 +111,7 @@ send_pages(const struct spool *spool, struct target *to, struct mgc_outcome *out
 }
 
 bool
-parcel_receipts(struct target *from, struct target *to, const char *name, int64_t *stamp,
+copy_receipts(struct target *from, struct target *to, const char *name, int64_t *stamp,
     struct mgc_outcome *outcome)
 {
 	int fd = snapshot_temporary();
@@ -128,7 +128,7 @@ parcel_receipts(struct target *from, struct target *to, const char *name, int64_
 }
 
 json_t *
-parcel_database(struct target *from, struct target *to, const char *name, const char *path,
+copy_database(struct target *from, struct target *to, const char *name, const char *path,
     struct mgc_outcome *outcome)
 {
 	int fd = snapshot_temporary();
