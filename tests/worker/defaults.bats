@@ -17,10 +17,12 @@ family() {
 		'CREATE TABLE t(a CHECK ("b" > 0))' 'CREATE TABLE t(a, b AS ("c"))' 'CREATE INDEX i ON q("nope")' \
 		'CREATE INDEX i ON q(status) WHERE "nope"' 'ALTER TABLE q ADD n CHECK (("m") > 0)' \
 		'ALTER TABLE main."q" ADD COLUMN "n" TEXT CHECK (n > 0) GENERATED ALWAYS AS (upper("statuss"))' \
+		'ALTER TABLE main.q ADD n CHECK (q.n > 0 AND q.status <> "statuss")' \
+		'ALTER TABLE q ADD n CHECK (rowid > 0 AND "statuss" > 0)' \
 		'ALTER TABLE q ADD CONSTRAINT k CHECK ("nope" > 0)' 'SELECT * FROM v'
 	sql 'SELECT nope FROM q'
 	assert_error SQL_ERROR 'no such column: nope at line 1'
-	gives 'ALTER TABLE q ADD "n" CHECK ("n" <> "status"); ALTER TABLE q ADD u AS (upper("status"));
+	gives 'ALTER TABLE q ADD "n" CHECK ("q"."n" <> "status"); ALTER TABLE q ADD u AS (upper("status"));
 		SELECT * FROM q' '[{"status":"paid","n":null,"u":"PAID"}]'
 	refused SQL_ERROR double_quoted_strings 'VACUUM; CREATE INDEX i ON q("nope")' \
 		'ALTER TABLE q ADD z; CREATE INDEX i ON q("nope")'

@@ -19,14 +19,21 @@ take_brackets(struct mg_lexer *lexer)
 	return taken;
 }
 
-/* Any other error of the trial is left for the statement itself to report. */
+struct new_column {
+	struct mg_lexer table; /* with its database, if that is given */
+	struct mg_token table_name, name;
+};
+
+/* The new column comes from an outer query under the table's name, since a join would hide the
+ * rowid. Any other error of the trial is left for the statement itself to report. */
 static bool
-check_expression(
-    struct worker *worker, struct mg_lexer table, struct mg_token column, struct mg_lexer text)
+check_expression(struct worker *worker, const struct new_column *column, struct mg_lexer text)
 {
-	char *sql = sqlite3_mprintf("SELECT %.*s FROM %.*s, (SELECT NULL AS %.*s)",
-	    (int)(text.end - text.next), text.next, (int)(table.end - table.next), table.next,
-	    (int)column.length, column.text);
+	char *sql = sqlite3_mprintf(
+	    "SELECT (SELECT %.*s FROM %.*s) FROM (SELECT NULL AS %.*s) AS %.*s",
+	    (int)(text.end - text.next), text.next, (int)(column->table.end - column->table.next),
+	    column->table.next, (int)column->name.length, column->name.text,
+	    (int)column->table_name.length, column->table_name.text);
 	sqlite3_stmt *trial = NULL;
 	int result;
 
@@ -43,21 +50,21 @@ check_expression(
 bool
 quotes_check_column(struct worker *worker, const struct statement *statement)
 {
-	struct mg_lexer lexer = { statement->text, statement->text + statement->length }, table;
-	struct mg_token token, column;
+	struct mg_lexer lexer = { statement->text, statement->text + statement->length };
+	struct new_column column = { 0 };
+	struct mg_token token;
 
 	mg_lexer_next(&lexer); /* ALTER */
 	mg_lexer_next(&lexer); /* TABLE */
-	table = lexer;
-	do
-		token = mg_lexer_next(&lexer);
-	while (token.kind != MG_TOKEN_END && !mg_token_is(token, "ADD"));
-	table.end = token.text;
-	if (mg_token_is(column = mg_lexer_next(&lexer), "COLUMN"))
-		column = mg_lexer_next(&lexer);
+	column.table = lexer;
+	while ((token = mg_lexer_next(&lexer)).kind != MG_TOKEN_END && !mg_token_is(token, "ADD"))
+		column.table_name = token;
+	column.table.end = token.text;
+	if (mg_token_is(column.name = mg_lexer_next(&lexer), "COLUMN"))
+		column.name = mg_lexer_next(&lexer);
 	while ((token = mg_lexer_next(&lexer)).kind != MG_TOKEN_END)
 		if ((mg_token_is(token, "CHECK") || mg_token_is(token, "AS")) &&
-		    !check_expression(worker, table, column, take_brackets(&lexer)))
+		    !check_expression(worker, &column, take_brackets(&lexer)))
 			return false;
 	return true;
 }
