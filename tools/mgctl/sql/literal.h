@@ -1,4 +1,4 @@
-/* tools/mgctl/sql/literal.h: the values of a dump, spelled so that any server reads them. */
+/* tools/mgctl/sql/literal.h: the values of a dump, spelled so that the server reads them. */
 #pragma once
 #include "protocol/text/buffer.h"
 #include "protocol/text/lexer.h"
