@@ -33,7 +33,8 @@ def main() -> int:
     options, start = parse_options(), time.monotonic()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with tempfile.TemporaryDirectory(prefix="mudguard-bench.") as directory:
-        report = Report(describe_machine(Path(directory)), options.quick)
+        machine = describe_machine(Path(directory), Path("build/sqlite/sqlite3.h"))
+        report = Report(machine, options.quick)
         bench = Bench(options.build.resolve(), options.peers.resolve(), Path(directory), report)
         for name in options.only.split(","):
             scenario = importlib.import_module(f"{scenarios.__name__}.{name}")

@@ -64,7 +64,8 @@ class Section:
     failure: str | None = None
 
 
-def describe_machine(directory: Path) -> dict[str, str]:
+def describe_machine(directory: Path, sqlite_header: Path) -> dict[str, str]:
+    built = re.findall(r'#define SQLITE_VERSION +"(.*)"', sqlite_header.read_text())[0]
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     return {
         "processor": model[1] if model else platform.machine(),
@@ -72,7 +73,8 @@ def describe_machine(directory: Path) -> dict[str, str]:
         "kernel": platform.release(),
         "file system": run("findmnt", "-fno", "FSTYPE", "--target", directory).strip(),
         "load at the start": f"{os.getloadavg()[0]:.1f}",
-        "SQLite": sqlite3.sqlite_version,
+        "SQLite": built,
+        "the system's SQLite": sqlite3.sqlite_version,
     }
 
 
