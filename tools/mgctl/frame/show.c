@@ -23,6 +23,12 @@ member_text(const json_t *object, const char *key)
 	return text != NULL ? text : "";
 }
 
+json_int_t
+member_number(const json_t *object, const char *key)
+{
+	return json_integer_value(json_object_get(object, key));
+}
+
 static const json_t *
 field_value(const struct field *field, const json_t *value)
 {

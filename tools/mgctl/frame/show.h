@@ -33,8 +33,9 @@ void show_json(const json_t *);
 /* Copies JSON text, spelling as \uNNNN the characters that a terminal would act on. */
 void show_json_text(const char *, size_t length);
 
-/* A member's text, or "" if it has none. */
+/* A member's text, or "" if it has none; and its integer, or 0. */
 const char *member_text(const json_t *, const char *key);
+json_int_t member_number(const json_t *, const char *key);
 
 /* Sorts an array of objects by a member that holds numbers or text. Equal rows keep their order. */
 void rows_sort(json_t *rows, const char *key, bool descending);

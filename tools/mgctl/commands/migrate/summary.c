@@ -41,12 +41,6 @@ text_of(const json_t *object, const char *key, const char *if_null)
 	return text != NULL ? text : if_null;
 }
 
-static long long
-number_of(const json_t *object, const char *key)
-{
-	return json_integer_value(json_object_get(object, key));
-}
-
 static const char *
 checked(const struct mg_buffer *text)
 {
@@ -94,8 +88,8 @@ add_cause(struct mg_buffer *out, const json_t *cause)
 {
 	const char *file = text_of(cause, "file", NULL);
 
-	if (file != NULL && number_of(cause, "line") > 0)
-		mg_buffer_printf(out, "%s:%lld: ", file, number_of(cause, "line"));
+	if (file != NULL && member_number(cause, "line") > 0)
+		mg_buffer_printf(out, "%s:%lld: ", file, member_number(cause, "line"));
 	else if (file != NULL)
 		mg_buffer_printf(out, "%s: ", file);
 	mg_buffer_puts(out, text_of(cause, "message", ""));
@@ -144,7 +138,7 @@ summary_tenant(const json_t *entry)
 	} else if (strcmp(result, "current") != 0) {
 		print_line("%s: %s -> %s (%s)", tenant, text_of(entry, "from", "none"),
 		    text_of(entry, "version", "none"),
-		    display_duration(number_of(entry, "elapsed_ms")).text);
+		    display_duration(member_number(entry, "elapsed_ms")).text);
 	}
 	mg_buffer_free(&cause);
 }
@@ -203,14 +197,14 @@ summary_run(const json_t *report)
 	print_causes(json_object_get(report, "left_out"), "Left out:");
 	print_cancelled(tenants);
 	for (size_t i = 0; i < sizeof results / sizeof *results; i++)
-		if (number_of(counts, results[i].key) > 0)
+		if (member_number(counts, results[i].key) > 0)
 			mg_buffer_printf(&line, "%s%lld %s", line.length > 0 ? ", " : "",
-			    number_of(counts, results[i].key),
+			    member_number(counts, results[i].key),
 			    dry_run ? results[i].dry_words : results[i].words);
-	if (number_of(counts, "current") < (long long)total)
+	if (member_number(counts, "current") < (long long)total)
 		putchar('\n');
 	print_line("%zu tenant%s in %s: %s.", total, plural(total),
-	    display_duration(number_of(report, "elapsed_ms")).text, checked(&line));
+	    display_duration(member_number(report, "elapsed_ms")).text, checked(&line));
 	if (dry_run)
 		print_line("This was a dry run: nothing was changed.");
 	print_stop(report);
@@ -232,8 +226,8 @@ version_row(const json_t *group)
 		mg_buffer_printf(&version, " and part of %s", partial);
 	add_names(&names, tenants, NAMES_IN_TABLE);
 	row = must(json_pack("{ss sI sI ss}", "version", checked(&version), "count",
-	    (json_int_t)json_array_size(tenants), "pending", number_of(group, "pending"), "names",
-	    checked(&names)));
+	    (json_int_t)json_array_size(tenants), "pending", member_number(group, "pending"),
+	    "names", checked(&names)));
 	mg_buffer_free(&version);
 	mg_buffer_free(&names);
 	return row;

@@ -160,7 +160,7 @@ tenant_say_kept(const struct call *call, const json_t *answer)
 	bool remote = mgc_is_url(call->args[0]);
 
 	print_line("The old database is kept until %s at %s/%s%s",
-	    display_time(json_integer_value(json_object_get(answer, "kept_until_ms"))).text,
+	    display_time(member_number(answer, "kept_until_ms")).text,
 	    remote ? "DATA" : call->args[0], member_text(answer, "kept"),
 	    remote ? " on the server" : "");
 }

@@ -14,12 +14,6 @@ route_of(const struct call *call, const char *action)
 	return admin_route("/admin/tenants/", call->args[1], action);
 }
 
-static json_int_t
-member_number(const json_t *object, const char *key)
-{
-	return json_integer_value(json_object_get(object, key));
-}
-
 static int
 run_list(const struct call *call)
 {
