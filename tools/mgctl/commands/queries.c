@@ -208,7 +208,7 @@ run_inspect(const struct call *call)
 	struct selection selection = selection_of(call);
 	int code = check_id_part(call);
 	char id[MGC_ID_SIZE];
-	struct sighting seen;
+	struct live_query seen;
 	struct source source;
 	json_t *rows, *fields = NULL;
 
@@ -217,8 +217,8 @@ run_inspect(const struct call *call)
 	selection.internal = true;
 	if (!source_open(&source, call->args[0]) || !(rows = source_select(&source, &selection)))
 		return source_close(&source);
-	if (source_sight(&source, json_array_get(rows, 0), &seen))
-		fields = sighting_describe(&seen, true);
+	if (source_find(&source, json_array_get(rows, 0), &seen))
+		fields = live_query_describe(&seen, true);
 	else if (source.asked)
 		fields = json_incref(json_array_get(rows, 0));
 	if (fields != NULL)

@@ -1,4 +1,4 @@
-/* A sighting as JSON. */
+/* A live query as JSON. */
 #include "protocol/api/envelope.h"
 #include "protocol/api/json.h"
 #include "protocol/text/fingerprint.h"
@@ -26,7 +26,7 @@ turn_name(uint8_t turn)
 }
 
 static const char *
-state_name(const struct sighting *seen)
+state_name(const struct live_query *seen)
 {
 	if (!seen->word.open)
 		return "unknown";
@@ -45,7 +45,7 @@ receipt_to_json(const struct mg_receipt *receipt)
 }
 
 static void
-add_rest(json_t *row, const struct sighting *seen)
+add_rest(json_t *row, const struct live_query *seen)
 {
 	const struct mg_progress *progress = &seen->block.progress;
 	bool open = seen->word.open;
@@ -75,7 +75,7 @@ add_rest(json_t *row, const struct sighting *seen)
 }
 
 json_t *
-sighting_describe(const struct sighting *seen, bool every_field)
+live_query_describe(const struct live_query *seen, bool every_field)
 {
 	const struct mg_index_entry *entry = &seen->entry;
 	const struct mg_progress *progress = &seen->block.progress;

@@ -14,7 +14,7 @@
 
 struct victim {
 	const char *id, *tenant;
-	struct sighting seen;
+	struct live_query seen;
 	bool in_memory;
 	struct mgc_db *db; /* under its tenant, if that is known */
 	char cancel_outcome[MGC_WORD_SIZE];
@@ -32,7 +32,7 @@ poison(const struct source *source, struct victim *victim, const json_t *row)
 
 	victim->id = member_text(row, "query_id");
 	victim->tenant = member_text(row, "tenant");
-	victim->in_memory = source_sight(source, row, &victim->seen);
+	victim->in_memory = source_find(source, row, &victim->seen);
 	if (!victim->in_memory)
 		return SOURCE_PATIENCE_MS;
 	answer = memory_poison(&source->memory, &victim->seen);
@@ -85,7 +85,7 @@ summarize_answer(struct victim *victim)
 static void
 take_block_receipt(struct victim *victim)
 {
-	const struct sighting *seen = &victim->seen;
+	const struct live_query *seen = &victim->seen;
 	struct mgc_receipt *receipt = &victim->outcome.receipt;
 	struct mg_status status = { .receipt = seen->receipt };
 

@@ -74,7 +74,7 @@ memory_slots(const struct memory *memory)
 }
 
 static struct mg_block *
-block_attach(const struct memory *memory, const struct sighting *seen)
+block_attach(const struct memory *memory, const struct live_query *seen)
 {
 	if (seen->entry.block == MG_PART_LOBBY)
 		return &memory->lobby->blocks[seen->slot];
@@ -83,14 +83,14 @@ block_attach(const struct memory *memory, const struct sighting *seen)
 }
 
 static void
-block_detach(const struct sighting *seen, struct mg_block *block)
+block_detach(const struct live_query *seen, struct mg_block *block)
 {
 	if (seen->entry.block != MG_PART_LOBBY)
 		munmap(block, sizeof *block);
 }
 
 static void
-copy_block(const struct memory *memory, struct sighting *seen)
+copy_block(const struct memory *memory, struct live_query *seen)
 {
 	struct mg_block *block = block_attach(memory, seen);
 
@@ -106,10 +106,10 @@ copy_block(const struct memory *memory, struct sighting *seen)
 }
 
 bool
-memory_look(const struct memory *memory, uint32_t slot, struct sighting *seen)
+memory_look(const struct memory *memory, uint32_t slot, struct live_query *seen)
 {
 	for (int tries = 0; tries < MAX_MOVES; tries++) {
-		*seen = (struct sighting){ .slot = slot };
+		*seen = (struct live_query){ .slot = slot };
 		if (!mg_index_read(memory->index, slot, &seen->entry))
 			return false;
 		seen->entry.tenant[MG_NAME_SIZE - 1] = seen->entry.owner[MG_NAME_SIZE - 1] = '\0';
@@ -117,14 +117,14 @@ memory_look(const struct memory *memory, uint32_t slot, struct sighting *seen)
 		if (seen->word.open)
 			return true;
 	}
-	*seen = (struct sighting){ .slot = slot, .entry = seen->entry, .missing = seen->missing };
+	*seen = (struct live_query){ .slot = slot, .entry = seen->entry, .missing = seen->missing };
 	return true;
 }
 
 bool
-memory_follow(const struct memory *memory, struct sighting *seen)
+memory_follow(const struct memory *memory, struct live_query *seen)
 {
-	struct sighting now;
+	struct live_query now;
 
 	if (!memory_look(memory, seen->slot, &now) ||
 	    now.entry.generation != seen->entry.generation)
@@ -134,7 +134,7 @@ memory_follow(const struct memory *memory, struct sighting *seen)
 }
 
 enum mg_cancel
-memory_poison(const struct memory *memory, struct sighting *seen)
+memory_poison(const struct memory *memory, struct live_query *seen)
 {
 	for (int tries = 0; tries < MAX_MOVES && memory_follow(memory, seen); tries++) {
 		struct mg_block *block = block_attach(memory, seen);
@@ -177,7 +177,7 @@ exits_within(int pidfd, int timeout_ms)
  * not a later owner of its pid. In another pid namespace the number means some other process,
  * which the parent's pid gives away. */
 static enum worker_fate
-kill_through(const struct memory *memory, struct sighting *seen, int pidfd)
+kill_through(const struct memory *memory, struct live_query *seen, int pidfd)
 {
 	pid_t pid = seen->entry.pid;
 
@@ -198,7 +198,7 @@ kill_through(const struct memory *memory, struct sighting *seen, int pidfd)
 }
 
 enum worker_fate
-memory_kill_worker(const struct memory *memory, struct sighting *seen)
+memory_kill_worker(const struct memory *memory, struct live_query *seen)
 {
 	enum worker_fate fate;
 	int pidfd;

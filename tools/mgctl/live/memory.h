@@ -15,8 +15,8 @@ struct memory {
 	                 deleted */
 };
 
-/* One query at one moment. */
-struct sighting {
+/* A copy of what shared memory held about one query at one moment. */
+struct live_query {
 	uint32_t slot;
 	struct mg_index_entry entry;
 	struct mg_word word; /* not open: the query is just ending, or its block is damaged */
@@ -26,15 +26,17 @@ struct sighting {
 	bool missing; /* its block could not be opened */
 };
 
+#define sighting live_query /* until tests/torture/poison.c has the new name */
+
 /* Returns NULL, or why it could not. With nothing to attach to, it succeeds and stays detached. */
 const char *memory_attach(struct memory *, int data_fd);
 void memory_detach(struct memory *);
 uint32_t memory_slots(const struct memory *);
 /* False if no query is in the slot. */
-bool memory_look(const struct memory *, uint32_t slot, struct sighting *);
-/* Looks again. False, the sighting untouched, once that query has left its slot. */
-bool memory_follow(const struct memory *, struct sighting *);
-enum mg_cancel memory_poison(const struct memory *, struct sighting *);
+bool memory_look(const struct memory *, uint32_t slot, struct live_query *);
+/* Looks again. False, with the struct untouched, once that query has left its slot. */
+bool memory_follow(const struct memory *, struct live_query *);
+enum mg_cancel memory_poison(const struct memory *, struct live_query *);
 
 enum worker_fate {
 	WORKER_NONE, /* the query has none, or no longer */
@@ -45,9 +47,9 @@ enum worker_fate {
 };
 
 /* Kills the worker of a query whose poison has won, and waits a moment for its end. */
-enum worker_fate memory_kill_worker(const struct memory *, struct sighting *);
+enum worker_fate memory_kill_worker(const struct memory *, struct live_query *);
 
 /* The row of "ps --json", and with every_field what "inspect" shows. */
-json_t *sighting_describe(const struct sighting *, bool every_field);
+json_t *live_query_describe(const struct live_query *, bool every_field);
 /* The "outcome" object of the API, without its serialization and with the epoch only as text. */
 json_t *receipt_to_json(const struct mg_receipt *);

@@ -85,14 +85,14 @@ list_remote(struct source *source, const struct selection *selection, json_t *ro
 
 /* Returns false if one of them cannot be seen. */
 static bool
-add_sighted(const struct memory *memory, const struct selection *selection, json_t *rows)
+add_from_memory(const struct memory *memory, const struct selection *selection, json_t *rows)
 {
 	bool whole = !memory->missing;
-	struct sighting seen;
+	struct live_query seen;
 
 	for (uint32_t slot = 0; whole && slot < memory_slots(memory); slot++) {
 		json_t *row =
-		    memory_look(memory, slot, &seen) ? sighting_describe(&seen, false) : NULL;
+		    memory_look(memory, slot, &seen) ? live_query_describe(&seen, false) : NULL;
 
 		if (row != NULL && selected(selection, row)) {
 			json_array_append(rows, row);
@@ -133,7 +133,7 @@ list_directory(struct source *source, const struct selection *selection, json_t 
 		    "could not read the shared memory of \"%s\": %s", source->name, problem);
 		return false;
 	}
-	if (add_sighted(&source->memory, selection, rows))
+	if (add_from_memory(&source->memory, selection, rows))
 		return true;
 	memory_detach(&source->memory);
 	json_array_clear(rows);
@@ -197,7 +197,7 @@ source_select(struct source *source, const struct selection *selection)
 }
 
 bool
-source_sight(const struct source *source, const json_t *row, struct sighting *seen)
+source_find(const struct source *source, const json_t *row, struct live_query *seen)
 {
 	const char *text = member_text(row, "query_id");
 	struct mg_index_entry entry;
@@ -210,7 +210,7 @@ source_sight(const struct source *source, const json_t *row, struct sighting *se
 		    memcmp(entry.id, id.bytes, sizeof id.bytes) != 0 ||
 		    strncmp(entry.tenant, member_text(row, "tenant"), MG_NAME_SIZE - 1) != 0)
 			continue;
-		*seen = (struct sighting){ .slot = slot, .entry = entry };
+		*seen = (struct live_query){ .slot = slot, .entry = entry };
 		return memory_follow(&source->memory, seen);
 	}
 	return false;

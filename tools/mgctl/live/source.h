@@ -36,6 +36,6 @@ json_t *source_list(struct source *, const struct selection *);
  * more than one query. */
 json_t *source_select(struct source *, const struct selection *);
 /* The query of a row of the last listing, if it is still in shared memory. */
-bool source_sight(const struct source *, const json_t *row, struct sighting *);
+bool source_find(const struct source *, const json_t *row, struct live_query *);
 
 const char *row_id_end(const json_t *row, size_t digits);
