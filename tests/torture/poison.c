@@ -13,7 +13,7 @@
 #include "tools/mgctl/live/memory.h"
 
 static bool
-find(const struct memory *memory, const struct mg_id *id, struct sighting *seen)
+find(const struct memory *memory, const struct mg_id *id, struct live_query *seen)
 {
 	for (uint32_t slot = 0; slot < memory_slots(memory); slot++)
 		if (memory_look(memory, slot, seen) && memcmp(seen->entry.id, id, sizeof *id) == 0)
@@ -26,7 +26,7 @@ main(int argc, char **argv)
 {
 	int data_fd = argc == 2 ? open(argv[1], O_RDONLY | O_DIRECTORY) : -1;
 	struct memory memory = { 0 };
-	struct sighting seen;
+	struct live_query seen;
 	struct mg_id id;
 	char line[128];
 
