@@ -80,7 +80,7 @@ leave(struct task *task)
 	(void)task;
 	if (!embedded.alone)
 		log_event("stopping", "the clients' lock cannot be watched");
-	drain_and_exit(embedded.server, 0);
+	drain_and_exit(embedded.server->service.drain, 0);
 }
 
 void

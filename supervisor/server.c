@@ -68,6 +68,12 @@ keep_strings(void *server, struct tenant *tenant)
 	admin_keep_strings(tenant);
 }
 
+static bool
+reload(struct service *service, const json_t *overrides, struct mg_error *error)
+{
+	return server_reload(CONTAINER_OF(service, struct server, service), overrides, error);
+}
+
 bool
 server_open(struct server *server, const char *address, int workers_fd, struct mg_error *error)
 {
@@ -83,9 +89,19 @@ server_open(struct server *server, const char *address, int workers_fd, struct m
 		.cores = count_cores(),
 		.needs_strings = keep_strings,
 		.arg = server };
+	server->service = (struct service){ .engine = &server->engine,
+		.config = &server->config,
+		.cursors = cursors_new(),
+		.embedded = server->embedded,
+		.landlock = server->landlock,
+		.started_ns = server->started_ns,
+		.reload = reload };
+	server->service.drain =
+	    drain_new(&server->engine, server->service.cursors, &server->service.unanswered);
+	if (server->service.cursors == NULL || server->service.drain == NULL)
+		return mg_fail_errno(error, "could not set up the server");
 	/* The engine first, since its fork server gets ready while the rest is opened. */
 	if (!engine_open(&server->engine, server->data_fd, workers_fd, error) ||
-	    !cursors_open(server, error) || !drain_open(server, error) ||
 	    (server->engine.receipts =
 		    receipts_open(&(struct receipts_uses){ server->base, server->files,
 				      &server->config.settings, server->embedded },
@@ -93,6 +109,8 @@ server_open(struct server *server, const char *address, int workers_fd, struct m
 	    !catalog_open(server, error) || !auth_open(server, error) ||
 	    !settle_recover(&server->engine, error) || !http_open(server, address, error))
 		return false;
+	server->service.auth = server->auth;
+	server->service.catalog = server->catalog;
 	scheduler_limit(server->engine.scheduler, http_room_for_queries(server));
 	return true;
 }
@@ -124,7 +142,7 @@ on_signal(evutil_socket_t number, short what, void *arg)
 	}
 	log_event("stopping", "signal=SIG%s", sigabbrev_np(number));
 	notify_stopping(server);
-	drain_and_exit(server, again ? 0 : server->config.settings.shutdown_grace);
+	drain_and_exit(server->service.drain, again ? 0 : server->config.settings.shutdown_grace);
 }
 
 static void

@@ -5,7 +5,10 @@
 #include "supervisor/base/counters.h"
 #include "supervisor/base/offload.h"
 #include "supervisor/base/settings.h"
-#include "supervisor/engine/engine.h"
+#include "supervisor/net/listener.h"
+#include "supervisor/service/cursor.h"
+#include "supervisor/service/drain.h"
+#include "supervisor/service/service.h"
 
 /* The threads that parse requests too large for the loop, by the size of the body. */
 enum parser {
@@ -28,8 +31,7 @@ struct server {
 	struct engine engine;
 	struct auth *auth;
 	struct catalog *catalog;
-	struct cursors *cursors;
-	struct drain *drain;
+	struct service service;
 	struct http *http;
 };
 
@@ -42,4 +44,12 @@ void server_close(struct server *);
 /* Reads the settings, with these overrides on top, the TLS files and admin.token again, and applies
  * them all. If it fails, nothing has changed. */
 bool server_reload(struct server *, const json_t *overrides, struct mg_error *);
+#define PART(it, part) _Generic((it), struct server *: ((struct server *)(it))->part, default: (it))
+#define cursors_drop(it, tenant) cursors_drop(PART(it, service.cursors), tenant)
+#define cursors_count(it) cursors_count(PART(it, service.cursors))
+#define drain_begin(it, ...) drain_begin(PART(it, service.drain), __VA_ARGS__)
+#define drain_undo(it) drain_undo(PART(it, service.drain))
+#define http_url(it) http_url(PART(it, http))
+#define http_connections(it) http_connections(PART(it, http))
+#define http_requests(it) http_requests(PART(it, http))
 #define server_of(it) CONTAINER_OF((it)->engine, struct server, engine)

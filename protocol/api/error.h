@@ -58,7 +58,21 @@
 
 #define MG_AS_CODE(name, ...) MG_##name,
 enum mg_code {
-	MG_CODES(MG_AS_CODE) MG_NCODES
+	MG_CODES(MG_AS_CODE) MG_NCODES,
+
+	/* Causes that stay inside mgd. They are never stored or sent, and have no row in mg_codes:
+	 * each front end maps them to its own codes. */
+	MG_DRAINING,
+	MG_QUEUE_FULL,
+	MG_TOO_MANY, /* of something else that is limited, such as sessions */
+	MG_OUT_OF_MEMORY,
+	MG_UNAVAILABLE, /* for now, as when the receipts cannot be read */
+	MG_UNAUTHENTICATED, /* the credential has been revoked, or has expired */
+	MG_FORBIDDEN,
+	MG_NOT_FOUND,
+	MG_EXISTS,
+	MG_BUSY, /* other work on the same thing is in the way */
+	MG_INVALID,
 };
 
 struct mg_code_info {

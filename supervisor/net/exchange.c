@@ -70,6 +70,18 @@ request_argument(struct request *request, const char *name)
 	    exchange_of(request)->connection->mhd, MHD_GET_ARGUMENT_KIND, name);
 }
 
+bool
+request_flag(struct request *request, const char *name, bool *out)
+{
+	const char *value = request_argument(request, name);
+
+	*out = value != NULL && (strcmp(value, "true") == 0 || strcmp(value, "1") == 0);
+	if (*out || value == NULL || strcmp(value, "false") == 0 || strcmp(value, "0") == 0)
+		return true;
+	reply_problem(request, MHD_HTTP_BAD_REQUEST, "\"%s\" must be true or false", name);
+	return false;
+}
+
 json_t *
 request_json(struct request *request)
 {
@@ -257,12 +269,14 @@ exchange_new(struct connection *connection, const char *method, const char *url)
 	if (exchange == NULL)
 		return NULL;
 	exchange->request.server = http->server;
+	exchange->request.service = &http->server->service;
+	exchange->request.http = http;
 	exchange->connection = connection;
 	exchange->match = route_find(method, memcpy(exchange->path, url, size));
 	memcpy(exchange->request.params, exchange->match.params, sizeof exchange->request.params);
 	connection->exchange = exchange;
 	connection_set_idle(connection, true);
-	http->requests++;
+	http->server->service.unanswered++;
 	return exchange;
 }
 
@@ -405,7 +419,7 @@ exchange_completed(
 	upload_release(exchange);
 	exchange->connection->exchange = NULL;
 	connection_set_idle(exchange->connection, true);
-	http->requests--;
+	http->server->service.unanswered--;
 	http->body_bytes -= exchange->charged_bytes;
 	if (tenant != NULL)
 		tenant->holds.request_bytes -= exchange->charged_bytes;

@@ -32,7 +32,7 @@ struct http {
 	char url[128];
 	int hangups; /* an epoll set of every connection, for EPOLLRDHUP alone */
 	struct event on_hangups;
-	int requests, lingering;
+	int lingering;
 	int64_t body_bytes;
 };
 

@@ -6,11 +6,14 @@
 #include "protocol/api/envelope.h"
 #include "supervisor/engine/tenant/tenant.h"
 #include "supervisor/service/credentials/auth.h"
+#include "supervisor/service/service.h"
 
 #define REQUEST_MAX_PARAMS 2
 
 struct request {
 	struct server *server;
+	struct service *service;
+	struct http *http;
 	struct principal caller;
 	/* The one that /t/NAME/ or the credential names, else the default one. NULL only on a
 	 * route without ROUTE_TENANT. */
@@ -36,7 +39,18 @@ enum route_access {
 enum route_flags {
 	ROUTE_TENANT = 1 << 0, /* acts on request->tenant */
 	ROUTE_UPLOAD = 1 << 1, /* a body of any size, up to what min_free_space allows */
+	ROUTE_ANY_KEYS = 1 << 2, /* the handler checks the body's keys itself */
 };
+
+#define NAMES(...) ((const char *const[]){ __VA_ARGS__, NULL })
+
+/* A key that holds an object with keys of its own, or an array of such objects. */
+struct nested_keys {
+	const char *key;
+	const char *const *keys;
+};
+
+#pragma GCC diagnostic ignored "-Wmissing-field-initializers"
 
 /* A table of routes ends with an empty row. Each route also exists under /t/NAME. */
 struct route {
@@ -45,6 +59,10 @@ struct route {
 	enum route_access access;
 	void (*handle)(struct request *);
 	unsigned flags;
+	/* The NAMES() of the keys that its body takes, and of its query string's arguments. Any
+	 * other is refused, so that a misspelt "read_only" or limit cannot pass for none. */
+	const char *const *keys, *const *arguments;
+	const struct nested_keys *nested; /* ends with an empty row */
 };
 
 /* Under /t/NAME/, a request reaches only that tenant's queries and sessions. */
@@ -52,6 +70,9 @@ bool request_covers(const struct request *, const struct mg_id *tenant);
 /* NULL if absent. */
 const char *request_header(struct request *, const char *name);
 const char *request_argument(struct request *, const char *name); /* of the query string */
+/* Reads an argument that is true, false, 1 or 0, and false if absent. Any other value is answered
+ * with a 400, and this returns false. */
+bool request_flag(struct request *, const char *name, bool *out);
 /* A small body as an object; an empty body gives an empty object. If it is not one, or is over
  * 1 MiB, this replies with the error and returns NULL. */
 json_t *request_json(struct request *);
@@ -68,6 +89,9 @@ void reply_json(struct request *, unsigned status, json_t *);
 /* {"error": "<text>"}: how the administrative routes fail. */
 void reply_problem(struct request *, unsigned status, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
+/* The same, with the status that fits the error. */
+void reply_error(struct request *, const struct mg_error *);
+unsigned http_status(enum mg_code);
 /* {"error": {"code", "message", "retryable"}}: a refusal that says nothing about any query. */
 void reply_short(struct request *, enum mg_code, const char *message);
 /* 401, with an empty body. */

@@ -12,7 +12,6 @@
 #define OWN_HEADERS "X-Mudguard-"
 #define MAX_UNREAD_BODY 1024 /* it is parsed on the loop */
 
-#define NAMES(...) ((const char *const[]){ __VA_ARGS__, NULL })
 #define QUERY "query_id", "timeout_ms", "timeout"
 #define OUTPUT "format", "max_output_rows", "max_output_bytes"
 #define MIGRATION QUERY, "statement_timeout_ms", "keep", "session_id", "state"
@@ -85,17 +84,18 @@ static const struct {
 	{ "rows", NAMES("kind", "version", "name", "checksum") },
 };
 
-static const struct input *
+static struct input
 input_of(struct request *request)
 {
-	static const struct input none;
 	const struct route *route = exchange_of(request)->match.route;
 
-	for (size_t i = 0; i < MG_COUNT(inputs); i++)
+	if (route->flags & ROUTE_ANY_KEYS)
+		return (struct input){ .keys = setting_names };
+	for (size_t i = 0; route->keys == NULL && route->arguments == NULL && i < MG_COUNT(inputs); i++)
 		if (strcmp(inputs[i].path, route->path) == 0 &&
 		    strcmp(inputs[i].method, route->method) == 0)
-			return &inputs[i];
-	return &none;
+			return inputs[i];
+	return (struct input){ .keys = route->keys, .arguments = route->arguments };
 }
 
 static bool
@@ -159,7 +159,7 @@ check_object(
 bool
 inputs_check_body(struct request *request, const json_t *body, struct mg_error *error)
 {
-	const char *const *keys = input_of(request)->keys;
+	const char *const *keys = input_of(request).keys;
 
 	return keys == setting_names ||
 	    check_object(body, NULL, keys != NULL ? keys : nothing, error);
@@ -221,13 +221,13 @@ check_value(void *arg, enum MHD_ValueKind kind, const char *name, const char *va
 bool
 inputs_check_rest(struct request *request, struct mg_error *error)
 {
-	const struct input *input = input_of(request);
-	struct walk walk = { request, input->arguments != NULL ? input->arguments : nothing, error,
+	struct input input = input_of(request);
+	struct walk walk = { request, input.arguments != NULL ? input.arguments : nothing, error,
 		true };
 
 	MHD_get_connection_values(exchange_of(request)->connection->mhd,
 	    MHD_HEADER_KIND | MHD_GET_ARGUMENT_KIND, check_value, &walk);
 	return walk.ok &&
-	    (input->keys != NULL || request->body.length == 0 ||
+	    (input.keys != NULL || request->body.length == 0 ||
 		check_unread_body(&request->body, error));
 }

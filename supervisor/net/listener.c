@@ -335,21 +335,21 @@ http_serve(struct server *server)
 }
 
 const char *
-http_url(struct server *server)
+(http_url)(const struct http *http)
 {
-	return server->http->url;
+	return http->url;
 }
 
 int
-http_requests(struct server *server)
+(http_requests)(const struct http *http)
 {
-	return server->http->requests;
+	return http->server->service.unanswered;
 }
 
 int
-http_connections(struct server *server)
+(http_connections)(const struct http *http)
 {
-	return (int)(server->http->tcp.connections + server->http->unix_socket.connections);
+	return (int)(http->tcp.connections + http->unix_socket.connections);
 }
 
 int

@@ -3,7 +3,9 @@
 #include <netdb.h>
 
 #include "supervisor/net/tls.h"
-#include "supervisor/server.h"
+
+struct http;
+struct server;
 
 /* Binds the Unix socket and, unless the address is NULL, HOST:PORT. Clients wait in the backlog
  * until http_serve(). */
@@ -16,10 +18,10 @@ void http_set_tls(struct server *, struct tls);
 /* Reads HOST:PORT. The caller frees the result with freeaddrinfo(). */
 struct addrinfo *http_resolve(const char *address, struct mg_error *);
 /* Such as "http://127.0.0.1:8453"; empty with no TCP port. */
-const char *http_url(struct server *);
+const char *http_url(const struct http *);
 /* How many requests have begun and not yet been answered in full. */
-int http_requests(struct server *);
-int http_connections(struct server *);
+int http_requests(const struct http *);
+int http_connections(const struct http *);
 /* How many queries may wait for their answers and still leave connections for a cancel. */
 int http_room_for_queries(struct server *);
 /* Removes the Unix socket's name. */

@@ -97,6 +97,32 @@ reply_problem(struct request *request, unsigned status, const char *format, ...)
 	reply_json(request, status, json_pack("{so}", "error", mg_json_text(text)));
 }
 
+unsigned
+http_status(enum mg_code code)
+{
+	switch (code) {
+	case MG_INVALID:
+		return MHD_HTTP_BAD_REQUEST;
+	case MG_UNAUTHENTICATED:
+		return MHD_HTTP_UNAUTHORIZED;
+	case MG_FORBIDDEN:
+		return MHD_HTTP_FORBIDDEN;
+	case MG_NOT_FOUND:
+		return MHD_HTTP_NOT_FOUND;
+	case MG_EXISTS:
+	case MG_BUSY:
+		return MHD_HTTP_CONFLICT;
+	default:
+		return code < MG_NCODES ? mg_codes[code].http : MHD_HTTP_SERVICE_UNAVAILABLE;
+	}
+}
+
+void
+reply_error(struct request *request, const struct mg_error *error)
+{
+	reply_problem(request, http_status(error->code), "%s", error->message);
+}
+
 void
 reply_unauthorized(struct request *request)
 {

@@ -1,13 +1,38 @@
 #include "supervisor/service/cursor.h"
 
-#include "supervisor/server.h"
 #include <sodium.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 /* Each holds a descriptor. A tenant's first few are always kept, whatever the others hold. */
 #define MAX_RESULTS 2048
 #define MAX_TENANT_RESULTS 512
 #define ASSURED_RESULTS 4
+#define MAX_COLUMNS_TEXT (1 << 20)
+
+struct retained {
+	struct cursors *cursors;
+	struct mg_id id, owner;
+	struct spool *spool;
+	struct mg_buffer columns;
+	json_t *notes;
+	uint64_t total_rows, schema_changes;
+	int64_t expires_at_ms;
+	struct event expiry;
+	bool kept;
+	RB_ENTRY(retained) by_id;
+};
+
+struct position {
+	uint64_t byte, row;
+};
+
+struct cursor {
+	struct mg_id result, owner;
+	struct position at;
+	int64_t expires_at_ms;
+	unsigned char mac[crypto_auth_BYTES];
+};
 
 struct cursors {
 	unsigned char key[crypto_auth_KEYBYTES];
@@ -15,7 +40,7 @@ struct cursors {
 	int count;
 };
 
-_Static_assert(sizeof((struct cursor *)NULL)->mac == crypto_auth_BYTES, "the MAC fits");
+_Static_assert(2 * sizeof(struct cursor) + 1 == CURSOR_TEXT_SIZE, "a cursor fits in hex");
 
 static int
 compare(const struct retained *a, const struct retained *b)
@@ -25,35 +50,34 @@ compare(const struct retained *a, const struct retained *b)
 
 RB_GENERATE_INTERNAL(retained_tree, retained, by_id, compare, __attribute__((unused)) static)
 
-bool
-cursors_open(struct server *server, struct mg_error *error)
+struct cursors *
+cursors_new(void)
 {
-	if ((server->cursors = calloc(1, sizeof *server->cursors)) == NULL)
-		return mg_fail_errno(error, "could not set up paging");
-	crypto_auth_keygen(server->cursors->key);
-	return true;
+	struct cursors *cursors = calloc(1, sizeof *cursors);
+
+	if (cursors != NULL)
+		crypto_auth_keygen(cursors->key);
+	return cursors;
 }
 
 int
-cursors_count(struct server *server)
+cursors_count(const struct cursors *cursors)
 {
-	return server->cursors->count;
+	return cursors->count;
 }
 
-void
+static void
 retained_free(struct retained *retained)
 {
 	if (retained->kept) {
-		struct tenant *tenant = retained->spool->tenant;
-
 		event_del(&retained->expiry);
-		RB_REMOVE(retained_tree, &server_of(tenant)->cursors->tree, retained);
-		server_of(tenant)->cursors->count--;
-		tenant->holds.cursors--;
+		RB_REMOVE(retained_tree, &retained->cursors->tree, retained);
+		retained->cursors->count--;
+		retained->spool->tenant->holds.cursors--;
 	}
 	spool_unref(retained->spool);
 	mg_buffer_free(&retained->columns);
-	json_decref(retained->page);
+	json_decref(retained->notes);
 	free(retained);
 }
 
@@ -62,11 +86,11 @@ EVENT_CALLBACK(on_expiry, arg)
 	retained_free(arg);
 }
 
-bool
+static bool
 retained_keep(struct retained *retained, struct mg_error *error)
 {
 	struct tenant *tenant = retained->spool->tenant;
-	struct cursors *cursors = server_of(tenant)->cursors;
+	struct cursors *cursors = retained->cursors;
 
 	if (tenant->holds.cursors >= MAX_TENANT_RESULTS ||
 	    (tenant->holds.cursors >= ASSURED_RESULTS && cursors->count >= MAX_RESULTS))
@@ -77,34 +101,105 @@ retained_keep(struct retained *retained, struct mg_error *error)
 	RB_INSERT(retained_tree, &cursors->tree, retained);
 	cursors->count++;
 	tenant->holds.cursors++;
-	evtimer_assign(&retained->expiry, server_of(tenant)->base, on_expiry, retained);
+	evtimer_assign(&retained->expiry, tenant->engine->base, on_expiry, retained);
 	timer_after_ms(
 	    &retained->expiry, tenant->settings.cursor_ttl + 100); /* after its cursors */
 	return true;
 }
 
 void
-cursors_drop(struct server *server, const struct tenant *tenant)
+cursors_drop(struct cursors *cursors, const struct tenant *tenant)
 {
 	struct retained *retained, *next;
 
-	RB_FOREACH_SAFE(retained, retained_tree, &server->cursors->tree, next)
+	RB_FOREACH_SAFE(retained, retained_tree, &cursors->tree, next)
 		if (tenant == NULL || retained->spool->tenant == tenant)
 			retained_free(retained);
 }
 
-struct cursor_text
-cursor_make(const struct retained *retained, struct position at)
+/* A chunk that lies wholly inside the spool. */
+static bool
+read_chunk(const struct spool *spool, uint64_t at, struct mg_chunk *chunk, struct mg_error *error)
 {
-	struct cursor cursor = { retained->id, retained->owner, at, retained->expires_at_ms,
-		{ 0 } };
-	const unsigned char *bytes = (const unsigned char *)&cursor;
-	struct cursor_text out;
+	return (pread(spool->fd, chunk, sizeof *chunk, (off_t)at) == sizeof *chunk &&
+		   at + sizeof *chunk + chunk->bytes <= spool->size) ||
+	    mg_fail(error, MG_SERIALIZATION_FAILED, "the retained result could not be read");
+}
 
-	crypto_auth(cursor.mac, bytes, offsetof(struct cursor, mac),
-	    server_of(retained->spool->tenant)->cursors->key);
-	sodium_bin2hex(out.text, sizeof out.text, bytes, sizeof cursor);
-	return out;
+/* Reads the spool's first chunk, and gives the position of the first page. */
+static bool
+read_columns(struct retained *retained, struct position *first, struct mg_error *error)
+{
+	struct mg_chunk chunk;
+	char *text;
+
+	if (!read_chunk(retained->spool, 0, &chunk, error))
+		return false;
+	*first = (struct position){ sizeof chunk + chunk.bytes, 0 };
+	text = chunk.bytes <= MAX_COLUMNS_TEXT ? mg_buffer_reserve(&retained->columns, chunk.bytes)
+					       : NULL;
+	if (text == NULL ||
+	    pread(retained->spool->fd, text, chunk.bytes, sizeof chunk) != chunk.bytes)
+		return mg_fail(error, MG_RESULT_LIMIT_EXCEEDED, "the column names are over 1MiB");
+	text[retained->columns.length = chunk.bytes] = '\0';
+	return true;
+}
+
+static bool
+show_page(const struct retained *retained, struct position at, page_fn *show, void *arg,
+    struct mg_error *error)
+{
+	struct cursor next = { retained->id, retained->owner, at, retained->expires_at_ms, { 0 } };
+	const unsigned char *bytes = (const unsigned char *)&next;
+	char text[CURSOR_TEXT_SIZE];
+	struct mg_chunk chunk;
+
+	if (!read_chunk(retained->spool, at.byte, &chunk, error))
+		return false;
+	next.at = (struct position){ at.byte + sizeof chunk + chunk.bytes, at.row + chunk.rows };
+	crypto_auth(next.mac, bytes, offsetof(struct cursor, mac), retained->cursors->key);
+	sodium_bin2hex(text, sizeof text, bytes, sizeof next);
+	return show(arg,
+	    &(struct page){ .spool = retained->spool,
+		.offset = at.byte + sizeof chunk,
+		.size = chunk.bytes,
+		.first_row = at.row,
+		.rows = chunk.rows,
+		.total_rows = retained->total_rows,
+		.columns = retained->columns.data,
+		.next = next.at.row < retained->total_rows ? text : NULL,
+		.expires_at_ms = retained->expires_at_ms,
+		.notes = retained->notes },
+	    error);
+}
+
+bool
+cursors_first(struct cursors *cursors, const struct query_spec *spec, struct query_result *result,
+    json_t *notes, page_fn *show, void *arg, struct mg_error *error)
+{
+	struct retained *retained = malloc(sizeof *retained);
+	struct position first = { 0 };
+	struct mg_chunk page;
+	bool ok;
+
+	if (retained == NULL)
+		return mg_fail(error, MG_SQL_PAGE_STORE_FULL, "the server is out of memory");
+	*retained = (struct retained){ .cursors = cursors,
+		.owner = spec->caller->owner,
+		.spool = spool_new(spec->tenant, result, error),
+		.notes = json_incref(notes),
+		.total_rows = result->rows,
+		.schema_changes = spec->tenant->schema_changes,
+		.expires_at_ms = mg_unix_ms() + spec->tenant->settings.cursor_ttl };
+	if (retained->spool == NULL)
+		error->code = MG_SQL_PAGE_STORE_FULL;
+	ok = retained->spool != NULL && read_columns(retained, &first, error) &&
+	    read_chunk(retained->spool, first.byte, &page, error) &&
+	    (page.rows >= retained->total_rows || retained_keep(retained, error)) &&
+	    show_page(retained, first, show, arg, error);
+	if (!ok || !retained->kept)
+		retained_free(retained);
+	return ok;
 }
 
 static bool
@@ -118,23 +213,20 @@ decode(const struct cursors *cursors, const char *text, struct cursor *cursor)
 	    crypto_auth_verify(cursor->mac, bytes, offsetof(struct cursor, mac), cursors->key) == 0;
 }
 
-struct retained *
-cursor_follow(struct server *server, const char *text, const struct principal *caller,
-    const struct tenant *tenant, struct position *at, struct mg_error *error)
+bool
+cursors_next(struct cursors *cursors, const char *text, const struct principal *caller,
+    const struct tenant *tenant, page_fn *show, void *arg, struct mg_error *error)
 {
 	struct retained key, *retained;
 	struct cursor cursor;
 	bool own;
 
-	if (!decode(server->cursors, text, &cursor)) {
-		mg_fail(error, MG_INVALID_SQL_CURSOR,
+	if (!decode(cursors, text, &cursor))
+		return mg_fail(error, MG_INVALID_SQL_CURSOR,
 		    "the cursor was altered, or is from before a restart; run the query again");
-		return NULL;
-	}
 	own = mg_id_equal(&cursor.owner, &caller->owner);
 	key.id = cursor.result;
-	retained = RB_FIND(retained_tree, &server->cursors->tree, &key);
-	*at = cursor.at;
+	retained = RB_FIND(retained_tree, &cursors->tree, &key);
 	if (own && mg_unix_ms() >= cursor.expires_at_ms)
 		mg_fail(error, MG_SQL_CURSOR_EXPIRED,
 		    "the cursor is older than cursor_ttl; run the query again");
@@ -144,6 +236,6 @@ cursor_follow(struct server *server, const char *text, const struct principal *c
 		mg_fail(
 		    error, MG_SQL_CURSOR_EXPIRED, "the schema has changed; run the query again");
 	else
-		return retained;
-	return NULL;
+		return show_page(retained, cursor.at, show, arg, error);
+	return false;
 }

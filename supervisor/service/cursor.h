@@ -4,43 +4,29 @@
 #pragma once
 #include "supervisor/service/spool.h"
 
-struct retained {
-	struct mg_id id, owner;
+#define CURSOR_TEXT_SIZE 177
+
+/* All of it is lent. */
+struct page {
 	struct spool *spool;
-	struct mg_buffer columns; /* a typed result's, as JSON */
-	json_t *page; /* the members of "page" that are the same on every page */
-	uint64_t total_rows, schema_changes;
+	uint64_t offset, size; /* of its rows, in the spool */
+	uint64_t first_row, rows, total_rows;
+	const char *columns; /* a typed result's, as JSON; otherwise empty */
+	const char *next; /* the cursor of the next page, or NULL */
 	int64_t expires_at_ms;
-	struct event expiry;
-	bool kept;
-	RB_ENTRY(retained) by_id;
+	json_t *notes; /* what the front end gave with the first page */
 };
 
-struct position {
-	uint64_t byte, row;
-};
+typedef bool page_fn(void *arg, const struct page *, struct mg_error *);
 
-struct cursor {
-	struct mg_id result, owner;
-	struct position at;
-	int64_t expires_at_ms;
-	unsigned char mac[32];
-};
-
-struct cursor_text {
-	char text[2 * sizeof(struct cursor) + 1];
-};
-
-bool cursors_open(struct server *, struct mg_error *);
+struct cursors *cursors_new(void);
 /* Drops a tenant's results, or with NULL everyone's. */
-void cursors_drop(struct server *, const struct tenant *);
-int cursors_count(struct server *);
+void cursors_drop(struct cursors *, const struct tenant *);
+int cursors_count(const struct cursors *);
 
-/* Keeps the result, which is from malloc(), until it expires. */
-bool retained_keep(struct retained *, struct mg_error *);
-void retained_free(struct retained *);
-
-struct cursor_text cursor_make(const struct retained *, struct position);
-/* Lends the result that the text points into. The tenant may be NULL for any. */
-struct retained *cursor_follow(struct server *, const char *text, const struct principal *,
-    const struct tenant *, struct position *, struct mg_error *);
+/* Shows the first page of a query's result, and keeps the result if it has more. */
+bool cursors_first(struct cursors *, const struct query_spec *, struct query_result *,
+    json_t *notes, page_fn *, void *arg, struct mg_error *);
+/* Shows the page that the caller's own cursor points to. The tenant may be NULL for any. */
+bool cursors_next(struct cursors *, const char *cursor, const struct principal *,
+    const struct tenant *, page_fn *, void *arg, struct mg_error *);

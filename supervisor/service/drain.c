@@ -7,12 +7,10 @@
 #include "supervisor/engine/query/scheduler.h"
 #include "supervisor/engine/query/session.h"
 #include "supervisor/engine/tenant/warm.h"
-#include "supervisor/net/listener.h"
 #include "supervisor/process/pool.h"
-#include "supervisor/server.h"
 #include "supervisor/service/cursor.h"
 
-/* Drains are rare and short, so this looks at how things stand rather than being told. */
+/* Drains are rare and short, so this polls. */
 #define FIRST_POLL_NS (200 * MG_NS_PER_US)
 #define LAST_POLL_NS (10 * MG_NS_PER_MS)
 /* An exit does not wait longer than this for reconciliation and checkpoints, which the next start
@@ -21,11 +19,13 @@
 #define EXIT_REPLIES_NS MG_NS_PER_S
 
 struct drain {
-	struct server *server;
+	struct engine *engine;
+	struct cursors *cursors;
+	const int *unanswered;
 	struct event poll;
 	int64_t began_ns, cancel_ns;
-	int64_t quiet_ns,
-	    closed_ns; /* since when no caller's query is left, and nothing is; or 0 */
+	int64_t quiet_ns; /* when the last caller's query ended, or 0 */
+	int64_t closed_ns; /* when the last worker ended, or 0 */
 	bool cooling, exiting;
 	LIST_HEAD(, drain_waiter) waiters;
 };
@@ -34,11 +34,11 @@ struct drain {
 static bool
 end_callers_work(struct drain *drain, bool cancel)
 {
-	struct server *server = drain->server;
+	struct engine *engine = drain->engine;
 	struct query *query;
 	bool quiet = true;
 
-	TAILQ_FOREACH(query, queries_all(server->engine.queries), of_engine) {
+	TAILQ_FOREACH(query, queries_all(engine->queries), of_engine) {
 		if (query->spec.caller == NULL || query->stage == STAGE_ENDED)
 			continue;
 		if (cancel)
@@ -46,8 +46,8 @@ end_callers_work(struct drain *drain, bool cancel)
 		quiet &= query->stage >= STAGE_SETTLING;
 	}
 	if (cancel || quiet) {
-		sessions_close(server->engine.sessions, NULL, NULL, MG_REASON_SHUTDOWN);
-		cursors_drop(server, NULL);
+		sessions_close(engine->sessions, NULL, NULL, MG_REASON_SHUTDOWN);
+		cursors_drop(drain->cursors, NULL);
 	}
 	return quiet;
 }
@@ -57,15 +57,15 @@ end_callers_work(struct drain *drain, bool cancel)
 static bool
 close_storage(struct drain *drain)
 {
-	struct server *server = drain->server;
-	const struct query_counts *all = queries_counts(drain->server->engine.queries);
-	struct pool_counts pool = pool_counts(server->engine.pool);
+	struct engine *engine = drain->engine;
+	const struct query_counts *all = queries_counts(drain->engine->queries);
+	struct pool_counts pool = pool_counts(engine->pool);
 
 	if (!drain->cooling &&
-	    (pool.workers > pool.spares || all->live > settle_unknown(&server->engine)))
+	    (pool.workers > pool.spares || all->live > settle_unknown(engine)))
 		return false;
 	drain->cooling = true;
-	return warm_tenants_cool(drain->server->engine.warm) && pool.workers == 0;
+	return warm_tenants_cool(drain->engine->warm) && pool.workers == 0;
 }
 
 static void
@@ -74,7 +74,7 @@ wake_waiters(struct drain *drain, int64_t now_ns)
 	struct drain_waiter *waiter, *next;
 
 	LIST_FOREACH_SAFE(waiter, &drain->waiters, link, next) {
-		if (drain->server->engine.lifecycle == LIFECYCLE_DRAINING &&
+		if (drain->engine->lifecycle == LIFECYCLE_DRAINING &&
 		    now_ns < waiter->deadline_ns)
 			continue;
 		LIST_REMOVE(waiter, link);
@@ -85,7 +85,7 @@ wake_waiters(struct drain *drain, int64_t now_ns)
 EVENT_CALLBACK(on_poll, arg)
 {
 	struct drain *drain = arg;
-	struct server *server = drain->server;
+	struct engine *engine = drain->engine;
 	int64_t now_ns = mg_now_ns();
 
 	if (drain->quiet_ns == 0 && end_callers_work(drain, now_ns >= drain->cancel_ns))
@@ -94,27 +94,27 @@ EVENT_CALLBACK(on_poll, arg)
 	    (close_storage(drain) ||
 		(drain->exiting && now_ns > drain->quiet_ns + EXIT_UPKEEP_NS))) {
 		drain->closed_ns = now_ns;
-		server->engine.lifecycle = LIFECYCLE_CLOSED;
+		engine->lifecycle = LIFECYCLE_CLOSED;
 	}
 	wake_waiters(drain, now_ns);
 	if (drain->closed_ns != 0 && !drain->exiting)
 		return;
 	if (drain->closed_ns != 0 &&
-	    (http_requests(server) == 0 || now_ns > drain->closed_ns + EXIT_REPLIES_NS))
-		event_base_loopbreak(server->base);
+	    (*drain->unanswered == 0 || now_ns > drain->closed_ns + EXIT_REPLIES_NS))
+		event_base_loopbreak(engine->base);
 	else
 		timer_after_ns(&drain->poll,
 		    MIN(FIRST_POLL_NS + (now_ns - drain->began_ns) / 16, LAST_POLL_NS));
 }
 
 void
-drain_begin(struct server *server, int64_t grace_ms, struct drain_waiter *waiter)
+drain_begin(struct drain *drain, int64_t grace_ms, struct drain_waiter *waiter)
 {
-	struct drain *drain = server->drain;
+	struct engine *engine = drain->engine;
 	int64_t now_ns = mg_now_ns(), cancel_ns = now_ns + grace_ms * MG_NS_PER_MS;
 
-	if (server->engine.lifecycle < LIFECYCLE_DRAINING) {
-		server->engine.lifecycle = LIFECYCLE_DRAINING;
+	if (engine->lifecycle < LIFECYCLE_DRAINING) {
+		engine->lifecycle = LIFECYCLE_DRAINING;
 		drain->began_ns = now_ns;
 		drain->cancel_ns = cancel_ns;
 		drain->quiet_ns = drain->closed_ns = 0;
@@ -127,33 +127,31 @@ drain_begin(struct server *server, int64_t grace_ms, struct drain_waiter *waiter
 }
 
 void
-drain_and_exit(struct server *server, int64_t grace_ms)
+drain_and_exit(struct drain *drain, int64_t grace_ms)
 {
-	server->drain->exiting = true;
-	drain_begin(server, grace_ms, NULL);
+	drain->exiting = true;
+	drain_begin(drain, grace_ms, NULL);
 }
 
 bool
-drain_undo(struct server *server)
+drain_undo(struct drain *drain)
 {
-	struct drain *drain = server->drain;
-
 	if (drain->exiting)
 		return false;
 	event_del(&drain->poll);
-	server->engine.lifecycle = LIFECYCLE_OPEN;
+	drain->engine->lifecycle = LIFECYCLE_OPEN;
 	wake_waiters(drain, 0);
 	return true;
 }
 
-bool
-drain_open(struct server *server, struct mg_error *error)
+struct drain *
+drain_new(struct engine *engine, struct cursors *cursors, const int *unanswered)
 {
-	struct drain *drain = server->drain = calloc(1, sizeof *drain);
+	struct drain *drain = malloc(sizeof *drain);
 
 	if (drain == NULL)
-		return mg_fail_errno(error, "could not set up the server");
-	drain->server = server;
-	evtimer_assign(&drain->poll, server->base, on_poll, drain);
-	return true;
+		return NULL;
+	*drain = (struct drain){ .engine = engine, .cursors = cursors, .unanswered = unanswered };
+	evtimer_assign(&drain->poll, engine->base, on_poll, drain);
+	return drain;
 }

@@ -2,7 +2,7 @@
  * In order: no new SQL or sessions; after a grace, cancel what is left; wait for commits inside the
  * fence; empty the WALs; wait for the last worker. Health, status and cancel answer throughout. */
 #pragma once
-#include "supervisor/server.h"
+#include "supervisor/service/cursor.h"
 
 struct drain_waiter {
 	/* Called once, from the loop: when the server is closed, or at the waiter's deadline. */
@@ -11,10 +11,11 @@ struct drain_waiter {
 	LIST_ENTRY(drain_waiter) link;
 };
 
-bool drain_open(struct server *, struct mg_error *);
+/* An exit waits briefly for the count of unanswered requests to reach 0. */
+struct drain *drain_new(struct engine *, struct cursors *, const int *unanswered);
 /* May be called again, which can only shorten the grace. The waiter may be NULL. */
-void drain_begin(struct server *, int64_t grace_ms, struct drain_waiter *);
+void drain_begin(struct drain *, int64_t grace_ms, struct drain_waiter *);
 /* The same, and then the loop ends. */
-void drain_and_exit(struct server *, int64_t grace_ms);
+void drain_and_exit(struct drain *, int64_t grace_ms);
 /* Returns false if mgd is on its way out. */
-bool drain_undo(struct server *);
+bool drain_undo(struct drain *);

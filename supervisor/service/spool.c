@@ -7,7 +7,6 @@
 
 #include "protocol/system/file.h"
 #include "protocol/text/units.h"
-#include "supervisor/server.h"
 
 /* A result that was ready just in time still gets this long to be read. */
 #define MIN_READING_NS (10 * MG_NS_PER_S)
@@ -68,7 +67,7 @@ spool_unref(void *arg)
 	if (spool->size <= MG_INLINE_MAX)
 		close(spool->fd);
 	else
-		offload_close(server_of(spool->tenant)->files, spool->fd);
+		offload_close(spool->tenant->engine->files, spool->fd);
 	spool->tenant->holds.spool_bytes -= (int64_t)spool->size;
 	tenant_unref(spool->tenant);
 	free(spool);

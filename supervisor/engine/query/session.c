@@ -280,6 +280,39 @@ session_move(struct session *session, struct tenant *tenant)
 	wake(session);
 }
 
+void
+session_hand_over(struct session *session, struct tenant *tenant, void (*closed)(void *), void *arg)
+{
+	session_move(session, tenant);
+	session->on_close = closed;
+	session->arg = arg;
+}
+
+const struct mg_id *
+session_id(const struct session *session)
+{
+	return &session->id;
+}
+
+struct tenant *
+session_tenant(const struct session *session)
+{
+	return session->tenant;
+}
+
+bool
+session_is_new(const struct session *session)
+{
+	return session != NULL && !session->closed && !session->lost && session->worker == NULL &&
+	    !session_busy(session) && session->on_close == NULL && session->prepared_bytes == 0;
+}
+
+void
+session_keep_open(struct session *session)
+{
+	event_del(&session->idle);
+}
+
 struct session *
 session_find(struct sessions *sessions, const struct principal *caller, const struct mg_id *id)
 {

@@ -44,7 +44,15 @@ struct session *session_open(struct tenant *, const struct principal *, struct m
 struct session *session_find(struct sessions *, const struct principal *, const struct mg_id *);
 /* Cancels its requests. Its worker exits, which rolls back, once any commit is over. */
 void session_close(struct session *, enum mg_reason);
-/* Hands a session that has no worker yet to another tenant. */
+const struct mg_id *session_id(const struct session *);
+struct tenant *session_tenant(const struct session *);
+/* Whether it is open and has never had a request. It may be NULL. */
+bool session_is_new(const struct session *);
+/* Keeps a new session from being closed as idle, until it is moved. */
+void session_keep_open(struct session *);
+/* Hands a new session to another tenant. closed() is called when the session is closed, for
+ * whatever reason; its worker may then still be there. */
+void session_hand_over(struct session *, struct tenant *, void (*closed)(void *arg), void *arg);
 void session_move(struct session *, struct tenant *);
 /* Aborts the transaction that is open once the running request, if any, has ended. */
 void session_ask_abort(struct session *);

@@ -204,7 +204,7 @@ refuse(const struct options *options, struct request *request, const struct mg_e
 }
 
 bool
-options_admit(struct options *options, struct request *request, const char *session_id,
+options_admit(struct options *options, struct request *request, const char *named,
     struct session **session)
 {
 	static const struct mg_error draining = { MG_QUERY_REGISTRY_FULL,
@@ -227,9 +227,9 @@ options_admit(struct options *options, struct request *request, const char *sess
 		request->server->counters.rejections[REJECTED_DRAINING]++;
 		return refuse(options, request, &draining);
 	}
-	if (session_id != NULL && strlen(session_id) > MAX_SESSION_HEADER)
+	if (named != NULL && strlen(named) > MAX_SESSION_HEADER)
 		return refuse(options, request, &long_header);
-	if (session_id != NULL && (*session = request_session(request, session_id)) == NULL)
+	if (named != NULL && (*session = request_session(request, named)) == NULL)
 		return false;
 	return options->flaw != FLAW_INVALID || refuse(options, request, &options->error);
 }

@@ -2,7 +2,6 @@
 #include <bsd/string.h>
 #include <stdlib.h>
 #include <sys/param.h>
-#include <unistd.h>
 
 #include "protocol/api/json.h"
 #include "supervisor/front/json/call.h"
@@ -14,7 +13,6 @@
 #define MAX_COLUMNS 128
 #define MAX_NAME_BYTES 256
 #define MAX_PROJECTION_BYTES 16384
-#define MAX_COLUMNS_TEXT (1 << 20)
 #define BYTES_PER_TOKEN 4
 
 static int64_t
@@ -99,40 +97,27 @@ pages_limit(struct call *call)
 	job->page_bytes = MIN(call->page_bytes, BYTES_PER_TOKEN * call->page_tokens);
 }
 
-/* A chunk that lies wholly inside the spool. */
+/* A page is its part of the spool, between the call's prefix and suffix. */
 static bool
-read_chunk(const struct spool *spool, uint64_t at, struct mg_chunk *chunk, struct mg_error *error)
+frame_page(void *arg, const struct page *page, struct mg_error *error)
 {
-	return (pread(spool->fd, chunk, sizeof *chunk, (off_t)at) == sizeof *chunk &&
-		   at + sizeof *chunk + chunk->bytes <= spool->size) ||
-	    mg_fail(error, MG_SERIALIZATION_FAILED, "the retained result could not be read");
-}
+	struct call *call = arg;
+	json_t *rest = json_pack("{ss? s{sI sI sI sI sI sO sO sI ss ss}}", "next_cursor", page->next,
+	    "page", "offset", (json_int_t)page->first_row, "row_count", (json_int_t)page->rows,
+	    "byte_count", (json_int_t)page->size, "estimated_tokens",
+	    (json_int_t)tokens((int64_t)page->size), "total_rows", (json_int_t)page->total_rows,
+	    "limits", json_array_get(page->notes, 0), "projection", json_array_get(page->notes, 1),
+	    "expires_at_ms", (json_int_t)page->expires_at_ms, "snapshot", "retained_result",
+	    "token_estimate", "ceil(projected_json_bytes/4)");
 
-/* A page is the spool's chunk at this position, between the call's prefix and suffix. */
-static bool
-frame_page(
-    struct call *call, const struct retained *retained, struct position at, struct mg_error *error)
-{
-	struct mg_chunk chunk;
-	struct position next;
-	json_t *rest;
-
-	if (!read_chunk(retained->spool, at.byte, &chunk, error))
-		return false;
-	call->spool = spool_ref(retained->spool);
-	call->spool_offset = at.byte + sizeof chunk;
-	call->spool_size = chunk.bytes;
-	next = (struct position){ call->spool_offset + chunk.bytes, at.row + chunk.rows };
+	call->spool = spool_ref(page->spool);
+	call->spool_offset = page->offset;
+	call->spool_size = page->size;
 	mg_buffer_puts(&call->prefix, "{\"status\":\"completed\",");
-	if (retained->columns.length > 0)
-		mg_buffer_printf(&call->prefix, "\"columns\":%s,", retained->columns.data);
+	if (page->columns[0] != '\0')
+		mg_buffer_printf(&call->prefix, "\"columns\":%s,", page->columns);
 	mg_buffer_puts(&call->prefix, "\"rows\":");
-	rest = json_pack("{ss? s{sI sI sI sI}}", "next_cursor",
-	    next.row < retained->total_rows ? cursor_make(retained, next).text : NULL, "page",
-	    "offset", (json_int_t)at.row, "row_count", (json_int_t)chunk.rows, "byte_count",
-	    (json_int_t)chunk.bytes, "estimated_tokens", (json_int_t)tokens(chunk.bytes));
-	call->suffix.failed =
-	    json_object_update(json_object_get(rest, "page"), retained->page) != 0;
+	call->suffix.failed = rest == NULL;
 	mg_buffer_puts(&call->suffix, ",");
 	mg_json_append(&call->suffix, rest, JSON_EMBED);
 	mg_buffer_puts(&call->suffix, "}");
@@ -141,66 +126,22 @@ frame_page(
 	    mg_fail(error, MG_SERIALIZATION_FAILED, "the server is out of memory");
 }
 
-static void
-describe(struct retained *retained, const struct call *call, uint64_t rows)
-{
-	const struct tenant *tenant = call->spec.tenant;
-
-	retained->owner = call->spec.caller->owner;
-	retained->total_rows = rows;
-	retained->schema_changes = tenant->schema_changes;
-	retained->expires_at_ms = mg_unix_ms() + tenant->settings.cursor_ttl;
-	retained->page = json_pack("{sI s{sI sI sI} sO? sI ss ss}", "total_rows", (json_int_t)rows,
-	    "limits", "rows", (json_int_t)call->spec.job.page_rows, "bytes",
-	    (json_int_t)call->page_bytes, "tokens", (json_int_t)call->page_tokens, "projection",
-	    call->projection, "expires_at_ms", (json_int_t)retained->expires_at_ms, "snapshot",
-	    "retained_result", "token_estimate", "ceil(projected_json_bytes/4)");
-}
-
-/* Reads the spool's first chunk, and gives the position of the first page. */
-static bool
-read_columns(struct retained *retained, struct position *first, struct mg_error *error)
-{
-	struct mg_chunk chunk;
-	char *text;
-
-	if (!read_chunk(retained->spool, 0, &chunk, error))
-		return false;
-	*first = (struct position){ sizeof chunk + chunk.bytes, 0 };
-	text = chunk.bytes <= MAX_COLUMNS_TEXT ? mg_buffer_reserve(&retained->columns, chunk.bytes)
-					       : NULL;
-	if (text == NULL ||
-	    pread(retained->spool->fd, text, chunk.bytes, sizeof chunk) != chunk.bytes)
-		return mg_fail(error, MG_RESULT_LIMIT_EXCEEDED, "the column names are over 1MiB");
-	text[retained->columns.length = chunk.bytes] = '\0';
-	return true;
-}
-
 bool
 pages_accept(struct call *call, struct query_result *result, struct mg_error *error)
 {
-	struct retained *retained = calloc(1, sizeof *retained);
-	struct position first = { 0 };
-	struct mg_chunk page;
-	bool ok;
+	json_t *notes = json_pack("[{sI sI sI} O?]", "rows", (json_int_t)call->spec.job.page_rows,
+	    "bytes", (json_int_t)call->page_bytes, "tokens", (json_int_t)call->page_tokens,
+	    call->projection);
+	bool ok = cursors_first(
+	    call->request->service->cursors, &call->spec, result, notes, frame_page, call, error);
 
-	if (retained == NULL)
-		return mg_fail(error, MG_SQL_PAGE_STORE_FULL, "the server is out of memory");
-	describe(retained, call, result->rows);
-	if ((retained->spool = spool_new(call->spec.tenant, result, error)) == NULL)
-		error->code = MG_SQL_PAGE_STORE_FULL;
-	ok = retained->spool != NULL && read_columns(retained, &first, error) &&
-	    read_chunk(retained->spool, first.byte, &page, error) &&
-	    (page.rows >= retained->total_rows || retained_keep(retained, error)) &&
-	    frame_page(call, retained, first, error);
-	if (!ok || !retained->kept)
-		retained_free(retained);
+	json_decref(notes);
 	return ok;
 }
 
 struct continuation {
 	struct call call;
-	char cursor[sizeof(struct cursor_text) + 1]; /* so that a longer one stays wrong */
+	char cursor[CURSOR_TEXT_SIZE + 1]; /* so that a longer one stays wrong */
 };
 
 static void
@@ -225,21 +166,18 @@ run_continuation(void *arg, bool parsed)
 	struct continuation *continuation = arg;
 	struct call *call = &continuation->call;
 	struct request *request = call->request;
-	struct retained *retained;
 	struct session *none;
 	struct mg_error error;
-	struct position at;
 
 	if (!parsed || !options_admit(&call->options, request, NULL, &none)) {
 		call_drop(call);
 		return;
 	}
-	retained = cursor_follow(request->server, continuation->cursor, &request->caller,
-	    request->tenant_in_path ? request->tenant : NULL, &at, &error);
-	if (retained == NULL || !frame_page(call, retained, at, &error))
+	if (!cursors_next(request->service->cursors, continuation->cursor, &request->caller,
+		request->tenant_in_path ? request->tenant : NULL, frame_page, call, &error))
 		options_flaw(&call->options, FLAW_REFUSED, error.code, "%s", error.message);
 	else
-		call->spec.tenant = retained->spool->tenant;
+		call->spec.tenant = call->spool->tenant;
 	call->spec.workerless = true;
 	call->answer = result_reply;
 	call_submit(call, NULL);
