@@ -1,6 +1,5 @@
 /* supervisor/engine/commit/checkpoint.h: keeps each tenant's WAL short. Checkpoints run under the
- * write turn, because one that overlaps a write from another process can lose commits in SQLite up
- * to 3.51.2. */
+ * write turn, because each copies the whole WAL, which no writer may extend meanwhile. */
 #pragma once
 #include "supervisor/engine/tenant/tenant.h"
 

@@ -14,6 +14,9 @@ enum tenant_right {
 	TENANT_MAY_CHANGE = 1 << 5, /* get new settings, credentials or data from an admin */
 	TENANT_MAY_PRE_CANCEL = 1 << 6, /* promise that an id which it has not seen will not run */
 	TENANT_MAY_DENY = 1 << 7, /* answer that a query which has ended here did not commit */
+	TENANT_MAY_ASK_UPKEEP = 1 << 8, /* have its own admin ask for a backup, check or vacuum */
+	TENANT_MAY_DROP = 1 << 9,
+	TENANT_MAY_BE_LISTED = 1 << 10, /* as one of this node's tenants */
 };
 
 /* Otherwise the error, which may be NULL, is TENANT_SUSPENDED and names the state. */
