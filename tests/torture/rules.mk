@@ -36,6 +36,7 @@ torture-mutants:
 	@$(MAKE) VARIANT=test rig
 	@$(TORTURE) . mutants=$(or $(ROUNDS),30)
 
+lint-checks: lint-mutants
 lint-mutants:
 	@/usr/bin/python3 -B tests/torture/mutants.py
 
