@@ -26,8 +26,6 @@ struct live_query {
 	bool missing; /* its block could not be opened */
 };
 
-#define sighting live_query /* until tests/torture/poison.c has the new name */
-
 /* Returns NULL, or why it could not. With nothing to attach to, it succeeds and stays detached. */
 const char *memory_attach(struct memory *, int data_fd);
 void memory_detach(struct memory *);
