@@ -147,8 +147,10 @@ def test_what_cannot_run_in_a_transaction(db):
     connection = dbapi.Connection(db)
     connection.executescript("PRAGMA journal_mode = WAL; PRAGMA foreign_keys = OFF; VACUUM")
     assert (enforced(), connection.in_transaction) == (0, False)
-    with raises(dbapi.ProgrammingError, "alone"):
-        connection.execute("SELECT 1; PRAGMA foreign_keys = ON")
+    for sql in "SELECT 1; PRAGMA foreign_keys = ON", "VACUUM; INSERT INTO t VALUES (1)":
+        with raises(dbapi.ProgrammingError, "alone"):
+            connection.execute(sql)
+    assert stored(db) == []
     connection.execute("SELECT * FROM t")
     for sql in "PRAGMA foreign_keys = ON", 'pragma main./**/"Foreign_Keys"(1)', "VACUUM":
         with raises(dbapi.ProgrammingError, "a transaction"):

@@ -268,6 +268,8 @@ class Connection:
         first, alone = kinds[0] if kinds else "", len(kinds) == 1
         if not alone and any(kind.startswith("SET ") for kind in kinds):
             raise ProgrammingError("run a PRAGMA that sets something alone, or use executescript()")
+        if not alone and first == "VACUUM" and not self._autocommit:
+            raise ProgrammingError("run VACUUM alone, or use executescript()")
         if not self._autocommit and not _ENDS.isdisjoint(kinds[:-1]):
             raise ProgrammingError("no SQL may follow a COMMIT or ROLLBACK; use executescript()")
         if first == "SET FOREIGN_KEYS" and self.in_transaction:
