@@ -66,10 +66,29 @@ spoil() {
 	must "CREATE VIRTUAL TABLE f USING fts4(a, content=t); INSERT INTO f(docid, a) VALUES (9, 'stale')"
 	must "CREATE TABLE r(a); INSERT INTO r VALUES (1); ALTER TABLE r ADD b REAL DEFAULT 9007199254740993;
 		CREATE INDEX j ON r(b); UPDATE r SET a = 2"
-	comes_back "index i does not match its table; REINDEX builds it again"
+	run -1 tenant check default
+	assert_contains "$output" "index i does not match its table; REINDEX builds it again"
+	assert_contains "$output" "index j does not match"
+	comes_back "index i did not match its table, and was built again"
 	run -1 tenant check default
 	assert_contains "$output" "CHECK constraint failed in c"
-	assert_contains "$output" "index j does not match"
+	assert_lacks "$output" "does not match its table"
+}
+
+@test "an index that another SQLite computed is built again, or is named if its rows forbid that" {
+	# SQLite 3.40 gave 15 digits for a real as text, and rounded 2.675 up.
+	sqlite3 old.db "CREATE TABLE t(a REAL); INSERT INTO t VALUES (1.0 / 3), (2.675);
+		CREATE UNIQUE INDEX \"a\"\"i\" ON t(format('%.15g', a)); CREATE INDEX r ON t(round(a + 0.001, 2));
+		CREATE UNIQUE INDEX u ON t(a + 0); PRAGMA writable_schema = ON;
+		UPDATE sqlite_schema SET sql = replace(replace(replace(sql,
+			'format(''%.15g'', a)', 'CAST(a AS TEXT)'), ' + 0.001', ''), 'a + 0', 'a * 0')"
+	run -0 tenant restore default old.db --yes
+	assert_contains "$output" 'index a"i did not match its table, and was built again'
+	assert_contains "$output" "index u does not match its table, and cannot be built again: UNIQUE"
+	prints 1 scalar "SELECT count(*) FROM t WHERE CAST(a AS TEXT) = CAST(1.0 / 3 AS TEXT)"
+	prints 1 scalar "SELECT count(*) FROM t WHERE round(a, 2) = round(2.675, 2)"
+	run -1 tenant check default
+	assert_equal "$(grep '^index' <<<"$output")" "index u does not match its table; REINDEX builds it again"
 }
 
 @test "damage is found behind any number of harmless findings, and behind a column that fails" {

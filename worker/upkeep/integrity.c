@@ -60,10 +60,44 @@ note_index(struct check *check, const char *text)
 		computed = json_boolean(state == SQL_ROW);
 		json_object_set_nocheck(check->computed, name, computed);
 	}
-	if (json_is_false(computed))
-		return findings_add(worker, check->found->damage, "%s", text);
+	return json_is_true(computed) || findings_add(worker, check->found->damage, "%s", text);
+}
+
+/* The rows may break a unique index, or its expression may fail for one. Then it stays as it is. */
+static bool
+rebuild(struct check *check, const char *name)
+{
+	struct worker *worker = check->worker;
+
+	if (sql_finish(
+		worker, sql_prepare_made(worker, sqlite3_mprintf("REINDEX main.\"%w\"", name))))
+		return findings_add(worker, check->found->broken,
+		    "index %s did not match its table, and was built again", name);
+	if (worker->error.code != MG_CONSTRAINT_FAILED && worker->error.code != MG_SQL_ERROR)
+		return false;
+	worker->error.code = MG_OK;
 	return findings_add(worker, check->found->broken,
-	    "index %s does not match its table; REINDEX builds it again", name);
+	    "index %s does not match its table, and cannot be built again: %s", name,
+	    worker->error.message);
+}
+
+static bool
+note_computed_indexes(struct check *check)
+{
+	bool rebuilds = check->found->rebuild && json_array_size(check->found->damage) == 0;
+	const char *name;
+	json_t *computed;
+
+	json_object_foreach(check->computed, name, computed) {
+		if (json_is_false(computed))
+			continue;
+		if (!(rebuilds ? rebuild(check, name)
+			       : findings_add(check->worker, check->found->broken,
+				     "index %s does not match its table; REINDEX builds it again",
+				     name)))
+			return false;
+	}
+	return true;
 }
 
 /* The row about pages holds many lines, under a heading. In any other, a newline is a name's. */
@@ -147,7 +181,8 @@ integrity_check(struct worker *worker, const struct integrity *found)
 {
 	struct check check = { worker, found, json_object() };
 	bool cut_short = false;
-	bool ok = run(&check, CHECK_ALL, &cut_short) && (!cut_short || run_each_table(&check));
+	bool ok = run(&check, CHECK_ALL, &cut_short) && (!cut_short || run_each_table(&check)) &&
+	    note_computed_indexes(&check);
 
 	json_decref(check.computed);
 	return ok;

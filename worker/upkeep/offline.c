@@ -174,7 +174,8 @@ check_sound(struct worker *worker, json_t *warnings)
 	json_t *damage = json_array();
 	bool ok = (damage != NULL || job_fail_memory(worker)) &&
 	    sql_exec(worker, "PRAGMA ignore_check_constraints = ON") &&
-	    integrity_check(worker, &(struct integrity){ damage, warnings, warnings });
+	    integrity_check(
+		worker, &(struct integrity){ damage, warnings, warnings, .rebuild = true });
 
 	if (ok && json_array_size(damage) > 0)
 		ok = mg_fail(&worker->error, MG_INVALID_QUERY_OPTIONS, "the file is damaged: %s",
