@@ -107,6 +107,23 @@ family() {
 	gives 'SELECT p FROM c UNION ALL SELECT p FROM odd UNION ALL SELECT a FROM kept' '[{"p":null},{"p":7},{"p":1}]'
 }
 
+@test "a virtual table is not dropped if rows that refer to its shadow tables would go too" {
+	must "CREATE VIRTUAL TABLE f USING fts5(a); CREATE VIRTUAL TABLE f_r USING rtree(id, a, b);
+		INSERT INTO f VALUES ('x'); INSERT INTO f_r VALUES (1, 1, 1);
+		CREATE TABLE c(f REFERENCES f_content(id) ON DELETE CASCADE);
+		CREATE TABLE d(r REFERENCES f_r_rowid(rowid) ON DELETE SET NULL);
+		INSERT INTO c VALUES (1); INSERT INTO d VALUES (1)"
+	refused CONSTRAINT_FAILED 'rows of c' 'DROP TABLE F'
+	refused CONSTRAINT_FAILED 'rows of d' 'DROP TABLE f_r'
+	must 'DELETE FROM c; DROP TABLE f'
+	gives 'PRAGMA foreign_keys = OFF; DROP TABLE f_r; SELECT r FROM d' '[{"r":1}]'
+}
+
+@test "SQLAlchemy can read the isolation level, which no one can lower" {
+	gives 'PRAGMA read_uncommitted' '[{"read_uncommitted":0}]'
+	refused NOT_AUTHORIZED read_uncommitted 'PRAGMA read_uncommitted = 1'
+}
+
 @test "a DROP TABLE is judged by the tables as they are when it gets the turn" {
 	local id
 	id=$(new_id)

@@ -65,6 +65,7 @@ static const struct pragma {
 	{ "pragma_list", QUERIES },
 	{ "query_only", REFUSED },
 	{ "quick_check", QUERIES },
+	{ "read_uncommitted", REFUSED },
 	{ "recursive_triggers", SETS },
 	{ "reverse_unordered_selects", SETS },
 	{ "schema_version", REFUSED },
@@ -225,12 +226,13 @@ check_write(struct worker *worker, const char *name, const char *table, const ch
 }
 
 static int
-check_drop(struct worker *worker, const char *table, const char *database)
+check_drop(struct worker *worker, const char *table, const char *database, bool is_virtual)
 {
 	struct statement *statement = planned(worker);
 
 	if (statement != NULL && statement->drop.table == NULL) {
 		statement->drop.temp = same(database, "temp");
+		statement->drop.is_virtual = is_virtual;
 		if ((statement->drop.table = sqlite3_mprintf("%s", table)) == NULL)
 			return refuse(worker, "out of memory");
 	}
@@ -295,7 +297,8 @@ authorize(void *arg, int action, const char *first, const char *second, const ch
 		return check_write(worker, second, NULL, first);
 	case SQLITE_DROP_TABLE:
 	case SQLITE_DROP_TEMP_TABLE:
-		return check_drop(worker, first, database);
+	case SQLITE_DROP_VTABLE:
+		return check_drop(worker, first, database, action == SQLITE_DROP_VTABLE);
 	default:
 		/* The rest name an object, and for an index or trigger its table. */
 		return check_write(worker, first, second, database);

@@ -66,22 +66,50 @@ check_key(struct worker *worker, const char *database, const char *table, sqlite
 }
 
 static bool
-check_keys(struct worker *worker, const struct statement_drop *drop)
+check_keys(struct worker *worker, const char *database, const char *table, bool fires_triggers)
 {
-	const char *database = drop->temp ? "temp" : "main";
 	sqlite3_stmt *keys = sql_prepare_made(worker, sqlite3_mprintf(ACTING_KEYS, database));
 	enum sql_step step;
 
 	if (keys == NULL)
 		return false;
 	sqlite3_bind_text(keys, 1, database, -1, SQLITE_STATIC);
-	sqlite3_bind_text(keys, 2, drop->table, -1, SQLITE_STATIC);
-	sqlite3_bind_int(keys, 3, drop->fires_triggers);
-	while ((step = sql_step(worker, keys)) == SQL_ROW &&
-	    check_key(worker, database, drop->table, keys))
+	sqlite3_bind_text(keys, 2, table, -1, SQLITE_STATIC);
+	sqlite3_bind_int(keys, 3, fires_triggers);
+	while (
+	    (step = sql_step(worker, keys)) == SQL_ROW && check_key(worker, database, table, keys))
 		continue;
 	sqlite3_finalize(keys);
 	return step == SQL_DONE;
+}
+
+/* A shadow table has its virtual table's name, then its last underscore. */
+static bool
+check_shadows(struct worker *worker, const char *database, const char *table)
+{
+	sqlite3_stmt *shadows = sql_prepare_made(worker,
+	    sqlite3_mprintf("SELECT name FROM temp.pragma_table_list, temp.pragma_foreign_keys"
+			    " WHERE foreign_keys AND schema = %Q AND type = 'shadow' AND"
+			    " rtrim(name, replace(name, '_', '')) = '%q_' COLLATE NOCASE",
+		database, table));
+	enum sql_step step = SQL_FAILED;
+
+	while (shadows != NULL && (step = sql_step(worker, shadows)) == SQL_ROW &&
+	    check_keys(worker, database, (const char *)sqlite3_column_text(shadows, 0), false))
+		continue;
+	sqlite3_finalize(shadows);
+	return step == SQL_DONE;
+}
+
+static bool
+check_table(struct worker *worker, const struct statement_drop *drop)
+{
+	const char *database = drop->temp ? "temp" : "main";
+
+	if (drop->is_virtual)
+		return check_shadows(worker, database, drop->table);
+	return !drop->reaches_others ||
+	    check_keys(worker, database, drop->table, drop->fires_triggers);
 }
 
 /* It is planned again, since the schema may have changed while it waited for the turn. */
@@ -89,8 +117,7 @@ bool
 drop_check(struct worker *worker, const struct statement *statement)
 {
 	struct statement now = { .text = statement->text, .keyword = statement->keyword };
-	bool ok =
-	    plan_again(worker, &now) && (!now.drop.reaches_others || check_keys(worker, &now.drop));
+	bool ok = plan_again(worker, &now) && check_table(worker, &now.drop);
 
 	statement_close(&now);
 	return ok;

@@ -46,6 +46,7 @@ struct statement_facts {
 struct statement_drop {
 	char *table; /* NULL for any other statement, or if there is no such table */
 	bool temp;
+	bool is_virtual; /* its module drops its shadow tables, of which planning shows nothing */
 	bool reaches_others; /* the actions of foreign keys could write to another table */
 	bool fires_triggers; /* and some of those writes are a trigger's */
 };
