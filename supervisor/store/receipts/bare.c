@@ -1,14 +1,25 @@
 /* supervisor/store/receipts/bare.c: outcomes that had no intent. They cost their owner no work, so
- * each owner may make only so many. Pre-cancels also go into a filter, which spares nearly every
- * request a search of the history before it starts. */
+ * each owner may make only so many. Pre-cancels also go into two filters, which spare nearly every
+ * request a search of the history before it starts: a large one that all tenants share, and a small
+ * one of the tenant's. Only an id that is in both is searched for, so a tenant that fills the
+ * shared one slows itself alone. A secret hash picks each tenant's small filter from a fixed
+ * number. */
 #include <sodium.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "protocol/system/fault.h"
 #include "shm/clock.h"
 #include "supervisor/store/receipts/store.h"
 
-#define FILTER_BITS (UINT64_C(1) << 24)
+/* In test builds a few cancels should fill the shared filter. */
+#ifdef MG_FAULT_POINTS
+#define SHARED_FILTER_BITS 8
+#else
+#define SHARED_FILTER_BITS (UINT64_C(1) << 24)
+#endif
+#define TENANT_FILTER_BITS 4096
+#define TENANT_FILTERS 4096
 
 /* So many at once, and then so many each second. */
 struct rate {
@@ -31,7 +42,8 @@ struct bare {
 	TAILQ_HEAD(, allowance) by_use; /* the longest unused first */
 	unsigned char key[crypto_shorthash_KEYBYTES];
 	bool any;
-	uint8_t filter[FILTER_BITS / NBBY];
+	uint8_t shared[SHARED_FILTER_BITS / NBBY];
+	uint8_t by_tenant[TENANT_FILTERS][TENANT_FILTER_BITS / NBBY];
 };
 
 static int
@@ -43,38 +55,57 @@ compare(const struct allowance *a, const struct allowance *b)
 RB_GENERATE_INTERNAL(allowance_tree, allowance, node, compare, __attribute__((unused)) static)
 
 static uint64_t
-bit_of(const struct bare *bare, const struct mg_id *id)
+hash_of(const struct bare *bare, const struct mg_id *id)
 {
 	uint64_t hash;
 
 	crypto_shorthash((unsigned char *)&hash, id->bytes, sizeof id->bytes, bare->key);
-	return hash % FILTER_BITS;
+	return hash;
+}
+
+static uint8_t *
+filter_of(struct bare *bare, const struct mg_id *tenant)
+{
+	return bare->by_tenant[hash_of(bare, tenant) % TENANT_FILTERS];
 }
 
 static void
-add_to_filter(void *arg, const struct mg_id *id)
+add_to_filter(void *arg, const struct mg_id *tenant, const struct mg_id *id)
 {
 	struct bare *bare = arg;
-	uint64_t bit = bit_of(bare, id);
+	uint64_t hash = hash_of(bare, id);
 
-	setbit(bare->filter, bit);
+	setbit(bare->shared, hash % SHARED_FILTER_BITS);
+	setbit(filter_of(bare, tenant), (hash >> 32) % TENANT_FILTER_BITS);
 	bare->any = true;
+}
+
+bool
+receipts_may_have_pre_cancel(
+    struct receipts *receipts, const struct mg_id *tenant, const struct mg_id *query_id)
+{
+	static const struct mg_id all_tenants;
+	struct bare *bare = receipts->bare;
+	uint64_t hash = bare->any ? hash_of(bare, query_id) : 0;
+	uint64_t bit = (hash >> 32) % TENANT_FILTER_BITS;
+
+	return bare->any && isset(bare->shared, hash % SHARED_FILTER_BITS) &&
+	    (isset(filter_of(bare, tenant), bit) || isset(filter_of(bare, &all_tenants), bit));
 }
 
 bool
 receipts_may_be_pre_cancelled(struct receipts *receipts, const struct mg_id *query_id)
 {
-	const struct bare *bare = receipts->bare;
-	uint64_t bit = bare->any ? bit_of(bare, query_id) : 0;
+	uint64_t hash = hash_of(receipts->bare, query_id);
 
-	return bare->any && isset(bare->filter, bit);
+	return isset(receipts->bare->shared, hash % SHARED_FILTER_BITS);
 }
 
 void
 bare_note(struct receipts *receipts, const struct receipt_record *record)
 {
 	if (receipt_is_pre_cancel(record))
-		add_to_filter(receipts->bare, &record->status.id);
+		add_to_filter(receipts->bare, &record->tenant, &record->status.id);
 }
 
 bool
@@ -152,9 +183,11 @@ receipts_add_bare(
 	if (!mover_has_room(receipts))
 		return mg_fail(error, MG_STORAGE_LIMIT_EXCEEDED,
 		    "too many receipts wait for " HISTORY_PATH "; mgd's log has the cause");
-	if (!take_allowance(receipts->bare, &record))
-		return mg_fail(error, MG_QUERY_REGISTRY_FULL,
-		    "too many cancels of unknown ids; try again later");
+	if (mover_refuses_date(receipts, &record))
+		return mg_fail(error, MG_STORAGE_LIMIT_EXCEEDED, DATED_AHEAD_MESSAGE);
+	if (mg_fault("bare-allowance") || !take_allowance(receipts->bare, &record))
+		return mg_fail(error, MG_QUERY_REGISTRY_FULL, "too many %s; try again later",
+		    receipt_is_pre_cancel(&record) ? "cancels of unknown ids" : "failed requests");
 	record.bare = true;
 	record.time_us = clock_now_us(receipts);
 	return syncer_adopt(receipts, &record, error);

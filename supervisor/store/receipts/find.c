@@ -2,6 +2,7 @@
  * a thread, and then the backlog, so the answer is true of the moment at which it is given. */
 #include <stdlib.h>
 
+#include "protocol/system/fault.h"
 #include "supervisor/store/receipts/store.h"
 
 struct finding {
@@ -10,7 +11,6 @@ struct finding {
 	struct receipts *receipts;
 	struct receipt_search search;
 	int64_t moved; /* the ledger's, when the history was asked */
-	int64_t now_ms;
 	bool ok;
 	struct mg_error error;
 	receipts_found_fn *found;
@@ -52,8 +52,9 @@ find_work(struct task *task)
 	struct finding *f = CONTAINER_OF(task, struct finding, task);
 	struct history *history = &f->receipts->finder.history;
 
+	mg_fault("history-find");
 	f->ok = history_find(history, &f->search, &f->error) &&
-	    history_check_age(history, &f->search, f->now_ms, &f->error);
+	    history_check_age(history, &f->search, &f->error);
 }
 
 static void
@@ -81,7 +82,6 @@ search_history(struct finding *f)
 		return;
 	}
 	f->search = (struct receipt_search){ .scope = f->search.scope };
-	f->now_ms = clock_now_us(f->receipts) / 1000;
 	f->moved = f->receipts->ledger.moved;
 	f->task = (struct task){ .work = find_work, .done = find_done };
 	offload_submit(f->receipts->finder.thread, &f->task);

@@ -19,6 +19,18 @@ mover_has_room(const struct receipts *receipts)
 	    (receipts->mover.failing ? BACKLOG_WHILE_FAILING : BACKLOG_LIMIT);
 }
 
+bool
+mover_refuses_date(struct receipts *receipts, const struct receipt_record *record)
+{
+	const struct mg_buffer *overfull = &receipts->mover.overfull;
+
+	for (size_t at = 0; at < overfull->length; at += sizeof record->tenant)
+		if (memcmp(overfull->data + at, &record->tenant, sizeof record->tenant) == 0)
+			return mg_id_date(&record->status.id) >
+			    clock_now_us(receipts) / 1000 + FRESH_ID_MS;
+	return false;
+}
+
 static void
 gather(struct receipts *receipts)
 {
@@ -64,11 +76,15 @@ move_done(struct task *task)
 	if (mover->saved) {
 		receipts->has_history = true;
 		ledger_forget(&receipts->ledger, mover->batch.count);
+		mg_buffer_free(&mover->overfull);
+		mover->overfull = mover->batch.expired.overfull;
+	} else {
+		mg_buffer_free(&mover->batch.expired.overfull);
 	}
 	if (mover->failing)
 		timer_after_ms(mover->timer, RETRY_DELAY_MS);
 	else
-		timer_after_ms(mover->timer, mover->batch.more_to_expire ? 0 : UPKEEP_INTERVAL_MS);
+		timer_after_ms(mover->timer, mover->batch.expired.more ? 0 : UPKEEP_INTERVAL_MS);
 	mover_kick(receipts);
 	syncer_kick(receipts);
 }

@@ -53,6 +53,7 @@ enum intent_verdict {
 	INTENT_SOUND,
 	INTENT_ID_USED,
 	INTENT_ID_TOO_OLD,
+	INTENT_ID_DATED_AHEAD,
 	INTENT_ID_UNCHECKED,
 	INTENT_BACKLOG_FULL,
 	INTENT_NO_MEMORY,
@@ -122,6 +123,8 @@ void receipts_find(struct receipts *, const struct id_scope *, receipts_found_fn
  * otherwise if the store cannot take it. */
 bool receipts_add_bare(struct receipts *, const struct receipt_record *, struct mg_error *);
 /* False if the id has no pre-cancel; if true, receipts_find() knows. Reads only memory. */
+bool receipts_may_have_pre_cancel(
+    struct receipts *, const struct mg_id *tenant, const struct mg_id *query_id);
 bool receipts_may_be_pre_cancelled(struct receipts *, const struct mg_id *query_id);
 /* Those that have not yet moved to the history. */
 size_t receipts_recent_pre_cancels(struct receipts *);

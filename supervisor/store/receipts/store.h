@@ -54,6 +54,7 @@ struct mover {
 	struct lane lane;
 	struct event *timer;
 	bool busy, failing;
+	struct mg_buffer overfull; /* as in struct expired, from the last batch */
 
 	/* The task that is under way. */
 	struct task task;
@@ -101,6 +102,11 @@ void mover_kick(struct receipts *);
 void mover_finish(struct receipts *);
 /* Whether the backlog may grow. */
 bool mover_has_room(const struct receipts *);
+/* Whether the record's id is dated ahead, and its tenant has no room for more such ids. */
+bool mover_refuses_date(struct receipts *, const struct receipt_record *);
+#define DATED_AHEAD_MESSAGE \
+	"the date in this query id is ahead of the server's clock, and such ids have filled the " \
+	"tenant's receipt_history_size in " HISTORY_PATH "; check both clocks, and use a new id"
 
 /* Reads both files and finds what keeps mgd from starting on them. */
 struct survey {

@@ -69,6 +69,8 @@ receipts_intend(struct receipts *receipts, struct receipt_entry *entry, bool che
 	entry->verdict = INTENT_SOUND;
 	if (search.match != MATCH_NONE)
 		entry->verdict = INTENT_ID_USED;
+	else if (check_id && mover_refuses_date(receipts, &entry->record))
+		entry->verdict = INTENT_ID_DATED_AHEAD;
 	else if (!mover_has_room(receipts))
 		entry->verdict = INTENT_BACKLOG_FULL;
 	else if ((entry->passage = ledger_intend(&receipts->ledger, &entry->record)) == NULL)
@@ -185,7 +187,7 @@ check_ids(struct syncer *syncer)
 		if (!begun)
 			begun = history_begin_reads(history, &syncer->history_error);
 		if (!history_find(history, &search, &syncer->history_error) ||
-		    !history_check_age(history, &search, syncer->now_ms, &syncer->history_error))
+		    !history_check_age(history, &search, &syncer->history_error))
 			entry->verdict = INTENT_ID_UNCHECKED;
 		else if (search.match != MATCH_NONE)
 			entry->verdict = INTENT_ID_USED;
@@ -226,6 +228,8 @@ judge(const struct receipts *receipts, const struct receipt_entry *entry, struct
 		return mg_fail(error, MG_QUERY_ID_CONFLICT,
 		    "the date in this query id is older than the receipts that are kept, so the id may "
 		    "have been used; use a new id, and check the client's clock");
+	case INTENT_ID_DATED_AHEAD:
+		return mg_fail(error, MG_QUERY_ID_CONFLICT, DATED_AHEAD_MESSAGE);
 	case INTENT_ID_UNCHECKED:
 		*error = receipts->syncer.history_error;
 		return false;

@@ -23,6 +23,7 @@ struct shelf {
 	struct mg_id tenant;
 	enum shelf_kind kind;
 	int64_t surplus;
+	int64_t ahead_ms; /* the latest date among the ids that were passed over for their date */
 };
 
 static enum shelf_kind
@@ -61,7 +62,6 @@ drop(struct pass *pass, int64_t stamp, const struct receipt_record *record)
 	sqlite3_bind_int64(pass->delete, 1, stamp);
 	shelf_bind(pass->unshelve, record);
 	sqlite3_bind_int64(pass->unshelve, 3, MIN(date_ms, pass->expiry->recent.lowest / 1000));
-	sqlite3_bind_int64(pass->unshelve, 4, date_ms);
 	return history_run(pass->history, pass->delete, pass->error) &&
 	    history_run(pass->history, pass->unshelve, pass->error);
 }
@@ -72,11 +72,20 @@ is_on(const struct shelf *shelf, const struct receipt_record *record)
 	return kind_of(record) == shelf->kind && mg_id_equal(&record->tenant, &shelf->tenant);
 }
 
-/* Such an id could not be told from a new one, so age alone does not expire it yet. */
 static bool
 is_dated_ahead(const struct pass *pass, const struct receipt_record *record)
 {
 	return mg_id_date(&record->status.id) > pass->expiry->recent.lowest / 1000;
+}
+
+/* Such an id is never refused, and will be old within minutes: so the search waits for it. */
+static bool
+is_barely_ahead(const struct pass *pass, const struct receipt_record *record)
+{
+	int64_t made_ms = MIN(record->time_us, pass->expiry->recent.highest) / 1000;
+
+	return is_dated_ahead(pass, record) &&
+	    mg_id_date(&record->status.id) <= made_ms + FRESH_ID_MS;
 }
 
 /* Drops outcomes from *since on, until one is too young: all of them, or a shelf's surplus. */
@@ -98,12 +107,17 @@ drop_oldest(struct pass *pass, const struct readings *clock, struct shelf *shelf
 		if (!stored_receipt_decode(
 			bytes, (size_t)sqlite3_column_bytes(pass->oldest, 1), &record))
 			record = (struct receipt_record){ .status.id = mg_id_dated(stamp / 1000) };
-		if (!older_than(clock, stamp, &record))
+		if (!older_than(clock, stamp, &record) ||
+		    (shelf != NULL && is_on(shelf, &record) && is_barely_ahead(pass, &record)))
 			break;
 		pass->visited++;
 		*since = MAX(*since, stamp + 1);
 		if (shelf != NULL ? !is_on(shelf, &record) : is_dated_ahead(pass, &record))
 			continue;
+		if (shelf != NULL && is_dated_ahead(pass, &record)) {
+			shelf->ahead_ms = MAX(shelf->ahead_ms, mg_id_date(&record.status.id));
+			continue;
+		}
 		ok = drop(pass, stamp, &record);
 		if (shelf != NULL)
 			shelf->surplus--;
@@ -131,9 +145,10 @@ expire_by_age(struct pass *pass)
 			NULL, pass->error)));
 }
 
-/* A shelf's "since" is where its next search for a surplus begins. */
+/* A shelf's "since" is where its next search for a surplus begins. So the outcomes that a search
+ * passed over for their date stay until they expire by age. */
 static bool
-expire_by_size(struct pass *pass)
+expire_by_size(struct pass *pass, struct mg_buffer *still_overfull)
 {
 	struct history *history = pass->history;
 	int64_t room = pass->expiry->size_limit / BYTES_PER_OUTCOME;
@@ -141,12 +156,12 @@ expire_by_size(struct pass *pass)
 	int code = SQLITE_DONE;
 	bool ok =
 	    history_prepare(history,
-		"SELECT tenant, kind, count - iif(kind = 0, ?, ?) AS surplus, since FROM shelves"
-		" WHERE surplus > 0 AND length(tenant) = 16 ORDER BY surplus DESC",
+		"SELECT tenant, kind, count - iif(kind = 0, ?, ?) AS surplus, since, ahead_ms"
+		" FROM shelves WHERE surplus > 0 AND length(tenant) = 16 ORDER BY surplus DESC",
 		&overfull, pass->error) &&
 	    history_prepare(history,
-		"UPDATE shelves SET since = ?3 WHERE tenant = ?1 AND kind = ?2", &update,
-		pass->error);
+		"UPDATE shelves SET since = ?3, ahead_ms = ?4 WHERE tenant = ?1 AND kind = ?2",
+		&update, pass->error);
 
 	if (ok) {
 		sqlite3_bind_int64(overfull, 1, room);
@@ -154,7 +169,8 @@ expire_by_size(struct pass *pass)
 	}
 	while (ok && (code = sqlite3_step(overfull)) == SQLITE_ROW) {
 		struct shelf shelf = { .kind = (enum shelf_kind)sqlite3_column_int(overfull, 1),
-			.surplus = sqlite3_column_int64(overfull, 2) };
+			.surplus = sqlite3_column_int64(overfull, 2),
+			.ahead_ms = sqlite3_column_int64(overfull, 4) };
 		int64_t since = sqlite3_column_int64(overfull, 3);
 
 		memcpy(&shelf.tenant, sqlite3_column_blob(overfull, 0), sizeof shelf.tenant);
@@ -162,7 +178,11 @@ expire_by_size(struct pass *pass)
 		sqlite3_bind_blob(update, 1, &shelf.tenant, sizeof shelf.tenant, SQLITE_TRANSIENT);
 		sqlite3_bind_int(update, 2, shelf.kind);
 		sqlite3_bind_int64(update, 3, since);
+		sqlite3_bind_int64(update, 4, shelf.ahead_ms);
 		ok = ok && history_run(history, update, pass->error);
+		if (shelf.surplus > 0 &&
+		    shelf.ahead_ms > MAX(pass->expiry->retained.lowest, 0) / 1000)
+			mg_buffer_add(still_overfull, &shelf.tenant, sizeof shelf.tenant);
 	}
 	ok = ok && (code == SQLITE_DONE || history_fail(history, pass->error));
 	sqlite3_finalize(overfull);
@@ -171,7 +191,7 @@ expire_by_size(struct pass *pass)
 }
 
 bool
-history_expire(struct history *history, const struct expiry *expiry, int64_t *expired, bool *more,
+history_expire(struct history *history, const struct expiry *expiry, struct expired *out,
     struct mg_error *error)
 {
 	struct pass pass = { .history = history, .expiry = expiry, .error = error };
@@ -180,16 +200,15 @@ history_expire(struct history *history, const struct expiry *expiry, int64_t *ex
 		      &pass.oldest, error) &&
 	    history_prepare(history, "DELETE FROM outcomes WHERE stamp = ?", &pass.delete, error) &&
 	    history_prepare(history,
-		"INSERT INTO shelves VALUES (?1, ?2, 0, 0, ?3, ?4) ON CONFLICT DO UPDATE SET"
-		" count = max(count - 1, 0), forgotten_ms = max(forgotten_ms, ?3),"
-		" ahead_ms = max(ahead_ms, ?4)",
+		"INSERT INTO shelves VALUES (?1, ?2, 0, 0, ?3, 0) ON CONFLICT DO UPDATE SET"
+		" count = max(count - 1, 0), forgotten_ms = max(forgotten_ms, ?3)",
 		&pass.unshelve, error) &&
-	    expire_by_age(&pass) && expire_by_size(&pass);
+	    expire_by_age(&pass) && expire_by_size(&pass, &out->overfull);
 
 	sqlite3_finalize(pass.oldest);
 	sqlite3_finalize(pass.delete);
 	sqlite3_finalize(pass.unshelve);
-	*expired = pass.expired;
-	*more = pass.visited == MOST_VISITED_AT_ONCE;
+	out->count = pass.expired;
+	out->more = pass.visited == MOST_VISITED_AT_ONCE;
 	return ok;
 }

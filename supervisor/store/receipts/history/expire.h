@@ -1,7 +1,9 @@
 /* supervisor/store/receipts/history/expire.h: dropping outcomes that are old, or that overfill
  * their shelf. Nothing that another tenant does, and no jump of the clock, makes either come
- * sooner. */
+ * sooner. An id whose date is still to come could not be told from a new one, so its outcome is
+ * never dropped. A tenant that such outcomes keep over its limit may bring no more such ids. */
 #pragma once
+#include "protocol/text/buffer.h"
 #include "supervisor/store/receipts/clock.h"
 #include "supervisor/store/receipts/history/history.h"
 
@@ -15,8 +17,14 @@ struct expiry {
 	struct readings recent; /* and during LEAST_RETENTION_MS */
 };
 
-/* Does a bounded amount, in the caller's transaction, and says whether there is more. */
+struct expired {
+	int64_t count;
+	bool more; /* there is more to expire */
+	struct mg_buffer overfull; /* the ids of the tenants that may bring no id dated ahead */
+};
+
+/* Does a bounded amount, in the caller's transaction. The caller frees the buffer. */
 bool history_expire(
-    struct history *, const struct expiry *, int64_t *expired, bool *more, struct mg_error *);
+    struct history *, const struct expiry *, struct expired *out, struct mg_error *);
 /* Binds the record's tenant and kind to the first two parameters. */
 void shelf_bind(sqlite3_stmt *, const struct receipt_record *);

@@ -29,7 +29,8 @@ static const char upgrade[] =
     "CREATE TABLE shelves (tenant BLOB, kind INTEGER, count INTEGER DEFAULT 0,"
     " since INTEGER DEFAULT 0, forgotten_ms INTEGER DEFAULT 0, ahead_ms INTEGER DEFAULT 0,"
     " PRIMARY KEY (tenant, kind)) WITHOUT ROWID;"
-    "CREATE INDEX pre_cancels ON outcomes (substr(receipt, 1, 16)) WHERE " IS_PRE_CANCEL ";"
+    "CREATE INDEX pre_cancels ON outcomes (substr(receipt, 1, 32)) WHERE " IS_PRE_CANCEL ";"
+    "CREATE INDEX forgotten ON shelves (forgotten_ms);"
     "INSERT INTO shelves (tenant, kind, forgotten_ms) SELECT zeroblob(16), 0, since / 1000"
     " FROM state;"
     "INSERT INTO shelves (tenant, kind, count) SELECT " SHELF_OF_RECEIPT ", 1 FROM outcomes"
@@ -103,8 +104,9 @@ history_close(struct history *history)
 {
 	sqlite3_finalize(history->by_hash);
 	sqlite3_finalize(history->forgotten);
+	sqlite3_finalize(history->forgotten_anywhere);
 	sqlite3_close(history->db);
-	history->by_hash = history->forgotten = NULL;
+	history->by_hash = history->forgotten = history->forgotten_anywhere = NULL;
 	history->db = NULL;
 }
 

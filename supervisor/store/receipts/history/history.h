@@ -31,7 +31,7 @@ enum shelf_kind {
 /* Zero is a closed connection. */
 struct history {
 	sqlite3 *db;
-	sqlite3_stmt *by_hash, *forgotten;
+	sqlite3_stmt *by_hash, *forgotten, *forgotten_anywhere;
 	uint8_t secret[16]; /* keys the hash, since callers choose their ids */
 	int64_t aged,
 	    aged_from_ns; /* the stamp that expiry by age has reached, and when it set out */
@@ -73,19 +73,19 @@ bool history_state(struct history *, struct history_state *, struct mg_error *);
 bool history_walk(struct history *, struct history_walk *, struct mg_error *);
 /* Shows the search the outcomes of its id. */
 bool history_find(struct history *, struct receipt_search *, struct mg_error *);
-/* Sets too_old. Call it after history_find(), so that no outcome expires between the two unseen. */
-bool history_check_age(
-    struct history *, struct receipt_search *, int64_t now_ms, struct mg_error *);
+/* Sets too_old: by the scope's tenant, or with "anywhere" by any. Call it after history_find(), so
+ * that no outcome expires between the two unseen. */
+bool history_check_age(struct history *, struct receipt_search *, struct mg_error *);
 struct forgotten {
 	int64_t date_ms; /* ids dated up to this may have had an outcome */
-	int64_t ahead_ms; /* and so may those up to this, while their date is still to come */
 	int64_t stamp; /* outcomes before this may have gone for lack of room */
 };
 /* Of one tenant, or with NULL of any. */
 bool history_forgotten(
     struct history *, const struct mg_id *tenant, struct forgotten *, struct mg_error *);
-bool history_each_pre_cancel(
-    struct history *, void (*visit)(void *arg, const struct mg_id *), void *arg, struct mg_error *);
+bool history_each_pre_cancel(struct history *,
+    void (*visit)(void *arg, const struct mg_id *tenant, const struct mg_id *id), void *arg,
+    struct mg_error *);
 /* Whether restores have left the tenant's database without this outcome's last commit. */
 bool history_undone(struct history *, int64_t stamp, const struct receipt_record *, bool *undone,
     struct mg_error *);

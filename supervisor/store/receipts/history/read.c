@@ -75,15 +75,13 @@ history_find(struct history *history, struct receipt_search *search, struct mg_e
 	return history_walk(history, &walk, error);
 }
 
-#define FORGOTTEN "SELECT max(forgotten_ms), max(ahead_ms), max(since) FROM shelves"
+#define FORGOTTEN "SELECT max(forgotten_ms), max(since) FROM shelves"
 
-bool
-history_forgotten(struct history *history, const struct mg_id *tenant, struct forgotten *out,
-    struct mg_error *error)
+/* Keeps the statement in *row for the next call. The tenant, if any, is its one parameter. */
+static bool
+read_forgotten(struct history *history, sqlite3_stmt **row, const char *sql,
+    const struct mg_id *tenant, struct forgotten *out, struct mg_error *error)
 {
-	sqlite3_stmt *once = NULL, **row = tenant != NULL ? &history->forgotten : &once;
-	const char *sql =
-	    tenant != NULL ? FORGOTTEN " WHERE tenant IN (?, zeroblob(16))" : FORGOTTEN;
 	bool ok;
 
 	if (!history_connect(history, error) ||
@@ -92,46 +90,65 @@ history_forgotten(struct history *history, const struct mg_id *tenant, struct fo
 	if (tenant != NULL)
 		sqlite3_bind_blob(*row, 1, tenant->bytes, sizeof tenant->bytes, SQLITE_TRANSIENT);
 	ok = sqlite3_step(*row) == SQLITE_ROW || history_fail(history, error);
-	*out = (struct forgotten){ sqlite3_column_int64(*row, 0), sqlite3_column_int64(*row, 1),
-		sqlite3_column_int64(*row, 2) };
+	*out = (struct forgotten){ sqlite3_column_int64(*row, 0), sqlite3_column_int64(*row, 1) };
 	sqlite3_reset(*row);
+	return ok;
+}
+
+bool
+history_forgotten(struct history *history, const struct mg_id *tenant, struct forgotten *out,
+    struct mg_error *error)
+{
+	sqlite3_stmt *once = NULL;
+	bool ok;
+
+	if (tenant != NULL)
+		return read_forgotten(history, &history->forgotten,
+		    FORGOTTEN " WHERE tenant IN (?, zeroblob(16))", tenant, out, error);
+	ok = read_forgotten(history, &once, FORGOTTEN, NULL, out, error);
 	sqlite3_finalize(once);
 	return ok;
 }
 
 bool
-history_check_age(
-    struct history *history, struct receipt_search *search, int64_t now_ms, struct mg_error *error)
+history_check_age(struct history *history, struct receipt_search *search, struct mg_error *error)
 {
 	const struct id_scope *scope = &search->scope;
 	int64_t date_ms = mg_id_date(&scope->id);
-	struct forgotten forgotten;
+	struct forgotten forgotten = { 0 };
+	bool ok;
 
 	if (date_ms == 0)
 		return true;
-	if (!history_forgotten(history, scope->anywhere ? NULL : &scope->tenant, &forgotten, error))
-		return false;
-	search->too_old = date_ms <= forgotten.date_ms ||
-	    (date_ms <= forgotten.ahead_ms && date_ms > now_ms + FRESH_ID_MS);
-	return true;
+	/* With a single max(), SQLite reads one entry of the index and not every tenant's rows. */
+	ok = scope->anywhere
+	    ? read_forgotten(history, &history->forgotten_anywhere,
+		  "SELECT max(forgotten_ms), 0 FROM shelves", NULL, &forgotten, error)
+	    : history_forgotten(history, &scope->tenant, &forgotten, error);
+	search->too_old = date_ms <= forgotten.date_ms;
+	return ok;
 }
 
 bool
-history_each_pre_cancel(struct history *history, void (*visit)(void *arg, const struct mg_id *),
-    void *arg, struct mg_error *error)
+history_each_pre_cancel(struct history *history,
+    void (*visit)(void *arg, const struct mg_id *tenant, const struct mg_id *id), void *arg,
+    struct mg_error *error)
 {
 	sqlite3_stmt *rows;
 	int code;
 	bool ok;
 
 	if (!history_prepare(history,
-		"SELECT substr(receipt, 1, 16) FROM outcomes INDEXED BY pre_cancels"
+		"SELECT substr(receipt, 1, 32) FROM outcomes INDEXED BY pre_cancels"
 		" WHERE " IS_PRE_CANCEL,
 		&rows, error))
 		return false;
-	while ((code = sqlite3_step(rows)) == SQLITE_ROW)
-		if (sqlite3_column_bytes(rows, 0) == sizeof(struct mg_id))
-			visit(arg, sqlite3_column_blob(rows, 0));
+	while ((code = sqlite3_step(rows)) == SQLITE_ROW) {
+		const struct mg_id *ids = sqlite3_column_blob(rows, 0);
+
+		if (sqlite3_column_bytes(rows, 0) == 2 * sizeof *ids)
+			visit(arg, &ids[1], &ids[0]);
+	}
 	ok = code == SQLITE_DONE || history_fail(history, error);
 	sqlite3_finalize(rows);
 	return ok;

@@ -158,14 +158,14 @@ shrink(struct history *history, struct mg_error *error)
 static bool
 write_batch(struct history *history, struct history_batch *batch, struct mg_error *error)
 {
-	int64_t expired = 0, changed;
+	int64_t changed;
 	struct space space;
 
 	if (!insert_batch(history, batch, error) || !measure(history, &space, error) ||
 	    (batch->expiry.size_limit != 0 &&
-		!history_expire(history, &batch->expiry, &expired, &batch->more_to_expire, error)))
+		!history_expire(history, &batch->expiry, &batch->expired, error)))
 		return false;
-	changed = MAX((int64_t)batch->count, expired);
+	changed = MAX((int64_t)batch->count, batch->expired.count);
 	if (mg_fault("history-batch"))
 		return mg_fail(
 		    error, MG_QUERY_FAILED, "could not use " HISTORY_PATH ": disk I/O error");

@@ -7,7 +7,7 @@ struct history_batch {
 	const struct passage **outcomes; /* those that it has already are left as they are */
 	size_t count;
 	struct expiry expiry;
-	bool more_to_expire; /* set by the call, which does a bounded amount */
+	struct expired expired; /* set by the call, unless the expiry has no size limit */
 };
 
 bool history_save(struct history *, struct history_batch *, struct mg_error *);
