@@ -1,14 +1,15 @@
 /* shm/index.h: which queries are live, whose they are, and where their control blocks lie.
  * Ownership: only mgd writes the index. No worker maps the index or the lobby.
  * A worker has one block, in an object of its own, for all its life. A query that has no worker
- * yet uses the lobby block that has the number of its index slot. To move it, mgd opens the
+ * yet uses the lobby block that has the number of its index entry. To move it, mgd opens the
  * worker's block, updates the entry, and then closes the lobby block and honours any poison in
  * it. So whoever finds a block closed reads the entry again. */
 #pragma once
 #include "shm/block.h"
 #include "shm/segment.h"
 
-#define MG_INDEX_SLOTS 65536
+#define MG_INDEX_ENTRIES 65536
+#define MG_INDEX_SLOTS MG_INDEX_ENTRIES
 #define MG_NAME_SIZE 64
 
 enum mg_turn_state {
@@ -32,7 +33,7 @@ mg_query_state(struct mg_word word, enum mg_turn_state turn, const struct mg_rec
 }
 
 struct mg_index_entry {
-	uint64_t generation; /* 0 in a free slot */
+	uint64_t generation; /* 0 in a free entry */
 	uint8_t id[16];
 	char tenant[MG_NAME_SIZE], owner[MG_NAME_SIZE];
 	int64_t started_ns, deadline_ns; /* monotonic */
@@ -48,17 +49,19 @@ struct mg_index_entry {
 struct mg_index {
 	_Atomic uint32_t version; /* 0 until the rest of the header is written */
 	int32_t pid; /* mgd's */
-	_Atomic uint32_t used; /* slots from here on have never been used */
-	struct {
-		_Atomic uint32_t seq; /* odd during an update; mgd may be stopped in one */
-		struct mg_index_entry entry;
-	} slots[MG_INDEX_SLOTS];
+	_Atomic uint32_t used; /* entries from here on have never been used */
+	union {
+		struct {
+			_Atomic uint32_t seq; /* odd during an update; mgd may be stopped in one */
+			struct mg_index_entry value;
+		} entries[MG_INDEX_ENTRIES], slots[MG_INDEX_ENTRIES];
+	};
 };
 
 struct mg_lobby {
-	struct mg_block blocks[MG_INDEX_SLOTS];
+	struct mg_block blocks[MG_INDEX_ENTRIES];
 };
 
-void mg_index_write(struct mg_index *, uint32_t slot, const struct mg_index_entry *);
-/* Returns false for a free slot, or if it saw no settled entry. Never blocks. */
-bool mg_index_read(const struct mg_index *, uint32_t slot, struct mg_index_entry *out);
+void mg_index_write(struct mg_index *, uint32_t number, const struct mg_index_entry *);
+/* Returns false for a free entry, or if every try met an update. Never blocks. */
+bool mg_index_read(const struct mg_index *, uint32_t number, struct mg_index_entry *out);

@@ -144,7 +144,7 @@ turn_take(struct worker *worker, bool intent)
 	job_send(worker, &message, NULL);
 	if (!job_wait(worker, worker->socket, POLLIN) || !hear(worker, &message))
 		return false;
-	if (intent && message.grant.slot >= MG_MARKER_SLOTS)
+	if (intent && message.grant.marker >= MG_MARKERS)
 		_exit(EXIT_FAILURE);
 	turn->held = true;
 	turn->has_intent = intent;

@@ -1,7 +1,7 @@
 /* protocol/ipc/message.h: what mgd, the fork server and a worker say to each other.
  * A message is one SOCK_SEQPACKET datagram: the struct, then any payload, with any descriptors.
  * All three programs come from one build, so structs travel as they lie in memory. mgd checks
- * every field that a worker sends, and kills a worker that speaks out of turn.
+ * every field that a worker sends, and kills a worker that sends an unexpected message.
  *
  *   mgd to the fork server   SPAWN, answered in order by SPAWNED
  *   mgd to a worker          OPEN once; then RUN for each job; GRANT; STOP
@@ -25,7 +25,8 @@
 #define MG_INLINE_MAX 65536
 #define MG_MESSAGE_FDS 2
 /* Every marker fits in one 4 KiB page, so a commit writes one page more than its own. */
-#define MG_MARKER_SLOTS 60
+#define MG_MARKERS 60
+#define MG_MARKER_SLOTS MG_MARKERS
 
 /* The fork server starts in the data directory, with its socket and the workers' lock (see
  * protocol/system/datadir.h) on these descriptors. It and every worker keep that lock open. */
@@ -76,7 +77,9 @@ struct mg_want_turn {
 
 struct mg_grant {
 	struct mg_id intent; /* if one was asked for; the same for the whole request */
-	uint32_t slot; /* where its marker goes */
+	union {
+		uint32_t marker, slot; /* the number of the marker that the request may write */
+	};
 };
 
 /* What happened to the database since the last report. */
@@ -107,7 +110,7 @@ struct mg_done {
 	struct mg_receipt stored; /* if it was replayed, the receipt stored with the key */
 };
 
-/* The result of MG_OP_RECONCILE is one of these for each slot. A free slot has a zero intent. */
+/* The result of MG_OP_RECONCILE is MG_MARKERS of these. An unused one has a zero intent. */
 struct mg_marker {
 	struct mg_id intent;
 	struct mg_receipt receipt; /* the request's, as of that commit */

@@ -24,8 +24,8 @@
 #define RUNNING_PER_CORE 8
 #define LEAST_AUTO_RUNNING 16
 #define FREE_SPACE_DIVISOR 20
-_Static_assert(MOST_RUNNING + MOST_QUEUED <= MG_INDEX_SLOTS * 3 / 4,
-    "sessions, upkeep and idle tenants' first queries need index slots beyond these");
+_Static_assert(MOST_RUNNING + MOST_QUEUED <= MG_INDEX_ENTRIES * 3 / 4,
+    "sessions, upkeep and idle tenants' first queries need index entries beyond these");
 
 /* Stands for "auto" until every source has been read. */
 #define AUTO (-1)

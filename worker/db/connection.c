@@ -208,8 +208,8 @@ connection_vacuum(struct worker *worker, const char *into)
 	return ok;
 }
 
-/* Each try starts afresh. SQLite's own wait can watch one reader's slot for ever, while a stream of
- * newer readers, which are no obstacle, keeps that slot taken. */
+/* This retries by itself. SQLite's busy handler would wait on one read lock, which a stream of
+ * newer readers can keep taken for ever although they do not stand in the checkpoint's way. */
 bool
 connection_checkpoint(struct worker *worker, int64_t wait_ms, bool truncate)
 {

@@ -13,7 +13,7 @@
 
 /* As stored: little-endian, with no padding. */
 struct stored_header {
-	uint32_t version, slots;
+	uint32_t version, count;
 	uint64_t epoch, key_count, key_bytes;
 	struct mg_id nonce;
 	uint8_t needs_strings, unused[15];
@@ -26,7 +26,7 @@ struct stored_marker {
 };
 
 _Static_assert(
-    sizeof(struct stored_header) + MG_MARKER_SLOTS * sizeof(struct stored_marker) == MARKERS_BYTES,
+    sizeof(struct stored_header) + MG_MARKERS * sizeof(struct stored_marker) == MARKERS_BYTES,
     "the layout is part of every tenant's file");
 
 /* With a read lock already held, SQLite returns SQLITE_BUSY without calling the busy handler. */
@@ -141,7 +141,7 @@ bool
 markers_write_header(struct worker *worker, const struct markers *markers)
 {
 	struct stored_header header = { .version = htole32(FORMAT_VERSION),
-		.slots = htole32(MG_MARKER_SLOTS),
+		.count = htole32(MG_MARKERS),
 		.epoch = htole64(markers->epoch),
 		.key_count = htole64((uint64_t)markers->key_count),
 		.key_bytes = htole64((uint64_t)markers->key_bytes),
@@ -152,13 +152,13 @@ markers_write_header(struct worker *worker, const struct markers *markers)
 }
 
 static int
-slot_offset(uint32_t slot)
+marker_offset(uint32_t number)
 {
-	return (int)(sizeof(struct stored_header) + slot * sizeof(struct stored_marker));
+	return (int)(sizeof(struct stored_header) + number * sizeof(struct stored_marker));
 }
 
 bool
-markers_write(struct worker *worker, const struct markers *markers, uint32_t slot,
+markers_write(struct worker *worker, const struct markers *markers, uint32_t number,
     const struct mg_marker *marker)
 {
 	const struct mg_receipt *receipt = &marker->receipt;
@@ -167,20 +167,20 @@ markers_write(struct worker *worker, const struct markers *markers, uint32_t slo
 		htole32(receipt->last_commit_index), htole32(receipt->completed_statements),
 		htole32(receipt->statement_index), htole32(marker->final) };
 
-	return check(
-	    worker, sqlite3_blob_write(markers->blob, &stored, sizeof stored, slot_offset(slot)));
+	return check(worker,
+	    sqlite3_blob_write(markers->blob, &stored, sizeof stored, marker_offset(number)));
 }
 
 bool
-markers_read(
-    struct worker *worker, const struct markers *markers, struct mg_marker out[MG_MARKER_SLOTS])
+markers_read(struct worker *worker, const struct markers *markers, struct mg_marker out[MG_MARKERS])
 {
-	struct stored_marker stored[MG_MARKER_SLOTS];
+	struct stored_marker stored[MG_MARKERS];
 
-	if (!check(worker, sqlite3_blob_read(markers->blob, stored, sizeof stored, slot_offset(0))))
+	if (!check(
+		worker, sqlite3_blob_read(markers->blob, stored, sizeof stored, marker_offset(0))))
 		return false;
-	memset(out, 0, MG_MARKER_SLOTS * sizeof *out);
-	for (size_t i = 0; i < MG_MARKER_SLOTS; i++) {
+	memset(out, 0, MG_MARKERS * sizeof *out);
+	for (size_t i = 0; i < MG_MARKERS; i++) {
 		struct mg_receipt *receipt = &out[i].receipt;
 
 		out[i].intent = stored[i].intent;

@@ -1,10 +1,10 @@
-/* worker/db/markers.h: the one row of sqlite_mg_state, whose blob is a header and MG_MARKER_SLOTS
+/* worker/db/markers.h: the one row of sqlite_mg_state, whose blob is a header and MG_MARKERS
  * markers. docs/formats.md gives the bytes. The blob never changes size and is written in
  * place, so a marker needs no new page and leaves changes() alone. */
 #pragma once
 #include "worker/worker.h"
 
-#define MARKERS_BYTES (64 + 48 * MG_MARKER_SLOTS)
+#define MARKERS_BYTES (64 + 48 * MG_MARKERS)
 
 struct markers {
 	sqlite3_blob *blob;
@@ -22,7 +22,7 @@ bool markers_peek(struct worker *, struct markers *out);
 bool markers_open(struct worker *, struct markers *out);
 bool markers_write_header(struct worker *, const struct markers *);
 bool markers_write(
-    struct worker *, const struct markers *, uint32_t slot, const struct mg_marker *);
-bool markers_read(struct worker *, const struct markers *, struct mg_marker out[MG_MARKER_SLOTS]);
+    struct worker *, const struct markers *, uint32_t number, const struct mg_marker *);
+bool markers_read(struct worker *, const struct markers *, struct mg_marker out[MG_MARKERS]);
 /* Also after markers_open() has failed. */
 void markers_close(struct markers *);

@@ -32,7 +32,7 @@ write_bookkeeping(struct worker *worker, struct mg_marker *marker)
 	markers.epoch = marker->receipt.epoch;
 	ok = ok &&
 	    (worker->key.text.type == MG_NULL || keys_record(worker, &markers, &marker->receipt)) &&
-	    markers_write(worker, &markers, worker->turn.grant.slot, marker) &&
+	    markers_write(worker, &markers, worker->turn.grant.marker, marker) &&
 	    markers_write_header(worker, &markers);
 	markers_close(&markers);
 	return ok;

@@ -15,7 +15,7 @@ struct param {
 	size_t name_length;
 	struct mg_value value;
 	const char *seen_in; /* the last statement that it was bound to */
-	unsigned spellings; /* a bit for each that has a slot there */
+	unsigned spellings; /* a bit for each spelling of it that was bound there */
 	bool used;
 };
 
@@ -169,7 +169,7 @@ params_check(struct worker *worker, struct params *params, struct mg_lexer text)
 		param->used = true;
 		if ((size_t)(param - params->list) >= numbering.highest)
 			numbering.highest = (size_t)(param - params->list) + 1;
-		/* To SQLite $2 is a name, which may get slot 1 and share it with ?1. */
+		/* To SQLite $2 is a name, which may get index 1 and share it with ?1. */
 		numbering.question_mark |= *token.text == '?';
 		numbering.dollar |= *token.text == '$';
 		if (numbering.question_mark && numbering.dollar)
@@ -180,21 +180,21 @@ params_check(struct worker *worker, struct params *params, struct mg_lexer text)
 }
 
 static int
-bind_value(sqlite3_stmt *statement, int slot, const struct mg_value *value)
+bind_value(sqlite3_stmt *statement, int index, const struct mg_value *value)
 {
 	switch (value->type) {
 	case MG_INTEGER:
-		return sqlite3_bind_int64(statement, slot, value->integer);
+		return sqlite3_bind_int64(statement, index, value->integer);
 	case MG_REAL:
-		return sqlite3_bind_double(statement, slot, value->real);
+		return sqlite3_bind_double(statement, index, value->real);
 	case MG_TEXT:
 		return sqlite3_bind_text64(
-		    statement, slot, value->bytes, value->length, SQLITE_STATIC, SQLITE_UTF8);
+		    statement, index, value->bytes, value->length, SQLITE_STATIC, SQLITE_UTF8);
 	case MG_BLOB:
 		return sqlite3_bind_blob64(
-		    statement, slot, value->bytes, value->length, SQLITE_STATIC);
+		    statement, index, value->bytes, value->length, SQLITE_STATIC);
 	default:
-		return sqlite3_bind_null(statement, slot);
+		return sqlite3_bind_null(statement, index);
 	}
 }
 
@@ -224,26 +224,26 @@ is_new_spelling(const struct params *params, struct param *param, struct mg_toke
 	return true;
 }
 
-/* Asking SQLite for a slot's name searches all the names, so the slots are counted here as it
- * counts them: ? and ?N stand for their position, and each new name takes the next slot. */
+/* Asking SQLite for a parameter's name searches all the names, so the indexes are counted here as
+ * it counts them: ? and ?N stand for their position, and each new name takes the next index. */
 bool
 params_bind(struct worker *worker, struct params *params, const struct statement *statement)
 {
 	struct mg_lexer text = { statement->text, statement->text + statement->length };
-	int slots = sqlite3_bind_parameter_count(statement->handle), slot = 0, result = SQLITE_OK;
+	int count = sqlite3_bind_parameter_count(statement->handle), index = 0, result = SQLITE_OK;
 	struct mg_token token = { .text = "" };
 
-	while (result == SQLITE_OK && slot < slots) {
+	while (result == SQLITE_OK && index < count) {
 		struct param *param = NULL;
 
 		if (*token.text == '?' || next_parameter(&text, &token))
 			param = find(params, token.text, *token.text == '?' ? 1 : token.length,
-			    (size_t)slot + 1);
+			    (size_t)index + 1);
 		if (param == NULL)
 			return mg_fail(&worker->error, mismatch(worker),
-			    "no value for parameter %d", slot + 1);
+			    "no value for parameter %d", index + 1);
 		if (*token.text == '?' || is_new_spelling(params, param, token, statement))
-			result = bind_value(statement->handle, ++slot, &param->value);
+			result = bind_value(statement->handle, ++index, &param->value);
 	}
 	return result == SQLITE_OK || sql_fail(worker, worker->db, result);
 }

@@ -20,12 +20,12 @@ change_nonce(struct worker *worker)
 static bool
 return_markers(struct worker *worker)
 {
-	struct mg_marker slots[MG_MARKER_SLOTS];
+	struct mg_marker found[MG_MARKERS];
 	struct markers markers;
-	bool ok = markers_open(worker, &markers) && markers_read(worker, &markers, slots);
+	bool ok = markers_open(worker, &markers) && markers_read(worker, &markers, found);
 
 	markers_close(&markers);
-	return ok && job_return(worker, slots, sizeof slots);
+	return ok && job_return(worker, found, sizeof found);
 }
 
 bool

@@ -56,10 +56,10 @@ mg_flat_start(struct mg_buffer *flat)
 void
 mg_flat_table(struct mg_buffer *flat, size_t reference, struct mg_flat_field *fields, size_t count)
 {
-	const size_t slot = sizeof(uint16_t), vtable_size = (2 + count) * slot;
+	const size_t entry = sizeof(uint16_t), vtable_size = (2 + count) * entry;
 	size_t vtable, table;
 
-	align(flat, slot, 0);
+	align(flat, entry, 0);
 	vtable = flat->length;
 	add_zeros(flat, vtable_size);
 	align(flat, sizeof(int32_t), 0);
@@ -71,11 +71,11 @@ mg_flat_table(struct mg_buffer *flat, size_t reference, struct mg_flat_field *fi
 			continue;
 		align(flat, fields[i].size, 0);
 		fields[i].position = flat->length;
-		set_number(flat, vtable + (2 + i) * slot, flat->length - table, slot);
+		set_number(flat, vtable + (2 + i) * entry, flat->length - table, entry);
 		add_number(flat, fields[i].value, fields[i].size);
 	}
-	set_number(flat, vtable, vtable_size, slot);
-	set_number(flat, vtable + slot, flat->length - table, slot);
+	set_number(flat, vtable, vtable_size, entry);
+	set_number(flat, vtable + entry, flat->length - table, entry);
 }
 
 size_t

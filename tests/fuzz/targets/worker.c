@@ -129,7 +129,7 @@ send_message(struct play *play, struct puppet *puppet, const struct step *step)
 static void
 act(struct play *play, struct puppet *puppet, const struct step *step)
 {
-	struct mg_marker *marker = &rig.markers[rig.heard.grant.slot];
+	struct mg_marker *marker = &rig.markers[rig.heard.grant.marker];
 	struct mg_receipt receipt = { 0 };
 	struct answer answer;
 
