@@ -1,247 +1,127 @@
 /* /admin/tokens and /admin/users. */
 #include <bsd/string.h>
-#include <errno.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <unistd.h>
+#include <inttypes.h>
 
 #include "protocol/api/json.h"
-#include "protocol/system/datadir.h"
-#include "supervisor/front/admin/audit.h"
+#include "supervisor/front/admin/common.h"
 #include "supervisor/front/admin/listing.h"
-#include "supervisor/front/admin/terms.h"
 #include "supervisor/net/routes.h"
-#include "supervisor/server.h"
-#include "supervisor/service/credentials/password.h"
-#include "supervisor/store/catalog/folder.h"
-#include "supervisor/store/catalog/move.h"
+#include "supervisor/service/credentials/jobs.h"
 
-/* One change to the credentials: one goes, one comes, or for a new password both. */
-struct edit {
-	struct change change;
-	struct request *request;
-	const char *event;
-	struct grant grant; /* the one that comes, or else the one that goes */
-	struct mg_id going; /* zero for none */
-	struct credential *coming;
-	char token[TOKEN_TEXT_SIZE];
-};
+#define TERMS \
+	"name", "tenant", "all_tenants", "role", "expires_in_ms", "max_timeout_ms", \
+	    "max_output_rows"
+#define CENTURY_MS (INT64_C(36500) * 24 * 60 * 60 * 1000)
 
 struct row {
 	struct grant grant;
 	char tenant[MG_NAME_SIZE];
 };
 
+static json_t *
+amount_or_null(int64_t amount)
+{
+	return amount != 0 ? json_integer(amount) : json_null();
+}
+
+/* The name is NULL for all tenants. */
+static json_t *
+describe_grant(const struct grant *grant, const char *tenant_name)
+{
+	const struct principal *principal = &grant->principal;
+
+	return json_pack("{s:o, s:s?, s:s?, s:s, s:I, s:o, s:b, s:o, s:o}", "id",
+	    mg_json_id(&principal->credential), "name", grant->name[0] != '\0' ? grant->name : NULL,
+	    "tenant", tenant_name, "role", credential_role_names[principal->role], "created_at_ms",
+	    (json_int_t)grant->created_at_ms, "expires_at_ms", amount_or_null(grant->expires_at_ms),
+	    "expired", grant_expired(grant), "max_timeout_ms",
+	    amount_or_null(principal->max_timeout_ms), "max_output_rows",
+	    amount_or_null(principal->max_output_rows));
+}
+
 static void
-edit_end(struct edit *edit, const struct mg_error *error)
+reply_grant(struct admin_job *job, unsigned status)
 {
-	if (error != NULL)
-		audit_refuse(edit->request, error);
-	credential_free(edit->coming);
-	sodium_memzero(edit->token, sizeof edit->token);
-	free(edit);
+	if (!job_succeeded(job))
+		return;
+	reply_header(job->arg, "Cache-Control", "no-store");
+	reply_json(job->arg, status,
+	    json_merged(describe_grant(job->grant, grant_tenant_name(job->admin, job->grant)),
+		json_pack("{s:s*}", "token", job->token)));
 }
 
-static bool
-remove_row(const struct edit *edit, sqlite3 *db, struct mg_error *error)
+static void
+reply_made(struct admin_job *job)
 {
-	if (edit->grant.from_file)
-		return (unlink(MG_FILE_TOKEN) == 0 || errno == ENOENT ||
-			   mg_fail_errno(error, "could not remove " MG_FILE_TOKEN)) &&
-		    folder_sync(".", error);
-	return grant_delete(&edit->going, db, error) &&
-	    (sqlite3_changes(db) == 1 ||
-		mg_fail(
-		    error, MG_CONSTRAINT_FAILED, "another request has just changed or removed it"));
+	reply_grant(job, 201);
 }
 
-static bool
-apply_edit(struct change *change, sqlite3 *db)
+static void
+reply_changed(struct admin_job *job)
 {
-	const struct edit *edit = CONTAINER_OF(change, struct edit, change);
-	struct mg_error *error = &change->error;
+	reply_grant(job, 200);
+}
 
-	if (!move_check_row(&edit->grant.principal.tenant, db, error))
-		return false;
-	if (!mg_id_is_zero(&edit->going) && !remove_row(edit, db, error))
-		return false;
-	if (edit->coming == NULL || grant_insert(&edit->grant, db, error))
+/* Leaves *out alone if the member is absent. */
+static bool
+read_amount(json_t *body, const char *key, int64_t most, int64_t *out, struct mg_error *error)
+{
+	const json_t *value = mg_json_get(body, key);
+
+	if (value == NULL)
 		return true;
-	if (sqlite3_extended_errcode(db) == SQLITE_CONSTRAINT_FOREIGNKEY)
-		return mg_fail(error, MG_QUERY_NOT_FOUND, "the tenant has just been dropped");
-	if (sqlite3_extended_errcode(db) == SQLITE_CONSTRAINT_UNIQUE)
+	*out = json_integer_value(value);
+	return (*out >= 1 && *out <= most) ||
+	    mg_fail(error, MG_INVALID, "%s must be a whole number from 1 to %" PRId64, key, most);
+}
+
+static bool
+read_terms(json_t *body, struct new_credential *wanted, struct mg_error *error)
+{
+	const json_t *name = mg_json_get(body, "name"), *role = mg_json_get(body, "role");
+	const json_t *tenant = mg_json_get(body, "tenant"), *all = mg_json_get(body, "all_tenants");
+
+	/* A name that is not text is refused as an empty one is. */
+	if ((wanted->name = mg_json_cstring(name)) == NULL && name != NULL)
+		wanted->name = "";
+	wanted->password = mg_json_cstring(mg_json_get(body, "password"));
+	wanted->tenant = mg_json_cstring(tenant);
+	wanted->all_tenants = json_is_true(all);
+	if ((tenant != NULL && wanted->tenant == NULL) || (all != NULL && !json_is_boolean(all)))
 		return mg_fail(
-		    error, MG_CONSTRAINT_FAILED, "the user name \"%s\" is taken", edit->grant.name);
-	return false;
+		    error, MG_INVALID, "tenant must be a string, and all_tenants a boolean");
+	if (role != NULL && !grant_role(mg_json_cstring(role), &wanted->role))
+		return mg_fail(error, MG_INVALID, "role must be read, write or admin");
+	return read_amount(body, "max_timeout_ms", CENTURY_MS, &wanted->max_timeout_ms, error) &&
+	    read_amount(
+		body, "max_output_rows", MG_JSON_MAX_SAFE, &wanted->max_output_rows, error) &&
+	    read_amount(body, "expires_in_ms", CENTURY_MS, &wanted->life_ms, error);
 }
 
 static void
-edit_committed(struct change *change)
+add_credential(struct request *request, enum credential_kind kind)
 {
-	struct edit *edit = CONTAINER_OF(change, struct edit, change);
-	struct request *request = edit->request;
-	const struct grant *grant = &edit->grant;
-	struct credential *going = credential_find_id(request->server, &edit->going);
-	const char *tenant = terms_tenant_name(request->server, grant);
-	json_t *body;
-
-	if (change->error.code != MG_OK) {
-		edit_end(edit, &change->error);
-		return;
-	}
-	audit(request, edit->event, "id=%s tenant=%s role=%s name=%s",
-	    mg_id_format(&grant->principal.credential).text, tenant != NULL ? tenant : "*",
-	    credential_role_names[grant->principal.role], grant->name);
-	body = terms_describe(grant, tenant);
-	if (edit->token[0] != '\0' &&
-	    json_object_set_new(body, "token", json_string(edit->token)) == -1) {
-		json_decref(body);
-		body = NULL;
-	}
-	if (going != NULL)
-		credential_revoke(going);
-	if (edit->coming != NULL)
-		credential_list(edit->coming);
-	edit->coming = NULL;
-	reply_header(request, "Cache-Control", "no-store");
-	reply_json(request, mg_id_is_zero(&edit->going) ? 201 : 200, body);
-	edit_end(edit, NULL);
-}
-
-/* Replies if it returns NULL. */
-static struct edit *
-edit_new(struct request *request, const char *event, enum credential_kind kind)
-{
-	struct edit *edit = malloc(sizeof *edit);
-
-	if (edit == NULL)
-		reply_json(request, 500, NULL);
-	else
-		*edit = (struct edit){ .change = { .apply = apply_edit, .done = edit_committed },
-			.request = request,
-			.event = event,
-			.grant.kind = kind };
-	return edit;
-}
-
-static void
-submit_coming(struct edit *edit)
-{
-	struct server *server = edit->request->server;
-
-	if (!auth_current(server, &edit->request->caller))
-		edit_end(
-		    edit, &(struct mg_error){ MG_NOT_AUTHORIZED, "your credential has ended" });
-	else if ((edit->coming = credential_new(server, &edit->grant)) == NULL)
-		edit_end(edit, &(struct mg_error){ MG_QUERY_FAILED, "out of memory" });
-	else
-		catalog_submit(server->catalog, &edit->change);
-}
-
-/* Makes the credential that the path names the one that goes. */
-static bool
-find_going(struct edit *edit, struct mg_error *error)
-{
-	const struct request *request = edit->request;
-	enum credential_kind kind = edit->grant.kind;
-	const struct credential *found = NULL;
-	const char *name = request->params[0];
-	struct mg_id id;
-
-	if (kind == CREDENTIAL_USER)
-		found = credential_find(request->server, kind, name, strlen(name));
-	else if (mg_id_parse(name, strlen(name), &id))
-		found = credential_find_id(request->server, &id);
-	if (found == NULL || found->grant.kind != kind ||
-	    !principal_reaches(&request->caller, &found->grant.principal.tenant))
-		return mg_fail(error, MG_QUERY_NOT_FOUND, "no such %s: %.80s",
-		    credential_kind_names[kind], name);
-	edit->grant = found->grant;
-	edit->going = found->grant.principal.credential;
-	return true;
-}
-
-static void
-remove_credential(struct request *request, const char *event, enum credential_kind kind)
-{
-	struct edit *edit = edit_new(request, event, kind);
-	struct mg_error error;
-
-	if (edit == NULL)
-		return;
-	if (find_going(edit, &error))
-		catalog_submit(request->server->catalog, &edit->change);
-	else
-		edit_end(edit, &error);
-}
-
-static void
-password_hashed(void *arg, const char *hash)
-{
-	struct edit *edit = arg;
-
-	if (hash == NULL) {
-		edit_end(
-		    edit, &(struct mg_error){ MG_QUERY_FAILED, "could not hash the password" });
-		return;
-	}
-	strlcpy(edit->grant.hash, hash, sizeof edit->grant.hash);
-	/* A new password is a new credential of the same owner, which ends what the old one began.
-	 */
-	edit->grant.principal.credential = mg_id_random();
-	submit_coming(edit);
-}
-
-static bool
-start_hashing(struct edit *edit, const json_t *body, struct mg_error *error)
-{
-	const char *password = mg_json_cstring(mg_json_get(body, "password"));
-
-	if (password == NULL || password[0] == '\0' || strlen(password) > PASSWORD_MAX)
-		return mg_fail(error, MG_INVALID_QUERY_OPTIONS,
-		    "a password is 1 to %d bytes of text", PASSWORD_MAX);
-	return password_hash(edit->request->server, password, password_hashed, edit) ||
-	    mg_fail(error, MG_QUERY_REGISTRY_FULL, "too many passwords are being set; try again");
-}
-
-static bool
-start_token(struct edit *edit, json_t *body, struct mg_error *error)
-{
-	if (!terms_read(&edit->grant, edit->request, body, error))
-		return false;
-	grant_make_token(&edit->grant, edit->token);
-	submit_coming(edit);
-	return true;
-}
-
-static bool
-start_user(struct edit *edit, json_t *body, struct mg_error *error)
-{
-	edit->grant.principal.owner = mg_id_random();
-	return terms_read(&edit->grant, edit->request, body, error) &&
-	    start_hashing(edit, body, error);
-}
-
-/* Who sets a password can log in with it, so the user must hold no more than the caller. */
-static bool
-start_password(struct edit *edit, json_t *body, struct mg_error *error)
-{
-	return find_going(edit, error) && terms_within_caller(&edit->grant, edit->request, error) &&
-	    start_hashing(edit, body, error);
-}
-
-static void
-add_credential(struct request *request, const char *event, enum credential_kind kind,
-    bool (*start)(struct edit *, json_t *body, struct mg_error *))
-{
+	struct new_credential wanted = { .kind = kind, .role = ROLE_WRITE };
 	json_t *body = request_json(request);
+	struct admin_job *job;
 	struct mg_error error;
-	struct edit *edit;
 
-	if (body != NULL && (edit = edit_new(request, event, kind)) != NULL &&
-	    !start(edit, body, &error))
-		edit_end(edit, &error);
+	if (body == NULL)
+		return;
+	if (!read_terms(body, &wanted, &error))
+		reply_error(request, &error);
+	else if ((job = request_job(request, NULL, reply_made)) != NULL)
+		admin_add_credential(job, &wanted);
 	json_decref(body);
+}
+
+static void
+remove_credential(struct request *request, enum credential_kind kind)
+{
+	struct admin_job *job = request_job(request, NULL, reply_changed);
+
+	if (job != NULL)
+		admin_revoke(job, kind, request->params[0]);
 }
 
 static json_t *
@@ -249,7 +129,7 @@ describe_row(const void *arg)
 {
 	const struct row *row = arg;
 
-	return terms_describe(
+	return describe_grant(
 	    &row->grant, mg_id_is_zero(&row->grant.principal.tenant) ? NULL : row->tenant);
 }
 
@@ -270,6 +150,7 @@ static void
 list_credentials(struct request *request, enum credential_kind kind)
 {
 	static const struct listing_type type = { sizeof(struct row), .describe = describe_row };
+	const struct admin *admin = request->service->admin;
 	const char *name = request_argument(request, "tenant");
 	const struct mg_id *scope =
 	    principal_runs_server(&request->caller) ? NULL : &request->caller.tenant;
@@ -279,18 +160,18 @@ list_credentials(struct request *request, enum credential_kind kind)
 	struct mg_error error;
 
 	if (name != NULL) {
-		if ((tenant = audit_tenant(request, name, &error)) == NULL) {
-			audit_refuse(request, &error);
+		if ((tenant = admin_find_tenant(admin, &request->caller, name, &error)) == NULL) {
+			reply_error(request, &error);
 			return;
 		}
 		scope = &tenant->id;
 	}
-	while ((credential = credential_next(request->server, scope, credential)) != NULL) {
+	while ((credential = credential_next(admin->auth, scope, credential)) != NULL) {
 		struct row row = { .grant = credential->grant };
 
 		if (row.grant.kind != kind)
 			continue;
-		if ((name = terms_tenant_name(request->server, &row.grant)) != NULL)
+		if ((name = grant_tenant_name(admin, &row.grant)) != NULL)
 			strlcpy(row.tenant, name, sizeof row.tenant);
 		mg_buffer_add(&rows, &row, sizeof row);
 	}
@@ -306,13 +187,13 @@ list_tokens(struct request *request)
 static void
 create_token(struct request *request)
 {
-	add_credential(request, "token-created", CREDENTIAL_TOKEN, start_token);
+	add_credential(request, CREDENTIAL_TOKEN);
 }
 
 static void
 revoke_token(struct request *request)
 {
-	remove_credential(request, "token-revoked", CREDENTIAL_TOKEN);
+	remove_credential(request, CREDENTIAL_TOKEN);
 }
 
 static void
@@ -324,28 +205,36 @@ list_users(struct request *request)
 static void
 create_user(struct request *request)
 {
-	add_credential(request, "user-created", CREDENTIAL_USER, start_user);
+	add_credential(request, CREDENTIAL_USER);
 }
 
 static void
 set_password(struct request *request)
 {
-	add_credential(request, "user-password-set", CREDENTIAL_USER, start_password);
+	json_t *body = request_json(request);
+	struct admin_job *job;
+
+	if (body != NULL && (job = request_job(request, NULL, reply_changed)) != NULL)
+		admin_set_password(
+		    job, request->params[0], mg_json_cstring(mg_json_get(body, "password")));
+	json_decref(body);
 }
 
 static void
 drop_user(struct request *request)
 {
-	remove_credential(request, "user-dropped", CREDENTIAL_USER);
+	remove_credential(request, CREDENTIAL_USER);
 }
 
 const struct route credential_routes[] = {
-	{ "GET", "/admin/tokens", ACCESS_TENANT_ADMIN, list_tokens, 0 },
-	{ "POST", "/admin/tokens", ACCESS_TENANT_ADMIN, create_token, 0 },
-	{ "DELETE", "/admin/tokens/{id}", ACCESS_TENANT_ADMIN, revoke_token, 0 },
-	{ "GET", "/admin/users", ACCESS_TENANT_ADMIN, list_users, 0 },
-	{ "POST", "/admin/users", ACCESS_TENANT_ADMIN, create_user, 0 },
-	{ "POST", "/admin/users/{name}/password", ACCESS_TENANT_ADMIN, set_password, 0 },
-	{ "DELETE", "/admin/users/{name}", ACCESS_TENANT_ADMIN, drop_user, 0 },
+	{ "GET", "/admin/tokens", ACCESS_TENANT_ADMIN, list_tokens, .arguments = NAMES("tenant") },
+	{ "POST", "/admin/tokens", ACCESS_TENANT_ADMIN, create_token, .keys = NAMES(TERMS) },
+	{ "DELETE", "/admin/tokens/{id}", ACCESS_TENANT_ADMIN, revoke_token },
+	{ "GET", "/admin/users", ACCESS_TENANT_ADMIN, list_users, .arguments = NAMES("tenant") },
+	{ "POST", "/admin/users", ACCESS_TENANT_ADMIN, create_user,
+	    .keys = NAMES(TERMS, "password") },
+	{ "POST", "/admin/users/{name}/password", ACCESS_TENANT_ADMIN, set_password,
+	    .keys = NAMES("password") },
+	{ "DELETE", "/admin/users/{name}", ACCESS_TENANT_ADMIN, drop_user },
 	{ 0 },
 };

@@ -3,8 +3,7 @@
 #include <stdlib.h>
 
 #include "protocol/api/json.h"
-#include "supervisor/server.h"
-#include "supervisor/store/catalog/change.h"
+#include "supervisor/service/admin.h"
 
 struct listing {
 	struct task task;
@@ -67,5 +66,5 @@ listing_reply(struct request *request, const struct listing_type *type, struct m
 		.type = type,
 		.compare = compare,
 		.rows = *rows };
-	catalog_sweep(request->server->catalog, &listing->task);
+	catalog_sweep(request->service->admin->catalog, &listing->task);
 }

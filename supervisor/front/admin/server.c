@@ -7,12 +7,11 @@
 #include "supervisor/engine/commit/settle.h"
 #include "supervisor/engine/query/scheduler.h"
 #include "supervisor/engine/query/session.h"
-#include "supervisor/front/admin/audit.h"
 #include "supervisor/front/metrics/metrics.h"
 #include "supervisor/net/listener.h"
 #include "supervisor/net/routes.h"
 #include "supervisor/process/pool.h"
-#include "supervisor/server.h"
+#include "supervisor/service/admin.h"
 #include "supervisor/service/drain.h"
 
 #define DEFAULT_DRAIN_MS 30000
@@ -25,18 +24,18 @@ reply_drain(struct request *request, unsigned status)
 {
 	static const char *const details[] = { "starting", "serving",
 		"waiting for commits, checkpoints and workers", "no tenant's database is open" };
-	struct server *server = request->server;
-	enum lifecycle now = server->engine.lifecycle;
+	struct service *service = request->service;
+	enum lifecycle now = service->engine->lifecycle;
 
 	reply_json(request, status,
 	    json_pack("{ss ss sb si si s{sb sb sI ss ss}}", "lifecycle", lifecycles[now],
 		"storage_mode", "standalone", "accepting_sql", now < LIFECYCLE_DRAINING,
 		"active_queries",
-		queries_counts(server->engine.queries)->running +
-		    queries_counts(server->engine.queries)->queued,
-		"live_sessions", sessions_count(server->engine.sessions), "drain", "initiated",
+		queries_counts(service->engine->queries)->running +
+		    queries_counts(service->engine->queries)->queued,
+		"live_sessions", sessions_count(service->engine->sessions), "drain", "initiated",
 		now >= LIFECYCLE_DRAINING, "completed", now == LIFECYCLE_CLOSED, "deadline_ms",
-		(json_int_t)server->drain_deadline_ms, "lifecycle", lifecycles[now], "detail",
+		(json_int_t)service->drain_deadline_ms, "lifecycle", lifecycles[now], "detail",
 		details[now]));
 }
 
@@ -51,7 +50,7 @@ on_drained(struct drain_waiter *waiter)
 	struct draining *draining = CONTAINER_OF(waiter, struct draining, waiter);
 	struct request *request = draining->request;
 
-	reply_drain(request, request->server->engine.lifecycle == LIFECYCLE_CLOSED ? 200 : 409);
+	reply_drain(request, request->service->engine->lifecycle == LIFECYCLE_CLOSED ? 200 : 409);
 	free(draining);
 }
 
@@ -79,9 +78,9 @@ post_drain(struct request *request)
 		    .deadline_ns = mg_now_ns() + deadline_ms * MG_NS_PER_MS },
 		.request = request,
 	};
-	audit(request, "drain", "deadline_ms=%lld", deadline_ms);
-	request->server->drain_deadline_ms = deadline_ms;
-	drain_begin(request->server, 0, &draining->waiter);
+	audit(&request->caller, "drain", "deadline_ms=%lld", deadline_ms);
+	request->service->drain_deadline_ms = deadline_ms;
+	drain_begin(request->service->drain, 0, &draining->waiter);
 }
 
 static void
@@ -93,28 +92,28 @@ get_drain(struct request *request)
 static void
 delete_drain(struct request *request)
 {
-	if (!drain_undo(request->server)) {
+	if (!drain_undo(request->service->drain)) {
 		reply_problem(request, 409, "the server is stopping");
 		return;
 	}
-	audit(request, "drain-undone", "lifecycle=open");
+	audit(&request->caller, "drain-undone", "lifecycle=open");
 	reply_drain(request, 200);
 }
 
 static void
 post_reload(struct request *request)
 {
-	struct server *server = request->server;
+	struct service *service = request->service;
 	json_t *overrides = request_json(request);
 	struct mg_error error;
 
 	if (overrides == NULL)
 		return;
-	if (server_reload(server, overrides, &error)) {
-		audit(request, "reloaded", "overrides=%zu", json_object_size(overrides));
+	if (service->reload(service, overrides, &error)) {
+		audit(&request->caller, "reloaded", "overrides=%zu", json_object_size(overrides));
 		reply_json(request, 200,
 		    json_pack(
-			"{sb so}", "reloaded", true, "applied", config_describe(&server->config)));
+			"{sb so}", "reloaded", true, "applied", config_describe(service->config)));
 	} else {
 		reply_problem(request, 400, "%s", error.message);
 	}
@@ -124,29 +123,30 @@ post_reload(struct request *request)
 static void
 get_status(struct request *request)
 {
-	struct server *server = request->server;
-	struct pool_counts pool = pool_counts(server->engine.pool);
+	struct service *service = request->service;
+	struct pool_counts pool = pool_counts(service->engine->pool);
 
 	reply_json(request, 200,
 	    json_pack("{ss ss si ss sb ss? sI si si si si si si si sb so}", "version", MG_VERSION,
 		"sqlite_version", sqlite3_libversion(), "pid", (int)getpid(), "lifecycle",
-		lifecycles[server->engine.lifecycle], "embedded", server->embedded, "url",
-		http_url(server)[0] != '\0' ? http_url(server) : NULL, "uptime_ms",
-		(json_int_t)((mg_now_ns() - server->started_ns) / MG_NS_PER_MS), "tenants",
-		tenants_count(&server->engine), "running",
-		queries_counts(server->engine.queries)->running, "queued",
-		queries_counts(server->engine.queries)->queued, "sessions",
-		sessions_count(server->engine.sessions), "workers", pool.workers, "spare_workers",
-		pool.spares, "unknown_outcomes", settle_unknown(&server->engine), "landlock",
-		server->landlock, "settings", config_describe(&server->config)));
+		lifecycles[service->engine->lifecycle], "embedded", service->embedded, "url",
+		http_url(request->http)[0] != '\0' ? http_url(request->http) : NULL, "uptime_ms",
+		(json_int_t)((mg_now_ns() - service->started_ns) / MG_NS_PER_MS), "tenants",
+		tenants_count(service->engine), "running",
+		queries_counts(service->engine->queries)->running, "queued",
+		queries_counts(service->engine->queries)->queued, "sessions",
+		sessions_count(service->engine->sessions), "workers", pool.workers, "spare_workers",
+		pool.spares, "unknown_outcomes", settle_unknown(service->engine), "landlock",
+		service->landlock, "settings", config_describe(service->config)));
 }
 
 const struct route server_routes[] = {
-	{ "POST", "/admin/drain", ACCESS_SERVER_ADMIN, post_drain, 0 },
-	{ "GET", "/admin/drain", ACCESS_SERVER_ADMIN, get_drain, 0 },
-	{ "DELETE", "/admin/drain", ACCESS_SERVER_ADMIN, delete_drain, 0 },
-	{ "POST", "/admin/reload", ACCESS_SERVER_ADMIN, post_reload, 0 },
-	{ "GET", "/admin/status", ACCESS_SERVER_ADMIN, get_status, 0 },
-	{ "GET", "/metrics", ACCESS_SERVER_ADMIN, metrics_reply, 0 },
+	{ "POST", "/admin/drain", ACCESS_SERVER_ADMIN, post_drain,
+	    .keys = NAMES("drain_deadline_ms") },
+	{ "GET", "/admin/drain", ACCESS_SERVER_ADMIN, get_drain },
+	{ "DELETE", "/admin/drain", ACCESS_SERVER_ADMIN, delete_drain },
+	{ "POST", "/admin/reload", ACCESS_SERVER_ADMIN, post_reload, ROUTE_ANY_KEYS },
+	{ "GET", "/admin/status", ACCESS_SERVER_ADMIN, get_status },
+	{ "GET", "/metrics", ACCESS_SERVER_ADMIN, metrics_reply },
 	{ 0 },
 };

@@ -1,38 +1,15 @@
-/* Listing and showing tenants. */
-#include <stdlib.h>
+#include "supervisor/front/admin/show.h"
 
 #include "protocol/api/json.h"
-#include "shm/clock.h"
+#include "protocol/count.h"
+#include "supervisor/front/admin/common.h"
 #include "supervisor/front/admin/listing.h"
-#include "supervisor/server.h"
-#include "supervisor/service/tenants/admin.h"
 #include "supervisor/service/tenants/figures.h"
-#include "supervisor/store/catalog/change.h"
-#include "supervisor/store/catalog/folder.h"
-#include "supervisor/store/catalog/move.h"
-
-struct showing {
-	struct task task;
-	struct request *request;
-	struct tenant *tenant;
-	struct figures row;
-	char origin[ORIGIN_SIZE];
-};
 
 static json_t *
 describe_identity(const char *name, const struct mg_id *id, const char *state)
 {
 	return json_pack("{s:s, s:o, s:s}", "name", name, "id", mg_json_id(id), "state", state);
-}
-
-/* Takes both references. */
-static json_t *
-merge(json_t *object, json_t *more)
-{
-	if (json_object_update_new(object, more) == 0)
-		return object;
-	json_decref(object);
-	return NULL;
 }
 
 static json_t *
@@ -41,7 +18,7 @@ describe_row(const void *arg)
 	const struct figures *row = arg;
 	const struct usage *usage = &row->usage;
 
-	return merge(describe_identity(row->name, &row->id, row->state),
+	return json_merged(describe_identity(row->name, &row->id, row->state),
 	    json_pack("{s:I, s:I, s:i, s:i, s:i, s:{s:I, s:I, s:I, s:I, s:I}}", "size_bytes",
 		(json_int_t)row->size_bytes, "wal_bytes", (json_int_t)row->wal_bytes, "running",
 		row->running, "queued", row->queued, "sessions", row->sessions, "usage", "queries",
@@ -59,9 +36,9 @@ describe_settings(const struct tenant *tenant)
 }
 
 json_t *
-admin_describe(const struct tenant *tenant)
+describe_tenant(const struct tenant *tenant)
 {
-	return merge(describe_identity(tenant->name, &tenant->id, tenant_state_name(tenant)),
+	return json_merged(describe_identity(tenant->name, &tenant->id, tenant_state_name(tenant)),
 	    describe_settings(tenant));
 }
 
@@ -104,70 +81,49 @@ static const struct {
 } orders[] = { { "name", by_name }, { "size", by_size }, { "load", by_load } };
 
 void
-admin_list(struct request *request)
+list_tenants(struct request *request)
 {
 	static const struct listing_type type = { sizeof(struct figures), figures_measure,
 		describe_row };
 	const char *sort = request_argument(request, "sort");
-	bool elsewhere = request_argument(request, "elsewhere") != NULL;
-	bool all = principal_runs_server(&request->caller);
-	struct server *server = request->server;
 	struct mg_buffer rows = { 0 };
-	struct tenant *tenant;
+	struct tenant *tenant = NULL;
 	size_t order = 0;
+	bool elsewhere;
 
 	while (sort != NULL && strcmp(sort, orders[order].name) != 0) {
-		if (++order == sizeof orders / sizeof *orders) {
+		if (++order == MG_COUNT(orders)) {
 			reply_problem(request, 400, "sort must be name, size or load");
 			return;
 		}
 	}
-	tenant = all ? tenant_next(&server->engine, NULL)
-		     : tenant_find_id(&server->engine, &request->caller.tenant);
-	for (; tenant != NULL; tenant = all ? tenant_next(&server->engine, tenant) : NULL) {
+	if (!request_flag(request, "elsewhere", &elsewhere))
+		return;
+	while ((tenant = admin_next_tenant(request->service->admin, &request->caller, tenant)) !=
+	    NULL) {
 		struct figures row = figures_copy(tenant);
 
-		if (elsewhere || !!tenant_may(tenant, TENANT_MAY_DENY, NULL))
+		if (elsewhere || tenant_may(tenant, TENANT_MAY_BE_LISTED, NULL))
 			mg_buffer_add(&rows, &row, sizeof row);
 	}
 	listing_reply(request, &type, &rows, orders[order].compare);
 }
 
 static void
-measure_shown(struct task *task)
+reply_shown(struct admin_job *job)
 {
-	struct showing *showing = CONTAINER_OF(task, struct showing, task);
-
-	figures_measure(&showing->row);
-	folder_read(folder_of(showing->row.name).text, ORIGIN_FILE, showing->origin,
-	    sizeof showing->origin);
-}
-
-static void
-reply_shown(struct task *task)
-{
-	struct showing *showing = CONTAINER_OF(task, struct showing, task);
-	json_t *body = merge(describe_row(&showing->row), describe_settings(showing->tenant));
-
-	if (showing->origin[0] != '\0' && principal_runs_server(&showing->request->caller))
-		body = merge(body, json_pack("{s:o}", "origin", mg_json_text(showing->origin)));
-	reply_json(showing->request, 200, body);
-	tenant_unref(showing->tenant);
-	free(showing);
+	if (job_succeeded(job))
+		reply_json(job->arg, 200,
+		    json_merged(
+			json_merged(describe_row(job->figures), describe_settings(job->tenant)),
+			json_incref(job->report)));
 }
 
 void
-admin_show(struct request *request, struct tenant *tenant)
+show_tenant(struct request *request)
 {
-	struct showing *showing = malloc(sizeof *showing);
+	struct admin_job *job = request_tenant_job(request, reply_shown);
 
-	if (showing == NULL) {
-		reply_json(request, 500, NULL);
-		return;
-	}
-	*showing = (struct showing){ .task = { .work = measure_shown, .done = reply_shown },
-		.request = request,
-		.tenant = tenant_ref(tenant),
-		.row = figures_copy(tenant) };
-	catalog_sweep(request->server->catalog, &showing->task);
+	if (job != NULL)
+		admin_measure(job);
 }

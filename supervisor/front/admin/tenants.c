@@ -1,73 +1,242 @@
-/* /admin/tenants: who may do what. */
+/* /admin/tenants. */
+#include <inttypes.h>
+
+#include "protocol/api/json.h"
+#include "protocol/system/datadir.h"
+#include "supervisor/front/admin/common.h"
+#include "supervisor/front/admin/show.h"
 #include "supervisor/net/routes.h"
+#include "supervisor/service/tenants/jobs.h"
+#include "supervisor/store/catalog/trash.h"
 
-#include "supervisor/service/tenants/admin.h"
-#include "supervisor/store/catalog/move.h"
+#define MOST_NAMES 1000
+#define TENANT_PATH "/admin/tenants/{name}"
 
-enum right {
-	OWN_ADMIN, /* the tenant's own admin too */
-	OWN_ADMIN_IF_ACTIVE, /* the same, but it would keep a worker busy */
-	SERVER_ADMIN,
-};
-
-/* A tenant with a move can be looked at, copied while it is still here, and dropped once it has
- * gone. */
-static bool
-move_allows(const struct tenant *tenant, void (*handle)(struct request *, struct tenant *))
+/* Takes the answer. A job that has checked a file has a list of warnings, even if it is empty. */
+static json_t *
+with_warnings(const struct admin_job *job, json_t *answer)
 {
-	return handle == admin_show ||
-	    (handle == admin_backup && tenant_move_state(tenant) == MOVE_LEAVING) ||
-	    (handle == admin_drop && tenant_move_state(tenant) == MOVE_MOVED);
+	return json_merged(answer, json_pack("{s:O*}", "warnings", job->warnings));
 }
 
 static void
-dispatch(
-    struct request *request, enum right right, void (*handle)(struct request *, struct tenant *))
+reply_made(struct admin_job *job)
 {
-	bool own = !principal_runs_server(&request->caller);
-	struct mg_error error;
-	struct tenant *tenant = audit_tenant(request, request->params[0], &error);
-
-	if (tenant == NULL ||
-	    (!move_allows(tenant, handle) && !tenant_may(tenant, TENANT_MAY_CHANGE, &error)))
-		audit_refuse(request, &error);
-	else if (own && right == SERVER_ADMIN)
-		reply_problem(request, 403, "only an admin of all tenants can do that");
-	else if (own && right == OWN_ADMIN_IF_ACTIVE && tenant->suspended)
-		reply_problem(request, mg_codes[MG_TENANT_SUSPENDED].http,
-		    "tenant \"%s\" is suspended", tenant->name);
-	else
-		handle(request, tenant);
+	if (job_succeeded(job))
+		reply_json(job->arg, 201, with_warnings(job, describe_tenant(job->tenant)));
 }
 
-/* The handler, the method, what follows the tenant's name in the path, who may. */
-#define TENANT_ACTIONS(X) \
-	X(show, "GET", "", OWN_ADMIN) \
-	X(set, "PATCH", "", SERVER_ADMIN) \
-	X(drop, "DELETE", "", SERVER_ADMIN) \
-	X(suspend, "POST", "/suspend", SERVER_ADMIN) \
-	X(resume, "POST", "/resume", SERVER_ADMIN) \
-	X(backup, "GET", "/backup", OWN_ADMIN_IF_ACTIVE) \
-	X(vacuum, "POST", "/vacuum", OWN_ADMIN_IF_ACTIVE) \
-	X(check, "POST", "/check", OWN_ADMIN_IF_ACTIVE)
+static void
+reply_changed(struct admin_job *job)
+{
+	if (job_succeeded(job))
+		reply_json(job->arg, 200, describe_tenant(job->tenant));
+}
 
-#define AS_HANDLER(name, method, path, right) \
-	static void handle_##name(struct request *request) \
-	{ \
-		dispatch(request, right, admin_##name); \
+static void
+reply_report(struct admin_job *job)
+{
+	if (job_succeeded(job))
+		reply_json(job->arg, 200, json_incref(job->report));
+}
+
+/* Where in the trash the old database is, and until when. */
+static json_t *
+describe_kept(const struct admin_job *job)
+{
+	return json_pack("{s:s, s:s, s:I}", "name", job->tenant->name, "kept",
+	    path_join(job->kept.text, MG_FILE_DATABASE).text, "kept_until_ms",
+	    (json_int_t)mg_unix_ms() + TRASH_KEEP_MS);
+}
+
+static void
+reply_dropped(struct admin_job *job)
+{
+	if (job_succeeded(job))
+		reply_json(job->arg, 200, describe_kept(job));
+}
+
+static json_t *
+describe_epoch(uint64_t epoch)
+{
+	return json_pack("{s:o, s:o}", "last_kept_epoch",
+	    epoch != 0 && epoch <= MG_JSON_MAX_SAFE ? json_integer((json_int_t)epoch) : json_null(),
+	    "last_kept_epoch_text", epoch != 0 ? json_sprintf("%" PRIu64, epoch) : json_null());
+}
+
+static void
+reply_restored(struct admin_job *job)
+{
+	if (job_succeeded(job))
+		reply_json(job->arg, 200,
+		    with_warnings(
+			job, json_merged(describe_kept(job), describe_epoch(job->kept_epoch))));
+}
+
+static void
+reply_backup(struct admin_job *job)
+{
+	if (!job_succeeded(job))
+		return;
+	reply_header(job->arg, "Content-Disposition", "attachment; filename=\"%s.sqlite\"",
+	    job->tenant->name);
+	reply_file(job->arg,
+	    &(struct file_body){
+		.type = "application/vnd.sqlite3", .fd = job->fd, .size = (uint64_t)job->size });
+	job->fd = -1;
+}
+
+static void
+create(struct request *request)
+{
+	json_t *body = request_json(request), *many = mg_json_get(body, "names");
+	const json_t *one = mg_json_get(body, "name"), *suspended = mg_json_get(body, "suspended");
+	const char *names[MOST_NAMES] = { mg_json_cstring(one) };
+	struct new_tenants wanted = { .names = names,
+		.count = many != NULL ? json_array_size(many) : 1,
+		.settings = mg_json_get(body, "settings"),
+		.suspended = json_is_true(suspended),
+		.skip_existing = many != NULL };
+	struct admin_job *job;
+
+	if (body == NULL)
+		return;
+	if (suspended != NULL && !json_is_boolean(suspended)) {
+		reply_problem(request, 400, "suspended must be a boolean");
+	} else if (many != NULL &&
+	    (!json_is_array(many) || wanted.count > MOST_NAMES || one != NULL)) {
+		reply_problem(request, 400,
+		    "names stands in place of name, and is an array of at most %d", MOST_NAMES);
+	} else if ((job = request_job(request, NULL, many != NULL ? reply_report : reply_made)) !=
+	    NULL) {
+		for (size_t i = 0; i < json_array_size(many); i++)
+			names[i] = mg_json_cstring(json_array_get(many, i));
+		admin_create(job, &wanted);
 	}
-TENANT_ACTIONS(AS_HANDLER)
-AS_HANDLER(restore, , , SERVER_ADMIN)
+	json_decref(body);
+}
 
-#define AS_ROUTE(name, method, path, right) \
-	{ method, "/admin/tenants/{name}" path, ACCESS_TENANT_ADMIN, handle_##name, 0 },
+/* The body is the file, so all else comes in the query string. */
+static void
+import(struct request *request)
+{
+	const char *text = request_argument(request, "settings");
+	const char *keys = request_argument(request, "foreign_keys");
+	struct new_tenants wanted = { .names = request->params, .count = 1 };
+	struct database_file file;
+	struct admin_job *job;
+	struct mg_error error;
+
+	if (!request_flag(request, "suspended", &wanted.suspended) ||
+	    !request_database_file(request, &file))
+		return;
+	if (text == NULL)
+		text = "{}";
+	if ((wanted.settings = mg_json_parse(text, strlen(text), &error)) == NULL) {
+		reply_error(request, &error);
+		return;
+	}
+	if (keys != NULL)
+		json_object_set_new(wanted.settings, "foreign_keys", mg_json_text(keys));
+	if ((job = request_job(request, NULL, reply_made)) != NULL)
+		admin_import(job, &wanted, &file, request_argument(request, "origin"));
+	json_decref(wanted.settings);
+}
+
+static void
+restore(struct request *request)
+{
+	struct database_file file;
+	struct admin_job *job;
+
+	if (request_database_file(request, &file) &&
+	    (job = request_tenant_job(request, reply_restored)) != NULL)
+		admin_restore(job, &file);
+}
+
+static void
+set(struct request *request)
+{
+	struct tenant *tenant = request_named_tenant(request);
+	json_t *body = tenant != NULL ? request_json(request) : NULL;
+	struct admin_job *job;
+
+	if (body != NULL && (job = request_job(request, tenant, reply_changed)) != NULL)
+		admin_set(job, mg_json_get(body, "settings"));
+	json_decref(body);
+}
+
+static void
+suspend(struct request *request)
+{
+	struct admin_job *job = request_tenant_job(request, reply_changed);
+
+	if (job != NULL)
+		admin_suspend(job, true);
+}
+
+static void
+resume(struct request *request)
+{
+	struct admin_job *job = request_tenant_job(request, reply_changed);
+
+	if (job != NULL)
+		admin_suspend(job, false);
+}
+
+static void
+drop(struct request *request)
+{
+	struct admin_job *job = request_tenant_job(request, reply_dropped);
+
+	if (job != NULL)
+		admin_drop(job);
+}
+
+static void
+backup(struct request *request)
+{
+	struct admin_job *job = request_tenant_job(request, reply_backup);
+
+	if (job != NULL)
+		admin_backup(job);
+}
+
+static void
+vacuum(struct request *request)
+{
+	struct admin_job *job = request_tenant_job(request, reply_report);
+
+	if (job != NULL)
+		admin_vacuum(job);
+}
+
+static void
+check(struct request *request)
+{
+	struct admin_job *job = request_tenant_job(request, reply_report);
+
+	if (job != NULL)
+		admin_check(job);
+}
 
 /* An upload is refused by its route's access, before any of it reaches the disk. */
 const struct route tenant_routes[] = {
-	{ "GET", "/admin/tenants", ACCESS_TENANT_ADMIN, admin_list, 0 },
-	{ "POST", "/admin/tenants", ACCESS_SERVER_ADMIN, admin_create, 0 },
-	{ "POST", "/admin/tenants/{name}/import", ACCESS_SERVER_ADMIN, admin_import, ROUTE_UPLOAD },
-	{ "POST", "/admin/tenants/{name}/restore", ACCESS_SERVER_ADMIN, handle_restore,
-	    ROUTE_UPLOAD },
-	TENANT_ACTIONS(AS_ROUTE){ 0 },
+	{ "GET", "/admin/tenants", ACCESS_TENANT_ADMIN, list_tenants,
+	    .arguments = NAMES("sort", "elsewhere") },
+	{ "POST", "/admin/tenants", ACCESS_SERVER_ADMIN, create,
+	    .keys = NAMES("name", "names", "settings", "suspended") },
+	{ "POST", TENANT_PATH "/import", ACCESS_SERVER_ADMIN, import, ROUTE_UPLOAD,
+	    .arguments = NAMES("settings", "foreign_keys", "suspended", "origin", FILE_ARGUMENTS) },
+	{ "POST", TENANT_PATH "/restore", ACCESS_SERVER_ADMIN, restore, ROUTE_UPLOAD,
+	    .arguments = NAMES(FILE_ARGUMENTS) },
+	{ "GET", TENANT_PATH, ACCESS_TENANT_ADMIN, show_tenant },
+	{ "PATCH", TENANT_PATH, ACCESS_TENANT_ADMIN, set, .keys = NAMES("settings") },
+	{ "DELETE", TENANT_PATH, ACCESS_TENANT_ADMIN, drop },
+	{ "POST", TENANT_PATH "/suspend", ACCESS_TENANT_ADMIN, suspend },
+	{ "POST", TENANT_PATH "/resume", ACCESS_TENANT_ADMIN, resume },
+	{ "GET", TENANT_PATH "/backup", ACCESS_TENANT_ADMIN, backup },
+	{ "POST", TENANT_PATH "/vacuum", ACCESS_TENANT_ADMIN, vacuum },
+	{ "POST", TENANT_PATH "/check", ACCESS_TENANT_ADMIN, check },
+	{ 0 },
 };

@@ -6,10 +6,9 @@
 #include "supervisor/engine/commit/settle.h"
 #include "supervisor/engine/query/scheduler.h"
 #include "supervisor/engine/query/session.h"
-#include "supervisor/net/http.h"
 #include "supervisor/net/listener.h"
+#include "supervisor/net/routes.h"
 #include "supervisor/process/pool.h"
-#include "supervisor/server.h"
 #include "supervisor/service/cursor.h"
 #include "supervisor/service/tenants/figures.h"
 #include "supervisor/store/receipts/receipts.h"
@@ -87,33 +86,35 @@ gauge(struct mg_buffer *out, const char *name, const char *help, int64_t value)
 }
 
 static void
-render_gauges(struct server *server, struct mg_buffer *out)
+render_gauges(const struct request *request, struct mg_buffer *out)
 {
-	struct registry_counts registry = registry_counts(server->engine.registry);
+	const struct service *service = request->service;
+	struct registry_counts registry = registry_counts(service->engine->registry);
 	const int64_t entries = (int64_t)registry.entries, size = sizeof(struct query_record);
-	const int64_t pre_cancels = (int64_t)receipts_recent_pre_cancels(server->engine.receipts);
-	const struct query_counts *all = queries_counts(server->engine.queries);
-	struct pool_counts pool = pool_counts(server->engine.pool);
+	const int64_t pre_cancels = (int64_t)receipts_recent_pre_cancels(service->engine->receipts);
+	const struct query_counts *all = queries_counts(service->engine->queries);
+	struct pool_counts pool = pool_counts(service->engine->pool);
 
 	gauge(out, "sql_active_queries", "Queries that hold a running slot.", all->running);
 	gauge(out, "sql_queued_queries", "Queries waiting for a slot, their session or the turn.",
 	    all->queued);
 	gauge(out, "sql_unknown_outcomes", "Writes that the disk keeps from being settled.",
-	    settle_unknown(&server->engine));
+	    settle_unknown(service->engine));
 	gauge(out, "sql_registry_entries", "Live and retained queries.", entries);
 	gauge(out, "sql_registry_bytes", "Their memory.", entries * size);
 	gauge(out, "sql_pre_cancel_entries", "Cancels of unknown ids, not yet in the history.",
 	    pre_cancels);
 	gauge(out, "sql_pre_cancel_bytes", "Their memory.",
 	    pre_cancels * (int64_t)sizeof(struct receipt_record));
-	gauge(out, "sessions", "Open sessions.", sessions_count(server->engine.sessions));
-	gauge(out, "retained_results", "Paged results being kept.", cursors_count(server));
+	gauge(out, "sessions", "Open sessions.", sessions_count(service->engine->sessions));
+	gauge(
+	    out, "retained_results", "Paged results being kept.", cursors_count(service->cursors));
 	gauge(out, "workers", "Worker processes, spares included.", pool.workers);
 	gauge(out, "spare_workers", "Workers waiting for a query.", pool.spares);
-	gauge(out, "connections", "Open HTTP connections.", http_connections(server));
-	gauge(out, "tenants", "Tenants.", tenants_count(&server->engine));
+	gauge(out, "connections", "Open HTTP connections.", http_connections(request->http));
+	gauge(out, "tenants", "Tenants.", tenants_count(service->engine));
 	gauge(out, "draining", "1 while the server refuses SQL.",
-	    server->engine.lifecycle >= LIFECYCLE_DRAINING);
+	    service->engine->lifecycle >= LIFECYCLE_DRAINING);
 }
 
 /* Name, type, help, value. */
@@ -174,7 +175,7 @@ void
 metrics_reply(struct request *request)
 {
 	struct scrape *scrape = calloc(1, sizeof *scrape);
-	struct server *server = request->server;
+	struct service *service = request->service;
 	struct tenant *tenant = NULL;
 
 	if (scrape == NULL) {
@@ -183,12 +184,12 @@ metrics_reply(struct request *request)
 	}
 	scrape->task = (struct task){ .work = render_tenants, .done = send_scrape };
 	scrape->request = request;
-	render_counters(&server->counters, &scrape->text);
-	render_gauges(server, &scrape->text);
-	while ((tenant = tenant_next(&server->engine, tenant)) != NULL) {
+	render_counters(service->engine->counters, &scrape->text);
+	render_gauges(request, &scrape->text);
+	while ((tenant = tenant_next(service->engine, tenant)) != NULL) {
 		struct figures figures = figures_copy(tenant);
 
 		mg_buffer_add(&scrape->tenants, &figures, sizeof figures);
 	}
-	offload_submit(server->files, &scrape->task);
+	offload_submit(service->engine->files, &scrape->task);
 }

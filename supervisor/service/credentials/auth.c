@@ -9,17 +9,11 @@
 
 #include "protocol/system/datadir.h"
 #include "supervisor/base/log.h"
-#include "supervisor/server.h"
-#include "supervisor/service/credentials/password.h"
+#include "supervisor/service/credentials/private.h"
 #include "supervisor/store/catalog/folder.h"
 
 #define FILE_TOKEN_MIN 32
 #define FILE_TOKEN_MAX 256
-
-/* Whoever can open the Unix socket. */
-static const struct principal local_admin = {
-	.owner = { "local socket" }, .name = "local", .role = ROLE_ADMIN
-};
 
 static bool
 create_token_file(struct mg_error *error)
@@ -34,12 +28,12 @@ create_token_file(struct mg_error *error)
 }
 
 static struct credential *
-find_file_token(struct server *server)
+find_file_token(struct auth *auth)
 {
 	static const struct mg_id all_tenants;
 	struct credential *credential = NULL;
 
-	while ((credential = credential_next(server, &all_tenants, credential)) != NULL)
+	while ((credential = credential_next(auth, &all_tenants, credential)) != NULL)
 		if (credential->grant.from_file)
 			break;
 	return credential;
@@ -47,14 +41,14 @@ find_file_token(struct server *server)
 
 /* The file is this token's only record, so removing the file is all that it takes to rotate it. */
 static bool
-load_token_file(struct server *server, struct mg_error *error)
+load_token_file(struct auth *auth, struct mg_error *error)
 {
 	struct grant grant = { .principal = { .owner = { MG_FILE_TOKEN }, .role = ROLE_ADMIN },
 		.name = MG_FILE_TOKEN,
 		.from_file = true };
 	int fd = open(MG_FILE_TOKEN, O_RDONLY | O_CLOEXEC);
 	char text[FILE_TOKEN_MAX + sizeof "\r\n" + 1] = "";
-	struct credential *previous = find_file_token(server), *credential;
+	struct credential *previous = find_file_token(auth), *credential;
 	struct stat status;
 	struct mg_id hash;
 	size_t length;
@@ -73,23 +67,23 @@ load_token_file(struct server *server, struct mg_error *error)
 		    MG_FILE_TOKEN " must hold one token of %d to %d characters;"
 				  " remove it to have a new one made",
 		    FILE_TOKEN_MIN, FILE_TOKEN_MAX);
-	if ((credential = credential_find(server, CREDENTIAL_TOKEN, text, length)) != NULL)
+	if ((credential = credential_find(auth, CREDENTIAL_TOKEN, text, length)) != NULL)
 		return credential == previous ||
 		    mg_fail(error, MG_QUERY_FAILED,
 			MG_FILE_TOKEN " holds a token that was made for another use;"
 				      " remove it to have a new one made");
 	hash = mg_id_hash(text, length);
-	/* An operator's own text spells no id. */
+	/* A token that an operator made up has no id in it, so its id comes from its hash. */
 	if (strncmp(text, "mg_", strlen("mg_")) != 0 ||
 	    !mg_id_parse(
 		text + strlen("mg_"), 2 * sizeof hash.bytes, &grant.principal.credential) ||
 	    mg_id_is_zero(&grant.principal.credential) ||
-	    credential_find_id(server, &grant.principal.credential) != NULL)
+	    credential_find_id(auth, &grant.principal.credential) != NULL)
 		grant.principal.credential = mg_id_hash(&hash, sizeof hash);
 	sodium_memzero(text, sizeof text);
 	strlcpy(grant.hash, mg_id_format(&hash).text, sizeof grant.hash);
 	grant.created_at_ms = status.st_mtime * 1000;
-	if ((credential = credential_new(server, &grant)) == NULL)
+	if ((credential = credential_new(auth, &grant)) == NULL)
 		return mg_fail(error, MG_QUERY_FAILED, "out of memory");
 	if (previous != NULL)
 		credential_revoke(previous);
@@ -98,71 +92,49 @@ load_token_file(struct server *server, struct mg_error *error)
 }
 
 bool
-auth_read_token_file(struct server *server, struct mg_error *error)
+auth_reload(struct auth *auth, struct mg_error *error)
 {
 	if (folder_exists(MG_FILE_TOKEN))
-		return load_token_file(server, error);
-	return server->embedded || (create_token_file(error) && load_token_file(server, error));
+		return load_token_file(auth, error);
+	return auth->uses.embedded || (create_token_file(error) && load_token_file(auth, error));
 }
 
-bool
-auth_open(struct server *server, struct mg_error *error)
+struct auth *
+auth_load(const struct auth_uses *uses, struct mg_error *error)
 {
-	if ((server->auth = calloc(1, sizeof *server->auth)) == NULL)
-		return mg_fail(error, MG_QUERY_FAILED, "out of memory");
-	if (passwords_open(server, error) && credentials_load(server, error) &&
-	    auth_read_token_file(server, error))
-		return true;
-	auth_close(server);
-	return false;
+	struct auth *auth = calloc(1, sizeof *auth);
+
+	if (auth == NULL) {
+		mg_fail(error, MG_QUERY_FAILED, "out of memory");
+		return NULL;
+	}
+	auth->uses = *uses;
+	crypto_generichash_keygen(auth->proof_key);
+	if (credentials_load(auth, error) && auth_reload(auth, error))
+		return auth;
+	auth_free(auth);
+	return NULL;
 }
 
 void
-auth_close(struct server *server)
+auth_free(struct auth *auth)
 {
-	if (server->auth == NULL)
+	if (auth == NULL)
 		return;
-	passwords_close(server);
-	if (server->catalog != NULL)
-		catalog_finish(server->catalog);
-	credentials_free(server);
-	free(server->auth);
-	server->auth = NULL;
-}
-
-/* What follows the scheme and its spaces, or NULL if the header has another scheme. */
-static const char *
-after_scheme(const char *header, const char *scheme)
-{
-	size_t length = strlen(scheme);
-
-	if (strncasecmp(header, scheme, length) != 0 || header[length] != ' ')
-		return NULL;
-	return header + length + strspn(header + length, " ");
-}
-
-bool
-auth_is_token(const char *authorization)
-{
-	return authorization != NULL && after_scheme(authorization, "Bearer") != NULL;
-}
-
-static size_t
-trimmed_length(const char *text)
-{
-	size_t length = strlen(text);
-
-	while (length > 0 && (text[length - 1] == ' ' || text[length - 1] == '\t'))
-		length--;
-	return length;
+	auth->closing = true;
+	if (auth->thread != NULL)
+		offload_free(auth->thread);
+	catalog_finish(auth->uses.catalog);
+	credentials_free(auth);
+	free(auth);
 }
 
 /* The search compares hashes, so its timing tells nothing that helps to guess a token. */
-static enum auth_verdict
-check_bearer(struct server *server, const char *token, struct principal *out)
+enum auth_verdict
+auth_check_token(struct auth *auth, const char *token, size_t length, struct principal *out)
 {
 	const struct credential *credential =
-	    credential_find(server, CREDENTIAL_TOKEN, token, trimmed_length(token));
+	    credential_find(auth, CREDENTIAL_TOKEN, token, length);
 
 	if (credential == NULL || grant_expired(&credential->grant))
 		return AUTH_DENIED;
@@ -170,55 +142,22 @@ check_bearer(struct server *server, const char *token, struct principal *out)
 	return AUTH_GRANTED;
 }
 
-static enum auth_verdict
-check_basic(struct server *server, const char *encoded, struct principal *out,
-    void (*later)(void *, enum auth_verdict), void *arg)
-{
-	unsigned char pair[MG_NAME_SIZE + PASSWORD_MAX];
-	enum auth_verdict verdict = AUTH_DENIED;
-	size_t length;
-
-	if (sodium_base642bin(pair, sizeof pair, encoded, trimmed_length(encoded), NULL, &length,
-		NULL, sodium_base64_VARIANT_ORIGINAL) == 0)
-		verdict = password_check(server, (const char *)pair, length, out, later, arg);
-	sodium_memzero(pair, sizeof pair);
-	return verdict;
-}
-
-enum auth_verdict
-auth_check(struct server *server, const char *authorization, bool local, struct principal *out,
-    void (*later)(void *, enum auth_verdict), void *arg)
-{
-	const char *rest;
-
-	if (authorization == NULL) {
-		if (local)
-			*out = local_admin;
-		return local ? AUTH_GRANTED : AUTH_DENIED;
-	}
-	if ((rest = after_scheme(authorization, "Bearer")) != NULL)
-		return check_bearer(server, rest, out);
-	if ((rest = after_scheme(authorization, "Basic")) != NULL)
-		return check_basic(server, rest, out, later, arg);
-	return AUTH_DENIED;
-}
-
 bool
-auth_current(struct server *server, const struct principal *principal)
+auth_is_current(struct auth *auth, const struct principal *principal)
 {
 	const struct credential *credential;
 
 	if (mg_id_is_zero(&principal->credential))
 		return true;
-	credential = credential_find_id(server, &principal->credential);
+	credential = credential_find_id(auth, &principal->credential);
 	return credential != NULL && !grant_expired(&credential->grant);
 }
 
 void
-auth_revoke_tenant(struct server *server, const struct mg_id *tenant)
+auth_revoke_tenant(struct auth *auth, const struct mg_id *tenant)
 {
 	struct credential *credential;
 
-	while ((credential = credential_next(server, tenant, NULL)) != NULL)
+	while ((credential = credential_next(auth, tenant, NULL)) != NULL)
 		credential_revoke(credential);
 }

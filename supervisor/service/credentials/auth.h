@@ -2,9 +2,19 @@
 #pragma once
 #include "protocol/api/error.h"
 #include "supervisor/engine/principal.h"
-#include "supervisor/server.h"
 
-struct server;
+#define PASSWORD_MAX 1024
+
+struct auth;
+
+struct auth_uses {
+	struct event_base *base;
+	struct catalog *catalog;
+	bool embedded; /* then admin.token is not made if it is missing */
+	/* A credential was revoked or has expired: end what was started with it. */
+	void (*ended)(void *arg, const struct mg_id *credential);
+	void *arg;
+};
 
 enum auth_verdict {
 	AUTH_GRANTED,
@@ -13,22 +23,25 @@ enum auth_verdict {
 	AUTH_PENDING,
 };
 
-/* Loads the credentials from the open catalog, and sets server->auth. Makes admin.token if it is
- * missing and the server is not embedded. */
-bool auth_open(struct server *, struct mg_error *);
-/* Takes the token that admin.token holds now, making one as auth_open() does, and ends the one that
- * it held before. */
-bool auth_read_token_file(struct server *, struct mg_error *);
-/* Calls back every pending check, and every change to the catalog, first. */
-void auth_close(struct server *);
+/* Loads the credentials from the catalog, and admin.token. */
+struct auth *auth_load(const struct auth_uses *, struct mg_error *);
+/* Takes the token that admin.token holds now, and ends the one that it held before. */
+bool auth_reload(struct auth *, struct mg_error *);
+/* First calls back every pending check, and every change to the catalog. NULL is ignored. */
+void auth_free(struct auth *);
 
-/* Judges an Authorization header, which may be NULL. "local" is a caller on the Unix socket.
- * After AUTH_PENDING, later() is called once from the loop, and *out must last until then. */
-enum auth_verdict auth_check(struct server *, const char *authorization, bool local,
+enum auth_verdict auth_check_token(
+    struct auth *, const char *token, size_t length, struct principal *out);
+/* The pair is "USER:PASSWORD", of at most MG_NAME_SIZE + PASSWORD_MAX bytes. After AUTH_PENDING,
+ * later() is called once from the loop, and *out must last until then. */
+enum auth_verdict auth_check_password(struct auth *, const char *pair, size_t length,
     struct principal *out, void (*later)(void *arg, enum auth_verdict), void *arg);
-/* Whether an Authorization header, which may be NULL, offers a token, valid or not. */
-bool auth_is_token(const char *authorization);
 /* Whether the credential has been neither revoked nor outlived since it was checked. */
-bool auth_current(struct server *, const struct principal *);
+bool auth_is_current(struct auth *, const struct principal *);
 /* Ends every credential of a tenant whose row, and so theirs, has left the catalog. */
-void auth_revoke_tenant(struct server *, const struct mg_id *tenant);
+void auth_revoke_tenant(struct auth *, const struct mg_id *tenant);
+
+#include "supervisor/service/credentials/authorization.h"
+#define auth_check(server, ...) authorization_check((server)->auth, __VA_ARGS__)
+#define auth_is_token authorization_is_token
+#define auth_current(server, caller) auth_is_current((server)->auth, caller)

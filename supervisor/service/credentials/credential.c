@@ -6,7 +6,7 @@
 #include <sys/param.h>
 
 #include "supervisor/base/timer.h"
-#include "supervisor/server.h"
+#include "supervisor/service/credentials/private.h"
 
 #define COLUMNS \
 	"id, kind, name, owner, tenant, role, hash, created_at_ms, expires_at_ms, max_timeout_ms," \
@@ -121,7 +121,7 @@ free_purge(struct change *change)
 	free(CONTAINER_OF(change, struct purge, change));
 }
 
-/* It is of no use any more, so if this fails it just comes up again at the next start. */
+/* The token has long expired, so a failure does no harm: the next start tries again. */
 static void
 purge_token(struct credential *credential)
 {
@@ -131,7 +131,7 @@ purge_token(struct credential *credential)
 		return;
 	*purge = (struct purge){ { .apply = delete_purged, .done = free_purge },
 		credential->grant.principal.credential };
-	catalog_submit(credential->server->catalog, &purge->change);
+	catalog_submit(credential->auth->uses.catalog, &purge->change);
 	credential_revoke(credential);
 }
 
@@ -154,7 +154,7 @@ EVENT_CALLBACK(check_expiry, arg)
 		wake_at(credential, grant->expires_at_ms);
 		return;
 	}
-	engine_revoke(&credential->server->engine, &grant->principal.credential);
+	credential->auth->uses.ended(credential->auth->uses.arg, &grant->principal.credential);
 	if (grant->kind == CREDENTIAL_TOKEN && mg_unix_ms() >= purge_at_ms)
 		purge_token(credential);
 	else if (grant->kind == CREDENTIAL_TOKEN)
@@ -162,14 +162,14 @@ EVENT_CALLBACK(check_expiry, arg)
 }
 
 struct credential *
-credential_new(struct server *server, const struct grant *grant)
+credential_new(struct auth *auth, const struct grant *grant)
 {
 	struct credential *credential = malloc(sizeof *credential);
 	struct principal *principal;
 
 	if (credential == NULL)
 		return NULL;
-	*credential = (struct credential){ .grant = *grant, .server = server };
+	*credential = (struct credential){ .grant = *grant, .auth = auth };
 	principal = &credential->grant.principal;
 	if (grant->name[0] != '\0')
 		strlcpy(principal->name, grant->name, sizeof principal->name);
@@ -181,7 +181,7 @@ credential_new(struct server *server, const struct grant *grant)
 	else
 		mg_id_parse(grant->hash, strlen(grant->hash), &credential->key);
 	if (grant->expires_at_ms != 0 &&
-	    (credential->timer = evtimer_new(server->base, check_expiry, credential)) == NULL) {
+	    (credential->timer = evtimer_new(auth->uses.base, check_expiry, credential)) == NULL) {
 		free(credential);
 		return NULL;
 	}
@@ -199,7 +199,7 @@ credential_free(struct credential *credential)
 void
 credential_list(struct credential *credential)
 {
-	struct auth *auth = credential->server->auth;
+	struct auth *auth = credential->auth;
 
 	RB_INSERT(credential_keys, &auth->keys, credential);
 	RB_INSERT(credential_ids, &auth->ids, credential);
@@ -211,7 +211,7 @@ credential_list(struct credential *credential)
 static void
 discard(struct credential *credential)
 {
-	struct auth *auth = credential->server->auth;
+	struct auth *auth = credential->auth;
 
 	RB_REMOVE(credential_keys, &auth->keys, credential);
 	RB_REMOVE(credential_ids, &auth->ids, credential);
@@ -223,14 +223,14 @@ void
 credential_revoke(struct credential *credential)
 {
 	struct mg_id id = credential->grant.principal.credential;
-	struct server *server = credential->server;
+	struct auth *auth = credential->auth;
 
 	discard(credential);
-	engine_revoke(&server->engine, &id);
+	auth->uses.ended(auth->uses.arg, &id);
 }
 
 static bool
-load_row(void *server, sqlite3_stmt *row, struct mg_error *error)
+load_row(void *auth, sqlite3_stmt *row, struct mg_error *error)
 {
 	bool is_user = strcmp(catalog_text(row, 1), credential_kind_names[CREDENTIAL_USER]) == 0;
 	struct grant grant = { .principal = { .credential = catalog_id(row, 0),
@@ -253,56 +253,56 @@ load_row(void *server, sqlite3_stmt *row, struct mg_error *error)
 		return mg_fail(error, MG_QUERY_FAILED,
 		    "the row of credential %s in " CATALOG_FILE " is damaged",
 		    catalog_text(row, 0));
-	if ((credential = credential_new(server, &grant)) == NULL)
+	if ((credential = credential_new(auth, &grant)) == NULL)
 		return mg_fail(error, MG_QUERY_FAILED, "out of memory");
 	credential_list(credential);
 	return true;
 }
 
 bool
-credentials_load(struct server *server, struct mg_error *error)
+credentials_load(struct auth *auth, struct mg_error *error)
 {
-	return catalog_each(
-	    server->catalog->db, load_row, server, error, "SELECT " COLUMNS " FROM credentials");
+	return catalog_each(catalog_connection(auth->uses.catalog), load_row, auth, error,
+	    "SELECT " COLUMNS " FROM credentials");
 }
 
 void
-credentials_free(struct server *server)
+credentials_free(struct auth *auth)
 {
 	struct credential *credential, *next;
 
-	RB_FOREACH_SAFE(credential, credential_ids, &server->auth->ids, next)
+	RB_FOREACH_SAFE(credential, credential_ids, &auth->ids, next)
 		discard(credential);
 }
 
 struct credential *
-credential_find(struct server *server, enum credential_kind kind, const char *text, size_t length)
+credential_find(struct auth *auth, enum credential_kind kind, const char *text, size_t length)
 {
 	struct credential wanted;
 
 	wanted.grant.kind = kind;
 	wanted.key = mg_id_hash(text, length);
-	return RB_FIND(credential_keys, &server->auth->keys, &wanted);
+	return RB_FIND(credential_keys, &auth->keys, &wanted);
 }
 
 struct credential *
-credential_find_id(struct server *server, const struct mg_id *id)
+credential_find_id(struct auth *auth, const struct mg_id *id)
 {
 	struct credential wanted;
 
 	wanted.grant.principal.credential = *id;
-	return RB_FIND(credential_ids, &server->auth->ids, &wanted);
+	return RB_FIND(credential_ids, &auth->ids, &wanted);
 }
 
 struct credential *
-credential_next(struct server *server, const struct mg_id *tenant, struct credential *previous)
+credential_next(struct auth *auth, const struct mg_id *tenant, struct credential *previous)
 {
 	struct credential first = { 0 }, *next;
 
 	if (tenant != NULL)
 		first.grant.principal.tenant = *tenant;
-	next = previous != NULL ? RB_NEXT(credential_tenants, &server->auth->tenants, previous)
-				: RB_NFIND(credential_tenants, &server->auth->tenants, &first);
+	next = previous != NULL ? RB_NEXT(credential_tenants, &auth->tenants, previous)
+				: RB_NFIND(credential_tenants, &auth->tenants, &first);
 	if (next != NULL && tenant != NULL && !mg_id_equal(&next->grant.principal.tenant, tenant))
 		return NULL;
 	return next;

@@ -33,18 +33,11 @@ struct grant {
 
 struct credential {
 	struct grant grant;
-	struct server *server;
+	struct auth *auth;
 	struct mg_id key; /* the hash of the token, or of the user's name */
 	struct mg_id proof; /* of the password that was last verified; zero for none */
 	struct event *timer; /* if it expires */
 	RB_ENTRY(credential) by_key, by_id, by_tenant;
-};
-
-struct auth {
-	RB_HEAD(credential_keys, credential) keys;
-	RB_HEAD(credential_ids, credential) ids;
-	RB_HEAD(credential_tenants, credential) tenants;
-	struct passwords *passwords;
 };
 
 bool grant_role(const char *name, enum role *);
@@ -55,19 +48,15 @@ bool grant_insert(const struct grant *, sqlite3 *, struct mg_error *);
 bool grant_delete(const struct mg_id *, sqlite3 *, struct mg_error *);
 
 /* Made before the commit, so that listing it afterwards cannot fail. NULL without memory. */
-struct credential *credential_new(struct server *, const struct grant *);
+struct credential *credential_new(struct auth *, const struct grant *);
 /* One that is not listed. NULL is ignored. */
 void credential_free(struct credential *);
 void credential_list(struct credential *);
 /* Unlists and frees it, and ends its queries and sessions. */
 void credential_revoke(struct credential *);
 
-bool credentials_load(struct server *, struct mg_error *);
-void credentials_free(struct server *);
-
 /* These find expired ones too. The text is the token, or the user's name. */
-struct credential *credential_find(struct server *, enum credential_kind, const char *, size_t);
-struct credential *credential_find_id(struct server *, const struct mg_id *);
+struct credential *credential_find(struct auth *, enum credential_kind, const char *, size_t);
+struct credential *credential_find_id(struct auth *, const struct mg_id *);
 /* The credentials of one tenant in turn, or if that is NULL all of them. NULL gives the first. */
-struct credential *credential_next(
-    struct server *, const struct mg_id *tenant, struct credential *);
+struct credential *credential_next(struct auth *, const struct mg_id *tenant, struct credential *);

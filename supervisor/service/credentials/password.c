@@ -1,11 +1,11 @@
-#include "supervisor/service/credentials/password.h"
-
+/* Argon2id, on one low-priority thread with a bounded queue. A password that was verified once is
+ * known again by a keyed hash, with no thread. Every other attempt costs the same and queues the
+ * same way, whether or not its user exists. */
 #include <bsd/string.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 
 #include "protocol/system/fault.h"
-#include "supervisor/server.h"
+#include "supervisor/service/credentials/private.h"
 
 /* 19 MiB and two passes: the least that OWASP recommends, since this memory is mgd's own. */
 #define ARGON_PASSES 2
@@ -25,7 +25,7 @@ struct waiter {
 /* One run of Argon2id: a check, shared by all who sent the same pair, or a new password's hash. */
 struct hashing {
 	struct task task;
-	struct passwords *passwords;
+	struct auth *auth;
 	char password[PASSWORD_MAX];
 	size_t length;
 	char hash[crypto_pwhash_STRBYTES]; /* to verify against; if empty, to fill in */
@@ -39,22 +39,13 @@ struct hashing {
 	void *arg;
 };
 
-struct passwords {
-	struct server *server;
-	struct offload *thread; /* started at first use */
-	unsigned char proof_key[crypto_generichash_KEYBYTES];
-	LIST_HEAD(, hashing) checks;
-	int new_hashes;
-	atomic_bool closing;
-};
-
 static void
 run_argon(struct task *task)
 {
 	struct hashing *hashing = CONTAINER_OF(task, struct hashing, task);
 
 	mg_fault("password-before-hash");
-	if (hashing->passwords->closing)
+	if (hashing->auth->closing)
 		hashing->ok = false;
 	else if (hashing->hash[0] != '\0')
 		hashing->ok = crypto_pwhash_str_verify(
@@ -67,18 +58,16 @@ run_argon(struct task *task)
 }
 
 static struct hashing *
-hashing_new(
-    struct passwords *passwords, const char *password, size_t length, void (*done)(struct task *))
+hashing_new(struct auth *auth, const char *password, size_t length, void (*done)(struct task *))
 {
 	struct hashing *hashing;
 
-	if (passwords->thread == NULL)
-		passwords->thread = offload_new(passwords->server->base, "mgd-passwords", NICENESS);
-	if (passwords->closing || passwords->thread == NULL ||
-	    (hashing = calloc(1, sizeof *hashing)) == NULL)
+	if (auth->thread == NULL)
+		auth->thread = offload_new(auth->uses.base, "mgd-passwords", NICENESS);
+	if (auth->closing || auth->thread == NULL || (hashing = calloc(1, sizeof *hashing)) == NULL)
 		return NULL;
 	hashing->task = (struct task){ .work = run_argon, .done = done };
-	hashing->passwords = passwords;
+	hashing->auth = auth;
 	hashing->length = length;
 	memcpy(hashing->password, password, length);
 	STAILQ_INIT(&hashing->waiters);
@@ -89,9 +78,9 @@ hashing_new(
 static enum auth_verdict
 judge(const struct hashing *check, struct principal *out)
 {
-	struct credential *user = credential_find_id(check->passwords->server, &check->credential);
+	struct credential *user = credential_find_id(check->auth, &check->credential);
 
-	if (check->passwords->closing)
+	if (check->auth->closing)
 		return AUTH_BUSY;
 	if (!check->ok || user == NULL || grant_expired(&user->grant))
 		return AUTH_DENIED;
@@ -116,8 +105,8 @@ checked(struct task *task)
 
 /* The check to wait for: one for the same pair, or a new one. NULL if the queue is full. */
 static struct hashing *
-find_check(struct passwords *passwords, const struct credential *user, const char *pair,
-    size_t name_length, size_t length, const struct mg_id *proof)
+find_check(struct auth *auth, const struct credential *user, const char *pair, size_t name_length,
+    size_t length, const struct mg_id *proof)
 {
 	struct mg_id name = mg_id_hash(pair, name_length), credential = { 0 };
 	int queued = 0, for_name = 0;
@@ -125,7 +114,7 @@ find_check(struct passwords *passwords, const struct credential *user, const cha
 
 	if (user != NULL)
 		credential = user->grant.principal.credential;
-	LIST_FOREACH(check, &passwords->checks, link) {
+	LIST_FOREACH(check, &auth->checks, link) {
 		if (mg_id_equal(&check->proof, proof) &&
 		    mg_id_equal(&check->credential, &credential))
 			return check;
@@ -134,7 +123,7 @@ find_check(struct passwords *passwords, const struct credential *user, const cha
 	}
 	if (queued >= MOST_CHECKS || for_name >= MOST_CHECKS_PER_NAME ||
 	    (check = hashing_new(
-		 passwords, pair + name_length + 1, length - name_length - 1, checked)) == NULL)
+		 auth, pair + name_length + 1, length - name_length - 1, checked)) == NULL)
 		return NULL;
 	check->name = name;
 	check->proof = *proof;
@@ -142,16 +131,15 @@ find_check(struct passwords *passwords, const struct credential *user, const cha
 	/* With no user, a hash is made and thrown away, which takes as long. */
 	if (user != NULL)
 		strlcpy(check->hash, user->grant.hash, sizeof check->hash);
-	LIST_INSERT_HEAD(&passwords->checks, check, link);
-	offload_submit(passwords->thread, &check->task);
+	LIST_INSERT_HEAD(&auth->checks, check, link);
+	offload_submit(auth->thread, &check->task);
 	return check;
 }
 
 enum auth_verdict
-password_check(struct server *server, const char *pair, size_t length, struct principal *out,
+auth_check_password(struct auth *auth, const char *pair, size_t length, struct principal *out,
     void (*later)(void *, enum auth_verdict), void *arg)
 {
-	struct passwords *passwords = server->auth->passwords;
 	const char *colon = memchr(pair, ':', length);
 	const struct credential *user;
 	struct hashing *check;
@@ -161,13 +149,13 @@ password_check(struct server *server, const char *pair, size_t length, struct pr
 	if (colon == NULL || pair + length - (colon + 1) > PASSWORD_MAX)
 		return AUTH_DENIED;
 	crypto_generichash(proof.bytes, sizeof proof.bytes, (const unsigned char *)pair, length,
-	    passwords->proof_key, sizeof passwords->proof_key);
-	user = credential_find(server, CREDENTIAL_USER, pair, colon - pair);
+	    auth->proof_key, sizeof auth->proof_key);
+	user = credential_find(auth, CREDENTIAL_USER, pair, colon - pair);
 	if (user != NULL && crypto_verify_16(user->proof.bytes, proof.bytes) == 0) {
 		*out = user->grant.principal;
 		return grant_expired(&user->grant) ? AUTH_DENIED : AUTH_GRANTED;
 	}
-	check = find_check(passwords, user, pair, colon - pair, length, &proof);
+	check = find_check(auth, user, pair, colon - pair, length, &proof);
 	if (check == NULL || (waiter = malloc(sizeof *waiter)) == NULL)
 		return AUTH_BUSY;
 	*waiter = (struct waiter){ .out = out, .later = later, .arg = arg };
@@ -179,52 +167,26 @@ static void
 hashed(struct task *task)
 {
 	struct hashing *hashing = CONTAINER_OF(task, struct hashing, task);
-	struct passwords *passwords = hashing->passwords;
+	struct auth *auth = hashing->auth;
 
-	passwords->new_hashes--;
-	hashing->done(hashing->arg, hashing->ok && !passwords->closing ? hashing->hash : NULL);
+	auth->new_hashes--;
+	hashing->done(hashing->arg, hashing->ok && !auth->closing ? hashing->hash : NULL);
 	free(hashing);
 }
 
 bool
 password_hash(
-    struct server *server, const char *password, void (*done)(void *, const char *), void *arg)
+    struct auth *auth, const char *password, void (*done)(void *, const char *), void *arg)
 {
-	struct passwords *passwords = server->auth->passwords;
 	struct hashing *hashing;
 
-	if (passwords->new_hashes >= MOST_NEW_HASHES ||
-	    (hashing = hashing_new(passwords, password, strnlen(password, PASSWORD_MAX), hashed)) ==
+	if (auth->new_hashes >= MOST_NEW_HASHES ||
+	    (hashing = hashing_new(auth, password, strnlen(password, PASSWORD_MAX), hashed)) ==
 		NULL)
 		return false;
 	hashing->done = done;
 	hashing->arg = arg;
-	passwords->new_hashes++;
-	offload_submit(passwords->thread, &hashing->task);
+	auth->new_hashes++;
+	offload_submit(auth->thread, &hashing->task);
 	return true;
-}
-
-bool
-passwords_open(struct server *server, struct mg_error *error)
-{
-	struct passwords *passwords = server->auth->passwords = calloc(1, sizeof *passwords);
-
-	if (passwords == NULL)
-		return mg_fail(error, MG_QUERY_FAILED, "out of memory");
-	passwords->server = server;
-	crypto_generichash_keygen(passwords->proof_key);
-	return true;
-}
-
-void
-passwords_close(struct server *server)
-{
-	struct passwords *passwords = server->auth->passwords;
-
-	if (passwords == NULL)
-		return;
-	passwords->closing = true;
-	if (passwords->thread != NULL)
-		offload_free(passwords->thread);
-	free(passwords);
 }

@@ -3,52 +3,40 @@
 #include "supervisor/service/move/step.h"
 
 static bool
-forget_rows(struct step *step, sqlite3 *db, struct mg_error *error)
+forget_rows(struct admin_job *job, sqlite3 *db, struct mg_error *error)
 {
-	return step_discard_folder(step, db, error) && record_delete(&step->tenant_id, db, error);
+	return step_discard_folder(job, db, error) && row_delete(&job->tenant->id, db, error);
 }
 
-/* Requests that hold the tenant still must find it closed, and elsewhere. */
-static bool
-unlist(struct step *step, struct mg_error *error)
+/* Requests that still hold the tenant must find it closed, and on the other node. */
+static void
+unlist(struct admin_job *job)
 {
-	(void)error;
-	step->tenant->closed = true;
+	struct step *step = job->state;
+
+	job->reopen = false;
 	step->next->state = MOVE_MOVED;
-	auth_revoke_tenant(step->request->server, &step->tenant_id);
-	tenant_unlist(step->tenant);
-	return true;
-}
-
-static json_t *
-report_absence(const struct tenant *tenant)
-{
-	(void)tenant;
-	return json_pack("{s:s}", "state", "absent");
+	auth_revoke_tenant(job->admin->auth, &job->tenant->id);
+	tenant_unlist(job->tenant);
+	if ((job->report = json_pack("{s:s}", "state", "absent")) == NULL)
+		mg_fail(&job->error, MG_OUT_OF_MEMORY, "out of memory");
 }
 
 void
-move_abort(struct request *request, struct tenant *tenant)
+move_abort(struct admin_job *job, const struct move_args *args)
 {
-	struct step *step = step_new(request, tenant, "move-abort");
-	bool arriving = tenant_move_state(tenant) >= MOVE_EXPECTED;
-	struct mg_error error;
+	struct step *step = step_new(job, args, "move-abort");
 
 	if (step == NULL)
 		return;
 	step->next->state = step->next->returning ? MOVE_MOVED : MOVE_NONE;
-	if (!arriving) {
+	if (tenant_move_state(job->tenant) < MOVE_EXPECTED) {
+		step_check(job, MOVE_LEAVING, MOVE_LEAVING);
 		step->prepare = step_relabel;
-	} else if (step->next->returning) {
-		step->prepare = step_discard_folder;
 	} else {
-		step->prepare = forget_rows;
-		step->adopt = unlist;
-		step->report = report_absence;
+		step_check(job, MOVE_EXPECTED, MOVE_ARRIVED);
+		step->prepare = step->next->returning ? step_discard_folder : forget_rows;
+		step->adopt = step->next->returning ? NULL : unlist;
 	}
-	if (arriving ? step_check(step, MOVE_EXPECTED, MOVE_ARRIVED, &error)
-		     : step_check(step, MOVE_LEAVING, MOVE_LEAVING, &error))
-		step_run(step);
-	else
-		step_end(step, &error);
+	step_run(job);
 }

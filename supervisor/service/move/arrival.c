@@ -1,149 +1,115 @@
 /* The new node's steps of a move. The row comes before the folder, so that no crash leaves a
  * folder that the next start would take for a tenant of its own. */
-#include "protocol/api/json.h"
-#include "supervisor/engine/query/submit.h"
 #include "supervisor/service/move/step.h"
+#include "supervisor/service/tenants/creation.h"
+#include "supervisor/service/tenants/upkeep.h"
 
 static bool
-insert_rows(struct step *step, sqlite3 *db, struct mg_error *error)
+insert_rows(struct admin_job *job, sqlite3 *db, struct mg_error *error)
 {
-	struct path folder = folder_of(step->manifest.record.name);
+	const struct step *step = job->state;
+	struct path folder = folder_of(step->manifest.row.name);
 
-	if (step->tenant == NULL && folder_exists(folder.text))
-		return mg_fail(error, MG_CONSTRAINT_FAILED, "%s is there already", folder.text);
-	return (step->tenant == NULL || record_delete(&step->tenant_id, db, error)) &&
+	if (job->tenant == NULL && folder_exists(folder.text))
+		return mg_fail(error, MG_EXISTS, "%s is there already", folder.text);
+	return (job->tenant == NULL || row_delete(&step->tenant_id, db, error)) &&
 	    manifest_insert(&step->manifest, db, error);
 }
 
-static bool
-list_tenant(struct step *step, struct mg_error *error)
+static void
+list_tenant(struct admin_job *job)
 {
-	const struct record *record = &step->manifest.record;
-	struct server *server = step->request->server;
-	struct tenant *tenant = step->tenant;
+	struct step *step = job->state;
+	const struct tenant_row *row = &step->manifest.row;
 
-	if (tenant == NULL) {
-		if ((tenant = record_list(record, server, error)) == NULL)
-			return false;
-		step->tenant = tenant_ref(tenant);
+	if (job->tenant == NULL) {
+		if (!tenant_add_row(job->admin->engine, row, NULL, &job->error))
+			return;
+		job->tenant = tenant_ref(tenant_find_id(job->admin->engine, &row->id));
 	}
-	manifest_list_credentials(&step->manifest, server);
-	tenant->suspended = record->suspended;
-	return tenant_configure(tenant, record->settings, error);
-}
-
-static bool
-plan_expect(struct step *step, struct mg_error *error)
-{
-	const struct tenant *tenant = step->tenant;
-	struct request *request = step->request;
-	struct move *next = step->next;
-
-	*next = (struct move){ .state = MOVE_EXPECTED, .returning = tenant != NULL };
-	if (!step_read_id(step, "move", &next->id, error) || !step_read_peer(step, "from", error) ||
-	    !manifest_read(&step->manifest, request->server, request->params[0],
-		mg_json_get(step->body, "manifest"), error))
-		return false;
-	step->tenant_id = step->manifest.record.id;
-	return tenant == NULL ||
-	    (tenant_move_state(tenant) == MOVE_MOVED &&
-		mg_id_equal(&tenant->id, &step->tenant_id)) ||
-	    mg_fail(error, MG_CONSTRAINT_FAILED, "tenant \"%s\" exists already on the new node",
-		tenant->name);
+	manifest_list_credentials(&step->manifest, job->admin->auth);
+	job->tenant->suspended = row->suspended;
+	tenant_configure(job->tenant, row->settings, &job->error);
 }
 
 void
-move_expect(struct request *request, struct tenant *tenant)
+move_expect(struct admin_job *job, const struct move_args *args)
 {
-	struct step *step = step_new(request, tenant, "move-expect");
-	struct mg_error error;
+	const struct tenant *here = job->tenant;
+	struct step *step = step_new(job, args, "move-expect");
 
 	if (step == NULL)
 		return;
 	step->prepare = insert_rows;
 	step->adopt = list_tenant;
-	if (plan_expect(step, &error))
-		step_run(step);
-	else
-		step_end(step, &error);
+	step->next->state = MOVE_EXPECTED;
+	step->next->id = args->move;
+	step->next->ticket = (struct mg_id){ 0 };
+	step->next->returning = here != NULL;
+	if (manifest_read(&step->manifest, job->admin, args->name, args->manifest, &job->error) &&
+	    here != NULL &&
+	    (tenant_move_state(here) != MOVE_MOVED ||
+		!mg_id_equal(&here->id, &step->manifest.row.id)))
+		mg_fail(&job->error, MG_EXISTS, "tenant \"%s\" exists already on the new node",
+		    here->name);
+	step->tenant_id = step->manifest.row.id;
+	step_run(job);
 }
 
 /* A folder that is there already is from an attempt whose commit never came. */
 static bool
-install_folder(struct step *step, sqlite3 *db, struct mg_error *error)
+install_folder(struct admin_job *job, sqlite3 *db, struct mg_error *error)
 {
-	const char *staged = step->stage.directory.text;
-
-	return step_label(step, staged, db, error) && step_discard_folder(step, db, error) &&
-	    folder_move(staged, step->tenant->directory, error);
+	return step_label(job, job->staged.text, db, error) &&
+	    step_discard_folder(job, db, error) &&
+	    folder_move(job->staged.text, job->tenant->directory, error);
 }
 
-/* The tenant was open while the upload was checked, so its move may have ended. */
+/* The tenant was open while the file was checked, so its move may have ended. */
 static void
-upload_admitted(struct upkeep_job *job)
+load_staged(struct admin_job *job)
 {
-	struct step *step = CONTAINER_OF(job, struct step, stage.job);
-
-	if (job->error.code == MG_OK && step_check(step, MOVE_EXPECTED, MOVE_EXPECTED, &job->error))
-		step_run(step);
-	else
-		step_end(step, &job->error);
+	step_check(job, MOVE_EXPECTED, MOVE_EXPECTED);
+	step_run(job);
 }
 
 void
-move_load(struct request *request, struct tenant *tenant)
+move_load(struct admin_job *job, const struct move_args *args)
 {
-	struct step *step = step_new(request, tenant, "move-load");
-	struct mg_error error;
+	struct step *step = step_new(job, args, "move-load");
 
 	if (step == NULL)
 		return;
-	if (!step_check(step, MOVE_EXPECTED, MOVE_EXPECTED, &error)) {
-		step_end(step, &error);
-		return;
-	}
 	step->prepare = install_folder;
 	step->next->state = MOVE_ARRIVED;
 	step->next->ticket = mg_id_random();
-	step->stage.job = (struct upkeep_job){
-		.request = request, .upkeep.refuse_empty = true, .done = upload_admitted
-	};
-	stage_upload(&step->stage, tenant->name);
+	job->upkeep.refuse_empty = true;
+	if (step_check(job, MOVE_EXPECTED, MOVE_EXPECTED))
+		upkeep_stage(job, job->tenant->name, &args->file, load_staged);
+	else
+		job_end(job);
 }
 
 static bool
-label_as_home(struct step *step, sqlite3 *db, struct mg_error *error)
+label_as_home(struct admin_job *job, sqlite3 *db, struct mg_error *error)
 {
-	return step_label(step, step->tenant->directory, db, error);
-}
-
-static bool
-plan_start(struct step *step, struct mg_error *error)
-{
-	struct mg_id ticket;
-
-	if (!step_check(step, MOVE_ARRIVED, MOVE_ARRIVED, error) ||
-	    !step_read_id(step, "ticket", &ticket, error))
-		return false;
-	if (!mg_id_equal(&ticket, &step->next->ticket))
-		return mg_fail(error, MG_CONSTRAINT_FAILED, "that ticket is not this node's");
-	step->next->state = MOVE_NONE;
-	/* An id that was refused here may have committed on the other node. */
-	query_doubt_ids(step->tenant);
-	return true;
+	return step_label(job, job->tenant->directory, db, error);
 }
 
 void
-move_start(struct request *request, struct tenant *tenant)
+move_start(struct admin_job *job, const struct move_args *args)
 {
-	struct step *step = step_new(request, tenant, "move-start");
-	struct mg_error error;
+	struct step *step = step_new(job, args, "move-start");
 
 	if (step == NULL)
 		return;
 	step->prepare = label_as_home;
-	if (plan_start(step, &error))
-		step_run(step);
-	else
-		step_end(step, &error);
+	step->next->state = MOVE_NONE;
+	if (step_check(job, MOVE_ARRIVED, MOVE_ARRIVED) &&
+	    !mg_id_equal(&args->ticket, &step->next->ticket))
+		mg_fail(&job->error, MG_CONSTRAINT_FAILED, "that ticket is not this node's");
+	/* An id that was refused here may have committed on the other node. */
+	if (job->error.code == MG_OK)
+		query_doubt_ids(job->tenant);
+	step_run(job);
 }

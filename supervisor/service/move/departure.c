@@ -1,79 +1,58 @@
 /* The old node's steps of a move. Each may be repeated. */
 #include "supervisor/service/move/step.h"
 
-static bool
-plan_leave(struct step *step, struct mg_error *error)
+static void
+report_manifest(struct admin_job *job)
 {
-	const struct tenant *tenant = step->tenant;
-
-	if (!step_read_peer(step, "to", error))
-		return false;
-	if (tenant->move == NULL) {
-		step->next->state = MOVE_LEAVING;
-		step->next->id = mg_id_random();
-		return true;
-	}
-	return (tenant->move->state == MOVE_LEAVING &&
-		   strcmp(tenant->move->peer, step->next->peer) == 0) ||
-	    tenant_may(tenant, TENANT_MAY_CHANGE, error);
+	if ((job->report = manifest_describe(job->admin->auth, job->tenant)) == NULL)
+		mg_fail(&job->error, MG_OUT_OF_MEMORY, "out of memory");
 }
 
 void
-move_leave(struct request *request, struct tenant *tenant)
+move_leave(struct admin_job *job, const struct move_args *args)
 {
-	struct step *step = step_new(request, tenant, "move-leave");
-	struct mg_error error;
+	const struct move *now = job->tenant->move;
+	struct step *step = step_new(job, args, "move-leave");
 
 	if (step == NULL)
 		return;
 	step->prepare = step_relabel;
-	step->report = manifest_describe;
-	if (plan_leave(step, &error))
-		step_run(step);
-	else
-		step_end(step, &error);
-}
-
-static bool
-plan_commit(struct step *step, struct mg_error *error)
-{
-	const struct move *now = step->tenant->move;
-
-	if (!step_check(step, MOVE_LEAVING, MOVE_LEFT, error) ||
-	    !step_read_id(step, "ticket", &step->next->ticket, error))
-		return false;
-	step->next->state = MOVE_LEFT;
-	return now->state == MOVE_LEAVING || mg_id_equal(&now->ticket, &step->next->ticket) ||
-	    mg_fail(error, MG_CONSTRAINT_FAILED, "tenant \"%s\" was handed to another node: %s",
-		step->tenant->name, now->peer);
+	step->adopt = report_manifest;
+	if (now == NULL) {
+		step->next->state = MOVE_LEAVING;
+		step->next->id = mg_id_random();
+	} else if (now->state != MOVE_LEAVING || strcmp(now->peer, args->peer) != 0) {
+		move_refuse(now, job->tenant->name, &job->error);
+	}
+	step_run(job);
 }
 
 void
-move_commit(struct request *request, struct tenant *tenant)
+move_commit(struct admin_job *job, const struct move_args *args)
 {
-	struct step *step = step_new(request, tenant, "move-commit");
-	struct mg_error error;
+	const struct move *now = job->tenant->move;
+	struct step *step = step_new(job, args, "move-commit");
 
 	if (step == NULL)
 		return;
-	if (plan_commit(step, &error))
-		step_run(step);
-	else
-		step_end(step, &error);
+	step->next->state = MOVE_LEFT;
+	step->next->ticket = args->ticket;
+	if (step_check(job, MOVE_LEAVING, MOVE_LEFT) && now->state == MOVE_LEFT &&
+	    !mg_id_equal(&now->ticket, &args->ticket))
+		mg_fail(&job->error, MG_CONSTRAINT_FAILED,
+		    "tenant \"%s\" was handed to another node: %s", job->tenant->name, now->peer);
+	step_run(job);
 }
 
 void
-move_finish(struct request *request, struct tenant *tenant)
+move_finish(struct admin_job *job, const struct move_args *args)
 {
-	struct step *step = step_new(request, tenant, "move-finish");
-	struct mg_error error;
+	struct step *step = step_new(job, args, "move-finish");
 
 	if (step == NULL)
 		return;
 	step->prepare = step_discard_folder;
 	step->next->state = MOVE_MOVED;
-	if (step_check(step, MOVE_LEFT, MOVE_MOVED, &error))
-		step_run(step);
-	else
-		step_end(step, &error);
+	step_check(job, MOVE_LEFT, MOVE_MOVED);
+	step_run(job);
 }

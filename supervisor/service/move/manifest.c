@@ -4,15 +4,13 @@
 #include <stdlib.h>
 
 #include "protocol/api/json.h"
-#include "supervisor/engine/tenant/tenant.h"
-#include "supervisor/server.h"
 
 #define GRANT_FORMAT "{s:o, s:o, s:s, s:s, s:s, s:s, s:I, s:I, s:I, s:I}"
 
 static bool
 malformed(const char *what, struct mg_error *error)
 {
-	return mg_fail(error, MG_INVALID_QUERY_OPTIONS, "%s is malformed", what);
+	return mg_fail(error, MG_INVALID, "%s is malformed", what);
 }
 
 static bool
@@ -74,12 +72,12 @@ read_grant(json_t *object, struct grant *grant)
 }
 
 json_t *
-manifest_describe(const struct tenant *tenant)
+manifest_describe(struct auth *auth, const struct tenant *tenant)
 {
 	struct credential *credential = NULL;
 	json_t *grants = json_array();
 
-	while ((credential = credential_next(server_of(tenant), &tenant->id, credential)) != NULL)
+	while ((credential = credential_next(auth, &tenant->id, credential)) != NULL)
 		grants = append(grants, describe_grant(&credential->grant));
 	return json_pack("{s:{s:o, s:b, s:o, s:o}}", "manifest", "id", mg_json_id(&tenant->id),
 	    "suspended", tenant->suspended, "settings",
@@ -92,34 +90,34 @@ static bool
 check_unused(const struct credential *coming, struct mg_error *error)
 {
 	const struct grant *grant = &coming->grant;
-	struct credential *here = credential_find_id(coming->server, &grant->principal.credential);
+	struct credential *here = credential_find_id(coming->auth, &grant->principal.credential);
 
 	if (here == NULL && grant->kind == CREDENTIAL_USER)
 		here = credential_find(
-		    coming->server, CREDENTIAL_USER, grant->name, strlen(grant->name));
+		    coming->auth, CREDENTIAL_USER, grant->name, strlen(grant->name));
 	return here == NULL ||
 	    mg_id_equal(&here->grant.principal.tenant, &grant->principal.tenant) ||
-	    mg_fail(error, MG_CONSTRAINT_FAILED,
+	    mg_fail(error, MG_EXISTS,
 		"the new node has a %s \"%s\" already; drop it on one of the two nodes",
 		credential_kind_names[here->grant.kind], here->grant.principal.name);
 }
 
 static bool
 read_credentials(
-    struct manifest *manifest, struct server *server, const json_t *list, struct mg_error *error)
+    struct manifest *manifest, struct auth *auth, const json_t *list, struct mg_error *error)
 {
 	size_t count = json_array_size(list);
 
 	if ((manifest->credentials = calloc(count + 1, sizeof(struct credential *))) == NULL)
-		return mg_fail(error, MG_QUERY_FAILED, "out of memory");
+		return mg_fail(error, MG_OUT_OF_MEMORY, "out of memory");
 	manifest->count = count;
 	for (size_t i = 0; i < count; i++) {
-		struct grant grant = { .principal.tenant = manifest->record.id };
+		struct grant grant = { .principal.tenant = manifest->row.id };
 
 		if (!read_grant(json_array_get(list, i), &grant))
 			return malformed("a credential", error);
-		if ((manifest->credentials[i] = credential_new(server, &grant)) == NULL)
-			return mg_fail(error, MG_QUERY_FAILED, "out of memory");
+		if ((manifest->credentials[i] = credential_new(auth, &grant)) == NULL)
+			return mg_fail(error, MG_OUT_OF_MEMORY, "out of memory");
 		if (!check_unused(manifest->credentials[i], error))
 			return false;
 	}
@@ -127,34 +125,33 @@ read_credentials(
 }
 
 bool
-manifest_read(struct manifest *manifest, struct server *server, const char *name, json_t *object,
-    struct mg_error *error)
+manifest_read(struct manifest *manifest, const struct admin *admin, const char *name,
+    json_t *object, struct mg_error *error)
 {
-	struct record *record = &manifest->record;
+	struct tenant_row *row = &manifest->row;
 	json_t *id, *settings, *credentials;
 	struct settings checked;
 	int suspended;
 
 	if (!mg_tenant_name_valid(name))
-		return mg_fail(
-		    error, MG_INVALID_QUERY_OPTIONS, "a tenant's name is " MG_TENANT_NAME_RULE);
+		return mg_fail(error, MG_INVALID, "a tenant's name is " MG_TENANT_NAME_RULE);
 	if (json_unpack_ex(object, NULL, JSON_STRICT, "{s:o, s:b, s:o, s:o}", "id", &id,
 		"suspended", &suspended, "settings", &settings, "credentials",
 		&credentials) == -1 ||
-	    !read_id(id, &record->id) || mg_id_is_zero(&record->id) || !json_is_object(settings) ||
+	    !read_id(id, &row->id) || mg_id_is_zero(&row->id) || !json_is_object(settings) ||
 	    !json_is_array(credentials))
 		return malformed("the manifest", error);
-	strlcpy(record->name, name, sizeof record->name);
-	record->suspended = suspended;
-	record->settings = json_incref(settings);
-	return settings_for_tenant(&server->config.settings, settings, &checked, error) &&
-	    read_credentials(manifest, server, credentials, error);
+	strlcpy(row->name, name, sizeof row->name);
+	row->suspended = suspended;
+	row->settings = json_incref(settings);
+	return settings_for_tenant(admin->engine->settings, settings, &checked, error) &&
+	    read_credentials(manifest, admin->auth, credentials, error);
 }
 
 bool
 manifest_insert(const struct manifest *manifest, sqlite3 *db, struct mg_error *error)
 {
-	bool ok = record_insert(&manifest->record, db, error);
+	bool ok = row_insert(&manifest->row, db, error);
 
 	for (size_t i = 0; ok && i < manifest->count; i++)
 		ok = grant_insert(&manifest->credentials[i]->grant, db, error);
@@ -162,9 +159,9 @@ manifest_insert(const struct manifest *manifest, sqlite3 *db, struct mg_error *e
 }
 
 void
-manifest_list_credentials(struct manifest *manifest, struct server *server)
+manifest_list_credentials(struct manifest *manifest, struct auth *auth)
 {
-	auth_revoke_tenant(server, &manifest->record.id);
+	auth_revoke_tenant(auth, &manifest->row.id);
 	for (size_t i = 0; i < manifest->count; i++) {
 		credential_list(manifest->credentials[i]);
 		manifest->credentials[i] = NULL;
@@ -177,5 +174,5 @@ manifest_free(struct manifest *manifest)
 	for (size_t i = 0; i < manifest->count; i++)
 		credential_free(manifest->credentials[i]);
 	free((void *)manifest->credentials);
-	json_decref(manifest->record.settings);
+	json_decref(manifest->row.settings);
 }

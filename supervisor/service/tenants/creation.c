@@ -1,51 +1,63 @@
+/* Making tenants, empty or from a file. See store/catalog/recover.h for the order of steps. */
 #include "supervisor/service/tenants/creation.h"
 
 #include <bsd/string.h>
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 
 #include "protocol/system/fault.h"
+#include "protocol/text/units.h"
 #include "supervisor/base/log.h"
-#include "supervisor/server.h"
+#include "supervisor/service/tenants/jobs.h"
+#include "supervisor/service/tenants/upkeep.h"
+
+struct creation {
+	struct change change;
+	struct admin_job *job;
+	struct tenant_row row;
+	const char *staged, *origin; /* for an import; the second may be NULL */
+};
+
+/* The state of the job. Its changes are submitted together, so that they share their syncs. */
+struct creations {
+	bool skip_existing;
+	int64_t max_db_size;
+	char origin[ORIGIN_SIZE];
+	size_t count, pending;
+	struct creation each[];
+};
+
+bool
+tenant_add_row(
+    void *engine, const struct tenant_row *row, const struct move *move, struct mg_error *error)
+{
+	json_t *own = json_object_size(row->settings) > 0 ? row->settings : NULL;
+	struct tenant *tenant = tenant_add(engine, &row->id, row->name, own, error);
+
+	if (tenant == NULL)
+		return false;
+	tenant->suspended = row->suspended;
+	if (move == NULL)
+		return true;
+	if ((tenant->move = malloc(sizeof *move)) == NULL)
+		return mg_fail(error, MG_OUT_OF_MEMORY, "out of memory");
+	*tenant->move = *move;
+	return true;
+}
 
 static bool
 fail_exists(const char *name, struct mg_error *error)
 {
-	return mg_fail(error, MG_CONSTRAINT_FAILED, "tenant \"%s\" exists already", name);
-}
-
-bool
-creation_plan(struct creation *creation, struct server *server, const char *name, json_t *settings,
-    struct mg_error *error)
-{
-	struct record *record = &creation->record;
-	const char *key;
-	json_t *value;
-
-	if (name == NULL || !mg_tenant_name_valid(name))
-		return mg_fail(
-		    error, MG_INVALID_QUERY_OPTIONS, "a tenant's name is " MG_TENANT_NAME_RULE);
-	if (!settings_for_tenant(&server->config.settings, settings, &creation->settings, error))
-		return false;
-	if (tenant_find(&server->engine, name) != NULL)
-		return fail_exists(name, error);
-	creation->server = server;
-	record->id = mg_id_random();
-	strlcpy(record->name, name, sizeof record->name);
-	if ((record->settings = json_object()) == NULL)
-		return mg_fail(error, MG_QUERY_FAILED, "out of memory");
-	json_object_foreach(settings, key, value)
-		if (!json_is_null(value) && json_object_set(record->settings, key, value) == -1)
-			return mg_fail(error, MG_QUERY_FAILED, "out of memory");
-	return true;
+	return mg_fail(error, MG_EXISTS, "tenant \"%s\" exists already", name);
 }
 
 static void
 remove_folder(struct change *change)
 {
 	const struct creation *creation = CONTAINER_OF(change, struct creation, change);
-	struct path folder = folder_of(creation->record.name);
+	struct path folder = folder_of(creation->row.name);
 
 	/* Emptied where it is, a crash could leave an import's label without its database. */
 	if (creation->staged == NULL)
@@ -61,7 +73,7 @@ make_folder(struct creation *creation, const char *folder, struct mg_error *erro
 	if (mkdir(folder, 0700) == -1)
 		return mg_fail_errno(error, "could not make the folder %s", folder);
 	mg_fault("create-before-label");
-	if (record_write_label(&creation->record, folder, false, error))
+	if (row_write_label(&creation->row, folder, false, error))
 		return true;
 	remove_folder(&creation->change);
 	return false;
@@ -82,7 +94,7 @@ move_folder(struct creation *creation, const char *folder, struct mg_error *erro
 	const char *staged = creation->staged;
 
 	if ((creation->origin != NULL && !write_origin(creation, error)) ||
-	    !record_write_label(&creation->record, staged, true, error))
+	    !row_write_label(&creation->row, staged, true, error))
 		return false;
 	mg_fault("import-before-move");
 	return folder_rename(staged, folder, error);
@@ -92,36 +104,182 @@ static bool
 add_tenant(struct change *change, sqlite3 *db)
 {
 	struct creation *creation = CONTAINER_OF(change, struct creation, change);
-	struct path folder = folder_of(creation->record.name);
+	struct path folder = folder_of(creation->row.name);
 	struct mg_error *error = &change->error;
 
-	if (!record_insert(&creation->record, db, error))
+	if (!row_insert(&creation->row, db, error))
 		return error->code == MG_CONSTRAINT_FAILED &&
-		    fail_exists(creation->record.name, error);
+		    fail_exists(creation->row.name, error);
 	if (folder_exists(folder.text))
-		return mg_fail(error, MG_CONSTRAINT_FAILED,
+		return mg_fail(error, MG_EXISTS,
 		    "%s is there already; the next start of mgd makes a tenant of it", folder.text);
 	return (creation->staged != NULL ? move_folder : make_folder)(creation, folder.text, error);
+}
+
+static void
+report_name(struct admin_job *job, const char *list, const char *name)
+{
+	if (json_array_append_new(json_object_get(job->report, list), json_string(name)) == -1)
+		mg_fail(&job->error, MG_OUT_OF_MEMORY, "out of memory");
+}
+
+static void
+count_down(struct admin_job *job)
+{
+	struct creations *all = job->state;
+
+	if (--all->pending == 0)
+		job_end(job);
 }
 
 static void
 tenant_added(struct change *change)
 {
 	struct creation *creation = CONTAINER_OF(change, struct creation, change);
+	struct admin_job *job = creation->job;
+	const struct creations *all = job->state;
+	struct engine *engine = job->admin->engine;
+	const char *name = creation->row.name;
 
-	creation->done(creation,
-	    change->error.code == MG_OK
-		? record_list(&creation->record, creation->server, &change->error)
-		: NULL);
+	if (change->error.code == MG_OK &&
+	    tenant_add_row(engine, &creation->row, NULL, &change->error)) {
+		tenant_unref(job->tenant);
+		job->tenant = tenant_ref(tenant_find(engine, name));
+		job_audit_settings(job,
+		    creation->staged != NULL ? "tenant-imported" : "tenant-created", job->tenant);
+		report_name(job, "created", name);
+	} else if (all->skip_existing && change->error.code == MG_EXISTS &&
+	    tenant_find(engine, name) != NULL) {
+		report_name(job, "existing", name);
+	} else {
+		job->error = change->error;
+	}
+	count_down(job);
+}
+
+static void
+submit_all(struct admin_job *job)
+{
+	struct creations *all = job->state;
+
+	all->pending = all->count + 1;
+	for (struct creation *one = all->each; one < all->each + all->count; one++) {
+		one->change = (struct change){ .apply = add_tenant,
+			.undo = remove_folder,
+			.done = tenant_added,
+			.adds_folder = true,
+			.from_staging = one->staged != NULL };
+		catalog_submit(job->admin->catalog, &one->change);
+	}
+	count_down(job);
+}
+
+static bool
+plan_one(struct admin_job *job, const struct new_tenants *wanted, const char *name)
+{
+	struct creations *all = job->state;
+	struct creation *creation = &all->each[all->count];
+	struct mg_error *error = &job->error;
+	struct settings settings;
+	const char *key;
+	json_t *value;
+
+	if (name == NULL || !mg_tenant_name_valid(name))
+		return mg_fail(error, MG_INVALID, "a tenant's name is " MG_TENANT_NAME_RULE);
+	if (!settings_for_tenant(job->admin->engine->settings, wanted->settings, &settings, error))
+		return false;
+	if (tenant_find(job->admin->engine, name) != NULL) {
+		report_name(job, "existing", name);
+		return wanted->skip_existing || fail_exists(name, error);
+	}
+	all->max_db_size = settings.max_db_size;
+	all->count++;
+	creation->job = job;
+	creation->row = (struct tenant_row){
+		.id = mg_id_random(), .suspended = wanted->suspended, .settings = json_object()
+	};
+	strlcpy(creation->row.name, name, sizeof creation->row.name);
+	if (creation->row.settings == NULL)
+		return mg_fail(error, MG_OUT_OF_MEMORY, "out of memory");
+	json_object_foreach(wanted->settings, key, value)
+		if (!json_is_null(value) &&
+		    json_object_set(creation->row.settings, key, value) == -1)
+			return mg_fail(error, MG_OUT_OF_MEMORY, "out of memory");
+	return true;
+}
+
+static void
+release(struct admin_job *job)
+{
+	struct creations *all = job->state;
+
+	for (size_t i = 0; i < all->count; i++)
+		json_decref(all->each[i].row.settings);
+}
+
+/* Returns NULL once it has ended the job. */
+static struct creations *
+plan(struct admin_job *job, const struct new_tenants *wanted)
+{
+	struct creations *all;
+
+	if (!job_permit(job, JOB_SERVER_ADMIN, 0) ||
+	    (all = job_state(job, sizeof *all + wanted->count * sizeof *all->each, release)) ==
+		NULL)
+		return NULL;
+	all->skip_existing = wanted->skip_existing;
+	job->report = json_pack("{s:[], s:[]}", "created", "existing");
+	for (size_t i = 0; i < wanted->count; i++)
+		if (!plan_one(job, wanted, wanted->names[i]))
+			break;
+	if (job->error.code == MG_OK)
+		return all;
+	job_end(job);
+	return NULL;
 }
 
 void
-creation_submit(struct creation *creation)
+admin_create(struct admin_job *job, const struct new_tenants *wanted)
 {
-	creation->change = (struct change){ .apply = add_tenant,
-		.undo = remove_folder,
-		.done = tenant_added,
-		.adds_folder = true,
-		.from_staging = creation->staged != NULL };
-	catalog_submit(creation->server->catalog, &creation->change);
+	if (plan(job, wanted) != NULL)
+		submit_all(job);
+}
+
+static void
+import_staged(struct admin_job *job)
+{
+	struct creations *all = job->state;
+	json_t *settings = all->each->row.settings;
+
+	if (all->max_db_size != 0 && job->facts.size > all->max_db_size) {
+		mg_fail(&job->error, MG_STORAGE_LIMIT_EXCEEDED,
+		    "the database has %lld bytes, and max_db_size is %s",
+		    (long long)job->facts.size, mg_size_format(all->max_db_size).text);
+	} else if (job->facts.needs_strings && json_object_get(settings, STRINGS_SETTING) == NULL) {
+		json_array_append_new(job->warnings, json_string(STRINGS_KEPT));
+		if (json_object_set_new(settings, STRINGS_SETTING, json_string("on")) == -1)
+			mg_fail(&job->error, MG_OUT_OF_MEMORY, "out of memory");
+	}
+	job_continue(job, submit_all);
+}
+
+void
+admin_import(struct admin_job *job, const struct new_tenants *wanted,
+    const struct database_file *file, const char *origin)
+{
+	struct creations *all = plan(job,
+	    &(struct new_tenants){
+		wanted->names, 1, wanted->settings, wanted->suspended, .skip_existing = false });
+
+	if (all == NULL)
+		return;
+	if (origin != NULL) {
+		strlcpy(all->origin, origin, sizeof all->origin);
+		all->each->origin = all->origin;
+	}
+	all->each->staged = job->staged.text;
+	job->upkeep.new_tenant = true;
+	job->upkeep.refuse_foreign_keys =
+	    json_object_get(all->each->row.settings, "foreign_keys") == NULL;
+	upkeep_stage(job, all->each->row.name, file, import_staged);
 }

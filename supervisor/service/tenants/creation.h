@@ -1,23 +1,7 @@
-/* supervisor/service/tenants/creation.h: bringing one new tenant into being, empty or from a staged
- * folder. See catalog/recover.h for the order of steps.
- * Ownership: embed it, zeroed, and release its record's settings after done(). */
+/* supervisor/service/tenants/creation.h: giving the engine a tenant that the catalog has. */
 #pragma once
-#include "supervisor/service/tenants/admin.h"
-#include "supervisor/store/catalog/record.h"
+#include "supervisor/store/catalog/catalog.h"
 
-struct creation {
-	struct record record;
-	struct settings settings; /* as they will be */
-	const char *staged, *origin; /* for an import; the second may be NULL */
-	/* The tenant is NULL if it failed, as change.error says. */
-	void (*done)(struct creation *, const struct tenant *);
-
-	struct server *server;
-	struct change change;
-};
-
-/* Checks the name and the settings, which may be NULL, and fills in all but record.suspended. A
- * name that is taken is MG_CONSTRAINT_FAILED. */
-bool creation_plan(
-    struct creation *, struct server *, const char *name, json_t *settings, struct mg_error *);
-void creation_submit(struct creation *);
+/* Also the found() of struct catalog_uses, with the engine as its argument. */
+bool tenant_add_row(
+    void *engine, const struct tenant_row *, const struct move *, struct mg_error *);

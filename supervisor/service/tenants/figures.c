@@ -3,10 +3,11 @@
 #include <bsd/string.h>
 #include <sys/stat.h>
 
+#include "protocol/api/json.h"
 #include "protocol/system/datadir.h"
 #include "supervisor/process/pool.h"
-#include "supervisor/store/catalog/folder.h"
-#include "supervisor/store/catalog/move.h"
+#include "supervisor/service/job.h"
+#include "supervisor/service/tenants/jobs.h"
 
 struct figures
 figures_copy(const struct tenant *tenant)
@@ -40,4 +41,29 @@ figures_measure(void *arg)
 
 	figures->wal_bytes = file_size(figures->name, MG_FILE_DATABASE "-wal");
 	figures->size_bytes = file_size(figures->name, MG_FILE_DATABASE) + figures->wal_bytes;
+}
+
+static void
+measure(struct admin_job *job)
+{
+	char origin[ORIGIN_SIZE] = "";
+
+	figures_measure(job->state);
+	if (principal_runs_server(&job->caller))
+		folder_read(folder_of(job->figures->name).text, ORIGIN_FILE, origin, sizeof origin);
+	job->report =
+	    origin[0] != '\0' ? json_pack("{s:o}", "origin", mg_json_text(origin)) : json_object();
+}
+
+void
+admin_measure(struct admin_job *job)
+{
+	struct figures *figures;
+
+	if (!job_permit(job, JOB_TENANT_ADMIN, 0) ||
+	    (figures = job_state(job, sizeof *figures, NULL)) == NULL)
+		return;
+	*figures = figures_copy(job->tenant);
+	job->figures = figures;
+	job_offload(job, measure, job_end);
 }

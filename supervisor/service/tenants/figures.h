@@ -1,7 +1,7 @@
 /* supervisor/service/tenants/figures.h: a copy of what is shown of a tenant, for a thread to work
  * on. */
 #pragma once
-#include "supervisor/engine/tenant/tenant.h"
+#include "supervisor/service/admin.h"
 
 struct figures {
 	struct mg_id id;
@@ -17,3 +17,5 @@ struct figures {
 struct figures figures_copy(const struct tenant *);
 /* Off the loop: fills in the sizes of a struct figures. */
 void figures_measure(void *);
+/* A job whose results are figures and, for an admin of all tenants, a report with any "origin". */
+void admin_measure(struct admin_job *);

@@ -10,10 +10,7 @@
 
 #include "protocol/system/datadir.h"
 #include "protocol/system/fault.h"
-#include "supervisor/engine/tenant/tenant.h"
-#include "supervisor/server.h"
-#include "supervisor/store/catalog/move.h"
-#include "supervisor/store/catalog/record.h"
+#include "supervisor/store/catalog/private.h"
 #include "supervisor/store/catalog/recover.h"
 #include "supervisor/store/catalog/trash.h"
 
@@ -71,7 +68,7 @@ sync_own_name(struct mg_error *error)
 
 /* It is built aside and appears whole, so that building it needs no journal and no sync. */
 static bool
-create_file(struct server *server, struct mg_error *error)
+create_file(struct catalog *catalog, struct mg_error *error)
 {
 	int fd = open(DRAFT, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
 	sqlite3 *db = NULL;
@@ -85,7 +82,7 @@ create_file(struct server *server, struct mg_error *error)
 		"PRAGMA synchronous = OFF; PRAGMA journal_mode = OFF; BEGIN;"
 		" PRAGMA application_id = %d; PRAGMA user_version = %d; %s COMMIT",
 		APPLICATION_ID, CATALOG_VERSION, schema) &&
-	    recover_catalog(server, db, true, error) &&
+	    recover_catalog(catalog, db, true, error) &&
 	    catalog_exec(db, error, "PRAGMA journal_mode = WAL");
 	sqlite3_close(db);
 	if (!ok || !folder_sync(DRAFT, error) || !sync_own_name(error))
@@ -136,29 +133,19 @@ open_file(struct catalog *catalog, struct mg_error *error)
 }
 
 static bool
-list_tenant(void *server, sqlite3_stmt *row, struct mg_error *error)
+report_tenant(void *arg, sqlite3_stmt *statement, struct mg_error *error)
 {
-	struct record record = { 0 };
+	const struct catalog_uses *uses = arg;
+	struct tenant_row row = { 0 };
 	struct mg_error cause;
-	bool ok = record_read(&record, row, error);
+	struct move move;
+	bool ok = row_read(&row, statement, error) && move_read(&move, statement, error);
 
-	if (ok && record_list(&record, server, &cause) == NULL)
-		ok = mg_fail(error, cause.code, "tenant \"%s\" in " CATALOG_FILE ": %s",
-		    record.name, cause.message);
-	json_decref(record.settings);
+	if (ok && !uses->found(uses->arg, &row, move.state != MOVE_NONE ? &move : NULL, &cause))
+		ok = mg_fail(error, cause.code, "tenant \"%s\" in " CATALOG_FILE ": %s", row.name,
+		    cause.message);
+	json_decref(row.settings);
 	return ok;
-}
-
-static void
-give_move(void *arg, const struct mg_id *id, struct move *move)
-{
-	struct server *server = arg;
-	struct tenant *tenant = tenant_find_id(&server->engine, id);
-
-	if (tenant != NULL)
-		tenant->move = move;
-	else
-		free(move);
 }
 
 static bool
@@ -172,7 +159,7 @@ remove_staged(void *arg, const char *name, struct mg_error *error)
 static bool
 start_threads(struct catalog *catalog, struct mg_error *error)
 {
-	struct event_base *base = catalog->server->base;
+	struct event_base *base = catalog->uses.base;
 
 	if ((catalog->writer = offload_new(base, "mgd-catalog", 0)) == NULL ||
 	    (catalog->sweeper = offload_new(base, "mgd-sweeper", SWEEPER_NICENESS)) == NULL)
@@ -181,38 +168,35 @@ start_threads(struct catalog *catalog, struct mg_error *error)
 }
 
 bool
-catalog_open(struct server *server, struct mg_error *error)
+catalog_load(struct catalog **out, const struct catalog_uses *uses, struct mg_error *error)
 {
-	struct catalog *catalog = server->catalog = calloc(1, sizeof *catalog);
+	struct catalog *catalog = *out = calloc(1, sizeof *catalog);
 
 	if (catalog == NULL)
 		return mg_fail(error, MG_QUERY_FAILED, "out of memory");
-	catalog->server = server;
+	catalog->uses = *uses;
 	TAILQ_INIT(&catalog->waiting);
 	TAILQ_INIT(&catalog->writing);
 	if (folder_make(MG_DIR_TENANTS, error) && folder_make(MG_DIR_STAGING, error) &&
-	    (has_bytes(CATALOG_FILE) || create_file(server, error)) && open_file(catalog, error) &&
-	    recover_catalog(server, catalog->db, false, error) &&
+	    (has_bytes(CATALOG_FILE) || create_file(catalog, error)) && open_file(catalog, error) &&
+	    recover_catalog(catalog, catalog->db, false, error) &&
 	    folder_each(MG_DIR_STAGING, remove_staged, NULL, error) &&
-	    catalog_each(catalog->db, list_tenant, server, error,
-		"SELECT " RECORD_COLUMNS " FROM tenants") &&
-	    moves_load(catalog->db, give_move, server, error) && start_threads(catalog, error) &&
-	    trash_open(catalog, error))
+	    catalog_each(
+		catalog->db, report_tenant, &catalog->uses, error, SELECT_TENANTS_AND_MOVES) &&
+	    start_threads(catalog, error) && trash_open(catalog, error))
 		return true;
-	catalog_close(server);
+	catalog_finish(catalog);
 	return false;
 }
 
 void
-catalog_close(struct server *server)
+catalog_free(struct catalog *catalog)
 {
-	struct catalog *catalog = server->catalog;
-
 	if (catalog == NULL)
 		return;
 	catalog_finish(catalog);
-	trash_close(catalog);
+	if (catalog->trash_timer != NULL)
+		event_free(catalog->trash_timer);
 	sqlite3_close(catalog->db);
 	free(catalog);
-	server->catalog = NULL;
 }

@@ -1,12 +1,20 @@
 /* supervisor/store/catalog/catalog.h: the durable list of tenants and credentials. */
 #pragma once
-#include "protocol/api/error.h"
-#include "supervisor/server.h"
+#include "supervisor/store/catalog/move.h"
+#include "supervisor/store/catalog/row.h"
 
-struct server;
+struct catalog_uses {
+	struct event_base *base;
+	const struct settings *settings; /* the server's */
+	struct receipts *receipts;
+	/* Called for each tenant while the catalog opens. The move is NULL if it has none. */
+	bool (*found)(void *arg, const struct tenant_row *, const struct move *, struct mg_error *);
+	void *arg;
+};
 
-/* Opens the catalog and sets server->catalog. Finishes or undoes what a crash interrupted, empties
- * the staging folder, makes the default tenant in a new data directory, and hands every tenant to
- * tenant_add(). Runs before the loop, so it may block. It starts no worker. */
-bool catalog_open(struct server *, struct mg_error *);
-void catalog_close(struct server *);
+/* Finishes or undoes what a crash interrupted, empties the staging folder, and makes the default
+ * tenant in a new data directory. It runs before the loop, so it may block. Call catalog_free()
+ * even if it fails. */
+bool catalog_load(struct catalog **, const struct catalog_uses *, struct mg_error *);
+/* Close the receipts first: they may still call back for a restore. NULL is ignored. */
+void catalog_free(struct catalog *);

@@ -4,7 +4,7 @@
 
 #include "protocol/system/datadir.h"
 #include "protocol/system/fault.h"
-#include "supervisor/store/catalog/folder.h"
+#include "supervisor/store/catalog/private.h"
 
 static bool
 fail_sql(sqlite3 *db, struct mg_error *error)
@@ -109,8 +109,7 @@ commit(sqlite3 *db, struct mg_error *error)
 	if (!catalog_exec(db, error, "COMMIT")) {
 		struct mg_error ignored;
 
-		/* Its frames may be in the WAL, for the next start to find. Any commit ends that.
-		 */
+		/* The next start might find its frames in the WAL. A commit overwrites them. */
 		sqlite3_exec(db, "ROLLBACK", NULL, NULL, NULL);
 		catalog_exec(db, &ignored, "PRAGMA user_version = %d", CATALOG_VERSION);
 		return false;
@@ -191,6 +190,12 @@ void
 catalog_sweep(struct catalog *catalog, struct task *task)
 {
 	run(catalog, catalog->sweeper, task);
+}
+
+sqlite3 *
+catalog_connection(struct catalog *catalog)
+{
+	return catalog->db;
 }
 
 void

@@ -28,22 +28,14 @@ struct change {
 	bool applied;
 	TAILQ_ENTRY(change) link;
 };
-TAILQ_HEAD(change_list, change);
 
-struct catalog {
-	struct server *server;
-	sqlite3 *db;
-	struct offload *writer;
-	struct offload *sweeper; /* for what may take long: measuring and removing files */
-	struct change_list waiting, writing;
-	struct task write;
-	struct trash *trash;
-	bool busy; /* from taking the waiting changes until the last of them is called back */
-	bool closing; /* the threads take no more work, so it is done on the spot */
-};
+struct catalog;
 
 void catalog_submit(struct catalog *, struct change *);
+/* Runs a task that may take long, such as measuring or removing files. */
 void catalog_sweep(struct catalog *, struct task *);
+/* For reading before the loop runs. */
+sqlite3 *catalog_connection(struct catalog *);
 /* At shutdown: completes what was submitted, and ends the threads. It may be called again. */
 void catalog_finish(struct catalog *);
 

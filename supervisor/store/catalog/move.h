@@ -43,8 +43,10 @@ bool move_refuse(const struct move *, const char *tenant_name, struct mg_error *
  * begins a move. */
 bool move_check_row(const struct mg_id *tenant, sqlite3 *, struct mg_error *);
 
-/* At start: calls found() for each move, which is from malloc(). */
-bool moves_load(sqlite3 *, void (*found)(void *arg, const struct mg_id *tenant, struct move *),
-    void *arg, struct mg_error *);
+#define SELECT_TENANTS_AND_MOVES \
+	"SELECT " ROW_COLUMNS ", state, move, ticket, returning_here, peer" \
+	" FROM tenants LEFT JOIN moves ON id = tenant"
+/* From a row of that statement. The state is MOVE_NONE if the tenant has no move. */
+bool move_read(struct move *, sqlite3_stmt *, struct mg_error *);
 /* MOVE_NONE deletes the row. */
 bool move_save(const struct move *, const struct mg_id *tenant, sqlite3 *, struct mg_error *);

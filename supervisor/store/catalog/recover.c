@@ -8,29 +8,28 @@
 #include "protocol/system/datadir.h"
 #include "protocol/system/fault.h"
 #include "supervisor/base/log.h"
-#include "supervisor/server.h"
-#include "supervisor/store/catalog/record.h"
+#include "supervisor/store/catalog/private.h"
 #include "supervisor/store/catalog/trash.h"
 #include "supervisor/store/receipts/receipts.h"
 
 struct recovery {
-	struct server *server;
+	struct catalog *catalog;
 	sqlite3 *db;
 	json_t *unseen; /* name to id, of the rows whose folder has not turned up */
 	size_t adopted;
 	bool is_new, writing;
 };
 
-struct ending {
+struct restore_end {
 	struct change change;
-	struct server *server;
+	struct catalog *catalog;
 	struct mg_id tenant;
 	void (*done)(void *arg, const struct mg_error *);
 	void *arg;
 };
 
 static void
-finish_ending(struct ending *ending, const struct mg_error *error)
+finish_ending(struct restore_end *ending, const struct mg_error *error)
 {
 	if (error != NULL)
 		log_event("restore-unfinished", "tenant_id=%s %s",
@@ -43,7 +42,7 @@ finish_ending(struct ending *ending, const struct mg_error *error)
 static bool
 forget_restore(struct change *change, sqlite3 *db)
 {
-	const struct ending *ending = CONTAINER_OF(change, struct ending, change);
+	const struct restore_end *ending = CONTAINER_OF(change, struct restore_end, change);
 
 	return catalog_exec(db, &change->error, "DELETE FROM restores WHERE tenant = %Q",
 	    mg_id_format(&ending->tenant).text);
@@ -52,39 +51,40 @@ forget_restore(struct change *change, sqlite3 *db)
 static void
 restore_forgotten(struct change *change)
 {
-	finish_ending(CONTAINER_OF(change, struct ending, change),
+	finish_ending(CONTAINER_OF(change, struct restore_end, change),
 	    change->error.code == MG_OK ? NULL : &change->error);
 }
 
 static void
 restore_noted(void *arg, const struct mg_error *error)
 {
-	struct ending *ending = arg;
+	struct restore_end *ending = arg;
 
 	mg_fault("restore-after-note");
-	if (error != NULL || ending->server->catalog == NULL)
+	if (error != NULL)
 		finish_ending(ending, error);
 	else
-		catalog_submit(ending->server->catalog, &ending->change);
+		catalog_submit(ending->catalog, &ending->change);
 }
 
 void
-recover_end_restore(struct server *server, const struct mg_id *tenant, uint64_t kept_epoch,
+recover_end_restore(struct catalog *catalog, const struct mg_id *tenant, uint64_t kept_epoch,
     void (*done)(void *, const struct mg_error *), void *arg)
 {
-	struct ending *ending = malloc(sizeof *ending);
+	struct restore_end *ending = malloc(sizeof *ending);
 
 	if (ending == NULL) {
 		if (done != NULL)
 			done(arg, &(struct mg_error){ MG_QUERY_FAILED, "out of memory" });
 		return;
 	}
-	*ending = (struct ending){ .change = { .apply = forget_restore, .done = restore_forgotten },
-		.server = server,
-		.tenant = *tenant,
-		.done = done,
-		.arg = arg };
-	receipts_note_restore(server->engine.receipts, tenant, kept_epoch, restore_noted, ending);
+	*ending =
+	    (struct restore_end){ .change = { .apply = forget_restore, .done = restore_forgotten },
+		    .catalog = catalog,
+		    .tenant = *tenant,
+		    .done = done,
+		    .arg = arg };
+	receipts_note_restore(catalog->uses.receipts, tenant, kept_epoch, restore_noted, ending);
 }
 
 static bool
@@ -101,7 +101,7 @@ finish_restore(void *arg, sqlite3_stmt *row, struct mg_error *error)
 	    !folder_sync(TRASH_DIRECTORY, error) || !folder_sync(MG_DIR_TENANTS, error))
 		return false;
 	log_event("tenant-recovered", "tenant=%s finished=restore kept=%s", name, kept);
-	recover_end_restore(recovery->server, &tenant, sqlite3_column_int64(row, 4), NULL, NULL);
+	recover_end_restore(recovery->catalog, &tenant, sqlite3_column_int64(row, 4), NULL, NULL);
 	return true;
 }
 
@@ -117,41 +117,41 @@ begin_writing(struct recovery *recovery, struct mg_error *error)
 }
 
 static bool
-insert_adopted(struct recovery *recovery, struct record *record, struct mg_error *error)
+insert_adopted(struct recovery *recovery, struct tenant_row *row, struct mg_error *error)
 {
 	if (!begin_writing(recovery, error))
 		return false;
 	recovery->adopted++;
-	if (record_insert(record, recovery->db, error))
+	if (row_insert(row, recovery->db, error))
 		return true;
 	if (error->code != MG_CONSTRAINT_FAILED)
 		return false;
 	/* The folder is a copy of another tenant's, label and all. */
-	record->id = mg_id_random();
-	return record_insert(record, recovery->db, error) &&
-	    record_write_label(record, folder_of(record->name).text, false, error);
+	row->id = mg_id_random();
+	return row_insert(row, recovery->db, error) &&
+	    row_write_label(row, folder_of(row->name).text, false, error);
 }
 
 static bool
 adopt_folder(struct recovery *recovery, const char *name, struct mg_error *error)
 {
-	struct record record = { .id = mg_id_random(), .settings = json_object() };
+	struct tenant_row row = { .id = mg_id_random(), .settings = json_object() };
 	struct path folder = folder_of(name);
-	bool labelled = record_read_label(&record, folder.text, &recovery->server->config.settings);
+	bool labelled = row_read_label(&row, folder.text, recovery->catalog->uses.settings);
 	bool ok = true;
 
-	strlcpy(record.name, name, sizeof record.name);
+	strlcpy(row.name, name, sizeof row.name);
 	if (!labelled)
-		unlink(path_join(folder.text, RECORD_LABEL).text);
+		unlink(path_join(folder.text, ROW_LABEL).text);
 	if (!labelled && !recovery->is_new && rmdir(folder.text) == 0) {
 		log_event("tenant-recovered", "tenant=%s undone=create", name);
 	} else {
-		ok = (labelled || record_write_label(&record, folder.text, false, error)) &&
-		    insert_adopted(recovery, &record, error);
+		ok = (labelled || row_write_label(&row, folder.text, false, error)) &&
+		    insert_adopted(recovery, &row, error);
 		log_event("tenant-adopted", "tenant=%s settings=%s", name,
-		    labelled ? RECORD_LABEL : "defaults");
+		    labelled ? ROW_LABEL : "defaults");
 	}
-	json_decref(record.settings);
+	json_decref(row.settings);
 	return ok;
 }
 
@@ -172,15 +172,15 @@ match_folder(void *arg, const char *name, struct mg_error *error)
 static bool
 create_default(struct recovery *recovery, struct mg_error *error)
 {
-	struct record record = {
+	struct tenant_row row = {
 		.id = mg_id_random(), .name = MG_DEFAULT_TENANT, .settings = json_object()
 	};
 	struct path folder = folder_of(MG_DEFAULT_TENANT);
 	bool ok = folder_make(folder.text, error) &&
-	    record_write_label(&record, folder.text, false, error) &&
-	    insert_adopted(recovery, &record, error);
+	    row_write_label(&row, folder.text, false, error) &&
+	    insert_adopted(recovery, &row, error);
 
-	json_decref(record.settings);
+	json_decref(row.settings);
 	return ok;
 }
 
@@ -193,7 +193,7 @@ expect_folder(void *arg, sqlite3_stmt *row, struct mg_error *error)
 }
 
 static bool
-excuse_folder(void *unseen, sqlite3_stmt *row, struct mg_error *error)
+expect_no_folder(void *unseen, sqlite3_stmt *row, struct mg_error *error)
 {
 	(void)error;
 	json_object_del(unseen, catalog_text(row, 0));
@@ -217,7 +217,7 @@ finish_drop(void *arg, const char *entry, struct mg_error *error)
 	log_event(
 	    "tenant-recovered", "tenant=%s finished=drop kept=" TRASH_DIRECTORY "/%s", name, entry);
 	return folder_sync(TRASH_DIRECTORY, error) && begin_writing(recovery, error) &&
-	    record_delete(&id, recovery->db, error);
+	    row_delete(&id, recovery->db, error);
 }
 
 static bool
@@ -229,7 +229,7 @@ match_rows(struct recovery *recovery, struct mg_error *error)
 	if (!catalog_each(recovery->db, expect_folder, recovery->unseen, error,
 		"SELECT id, name FROM tenants") ||
 	    !folder_each(MG_DIR_TENANTS, match_folder, recovery, error) ||
-	    !catalog_each(recovery->db, excuse_folder, recovery->unseen, error,
+	    !catalog_each(recovery->db, expect_no_folder, recovery->unseen, error,
 		"SELECT name FROM moves JOIN tenants ON id = tenant WHERE state <> 'leaving'"))
 		return false;
 	if (json_object_size(recovery->unseen) > 0 &&
@@ -242,9 +242,9 @@ match_rows(struct recovery *recovery, struct mg_error *error)
 }
 
 bool
-recover_catalog(struct server *server, sqlite3 *db, bool is_new, struct mg_error *error)
+recover_catalog(struct catalog *catalog, sqlite3 *db, bool is_new, struct mg_error *error)
 {
-	struct recovery recovery = { server, db, json_object(), .is_new = is_new };
+	struct recovery recovery = { catalog, db, json_object(), .is_new = is_new };
 	bool ok = catalog_each(db, finish_restore, &recovery, error,
 		      "SELECT id, name, staged, kept, kept_epoch"
 		      " FROM restores JOIN tenants ON id = tenant") &&

@@ -1,26 +1,18 @@
 #include "supervisor/store/catalog/trash.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <sys/param.h>
 
 #include "protocol/system/fault.h"
 #include "supervisor/base/log.h"
 #include "supervisor/base/timer.h"
-#include "supervisor/server.h"
+#include "supervisor/store/catalog/private.h"
 
 #define TIME_FORMAT "%Y%m%dT%H%M%SZ"
 #define DROPPED ".dropped."
 #define REPLACED ".replaced."
 /* Looking this often also copes with a clock that was set, and with what came in meanwhile. */
 #define LONGEST_WAIT_S 3600
-
-struct trash {
-	struct catalog *catalog;
-	struct event *timer;
-	struct task sweep;
-	time_t wait_s;
-};
 
 static struct path
 name_entry(const char *why, const char *name, const struct mg_id *id)
@@ -83,7 +75,7 @@ trash_replace(const char *name, const char *staged, const char *kept, struct mg_
 static bool
 remove_if_due(void *arg, const char *entry, struct mg_error *error)
 {
-	struct trash *trash = arg;
+	struct catalog *catalog = arg;
 	struct tm when = { 0 };
 	const char *rest = strptime(entry, TIME_FORMAT, &when);
 	time_t left_s;
@@ -93,7 +85,7 @@ remove_if_due(void *arg, const char *entry, struct mg_error *error)
 		return true;
 	left_s = timegm(&when) + TRASH_KEEP_MS / 1000 + 1 - time(NULL);
 	if (left_s > 0) {
-		trash->wait_s = MIN(trash->wait_s, left_s);
+		catalog->trash_wait_s = MIN(catalog->trash_wait_s, left_s);
 		return true;
 	}
 	folder_remove(path_join(TRASH_DIRECTORY, entry).text);
@@ -104,47 +96,35 @@ remove_if_due(void *arg, const char *entry, struct mg_error *error)
 static void
 sweep(struct task *task)
 {
-	struct trash *trash = CONTAINER_OF(task, struct trash, sweep);
+	struct catalog *catalog = CONTAINER_OF(task, struct catalog, trash_sweep);
 	struct mg_error error;
 
-	trash->wait_s = LONGEST_WAIT_S;
-	if (!folder_each(TRASH_DIRECTORY, remove_if_due, trash, &error))
+	catalog->trash_wait_s = LONGEST_WAIT_S;
+	if (!folder_each(TRASH_DIRECTORY, remove_if_due, catalog, &error))
 		log_event("remove-failed", "%s", error.message);
 }
 
 static void
 swept(struct task *task)
 {
-	struct trash *trash = CONTAINER_OF(task, struct trash, sweep);
+	struct catalog *catalog = CONTAINER_OF(task, struct catalog, trash_sweep);
 
-	timer_after_ms(trash->timer, trash->wait_s * 1000);
+	timer_after_ms(catalog->trash_timer, catalog->trash_wait_s * 1000);
 }
 
 EVENT_CALLBACK(start_sweep, arg)
 {
-	struct trash *trash = arg;
+	struct catalog *catalog = arg;
 
-	trash->sweep = (struct task){ .work = sweep, .done = swept };
-	catalog_sweep(trash->catalog, &trash->sweep);
+	catalog->trash_sweep = (struct task){ .work = sweep, .done = swept };
+	catalog_sweep(catalog, &catalog->trash_sweep);
 }
 
 bool
 trash_open(struct catalog *catalog, struct mg_error *error)
 {
-	struct trash *trash = catalog->trash = calloc(1, sizeof *trash);
-
-	if (trash == NULL ||
-	    (trash->timer = evtimer_new(catalog->server->base, start_sweep, trash)) == NULL)
+	if ((catalog->trash_timer = evtimer_new(catalog->uses.base, start_sweep, catalog)) == NULL)
 		return mg_fail(error, MG_QUERY_FAILED, "out of memory");
-	trash->catalog = catalog;
-	start_sweep(-1, 0, trash);
+	start_sweep(-1, 0, catalog);
 	return true;
-}
-
-void
-trash_close(struct catalog *catalog)
-{
-	if (catalog->trash != NULL && catalog->trash->timer != NULL)
-		event_free(catalog->trash->timer);
-	free(catalog->trash);
 }

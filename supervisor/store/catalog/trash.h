@@ -9,8 +9,6 @@
 
 /* Removes what is due, from now on. Start-up recovery must have run: it reads the trash. */
 bool trash_open(struct catalog *, struct mg_error *);
-/* After the catalog's threads have ended. */
-void trash_close(struct catalog *);
 
 struct path trash_for_dropped(const char *name, const struct mg_id *tenant);
 struct path trash_for_replaced(const char *name);

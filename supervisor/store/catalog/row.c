@@ -1,0 +1,107 @@
+#include "supervisor/store/catalog/row.h"
+
+#include <bsd/string.h>
+#include <stdlib.h>
+
+#include "protocol/api/json.h"
+
+#define LABEL_MAX 4096
+
+bool
+row_read(void *arg, sqlite3_stmt *statement, struct mg_error *error)
+{
+	const char *name = catalog_text(statement, 1);
+	struct tenant_row *row = arg;
+
+	json_decref(row->settings);
+	*row = (struct tenant_row){ .id = catalog_id(statement, 0),
+		.suspended = sqlite3_column_int(statement, 2) != 0,
+		.settings = json_loads(catalog_text(statement, 3), 0, NULL) };
+	strlcpy(row->name, name, sizeof row->name);
+	if (mg_id_is_zero(&row->id) || !mg_tenant_name_valid(name) ||
+	    !json_is_object(row->settings))
+		return mg_fail(error, MG_QUERY_FAILED,
+		    "the row of tenant \"%s\" in " CATALOG_FILE " is damaged", name);
+	return true;
+}
+
+bool
+row_insert(const struct tenant_row *row, sqlite3 *db, struct mg_error *error)
+{
+	char *settings = mg_json_dump(row->settings, 0);
+	bool ok = settings != NULL
+	    ? catalog_exec(db, error, "INSERT INTO tenants(" ROW_COLUMNS ") VALUES(%Q, %Q, %d, %Q)",
+		  mg_id_format(&row->id).text, row->name, row->suspended, settings)
+	    : mg_fail(error, MG_QUERY_FAILED, "out of memory");
+
+	free(settings);
+	return ok;
+}
+
+bool
+row_delete(const struct mg_id *id, sqlite3 *db, struct mg_error *error)
+{
+	return catalog_exec(db, error, "DELETE FROM tenants WHERE id = %Q", mg_id_format(id).text);
+}
+
+bool
+row_write_label(
+    const struct tenant_row *row, const char *directory, bool sync, struct mg_error *error)
+{
+	json_t *label = json_pack("{s:o, s:b, s:O}", "id", mg_json_id(&row->id), "suspended",
+	    row->suspended, "settings", row->settings);
+	char *text = mg_json_dump(label, 0);
+	bool ok = text != NULL ? folder_write(directory, ROW_LABEL, text, sync, error)
+			       : mg_fail(error, MG_QUERY_FAILED, "out of memory");
+
+	free(text);
+	json_decref(label);
+	return ok;
+}
+
+bool
+row_copy_to_label(const struct mg_id *id, const char *directory, bool suspend, sqlite3 *db,
+    struct mg_error *error)
+{
+	struct tenant_row row = { 0 };
+	bool ok = catalog_each(db, row_read, &row, error,
+	    "SELECT " ROW_COLUMNS " FROM tenants WHERE id = %Q", mg_id_format(id).text);
+
+	row.suspended |= suspend;
+	ok = ok && row_write_label(&row, directory, true, error);
+	json_decref(row.settings);
+	return ok;
+}
+
+static json_t *
+load_label(const char *directory)
+{
+	char text[LABEL_MAX];
+
+	folder_read(directory, ROW_LABEL, text, sizeof text);
+	return json_loads(text, 0, NULL);
+}
+
+bool
+row_read_label(struct tenant_row *row, const char *directory, const struct settings *server)
+{
+	json_t *label = load_label(directory), *settings;
+	struct settings checked;
+	struct mg_error ignored;
+	const char *id_text;
+	struct mg_id id;
+	int suspended;
+	bool ok = json_unpack(label, "{s:s, s:b, s:o}", "id", &id_text, "suspended", &suspended,
+		      "settings", &settings) == 0 &&
+	    mg_id_parse(id_text, strlen(id_text), &id) && !mg_id_is_zero(&id) &&
+	    json_is_object(settings) && settings_for_tenant(server, settings, &checked, &ignored);
+
+	if (ok) {
+		json_decref(row->settings);
+		row->id = id;
+		row->suspended = suspended;
+		row->settings = json_incref(settings);
+	}
+	json_decref(label);
+	return ok;
+}
