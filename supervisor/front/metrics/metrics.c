@@ -193,3 +193,8 @@ metrics_reply(struct request *request)
 	}
 	offload_submit(service->engine->files, &scrape->task);
 }
+
+const struct route metrics_routes[] = {
+	{ "GET", "/metrics", ACCESS_SERVER_ADMIN, metrics_reply },
+	{ 0 },
+};
