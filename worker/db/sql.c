@@ -6,6 +6,9 @@
 #include "worker/job.h"
 
 #define PRAGMA_SIZE 96
+/* As in SQLite 3.40. Text that was made from a real is stored in columns, keys and full-text
+ * indexes, and CHECK constraints and applications compare it with text made now. */
+#define REAL_DIGITS 15
 
 static enum mg_code
 code_of(int result)
@@ -84,6 +87,17 @@ sql_fail(struct worker *worker, sqlite3 *db, int result)
 	if (primary == SQLITE_ERROR && sql_string_hint(text) != NULL)
 		return fail_string(worker, text);
 	return mg_fail(error, code_of(result), "%s", text);
+}
+
+bool
+sql_forgive(struct worker *worker, bool anyway)
+{
+	enum mg_code code = worker->error.code;
+
+	if (worker->stopped || !(anyway || code == MG_SQL_ERROR || code == MG_CONSTRAINT_FAILED))
+		return false;
+	worker->error.code = MG_OK;
+	return true;
 }
 
 static int
@@ -196,6 +210,12 @@ sql_set(struct worker *worker, const char *name, int64_t value)
 
 	return sql_exec(
 	    worker, sqlite3_snprintf(sizeof sql, sql, "PRAGMA %s = %lld", name, (long long)value));
+}
+
+void
+sql_keep_digits(struct worker *worker)
+{
+	sqlite3_db_config(worker->db, SQLITE_DBCONFIG_FP_DIGITS, REAL_DIGITS, NULL);
 }
 
 bool

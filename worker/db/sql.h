@@ -29,6 +29,8 @@ bool sql_integer(struct worker *, const char *sql, int64_t *out);
 /* The same for PRAGMA name = value. */
 bool sql_set(struct worker *, const char *name, int64_t value);
 
+/* Makes worker->db turn a real into text as older versions of SQLite did. */
+void sql_keep_digits(struct worker *);
 /* Reads the schema again if another connection has changed it. Not even BEGIN IMMEDIATE does. */
 bool sql_refresh_schema(struct worker *);
 /* By the schema as it is now. */
@@ -36,5 +38,8 @@ bool sql_has_table(struct worker *, const char *name, bool *out);
 
 /* Where SQLite's message hints that a double-quoted string is the cause; or NULL. */
 const char *sql_string_hint(const char *message);
+/* After a failure: clears the error and returns true if the tenant's schema or rows caused it, or
+ * with "anyway". A job that was stopped stays so. */
+bool sql_forgive(struct worker *, bool anyway);
 /* Sets the error from the failure of a call on that connection, and returns false. */
 bool sql_fail(struct worker *, sqlite3 *, int result);
