@@ -118,6 +118,7 @@ configure(struct worker *worker)
 
 	disk_guard(worker);
 	connection_watch(worker, db);
+	sql_keep_digits(worker);
 	connection_allow_strings(worker, worker->open.double_quoted_strings);
 	sqlite3_wal_hook(db, on_wal, worker);
 	sqlite3_limit(db, SQLITE_LIMIT_ATTACHED, 0);

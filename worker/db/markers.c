@@ -16,7 +16,9 @@ struct stored_header {
 	uint32_t version, count;
 	uint64_t epoch, key_count, key_bytes;
 	struct mg_id nonce;
-	uint8_t needs_strings, unused[15];
+	uint8_t needs_strings, gap[3];
+	uint32_t sqlite_version;
+	uint8_t unused[8];
 };
 
 struct stored_marker {
@@ -78,6 +80,7 @@ read_header(struct worker *worker, struct markers *markers)
 	markers->key_bytes = (int64_t)le64toh(header.key_bytes);
 	markers->nonce = header.nonce;
 	markers->needs_strings = header.needs_strings != 0;
+	markers->sqlite_version = (int)le32toh(header.sqlite_version);
 	return true;
 }
 
@@ -129,6 +132,7 @@ markers_open(struct worker *worker, struct markers *out)
 	if (result == SQLITE_ERROR) {
 		if (!create_row(worker, &out->missing))
 			return false;
+		out->sqlite_version = SQLITE_VERSION_NUMBER;
 		result = open_blob(worker, true, &out->blob);
 	}
 	if (result == SQLITE_ERROR)
@@ -146,7 +150,8 @@ markers_write_header(struct worker *worker, const struct markers *markers)
 		.key_count = htole64((uint64_t)markers->key_count),
 		.key_bytes = htole64((uint64_t)markers->key_bytes),
 		.nonce = markers->nonce,
-		.needs_strings = markers->needs_strings };
+		.needs_strings = markers->needs_strings,
+		.sqlite_version = htole32((uint32_t)markers->sqlite_version) };
 
 	return check(worker, sqlite3_blob_write(markers->blob, &header, sizeof header, 0));
 }

@@ -12,6 +12,7 @@ struct markers {
 	int64_t key_count, key_bytes; /* of sqlite_mg_keys */
 	struct mg_id nonce; /* changed by reconciliation */
 	bool needs_strings; /* see worker/db/upgrade.h */
+	int sqlite_version; /* with which the computed values were last found to agree, or 0 */
 	bool missing; /* the database had no such row */
 };
 
