@@ -1,5 +1,6 @@
 /* worker/ops.c: what a worker can be asked to do. A new op is one new row. */
 #include "worker/db/connection.h"
+#include "worker/db/sql.h"
 #include "worker/db/upgrade.h"
 #include "worker/migrate/migrate.h"
 #include "worker/run/reconcile.h"
@@ -7,9 +8,13 @@
 #include "worker/upkeep/upkeep.h"
 #include "worker/worker.h"
 
+/* mgd starts one when a worker is stopped with the turn, and gives it far more time than a query
+ * has. So it finishes an upgrade that no caller can wait for. */
 static bool
 checkpoint_run(struct worker *worker)
 {
+	if (!upgrade_run(worker) && (worker->spent || !sql_forgive(worker, true)))
+		return false;
 	return connection_checkpoint(worker, worker->job.wait_ms, worker->job.truncate);
 }
 

@@ -54,12 +54,12 @@ spoil() {
 		PRAGMA writable_schema = ON; UPDATE sqlite_schema SET sql = sql || ' STRICT'"
 	tenant restore default old.db --yes
 	must "CREATE TABLE t(a); INSERT INTO t VALUES (1); ALTER TABLE t ADD b VARCHAR(5) NOT NULL DEFAULT false"
-	comes_back "cannot store REAL value in INT column s.b"
-	run -0 tenant check default
-	assert_contains "$output" "warning: tenant default: a value cannot be computed: cannot store REAL"
+	comes_back ""
+	prints 0.5 scalar "SELECT b FROM s"
+	tenant check default
 }
 
-@test "so do broken constraints, stale computed indexes and full-text indexes, which check lists" {
+@test "so do broken constraints and full-text indexes, which check lists; stale indexes are mended" {
 	must "CREATE TABLE c(a CHECK (a > 0)); PRAGMA ignore_check_constraints = ON; INSERT INTO c VALUES (0)"
 	must "CREATE TABLE t(a); CREATE INDEX i ON t(a) WHERE a LIKE 'x';
 		PRAGMA case_sensitive_like = ON; INSERT INTO t VALUES ('X')"
@@ -69,26 +69,26 @@ spoil() {
 	run -1 tenant check default
 	assert_contains "$output" "index i does not match its table; REINDEX builds it again"
 	assert_contains "$output" "index j does not match"
-	comes_back "index i did not match its table, and was built again"
+	comes_back ""
 	run -1 tenant check default
 	assert_contains "$output" "CHECK constraint failed in c"
 	assert_lacks "$output" "does not match its table"
 }
 
-@test "an index that another SQLite computed is built again, or is named if its rows forbid that" {
-	# SQLite 3.40 gave 15 digits for a real as text, and rounded 2.675 up.
+@test "an index that another SQLite computed is built again, and named if its keys are no longer unique" {
+	# The edited expressions stand in for results that changed, as that of round(2.675, 2) did.
 	sqlite3 old.db "CREATE TABLE t(a REAL); INSERT INTO t VALUES (1.0 / 3), (2.675);
 		CREATE UNIQUE INDEX \"a\"\"i\" ON t(format('%.15g', a)); CREATE INDEX r ON t(round(a + 0.001, 2));
 		CREATE UNIQUE INDEX u ON t(a + 0); PRAGMA writable_schema = ON;
 		UPDATE sqlite_schema SET sql = replace(replace(replace(sql,
 			'format(''%.15g'', a)', 'CAST(a AS TEXT)'), ' + 0.001', ''), 'a + 0', 'a * 0')"
 	run -0 tenant restore default old.db --yes
-	assert_contains "$output" 'index a"i did not match its table, and was built again'
-	assert_contains "$output" "index u does not match its table, and cannot be built again: UNIQUE"
+	assert_contains "$output" "unique index u has rows with the same key"
 	prints 1 scalar "SELECT count(*) FROM t WHERE CAST(a AS TEXT) = CAST(1.0 / 3 AS TEXT)"
 	prints 1 scalar "SELECT count(*) FROM t WHERE round(a, 2) = round(2.675, 2)"
 	run -1 tenant check default
-	assert_equal "$(grep '^index' <<<"$output")" "index u does not match its table; REINDEX builds it again"
+	assert_equal "$(grep '^[a-z ]*index' <<<"$output")" \
+		"unique index u has rows with the same key; change or delete all but one"
 }
 
 @test "damage is found behind any number of harmless findings, and behind a column that fails" {

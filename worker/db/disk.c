@@ -19,6 +19,8 @@
 /* The WAL index is mapped in regions of this size, and has the count of frames at this offset. */
 #define INDEX_REGION_SIZE 32768
 #define INDEX_FRAMES_OFFSET 16
+/* With a WAL of this length mgd starts a checkpoint. */
+#define DUE_FRAMES 1000
 
 /* It lies behind the lower VFS's own file, whose methods it replaces with an edited copy. */
 struct file {
@@ -159,6 +161,12 @@ disk_report_wal(struct worker *worker, int64_t frames)
 {
 	worker->reply.done.report.wal_pages = (uint32_t)frames;
 	worker->reply.done.report.wrote = true;
+}
+
+void
+disk_ask_for_checkpoint(struct worker *worker)
+{
+	disk_report_wal(worker, DUE_FRAMES);
 }
 
 bool

@@ -14,6 +14,8 @@ int disk_register(struct worker *);
 void disk_guard(struct worker *);
 /* Tells mgd, with the next RELEASE or DONE, that the WAL has this many frames. */
 void disk_report_wal(struct worker *, int64_t frames);
+/* Reports a WAL that is due for one, whatever its length. */
+void disk_ask_for_checkpoint(struct worker *);
 bool disk_wal_is_long(void);
 /* How many committed frames the WAL has. Call it while holding SQLite's write lock. */
 int64_t disk_wal_frames(struct worker *);

@@ -2,6 +2,7 @@
 
 #include "protocol/count.h"
 #include "worker/db/sql.h"
+#include "worker/job.h"
 
 /* The old name is the end of the present one. */
 static const char *const names[] = { "sqlite_mg_state", "sqlite_mg_keys", "sqlite_mg_migrations" };
@@ -66,6 +67,15 @@ tables_edit_schema(struct worker *worker, const char *update)
 	    sql_exec(worker, "PRAGMA writable_schema = RESET");
 	unlock_schema(worker, false);
 	return ok && sql_refresh_schema(worker);
+}
+
+bool
+tables_edit_schema_made(struct worker *worker, char *update)
+{
+	bool ok = update != NULL ? tables_edit_schema(worker, update) : job_fail_memory(worker);
+
+	sqlite3_free(update);
+	return ok;
 }
 
 bool

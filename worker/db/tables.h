@@ -12,3 +12,5 @@ bool tables_have_old_names(struct worker *);
 bool tables_rename(struct worker *);
 /* Runs an UPDATE of sqlite_schema, in the open write transaction. */
 bool tables_edit_schema(struct worker *, const char *update);
+/* The same for SQL from sqlite3_mprintf(). It frees that. */
+bool tables_edit_schema_made(struct worker *, char *update);

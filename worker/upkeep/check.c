@@ -60,7 +60,7 @@ check_all(struct worker *worker, json_t *problems, json_t *warnings, json_int_t 
 	bool sound, strings;
 
 	if (!integrity_check(
-		worker, &(struct integrity){ problems, problems, warnings, .rebuild = false }) &&
+		worker, &(struct integrity){ problems, problems, warnings, problems }) &&
 	    !note_failure(worker, problems))
 		return false;
 	sound = json_array_size(problems) == 0;

@@ -1,6 +1,7 @@
 #include "worker/upkeep/integrity.h"
 
 #include "worker/db/findings.h"
+#include "worker/db/indexes.h"
 #include "worker/db/sql.h"
 #include "worker/job.h"
 
@@ -15,16 +16,7 @@ static const char *const index_mismatches[] = { "row * missing from index *",
 	"row * values differ from index *", "wrong # of entries in index *",
 	"non-unique entry in index *", NULL };
 
-/* What a partial index holds, or one of expressions or generated columns, depends on more than the
- * rows: on case_sensitive_like, for one, and on the version of SQLite. And a row that is older than
- * its column is indexed by the default as written, which may not be what an UPDATE then stores.
- * "temp." keeps a table of the same name from standing in for a function. */
-static const char computed_sql[] =
-    "SELECT 1 FROM main.sqlite_schema AS s, temp.pragma_index_list(s.tbl_name, 'main') AS i,"
-    " temp.pragma_index_xinfo(s.name, 'main') AS k"
-    " LEFT JOIN temp.pragma_table_xinfo(s.tbl_name, 'main') AS c ON c.cid = k.cid"
-    " WHERE s.type = 'index' AND s.name = ?1 AND i.name = ?1"
-    " AND (i.partial OR k.cid = -2 OR c.hidden = 2 OR c.dflt_value NOT NULL)";
+static const char computed_sql[] = "SELECT 1" INDEXES_COMPUTED " AND s.name = ?2";
 
 struct check {
 	struct worker *worker;
@@ -51,8 +43,8 @@ note_index(struct check *check, const char *text)
 		sqlite3_stmt *query = sql_prepare(worker, computed_sql);
 		enum sql_step state = SQL_FAILED;
 
-		if (query != NULL &&
-		    sqlite3_bind_text(query, 1, name, -1, SQLITE_STATIC) == SQLITE_OK)
+		if (query != NULL && sqlite3_bind_int(query, 1, true) == SQLITE_OK &&
+		    sqlite3_bind_text(query, 2, name, -1, SQLITE_STATIC) == SQLITE_OK)
 			state = sql_step(worker, query);
 		sqlite3_finalize(query);
 		if (state == SQL_FAILED)
@@ -60,44 +52,12 @@ note_index(struct check *check, const char *text)
 		computed = json_boolean(state == SQL_ROW);
 		json_object_set_nocheck(check->computed, name, computed);
 	}
-	return json_is_true(computed) || findings_add(worker, check->found->damage, "%s", text);
-}
-
-/* The rows may break a unique index, or its expression may fail for one. Then it stays as it is. */
-static bool
-rebuild(struct check *check, const char *name)
-{
-	struct worker *worker = check->worker;
-
-	if (sql_finish(
-		worker, sql_prepare_made(worker, sqlite3_mprintf("REINDEX main.\"%w\"", name))))
-		return findings_add(worker, check->found->broken,
-		    "index %s did not match its table, and was built again", name);
-	if (worker->error.code != MG_CONSTRAINT_FAILED && worker->error.code != MG_SQL_ERROR)
-		return false;
-	worker->error.code = MG_OK;
-	return findings_add(worker, check->found->broken,
-	    "index %s does not match its table, and cannot be built again: %s", name,
-	    worker->error.message);
-}
-
-static bool
-note_computed_indexes(struct check *check)
-{
-	bool rebuilds = check->found->rebuild && json_array_size(check->found->damage) == 0;
-	const char *name;
-	json_t *computed;
-
-	json_object_foreach(check->computed, name, computed) {
-		if (json_is_false(computed))
-			continue;
-		if (!(rebuilds ? rebuild(check, name)
-			       : findings_add(check->worker, check->found->broken,
-				     "index %s does not match its table; REINDEX builds it again",
-				     name)))
-			return false;
-	}
-	return true;
+	if (json_is_false(computed))
+		return findings_add(worker, check->found->damage, "%s", text);
+	if (sqlite3_strglob("non-unique *", text) == 0)
+		return findings_add(worker, check->found->stale, INDEXES_DUPLICATES, name);
+	return findings_add(worker, check->found->stale,
+	    "index %s does not match its table; REINDEX builds it again", name);
 }
 
 /* The row about pages holds many lines, under a heading. In any other, a newline is a name's. */
@@ -155,8 +115,9 @@ run(struct check *check, const char *sql, bool *cut_short)
 	if (cause == SQLITE_CORRUPT)
 		return findings_add(worker, check->found->damage, "%s", worker->error.message);
 	*cut_short = true;
-	return findings_add(
-	    worker, check->found->odd, "a value cannot be computed: %s", worker->error.message);
+	return findings_add(worker,
+	    cause == SQLITE_CONSTRAINT ? check->found->stale : check->found->odd,
+	    "a value cannot be computed: %s", worker->error.message);
 }
 
 static bool
@@ -181,8 +142,7 @@ integrity_check(struct worker *worker, const struct integrity *found)
 {
 	struct check check = { worker, found, json_object() };
 	bool cut_short = false;
-	bool ok = run(&check, CHECK_ALL, &cut_short) && (!cut_short || run_each_table(&check)) &&
-	    note_computed_indexes(&check);
+	bool ok = run(&check, CHECK_ALL, &cut_short) && (!cut_short || run_each_table(&check));
 
 	json_decref(check.computed);
 	return ok;

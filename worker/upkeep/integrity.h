@@ -8,9 +8,9 @@
 /* Arrays of findings, which may be one and the same. */
 struct integrity {
 	json_t *damage; /* to the file's structure */
-	json_t *broken; /* a constraint, or an index of computed values, disagrees with the rows */
+	json_t *broken; /* a constraint disagrees with the rows */
 	json_t *odd; /* a value is not of its column's type, or cannot be computed */
-	bool rebuild; /* such an index, which would give wrong answers, unless there is damage */
+	json_t *stale; /* what worker/db/upgrade.h mends */
 };
 
 bool integrity_check(struct worker *, const struct integrity *);

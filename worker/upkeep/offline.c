@@ -124,10 +124,17 @@ open_plain(struct worker *worker)
 	if (result != SQLITE_OK)
 		return sql_fail(worker, worker->db, result);
 	connection_watch(worker, worker->db);
+	sql_keep_digits(worker);
 	sqlite3_db_config(worker->db, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
 	sqlite3_db_config(worker->db, SQLITE_DBCONFIG_ENABLE_FTS3_TOKENIZER, 0, NULL);
 	sqlite3_db_config(worker->db, SQLITE_DBCONFIG_ENABLE_LOAD_EXTENSION, 0, NULL);
 	return sql_exec(worker, "PRAGMA cell_size_check = ON") && shadows_read_schema(worker);
+}
+
+static bool
+begin(struct worker *worker)
+{
+	return sql_exec(worker, "BEGIN IMMEDIATE") && upgrade_convert(worker, false);
 }
 
 /* Reads the last epoch; and if that is below the floor, raises it. */
@@ -135,8 +142,7 @@ static bool
 visit_epoch(struct worker *worker, uint64_t floor, uint64_t *out)
 {
 	struct markers markers = { 0 };
-	bool ok = sql_exec(worker, "BEGIN IMMEDIATE") && upgrade_convert(worker, false) &&
-	    markers_open(worker, &markers);
+	bool ok = begin(worker) && markers_open(worker, &markers);
 	bool raise = ok && markers.epoch < floor;
 
 	*out = markers.epoch = MAX(markers.epoch, floor);
@@ -167,15 +173,15 @@ check_whole(struct worker *worker, int fd, int64_t *size)
 }
 
 /* Rows that break a CHECK are the application's affair, and so is a full-text or R*Tree index that
- * does not match its rows. Without their modules, only the tables beneath those are checked. */
+ * does not match its rows. Without their modules, only the tables beneath those are checked.
+ * A stale index is built again later. */
 static bool
 check_sound(struct worker *worker, json_t *warnings)
 {
 	json_t *damage = json_array();
 	bool ok = (damage != NULL || job_fail_memory(worker)) &&
 	    sql_exec(worker, "PRAGMA ignore_check_constraints = ON") &&
-	    integrity_check(
-		worker, &(struct integrity){ damage, warnings, warnings, .rebuild = true });
+	    integrity_check(worker, &(struct integrity){ damage, warnings, warnings, NULL });
 
 	if (ok && json_array_size(damage) > 0)
 		ok = mg_fail(&worker->error, MG_INVALID_QUERY_OPTIONS, "the file is damaged: %s",
@@ -210,6 +216,12 @@ discount_bookkeeping(struct worker *worker, const struct markers *markers, int64
 	return true;
 }
 
+static bool
+begin_for_new_tenant(struct worker *worker)
+{
+	return sql_exec(worker, "BEGIN IMMEDIATE") && upgrade_convert(worker, true);
+}
+
 /* The file is synced once, afterwards. One that needs no change gets no table. */
 static bool
 take_over(struct worker *worker, const struct mg_upkeep *upkeep, struct mg_upkeep_facts *facts,
@@ -221,8 +233,9 @@ take_over(struct worker *worker, const struct mg_upkeep *upkeep, struct mg_upkee
 	connection_close(worker);
 	if (!open_plain(worker) || !sql_exec(worker, "PRAGMA synchronous = OFF") ||
 	    !needs_missing(worker, warnings) || !needs_strings(worker, warnings, &strings) ||
-	    !upgrade_look(worker) || !sql_exec(worker, "BEGIN IMMEDIATE") ||
-	    !upgrade_convert(worker, upkeep->new_tenant) || !markers_peek(worker, &markers) ||
+	    !upgrade_look(worker) ||
+	    !upgrade_mend(worker, upkeep->new_tenant ? begin_for_new_tenant : begin, warnings) ||
+	    !markers_peek(worker, &markers) ||
 	    !sql_exec(
 		worker, worker->outdated || markers.epoch > 0 || strings ? "COMMIT" : "ROLLBACK"))
 		return false;
