@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "supervisor/base/log.h"
+#include "supervisor/service/credentials/credential.h"
 
 void
 audit(const struct principal *caller, const char *event, const char *format, ...)
@@ -38,4 +39,24 @@ admin_next_tenant(
 	if (principal_runs_server(caller))
 		return tenant_next(admin->engine, previous);
 	return previous == NULL ? tenant_find_id(admin->engine, &caller->tenant) : NULL;
+}
+
+struct credential *
+admin_next_credential(const struct admin *admin, const struct principal *caller,
+    const struct tenant *tenant, struct credential *previous)
+{
+	if (!principal_runs_server(caller))
+		return credential_next(admin->auth, &caller->tenant, previous);
+	return credential_next(admin->auth, tenant != NULL ? &tenant->id : NULL, previous);
+}
+
+bool
+admin_list_receipts(const struct admin *admin, const struct principal *caller,
+    struct receipt_filter *filter,
+    void (*done)(void *, const struct receipt_page *, const struct mg_error *), void *arg)
+{
+	/* By id, so that a tenant's admin sees nothing of an earlier tenant with the same name. */
+	if (!principal_runs_server(caller))
+		filter->tenant = caller->tenant;
+	return receipts_list(admin->engine->receipts, filter, done, arg);
 }

@@ -10,6 +10,7 @@
 #include "supervisor/engine/principal.h"
 #include "supervisor/engine/tenant/tenant.h"
 #include "supervisor/store/catalog/folder.h"
+#include "supervisor/store/receipts/list.h"
 
 /* What the jobs work with. */
 struct admin {
@@ -73,6 +74,13 @@ struct tenant *admin_find_tenant(
 /* The tenants that the caller reaches, in turn. NULL gives the first. */
 struct tenant *admin_next_tenant(
     const struct admin *, const struct principal *caller, struct tenant *);
+/* The same for credentials, of one tenant that the caller reaches, or with NULL of all those. */
+struct credential *admin_next_credential(const struct admin *, const struct principal *caller,
+    const struct tenant *, struct credential *);
+/* receipts_list(), within what the caller reaches. */
+bool admin_list_receipts(const struct admin *, const struct principal *caller,
+    struct receipt_filter *,
+    void (*done)(void *arg, const struct receipt_page *, const struct mg_error *), void *arg);
 /* Logs "EVENT DETAILS credential=ID by=NAME". */
 void audit(const struct principal *caller, const char *event, const char *format, ...)
     __attribute__((format(printf, 3, 4)));

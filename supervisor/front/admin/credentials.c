@@ -152,21 +152,18 @@ list_credentials(struct request *request, enum credential_kind kind)
 	static const struct listing_type type = { sizeof(struct row), .describe = describe_row };
 	const struct admin *admin = request->service->admin;
 	const char *name = request_argument(request, "tenant");
-	const struct mg_id *scope =
-	    principal_runs_server(&request->caller) ? NULL : &request->caller.tenant;
 	struct credential *credential = NULL;
 	struct mg_buffer rows = { 0 };
-	const struct tenant *tenant;
+	const struct tenant *tenant = NULL;
 	struct mg_error error;
 
-	if (name != NULL) {
-		if ((tenant = admin_find_tenant(admin, &request->caller, name, &error)) == NULL) {
-			reply_error(request, &error);
-			return;
-		}
-		scope = &tenant->id;
+	if (name != NULL &&
+	    (tenant = admin_find_tenant(admin, &request->caller, name, &error)) == NULL) {
+		reply_error(request, &error);
+		return;
 	}
-	while ((credential = credential_next(admin->auth, scope, credential)) != NULL) {
+	while ((credential = admin_next_credential(admin, &request->caller, tenant, credential)) !=
+	    NULL) {
 		struct row row = { .grant = credential->grant };
 
 		if (row.grant.kind != kind)

@@ -105,9 +105,7 @@ read_filter(struct request *request, struct receipt_filter *filter)
 		filter->key = mg_id_hash(key, strlen(key));
 	if (tenant != NULL)
 		memcpy(filter->tenant_name, tenant, strlen(tenant) + 1);
-	/* By id, so that a tenant's admin sees nothing of an earlier tenant with the same name. */
-	filter->tenant = request->caller.tenant;
-	if (mg_id_is_zero(&filter->tenant) && request->tenant_in_path && request->tenant != NULL)
+	if (request->tenant_in_path && request->tenant != NULL)
 		filter->tenant = request->tenant->id;
 	return true;
 }
@@ -124,7 +122,8 @@ list_receipts(struct request *request)
 	    !read_number(request, "after", 0, INT64_MAX - 1, &filter.after))
 		return;
 	filter.limit = (size_t)limit;
-	if (!receipts_list(request->service->engine->receipts, &filter, reply_page, request))
+	if (!admin_list_receipts(
+		request->service->admin, &request->caller, &filter, reply_page, request))
 		reply_problem(
 		    request, 503, "too many listings of receipts are under way; try again");
 }

@@ -147,7 +147,7 @@ static bool
 name_valid(const char *name)
 {
 	struct mg_buffer escaped = { 0 };
-	size_t length = name != NULL ? strlen(name) : 0;
+	size_t length = strlen(name);
 	bool valid;
 
 	if (length == 0 || length >= MG_NAME_SIZE || strpbrk(name, ":/=\\") != NULL ||
@@ -164,7 +164,7 @@ set_name(struct admin_job *job, struct grant *grant, const char *name)
 {
 	if (name == NULL && grant->kind == CREDENTIAL_TOKEN)
 		return true;
-	if (!name_valid(name))
+	if (name == NULL || !name_valid(name))
 		return job_fail(job, MG_INVALID,
 		    "a name is 1 to %d bytes of printable text without : / = or \\,"
 		    " and starts with no dot, dash or space",
