@@ -4,7 +4,7 @@ char *
 mg_sink_make_room(struct mg_sink *sink, size_t size)
 {
 	if (!sink->buffer.failed && sink->buffer.length >= sink->mark && !sink->drain(sink->arg))
-		sink->buffer.failed = true;
+		sink->buffer.failed = sink->drain_failed = true;
 	return mg_buffer_reserve(&sink->buffer, size);
 }
 

@@ -15,6 +15,7 @@ struct mg_sink {
 	bool (*drain)(void *arg);
 	void *arg;
 	size_t mark; /* SIZE_MAX without a drain */
+	bool drain_failed; /* that is why the buffer has failed, and not a lack of memory */
 };
 
 char *mg_sink_make_room(struct mg_sink *, size_t);

@@ -40,8 +40,7 @@ on_progress(void *arg)
 	atomic_store_explicit(
 	    &progress->steps, progress->steps + STEPS_PER_CHECK, memory_order_relaxed);
 	atomic_store_explicit(&progress->memory, sqlite3_memory_used(), memory_order_relaxed);
-	return !job_check(worker) ||
-	    (worker->encoding != NULL && !encoder_pause(worker->encoding, &worker->error));
+	return !job_check(worker) || (worker->encoding != NULL && !encoder_pause(worker->encoding));
 }
 
 static int

@@ -13,7 +13,7 @@ arrow_init(struct arrow *arrow, struct encoding *encoding, bool file)
 		.sink = &encoding->output.sink, .columns = &encoding->columns, .file = file
 	};
 	return mg_batch_init(&arrow->batch, encoding->columns.count) ||
-	    output_no_memory(&encoding->error);
+	    output_no_memory(&encoding->worker->error);
 }
 
 bool
@@ -30,7 +30,7 @@ arrow_add(struct arrow *arrow, struct encoding *encoding, const struct mg_value 
 		return false;
 	if ((taken = mg_batch_add(batch, cells)) == batch->columns)
 		return true;
-	return batch->failed ? output_no_memory(&encoding->error)
+	return batch->failed ? output_no_memory(&encoding->worker->error)
 			     : encoding_fail_text(encoding, taken);
 }
 

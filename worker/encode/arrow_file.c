@@ -71,7 +71,7 @@ load_batch(struct draft *draft, size_t columns)
 		return false;
 	if (mg_buffer_reserve(&draft->body, note->body_size) == NULL ||
 	    mg_buffer_reserve(&draft->tags, columns * note->rows) == NULL)
-		return output_no_memory(draft->bytes.error);
+		return output_no_memory(&draft->bytes.worker->error);
 	for (size_t i = 0; i < columns; i++) {
 		char *tags = draft->tags.data + i * note->rows;
 		uint8_t tag;
@@ -125,8 +125,8 @@ rewrite(struct encoding *encoding)
 	bool ok = draft.placements != NULL && draft.counts != NULL && draft.cells != NULL;
 
 	if (!ok)
-		output_no_memory(&encoding->error);
-	output_init(&encoding->output, draft.bytes.host, &encoding->error, draft.bytes.limit);
+		output_no_memory(&encoding->worker->error);
+	output_init(&encoding->output, encoding->worker, draft.bytes.limit);
 	writer->offset = writer->blocks.length = 0;
 	while (ok && draft.next_note < output_size(&state->notes))
 		ok = copy_batch(&draft, &state->arrow, encoding);
@@ -164,7 +164,7 @@ file_begin(struct encoding *encoding)
 {
 	struct file_state *state = encoding->state;
 
-	output_init(&state->notes, encoding->output.host, &encoding->error, OUTPUT_UNLIMITED);
+	output_init(&state->notes, encoding->worker, OUTPUT_UNLIMITED);
 	return arrow_init(&state->arrow, encoding, true);
 }
 
@@ -197,7 +197,7 @@ file_release(struct encoding *encoding)
 	struct file_state *state = encoding->state;
 
 	arrow_free(&state->arrow);
-	if (state->notes.host != NULL)
+	if (state->notes.worker != NULL)
 		output_free(&state->notes);
 }
 

@@ -35,7 +35,7 @@ check_fit(struct encoding *encoding, const struct mg_vector *vector, size_t colu
 	static const char *const names[] = { "Null", "Int64", "Float64", "Utf8", "Binary" };
 
 	return mg_vector_fits(vector, vector->type) ||
-	    mg_fail(&encoding->error, MG_SERIALIZATION_FAILED,
+	    mg_fail(&encoding->worker->error, MG_SERIALIZATION_FAILED,
 		"column \"%.200s\" began the stream as %s, and a later value does not fit; cast it "
 		"to one type, or use the arrow format",
 		encoding->columns.list[column].name, names[vector->type]);

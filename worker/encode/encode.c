@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "worker/encode/format.h"
+#include "worker/job.h"
 
 struct encoder {
 	struct encoding encoding;
@@ -17,7 +18,7 @@ struct encoder {
 bool
 encoding_fail_text(struct encoding *encoding, size_t column)
 {
-	return mg_fail(&encoding->error, MG_SERIALIZATION_FAILED,
+	return mg_fail(&encoding->worker->error, MG_SERIALIZATION_FAILED,
 	    "column \"%.200s\" holds text that is not valid UTF-8; cast it to BLOB, or use the "
 	    "typed format",
 	    encoding->columns.list[column].name);
@@ -34,31 +35,23 @@ choose_format(const struct mg_job *job)
 }
 
 struct encoder *
-encoder_new(const struct mg_job *job, struct mg_items columns, const struct encoder_host *host,
-    struct mg_error *error)
+encoder_new(struct worker *worker, struct mg_items columns)
 {
+	const struct mg_job *job = &worker->job;
 	const struct format *format = choose_format(job);
 	struct encoder *encoder = calloc(1, sizeof *encoder);
 
 	if (encoder == NULL || (encoder->encoding.state = calloc(1, format->state_size)) == NULL) {
 		free(encoder);
-		output_no_memory(error);
+		output_no_memory(&worker->error);
 		return NULL;
 	}
 	encoder->format = format;
 	encoder->projection = columns;
 	encoder->encoding.job = job;
-	output_init(
-	    &encoder->encoding.output, host, &encoder->encoding.error, (uint64_t)job->max_bytes);
+	encoder->encoding.worker = worker;
+	output_init(&encoder->encoding.output, worker, (uint64_t)job->max_bytes);
 	return encoder;
-}
-
-static bool
-report(const struct encoder *encoder, bool ok, struct mg_error *error)
-{
-	if (!ok)
-		*error = encoder->encoding.error;
-	return ok;
 }
 
 static bool
@@ -75,7 +68,7 @@ find_column(struct encoding *encoding, const struct mg_value *name, int *source)
 		}
 	}
 	return matches == 1 ||
-	    mg_fail(&encoding->error, MG_INVALID_SQL_PROJECTION,
+	    mg_fail(&encoding->worker->error, MG_INVALID_SQL_PROJECTION,
 		"the projection names \"%s\", but the result has %s", name->bytes,
 		matches == 0 ? "no such column" : "several such columns; rename them with AS");
 }
@@ -96,7 +89,7 @@ describe(struct encoder *encoder, sqlite3_stmt *statement, size_t count)
 		    mg_column_set(&columns->list[i], name,
 			sqlite3_column_decltype(statement, encoder->sources[i]));
 	}
-	return ok || output_no_memory(&encoder->encoding.error);
+	return ok || output_no_memory(&encoder->encoding.worker->error);
 }
 
 static size_t
@@ -124,7 +117,7 @@ select_columns(struct encoder *encoder, sqlite3_stmt *statement)
 	encoder->sources = calloc(count + projected + 1, sizeof *encoder->sources);
 	encoder->cells = calloc(count + projected + 1, sizeof *encoder->cells);
 	if (encoder->sources == NULL || encoder->cells == NULL)
-		return output_no_memory(&encoding->error);
+		return output_no_memory(&encoding->worker->error);
 	for (size_t i = 0; i < count; i++)
 		encoder->sources[i] = (int)i;
 	if (!describe(encoder, statement, count))
@@ -136,16 +129,17 @@ select_columns(struct encoder *encoder, sqlite3_stmt *statement)
 		return describe(encoder, statement, projected);
 	/* A typed row is an array, so its columns can keep their names. */
 	return encoding->job->format == MG_FORMAT_TYPED ||
-	    mg_columns_distinguish(&encoding->columns) || output_no_memory(&encoding->error);
+	    mg_columns_distinguish(&encoding->columns) ||
+	    output_no_memory(&encoding->worker->error);
 }
 
 bool
-encoder_begin(struct encoder *encoder, sqlite3_stmt *statement, struct mg_error *error)
+encoder_begin(struct encoder *encoder, sqlite3_stmt *statement)
 {
 	encoder->begun =
 	    select_columns(encoder, statement) && encoder->format->begin(&encoder->encoding);
 	encoder->encoding.statements++;
-	return report(encoder, encoder->begun, error);
+	return encoder->begun;
 }
 
 /* One look-up for each cell, where the sqlite3_column_*() calls would make two or three. A worker
@@ -179,46 +173,51 @@ fetch(sqlite3_value *value, struct mg_value *cell)
 }
 
 bool
-encoder_row(struct encoder *encoder, sqlite3_stmt *statement, struct mg_error *error)
+encoder_row(struct encoder *encoder, sqlite3_stmt *statement)
 {
 	struct encoding *encoding = &encoder->encoding;
+	struct mg_progress *progress = &encoding->worker->block->progress;
 
 	if (encoding->rows >= (uint64_t)encoding->job->max_rows)
-		return mg_fail(error, MG_RESULT_LIMIT_EXCEEDED,
+		return mg_fail(&encoding->worker->error, MG_RESULT_LIMIT_EXCEEDED,
 		    "the result has more than %" PRId64
 		    " rows; add a LIMIT, or raise max_output_rows",
 		    encoding->job->max_rows);
 	for (size_t i = 0; i < encoding->columns.count; i++)
 		if (!fetch(
 			sqlite3_column_value(statement, encoder->sources[i]), &encoder->cells[i]))
-			return output_no_memory(error);
+			return output_no_memory(&encoding->worker->error);
 	if (!encoder->format->row(encoding, encoder->cells))
-		return report(encoder, false, error);
-	encoding->rows++;
+		return false;
+	atomic_store_explicit(&progress->rows, ++encoding->rows, memory_order_relaxed);
+	atomic_store_explicit(
+	    &progress->bytes, output_size(&encoding->output), memory_order_relaxed);
 	return true;
 }
 
 bool
-encoder_pause(struct encoder *encoder, struct mg_error *error)
+encoder_pause(struct encoder *encoder)
 {
-	if (!encoder->begun || encoder->format->pause == NULL)
-		return true;
-	return report(encoder, encoder->format->pause(&encoder->encoding), error);
+	return !encoder->begun || encoder->format->pause == NULL ||
+	    encoder->format->pause(&encoder->encoding);
 }
 
 bool
-encoder_end(struct encoder *encoder, const struct encoder_changes *changes, struct mg_error *error)
+encoder_end(struct encoder *encoder, const struct encoder_changes *changes)
 {
 	encoder->begun = false;
-	return report(encoder, encoder->format->end(&encoder->encoding, changes), error);
+	return encoder->format->end(&encoder->encoding, changes);
 }
 
 bool
-encoder_finish(struct encoder *encoder, struct encoder_result *result, struct mg_error *error)
+encoder_finish(struct encoder *encoder)
 {
 	struct encoding *encoding = &encoder->encoding;
+	struct worker *worker = encoding->worker;
 	bool ok = true;
 
+	if (worker->phase != MG_STREAMING && !job_phase(worker, MG_SERIALIZING))
+		return false;
 	if (encoding->job->batch && encoding->job->format == MG_FORMAT_TYPED &&
 	    encoder->format == &format_json)
 		mg_sink_puts(
@@ -226,16 +225,11 @@ encoder_finish(struct encoder *encoder, struct encoder_result *result, struct mg
 	else if (encoding->statements == 0)
 		ok = encoder->format->begin(encoding) &&
 		    encoder->format->end(encoding, &(struct encoder_changes){ 0 });
-	ok = ok && output_finish(&encoding->output, result);
-	result->rows = encoding->rows;
-	return report(encoder, ok, error);
-}
-
-void
-encoder_progress(const struct encoder *encoder, uint64_t *rows, uint64_t *bytes)
-{
-	*rows = encoder->encoding.rows;
-	*bytes = output_size(&encoder->encoding.output);
+	if (!ok || !output_finish(&encoding->output))
+		return false;
+	worker->block->progress.rows = worker->reply.done.rows = encoding->rows;
+	worker->block->progress.bytes = output_size(&encoding->output);
+	return true;
 }
 
 void

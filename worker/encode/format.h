@@ -3,10 +3,10 @@
 #include "protocol/rows/columns.h"
 #include "worker/encode/output.h"
 
-/* A format reports a failure in "error", and sees to it that the output is within its limit. */
+/* A format that fails sets the worker's error. It must keep the output within its limit. */
 struct encoding {
+	struct worker *worker;
 	const struct mg_job *job;
-	struct mg_error error;
 	struct output output;
 	struct mg_columns columns; /* of the current statement, after any projection */
 	uint64_t statements, rows; /* begun, and encoded, before the current one */

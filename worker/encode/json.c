@@ -19,7 +19,7 @@ json_begin(struct encoding *encoding)
 	mg_json_rows_free(&state->form);
 	if (!mg_json_rows_init(
 		&state->form, &encoding->columns, typed ? MG_NOTATION_TYPED : MG_NOTATION_PLAIN))
-		return output_no_memory(&encoding->error);
+		return output_no_memory(&encoding->worker->error);
 	if (typed && encoding->job->batch)
 		mg_sink_puts(sink, encoding->statements == 0 ? "\"results\":[{" : ",{");
 	if (typed)

@@ -1,11 +1,15 @@
 #include "worker/encode/output.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <unistd.h>
 
-#include "protocol/ipc/message.h"
 #include "protocol/system/file.h"
+#include "worker/job.h"
+
+#define PIPE_BYTES (1 << 20)
 
 bool
 output_over_limit(struct mg_error *error, uint64_t limit)
@@ -27,31 +31,48 @@ bool
 output_fits(struct output *output, uint64_t more)
 {
 	if (output->sink.buffer.failed)
-		return output->error->code == MG_OK && output_no_memory(output->error);
+		return !output->sink.drain_failed && output_no_memory(&output->worker->error);
 	return output_size(output) + output->withheld + more <= output->limit ||
-	    output_over_limit(output->error, output->limit);
+	    output_over_limit(&output->worker->error, output->limit);
 }
 
 static bool
 write_spool(struct output *output, uint64_t offset, const char *bytes, size_t length)
 {
 	return mg_file_write(output->fd, bytes, length, offset) ||
-	    mg_fail_errno(output->error, "could not spool the result");
+	    mg_fail_errno(&output->worker->error, "could not spool the result");
+}
+
+/* Tells mgd that a stream begins. Returns the pipe to write it to, or -1. */
+static int
+open_pipe(struct worker *worker)
+{
+	int ends[2];
+
+	if (!job_phase(worker, MG_STREAMING))
+		return -1;
+	if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) == -1) {
+		mg_fail_errno(&worker->error, "could not make a pipe for the stream");
+		return -1;
+	}
+	fcntl(ends[1], F_SETPIPE_SZ, PIPE_BYTES); /* a smaller one is only slower */
+	job_send(worker, &(struct mg_message){ .type = MG_MSG_STREAM },
+	    &(struct mg_parcel){ .fds = { ends[0] }, .nfds = 1 });
+	close(ends[0]);
+	return ends[1];
 }
 
 static bool
 write_pipe(struct output *output, const char *bytes, size_t length)
 {
-	const struct encoder_host *host = output->host;
-
 	for (size_t done = 0; done < length;) {
 		ssize_t count = write(output->fd, bytes + done, length - done);
 
 		if (count >= 0)
 			done += (size_t)count;
 		else if (errno != EAGAIN && errno != EINTR)
-			return mg_fail_errno(output->error, "could not send the stream");
-		else if (!host->stream_wait(host->arg, output->fd, output->error))
+			return mg_fail_errno(&output->worker->error, "could not send the stream");
+		else if (!job_wait(output->worker, output->fd, POLLOUT))
 			return false;
 	}
 	return true;
@@ -60,21 +81,19 @@ write_pipe(struct output *output, const char *bytes, size_t length)
 bool
 output_flush(struct output *output)
 {
-	const struct encoder_host *host = output->host;
 	struct mg_buffer *buffer = &output->sink.buffer;
 	bool ok;
 
 	if (!output_fits(output, 0))
 		return false;
 	if (output->fd == -1)
-		output->fd = (output->stream ? host->stream_open : host->spool_open)(
-		    host->arg, output->error);
+		output->fd = (output->stream ? open_pipe : job_spool_open)(output->worker);
 	if (output->fd == -1)
 		return false;
 	if (output->stream)
 		ok = write_pipe(output, buffer->data, buffer->length);
 	else
-		ok = host->spool_grow(host->arg, buffer->length, output->error) &&
+		ok = job_spool_grow(output->worker, buffer->length) &&
 		    write_spool(output, output->flushed, buffer->data, buffer->length);
 	output->flushed += buffer->length;
 	buffer->length = 0;
@@ -87,7 +106,7 @@ drain(void *arg)
 {
 	struct output *output = arg;
 
-	if (!output->host->check(output->host->arg, output->error))
+	if (!job_check(output->worker))
 		return false;
 	if (output->sink.buffer.length > MG_INLINE_MAX && !output_flush(output))
 		return false;
@@ -96,12 +115,10 @@ drain(void *arg)
 }
 
 void
-output_init(
-    struct output *output, const struct encoder_host *host, struct mg_error *error, uint64_t limit)
+output_init(struct output *output, struct worker *worker, uint64_t limit)
 {
 	*output = (struct output){ .sink = { .drain = drain, .arg = output, .mark = OUTPUT_STRIDE },
-		.host = host,
-		.error = error,
+		.worker = worker,
 		.limit = limit,
 		.fd = -1 };
 }
@@ -144,26 +161,29 @@ output_read(struct output *output, uint64_t offset, void *bytes, size_t length)
 		if (count > 0)
 			done += (size_t)count;
 		else if (count == 0)
-			return mg_fail(output->error, MG_QUERY_FAILED, "the spool was cut short");
+			return mg_fail(
+			    &output->worker->error, MG_QUERY_FAILED, "the spool was cut short");
 		else if (errno != EINTR)
-			return mg_fail_errno(output->error, "could not read the spool");
+			return mg_fail_errno(&output->worker->error, "could not read the spool");
 	}
 	return true;
 }
 
 bool
-output_finish(struct output *output, struct encoder_result *result)
+output_finish(struct output *output)
 {
-	*result = (struct encoder_result){ .fd = -1, .size = output_size(output) };
-	if (!output->stream && result->size <= MG_INLINE_MAX) {
-		result->bytes = result->size > 0 ? output->sink.buffer.data : "";
-		return output_fits(output, 0);
-	}
+	uint64_t size = output_size(output);
+
+	if (!output->stream && size <= MG_INLINE_MAX)
+		return output_fits(output, 0) &&
+		    job_return(output->worker, output->sink.buffer.data, size);
 	if (!output_flush(output))
 		return false;
 	if (output->stream)
-		output_free(output);
-	result->fd = output->fd;
+		close(output->fd);
+	else
+		job_return_file(output->worker, output->fd, size);
+	output->fd = -1;
 	return true;
 }
 

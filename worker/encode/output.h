@@ -1,6 +1,6 @@
 /* worker/encode/output.h: encoded bytes on their way out. They stay in memory up to MG_INLINE_MAX
  * and then go to a spool; a stream's go to its pipe. As they pass, the byte limit is enforced and
- * the host is asked whether the query may go on. A failure of either sticks in the sink. */
+ * the job is checked for a stop. A failure of either sticks in the sink. */
 #pragma once
 #include "protocol/rows/sink.h"
 #include "worker/encode/encode.h"
@@ -13,8 +13,7 @@
 /* It must not move once initialised. */
 struct output {
 	struct mg_sink sink;
-	const struct encoder_host *host;
-	struct mg_error *error; /* where a failure goes; its code is MG_OK until then */
+	struct worker *worker;
 	uint64_t limit;
 	uint64_t withheld; /* bytes that count against the limit, though others send them */
 	uint64_t flushed;
@@ -22,7 +21,7 @@ struct output {
 	bool stream;
 };
 
-void output_init(struct output *, const struct encoder_host *, struct mg_error *, uint64_t limit);
+void output_init(struct output *, struct worker *, uint64_t limit);
 /* Whether all went well so far, and this many more bytes are within the limit. */
 bool output_fits(struct output *, uint64_t more);
 /* Sends on what is in memory. */
@@ -30,8 +29,8 @@ bool output_flush(struct output *);
 /* Replaces, or reads back, bytes that were put earlier. Not for a stream. */
 bool output_patch(struct output *, uint64_t offset, const void *, size_t);
 bool output_read(struct output *, uint64_t offset, void *, size_t);
-/* Sets all of the result but its rows. The output keeps what that points to. */
-bool output_finish(struct output *, struct encoder_result *);
+/* Makes the bytes the job's result, or sends a stream's last ones and closes its pipe. */
+bool output_finish(struct output *);
 void output_free(struct output *);
 
 /* These set the error and return false. */

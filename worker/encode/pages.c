@@ -5,6 +5,7 @@
 
 #include "protocol/rows/json.h"
 #include "worker/encode/format.h"
+#include "worker/job.h"
 
 #define BRACKETS 2
 
@@ -67,11 +68,11 @@ row_fits(struct encoding *encoding)
 	size_t length = state->row.buffer.length;
 
 	if (state->row.buffer.failed)
-		return encoding->error.code == MG_OK && output_no_memory(&encoding->error);
+		return !state->row.drain_failed && output_no_memory(&encoding->worker->error);
 	if (state->total_bytes + length > (uint64_t)job->max_bytes)
-		return output_over_limit(&encoding->error, (uint64_t)job->max_bytes);
+		return output_over_limit(&encoding->worker->error, (uint64_t)job->max_bytes);
 	return BRACKETS + length <= (uint64_t)job->page_bytes ||
-	    mg_fail(&encoding->error, MG_RESULT_LIMIT_EXCEEDED,
+	    mg_fail(&encoding->worker->error, MG_RESULT_LIMIT_EXCEEDED,
 		"row %" PRIu64 " does not fit in a page of %" PRId64 " bytes; project fewer "
 		"columns, or raise max_page_bytes and max_page_tokens",
 		encoding->rows + 1, job->page_bytes);
@@ -82,10 +83,9 @@ watch_row(void *arg)
 {
 	struct encoding *encoding = arg;
 	struct pages_state *state = encoding->state;
-	const struct encoder_host *host = encoding->output.host;
 
 	state->row.mark = state->row.buffer.length + OUTPUT_STRIDE;
-	return host->check(host->arg, &encoding->error) && row_fits(encoding);
+	return job_check(encoding->worker) && row_fits(encoding);
 }
 
 static bool
@@ -99,7 +99,7 @@ pages_begin(struct encoding *encoding)
 	state->total_bytes = BRACKETS;
 	if (!mg_json_rows_init(
 		&state->form, &encoding->columns, typed ? MG_NOTATION_TYPED : MG_NOTATION_PAGE))
-		return output_no_memory(&encoding->error);
+		return output_no_memory(&encoding->worker->error);
 	open_chunk(encoding);
 	if (typed)
 		mg_json_put_columns(&encoding->output.sink, &encoding->columns);

@@ -5,7 +5,6 @@
 #include "worker/db/connection.h"
 #include "worker/db/keys.h"
 #include "worker/job.h"
-#include "worker/result.h"
 #include "worker/run/plan.h"
 #include "worker/run/savepoints.h"
 #include "worker/run/survey.h"
@@ -119,22 +118,13 @@ end_request(struct script *script)
 }
 
 static bool
-finish(struct worker *worker, void *arg)
-{
-	struct script *script = arg;
-
-	script->finished = true;
-	return result_finish(worker, script->encoder);
-}
-
-static bool
 run_planned(struct script *script, struct statement *statement, bool last)
 {
 	struct worker *worker = script->worker;
 	bool every_result = worker->job.batch && worker->job.format == MG_FORMAT_TYPED;
-	struct statement_output output = { last || every_result ? script->encoder : NULL,
-		last ? finish : NULL, script };
+	struct statement_output output = { last || every_result ? script->encoder : NULL, last };
 
+	script->finished = last;
 	return check_facts(script, statement) && params_bind(worker, &script->params, statement) &&
 	    bundle_open(script, statement) && statement_run(worker, statement, &output);
 }
@@ -177,7 +167,7 @@ run_all(struct script *script)
 			if (!run_next(script, &source))
 				return false;
 	}
-	return script->finished || finish(worker, script);
+	return script->finished || encoder_finish(script->encoder);
 }
 
 /* The key is looked up before planning: a CREATE TABLE that has run can no longer be planned. */
@@ -204,20 +194,18 @@ start_keyed(struct script *script, bool *replayed)
 bool
 script_run(struct worker *worker)
 {
-	struct encoder_host host = result_host(worker);
 	struct script script;
 	bool replayed = false;
 	bool ok =
 	    script_open(worker, &script) && (!script.keyed || start_keyed(&script, &replayed));
 
 	if (ok && !replayed) {
-		script.encoder = encoder_new(&worker->job, script.columns, &host, &worker->error);
+		script.encoder = encoder_new(worker, script.columns);
 		ok = script.encoder != NULL && run_all(&script);
 	}
 	if (!ok && script.bundle == IN_SAVEPOINT)
 		savepoints_unnest(worker, false);
-	if (script.encoder != NULL)
-		encoder_free(script.encoder);
+	encoder_free(script.encoder);
 	params_free(&script.params);
 	return ok;
 }

@@ -20,16 +20,6 @@ struct run {
 	int error_offset;
 };
 
-static void
-show_output(struct worker *worker, const struct encoder *encoder)
-{
-	uint64_t rows, bytes;
-
-	encoder_progress(encoder, &rows, &bytes);
-	atomic_store_explicit(&worker->block->progress.rows, rows, memory_order_relaxed);
-	atomic_store_explicit(&worker->block->progress.bytes, bytes, memory_order_relaxed);
-}
-
 static bool
 step_rows(struct run *run)
 {
@@ -40,16 +30,12 @@ step_rows(struct run *run)
 	bool has_rows = plan_gives_rows(run->statement);
 
 	if (state != SQL_FAILED && encoder != NULL &&
-	    !encoder_begin(encoder, has_rows ? handle : NULL, &worker->error))
+	    !encoder_begin(encoder, has_rows ? handle : NULL))
 		return false;
 	worker->encoding = encoder;
-	for (; state == SQL_ROW; state = sql_advance(worker, handle, false)) {
-		if (encoder == NULL || !has_rows)
-			continue;
-		if (!encoder_row(encoder, handle, &worker->error))
+	for (; state == SQL_ROW; state = sql_advance(worker, handle, false))
+		if (encoder != NULL && has_rows && !encoder_row(encoder, handle))
 			return false;
-		show_output(worker, encoder);
-	}
 	if (state == SQL_FAILED)
 		run->error_offset = sqlite3_error_offset(worker->db);
 	return state == SQL_DONE;
@@ -94,12 +80,10 @@ execute(struct run *run)
 static bool
 end_output(struct run *run)
 {
-	struct worker *worker = run->worker;
 	struct encoder *encoder = run->output.encoder;
 
-	if (encoder != NULL && !encoder_end(encoder, &run->changes, &worker->error))
-		return false;
-	return run->output.finish == NULL || run->output.finish(worker, run->output.arg);
+	return encoder == NULL ||
+	    (encoder_end(encoder, &run->changes) && (!run->output.last || encoder_finish(encoder)));
 }
 
 /* For a statement whose work is done by other SQL than its own. */
@@ -108,8 +92,7 @@ empty_output(struct run *run)
 {
 	struct encoder *encoder = run->output.encoder;
 
-	return (encoder == NULL || encoder_begin(encoder, NULL, &run->worker->error)) &&
-	    end_output(run);
+	return (encoder == NULL || encoder_begin(encoder, NULL)) && end_output(run);
 }
 
 static bool
@@ -176,7 +159,7 @@ run_autocommit(struct run *run)
 
 	if (!transaction_open(worker, TRANSACTION_OURS, run->statement->facts.writes_main))
 		return false;
-	if (execute_with_output(run) && transaction_commit(worker, run->output.finish != NULL))
+	if (execute_with_output(run) && transaction_commit(worker, run->output.last))
 		return true;
 	if (!worker->reply.done.in_doubt && !worker->stopped) {
 		transaction_rollback(worker);
@@ -253,7 +236,7 @@ run_commit(struct run *run)
 		    "cannot commit - no transaction is active");
 	if (worker->job.read_only && worker->transaction.wrote)
 		return statement_refuse_write(worker);
-	return empty_output(run) && transaction_commit(worker, run->output.finish != NULL);
+	return empty_output(run) && transaction_commit(worker, run->output.last);
 }
 
 static bool
@@ -268,7 +251,7 @@ run_rollback(struct run *run)
 	if (worker->spent && !sqlite3_get_autocommit(worker->db))
 		return mg_fail(&worker->error, MG_QUERY_FAILED, "could not roll back");
 	worker->transaction.aborted = false;
-	if (run->output.finish == NULL)
+	if (!run->output.last)
 		turn_release(worker);
 	return empty_output(run);
 }
@@ -321,7 +304,7 @@ run_vacuum(struct run *run)
 		    &worker->error, MG_SQL_ERROR, "cannot VACUUM from within a transaction");
 	if (run->statement->facts.writes && !connection_vacuum(worker, NULL))
 		return false;
-	if (run->output.finish == NULL)
+	if (!run->output.last)
 		turn_release(worker);
 	return empty_output(run);
 }

@@ -63,13 +63,11 @@ struct statement {
 	bool cached;
 };
 
-/* What becomes of a statement's rows, and what follows it. */
+/* What becomes of a statement's rows. */
 struct statement_output {
 	struct encoder *encoder; /* NULL drops the rows */
-	/* Set for the request's last statement: called once its rows are encoded, and before any
-	 * commit that it makes, which is then final. */
-	bool (*finish)(struct worker *, void *arg);
-	void *arg;
+	bool last; /* of its request: the encoder is finished before any commit, which is then final
+	            */
 };
 
 static inline struct source
