@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "protocol/api/json.h"
-#include "protocol/count.h"
 
 const char mg_capabilities[] =
     "{\"sql_cancellation\":{\"version\":2,\"client_query_ids\":true,\"cancel_endpoint\":true,"
@@ -26,8 +25,13 @@ static const struct {
 	[MG_CANCEL_NOT_FOUND] = { "not_found", 404 },
 };
 
-/* The fields that are not plain counters. One that returns NULL is left out. */
-typedef json_t *field_fn(const struct mg_envelope *);
+/* Takes the value, which is left out if it is NULL. */
+static void
+put(json_t *body, const char *key, json_t *value)
+{
+	if (value != NULL)
+		json_object_set_new_nocheck(body, key, value);
+}
 
 static bool
 not_found(const struct mg_envelope *e)
@@ -42,65 +46,43 @@ query_id(const struct mg_envelope *e)
 }
 
 static json_t *
-status(const struct mg_envelope *e)
+committed(const struct mg_status *status)
 {
-	return json_string(mg_status_name(&e->status));
+	return mg_status_unknown(status) ? json_null() : json_boolean(mg_status_committed(status));
 }
 
 static json_t *
-terminal_state(const struct mg_envelope *e)
+number_if(bool known, uint64_t value)
 {
-	return mg_status_terminal(&e->status) && !not_found(e) ? status(e) : json_null();
+	return known ? json_integer((json_int_t)value) : json_null();
+}
+
+static void
+put_receipt(json_t *body, const struct mg_status *status)
+{
+	const struct mg_receipt *receipt = &status->receipt;
+	bool known = !mg_status_unknown(status), any = mg_status_committed(status);
+
+	put(body, "committed", committed(status));
+	put(body, "committed_statements", number_if(known, receipt->committed_statements));
+	put(body, "last_commit_epoch",
+	    number_if(any && receipt->epoch <= MG_JSON_MAX_SAFE, receipt->epoch));
+	put(body, "last_commit_epoch_text",
+	    any ? json_sprintf("%" PRIu64, receipt->epoch) : json_null());
+	put(body, "first_commit_statement_index", number_if(any, receipt->first_commit_index));
+	put(body, "last_commit_statement_index", number_if(any, receipt->last_commit_index));
+	put(body, "completed_statements", number_if(known, receipt->completed_statements));
+	put(body, "statement_index", number_if(known, receipt->statement_index));
 }
 
 static json_t *
-server_state(const struct mg_envelope *e)
+outcome(const struct mg_status *status)
 {
-	return json_string(not_found(e) ? "not_found" : mg_state_names[e->status.state]);
-}
+	json_t *body = json_object();
 
-static json_t *
-state(const struct mg_envelope *e)
-{
-	return e->body == MG_BODY_CANCEL ? json_string(cancels[e->cancel].state) : server_state(e);
-}
-
-static json_t *
-committed(const struct mg_envelope *e)
-{
-	return mg_status_unknown(&e->status) ? json_null()
-					     : json_boolean(mg_status_committed(&e->status));
-}
-
-static json_t *
-epoch(const struct mg_envelope *e)
-{
-	uint64_t value = e->status.receipt.epoch;
-
-	if (!mg_status_committed(&e->status) || value > MG_JSON_MAX_SAFE)
-		return json_null();
-	return json_integer((json_int_t)value);
-}
-
-static json_t *
-epoch_text(const struct mg_envelope *e)
-{
-	if (!mg_status_committed(&e->status))
-		return json_null();
-	return json_sprintf("%" PRIu64, e->status.receipt.epoch);
-}
-
-static json_t *
-serialization(const struct mg_envelope *e)
-{
-	return json_string(mg_status_serialization(&e->status));
-}
-
-static json_t *
-outcome(const struct mg_envelope *e)
-{
-	return mg_envelope_build(
-	    &(struct mg_envelope){ .body = MG_BODY_OUTCOME, .status = e->status });
+	put_receipt(body, status);
+	put(body, "serialization", json_string(mg_status_serialization(status)));
+	return body;
 }
 
 static json_t *
@@ -125,141 +107,69 @@ cancel_outcome(const struct mg_envelope *e)
 }
 
 static json_t *
-cancellation_reason(const struct mg_envelope *e)
+terminal_error(enum mg_code code)
 {
-	if (e->unregistered || not_found(e))
+	if (code == MG_OK)
 		return json_null();
-	return json_string(mg_reason_names[e->status.reason]);
+	return json_pack(
+	    "{ssss}", "code", mg_codes[code].name, "category", mg_codes[code].category);
 }
 
-static json_t *
-retryable(const struct mg_envelope *e)
+/* The keys that all bodies but the outcome start with. */
+static void
+put_common(json_t *body, const struct mg_envelope *e)
 {
-	return json_boolean(e->body != MG_BODY_CANCEL && mg_codes[e->status.code].retryable);
-}
+	const struct mg_status *status = &e->status;
+	const char *name = mg_status_name(status);
+	const char *state = not_found(e) ? "not_found" : mg_state_names[status->state];
+	bool cancel = e->body == MG_BODY_CANCEL;
 
-static json_t *
-terminal_error(const struct mg_envelope *e)
-{
-	const struct mg_code_info *code = &mg_codes[e->status.code];
-
-	if (e->body == MG_BODY_CANCEL && e->cancel != MG_CANCEL_PRE)
-		return NULL;
-	if (e->status.code == MG_OK)
-		return json_null();
-	return json_pack("{ssss}", "code", code->name, "category", code->category);
-}
-
-static json_t *
-error(const struct mg_envelope *e)
-{
-	if (e->body == MG_BODY_ERROR)
-		return json_pack("{sssosososo}", "code", mg_codes[e->status.code].name, "message",
-		    mg_json_text(e->message), "query_id", query_id(e), "committed", committed(e),
-		    "retryable", retryable(e));
-	if (e->cancel != MG_CANCEL_LATE)
-		return NULL;
-	return json_pack("{sssssosb}", "code", mg_codes[MG_CANCEL_TOO_LATE].name, "message",
-	    "a commit is under way and will stand; later statements will not run", "committed",
-	    committed(e), "retryable", false);
-}
-
-static json_t *
-finished_code(const struct mg_envelope *e)
-{
-	if (e->cancel != MG_CANCEL_FINISHED)
-		return NULL;
-	return json_string(mg_codes[MG_QUERY_ALREADY_FINISHED].name);
-}
-
-static json_t *
-original_id(const struct mg_envelope *e)
-{
-	return mg_json_id(&e->replay.original_id);
-}
-
-static json_t *
-replayed(const struct mg_envelope *e)
-{
-	return json_boolean(e->replay.replayed);
-}
-
-static json_t *
-persisted(const struct mg_envelope *e)
-{
-	(void)e;
-	return json_true();
-}
-
-static json_t *
-expires_at(const struct mg_envelope *e)
-{
-	return json_integer(e->replay.expires_at_ms);
-}
-
-#define TOP (MG_BODY_STATUS | MG_BODY_ERROR | MG_BODY_CANCEL | MG_BODY_RECEIPT)
-#define ALL (TOP | MG_BODY_OUTCOME)
-#define COUNTER(field) .counter = offsetof(struct mg_receipt, field)
-
-static const struct field {
-	const char *key;
-	unsigned bodies;
-	field_fn *value; /* or else the receipt's counter at this offset: */
-	size_t counter;
-	bool needs_commit;
-} fields[] = {
-	{ "query_id", TOP, .value = query_id },
-	{ "original_query_id", MG_BODY_RECEIPT, .value = original_id },
-	{ "status", TOP, .value = status },
-	{ "terminal_state", TOP, .value = terminal_state },
-	{ "state", MG_BODY_STATUS | MG_BODY_CANCEL, .value = state },
-	{ "server_state", TOP, .value = server_state },
-	{ "committed", ALL, .value = committed },
-	{ "committed_statements", ALL, COUNTER(committed_statements) },
-	{ "last_commit_epoch", ALL, .value = epoch },
-	{ "last_commit_epoch_text", ALL, .value = epoch_text },
-	{ "first_commit_statement_index", ALL, COUNTER(first_commit_index), .needs_commit = true },
-	{ "last_commit_statement_index", ALL, COUNTER(last_commit_index), .needs_commit = true },
-	{ "completed_statements", ALL, COUNTER(completed_statements) },
-	{ "statement_index", ALL, COUNTER(statement_index) },
-	{ "serialization", MG_BODY_OUTCOME, .value = serialization },
-	{ "outcome", TOP, .value = outcome },
-	{ "cancel_outcome", TOP, .value = cancel_outcome },
-	{ "cancellation_reason", TOP, .value = cancellation_reason },
-	{ "retryable", TOP, .value = retryable },
-	{ "terminal_error", TOP & ~MG_BODY_ERROR, .value = terminal_error },
-	{ "error", MG_BODY_ERROR | MG_BODY_CANCEL, .value = error },
-	{ "code", MG_BODY_CANCEL, .value = finished_code },
-	{ "idempotency_replayed", MG_BODY_RECEIPT, .value = replayed },
-	{ "idempotency_persisted", MG_BODY_RECEIPT, .value = persisted },
-	{ "idempotency_expires_at_ms", MG_BODY_RECEIPT, .value = expires_at },
-};
-
-static json_t *
-counter(const struct field *field, const struct mg_status *of)
-{
-	uint32_t value;
-
-	if (mg_status_unknown(of) || (field->needs_commit && !mg_status_committed(of)))
-		return json_null();
-	memcpy(&value, (const char *)&of->receipt + field->counter, sizeof value);
-	return json_integer(value);
+	put(body, "query_id", query_id(e));
+	if (e->body == MG_BODY_RECEIPT)
+		put(body, "original_query_id", mg_json_id(&e->replay.original_id));
+	put(body, "status", json_string(name));
+	put(body, "terminal_state",
+	    mg_status_terminal(status) && !not_found(e) ? json_string(name) : json_null());
+	if (cancel || e->body == MG_BODY_STATUS)
+		put(body, "state", json_string(cancel ? cancels[e->cancel].state : state));
+	put(body, "server_state", json_string(state));
+	put_receipt(body, status);
+	put(body, "outcome", outcome(status));
+	put(body, "cancel_outcome", cancel_outcome(e));
+	put(body, "cancellation_reason",
+	    e->unregistered || not_found(e) ? json_null()
+					    : json_string(mg_reason_names[status->reason]));
+	put(body, "retryable", json_boolean(!cancel && mg_codes[status->code].retryable));
 }
 
 json_t *
 mg_envelope_build(const struct mg_envelope *e)
 {
-	json_t *body = json_object();
+	const struct mg_code_info *code = &mg_codes[e->status.code];
+	json_t *body;
 
-	for (size_t i = 0; i < MG_COUNT(fields); i++) {
-		const struct field *field = &fields[i];
-		json_t *value;
-
-		if (!(field->bodies & e->body))
-			continue;
-		value = field->value != NULL ? field->value(e) : counter(field, &e->status);
-		if (value != NULL)
-			json_object_set_new_nocheck(body, field->key, value);
+	if (e->body == MG_BODY_OUTCOME)
+		return outcome(&e->status);
+	body = json_object();
+	put_common(body, e);
+	if (e->body == MG_BODY_ERROR)
+		put(body, "error",
+		    json_pack("{sssosososb}", "code", code->name, "message",
+			mg_json_text(e->message), "query_id", query_id(e), "committed",
+			committed(&e->status), "retryable", code->retryable));
+	else if (e->body != MG_BODY_CANCEL || e->cancel == MG_CANCEL_PRE)
+		put(body, "terminal_error", terminal_error(e->status.code));
+	else if (e->cancel == MG_CANCEL_LATE)
+		put(body, "error",
+		    json_pack("{sssssosb}", "code", mg_codes[MG_CANCEL_TOO_LATE].name, "message",
+			"a commit is under way and will stand; later statements will not run",
+			"committed", committed(&e->status), "retryable", false));
+	else if (e->cancel == MG_CANCEL_FINISHED)
+		put(body, "code", json_string(mg_codes[MG_QUERY_ALREADY_FINISHED].name));
+	if (e->body == MG_BODY_RECEIPT) {
+		put(body, "idempotency_replayed", json_boolean(e->replay.replayed));
+		put(body, "idempotency_persisted", json_true());
+		put(body, "idempotency_expires_at_ms", json_integer(e->replay.expires_at_ms));
 	}
 	return body;
 }

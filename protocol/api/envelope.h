@@ -1,5 +1,5 @@
 /* protocol/api/envelope.h: the JSON bodies that describe a query. Clients discard a body that has
- * one key too many or too few, so all of them come from one table of keys. */
+ * one key too many or too few, so one function builds them all. */
 #pragma once
 #include <jansson.h>
 
