@@ -308,7 +308,7 @@ paths:
         - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
         - {name: before, in: query, description: The previous answer's "next", schema: {type: string}}
         - {name: after, in: query, description: An earlier answer's "latest", schema: {type: string}}
-        - {name: packed, in: query, description: Each as text for another node, schema: {const: true}}
+        - {name: packed, in: query, description: Each as text for another node, schema: {type: boolean}}
       responses:
         "200":
           description: One page of them
@@ -341,7 +341,7 @@ paths:
       summary: The tenants that the caller administers
       parameters:
         - {name: sort, in: query, schema: {enum: [name, size, load], default: name}}
-        - {name: elsewhere, in: query, description: Also those that another node has, schema: {const: true}}
+        - {name: elsewhere, in: query, description: Also those that another node has, schema: {type: boolean}}
       responses:
         "200":
           description: Each with its size and usage
