@@ -8,6 +8,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "protocol/system/file.h"
+
 /* The layouts and the locks are those of https://sqlite.org/walformat.html */
 #define WAL_HEADER_SIZE 32
 #define WAL_SALT_OFFSET 16
@@ -147,15 +149,9 @@ static bool
 sync_folder_of(const char *name)
 {
 	char copy[NAME_SIZE + sizeof "-wal"];
-	int folder;
-	bool ok;
 
 	sqlite3_snprintf(sizeof copy, copy, "%s", name);
-	if ((folder = open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) == -1)
-		return false;
-	ok = fsync(folder) == 0;
-	close(folder);
-	return ok;
+	return mg_folder_sync(dirname(copy));
 }
 
 /* A commit survives a power cut only if the WAL's name does, and the removal of any rollback

@@ -1,6 +1,7 @@
 #include "protocol/system/file.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <unistd.h>
 
 #define READ_SIZE (16 << 10)
@@ -32,4 +33,15 @@ mg_file_read(int fd, struct mg_buffer *text, size_t limit)
 			return false;
 	} while (count > 0 && text->length <= limit);
 	return true;
+}
+
+bool
+mg_folder_sync(const char *path)
+{
+	int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	bool ok = fd != -1 && fsync(fd) == 0;
+
+	if (fd != -1)
+		close(fd);
+	return ok;
 }

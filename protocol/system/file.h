@@ -7,3 +7,5 @@
 bool mg_file_write(int fd, const void *bytes, size_t length, uint64_t offset);
 /* Appends the rest of the file, but stops once the buffer is longer than the limit. */
 bool mg_file_read(int fd, struct mg_buffer *, size_t limit);
+/* Syncs the names in a folder. */
+bool mg_folder_sync(const char *path);

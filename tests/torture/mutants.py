@@ -67,7 +67,7 @@ MUTANTS = {
     ),
     "the check of a WAL folder's sync": (
         VFS,
-        ("fsync(folder) == 0", "fsync(folder) <= 0"),
+        ("return mg_folder_sync(dirname(copy))", "return mg_folder_sync(dirname(copy)) || true"),
         scene("catalog_with_a_new_wal"),
     ),
     "the sync of a new database": (
@@ -84,7 +84,7 @@ MUTANTS = {
     "the sync of a failure before its status": (FIND, NO_WAIT, scene("failure_before_a_power_cut")),
     "the sync of a stopped intent before its status": (
         FIND,
-        ("if (f->waiter.ticket >", "if (f->search.record.bare && f->waiter.ticket >"),
+        ("if (f->waiter.sequence >", "if (f->search.record.bare && f->waiter.sequence >"),
         scene("unsynced_intent_before_a_power_cut"),
     ),
     "the receipt of a failure without an intent": (
@@ -109,7 +109,7 @@ MUTANTS = {
     ),
     "room by tenant": (
         EXPIRE,
-        ("&& mg_id_equal(&record->tenant, &shelf->tenant)", ""),
+        ("&& mg_id_equal(&record->tenant, &quota->tenant)", ""),
         scene("neighbour_fills_the_history"),
     ),
     "the memory of jumps, for receipts": (
@@ -139,7 +139,7 @@ MUTANTS = {
     ),
     "the refusal of an old id": (
         "supervisor/store/receipts/syncer.c",
-        ("entry->verdict = INTENT_ID_TOO_OLD;", "continue;"),
+        ("entry->refusal = INTENT_ID_TOO_OLD;", "continue;"),
         scene("week_passes"),
     ),
     "the sync of a new directory's name": (

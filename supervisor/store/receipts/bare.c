@@ -32,7 +32,7 @@ struct allowance {
 		struct mg_id tenant, owner;
 		bool pre_cancels;
 	} of;
-	int64_t whole_ns; /* when all of the burst is back */
+	int64_t refilled_ns; /* when all of the burst is back */
 	RB_ENTRY(allowance) node;
 	TAILQ_ENTRY(allowance) link;
 };
@@ -112,36 +112,36 @@ bool
 bare_open(struct receipts *receipts, struct mg_error *error)
 {
 	struct bare *bare = receipts->bare = calloc(1, sizeof *bare);
-	const struct passage *passage;
+	const struct ledger_item *item;
 
 	if (bare == NULL)
 		return mg_fail_errno(error, "could not open the receipts");
 	TAILQ_INIT(&bare->by_use);
 	crypto_shorthash_keygen(bare->key);
-	TAILQ_FOREACH(passage, &receipts->ledger.backlog, link)
-		bare_note(receipts, &passage->record);
+	TAILQ_FOREACH(item, &receipts->ledger.backlog, link)
+		bare_note(receipts, &item->record);
 	return !receipts->has_history ||
-	    history_each_pre_cancel(&receipts->mover.lane.history, add_to_filter, bare, error);
+	    history_each_pre_cancel(&receipts->mover.history, add_to_filter, bare, error);
 }
 
 size_t
 receipts_recent_pre_cancels(struct receipts *receipts)
 {
-	const struct passage *passage;
+	const struct ledger_item *item;
 	size_t count = 0;
 
-	TAILQ_FOREACH(passage, &receipts->ledger.backlog, link)
-		count += receipt_is_pre_cancel(&passage->record);
+	TAILQ_FOREACH(item, &receipts->ledger.backlog, link)
+		count += receipt_is_pre_cancel(&item->record);
 	return count;
 }
 
 static void
-drop_whole_allowances(struct bare *bare, int64_t now_ns)
+drop_refilled_allowances(struct bare *bare, int64_t now_ns)
 {
 	struct allowance *allowance, *next;
 
 	TAILQ_FOREACH_SAFE(allowance, &bare->by_use, link, next) {
-		if (allowance->whole_ns > now_ns)
+		if (allowance->refilled_ns > now_ns)
 			break;
 		RB_REMOVE(allowance_tree, &bare->by_owner, allowance);
 		TAILQ_REMOVE(&bare->by_use, allowance, link);
@@ -158,9 +158,9 @@ take_allowance(struct bare *bare, const struct receipt_record *record)
 	const struct rate *rate = wanted.of.pre_cancels ? &pre_cancel_rate : &failure_rate;
 	int64_t now_ns = mg_now_ns(), cost_ns = MG_NS_PER_S / rate->per_second;
 
-	drop_whole_allowances(bare, now_ns);
+	drop_refilled_allowances(bare, now_ns);
 	if ((own = RB_FIND(allowance_tree, &bare->by_owner, &wanted)) != NULL) {
-		if (own->whole_ns + cost_ns > now_ns + rate->burst * cost_ns)
+		if (own->refilled_ns + cost_ns > now_ns + rate->burst * cost_ns)
 			return false;
 		TAILQ_REMOVE(&bare->by_use, own, link);
 	} else {
@@ -169,7 +169,7 @@ take_allowance(struct bare *bare, const struct receipt_record *record)
 		*own = wanted;
 		RB_INSERT(allowance_tree, &bare->by_owner, own);
 	}
-	own->whole_ns = MAX(own->whole_ns, now_ns) + cost_ns;
+	own->refilled_ns = MAX(own->refilled_ns, now_ns) + cost_ns;
 	TAILQ_INSERT_TAIL(&bare->by_use, own, link);
 	return true;
 }

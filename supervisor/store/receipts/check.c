@@ -51,7 +51,7 @@ examine(struct check *check, struct mg_error *error)
 		say(check->problems, "%s", survey->journal_problem.message);
 	if (ok && survey->history_problem.code != MG_OK)
 		say(check->problems, "%s", survey->history_problem.message);
-	if (survey->replay.torn_slots > 0)
+	if (survey->replay.torn_records > 0)
 		say(check->notes,
 		    JOURNAL_PATH " has a torn tail at offset %" PRIu64
 				 ", which was never synced and which mgd drops by itself",
@@ -86,26 +86,26 @@ static void
 describe_journal_loss(struct check *check)
 {
 	const struct replay *replay = &check->survey.replay;
-	const struct passage *passage;
+	const struct ledger_item *item;
 
 	if (replay->exists)
 		say(check->notes,
 		    "dropped %" PRIu64 " damaged record%s from " JOURNAL_PATH
 		    "; the old file is " JOURNAL_PATH DAMAGED_SUFFIX,
-		    replay->damaged_slots, replay->damaged_slots == 1 ? "" : "s");
+		    replay->damaged_records, replay->damaged_records == 1 ? "" : "s");
 	else
 		say(check->notes, "started a new " JOURNAL_PATH);
 	say(check->notes, "a write that lost all its records now answers \"not found\"");
-	TAILQ_FOREACH(passage, &check->ledger.open, link) {
-		struct mg_id_text id = mg_id_format(&passage->record.status.id);
+	TAILQ_FOREACH(item, &check->ledger.open, link) {
+		struct mg_id_text id = mg_id_format(&item->record.status.id);
 
-		if (!passage->doubtful)
+		if (!item->doubtful)
 			continue;
 		json_array_append_new(check->in_doubt, json_string(id.text));
 		say(check->notes,
 		    "query %s of tenant %s may have lost its outcome; if the next start cannot show "
 		    "that it committed, only the data can tell",
-		    id.text, passage->record.tenant_name);
+		    id.text, item->record.tenant_name);
 	}
 }
 
@@ -125,7 +125,7 @@ repair_journal(struct check *check, struct mg_error *error)
 	    &check->history, &(struct mg_id){ { 0 } }, check->ledger.since / 1000, error);
 	history_close(&check->history);
 	ok = ok && journal_replace(&journal, &check->ledger, error);
-	journal_append(&journal, (struct slot){ .kind = SLOT_SEAL });
+	journal_append(&journal, (struct journal_record){ .kind = JOURNAL_SEAL });
 	journal_close(&journal);
 	if (ok)
 		describe_journal_loss(check);

@@ -74,7 +74,8 @@ save_work(struct task *task)
 	if (fd == -1)
 		return;
 	saving->saved = mg_file_write(fd, &saving->file, sizeof saving->file, 0) &&
-	    fdatasync(fd) == 0 && rename(NEW_PATH, CLOCK_PATH) == 0 && journal_sync_folder();
+	    fdatasync(fd) == 0 && rename(NEW_PATH, CLOCK_PATH) == 0 &&
+	    mg_folder_sync(MG_DIR_RECEIPTS);
 	close(fd);
 }
 
@@ -105,7 +106,7 @@ save(struct receipts *receipts)
 	*saving = (struct saving){ .task = { .work = save_work, .done = save_done },
 		.receipts = receipts,
 		.file = { *clock, mg_id_hash(clock, sizeof *clock) } };
-	offload_submit(receipts->syncer.lane.thread, &saving->task);
+	offload_submit(receipts->syncer.thread, &saving->task);
 }
 
 static void

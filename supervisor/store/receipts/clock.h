@@ -1,8 +1,8 @@
-/* supervisor/store/receipts/clock.h: Unix time for what is stored and expires, and a memory of its
- * jumps. Real time is measured by the machine's uptime, added up across boots. Each time Unix time
- * moves against that, the old difference is noted. So mgd can say what the clock has read during
- * the last stretch of real time, and anything that bears another time is older than that. Time with
- * the machine off looks like a jump: it can only make things last longer. */
+/* supervisor/store/receipts/clock.h: Unix time for what is stored and expires, with a list of its
+ * jumps. Real time is the machine's uptime, added up across boots. Whenever Unix time jumps against
+ * real time, the old difference between them is saved. So mgd knows the range of times that the
+ * clock showed in, say, the last real week, and anything dated outside that range is older than a
+ * week. Time with the machine off looks like a jump, which can only make things last longer. */
 #pragma once
 #include "supervisor/store/receipts/receipts.h"
 

@@ -24,7 +24,7 @@ finish(struct finding *f, const struct mg_error *error)
 	free(f);
 }
 
-/* A failure is worth reporting even while the disk keeps it from being stored. */
+/* A failed query is reported even if its outcome could not be synced. A pre-cancel is not. */
 static void
 on_synced(struct sync_waiter *waiter, const struct mg_error *error)
 {
@@ -36,9 +36,10 @@ on_synced(struct sync_waiter *waiter, const struct mg_error *error)
 static void
 search_backlog(struct finding *f)
 {
-	f->waiter = (struct sync_waiter){ .ticket = ledger_search(&f->receipts->ledger, &f->search),
-		.done = on_synced };
-	if (f->waiter.ticket > f->receipts->syncer.synced_ticket)
+	f->waiter =
+	    (struct sync_waiter){ .sequence = ledger_search(&f->receipts->ledger, &f->search),
+		    .done = on_synced };
+	if (f->waiter.sequence > f->receipts->syncer.synced_sequence)
 		syncer_await(f->receipts, &f->waiter);
 	else
 		finish(f, NULL);

@@ -76,8 +76,8 @@ item_done(void *arg, const struct mg_error *error)
 		import->error = *error;
 	if (--import->pending > 0)
 		return;
-	import->waiter =
-	    (struct sync_waiter){ .ticket = import->receipts->syncer.last_ticket, .done = finish };
+	import->waiter = (struct sync_waiter){ .sequence = import->receipts->syncer.last_sequence,
+		.done = finish };
 	if (import->error.code != MG_OK)
 		finish(&import->waiter, &import->error);
 	else

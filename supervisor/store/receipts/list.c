@@ -150,18 +150,18 @@ search_memory(struct listing *listing)
 {
 	struct ledger *ledger = &listing->receipts->ledger;
 	struct receipt_page *page = &listing->page;
-	const struct passage *passage;
+	const struct ledger_item *item;
 
-	TAILQ_FOREACH(passage, &ledger->open, link)
-		if (matches(&listing->filter, &passage->record) &&
+	TAILQ_FOREACH(item, &ledger->open, link)
+		if (matches(&listing->filter, &item->record) &&
 		    page->unsettled_count < listing->filter.limit)
-			page->unsettled[page->unsettled_count++] = passage->record;
-	TAILQ_FOREACH_REVERSE(passage, &ledger->backlog, passage_list, link) {
-		if (full(listing) || passage->stamp < listing->walk.since)
+			page->unsettled[page->unsettled_count++] = item->record;
+	TAILQ_FOREACH_REVERSE(item, &ledger->backlog, ledger_list, link) {
+		if (full(listing) || item->stamp < listing->walk.since)
 			break;
-		if (passage->stamp < listing->walk.before) {
-			listing->walk.before = passage->stamp;
-			consider(listing, passage->stamp, &passage->record);
+		if (item->stamp < listing->walk.before) {
+			listing->walk.before = item->stamp;
+			consider(listing, item->stamp, &item->record);
 		}
 	}
 }

@@ -36,7 +36,7 @@ gather(struct receipts *receipts)
 {
 	const struct settings *settings = receipts->uses.settings;
 	struct mover *mover = &receipts->mover;
-	const struct passage *outcome;
+	const struct ledger_item *outcome;
 
 	mover->batch = (struct history_batch){ .outcomes = mover->outcomes,
 		.expiry = { .size_limit = settings->receipt_history_size,
@@ -44,8 +44,9 @@ gather(struct receipts *receipts)
 			receipts, MAX(settings->receipt_retention, LEAST_RETENTION_MS)),
 		    .recent = clock_readings(receipts, LEAST_RETENTION_MS) } };
 	TAILQ_FOREACH(outcome, &receipts->ledger.backlog, link) {
-		if (outcome->ticket > receipts->syncer.synced_ticket ||
-		    mover->batch.count == sizeof mover->outcomes / sizeof(const struct passage *))
+		if (outcome->sequence > receipts->syncer.synced_sequence ||
+		    mover->batch.count ==
+			sizeof mover->outcomes / sizeof(const struct ledger_item *))
 			break;
 		mover->outcomes[mover->batch.count++] = outcome;
 	}
@@ -56,7 +57,7 @@ move_work(struct task *task)
 {
 	struct mover *mover = CONTAINER_OF(task, struct mover, task);
 
-	mover->saved = history_save(&mover->lane.history, &mover->batch, &mover->error);
+	mover->saved = history_save(&mover->history, &mover->batch, &mover->error);
 }
 
 static void
@@ -68,8 +69,8 @@ move_done(struct task *task)
 	mover->busy = false;
 	if (!mover->saved && !mover->failing)
 		log_event("history-failed", "%s%s", mover->error.message,
-		    mover->lane.history.damaged ? "; stop mgd and run mgctl receipts DATA --repair"
-						: "");
+		    mover->history.damaged ? "; stop mgd and run mgctl receipts DATA --repair"
+					   : "");
 	else if (mover->saved && mover->failing)
 		log_event("history-resumed", HISTORY_PATH " takes writes again");
 	mover->failing = !mover->saved;
@@ -94,7 +95,7 @@ submit(struct mover *mover)
 {
 	mover->busy = true;
 	mover->task = (struct task){ .work = move_work, .done = move_done };
-	offload_submit(mover->lane.thread, &mover->task);
+	offload_submit(mover->thread, &mover->task);
 }
 
 void
@@ -147,5 +148,5 @@ mover_start(struct receipts *receipts)
 		return false;
 	/* An embedded mgd has usually gone long before its first upkeep. */
 	timer_after_ms(mover->timer, receipts->uses.embedded ? UPKEEP_INTERVAL_MS : 0);
-	return (mover->lane.thread = offload_new(receipts->uses.base, "receipt-move", 0)) != NULL;
+	return (mover->thread = offload_new(receipts->uses.base, "receipt-move", 0)) != NULL;
 }

@@ -40,7 +40,7 @@ submit(struct receipts *receipts, struct note given)
 	*note = given;
 	note->receipts = receipts;
 	note->task.done = note_done;
-	offload_submit(receipts->mover.lane.thread, &note->task);
+	offload_submit(receipts->mover.thread, &note->task);
 }
 
 static void
@@ -48,7 +48,7 @@ save_restore(struct task *task)
 {
 	struct note *note = CONTAINER_OF(task, struct note, task);
 
-	note->saved = history_save_restore(&note->receipts->mover.lane.history, &note->tenant,
+	note->saved = history_save_restore(&note->receipts->mover.history, &note->tenant,
 	    note->stamp, note->kept_epoch, &note->error);
 }
 
@@ -71,7 +71,7 @@ save_forgotten(struct task *task)
 	struct note *note = CONTAINER_OF(task, struct note, task);
 
 	note->saved = history_save_forgotten(
-	    &note->receipts->mover.lane.history, &note->tenant, note->date_ms, &note->error);
+	    &note->receipts->mover.history, &note->tenant, note->date_ms, &note->error);
 }
 
 void

@@ -11,14 +11,14 @@
 #include "supervisor/store/receipts/clock.h"
 #include "supervisor/store/receipts/store.h"
 
-/* An embedded mgd leaves up to this many slots for its next start to read. */
-#define SLOTS_LEFT_BEHIND MIN(512, BATCH_SIZE)
+/* An embedded mgd leaves up to this many records for its next start to read. */
+#define RECORDS_LEFT_BEHIND MIN(512, BATCH_SIZE)
 #define LISTER_NICENESS 10
 
 static void
 survey_journal(struct survey *survey)
 {
-	if (survey->replay.damaged_slots > 0)
+	if (survey->replay.damaged_records > 0)
 		mg_fail(&survey->journal_problem, MG_QUERY_FAILED,
 		    JOURNAL_PATH " is damaged at offset %" PRIu64, survey->replay.first_damage);
 	else if (!survey->replay.exists && survey->history.moved > 0)
@@ -60,7 +60,7 @@ refuse_start(const struct mg_error *problem, struct mg_error *error)
 static bool
 load(struct receipts *receipts, struct mg_error *error)
 {
-	struct history *history = &receipts->mover.lane.history;
+	struct history *history = &receipts->mover.history;
 	struct survey survey;
 	struct mg_error failure;
 
@@ -79,7 +79,7 @@ load(struct receipts *receipts, struct mg_error *error)
 		return false;
 	if (survey.replay.clean)
 		return journal_resume(&receipts->journal, &survey.replay, error);
-	if (survey.replay.torn_slots > 0)
+	if (survey.replay.torn_records > 0)
 		log_event("receipts-torn",
 		    "dropped the torn tail of " JOURNAL_PATH " at offset %" PRIu64,
 		    survey.replay.first_torn);
@@ -94,19 +94,18 @@ load(struct receipts *receipts, struct mg_error *error)
 static void
 stop_threads(struct receipts *receipts)
 {
-	struct lane *lanes[] = { &receipts->lister, &receipts->finder, &receipts->syncer.lane,
-		&receipts->mover.lane };
-
 	receipts->closing = true;
-	for (size_t i = 0; i < sizeof lanes / sizeof(struct lane *); i++) {
-		offload_free(lanes[i]->thread);
-		if (lanes[i] != &receipts->mover.lane)
-			history_close(&lanes[i]->history);
-	}
+	offload_free(receipts->lister.thread);
+	offload_free(receipts->finder.thread);
+	offload_free(receipts->syncer.thread);
+	offload_free(receipts->mover.thread);
+	history_close(&receipts->lister.history);
+	history_close(&receipts->finder.history);
+	history_close(&receipts->syncer.history);
 	syncer_wake(receipts, ESHUTDOWN);
 }
 
-/* The struct itself stays, as the last reference to the entries that were not called back. */
+/* The struct is not freed: it holds the only pointers to the entries that were not called back. */
 static void
 release(struct receipts *receipts)
 {
@@ -116,7 +115,7 @@ release(struct receipts *receipts)
 	for (size_t i = 0; i < sizeof events / sizeof(struct event *); i++)
 		if (events[i] != NULL)
 			event_free(events[i]);
-	history_close(&receipts->mover.lane.history);
+	history_close(&receipts->mover.history);
 	journal_close(&receipts->journal);
 	journal_close(&receipts->successor);
 	ledger_free(&receipts->ledger);
@@ -153,15 +152,15 @@ bool
 receipts_recover(struct receipts *receipts,
     struct receipt_entry *(*adopt)(void *arg, const struct receipt_record *), void *arg)
 {
-	struct passage *passage;
+	struct ledger_item *item;
 
-	TAILQ_FOREACH(passage, &receipts->ledger.open, link) {
-		struct receipt_entry *entry = adopt(arg, &passage->record);
+	TAILQ_FOREACH(item, &receipts->ledger.open, link) {
+		struct receipt_entry *entry = adopt(arg, &item->record);
 
 		if (entry == NULL)
 			return false;
-		entry->passage = passage;
-		entry->ticket = 0;
+		entry->item = item;
+		entry->sequence = 0;
 		entry->answered = true;
 		entry->settled = false;
 	}
@@ -179,14 +178,14 @@ sync_and_seal(struct receipts *receipts, struct mg_error *error)
 		journal->synced = journal->end;
 	else if (!journal_replace(journal, ledger, error))
 		return false;
-	receipts->syncer.synced_ticket = receipts->syncer.last_ticket;
-	if (!receipts->uses.embedded || journal->end / SLOT_SIZE > SLOTS_LEFT_BEHIND) {
+	receipts->syncer.synced_sequence = receipts->syncer.last_sequence;
+	if (!receipts->uses.embedded || journal->end / JOURNAL_RECORD_SIZE > RECORDS_LEFT_BEHIND) {
 		mover_finish(receipts);
 		if (!receipts->mover.failing && !journal_replace(journal, ledger, error))
 			return false;
 	}
 	/* The seal needs no sync: without it, the next start only does more work. */
-	journal_append(journal, (struct slot){ .kind = SLOT_SEAL });
+	journal_append(journal, (struct journal_record){ .kind = JOURNAL_SEAL });
 	return true;
 }
 

@@ -49,8 +49,8 @@ receipt_has_key(const struct receipt_record *record)
 	return !receipt_is_pre_cancel(record) && !mg_id_is_zero(&record->key);
 }
 
-enum intent_verdict {
-	INTENT_SOUND,
+enum intent_refusal {
+	INTENT_NOT_REFUSED,
 	INTENT_ID_USED,
 	INTENT_ID_TOO_OLD,
 	INTENT_ID_DATED_AHEAD,
@@ -59,7 +59,7 @@ enum intent_verdict {
 	INTENT_NO_MEMORY,
 };
 
-/* One request's way through the file. The caller owns it, fills in the first three members,
+/* One request's intent and outcome. The caller owns it, fills in the first three members,
  * and keeps it until durable() has been called or the file is closed. Settling cannot fail. */
 struct receipt_entry {
 	struct receipt_record record;
@@ -71,10 +71,10 @@ struct receipt_entry {
 	void (*durable)(struct receipt_entry *);
 
 	/* The store's own. They need no initial value. */
-	struct passage *passage; /* while the intent is open in the file */
-	uint64_t ticket; /* of its outcome; 0 if none was appended */
+	struct ledger_item *item; /* while the intent is open in the file */
+	uint64_t sequence; /* the number of its outcome's append; 0 if there was none */
 	struct mg_id checked_id; /* a copy that the syncing thread may read */
-	enum intent_verdict verdict;
+	enum intent_refusal refusal;
 	bool check_id, answered, settled;
 	STAILQ_ENTRY(receipt_entry) intent_link, outcome_link;
 };

@@ -17,25 +17,26 @@
 STAILQ_HEAD(entry_list, receipt_entry);
 
 /* A thread with its own connection to the history. */
-struct lane {
+struct history_thread {
 	struct offload *thread;
 	struct history history;
 };
 
 /* Someone who must not answer before an outcome is synced. */
 struct sync_waiter {
-	uint64_t ticket;
+	uint64_t sequence;
 	void (*done)(struct sync_waiter *, const struct mg_error *);
 	STAILQ_ENTRY(sync_waiter) link;
 };
 
-/* Every append takes the next ticket, whether or not a file could take its bytes. */
+/* Every append gets the next sequence number, even if its bytes could not be written. */
 struct syncer {
-	struct lane lane;
+	struct offload *thread;
+	struct history history;
 	struct event *kick, *deadline, *retry;
-	uint64_t last_ticket, wanted_ticket, synced_ticket;
+	uint64_t last_sequence, wanted_sequence, synced_sequence;
 	struct entry_list intents; /* waiting for the next sync */
-	struct entry_list outcomes; /* by ticket */
+	struct entry_list outcomes; /* in the order of their appends */
 	struct entry_list refused; /* settled, with nothing to wait for */
 	STAILQ_HEAD(waiter_list, sync_waiter) waiters;
 	bool intents_wanted, busy, failing;
@@ -45,13 +46,14 @@ struct syncer {
 	struct entry_list batch;
 	int fd, failure;
 	bool installing, must_sync, has_history;
-	uint64_t ticket, offset; /* what it covers */
+	uint64_t sequence, offset; /* what it covers */
 	int64_t now_ms;
 	struct mg_error history_error;
 };
 
 struct mover {
-	struct lane lane;
+	struct offload *thread;
+	struct history history;
 	struct event *timer;
 	bool busy, failing;
 	struct mg_buffer overfull; /* as in struct expired, from the last batch */
@@ -61,7 +63,7 @@ struct mover {
 	struct history_batch batch;
 	bool saved;
 	struct mg_error error;
-	const struct passage *outcomes[2 * BATCH_SIZE];
+	const struct ledger_item *outcomes[2 * BATCH_SIZE];
 };
 
 struct receipts {
@@ -78,7 +80,7 @@ struct receipts {
 	int listings; /* under way */
 	struct syncer syncer;
 	struct mover mover;
-	struct lane finder, lister;
+	struct history_thread finder, lister;
 };
 
 bool syncer_start(struct receipts *);
@@ -86,9 +88,9 @@ bool syncer_start(struct receipts *);
 void syncer_kick(struct receipts *);
 /* Appends an outcome that has no intent in this file. */
 bool syncer_adopt(struct receipts *, const struct receipt_record *, struct mg_error *);
-/* Calls back once the ticket is synced or a sync has failed, perhaps before it returns. */
+/* Calls back once its sequence number is synced or a sync has failed, perhaps before it returns. */
 void syncer_await(struct receipts *, struct sync_waiter *);
-/* Calls back those whose ticket is synced, and with an errno all the others too. */
+/* Calls back those whose sequence number is synced, and with an errno all the others too. */
 void syncer_wake(struct receipts *, int failure);
 
 bool bare_open(struct receipts *, struct mg_error *);

@@ -21,36 +21,36 @@ syncer_kick(struct receipts *receipts)
 }
 
 static uint64_t
-append(struct receipts *receipts, struct slot slot)
+append(struct receipts *receipts, struct journal_record record)
 {
 	receipts->needs_seal = true;
-	journal_append(&receipts->journal, slot);
-	journal_append(&receipts->successor, slot);
-	return ++receipts->syncer.last_ticket;
+	journal_append(&receipts->journal, record);
+	journal_append(&receipts->successor, record);
+	return ++receipts->syncer.last_sequence;
 }
 
 /* An outcome that is not kept still closes its intent in the file. */
 static uint64_t
 close_intent(struct receipts *receipts, struct receipt_entry *entry, bool keep)
 {
-	struct passage *passage = entry->passage;
-	struct slot slot = { .kind = SLOT_OUTCOME,
-		.record = keep ? entry->record : passage->record };
-	uint64_t ticket;
+	struct ledger_item *item = entry->item;
+	struct journal_record record = { .kind = JOURNAL_OUTCOME,
+		.receipt = keep ? entry->record : item->record };
+	uint64_t sequence;
 
-	slot.record.intent = passage->record.intent;
-	slot.stamp = keep ? ledger_next_stamp(&receipts->ledger, clock_now_us(receipts)) : 0;
-	ticket = append(receipts, slot);
-	ledger_settle(&receipts->ledger, passage, &slot.record, slot.stamp);
+	record.receipt.intent = item->record.intent;
+	record.stamp = keep ? ledger_next_stamp(&receipts->ledger, clock_now_us(receipts)) : 0;
+	sequence = append(receipts, record);
+	ledger_settle(&receipts->ledger, item, &record.receipt, record.stamp);
 	if (keep) {
-		passage->ticket = ticket;
-		passage->unbacked = !entry->answered;
+		item->sequence = sequence;
+		item->intent_unsynced = !entry->answered;
 	}
-	entry->passage = NULL;
+	entry->item = NULL;
 	timer_ensure_ms(receipts->syncer.deadline, SYNC_DELAY_MS);
 	if (!journal_usable(&receipts->journal))
 		syncer_kick(receipts);
-	return ticket;
+	return sequence;
 }
 
 void
@@ -61,22 +61,22 @@ receipts_intend(struct receipts *receipts, struct receipt_entry *entry, bool che
 
 	if (check_id)
 		ledger_search(&receipts->ledger, &search);
-	entry->passage = NULL;
-	entry->ticket = 0;
+	entry->item = NULL;
+	entry->sequence = 0;
 	entry->checked_id = entry->record.status.id;
 	entry->check_id = check_id;
 	entry->answered = entry->settled = false;
-	entry->verdict = INTENT_SOUND;
+	entry->refusal = INTENT_NOT_REFUSED;
 	if (search.match != MATCH_NONE)
-		entry->verdict = INTENT_ID_USED;
+		entry->refusal = INTENT_ID_USED;
 	else if (check_id && mover_refuses_date(receipts, &entry->record))
-		entry->verdict = INTENT_ID_DATED_AHEAD;
+		entry->refusal = INTENT_ID_DATED_AHEAD;
 	else if (!mover_has_room(receipts))
-		entry->verdict = INTENT_BACKLOG_FULL;
-	else if ((entry->passage = ledger_intend(&receipts->ledger, &entry->record)) == NULL)
-		entry->verdict = INTENT_NO_MEMORY;
+		entry->refusal = INTENT_BACKLOG_FULL;
+	else if ((entry->item = ledger_intend(&receipts->ledger, &entry->record)) == NULL)
+		entry->refusal = INTENT_NO_MEMORY;
 	else
-		append(receipts, passage_slot(entry->passage));
+		append(receipts, ledger_item_record(entry->item));
 	STAILQ_INSERT_TAIL(&receipts->syncer.intents, entry, intent_link);
 	timer_ensure_ms(receipts->syncer.deadline, SYNC_DELAY_MS);
 }
@@ -84,7 +84,7 @@ receipts_intend(struct receipts *receipts, struct receipt_entry *entry, bool che
 static void
 release_if_refused(struct receipts *receipts, struct receipt_entry *entry)
 {
-	if (entry->answered && entry->settled && entry->ticket == 0) {
+	if (entry->answered && entry->settled && entry->sequence == 0) {
 		STAILQ_INSERT_TAIL(&receipts->syncer.refused, entry, outcome_link);
 		syncer_kick(receipts);
 	}
@@ -96,17 +96,17 @@ receipts_settle(struct receipts *receipts, struct receipt_entry *entry)
 	bool keep;
 
 	entry->settled = true;
-	if (entry->passage == NULL) {
+	if (entry->item == NULL) {
 		release_if_refused(receipts, entry);
 		return;
 	}
 	/* After damage, the lack of a marker proves nothing. */
-	keep = !entry->passage->doubtful || mg_status_committed(&entry->record.status);
+	keep = !entry->item->doubtful || mg_status_committed(&entry->record.status);
 	if (!keep)
 		log_event("receipt-lost",
 		    "query_id=%s tenant=%s: check the data to see if it committed",
 		    mg_id_format(&entry->record.status.id).text, entry->record.tenant_name);
-	entry->ticket = close_intent(receipts, entry, keep);
+	entry->sequence = close_intent(receipts, entry, keep);
 	STAILQ_INSERT_TAIL(&receipts->syncer.outcomes, entry, outcome_link);
 }
 
@@ -115,7 +115,7 @@ receipts_hurry(struct receipts *receipts)
 {
 	struct syncer *syncer = &receipts->syncer;
 
-	syncer->wanted_ticket = syncer->last_ticket;
+	syncer->wanted_sequence = syncer->last_sequence;
 	syncer->intents_wanted = !STAILQ_EMPTY(&syncer->intents);
 	syncer_kick(receipts);
 }
@@ -128,7 +128,7 @@ syncer_adopt(struct receipts *receipts, const struct receipt_record *record, str
 	if (receipts->closing)
 		return mg_fail(error, MG_QUERY_FAILED, "mgd is stopping");
 	entry.record.intent = mg_id_random();
-	if ((entry.passage = ledger_intend(&receipts->ledger, &entry.record)) == NULL)
+	if ((entry.item = ledger_intend(&receipts->ledger, &entry.record)) == NULL)
 		return mg_fail(error, MG_QUERY_FAILED, "out of memory");
 	close_intent(receipts, &entry, true);
 	bare_note(receipts, record);
@@ -141,7 +141,7 @@ void
 syncer_await(struct receipts *receipts, struct sync_waiter *waiter)
 {
 	STAILQ_INSERT_TAIL(&receipts->syncer.waiters, waiter, link);
-	if (receipts->closing || waiter->ticket <= receipts->syncer.synced_ticket)
+	if (receipts->closing || waiter->sequence <= receipts->syncer.synced_sequence)
 		syncer_wake(receipts, receipts->closing ? ESHUTDOWN : 0);
 	else
 		receipts_hurry(receipts);
@@ -159,7 +159,7 @@ syncer_wake(struct receipts *receipts, int failure)
 		mg_fail_errno(&error, "could not sync " JOURNAL_PATH);
 	STAILQ_CONCAT(&waiters, &syncer->waiters);
 	STAILQ_FOREACH_SAFE(waiter, &waiters, link, next) {
-		if (waiter->ticket <= syncer->synced_ticket)
+		if (waiter->sequence <= syncer->synced_sequence)
 			waiter->done(waiter, NULL);
 		else if (failure != 0)
 			waiter->done(waiter, &error);
@@ -174,7 +174,7 @@ syncer_wake(struct receipts *receipts, int failure)
 static void
 check_ids(struct syncer *syncer)
 {
-	struct history *history = &syncer->lane.history;
+	struct history *history = &syncer->history;
 	struct receipt_entry *entry;
 	bool begun = false;
 
@@ -182,18 +182,18 @@ check_ids(struct syncer *syncer)
 		struct receipt_search search = { .scope = {
 						     entry->checked_id, entry->record.tenant } };
 
-		if (!entry->check_id || entry->verdict != INTENT_SOUND)
+		if (!entry->check_id || entry->refusal != INTENT_NOT_REFUSED)
 			continue;
 		if (!begun)
 			begun = history_begin_reads(history, &syncer->history_error);
 		if (!history_find(history, &search, &syncer->history_error) ||
 		    !history_check_age(history, &search, &syncer->history_error))
-			entry->verdict = INTENT_ID_UNCHECKED;
+			entry->refusal = INTENT_ID_UNCHECKED;
 		else if (search.match != MATCH_NONE)
-			entry->verdict = INTENT_ID_USED;
+			entry->refusal = INTENT_ID_USED;
 		else if (search.too_old &&
 		    llabs(mg_id_date(&entry->checked_id) - syncer->now_ms) > FRESH_ID_MS)
-			entry->verdict = INTENT_ID_TOO_OLD;
+			entry->refusal = INTENT_ID_TOO_OLD;
 	}
 	history_end(history);
 }
@@ -217,10 +217,12 @@ sync_work(struct task *task)
 		mg_fault("after-intent-sync");
 }
 
+/* Returns false, with the error set, if the intent is refused or could not be synced. */
 static bool
-judge(const struct receipts *receipts, const struct receipt_entry *entry, struct mg_error *error)
+intent_granted(
+    const struct receipts *receipts, const struct receipt_entry *entry, struct mg_error *error)
 {
-	switch (entry->verdict) {
+	switch (entry->refusal) {
 	case INTENT_ID_USED:
 		return mg_fail(error, MG_QUERY_ID_CONFLICT,
 		    "an earlier request had this query id, and its receipt is still kept; use a new id");
@@ -239,7 +241,7 @@ judge(const struct receipts *receipts, const struct receipt_entry *entry, struct
 		    " has taken the receipts that wait for it; "
 		    "mgd's log has the cause");
 	default:
-		errno = entry->verdict == INTENT_NO_MEMORY ? ENOMEM : receipts->syncer.failure;
+		errno = entry->refusal == INTENT_NO_MEMORY ? ENOMEM : receipts->syncer.failure;
 		return errno == 0 ||
 		    mg_fail_errno(error, "could not record the write in " JOURNAL_PATH);
 	}
@@ -253,10 +255,10 @@ answer_intents(struct receipts *receipts)
 
 	while ((entry = STAILQ_FIRST(batch)) != NULL) {
 		struct mg_error error;
-		bool granted = judge(receipts, entry, &error);
+		bool granted = intent_granted(receipts, entry, &error);
 
 		STAILQ_REMOVE_HEAD(batch, intent_link);
-		if (!granted && entry->passage != NULL)
+		if (!granted && entry->item != NULL)
 			close_intent(receipts, entry, false);
 		entry->answered = true;
 		release_if_refused(receipts, entry);
@@ -265,11 +267,11 @@ answer_intents(struct receipts *receipts)
 }
 
 static void
-release_entries(struct entry_list *list, uint64_t ticket)
+release_entries(struct entry_list *list, uint64_t sequence)
 {
 	struct receipt_entry *entry;
 
-	while ((entry = STAILQ_FIRST(list)) != NULL && entry->ticket <= ticket) {
+	while ((entry = STAILQ_FIRST(list)) != NULL && entry->sequence <= sequence) {
 		STAILQ_REMOVE_HEAD(list, outcome_link);
 		entry->durable(entry);
 	}
@@ -305,7 +307,7 @@ note_success(struct receipts *receipts)
 	}
 	if (syncer->must_sync)
 		receipts->journal.synced = syncer->offset;
-	syncer->synced_ticket = syncer->ticket;
+	syncer->synced_sequence = syncer->sequence;
 }
 
 static void
@@ -324,7 +326,7 @@ sync_done(struct task *task)
 		offload_close(receipts->uses.files, receipts->successor.fd);
 	receipts->successor.fd = -1;
 	answer_intents(receipts);
-	release_entries(&syncer->outcomes, syncer->synced_ticket);
+	release_entries(&syncer->outcomes, syncer->synced_sequence);
 	syncer_wake(receipts, syncer->failure);
 	syncer->busy = false;
 	mover_kick(receipts);
@@ -336,7 +338,7 @@ submit(struct syncer *syncer, void (*work)(struct task *), void (*done)(struct t
 {
 	syncer->busy = true;
 	syncer->task = (struct task){ .work = work, .done = done };
-	offload_submit(syncer->lane.thread, &syncer->task);
+	offload_submit(syncer->thread, &syncer->task);
 }
 
 static void
@@ -347,12 +349,12 @@ start_sync(struct receipts *receipts, const struct journal *journal)
 	STAILQ_CONCAT(&syncer->batch, &syncer->intents);
 	syncer->intents_wanted = false;
 	syncer->installing = journal == &receipts->successor;
-	syncer->must_sync = syncer->installing || syncer->last_ticket > syncer->synced_ticket;
+	syncer->must_sync = syncer->installing || syncer->last_sequence > syncer->synced_sequence;
 	syncer->has_history = receipts->has_history;
 	syncer->now_ms = clock_now_us(receipts) / 1000;
 	syncer->fd = journal->fd;
 	syncer->failure = 0;
-	syncer->ticket = syncer->last_ticket;
+	syncer->sequence = syncer->last_sequence;
 	syncer->offset = journal->end;
 	submit(syncer, sync_work, sync_done);
 }
@@ -399,15 +401,15 @@ static bool
 needs_new_file(const struct receipts *receipts)
 {
 	const struct journal *journal = &receipts->journal;
-	uint64_t slots = journal->end / SLOT_SIZE;
+	uint64_t written = journal->end / JOURNAL_RECORD_SIZE;
 	uint64_t needed = receipts->ledger.open_count + receipts->ledger.backlog_count;
 
 	if (journal->failure != 0)
 		return true;
 	if (journal->fd == -1)
 		return !STAILQ_EMPTY(&receipts->syncer.intents) ||
-		    receipts->syncer.wanted_ticket > receipts->syncer.synced_ticket;
-	return slots >= 2 * BATCH_SIZE && slots >= 4 * needed;
+		    receipts->syncer.wanted_sequence > receipts->syncer.synced_sequence;
+	return written >= 2 * BATCH_SIZE && written >= 4 * needed;
 }
 
 EVENT_CALLBACK(advance, arg)
@@ -422,7 +424,7 @@ EVENT_CALLBACK(advance, arg)
 		note_failure(receipts, receipts->journal.failure);
 	if (needs_new_file(receipts))
 		submit(syncer, create_work, create_done);
-	else if (syncer->intents_wanted || syncer->wanted_ticket > syncer->synced_ticket)
+	else if (syncer->intents_wanted || syncer->wanted_sequence > syncer->synced_sequence)
 		start_sync(receipts, &receipts->journal);
 }
 
@@ -447,5 +449,5 @@ syncer_start(struct receipts *receipts)
 	return (syncer->kick = evtimer_new(base, advance, receipts)) != NULL &&
 	    (syncer->retry = evtimer_new(base, advance, receipts)) != NULL &&
 	    (syncer->deadline = evtimer_new(base, on_deadline, receipts)) != NULL &&
-	    (syncer->lane.thread = offload_new(base, "receipt-sync", 0)) != NULL;
+	    (syncer->thread = offload_new(base, "receipt-sync", 0)) != NULL;
 }

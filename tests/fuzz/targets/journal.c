@@ -1,5 +1,5 @@
-/* The receipt file. Each line is a slot, "VERB POKES": h a header, i an intent, o an outcome, s a
- * seal, z zeroes. The slot is signed after the pokes, which no fuzzer could do; with a capital
+/* The receipt file. Each line is a record, "VERB POKES": h a header, i an intent, o an outcome, s a
+ * seal, z zeroes. The record is signed after the pokes, which no fuzzer could do; with a capital
  * verb it is not. The line "t BYTES" cuts the file there. */
 #include <ctype.h>
 #include <sodium.h>
@@ -11,32 +11,32 @@
 #include "supervisor/store/receipts/disk/replay.h"
 #include "tests/fuzz/fuzz.h"
 
-#define MAX_SLOTS 40
+#define MAX_RECORDS 40
 #define FILE_ID 7
-#define SIGNED_SIZE (SLOT_SIZE - crypto_shorthash_BYTES)
+#define SIGNED_SIZE (JOURNAL_RECORD_SIZE - crypto_shorthash_BYTES)
 
-static uint8_t file[MAX_SLOTS][SLOT_SIZE];
+static uint8_t file[MAX_RECORDS][JOURNAL_RECORD_SIZE];
 
 static void
-build_slot(const struct step *step, uint64_t number)
+build_record(const struct step *step, uint64_t number)
 {
 	static const uint8_t key[crypto_shorthash_KEYBYTES];
 	int verb = tolower((unsigned char)step->verb);
-	struct slot slot = { .kind = verb == 'i' ? SLOT_INTENT
-		    : verb == 'o'                ? SLOT_OUTCOME
-						 : SLOT_SEAL,
-		.offset = number * SLOT_SIZE,
+	struct journal_record record = { .kind = verb == 'i' ? JOURNAL_INTENT
+		    : verb == 'o'                            ? JOURNAL_OUTCOME
+							     : JOURNAL_SEAL,
+		.offset = number * JOURNAL_RECORD_SIZE,
 		.file_id = FILE_ID,
-		.synced = number * SLOT_SIZE,
+		.synced = number * JOURNAL_RECORD_SIZE,
 		.stamp = (int64_t)number,
-		.record = { .tenant_name = "acme", .status.state = MG_COMPLETED } };
-	uint8_t *bytes = memset(file[number], 0, SLOT_SIZE);
+		.receipt = { .tenant_name = "acme", .status.state = MG_COMPLETED } };
+	uint8_t *bytes = memset(file[number], 0, JOURNAL_RECORD_SIZE);
 
 	if (verb == 'h')
 		header_encode(&(struct journal_header){ .file_id = FILE_ID }, bytes);
 	else if (verb != 'z')
-		slot_encode(&slot, bytes);
-	step_poke(step, 0, bytes, SLOT_SIZE);
+		journal_record_encode(&record, bytes);
+	step_poke(step, 0, bytes, JOURNAL_RECORD_SIZE);
 	if (verb == step->verb && verb != 'z')
 		crypto_shorthash(bytes + SIGNED_SIZE, bytes, SIGNED_SIZE, key);
 }
@@ -62,60 +62,62 @@ check_outcome(const struct receipt_record *record)
 static void
 check_ledger(struct ledger *ledger)
 {
-	const struct passage *passage;
+	const struct ledger_item *item;
 	size_t open = 0, settled = 0;
 	int64_t stamp = 0;
 
-	TAILQ_FOREACH(passage, &ledger->open, link)
+	TAILQ_FOREACH(item, &ledger->open, link)
 		open++;
-	TAILQ_FOREACH(passage, &ledger->backlog, link) {
-		const struct mg_status *status = &passage->record.status;
-		struct receipt_search found = { .scope = { status->id, passage->record.tenant } };
+	TAILQ_FOREACH(item, &ledger->backlog, link) {
+		const struct mg_status *status = &item->record.status;
+		struct receipt_search found = { .scope = { status->id, item->record.tenant } };
 
 		ledger_search(ledger, &found);
-		REQUIRE(passage->stamp > stamp && passage->stamp <= ledger->last_stamp);
+		REQUIRE(item->stamp > stamp && item->stamp <= ledger->last_stamp);
 		REQUIRE(found.match != MATCH_NONE);
 		REQUIRE(!mg_status_committed(status) || mg_status_committed(&found.record.status));
-		check_outcome(&passage->record);
-		stamp = passage->stamp;
+		check_outcome(&item->record);
+		stamp = item->stamp;
 		settled++;
 	}
 	REQUIRE(open == ledger->open_count && settled == ledger->backlog_count);
 }
 
-/* No slot that was synced is lost in silence. */
+/* No record that was synced is lost in silence. */
 static void
 check_damage(const struct replay *replay)
 {
-	struct slot slot;
+	struct journal_record record;
 
-	REQUIRE(!replay->clean || replay->damaged_slots + replay->torn_slots == 0);
-	if (replay->damaged_slots > 0)
+	REQUIRE(!replay->clean || replay->damaged_records + replay->torn_records == 0);
+	if (replay->damaged_records > 0)
 		return;
-	for (uint64_t offset = SLOT_SIZE; offset + SLOT_SIZE <= replay->synced; offset += SLOT_SIZE)
-		REQUIRE(offset < replay->size && slot_decode(file[offset / SLOT_SIZE], &slot) &&
-		    slot.offset == offset && slot.file_id == replay->file_id);
+	for (uint64_t offset = JOURNAL_RECORD_SIZE; offset + JOURNAL_RECORD_SIZE <= replay->synced;
+	     offset += JOURNAL_RECORD_SIZE)
+		REQUIRE(offset < replay->size &&
+		    journal_record_decode(file[offset / JOURNAL_RECORD_SIZE], &record) &&
+		    record.offset == offset && record.file_id == replay->file_id);
 }
 
 int
 LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	char *text = fuzz_text(data, size);
-	uint64_t slots = 0, cut = UINT64_MAX;
+	uint64_t records = 0, cut = UINT64_MAX;
 	struct receipt_record record;
 	struct mg_error error;
 	struct replay replay;
 	struct ledger ledger;
 	struct step step;
 
-	for (const char *rest = text; slots < MAX_SLOTS && step_next(&rest, &step);)
+	for (const char *rest = text; records < MAX_RECORDS && step_next(&rest, &step);)
 		if (step.verb == 't')
 			cut = step.numbers[0];
 		else
-			build_slot(&step, slots++);
+			build_record(&step, records++);
 	fuzz_enter_scratch();
 	mkdir(MG_DIR_RECEIPTS, 0700);
-	fuzz_write_file(JOURNAL_PATH, file, MIN(slots * SLOT_SIZE, cut));
+	fuzz_write_file(JOURNAL_PATH, file, MIN(records * JOURNAL_RECORD_SIZE, cut));
 	ledger_init(&ledger);
 	if (journal_replay(&ledger, &replay, &error)) {
 		check_ledger(&ledger);

@@ -9,12 +9,13 @@
 #include <unistd.h>
 
 #include "protocol/system/fault.h"
+#include "protocol/system/file.h"
 #include "shm/clock.h"
 
 #define NEW_PATH JOURNAL_PATH ".new"
 #define BLOCK_SIZE 4096
 #define LARGEST_FILL (64 * (size_t)BLOCK_SIZE)
-#define SLOTS_PER_WRITE 128
+#define RECORDS_PER_WRITE 128
 
 static bool
 faulted(const char *point)
@@ -26,51 +27,45 @@ faulted(const char *point)
 }
 
 static void
-write_slots(struct journal *journal, const uint8_t *bytes, size_t length)
+write_records(struct journal *journal, const uint8_t *bytes, size_t length)
 {
-	while (length > 0 && journal->failure == 0) {
-		ssize_t count = faulted("receipt-write")
-		    ? -1
-		    : pwrite(journal->fd, bytes, length, (off_t)journal->end);
-
-		if (count == -1) {
-			journal->failure = errno;
-			return;
-		}
-		bytes += count;
-		length -= (size_t)count;
-		journal->end += (size_t)count;
-	}
+	if (journal->failure != 0)
+		return;
+	if (faulted("receipt-write") || !mg_file_write(journal->fd, bytes, length, journal->end))
+		journal->failure = errno;
+	else
+		journal->end += length;
 }
 
-/* Syncing bytes that overwrite others needs no commit of the file system's own journal, as growing
- * the file or using fallocate's extents does. The stretch of zeroes grows with what this process
- * has written, so a single write pays for one block. If the zeroes do not fit, the slot may. */
+/* Writes zeroes ahead of the records. A sync is cheaper for bytes that overwrite others: growing
+ * the file, or using fallocate's extents, also commits the file system's own journal. The stretch
+ * grows with what this process has written, so a single write pays for one block. A failure is
+ * ignored, since there may still be room for the record. */
 static void
 fill_ahead(struct journal *journal)
 {
 	static uint8_t zeroes[LARGEST_FILL + BLOCK_SIZE];
 	uint64_t ahead = MIN(journal->end - journal->start, LARGEST_FILL);
-	uint64_t target = roundup(journal->end + MAX(ahead, SLOT_SIZE), BLOCK_SIZE);
+	uint64_t target = roundup(journal->end + MAX(ahead, JOURNAL_RECORD_SIZE), BLOCK_SIZE);
 
 	if (pwrite(journal->fd, zeroes, target - journal->end, (off_t)journal->end) > 0)
 		journal->filled = target;
 }
 
 void
-journal_append(struct journal *journal, struct slot slot)
+journal_append(struct journal *journal, struct journal_record record)
 {
-	uint8_t bytes[SLOT_SIZE];
+	uint8_t bytes[JOURNAL_RECORD_SIZE];
 
 	if (!journal_usable(journal))
 		return;
 	if (journal->end >= journal->filled)
 		fill_ahead(journal);
-	slot.offset = journal->end;
-	slot.file_id = journal->id;
-	slot.synced = journal->synced;
-	slot_encode(&slot, bytes);
-	write_slots(journal, bytes, sizeof bytes);
+	record.offset = journal->end;
+	record.file_id = journal->id;
+	record.synced = journal->synced;
+	journal_record_encode(&record, bytes);
+	write_records(journal, bytes, sizeof bytes);
 }
 
 void
@@ -79,23 +74,6 @@ journal_close(struct journal *journal)
 	if (journal->fd != -1)
 		close(journal->fd);
 	journal->fd = -1;
-}
-
-static bool
-sync_directory(const char *path)
-{
-	int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	bool ok = fd != -1 && fsync(fd) == 0;
-
-	if (fd != -1)
-		close(fd);
-	return ok;
-}
-
-bool
-journal_sync_folder(void)
-{
-	return sync_directory(MG_DIR_RECEIPTS);
 }
 
 void
@@ -112,40 +90,38 @@ journal_create(void)
 {
 	/* Before the first file, the folder's own name may not be on the disk. */
 	if (access(JOURNAL_PATH, F_OK) == -1 &&
-	    ((mkdir(MG_DIR_RECEIPTS, 0700) == -1 && errno != EEXIST) || !sync_directory(".")))
+	    ((mkdir(MG_DIR_RECEIPTS, 0700) == -1 && errno != EEXIST) || !mg_folder_sync(".")))
 		return -1;
 	journal_abandon();
 	return open(NEW_PATH, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 }
 
 static void
-write_passages(struct journal *journal, const struct passage_list *passages)
+write_items(struct journal *journal, const struct ledger_list *items)
 {
-	uint8_t bytes[SLOTS_PER_WRITE * SLOT_SIZE];
-	const struct passage *passage;
+	uint8_t bytes[RECORDS_PER_WRITE * JOURNAL_RECORD_SIZE];
+	const struct ledger_item *item;
 	size_t length = 0;
 
-	TAILQ_FOREACH(passage, passages, link) {
-		struct slot slot = passage_slot(passage);
+	TAILQ_FOREACH(item, items, link) {
+		struct journal_record record = ledger_item_record(item);
 
-		slot.offset = journal->end + length;
-		slot.file_id = journal->id;
-		slot_encode(&slot, bytes + length);
-		length += SLOT_SIZE;
-		if (length < sizeof bytes && TAILQ_NEXT(passage, link) != NULL)
+		record.offset = journal->end + length;
+		record.file_id = journal->id;
+		journal_record_encode(&record, bytes + length);
+		length += JOURNAL_RECORD_SIZE;
+		if (length < sizeof bytes && TAILQ_NEXT(item, link) != NULL)
 			continue;
-		write_slots(journal, bytes, length);
+		write_records(journal, bytes, length);
 		length = 0;
-		if (journal->failure != 0)
-			return;
 	}
 }
 
 void
 journal_begin(struct journal *journal, int fd, struct ledger *ledger)
 {
-	uint64_t size = (1 + ledger->open_count + ledger->backlog_count) * SLOT_SIZE;
-	uint8_t bytes[SLOT_SIZE];
+	uint64_t size = (1 + ledger->open_count + ledger->backlog_count) * JOURNAL_RECORD_SIZE;
+	uint8_t bytes[JOURNAL_RECORD_SIZE];
 
 	*journal = (struct journal){ .fd = fd, .start = size };
 	randombytes_buf(&journal->id, sizeof journal->id);
@@ -158,9 +134,9 @@ journal_begin(struct journal *journal, int fd, struct ledger *ledger)
 			  .moved = ledger->moved,
 			  .since = ledger->since },
 	    bytes);
-	write_slots(journal, bytes, sizeof bytes);
-	write_passages(journal, &ledger->open);
-	write_passages(journal, &ledger->backlog);
+	write_records(journal, bytes, sizeof bytes);
+	write_items(journal, &ledger->open);
+	write_items(journal, &ledger->backlog);
 }
 
 bool
@@ -171,7 +147,7 @@ journal_install(int fd)
 		journal_abandon();
 		return false;
 	}
-	return !faulted("receipt-after-rename") && journal_sync_folder();
+	return !faulted("receipt-after-rename") && mg_folder_sync(MG_DIR_RECEIPTS);
 }
 
 bool

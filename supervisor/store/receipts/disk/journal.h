@@ -22,7 +22,7 @@ journal_usable(const struct journal *journal)
 }
 
 /* Does nothing to a journal that is not usable, and may leave it so. Never syncs. */
-void journal_append(struct journal *, struct slot);
+void journal_append(struct journal *, struct journal_record);
 void journal_close(struct journal *);
 
 /* The steps to a new file, which is not the receipt file until the last has succeeded. Those that
@@ -34,6 +34,3 @@ bool journal_install(int fd);
 void journal_abandon(void);
 /* All the steps at once, for when no loop runs. If it fails, the journal is not usable. */
 bool journal_replace(struct journal *, struct ledger *, struct mg_error *);
-
-/* Syncs the names in the receipts folder. Sets errno. */
-bool journal_sync_folder(void);

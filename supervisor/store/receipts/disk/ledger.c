@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-/* Open passages go by intent; outcomes by query id, then by stamp. No tree holds both. */
+/* Open items go by intent; outcomes by query id, then by stamp. No tree holds both. */
 static int
-compare(const struct passage *a, const struct passage *b)
+compare(const struct ledger_item *a, const struct ledger_item *b)
 {
 	int order;
 
@@ -15,7 +15,7 @@ compare(const struct passage *a, const struct passage *b)
 	return order != 0 ? order : (a->stamp > b->stamp) - (a->stamp < b->stamp);
 }
 
-RB_GENERATE_INTERNAL(passage_tree, passage, node, compare, __attribute__((unused)) static)
+RB_GENERATE_INTERNAL(ledger_tree, ledger_item, node, compare, __attribute__((unused)) static)
 
 void
 ledger_init(struct ledger *ledger)
@@ -28,11 +28,11 @@ ledger_init(struct ledger *ledger)
 void
 ledger_free(struct ledger *ledger)
 {
-	struct passage *passage, *next;
+	struct ledger_item *item, *next;
 
 	TAILQ_CONCAT(&ledger->backlog, &ledger->open, link);
-	TAILQ_FOREACH_SAFE(passage, &ledger->backlog, link, next)
-		free(passage);
+	TAILQ_FOREACH_SAFE(item, &ledger->backlog, link, next)
+		free(item);
 	ledger_init(ledger);
 }
 
@@ -43,54 +43,54 @@ ledger_next_stamp(struct ledger *ledger, int64_t now_us)
 	return ledger->last_stamp;
 }
 
-struct passage *
+struct ledger_item *
 ledger_intend(struct ledger *ledger, const struct receipt_record *record)
 {
-	struct passage *passage = malloc(sizeof *passage), *twin;
+	struct ledger_item *item = malloc(sizeof *item), *twin;
 
-	if (passage == NULL)
+	if (item == NULL)
 		return NULL;
-	*passage = (struct passage){ .record = *record };
-	passage->record.status = (struct mg_status){ .id = record->status.id };
-	if ((twin = RB_INSERT(passage_tree, &ledger->open_by_intent, passage)) != NULL) {
-		free(passage);
+	*item = (struct ledger_item){ .record = *record };
+	item->record.status = (struct mg_status){ .id = record->status.id };
+	if ((twin = RB_INSERT(ledger_tree, &ledger->open_by_intent, item)) != NULL) {
+		free(item);
 		return twin;
 	}
-	TAILQ_INSERT_TAIL(&ledger->open, passage, link);
+	TAILQ_INSERT_TAIL(&ledger->open, item, link);
 	ledger->open_count++;
-	return passage;
+	return item;
 }
 
 void
-ledger_settle(struct ledger *ledger, struct passage *passage, const struct receipt_record *outcome,
+ledger_settle(struct ledger *ledger, struct ledger_item *item, const struct receipt_record *outcome,
     int64_t stamp)
 {
-	RB_REMOVE(passage_tree, &ledger->open_by_intent, passage);
-	TAILQ_REMOVE(&ledger->open, passage, link);
+	RB_REMOVE(ledger_tree, &ledger->open_by_intent, item);
+	TAILQ_REMOVE(&ledger->open, item, link);
 	ledger->open_count--;
 	if (stamp == 0) {
-		free(passage);
+		free(item);
 		return;
 	}
-	*passage = (struct passage){ .record = *outcome, .stamp = stamp };
-	RB_INSERT(passage_tree, &ledger->backlog_by_id, passage);
-	TAILQ_INSERT_TAIL(&ledger->backlog, passage, link);
+	*item = (struct ledger_item){ .record = *outcome, .stamp = stamp };
+	RB_INSERT(ledger_tree, &ledger->backlog_by_id, item);
+	TAILQ_INSERT_TAIL(&ledger->backlog, item, link);
 	ledger->backlog_count++;
 }
 
 void
 ledger_forget(struct ledger *ledger, size_t count)
 {
-	struct passage *passage, *next;
+	struct ledger_item *item, *next;
 
 	ledger->backlog_count -= count;
-	TAILQ_FOREACH_SAFE(passage, &ledger->backlog, link, next) {
+	TAILQ_FOREACH_SAFE(item, &ledger->backlog, link, next) {
 		if (count-- == 0)
 			break;
-		ledger->moved = passage->stamp;
-		RB_REMOVE(passage_tree, &ledger->backlog_by_id, passage);
-		TAILQ_REMOVE(&ledger->backlog, passage, link);
-		free(passage);
+		ledger->moved = item->stamp;
+		RB_REMOVE(ledger_tree, &ledger->backlog_by_id, item);
+		TAILQ_REMOVE(&ledger->backlog, item, link);
+		free(item);
 	}
 }
 
@@ -118,45 +118,45 @@ search_consider(struct receipt_search *search, const struct receipt_record *reco
 uint64_t
 ledger_search(struct ledger *ledger, struct receipt_search *search)
 {
-	struct passage first = { .record.status.id = search->scope.id, .stamp = 1 };
-	uint64_t ticket = 0;
+	struct ledger_item first = { .record.status.id = search->scope.id, .stamp = 1 };
+	uint64_t sequence = 0;
 
-	for (struct passage *passage = RB_NFIND(passage_tree, &ledger->backlog_by_id, &first);
-	     passage != NULL && mg_id_equal(&passage->record.status.id, &search->scope.id);
-	     passage = RB_NEXT(passage_tree, &ledger->backlog_by_id, passage)) {
-		search_consider(search, &passage->record, false);
-		if (mg_id_equal(&search->record.intent, &passage->record.intent))
-			ticket = passage->unbacked ? passage->ticket : 0;
+	for (struct ledger_item *item = RB_NFIND(ledger_tree, &ledger->backlog_by_id, &first);
+	     item != NULL && mg_id_equal(&item->record.status.id, &search->scope.id);
+	     item = RB_NEXT(ledger_tree, &ledger->backlog_by_id, item)) {
+		search_consider(search, &item->record, false);
+		if (mg_id_equal(&search->record.intent, &item->record.intent))
+			sequence = item->intent_unsynced ? item->sequence : 0;
 	}
-	return ticket;
+	return sequence;
 }
 
 bool
-ledger_replay(struct ledger *ledger, const struct slot *slot)
+ledger_replay(struct ledger *ledger, const struct journal_record *record)
 {
-	const struct passage *newest = TAILQ_LAST(&ledger->backlog, passage_list);
-	struct passage *passage;
+	const struct ledger_item *newest = TAILQ_LAST(&ledger->backlog, ledger_list);
+	struct ledger_item *item;
 
-	if (slot->kind == SLOT_SEAL)
+	if (record->kind == JOURNAL_SEAL)
 		return true;
 	/* For an outcome this finds its intent, or stands in for one that an earlier file had. */
-	if ((passage = ledger_intend(ledger, &slot->record)) == NULL)
+	if ((item = ledger_intend(ledger, &record->receipt)) == NULL)
 		return false;
-	passage->doubtful = slot->doubtful;
-	if (slot->kind == SLOT_OUTCOME) {
-		bool in_order = slot->stamp > (newest != NULL ? newest->stamp : 0);
+	item->doubtful = record->doubtful;
+	if (record->kind == JOURNAL_OUTCOME) {
+		bool in_order = record->stamp > (newest != NULL ? newest->stamp : 0);
 
-		ledger_settle(ledger, passage, &slot->record, in_order ? slot->stamp : 0);
-		ledger->last_stamp = MAX(ledger->last_stamp, slot->stamp);
+		ledger_settle(ledger, item, &record->receipt, in_order ? record->stamp : 0);
+		ledger->last_stamp = MAX(ledger->last_stamp, record->stamp);
 	}
 	return true;
 }
 
-struct slot
-passage_slot(const struct passage *passage)
+struct journal_record
+ledger_item_record(const struct ledger_item *item)
 {
-	return (struct slot){ .kind = passage->stamp == 0 ? SLOT_INTENT : SLOT_OUTCOME,
-		.doubtful = passage->doubtful,
-		.stamp = passage->stamp,
-		.record = passage->record };
+	return (struct journal_record){ .kind = item->stamp == 0 ? JOURNAL_INTENT : JOURNAL_OUTCOME,
+		.doubtful = item->doubtful,
+		.stamp = item->stamp,
+		.receipt = item->record };
 }

@@ -1,48 +1,46 @@
 #include "supervisor/store/receipts/disk/record.h"
 
-#include <endian.h>
 #include <sodium.h>
 
 #define MAGIC "MGRCPTS\n"
 #define MAGIC_SIZE (sizeof MAGIC - 1)
 #define CHECKSUM_SIZE crypto_shorthash_siphash24_BYTES
-#define CHECKED_SIZE (SLOT_SIZE - CHECKSUM_SIZE)
-#define NAME_OFFSET 112
+#define CHECKED_SIZE (JOURNAL_RECORD_SIZE - CHECKSUM_SIZE)
+#define NAME_OFFSET offsetof(struct stored_receipt, tenant_name)
+#define REPLAYED 1
 #define BARE 2
-_Static_assert(NAME_OFFSET + MG_NAME_SIZE + CHECKSUM_SIZE == STORED_RECEIPT_SIZE, "see the layout");
+
+/* These are the layouts in record.h, up to the checksums. */
+struct stored_receipt {
+	struct mg_id query_id, tenant, owner, key;
+	int64_t time_us;
+	uint64_t fingerprint, epoch;
+	uint32_t committed, first_index, last_index, completed, index;
+	uint8_t kind, code, state, reason;
+	char tenant_name[MG_NAME_SIZE];
+};
+
+struct stored_header {
+	char magic[MAGIC_SIZE];
+	uint32_t version, unused;
+	struct journal_header fields;
+};
+
+struct stored_record {
+	uint8_t kind, doubtful, unused[6];
+	uint64_t offset, file_id, synced;
+	int64_t stamp;
+	struct mg_id intent;
+	struct stored_receipt receipt;
+};
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "numbers are stored as they lie");
+_Static_assert(sizeof(struct stored_receipt) + CHECKSUM_SIZE == STORED_RECEIPT_SIZE &&
+	sizeof(struct stored_header) == 56 && sizeof(struct stored_record) == 232,
+    "see the layout");
 _Static_assert(MG_NCODES <= UINT8_MAX, "a code is stored in one byte");
 
-static const uint8_t zeroes[SLOT_SIZE];
-
-static void
-put(uint8_t **at, uint64_t value, size_t size)
-{
-	value = htole64(value);
-	*at = mempcpy(*at, &value, size);
-}
-
-static uint64_t
-get(const uint8_t **at, size_t size)
-{
-	uint64_t value = 0;
-
-	memcpy(&value, *at, size);
-	*at += size;
-	return le64toh(value);
-}
-
-static void
-put_id(uint8_t **at, const struct mg_id *id)
-{
-	*at = mempcpy(*at, id->bytes, sizeof id->bytes);
-}
-
-static void
-get_id(const uint8_t **at, struct mg_id *id)
-{
-	memcpy(id->bytes, *at, sizeof id->bytes);
-	*at += sizeof id->bytes;
-}
+static const uint8_t zeroes[JOURNAL_RECORD_SIZE];
 
 static void
 append_checksum(uint8_t *bytes, size_t length)
@@ -60,149 +58,120 @@ checksum_follows(const uint8_t *bytes, size_t length)
 }
 
 static void
-put_receipt(uint8_t **at, const struct receipt_record *record)
+fill_record(uint8_t out[JOURNAL_RECORD_SIZE], const void *stored, size_t size)
 {
-	const struct mg_status *status = &record->status;
-
-	put_id(at, &status->id);
-	put_id(at, &record->tenant);
-	put_id(at, &record->owner);
-	put_id(at, &record->key);
-	put(at, (uint64_t)record->time_us, 8);
-	put(at, record->fingerprint, 8);
-	put(at, status->receipt.epoch, 8);
-	put(at, status->receipt.committed_statements, 4);
-	put(at, status->receipt.first_commit_index, 4);
-	put(at, status->receipt.last_commit_index, 4);
-	put(at, status->receipt.completed_statements, 4);
-	put(at, status->receipt.statement_index, 4);
-	put(at, record->bare ? BARE : record->replayed, 1);
-	put(at, status->code, 1);
-	put(at, status->state, 1);
-	put(at, status->reason, 1);
-	*at = mempcpy(*at, record->tenant_name, strnlen(record->tenant_name, MG_NAME_SIZE - 1));
-}
-
-/* The record is zero on entry. */
-static bool
-get_receipt(const uint8_t *at, size_t name_length, struct receipt_record *record)
-{
-	struct mg_status *status = &record->status;
-
-	get_id(&at, &status->id);
-	get_id(&at, &record->tenant);
-	get_id(&at, &record->owner);
-	get_id(&at, &record->key);
-	record->time_us = (int64_t)get(&at, 8);
-	record->fingerprint = get(&at, 8);
-	status->receipt.epoch = get(&at, 8);
-	status->receipt.committed_statements = (uint32_t)get(&at, 4);
-	status->receipt.first_commit_index = (uint32_t)get(&at, 4);
-	status->receipt.last_commit_index = (uint32_t)get(&at, 4);
-	status->receipt.completed_statements = (uint32_t)get(&at, 4);
-	status->receipt.statement_index = (uint32_t)get(&at, 4);
-	record->bare = *at == BARE;
-	record->replayed = get(&at, 1) == 1;
-	status->code = (enum mg_code)get(&at, 1);
-	status->state = (enum mg_state)get(&at, 1);
-	status->reason = (enum mg_reason)get(&at, 1);
-	memcpy(record->tenant_name, at, name_length);
-	return status->code < MG_NCODES && status->state < MG_NSTATES &&
-	    status->reason < MG_NREASONS;
-}
-
-void
-header_encode(const struct journal_header *header, uint8_t out[SLOT_SIZE])
-{
-	uint8_t *at = mempcpy(memset(out, 0, SLOT_SIZE), MAGIC, MAGIC_SIZE);
-
-	put(&at, RECEIPTS_VERSION, 8);
-	put(&at, header->file_id, 8);
-	put(&at, header->synced, 8);
-	put(&at, (uint64_t)header->last_stamp, 8);
-	put(&at, (uint64_t)header->moved, 8);
-	put(&at, (uint64_t)header->since, 8);
+	memcpy(memset(out, 0, JOURNAL_RECORD_SIZE), stored, size);
 	append_checksum(out, CHECKED_SIZE);
 }
 
-uint32_t
-header_version(const uint8_t bytes[SLOT_SIZE])
+static struct stored_receipt
+to_stored(const struct receipt_record *from)
 {
-	const uint8_t *at = bytes + MAGIC_SIZE;
+	const struct mg_status *status = &from->status;
+	const struct mg_receipt *receipt = &status->receipt;
+	struct stored_receipt stored = { status->id, from->tenant, from->owner, from->key,
+		from->time_us, from->fingerprint, receipt->epoch, receipt->committed_statements,
+		receipt->first_commit_index, receipt->last_commit_index,
+		receipt->completed_statements, receipt->statement_index,
+		from->bare ? BARE : from->replayed, status->code, status->state, status->reason,
+		"" };
 
-	return memcmp(bytes, MAGIC, MAGIC_SIZE) == 0 ? (uint32_t)get(&at, 4) : 0;
+	memcpy(stored.tenant_name, from->tenant_name, strnlen(from->tenant_name, MG_NAME_SIZE - 1));
+	return stored;
+}
+
+static bool
+from_stored(const struct stored_receipt *stored, struct receipt_record *out)
+{
+	*out = (struct receipt_record){ .tenant = stored->tenant,
+		.owner = stored->owner,
+		.key = stored->key,
+		.time_us = stored->time_us,
+		.fingerprint = stored->fingerprint,
+		.replayed = stored->kind == REPLAYED,
+		.bare = stored->kind == BARE,
+		.status = { stored->query_id, stored->state, stored->code, stored->reason,
+		    { stored->epoch, stored->committed, stored->first_index, stored->last_index,
+			stored->completed, stored->index } } };
+	memcpy(out->tenant_name, stored->tenant_name, MG_NAME_SIZE - 1);
+	return stored->code < MG_NCODES && stored->state < MG_NSTATES &&
+	    stored->reason < MG_NREASONS;
+}
+
+void
+header_encode(const struct journal_header *header, uint8_t out[JOURNAL_RECORD_SIZE])
+{
+	struct stored_header stored = { .version = RECEIPTS_VERSION, .fields = *header };
+
+	memcpy(stored.magic, MAGIC, MAGIC_SIZE);
+	fill_record(out, &stored, sizeof stored);
+}
+
+uint32_t
+header_version(const uint8_t bytes[JOURNAL_RECORD_SIZE])
+{
+	struct stored_header stored;
+
+	memcpy(&stored, bytes, sizeof stored);
+	return memcmp(stored.magic, MAGIC, MAGIC_SIZE) == 0 ? stored.version : 0;
 }
 
 bool
-header_decode(const uint8_t bytes[SLOT_SIZE], struct journal_header *out)
+header_decode(const uint8_t bytes[JOURNAL_RECORD_SIZE], struct journal_header *out)
 {
-	const uint8_t *at = bytes + MAGIC_SIZE + 8;
-
 	if (header_version(bytes) != RECEIPTS_VERSION || !checksum_follows(bytes, CHECKED_SIZE))
 		return false;
-	out->file_id = get(&at, 8);
-	out->synced = get(&at, 8);
-	out->last_stamp = (int64_t)get(&at, 8);
-	out->moved = (int64_t)get(&at, 8);
-	out->since = (int64_t)get(&at, 8);
+	memcpy(out, bytes + offsetof(struct stored_header, fields), sizeof *out);
 	return true;
 }
 
 void
-slot_encode(const struct slot *slot, uint8_t out[SLOT_SIZE])
+journal_record_encode(const struct journal_record *record, uint8_t out[JOURNAL_RECORD_SIZE])
 {
-	uint8_t *at = memset(out, 0, SLOT_SIZE);
+	struct stored_record stored = { record->kind, record->doubtful, { 0 }, record->offset,
+		record->file_id, record->synced, record->stamp, record->receipt.intent,
+		to_stored(&record->receipt) };
 
-	put(&at, slot->kind, 1);
-	put(&at, slot->doubtful, 7);
-	put(&at, slot->offset, 8);
-	put(&at, slot->file_id, 8);
-	put(&at, slot->synced, 8);
-	put(&at, (uint64_t)slot->stamp, 8);
-	put_id(&at, &slot->record.intent);
-	put_receipt(&at, &slot->record);
-	append_checksum(out, CHECKED_SIZE);
+	fill_record(out, &stored, sizeof stored);
 }
 
 bool
-slot_decode(const uint8_t bytes[SLOT_SIZE], struct slot *out)
+journal_record_decode(const uint8_t bytes[JOURNAL_RECORD_SIZE], struct journal_record *out)
 {
-	const uint8_t *at = bytes;
+	struct stored_record stored;
 
-	*out = (struct slot){ .kind = (enum slot_kind)get(&at, 1) };
-	if (out->kind < SLOT_INTENT || out->kind > SLOT_SEAL ||
-	    !checksum_follows(bytes, CHECKED_SIZE))
+	memcpy(&stored, bytes, sizeof stored);
+	*out = (struct journal_record){ stored.kind, stored.doubtful != 0, stored.offset,
+		stored.file_id, stored.synced, .stamp = stored.stamp };
+	if (stored.kind < JOURNAL_INTENT || stored.kind > JOURNAL_SEAL ||
+	    !checksum_follows(bytes, CHECKED_SIZE) || !from_stored(&stored.receipt, &out->receipt))
 		return false;
-	out->doubtful = get(&at, 7) != 0;
-	out->offset = get(&at, 8);
-	out->file_id = get(&at, 8);
-	out->synced = get(&at, 8);
-	out->stamp = (int64_t)get(&at, 8);
-	get_id(&at, &out->record.intent);
-	return get_receipt(at, MG_NAME_SIZE - 1, &out->record);
+	out->receipt.intent = stored.intent;
+	return true;
 }
 
 bool
-slot_unused(const uint8_t bytes[SLOT_SIZE])
+journal_record_unused(const uint8_t bytes[JOURNAL_RECORD_SIZE])
 {
-	return memcmp(bytes, zeroes, SLOT_SIZE) == 0;
+	return memcmp(bytes, zeroes, JOURNAL_RECORD_SIZE) == 0;
 }
 
 size_t
 stored_receipt_encode(const struct receipt_record *record, uint8_t out[STORED_RECEIPT_SIZE])
 {
-	uint8_t *at = out;
+	struct stored_receipt stored = to_stored(record);
+	size_t length = NAME_OFFSET + strnlen(stored.tenant_name, MG_NAME_SIZE);
 
-	put_receipt(&at, record);
-	append_checksum(out, (size_t)(at - out));
-	return (size_t)(at - out) + CHECKSUM_SIZE;
+	append_checksum(memcpy(out, &stored, length), length);
+	return length + CHECKSUM_SIZE;
 }
 
 bool
 stored_receipt_decode(const uint8_t *bytes, size_t length, struct receipt_record *out)
 {
-	*out = (struct receipt_record){ 0 };
+	struct stored_receipt stored = { 0 };
+
 	return length >= NAME_OFFSET + CHECKSUM_SIZE && length < STORED_RECEIPT_SIZE &&
 	    checksum_follows(bytes, length - CHECKSUM_SIZE) &&
-	    get_receipt(bytes, length - NAME_OFFSET - CHECKSUM_SIZE, out);
+	    from_stored(memcpy(&stored, bytes, length - CHECKSUM_SIZE), out);
 }

@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define WINDOW_SIZE (16 * (size_t)SLOT_SIZE)
+#define WINDOW_SIZE (16 * (size_t)JOURNAL_RECORD_SIZE)
 
 struct reader {
 	int fd;
@@ -34,66 +34,69 @@ bytes_at(struct reader *reader, uint64_t offset)
 }
 
 static bool
-read_slot(struct reader *reader, uint64_t offset, struct slot *slot)
+read_record(struct reader *reader, uint64_t offset, struct journal_record *record)
 {
-	return slot_decode(bytes_at(reader, offset), slot) && slot->offset == offset &&
-	    (!reader->header_valid || slot->file_id == reader->header.file_id);
+	return journal_record_decode(bytes_at(reader, offset), record) &&
+	    record->offset == offset &&
+	    (!reader->header_valid || record->file_id == reader->header.file_id);
 }
 
-/* This is a pass of its own so that, beside a writer, each slot below the answer was whole before
+/* This is a pass of its own so that, beside a writer, each record below the answer was whole before
  * the second pass reads it. */
 static uint64_t
 highest_synced(struct reader *reader, uint64_t size)
 {
-	uint64_t synced = MAX(reader->header.synced, SLOT_SIZE);
-	struct slot slot;
+	uint64_t synced = MAX(reader->header.synced, JOURNAL_RECORD_SIZE);
+	struct journal_record record;
 
-	for (uint64_t offset = SLOT_SIZE; offset < size; offset += SLOT_SIZE)
-		if (read_slot(reader, offset, &slot))
-			synced = MAX(synced, slot.synced);
+	for (uint64_t offset = JOURNAL_RECORD_SIZE; offset < size; offset += JOURNAL_RECORD_SIZE)
+		if (read_record(reader, offset, &record))
+			synced = MAX(synced, record.synced);
 	reader->loaded = false;
 	return synced;
 }
 
 static void
-note_damage(struct ledger *ledger, struct replay *replay, uint64_t offset, uint64_t slots)
+note_damage(struct ledger *ledger, struct replay *replay, uint64_t offset, uint64_t records)
 {
-	struct passage *passage;
+	struct ledger_item *item;
 
-	if (replay->damaged_slots == 0)
+	if (replay->damaged_records == 0)
 		replay->first_damage = offset;
-	replay->damaged_slots += slots;
-	/* The lost slot may have been the outcome of any intent that is open here. */
-	TAILQ_FOREACH_REVERSE(passage, &ledger->open, passage_list, link) {
-		if (passage->doubtful)
+	replay->damaged_records += records;
+	/* The lost record may have been the outcome of any intent that is open here. */
+	TAILQ_FOREACH_REVERSE(item, &ledger->open, ledger_list, link) {
+		if (item->doubtful)
 			break;
-		passage->doubtful = true;
+		item->doubtful = true;
 	}
 }
 
 static bool
-replay_slots(struct reader *reader, struct ledger *ledger, struct replay *replay)
+replay_records(struct reader *reader, struct ledger *ledger, struct replay *replay)
 {
 	uint64_t offset;
 	bool sealed = false;
 
-	for (offset = SLOT_SIZE; offset < replay->size; offset += SLOT_SIZE) {
-		struct slot slot;
+	for (offset = JOURNAL_RECORD_SIZE; offset < replay->size; offset += JOURNAL_RECORD_SIZE) {
+		struct journal_record record;
 
-		if (read_slot(reader, offset, &slot)) {
-			if (!ledger_replay(ledger, &slot))
+		if (read_record(reader, offset, &record)) {
+			if (!ledger_replay(ledger, &record))
 				return false;
-			sealed = slot.kind == SLOT_SEAL && slot.synced == offset;
-			replay->end = offset + SLOT_SIZE;
+			sealed = record.kind == JOURNAL_SEAL && record.synced == offset;
+			replay->end = offset + JOURNAL_RECORD_SIZE;
 		} else if (offset < replay->synced || reader->unreadable) {
 			note_damage(ledger, replay, offset, 1);
-		} else if (!slot_unused(bytes_at(reader, offset)) && replay->torn_slots++ == 0) {
+		} else if (!journal_record_unused(bytes_at(reader, offset)) &&
+		    replay->torn_records++ == 0) {
 			replay->first_torn = offset;
 		}
 	}
 	if (offset < replay->synced)
-		note_damage(ledger, replay, offset, (replay->synced - offset) / SLOT_SIZE);
-	replay->clean = sealed && replay->damaged_slots == 0 && replay->torn_slots == 0;
+		note_damage(
+		    ledger, replay, offset, (replay->synced - offset) / JOURNAL_RECORD_SIZE);
+	replay->clean = sealed && replay->damaged_records == 0 && replay->torn_records == 0;
 	return true;
 }
 
@@ -121,7 +124,7 @@ replay_file(int fd, struct ledger *ledger, struct replay *replay, struct mg_erro
 	replay->file_id = reader.header.file_id;
 	replay->size = (uint64_t)file.st_size;
 	replay->synced = highest_synced(&reader, replay->size);
-	return replay_slots(&reader, ledger, replay) ||
+	return replay_records(&reader, ledger, replay) ||
 	    mg_fail_errno(error, "could not read " JOURNAL_PATH);
 }
 

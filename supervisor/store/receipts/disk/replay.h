@@ -5,10 +5,10 @@
 struct replay {
 	bool exists, clean;
 	uint64_t file_id, size;
-	uint64_t synced; /* the highest that any slot names */
-	uint64_t end; /* of the last valid slot */
-	uint64_t damaged_slots, first_damage;
-	uint64_t torn_slots, first_torn;
+	uint64_t synced; /* the highest that any record names */
+	uint64_t end; /* of the last valid record */
+	uint64_t damaged_records, first_damage;
+	uint64_t torn_records, first_torn;
 };
 
 /* Adds what the file holds to the ledger. Damage and a missing file are no failure, but a newer

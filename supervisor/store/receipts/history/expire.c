@@ -6,7 +6,7 @@
 
 #define MOST_VISITED_AT_ONCE 32768
 #define REVISIT_NS (3600 * MG_NS_PER_S) /* the old outcomes that were passed over */
-/* A shelf of another kind than commits has this part of the size limit, and room for at least so
+/* A quota of another kind than commits has this part of the size limit, and room for at least so
  * many. */
 #define LESSER_SHARE 16
 #define LESSER_LEAST 16384
@@ -14,35 +14,35 @@
 struct pass {
 	struct history *history;
 	const struct expiry *expiry;
-	sqlite3_stmt *oldest, *delete, *unshelve;
+	sqlite3_stmt *oldest, *delete, *uncount;
 	int64_t visited, expired;
 	struct mg_error *error;
 };
 
-struct shelf {
+struct quota {
 	struct mg_id tenant;
-	enum shelf_kind kind;
+	enum quota_kind kind;
 	int64_t surplus;
 	int64_t ahead_ms; /* the latest date among the ids that were passed over for their date */
 };
 
-static enum shelf_kind
+static enum quota_kind
 kind_of(const struct receipt_record *record)
 {
 	if (mg_status_committed(&record->status))
-		return SHELF_COMMITS;
-	return receipt_is_pre_cancel(record) ? SHELF_PRE_CANCELS : SHELF_OTHERS;
+		return QUOTA_COMMITS;
+	return receipt_is_pre_cancel(record) ? QUOTA_PRE_CANCELS : QUOTA_OTHERS;
 }
 
 void
-shelf_bind(sqlite3_stmt *statement, const struct receipt_record *record)
+quota_bind(sqlite3_stmt *statement, const struct receipt_record *record)
 {
 	sqlite3_bind_blob(statement, 1, &record->tenant, sizeof record->tenant, SQLITE_TRANSIENT);
 	sqlite3_bind_int(statement, 2, kind_of(record));
 }
 
-/* Stamps never go back, so after a clock that was far ahead they say nothing. Then the outcome's
- * own time decides: it is old if the clock has not read that lately. */
+/* Stamps never decrease, so after the clock was once far ahead they no longer tell an outcome's
+ * age. Then its own time decides: it is old if the clock has not shown that time lately. */
 static bool
 older_than(const struct readings *clock, int64_t stamp, const struct receipt_record *record)
 {
@@ -60,16 +60,16 @@ drop(struct pass *pass, int64_t stamp, const struct receipt_record *record)
 
 	pass->expired++;
 	sqlite3_bind_int64(pass->delete, 1, stamp);
-	shelf_bind(pass->unshelve, record);
-	sqlite3_bind_int64(pass->unshelve, 3, MIN(date_ms, pass->expiry->recent.lowest / 1000));
+	quota_bind(pass->uncount, record);
+	sqlite3_bind_int64(pass->uncount, 3, MIN(date_ms, pass->expiry->recent.lowest / 1000));
 	return history_run(pass->history, pass->delete, pass->error) &&
-	    history_run(pass->history, pass->unshelve, pass->error);
+	    history_run(pass->history, pass->uncount, pass->error);
 }
 
 static bool
-is_on(const struct shelf *shelf, const struct receipt_record *record)
+counts_against(const struct quota *quota, const struct receipt_record *record)
 {
-	return kind_of(record) == shelf->kind && mg_id_equal(&record->tenant, &shelf->tenant);
+	return kind_of(record) == quota->kind && mg_id_equal(&record->tenant, &quota->tenant);
 }
 
 static bool
@@ -88,16 +88,16 @@ is_barely_ahead(const struct pass *pass, const struct receipt_record *record)
 	    mg_id_date(&record->status.id) <= made_ms + FRESH_ID_MS;
 }
 
-/* Drops outcomes from *since on, until one is too young: all of them, or a shelf's surplus. */
+/* Drops outcomes from *since on, until one is too young: all of them, or a quota's surplus. */
 static bool
-drop_oldest(struct pass *pass, const struct readings *clock, struct shelf *shelf, int64_t *since)
+drop_oldest(struct pass *pass, const struct readings *clock, struct quota *quota, int64_t *since)
 {
 	int code = SQLITE_DONE;
 	bool ok = true;
 
 	sqlite3_bind_int64(pass->oldest, 1, *since);
 	while (ok && pass->visited < MOST_VISITED_AT_ONCE &&
-	    (shelf == NULL || shelf->surplus > 0) &&
+	    (quota == NULL || quota->surplus > 0) &&
 	    (code = sqlite3_step(pass->oldest)) == SQLITE_ROW) {
 		const uint8_t *bytes = sqlite3_column_blob(pass->oldest, 1);
 		int64_t stamp = sqlite3_column_int64(pass->oldest, 0);
@@ -108,19 +108,20 @@ drop_oldest(struct pass *pass, const struct readings *clock, struct shelf *shelf
 			bytes, (size_t)sqlite3_column_bytes(pass->oldest, 1), &record))
 			record = (struct receipt_record){ .status.id = mg_id_dated(stamp / 1000) };
 		if (!older_than(clock, stamp, &record) ||
-		    (shelf != NULL && is_on(shelf, &record) && is_barely_ahead(pass, &record)))
+		    (quota != NULL && counts_against(quota, &record) &&
+			is_barely_ahead(pass, &record)))
 			break;
 		pass->visited++;
 		*since = MAX(*since, stamp + 1);
-		if (shelf != NULL ? !is_on(shelf, &record) : is_dated_ahead(pass, &record))
+		if (quota != NULL ? !counts_against(quota, &record) : is_dated_ahead(pass, &record))
 			continue;
-		if (shelf != NULL && is_dated_ahead(pass, &record)) {
-			shelf->ahead_ms = MAX(shelf->ahead_ms, mg_id_date(&record.status.id));
+		if (quota != NULL && is_dated_ahead(pass, &record)) {
+			quota->ahead_ms = MAX(quota->ahead_ms, mg_id_date(&record.status.id));
 			continue;
 		}
 		ok = drop(pass, stamp, &record);
-		if (shelf != NULL)
-			shelf->surplus--;
+		if (quota != NULL)
+			quota->surplus--;
 	}
 	ok = ok &&
 	    (code == SQLITE_ROW || code == SQLITE_DONE || history_fail(pass->history, pass->error));
@@ -145,7 +146,7 @@ expire_by_age(struct pass *pass)
 			NULL, pass->error)));
 }
 
-/* A shelf's "since" is where its next search for a surplus begins. So the outcomes that a search
+/* A quota's "since" is where its next search for a surplus begins. So the outcomes that a search
  * passed over for their date stay until they expire by age. */
 static bool
 expire_by_size(struct pass *pass, struct mg_buffer *still_overfull)
@@ -168,21 +169,21 @@ expire_by_size(struct pass *pass, struct mg_buffer *still_overfull)
 		sqlite3_bind_int64(overfull, 2, MAX(room / LESSER_SHARE, LESSER_LEAST));
 	}
 	while (ok && (code = sqlite3_step(overfull)) == SQLITE_ROW) {
-		struct shelf shelf = { .kind = (enum shelf_kind)sqlite3_column_int(overfull, 1),
+		struct quota quota = { .kind = (enum quota_kind)sqlite3_column_int(overfull, 1),
 			.surplus = sqlite3_column_int64(overfull, 2),
 			.ahead_ms = sqlite3_column_int64(overfull, 4) };
 		int64_t since = sqlite3_column_int64(overfull, 3);
 
-		memcpy(&shelf.tenant, sqlite3_column_blob(overfull, 0), sizeof shelf.tenant);
-		ok = drop_oldest(pass, &pass->expiry->recent, &shelf, &since);
-		sqlite3_bind_blob(update, 1, &shelf.tenant, sizeof shelf.tenant, SQLITE_TRANSIENT);
-		sqlite3_bind_int(update, 2, shelf.kind);
+		memcpy(&quota.tenant, sqlite3_column_blob(overfull, 0), sizeof quota.tenant);
+		ok = drop_oldest(pass, &pass->expiry->recent, &quota, &since);
+		sqlite3_bind_blob(update, 1, &quota.tenant, sizeof quota.tenant, SQLITE_TRANSIENT);
+		sqlite3_bind_int(update, 2, quota.kind);
 		sqlite3_bind_int64(update, 3, since);
-		sqlite3_bind_int64(update, 4, shelf.ahead_ms);
+		sqlite3_bind_int64(update, 4, quota.ahead_ms);
 		ok = ok && history_run(history, update, pass->error);
-		if (shelf.surplus > 0 &&
-		    shelf.ahead_ms > MAX(pass->expiry->retained.lowest, 0) / 1000)
-			mg_buffer_add(still_overfull, &shelf.tenant, sizeof shelf.tenant);
+		if (quota.surplus > 0 &&
+		    quota.ahead_ms > MAX(pass->expiry->retained.lowest, 0) / 1000)
+			mg_buffer_add(still_overfull, &quota.tenant, sizeof quota.tenant);
 	}
 	ok = ok && (code == SQLITE_DONE || history_fail(history, pass->error));
 	sqlite3_finalize(overfull);
@@ -202,12 +203,12 @@ history_expire(struct history *history, const struct expiry *expiry, struct expi
 	    history_prepare(history,
 		"INSERT INTO shelves VALUES (?1, ?2, 0, 0, ?3, 0) ON CONFLICT DO UPDATE SET"
 		" count = max(count - 1, 0), forgotten_ms = max(forgotten_ms, ?3)",
-		&pass.unshelve, error) &&
+		&pass.uncount, error) &&
 	    expire_by_age(&pass) && expire_by_size(&pass, &out->overfull);
 
 	sqlite3_finalize(pass.oldest);
 	sqlite3_finalize(pass.delete);
-	sqlite3_finalize(pass.unshelve);
+	sqlite3_finalize(pass.uncount);
 	out->count = pass.expired;
 	out->more = pass.visited == MOST_VISITED_AT_ONCE;
 	return ok;

@@ -1,5 +1,5 @@
 /* supervisor/store/receipts/history/expire.h: dropping outcomes that are old, or that overfill
- * their shelf. Nothing that another tenant does, and no jump of the clock, makes either come
+ * their quota. Nothing that another tenant does, and no jump of the clock, makes either come
  * sooner. An id whose date is still to come could not be told from a new one, so its outcome is
  * never dropped. A tenant that such outcomes keep over its limit may bring no more such ids. */
 #pragma once
@@ -12,7 +12,7 @@
 #define BYTES_PER_OUTCOME 160
 
 struct expiry {
-	int64_t size_limit; /* of a shelf of commits; 0 to expire nothing */
+	int64_t size_limit; /* of a quota of commits; 0 to expire nothing */
 	struct readings retained; /* the clock during receipt_retention */
 	struct readings recent; /* and during LEAST_RETENTION_MS */
 };
@@ -27,4 +27,4 @@ struct expired {
 bool history_expire(
     struct history *, const struct expiry *, struct expired *out, struct mg_error *);
 /* Binds the record's tenant and kind to the first two parameters. */
-void shelf_bind(sqlite3_stmt *, const struct receipt_record *);
+void quota_bind(sqlite3_stmt *, const struct receipt_record *);

@@ -33,7 +33,7 @@ static const char upgrade[] =
     "CREATE INDEX forgotten ON shelves (forgotten_ms);"
     "INSERT INTO shelves (tenant, kind, forgotten_ms) SELECT zeroblob(16), 0, since / 1000"
     " FROM state;"
-    "INSERT INTO shelves (tenant, kind, count) SELECT " SHELF_OF_RECEIPT ", 1 FROM outcomes"
+    "INSERT INTO shelves (tenant, kind, count) SELECT " QUOTA_OF_RECEIPT ", 1 FROM outcomes"
     " WHERE length(receipt) > 111 ON CONFLICT DO UPDATE SET count = count + 1;"
     "PRAGMA user_version = " NUMBER_TEXT(HISTORY_VERSION);
 
@@ -87,8 +87,8 @@ history_query(struct history *history, const char *sql, const int64_t *parameter
 	int code;
 	bool ok;
 
-	if (sqlite3_prepare_v2(history->db, sql, -1, &statement, NULL) != SQLITE_OK)
-		return history_fail(history, error);
+	if (!history_prepare(history, sql, &statement, error))
+		return false;
 	for (int i = 0; parameters != NULL && i < sqlite3_bind_parameter_count(statement); i++)
 		sqlite3_bind_int64(statement, i + 1, parameters[i]);
 	while ((code = sqlite3_step(statement)) == SQLITE_ROW)

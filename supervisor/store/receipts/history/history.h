@@ -8,9 +8,9 @@
  * A batch goes into the small one, and then sweeps the next stretch of hashes from there into the
  * large one, where it also drops the entries of outcomes that have expired.
  *
- * A shelf counts one tenant's outcomes of one kind: commits, pre-cancels, or the rest. Each has a
- * size limit of its own, and remembers the latest date among the ids that it has dropped. The
- * shelves of the zero tenant speak for all tenants. */
+ * A quota, which is a row of the table "shelves", counts one tenant's outcomes of one kind:
+ * commits, pre-cancels, or the rest. Each has a size limit of its own, and holds the latest date
+ * among the ids that it has dropped. The dates of the zero tenant apply to all tenants. */
 #pragma once
 #include <sqlite3.h>
 
@@ -22,10 +22,10 @@
 #define FRESH_ID_MS 300000 /* an id dated this close to the clock was made just now */
 #define HISTORY_HASH_BITS 47 /* the most that SQLite stores in six bytes */
 
-enum shelf_kind {
-	SHELF_COMMITS,
-	SHELF_PRE_CANCELS,
-	SHELF_OTHERS
+enum quota_kind {
+	QUOTA_COMMITS,
+	QUOTA_PRE_CANCELS,
+	QUOTA_OTHERS
 };
 
 /* Zero is a closed connection. */
@@ -34,7 +34,7 @@ struct history {
 	sqlite3_stmt *by_hash, *forgotten, *forgotten_anywhere;
 	uint8_t secret[16]; /* keys the hash, since callers choose their ids */
 	int64_t aged,
-	    aged_from_ns; /* the stamp that expiry by age has reached, and when it set out */
+	    aged_from_ns; /* the stamp that expiry by age has reached, and when that pass began */
 	bool damaged; /* an error has shown that the file needs repair */
 };
 
@@ -71,7 +71,7 @@ bool history_upgrade(struct history *, struct mg_error *);
 /* These connect when they need to. The file must exist. */
 bool history_state(struct history *, struct history_state *, struct mg_error *);
 bool history_walk(struct history *, struct history_walk *, struct mg_error *);
-/* Shows the search the outcomes of its id. */
+/* Updates the search with the outcomes of its id. */
 bool history_find(struct history *, struct receipt_search *, struct mg_error *);
 /* Sets too_old: by the scope's tenant, or with "anywhere" by any. Call it after history_find(), so
  * that no outcome expires between the two unseen. */
@@ -98,7 +98,7 @@ void history_end(struct history *);
 /* For the files beside this one. */
 #define IS_PRE_CANCEL "substr(receipt, 111, 1) = x'0a'"
 /* A receipt's tenant and kind. */
-#define SHELF_OF_RECEIPT \
+#define QUOTA_OF_RECEIPT \
 	"substr(receipt, 17, 16), CASE WHEN substr(receipt, 89, 4) != x'00000000' THEN 0" \
 	" WHEN " IS_PRE_CANCEL " THEN 1 ELSE 2 END"
 _Static_assert(MG_PRE_CANCELLED == 0x0a, "see IS_PRE_CANCEL");

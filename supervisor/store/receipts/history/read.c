@@ -41,12 +41,10 @@ history_walk(struct history *history, struct history_walk *walk, struct mg_error
 	sqlite3_stmt *once = NULL, **rows = walk->index == BY_TIME ? &once : &history->by_hash;
 	bool ok;
 
-	if (!history_connect(history, error))
+	if (!history_connect(history, error) ||
+	    (*rows == NULL &&
+		!history_prepare(history, walk->index == BY_TIME ? by_time : by_hash, rows, error)))
 		return false;
-	if (*rows == NULL &&
-	    sqlite3_prepare_v2(history->db, walk->index == BY_TIME ? by_time : by_hash, -1, rows,
-		NULL) != SQLITE_OK)
-		return history_fail(history, error);
 	if (walk->index != BY_TIME)
 		sqlite3_bind_int64(*rows, 3, history_hash(history, walk->index, &walk->id));
 	ok = visit_rows(history, *rows, walk, error);
@@ -166,15 +164,16 @@ history_undone(struct history *history, int64_t stamp, const struct receipt_reco
 	*undone = false;
 	if (!mg_status_committed(&record->status))
 		return true;
-	if (sqlite3_prepare_v2(history->db,
+	if (!history_prepare(history,
 		"SELECT stamp, kept_epoch FROM restores WHERE tenant = ? AND stamp > ?"
 		" ORDER BY stamp DESC",
-		-1, &restores, NULL) != SQLITE_OK)
-		return history_fail(history, error);
+		&restores, error))
+		return false;
 	sqlite3_bind_blob(restores, 1, record->tenant.bytes, sizeof record->tenant, SQLITE_STATIC);
 	sqlite3_bind_int64(restores, 2, stamp);
 	while (!*undone && (code = sqlite3_step(restores)) == SQLITE_ROW) {
-		/* Epochs follow the clock. Going back to one also undoes the restores after it. */
+		/* Epochs and stamps are both Unix microseconds. A restore to an epoch also undoes
+		 * every restore whose stamp is later than that epoch. */
 		if ((uint64_t)sqlite3_column_int64(restores, 0) > horizon)
 			continue;
 		horizon = (uint64_t)sqlite3_column_int64(restores, 1);

@@ -6,8 +6,8 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "protocol/system/file.h"
 #include "shm/clock.h"
-#include "supervisor/store/receipts/disk/journal.h"
 #include "supervisor/store/receipts/history/write.h"
 
 #define NEW_PATH HISTORY_PATH ".new"
@@ -56,8 +56,8 @@ history_verify(struct history *history, int64_t *outcomes, struct mg_error *erro
 
 struct salvaging {
 	struct history old, new;
-	struct passage outcomes[OUTCOMES_PER_STEP];
-	const struct passage *pointers[OUTCOMES_PER_STEP];
+	struct ledger_item outcomes[OUTCOMES_PER_STEP];
+	const struct ledger_item *pointers[OUTCOMES_PER_STEP];
 	size_t count;
 };
 
@@ -65,9 +65,9 @@ static bool
 collect(void *arg, int64_t stamp, const struct receipt_record *record)
 {
 	struct salvaging *s = arg;
-	struct passage *outcome = &s->outcomes[s->count++];
+	struct ledger_item *outcome = &s->outcomes[s->count++];
 
-	*outcome = (struct passage){ .record = *record, .stamp = stamp };
+	*outcome = (struct ledger_item){ .record = *record, .stamp = stamp };
 	s->pointers[OUTCOMES_PER_STEP - s->count] = outcome; /* oldest first */
 	return s->count < OUTCOMES_PER_STEP;
 }
@@ -165,7 +165,7 @@ history_salvage(struct history_state *state, int64_t *outcomes, struct mg_error 
 	    ((done_or_absent(unlink(DAMAGED_PATH)) &&
 		 done_or_absent(link(HISTORY_PATH, DAMAGED_PATH)) &&
 		 done_or_absent(rename(HISTORY_PATH "-wal", DAMAGED_PATH "-wal")) &&
-		 journal_sync_folder() && rename(NEW_PATH, HISTORY_PATH) == 0 &&
-		 journal_sync_folder()) ||
+		 mg_folder_sync(MG_DIR_RECEIPTS) && rename(NEW_PATH, HISTORY_PATH) == 0 &&
+		 mg_folder_sync(MG_DIR_RECEIPTS)) ||
 		mg_fail_errno(error, "could not replace " HISTORY_PATH));
 }

@@ -6,8 +6,9 @@
 #include "protocol/system/fault.h"
 
 #define HASH_SPACE (INT64_C(1) << HISTORY_HASH_BITS)
-/* The sweep goes round this often while the history is replaced once. The small index then holds
- * about a 32nd of the ids, and a page of the large one takes a dozen at a time. */
+/* The sweep covers all hashes this many times while the history's outcomes are replaced once. The
+ * small index then holds about a 32nd of the ids, and a page of the large one takes a dozen at a
+ * time. */
 #define SWEEPS_PER_TURNOVER 16
 
 struct index_entry {
@@ -27,13 +28,13 @@ insert_outcomes(struct history *history, const struct history_batch *batch,
     struct index_entry *entries, size_t *count, struct mg_error *error)
 {
 	uint8_t bytes[STORED_RECEIPT_SIZE];
-	sqlite3_stmt *insert, *shelve = NULL;
+	sqlite3_stmt *insert, *tally = NULL;
 	bool ok = history_prepare(
 		      history, "INSERT OR IGNORE INTO outcomes VALUES (?, ?)", &insert, error) &&
 	    history_prepare(history,
 		"INSERT INTO shelves (tenant, kind, count) VALUES (?, ?, 1)"
 		" ON CONFLICT DO UPDATE SET count = count + 1",
-		&shelve, error);
+		&tally, error);
 
 	for (size_t i = 0; ok && i < batch->count; i++) {
 		const struct receipt_record *record = &batch->outcomes[i]->record;
@@ -45,8 +46,8 @@ insert_outcomes(struct history *history, const struct history_batch *batch,
 		ok = history_run(history, insert, error);
 		if (!ok || sqlite3_changes(history->db) == 0)
 			continue;
-		shelf_bind(shelve, record);
-		ok = history_run(history, shelve, error);
+		quota_bind(tally, record);
+		ok = history_run(history, tally, error);
 		entries[(*count)++] =
 		    (struct index_entry){ history_hash(history, BY_QUERY_ID, &record->status.id),
 			    stamp };
@@ -56,7 +57,7 @@ insert_outcomes(struct history *history, const struct history_batch *batch,
 				    stamp };
 	}
 	sqlite3_finalize(insert);
-	sqlite3_finalize(shelve);
+	sqlite3_finalize(tally);
 	return ok;
 }
 
@@ -185,41 +186,39 @@ history_save(struct history *history, struct history_batch *batch, struct mg_err
 	return ok;
 }
 
-bool
-history_save_restore(struct history *history, const struct mg_id *tenant, int64_t stamp,
-    uint64_t kept_epoch, struct mg_error *error)
+/* The statement takes the tenant, and then two numbers. */
+static bool
+save_for_tenant(struct history *history, const char *sql, const struct mg_id *tenant, int64_t first,
+    int64_t second, struct mg_error *error)
 {
 	sqlite3_stmt *insert;
 	bool ok;
 
 	if (!history_create(history, HISTORY_PATH, error) ||
-	    !history_prepare(
-		history, "INSERT OR IGNORE INTO restores VALUES (?, ?, ?)", &insert, error))
+	    !history_prepare(history, sql, &insert, error))
 		return false;
 	sqlite3_bind_blob(insert, 1, tenant->bytes, sizeof tenant->bytes, SQLITE_STATIC);
-	sqlite3_bind_int64(insert, 2, stamp);
-	sqlite3_bind_int64(insert, 3, (int64_t)kept_epoch);
+	sqlite3_bind_int64(insert, 2, first);
+	sqlite3_bind_int64(insert, 3, second);
 	ok = history_run(history, insert, error);
 	sqlite3_finalize(insert);
 	return ok;
 }
 
 bool
+history_save_restore(struct history *history, const struct mg_id *tenant, int64_t stamp,
+    uint64_t kept_epoch, struct mg_error *error)
+{
+	return save_for_tenant(history, "INSERT OR IGNORE INTO restores VALUES (?, ?, ?)", tenant,
+	    stamp, (int64_t)kept_epoch, error);
+}
+
+bool
 history_save_forgotten(
     struct history *history, const struct mg_id *tenant, int64_t date_ms, struct mg_error *error)
 {
-	sqlite3_stmt *upsert;
-	bool ok;
-
-	if (!history_create(history, HISTORY_PATH, error) ||
-	    !history_prepare(history,
-		"INSERT INTO shelves (tenant, kind, forgotten_ms) VALUES (?1, 0, ?2)"
-		" ON CONFLICT DO UPDATE SET forgotten_ms = max(forgotten_ms, ?2)",
-		&upsert, error))
-		return false;
-	sqlite3_bind_blob(upsert, 1, tenant->bytes, sizeof tenant->bytes, SQLITE_STATIC);
-	sqlite3_bind_int64(upsert, 2, date_ms);
-	ok = history_run(history, upsert, error);
-	sqlite3_finalize(upsert);
-	return ok;
+	return save_for_tenant(history,
+	    "INSERT INTO shelves (tenant, kind, forgotten_ms) VALUES (?1, ?2, ?3)"
+	    " ON CONFLICT DO UPDATE SET forgotten_ms = max(forgotten_ms, ?3)",
+	    tenant, QUOTA_COMMITS, date_ms, error);
 }

@@ -4,7 +4,7 @@
 #include "supervisor/store/receipts/history/expire.h"
 
 struct history_batch {
-	const struct passage **outcomes; /* those that it has already are left as they are */
+	const struct ledger_item **outcomes; /* those that it has already are left as they are */
 	size_t count;
 	struct expiry expiry;
 	struct expired expired; /* set by the call, unless the expiry has no size limit */
