@@ -21,11 +21,11 @@
 #include "supervisor/service/tenants/admin.h"
 #include "supervisor/store/catalog/catalog.h"
 #include "supervisor/store/receipts/receipts.h"
+#include "supervisor/front/json/options.h"
 
 /* How long the first callers wait for the last supervisor's writes to be settled, so that they get
  * final answers. After that, such a write shows as commit_critical until it is. */
 #define RECOVERY_WAIT_MS 2000
-#define PARSER_NICENESS 5
 
 static int
 count_cores(void)
@@ -54,9 +54,7 @@ open_loop(struct server *server, struct mg_error *error)
 	}
 	if (server->base == NULL ||
 	    (server->files = offload_new(server->base, "files", 0)) == NULL ||
-	    (server->parsers[PARSER_MODERATE] = offload_new(server->base, "parser", 0)) == NULL ||
-	    (server->parsers[PARSER_HUGE] =
-		    offload_new(server->base, "parser-huge", PARSER_NICENESS)) == NULL)
+	    !request_parse_start(server->base))
 		return mg_fail_errno(error, "could not set up the event loop");
 	return true;
 }

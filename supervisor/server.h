@@ -10,13 +10,6 @@
 #include "supervisor/service/drain.h"
 #include "supervisor/service/service.h"
 
-/* The threads that parse requests too large for the loop, by the size of the body. */
-enum parser {
-	PARSER_MODERATE,
-	PARSER_HUGE,
-	NPARSERS
-};
-
 struct server {
 	struct event_base *base;
 	int data_fd;
@@ -26,7 +19,6 @@ struct server {
 	struct config config;
 	struct counters counters;
 	struct offload *files; /* for short file work: creating, renaming, syncing, closing */
-	struct offload *parsers[NPARSERS];
 
 	struct engine engine;
 	struct auth *auth;

@@ -9,6 +9,14 @@ enum role {
 	ROLE_ADMIN
 };
 
+/* Who may use a route, or submit a kind of job. */
+enum access {
+	ACCESS_PUBLIC,
+	ACCESS_CALLER, /* anyone with a credential; for ROLE_READ, the job is made read-only */
+	ACCESS_TENANT_ADMIN,
+	ACCESS_SERVER_ADMIN,
+};
+
 /* A plain value: queries and sessions keep copies. */
 struct principal {
 	struct mg_id owner; /* of queries, sessions and cursors; the same after a restart */

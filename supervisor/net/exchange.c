@@ -1,12 +1,12 @@
 /* A request from its headers to its handler: size, credential, route, tenant, body. */
 #include "supervisor/net/exchange.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
 #include <sys/param.h>
 
 #include "protocol/api/json.h"
-#include "protocol/system/datadir.h"
 #include "protocol/text/units.h"
 #include "supervisor/net/inputs.h"
 #include "supervisor/server.h"
@@ -50,10 +50,11 @@ exchange_hung_up(struct exchange *exchange)
 		on_hangup(request->arg);
 }
 
-bool
-request_covers(const struct request *request, const struct mg_id *tenant)
+struct scope
+request_scope(const struct request *request)
 {
-	return !request->tenant_in_path || mg_id_equal(&request->tenant->id, tenant);
+	return (struct scope){ request->service->engine, request->service->auth, &request->caller,
+		request->tenant, request->tenant_in_path };
 }
 
 const char *
@@ -124,13 +125,13 @@ static bool
 check_size(struct exchange *exchange, uint64_t size)
 {
 	int64_t limit = size_limit(&exchange->request);
-	struct mg_error error;
+	char message[128];
 
 	if (is_upload(exchange) || size <= (uint64_t)limit)
 		return true;
-	mg_fail(&error, MG_OK, "the request is larger than max_request_size, which is %s",
+	snprintf(message, sizeof message, "the request is larger than max_request_size, which is %s",
 	    mg_size_format(limit).text);
-	reply_short(&exchange->request, MG_REQUEST_BODY_TOO_LARGE, error.message);
+	reply_short(&exchange->request, MG_REQUEST_BODY_TOO_LARGE, message);
 	return false;
 }
 
@@ -159,21 +160,15 @@ charge(struct exchange *exchange, int64_t size)
 	return true;
 }
 
-/* Another's tenant is answered exactly like one that does not exist. */
 static bool
 choose_tenant(struct exchange *exchange)
 {
 	struct request *request = &exchange->request;
 	const char *name = exchange->match.tenant;
-	struct tenant *tenant;
+	struct tenant *tenant = admit_tenant(request->service->engine, &request->caller, name);
 
-	if (name != NULL || mg_id_is_zero(&request->caller.tenant))
-		tenant =
-		    tenant_find(&request->server->engine, name != NULL ? name : MG_DEFAULT_TENANT);
-	else
-		tenant = tenant_find_id(&request->server->engine, &request->caller.tenant);
 	request->tenant_in_path = name != NULL;
-	if (tenant != NULL && principal_reaches(&request->caller, &tenant->id)) {
+	if (tenant != NULL) {
 		request->tenant = tenant_ref(tenant);
 	} else if (name != NULL || (exchange->match.route->flags & ROUTE_TENANT)) {
 		reply_text(request, MHD_HTTP_NOT_FOUND, "no such tenant");
@@ -182,22 +177,15 @@ choose_tenant(struct exchange *exchange)
 	return true;
 }
 
-static bool
-permitted(const struct principal *caller, enum route_access access)
-{
-	if (access == ACCESS_SERVER_ADMIN)
-		return principal_runs_server(caller);
-	return access != ACCESS_TENANT_ADMIN || caller->role == ROLE_ADMIN;
-}
-
 static void
-admit(void *arg, enum auth_verdict verdict)
+route_request(void *arg, enum auth_verdict verdict)
 {
 	struct exchange *exchange = arg;
 	struct request *request = &exchange->request;
 	const struct route *route = exchange->match.route;
+	struct mg_error error;
 
-	exchange->step = STEP_ADMITTED;
+	exchange->step = STEP_CHECKED;
 	if (verdict == AUTH_BUSY) {
 		reply_header(request, "Retry-After", "1");
 		reply_text(request, MHD_HTTP_SERVICE_UNAVAILABLE,
@@ -211,10 +199,8 @@ admit(void *arg, enum auth_verdict verdict)
 	} else if (route == NULL) {
 		reply_text(request, MHD_HTTP_NOT_FOUND, "no such route");
 	} else if (choose_tenant(exchange)) {
-		if (!permitted(&request->caller, route->access))
-			reply_text(request, MHD_HTTP_FORBIDDEN, "this route needs %s",
-			    route->access == ACCESS_SERVER_ADMIN ? "an admin of all tenants"
-								 : "an admin");
+		if (!admit_role(&request->caller, route->access, &error))
+			reply_denied(request, &error);
 		else if (check_size(exchange, exchange->declared_size))
 			charge(exchange, (int64_t)exchange->declared_size);
 	}
@@ -239,24 +225,24 @@ check_headers(struct exchange *exchange)
 
 	exchange->declared_size = length != NULL ? strtoull(length, NULL, 10) : 0;
 	if (is_public(exchange)) {
-		exchange->step = STEP_ADMITTED;
+		exchange->step = STEP_CHECKED;
 		return;
 	}
 	/* A browser adds a password that it remembers to any page's requests, but never a token. */
 	if (!auth_is_token(authorization) && head_is_cross_site(request)) {
-		exchange->step = STEP_ADMITTED;
+		exchange->step = STEP_CHECKED;
 		reply_text(request, MHD_HTTP_FORBIDDEN,
 		    "a request from a web page of another origin needs a Bearer token");
 		return;
 	}
 	verdict = auth_check(request->server, authorization, exchange->connection->listener->local,
-	    &request->caller, admit, exchange);
+	    &request->caller, route_request, exchange);
 	if (verdict == AUTH_PENDING)
 		exchange_suspend(exchange);
 	else if (verdict == AUTH_GRANTED || check_size(exchange, exchange->declared_size))
-		admit(exchange, verdict);
+		route_request(exchange, verdict);
 	else
-		exchange->step = STEP_ADMITTED;
+		exchange->step = STEP_CHECKED;
 }
 
 static struct exchange *
@@ -321,6 +307,7 @@ static void
 handle(struct exchange *exchange)
 {
 	struct request *request = &exchange->request;
+	struct scope scope = request_scope(request);
 	struct mg_error error;
 
 	if (is_upload(exchange) && (exchange->upload == NULL || request->body.length > 0)) {
@@ -329,8 +316,8 @@ handle(struct exchange *exchange)
 	}
 	exchange->step = STEP_HANDLING;
 	connection_set_idle(exchange->connection, false);
-	if (!is_public(exchange) && !auth_current(request->server, &request->caller))
-		reply_unauthorized(request);
+	if (!is_public(exchange) && !admit_caller(&scope, exchange->match.route->access, &error))
+		reply_denied(request, &error);
 	else if (!is_public(exchange) && !inputs_check_rest(request, &error))
 		reply_problem(request, MHD_HTTP_BAD_REQUEST, "%s", error.message);
 	else
@@ -388,7 +375,7 @@ exchange_step(void *listener, struct MHD_Connection *mhd, const char *url, const
 	}
 	if (exchange->suspended || exchange->step == STEP_QUEUED)
 		return MHD_YES;
-	if (exchange->step == STEP_ADMITTED)
+	if (exchange->step == STEP_CHECKED)
 		return after_headers(exchange);
 	if (taken > 0) {
 		*size = 0;

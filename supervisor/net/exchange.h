@@ -50,7 +50,7 @@ struct connection {
 
 enum exchange_step {
 	STEP_CHECKING, /* the headers are in, and the credential is being checked */
-	STEP_ADMITTED, /* libmicrohttpd has yet to hear that */
+	STEP_CHECKED, /* libmicrohttpd has yet to hear that */
 	STEP_READING,
 	STEP_HANDLING,
 	STEP_QUEUED, /* the reply is libmicrohttpd's */

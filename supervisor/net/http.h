@@ -5,6 +5,7 @@
 #pragma once
 #include "protocol/api/envelope.h"
 #include "supervisor/engine/tenant/tenant.h"
+#include "supervisor/service/admission.h"
 #include "supervisor/service/credentials/auth.h"
 #include "supervisor/service/service.h"
 
@@ -29,13 +30,6 @@ struct request {
 	void *arg;
 };
 
-enum route_access {
-	ACCESS_PUBLIC,
-	ACCESS_CALLER,
-	ACCESS_TENANT_ADMIN, /* any admin: the handler keeps a tenant's admin to that tenant */
-	ACCESS_SERVER_ADMIN,
-};
-
 enum route_flags {
 	ROUTE_TENANT = 1 << 0, /* acts on request->tenant */
 	ROUTE_UPLOAD = 1 << 1, /* a body of any size, up to what min_free_space allows */
@@ -56,7 +50,7 @@ struct nested_keys {
 struct route {
 	const char *method;
 	const char *path; /* such as "/queries/{id}/cancel" */
-	enum route_access access;
+	enum access access;
 	void (*handle)(struct request *);
 	unsigned flags;
 	/* The NAMES() of the keys that its body takes, and of its query string's arguments. Any
@@ -65,8 +59,7 @@ struct route {
 	const struct nested_keys *nested; /* ends with an empty row */
 };
 
-/* Under /t/NAME/, a request reaches only that tenant's queries and sessions. */
-bool request_covers(const struct request *, const struct mg_id *tenant);
+struct scope request_scope(const struct request *);
 /* NULL if absent. */
 const char *request_header(struct request *, const char *name);
 const char *request_argument(struct request *, const char *name); /* of the query string */
@@ -96,6 +89,8 @@ unsigned http_status(enum mg_code);
 void reply_short(struct request *, enum mg_code, const char *message);
 /* 401, with an empty body. */
 void reply_unauthorized(struct request *);
+/* A refusal by the admission, as plain text, or for a credential that is gone as that 401. */
+void reply_denied(struct request *, const struct mg_error *);
 /* With the status that fits, and the query id's header. */
 void reply_envelope(struct request *, const struct mg_envelope *);
 

@@ -4,7 +4,6 @@
 #include <stdio.h>
 
 #include "protocol/api/json.h"
-#include "protocol/api/migration.h"
 #include "protocol/count.h"
 #include "protocol/text/suggest.h"
 #include "supervisor/net/exchange.h"
@@ -12,9 +11,6 @@
 #define OWN_HEADERS "X-Mudguard-"
 #define MAX_UNREAD_BODY 1024 /* it is parsed on the loop */
 
-#define QUERY "query_id", "timeout_ms", "timeout"
-#define OUTPUT "format", "max_output_rows", "max_output_bytes"
-#define MIGRATION QUERY, "statement_timeout_ms", "keep", "session_id", "state"
 #define TERMS \
 	"name", "tenant", "all_tenants", "role", "expires_in_ms", "max_timeout_ms", \
 	    "max_output_rows"
@@ -30,21 +26,6 @@ static const struct input {
 	const char *method, *path;
 	const char *const *keys, *const *arguments;
 } inputs[] = {
-	{ "POST", "/sql",
-	    .keys = NAMES("sql", "params", "batch", QUERY, OUTPUT, "atomic", "read_only",
-		"idempotency_key", "pagination") },
-	{ "POST", "/sql/continue", .keys = NAMES("cursor", "operation_id", "timeout_ms") },
-	{ "GET", "/queries/{id}", .arguments = NAMES("unique") },
-	{ "POST", "/sessions/{id}/prepare", .keys = NAMES("name", "sql", "param_types", QUERY) },
-	{ "POST", "/sessions/{id}/execute", .keys = NAMES("name", "params", QUERY, OUTPUT) },
-	{ "POST", MG_MIGRATIONS_PATH MG_MIGRATE_READ, .keys = NAMES(MIGRATION, "schema") },
-	{ "POST", MG_MIGRATIONS_PATH MG_MIGRATE_APPLY,
-	    .keys = NAMES(MIGRATION, "version", "name", "checksum", "statements", "steps", "hold",
-		"double_quoted_strings", "checkpoint") },
-	{ "POST", MG_MIGRATIONS_PATH MG_MIGRATE_RECORD,
-	    .keys = NAMES(MIGRATION, "rows", "checkpoint") },
-	{ "POST", MG_MIGRATIONS_PATH MG_MIGRATE_COPY,
-	    .keys = NAMES(QUERY, "statement_timeout_ms") },
 	{ "POST", "/admin/drain", .keys = NAMES("drain_deadline_ms") },
 	{ "POST", "/admin/reload", .keys = setting_names },
 	{ "GET", "/admin/receipts",
@@ -69,19 +50,6 @@ static const struct input {
 	{ "POST", TENANT "/move/start", NAMES("pre_cancels"), NAMES(STEP) },
 	{ "POST", TENANT "/move/finish", .arguments = NAMES(STEP) },
 	{ "POST", TENANT "/move/abort", .arguments = NAMES(STEP) },
-};
-
-/* The keys that hold an object with keys of its own, or an array of such objects. */
-static const struct {
-	const char *key;
-	const char *const *keys;
-} nested[] = {
-	{ "batch", NAMES("sql", "params") },
-	{ "pagination",
-	    NAMES("projection", "page_size_rows", "max_page_bytes", "max_page_tokens") },
-	{ "steps", NAMES("sql", "timeout_ms", "progress") },
-	{ "progress", NAMES("checksum", "statements") },
-	{ "rows", NAMES("kind", "version", "name", "checksum") },
 };
 
 static struct input
@@ -132,7 +100,8 @@ refuse(const char *kind, const char *name, const char *parent, const char *const
 /* What is not an object passes: its type is for the route's own reader to judge. */
 static bool
 check_object(
-    const json_t *object, const char *parent, const char *const *keys, struct mg_error *error)
+    const json_t *object, const char *parent, const char *const *keys,
+    const struct nested_keys *nested, struct mg_error *error)
 {
 	const char *key;
 	json_t *value, *item;
@@ -143,13 +112,13 @@ check_object(
 			continue;
 		if (!is_among(key, keys))
 			return refuse("key", key, parent, keys, error);
-		for (size_t i = 0; i < MG_COUNT(nested); i++) {
+		for (size_t i = 0; nested != NULL && nested[i].key != NULL; i++) {
 			if (strcmp(nested[i].key, key) != 0)
 				continue;
-			if (!check_object(value, key, nested[i].keys, error))
+			if (!check_object(value, key, nested[i].keys, nested, error))
 				return false;
 			json_array_foreach(value, index, item)
-				if (!check_object(item, key, nested[i].keys, error))
+				if (!check_object(item, key, nested[i].keys, nested, error))
 					return false;
 		}
 	}
@@ -162,7 +131,7 @@ inputs_check_body(struct request *request, const json_t *body, struct mg_error *
 	const char *const *keys = input_of(request).keys;
 
 	return keys == setting_names ||
-	    check_object(body, NULL, keys != NULL ? keys : nothing, error);
+	    check_object(body, NULL, keys != NULL ? keys : nothing, exchange_of(request)->match.route->nested, error);
 }
 
 static bool
@@ -170,7 +139,7 @@ check_unread_body(const struct mg_buffer *text, struct mg_error *error)
 {
 	json_t *body =
 	    text->length <= MAX_UNREAD_BODY ? mg_json_parse(text->data, text->length, error) : NULL;
-	bool ok = json_is_object(body) ? check_object(body, NULL, nothing, error)
+	bool ok = json_is_object(body) ? check_object(body, NULL, nothing, NULL, error)
 				       : json_is_null(body) ||
 		mg_fail(error, MG_INVALID_QUERY_OPTIONS, "this route takes no body");
 

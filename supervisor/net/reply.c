@@ -132,6 +132,15 @@ reply_unauthorized(struct request *request)
 }
 
 void
+reply_denied(struct request *request, const struct mg_error *error)
+{
+	if (error->code == MG_UNAUTHENTICATED)
+		reply_unauthorized(request);
+	else
+		reply_text(request, http_status(error->code), "%s", error->message);
+}
+
+void
 reply_short(struct request *request, enum mg_code code, const char *message)
 {
 	reply_json(request, mg_codes[code].http,

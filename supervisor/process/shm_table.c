@@ -79,10 +79,10 @@ bool
 shm_table_take_entry(struct shm_table *table, uint32_t *position, struct mg_error *error)
 {
 	if (table->free_count == 0 && table->index->used == MG_INDEX_SLOTS)
-		return mg_fail(error, MG_QUERY_REGISTRY_FULL,
+		return mg_fail(error, MG_QUEUE_FULL,
 		    "%d queries are live; try again later", MG_INDEX_SLOTS);
 	if (table->free_count == 0 && !grow(table, table->index->used))
-		return mg_fail(error, MG_QUERY_REGISTRY_FULL,
+		return mg_fail(error, MG_QUEUE_FULL,
 		    "no shared memory for another query (%s); try again later", strerror(errno));
 	*position = table->free_entries[--table->free_count];
 	return true;

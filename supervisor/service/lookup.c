@@ -4,13 +4,10 @@
 #include <stdlib.h>
 
 #include "supervisor/engine/query/answer.h"
-#include "supervisor/engine/query/query.h"
-#include "supervisor/server.h"
-#include "supervisor/store/catalog/move.h"
 #include "supervisor/store/receipts/receipts.h"
 
 struct lookup {
-	struct request *request;
+	struct scope asker;
 	struct id_scope scope;
 	struct mg_id session;
 	bool cancel, in_session, bad_session;
@@ -18,20 +15,34 @@ struct lookup {
 	void *arg;
 };
 
-bool
-lookup_visible(struct request *request, const struct query_record *record)
+static bool
+visible(const struct scope *asker, const struct query_record *record)
 {
-	return principal_oversees(&request->caller, &record->owner, &record->tenant) &&
-	    (mg_id_is_zero(&record->tenant) || request_covers(request, &record->tenant));
+	return principal_oversees(asker->caller, &record->owner, &record->tenant) &&
+	    (mg_id_is_zero(&record->tenant) || scope_covers(asker, &record->tenant));
 }
 
-/* The history does not know a query's session, so there the header is not compared. */
+const struct query *
+lookup_next_live(const struct scope *asker, const struct query *after)
+{
+	struct query *query = after != NULL ? TAILQ_NEXT(after, of_engine)
+					    : TAILQ_FIRST(queries_all(asker->engine->queries));
+
+	while (query != NULL &&
+	    (query->record == NULL || !query->registered || !visible(asker, query->record)))
+		query = TAILQ_NEXT(query, of_engine);
+	if (query != NULL)
+		query_refresh(query);
+	return query;
+}
+
+/* The history does not know a query's session, so there it is not compared. */
 static bool
 reaches(const struct lookup *lookup, const struct query_record *record)
 {
 	bool recovered = record->deadline_ns == 0 && record->status.state != MG_PRE_CANCELLED;
 
-	return lookup_visible(lookup->request, record) &&
+	return visible(&lookup->asker, record) &&
 	    (!lookup->in_session || recovered ||
 		(!lookup->bad_session && mg_id_equal(&lookup->session, &record->session)));
 }
@@ -41,11 +52,19 @@ refuse(const struct lookup *lookup, const struct mg_id *id, const struct mg_erro
 {
 	struct mg_envelope envelope = mg_envelope_refusal(id, error);
 
-	lookup->done(lookup->request, &envelope, NULL, lookup->arg);
+	lookup->done(lookup->arg, &envelope, NULL, NULL);
 }
 
-/* Once a move has begun, this node cannot promise that an id will not commit on the other. So the
- * reply has no commit fields, and clients report an unknown outcome. */
+static void
+give_up(const struct lookup *lookup, enum mg_code code, const char *why)
+{
+	struct mg_error error;
+
+	mg_fail(&error, code, "%s", why);
+	lookup->done(lookup->arg, NULL, NULL, &error);
+}
+
+/* Once a move has begun, this node cannot promise that an id will not commit on the other. */
 static bool
 refer_to_peer(const struct lookup *lookup, const struct tenant *tenant)
 {
@@ -53,8 +72,7 @@ refer_to_peer(const struct lookup *lookup, const struct tenant *tenant)
 
 	if (tenant == NULL || tenant_may(tenant, TENANT_MAY_PRE_CANCEL, &error))
 		return false;
-	reply_short(lookup->request, error.code, error.message);
-	lookup->done(NULL, NULL, NULL, lookup->arg);
+	give_up(lookup, error.code, error.message);
 	return true;
 }
 
@@ -63,7 +81,7 @@ not_found(const struct lookup *lookup)
 {
 	static const struct mg_error unknown = { MG_QUERY_NOT_FOUND, "no such query" };
 
-	if (!refer_to_peer(lookup, lookup->request->tenant))
+	if (!refer_to_peer(lookup, lookup->asker.tenant))
 		refuse(lookup, &lookup->scope.id, &unknown);
 }
 
@@ -95,7 +113,7 @@ static void
 answer(const struct lookup *lookup, struct query_record *record)
 {
 	const struct tenant *tenant =
-	    tenant_find_id(&lookup->request->server->engine, &record->tenant);
+	    tenant_find_id(lookup->asker.engine, &record->tenant);
 	struct mg_envelope envelope = { .body = MG_BODY_STATUS };
 
 	if (!reaches(lookup, record)) {
@@ -105,12 +123,12 @@ answer(const struct lookup *lookup, struct query_record *record)
 		refer_to_peer(lookup, tenant);
 	} else if (lookup->cancel) {
 		envelope = cancel(record);
-		lookup->done(lookup->request, &envelope, NULL, lookup->arg);
+		lookup->done(lookup->arg, &envelope, NULL, NULL);
 	} else {
 		if (record->query != NULL)
 			query_refresh(record->query);
 		envelope.status = record->status;
-		lookup->done(lookup->request, &envelope, record, lookup->arg);
+		lookup->done(lookup->arg, &envelope, record, NULL);
 	}
 }
 
@@ -118,27 +136,20 @@ static void
 answer_too_old(const struct lookup *lookup)
 {
 	struct query_record record = { .status.id = lookup->scope.id,
-		.owner = lookup->request->caller.owner,
+		.owner = lookup->asker.caller->owner,
 		.tenant = lookup->scope.tenant };
 
 	mg_status_end(&record.status, MG_QUERY_OUTCOME_UNKNOWN);
 	answer(lookup, &record);
 }
 
-static void
-give_up(const struct lookup *lookup, const char *why)
-{
-	reply_text(lookup->request, 503, "%s", why);
-	lookup->done(NULL, NULL, NULL, lookup->arg);
-}
-
-/* One that would leave without a pre-cancel for all tenants that is made now. */
+/* A tenant that is leaving would not take along a pre-cancel for all tenants that is made now. */
 static const struct tenant *
-leaving_tenant(struct server *server)
+leaving_tenant(struct engine *engine)
 {
 	struct tenant *tenant = NULL;
 
-	while ((tenant = tenant_next(&server->engine, tenant)) != NULL)
+	while ((tenant = tenant_next(engine, tenant)) != NULL)
 		if (tenant_move_state(tenant) == MOVE_LEAVING)
 			break;
 	return tenant;
@@ -148,31 +159,31 @@ leaving_tenant(struct server *server)
 static bool
 add_pre_cancel(const struct lookup *lookup)
 {
-	struct request *request = lookup->request;
-	struct receipt_record record = { .owner = request->caller.owner,
+	const struct scope *asker = &lookup->asker;
+	struct receipt_record record = { .owner = asker->caller->owner,
 		.session = lookup->session,
 		.status = { lookup->scope.id, MG_PRE_CANCELLED, MG_QUERY_CANCELLED,
 		    MG_REASON_REQUEST, { 0 } } };
 	struct mg_error error;
 
-	if (lookup->bad_session || (!lookup->scope.anywhere && request->tenant == NULL) ||
-	    (request->tenant != NULL &&
-		!tenant_may(request->tenant, TENANT_MAY_PRE_CANCEL, NULL))) {
+	if (lookup->bad_session || (!lookup->scope.anywhere && asker->tenant == NULL) ||
+	    (asker->tenant != NULL &&
+		!tenant_may(asker->tenant, TENANT_MAY_PRE_CANCEL, NULL))) {
 		not_found(lookup);
 		return false;
 	}
 	if (!lookup->scope.anywhere) {
-		record.tenant = request->tenant->id;
-		strlcpy(record.tenant_name, request->tenant->name, sizeof record.tenant_name);
-	} else if (refer_to_peer(lookup, leaving_tenant(request->server))) {
+		record.tenant = asker->tenant->id;
+		strlcpy(record.tenant_name, asker->tenant->name, sizeof record.tenant_name);
+	} else if (refer_to_peer(lookup, leaving_tenant(asker->engine))) {
 		return false;
 	}
-	if (receipts_add_bare(request->server->engine.receipts, &record, &error))
+	if (receipts_add_bare(asker->engine->receipts, &record, &error))
 		return true;
 	if (error.code == MG_QUERY_REGISTRY_FULL)
 		refuse(lookup, &lookup->scope.id, &error);
 	else
-		give_up(lookup, error.message);
+		give_up(lookup, MG_UNAVAILABLE, error.message);
 	return false;
 }
 
@@ -189,19 +200,18 @@ on_answer(void *arg, const struct id_answer *found)
 		answer_too_old(lookup);
 		break;
 	case FOUND_SEVERAL:
-		reply_short(lookup->request, MG_QUERY_ID_CONFLICT,
+		give_up(lookup, MG_QUERY_ID_CONFLICT,
 		    "several tenants have a query with this id; name the tenant");
-		lookup->done(NULL, NULL, NULL, lookup->arg);
 		break;
 	case FOUND_ERROR:
-		give_up(lookup, found->error->message);
+		give_up(lookup, MG_UNAVAILABLE, found->error->message);
 		break;
 	case FOUND_NOTHING:
 		if (!lookup->cancel) {
 			not_found(lookup);
 		} else if (add_pre_cancel(lookup)) {
 			/* This finds it once it is synced. */
-			answer_find(&lookup->request->server->engine, &lookup->scope, false,
+			answer_find(lookup->asker.engine, &lookup->scope, false,
 			    on_answer, lookup);
 			return;
 		}
@@ -209,47 +219,35 @@ on_answer(void *arg, const struct id_answer *found)
 	free(lookup);
 }
 
-static void
-look_up(struct lookup lookup, const char *id)
+void
+lookup_ask(struct question question, lookup_fn *done, void *arg)
 {
 	static const struct mg_error malformed = { MG_QUERY_NOT_FOUND,
 		"a query id is exactly 32 hex digits" };
-	struct request *request = lookup.request;
-	const struct principal *caller = &request->caller;
-	const char *session = request_header(request, MG_HEADER_SESSION);
+	const struct scope *asker = &question.scope;
+	const struct principal *caller = asker->caller;
+	const char *session = question.session;
 	struct lookup *pending;
+	struct lookup lookup = {
+		.asker = *asker, .cancel = question.cancel, .done = done, .arg = arg
+	};
 
+	asker->engine->counters->sql_cancel_requests += question.cancel;
 	lookup.in_session = session != NULL;
 	lookup.bad_session =
 	    session != NULL && !mg_id_parse(session, strlen(session), &lookup.session);
-	lookup.scope.tenant = request->tenant != NULL ? request->tenant->id : caller->tenant;
-	lookup.scope.anywhere = !request->tenant_in_path && mg_id_is_zero(&caller->tenant);
-	if (lookup.scope.anywhere && request_argument(request, "unique") != NULL)
-		lookup.scope.tenant = caller->tenant; /* so the default tenant does not go first */
+	lookup.scope.tenant = asker->tenant != NULL ? asker->tenant->id : caller->tenant;
+	lookup.scope.anywhere = !asker->tenant_named && mg_id_is_zero(&caller->tenant);
+	if (lookup.scope.anywhere && question.unique)
+		lookup.scope.tenant = caller->tenant;
 	if (caller->role != ROLE_ADMIN)
 		lookup.scope.owner = caller->owner;
-	if (!mg_id_parse(id, strlen(id), &lookup.scope.id)) {
+	if (!mg_id_parse(question.id, strlen(question.id), &lookup.scope.id)) {
 		refuse(&lookup, NULL, &malformed);
 	} else if ((pending = malloc(sizeof *pending)) != NULL) {
 		*pending = lookup;
-		answer_find(
-		    &request->server->engine, &pending->scope, lookup.cancel, on_answer, pending);
+		answer_find(asker->engine, &pending->scope, lookup.cancel, on_answer, pending);
 	} else {
-		reply_json(request, 0, NULL);
-		lookup.done(NULL, NULL, NULL, lookup.arg);
+		give_up(&lookup, MG_OUT_OF_MEMORY, "the server is out of memory");
 	}
-}
-
-void
-lookup_status(struct request *request, const char *id, lookup_fn *done, void *arg)
-{
-	look_up((struct lookup){ .request = request, .done = done, .arg = arg }, id);
-}
-
-void
-lookup_cancel(struct request *request, const char *id, lookup_fn *done, void *arg)
-{
-	request->server->counters.sql_cancel_requests++;
-	look_up(
-	    (struct lookup){ .request = request, .cancel = true, .done = done, .arg = arg }, id);
 }

@@ -1,15 +1,22 @@
-/* supervisor/service/lookup.h: finding a query by its id for a caller, and cancelling it. */
+/* supervisor/service/lookup.h: finding a caller's queries, and cancelling them. */
 #pragma once
-#include "supervisor/engine/query/registry.h"
-#include "supervisor/net/http.h"
+#include "supervisor/engine/query/query.h"
+#include "supervisor/service/admission.h"
 
-/* The envelope is ready to send: a status or a cancel's answer, or else the not-found body or a
- * refusal. The record is NULL unless it is a status. If the request has been answered in another
- * way, as when the receipts cannot be read, all three are NULL. */
+struct question {
+	struct scope scope; /* what it points to must last until the answer */
+	const char *id, *session; /* as the caller wrote them; the session may be NULL */
+	bool cancel;
+	bool unique; /* among all tenants, the default one does not go first */
+};
+
+/* The envelope is a status, a cancel's answer, the not-found body or a refusal. The record is NULL
+ * unless it is a status. If this node cannot say what became of the query, there is only the error.
+ */
 typedef void lookup_fn(
-    struct request *, const struct mg_envelope *, const struct query_record *, void *arg);
+    void *arg, const struct mg_envelope *, const struct query_record *, const struct mg_error *);
 
-void lookup_status(struct request *, const char *id, lookup_fn *, void *arg);
-void lookup_cancel(struct request *, const char *id, lookup_fn *, void *arg);
-/* Whether the caller may see this record through this request. */
-bool lookup_visible(struct request *, const struct query_record *);
+/* Calls done() once, now or later. */
+void lookup_ask(struct question, lookup_fn *done, void *arg);
+/* The next live query that the caller may see, brought up to date. NULL gives the first. */
+const struct query *lookup_next_live(const struct scope *, const struct query *);

@@ -1,5 +1,6 @@
 #include "supervisor/engine/commit/settle.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -110,7 +111,7 @@ static void
 failed(struct tenant *tenant, enum mg_code code, const char *cause)
 {
 	struct settling *own = tenant->settling;
-	struct mg_error why;
+	char why[MG_MESSAGE_SIZE + 128];
 	struct query *query;
 
 	tenant->engine->counters->reconciliation_failures++;
@@ -123,12 +124,12 @@ failed(struct tenant *tenant, enum mg_code code, const char *cause)
 		    tenant->name, cause);
 	timer_after_ms(&own->retry, MIN(FIRST_RETRY_MS << MIN(own->failures, 8), LAST_RETRY_MS));
 	own->failures++;
-	mg_fail(&why, MG_OK,
+	snprintf(why, sizeof why,
 	    "it is not yet known whether the write committed; do not retry it, but ask for its "
 	    "status later (%s)",
 	    cause);
 	TAILQ_FOREACH(query, queries_in(tenant->queries, STAGE_SETTLING), link)
-		query_report_unknown(query, why.message);
+		query_report_unknown(query, why);
 	turn_refuse_writers(tenant);
 	tenant_check_closed(tenant);
 }

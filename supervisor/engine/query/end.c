@@ -1,4 +1,5 @@
 /* How a query ends: its outcome is written, what it held is released, and its caller is told. */
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "protocol/text/fingerprint.h"
@@ -160,31 +161,56 @@ end(struct query *query, struct query_result *result)
 		turn_advance(tenant);
 }
 
+static struct query_result
+failure_of(struct mg_status *status, const struct mg_error *error)
+{
+	bool internal = error->code > MG_NCODES;
+
+	mg_status_end(status, internal ? MG_QUERY_REGISTRY_FULL : error->code);
+	return (struct query_result){
+		.envelope = { .body = MG_BODY_ERROR, .status = *status, .message = error->message },
+		.cause = internal ? error->code : MG_OK,
+		.fd = -1
+	};
+}
+
+void
+query_refuse(struct query_spec *spec, const struct mg_error *error)
+{
+	struct query_result result = failure_of(&(struct mg_status){ .id = spec->id }, error);
+
+	result.envelope.unregistered = true;
+	payload_free(&spec->payload);
+	spec->done(spec->arg, &result);
+}
+
 void
 query_end_failed(struct query *query, const struct mg_error *error)
 {
-	mg_status_end(&query->record->status, error->code);
-	end(query, &(struct query_result){ .envelope.message = error->message, .fd = -1 });
+	struct query_result result = failure_of(&query->record->status, error);
+
+	end(query, &result);
 }
 
 void
 query_end_cancelled(struct query *query, enum mg_reason reason)
 {
-	struct mg_error error;
+	const char *message = cancel_messages[reason];
+	char text[MG_MESSAGE_SIZE];
 
 	if (query->verdict != NULL) {
 		query_end_failed(query, query->verdict);
 		return;
 	}
 	mg_status_cancel(&query->record->status, reason);
-	if (reason == MG_REASON_DEADLINE && query->record->deadline_ns == query->limit_ns)
-		mg_fail(&error, MG_OK, "the deadline passed: the timeout was %s (%s)",
+	if (reason == MG_REASON_DEADLINE && query->record->deadline_ns == query->limit_ns) {
+		snprintf(text, sizeof text, "the deadline passed: the timeout was %s (%s)",
 		    mg_duration_format(query->spec.timeout_ms).text,
 		    query->spec.timeout_source != NULL ? query->spec.timeout_source
 						       : "the request's own");
-	else
-		mg_fail(&error, MG_OK, "%s", cancel_messages[reason]);
-	end(query, &(struct query_result){ .envelope.message = error.message, .fd = -1 });
+		message = text;
+	}
+	end(query, &(struct query_result){ .envelope.message = message, .fd = -1 });
 }
 
 void

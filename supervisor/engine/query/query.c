@@ -255,7 +255,7 @@ query_new(struct query_spec *spec)
 		.id_unchecked = spec->id_given,
 		.query = query };
 	if (spec->session != NULL)
-		record->session = session_ref(spec->session)->id;
+		record->session = *session_id(session_ref(spec->session));
 	evtimer_assign(&query->timer, engine->base, on_timer, query);
 	tenant_ref(spec->tenant);
 	query_list(query);

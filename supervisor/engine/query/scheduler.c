@@ -78,18 +78,18 @@ scheduler_has_room(const struct query_spec *spec, struct mg_error *error)
 	bool behind = spec->session != NULL && session_busy(spec->session);
 	bool at_once = !behind && starts_at_once(tenant);
 
-	if (needs_no_slot(spec) && (!behind || TAILQ_EMPTY(&spec->session->waiting)))
+	if (needs_no_slot(spec) && (!behind || TAILQ_EMPTY(session_waiting(spec->session))))
 		return true;
 	if (!within(own, &tenant->settings, at_once))
-		return mg_fail(error, MG_QUERY_REGISTRY_FULL,
+		return mg_fail(error, MG_QUEUE_FULL,
 		    "the tenant's queue is full (max_queued is %" PRId64 "); try again later",
 		    tenant->settings.max_queued);
 	if (own->running > 0 && !within(all, engine->settings, at_once))
-		return mg_fail(error, MG_QUERY_REGISTRY_FULL,
+		return mg_fail(error, MG_QUEUE_FULL,
 		    "the server's queue is full (max_queued is %" PRId64 "); try again later",
 		    engine->settings->max_queued);
 	if (own->running > 0 && all->running + all->queued >= engine->scheduler->limit)
-		return mg_fail(error, MG_QUERY_REGISTRY_FULL,
+		return mg_fail(error, MG_QUEUE_FULL,
 		    "the server's queue is full (its limit on open files allows no more); try again "
 		    "later");
 	return true;
@@ -98,12 +98,12 @@ scheduler_has_room(const struct query_spec *spec, struct mg_error *error)
 static void
 start(struct query *query)
 {
-	struct session *session = query->spec.session;
+	struct worker *worker = session_worker(query->spec.session);
 
 	query_move(query, STAGE_STARTING);
 	warm_touch(query);
-	if (session != NULL && session->worker != NULL)
-		dispatch_run(query, session->worker);
+	if (worker != NULL)
+		dispatch_run(query, worker);
 	else
 		workers_supply(query->spec.tenant->workers);
 }

@@ -216,8 +216,8 @@ session_unref(struct session *session)
 		return;
 	event_del(&session->wake);
 	event_del(&session->idle);
-	session->tenant->holds.prepared_bytes -= session->prepared_bytes;
-	json_decref(session->prepared);
+	session->tenant->holds.prepared_bytes -= session->statements.bytes;
+	json_decref(session->statements.by_name);
 	tenant_unref(session->tenant);
 	free(session);
 }
@@ -230,16 +230,16 @@ has_room(const struct tenant *tenant, struct mg_error *error)
 	int64_t shared = engine->settings->max_sessions;
 
 	if (engine->lifecycle >= LIFECYCLE_DRAINING)
-		return mg_fail(error, MG_QUERY_REGISTRY_FULL, "the server is draining");
+		return mg_fail(error, MG_DRAINING, "the server is draining");
 	if (!tenant_may(tenant, TENANT_MAY_QUERY, error))
 		return false;
 	if (tenant->holds.sessions >= tenant->settings.max_sessions)
-		return mg_fail(error, MG_QUERY_REGISTRY_FULL,
+		return mg_fail(error, MG_TOO_MANY,
 		    "the tenant has too many sessions (max_sessions is %" PRId64 ")",
 		    tenant->settings.max_sessions);
 	if (tenant->holds.sessions >= MAX(shared / ASSURED_DIVISOR, 1) &&
 	    engine->sessions->count >= shared)
-		return mg_fail(error, MG_QUERY_REGISTRY_FULL,
+		return mg_fail(error, MG_TOO_MANY,
 		    "the server has too many sessions (max_sessions is %" PRId64 ")", shared);
 	return true;
 }
@@ -253,7 +253,7 @@ session_open(struct tenant *tenant, const struct principal *owner, struct mg_err
 	if (!has_room(tenant, error))
 		return NULL;
 	if ((session = malloc(sizeof *session)) == NULL) {
-		mg_fail(error, MG_QUERY_REGISTRY_FULL, "the server is out of memory");
+		mg_fail(error, MG_OUT_OF_MEMORY, "the server is out of memory");
 		return NULL;
 	}
 	*session = (struct session){ .id = mg_id_random(),
@@ -304,7 +304,7 @@ bool
 session_is_new(const struct session *session)
 {
 	return session != NULL && !session->closed && !session->lost && session->worker == NULL &&
-	    !session_busy(session) && session->on_close == NULL && session->prepared_bytes == 0;
+	    !session_busy(session) && session->on_close == NULL && session->statements.bytes == 0;
 }
 
 void
@@ -314,14 +314,45 @@ session_keep_open(struct session *session)
 }
 
 struct session *
-session_find(struct sessions *sessions, const struct principal *caller, const struct mg_id *id)
+session_find(struct sessions *sessions, const struct mg_id *id)
 {
-	struct session *session =
-	    RB_FIND(session_tree, &sessions->tree, &(struct session){ .id = *id });
+	return RB_FIND(session_tree, &sessions->tree, &(struct session){ .id = *id });
+}
 
-	if (session == NULL || !mg_id_equal(&session->owner.owner, &caller->owner))
-		return NULL;
-	return session;
+bool
+session_belongs_to(const struct session *session, const struct principal *caller)
+{
+	return mg_id_equal(&session->owner.owner, &caller->owner);
+}
+
+enum transaction
+session_transaction(const struct session *session)
+{
+	return session->transaction;
+}
+
+struct statements *
+session_statements(struct session *session)
+{
+	return &session->statements;
+}
+
+bool
+session_migrates(struct session *session, enum mg_op op)
+{
+	return session->migration |= op == MG_OP_MIGRATE;
+}
+
+struct query_list *
+session_waiting(struct session *session)
+{
+	return &session->waiting;
+}
+
+struct worker *
+session_worker(const struct session *session)
+{
+	return session != NULL ? session->worker : NULL;
 }
 
 void

@@ -11,6 +11,12 @@ enum transaction {
 	TRANSACTION_UNSURE
 };
 
+/* What service/prepared.c keeps in a session. It is freed with the session. */
+struct statements {
+	json_t *by_name;
+	int64_t bytes, last_id;
+};
+
 struct session {
 	struct mg_id id;
 	struct principal owner;
@@ -28,8 +34,7 @@ struct session {
 	void (*on_close)(void *arg);
 	void *arg;
 	struct event wake, idle;
-	json_t *prepared; /* by name */
-	int64_t prepared_bytes, last_statement_id;
+	struct statements statements;
 	RB_ENTRY(session) by_id;
 };
 
@@ -40,8 +45,13 @@ void sessions_close(
     struct sessions *, const struct tenant *, const struct mg_id *credential, enum mg_reason);
 
 struct session *session_open(struct tenant *, const struct principal *, struct mg_error *);
-/* Lends the caller's own session of that id, or gives NULL. */
-struct session *session_find(struct sessions *, const struct principal *, const struct mg_id *);
+/* Lends the session of that id, whoever owns it, or gives NULL. */
+struct session *session_find(struct sessions *, const struct mg_id *);
+bool session_belongs_to(const struct session *, const struct principal *);
+enum transaction session_transaction(const struct session *);
+struct statements *session_statements(struct session *);
+/* Notes a request of this kind, and returns whether the session has had a migration. */
+bool session_migrates(struct session *, enum mg_op);
 /* Cancels its requests. Its worker exits, which rolls back, once any commit is over. */
 void session_close(struct session *, enum mg_reason);
 const struct mg_id *session_id(const struct session *);
@@ -62,6 +72,9 @@ bool session_busy(const struct session *);
 bool session_holds_turn(const struct session *);
 
 /* For the life of its queries and its worker. */
+struct query_list *session_waiting(struct session *);
+/* NULL if there is no session, or it has no worker. */
+struct worker *session_worker(const struct session *);
 void session_enqueue(struct query *);
 void session_attach(struct session *, struct worker *);
 void session_job_done(struct session *, const struct mg_done *);

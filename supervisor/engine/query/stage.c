@@ -76,7 +76,7 @@ static struct query_list *
 list_of(struct query *query)
 {
 	if (query->stage == STAGE_IN_SESSION)
-		return &query->spec.session->waiting;
+		return session_waiting(query->spec.session);
 	if (query->stage == STAGE_RUNNING || query->stage == STAGE_ENDED)
 		return &query->engine->queries->in[query->stage];
 	return &query->spec.tenant->queries->in[query->stage];

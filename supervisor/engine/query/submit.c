@@ -40,18 +40,6 @@ payload_free(struct payload *payload)
 	*payload = (struct payload){ 0 };
 }
 
-/* A request refused here never has a status. */
-static struct query *
-turn_away(struct query_spec *spec, const struct mg_error *error)
-{
-	struct query_result result = { .envelope = mg_envelope_refusal(&spec->id, error),
-		.fd = -1 };
-
-	payload_free(&spec->payload);
-	spec->done(spec->arg, &result);
-	return NULL;
-}
-
 static bool
 has_room(const struct query_spec *spec, struct mg_error *error)
 {
@@ -82,7 +70,7 @@ may_register(const struct query_spec *spec, struct mg_error *error)
 
 	if (!spec->workerless && engine->lifecycle >= LIFECYCLE_DRAINING) {
 		engine->counters->rejections[REJECTED_DRAINING]++;
-		return mg_fail(error, MG_QUERY_REGISTRY_FULL, "the server is draining");
+		return mg_fail(error, MG_DRAINING, "the server is draining");
 	}
 	if (registry_find(engine->registry, &scope, NULL) != NULL)
 		return refuse_id(engine, error);
@@ -167,7 +155,7 @@ search_for_pre_cancel(struct query *query, struct mg_error *error)
 	if (!show(query, error))
 		return false;
 	if ((query->searching = (struct query **)malloc(sizeof(struct query *))) == NULL)
-		return mg_fail(error, MG_QUERY_REGISTRY_FULL, "the server is out of memory");
+		return mg_fail(error, MG_OUT_OF_MEMORY, "the server is out of memory");
 	*query->searching = query;
 	receipts_find(query->engine->receipts, &scope, on_searched, (void *)query->searching);
 	return true;
@@ -176,16 +164,19 @@ search_for_pre_cancel(struct query *query, struct mg_error *error)
 struct query *
 query_submit(struct query_spec *spec)
 {
+	static const struct mg_error no_memory = { MG_OUT_OF_MEMORY, "the server is out of memory" };
 	struct engine *engine = spec->tenant->engine;
 	bool suspect = spec->id_given && receipts_may_be_pre_cancelled(engine->receipts, &spec->id);
 	struct mg_error error;
 	struct query *query;
 
-	if (spec->caller != NULL && !may_register(spec, &error))
-		return turn_away(spec, &error);
+	if (spec->caller != NULL && !may_register(spec, &error)) {
+		query_refuse(spec, &error);
+		return NULL;
+	}
 	if ((query = query_new(spec)) == NULL) {
-		mg_fail(&error, MG_QUERY_REGISTRY_FULL, "the server is out of memory");
-		return turn_away(spec, &error);
+		query_refuse(spec, &no_memory);
+		return NULL;
 	}
 	if (spec->caller != NULL) {
 		registry_add(engine->registry, query->record);

@@ -23,6 +23,9 @@ void payload_free(struct payload *);
 struct query_result {
 	/* MG_BODY_ERROR, ready to send, unless status.code is MG_OK. */
 	struct mg_envelope envelope;
+	/* Why it failed, if that is one of the causes that stay inside mgd; otherwise MG_OK. Such
+	 * a query has no status, and the envelope says only QUERY_REGISTRY_FULL. */
+	enum mg_code cause;
 	/* After success, what the worker sent, unchecked: size bytes, in memory, or if fd is not -1
 	 * in that file. To keep the descriptor, set fd to -1. */
 	const char *bytes;
@@ -44,7 +47,7 @@ struct query_spec {
 	struct mg_id key; /* mg_id_hash() of the idempotency key, or zero */
 	bool unopened; /* see struct mg_open; only for a scratch tenant */
 	const struct mg_error *refusal; /* register the query, then fail it; lent until done() */
-	bool workerless; /* mgd answers it itself: it needs no place, and succeeds at once */
+	bool workerless; /* mgd answers it itself: it needs no slot, and succeeds at once */
 
 	/* Called exactly once, perhaps before query_submit() returns, and when the query's status
 	 * is already terminal. The query must not be used after that. */
@@ -56,8 +59,10 @@ struct query_spec {
 	void *arg;
 };
 
-/* Returns the query, or NULL if done() has been called already. */
+/* Returns the query, or NULL if done() has been called already. A front end calls admit(). */
 struct query *query_submit(struct query_spec *);
+/* Calls done() with this error, in place of submitting. The query never has a status. */
+void query_refuse(struct query_spec *, const struct mg_error *);
 /* Poisons it. Unless it is inside the fence, done() is called before this returns. */
 enum mg_cancel query_cancel(struct query *, enum mg_reason);
 /* The receipts have gained outcomes of this tenant from another node, which may overrule what is

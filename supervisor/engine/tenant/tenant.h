@@ -33,7 +33,6 @@ struct tenant {
 	struct usage usage;
 	struct holdings holds;
 	uint64_t schema_changes;
-	struct parsing *last_parsing[2];
 
 	/* Its states. What they allow is in rights.c. */
 	bool suspended; /* by an admin */

@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <sys/param.h>
 
 #include "protocol/api/json.h"
 #include "supervisor/engine/query/session.h"
@@ -106,13 +105,15 @@ common_headers(struct call *call, const struct mg_status *status)
 {
 	static const char *const transactions[] = { "none", "open", "aborted", NULL };
 	const struct session *session = call->spec.session;
+	const char *transaction =
+	    session != NULL ? transactions[session_transaction(session)] : NULL;
 
 	reply_header(call->request, MG_HEADER_EFFECTIVE_TIMEOUT, "%" PRId64, call->spec.timeout_ms);
 	if (status != NULL && mg_status_committed(status))
 		reply_header(call->request, MG_HEADER_EPOCH, "%" PRIu64, status->receipt.epoch);
-	if (status != NULL && session != NULL && transactions[session->transaction] != NULL)
+	if (status != NULL && transaction != NULL)
 		reply_header(
-		    call->request, MG_HEADER_TRANSACTION, "%s", transactions[session->transaction]);
+		    call->request, MG_HEADER_TRANSACTION, "%s", transaction);
 }
 
 void
@@ -133,6 +134,12 @@ on_done(void *arg, struct query_result *result)
 		call->observe(call, result);
 	if (call->stream != NULL) {
 		stream_finish(call, status->code == MG_OK);
+	} else if (result->cause == MG_UNAUTHENTICATED || result->cause == MG_FORBIDDEN ||
+	    result->cause == MG_NOT_FOUND) {
+		struct mg_error denial;
+
+		mg_fail(&denial, result->cause, "%s", result->envelope.message);
+		reply_denied(call->request, &denial);
 	} else if (status->code != MG_OK) {
 		common_headers(call, status);
 		reply_envelope(call->request, &result->envelope);
@@ -160,51 +167,23 @@ on_stream(void *arg, int pipe)
 	stream_begin(arg, pipe);
 }
 
-static void
-apply_limits(struct call *call)
-{
-	const struct principal *caller = call->spec.caller;
-	const struct settings *settings = &call->spec.tenant->settings;
-	struct mg_job *job = &call->spec.job;
-
-	job->read_only |= caller->role == ROLE_READ;
-	/* A receipt is not output: a caller must always be able to learn of its write. */
-	job->max_bytes = mg_id_is_zero(&call->spec.key)
-	    ? MIN(job->max_bytes, settings->max_output_size)
-	    : INT32_MAX;
-	job->max_rows = MIN(job->max_rows, settings->max_output_rows);
-	if (caller->max_output_rows > 0)
-		job->max_rows = MIN(job->max_rows, caller->max_output_rows);
-	if (job->page_rows > 0)
-		pages_limit(call);
-}
-
 void
 call_submit(struct call *call, struct session *session)
 {
 	struct query_spec *spec = &call->spec;
 	struct request *request = call->request;
-	bool migration = spec->job.op == MG_OP_MIGRATE || spec->job.op == MG_OP_UPKEEP ||
-	    (session != NULL && session->migration);
-	struct timeout timeout;
+	struct scope scope = request_scope(request);
 	struct query *query;
 
-	if (spec->tenant == NULL)
-		spec->tenant = session != NULL ? session->tenant : request->tenant;
-	spec->caller = &request->caller;
-	spec->session = spec->workerless ? NULL : session;
+	spec->session = session;
 	spec->id = call->options.id;
 	spec->id_given = call->options.id_given;
-	timeout = options_timeout(&call->options, spec->caller, spec->tenant, migration);
-	spec->timeout_ms = timeout.ms;
-	spec->timeout_source = timeout.source;
 	spec->refusal = call->options.flaw != FLAW_NONE ? &call->options.error : NULL;
 	spec->done = on_done;
 	spec->accept = on_accept;
 	spec->stream = spec->job.format == MG_FORMAT_ARROW_STREAM ? on_stream : NULL;
 	spec->arg = call;
-	apply_limits(call);
-	if ((query = query_submit(spec)) == NULL)
+	if ((query = admit(&scope, &call->options.terms, spec)) == NULL)
 		return;
 	call->query = query;
 	if (call->hung_up)

@@ -4,6 +4,10 @@
 #include "supervisor/engine/query/submit.h"
 #include "supervisor/front/json/options.h"
 
+/* The keys that options_read() reads, and those that call_read() reads too. */
+#define QUERY_KEYS "query_id", "timeout_ms", "timeout"
+#define OUTPUT_KEYS "format", "max_output_rows", "max_output_bytes"
+
 struct call {
 	struct request *request;
 	struct options options;
@@ -24,7 +28,6 @@ struct call {
 
 	/* How the result is to be framed. */
 	json_t *projection;
-	int64_t page_bytes, page_tokens;
 	struct mg_buffer prefix, suffix;
 	struct spool *spool;
 	uint64_t spool_offset, spool_size; /* the part of it to send */
@@ -41,7 +44,7 @@ void call_read(struct call *, const json_t *body, const char *id_key);
 void call_seal(struct call *);
 /* A then() for request_parse(): admits the call, in the session of its header, and submits it. */
 void call_run(void *call, bool parsed);
-/* Submits the job, which options_admit() has let in. The session may be NULL. */
+/* Hands the job to admit(), once options_admit() has passed it. The session may be NULL. */
 void call_submit(struct call *, struct session *);
 /* Ends a call that was not submitted, and whose request has been answered; or undoes a hold. */
 void call_drop(struct call *);
@@ -67,7 +70,6 @@ void stream_finish(struct call *, bool succeeded);
 
 /* results/pages.c */
 void pages_read(struct call *, const json_t *pagination);
-void pages_limit(struct call *);
 bool pages_accept(struct call *, struct query_result *, struct mg_error *);
 
 extern const char *const format_types[MG_NFORMATS];

@@ -7,7 +7,6 @@
 #include "supervisor/engine/query/session.h"
 #include "supervisor/front/json/call.h"
 #include "supervisor/front/json/copy.h"
-#include "supervisor/server.h"
 
 /* "keep" saves a batch two round trips for each tenant: it opens a session with the first file, and
  * the first request of that session without it, or the first failure, closes it. */
@@ -27,7 +26,7 @@ accept_answer(struct call *call, struct query_result *result, struct mg_error *e
 
 	if (session != NULL && migration->keep && !migration->lent)
 		mg_buffer_printf(
-		    &call->suffix, ",\"session_id\":\"%s\"", mg_id_format(&session->id).text);
+		    &call->suffix, ",\"session_id\":\"%s\"", mg_id_format(session_id(session)).text);
 	if (principal_runs_server(call->spec.caller) &&
 	    scheduler_only_batch(call->spec.tenant->engine->scheduler))
 		mg_buffer_puts(&call->suffix, ",\"alone\":true");
@@ -90,6 +89,7 @@ submit(void *arg, bool parsed)
 	struct call *call = &migration->call;
 	struct request *request = call->request;
 	const char *id = parsed ? request_header(request, MG_HEADER_SESSION) : NULL;
+	struct scope scope = request_scope(request);
 	struct session *session;
 	struct mg_error error;
 
@@ -102,13 +102,12 @@ submit(void *arg, bool parsed)
 	}
 	/* With no room for a session, each file just gets a worker of its own. */
 	if (session == NULL && migration->keep)
-		session = session_open(request->tenant, &request->caller, &error);
+		session = admit_new_session(&scope, &error);
 	if (session == NULL) {
 		call_submit(call, NULL);
 		return;
 	}
-	session_ref(session)->migration = true;
-	call_submit(call, session);
+	call_submit(call, session_ref(session)); /* observe_end() may close it */
 	session_unref(session);
 }
 
@@ -142,14 +141,24 @@ handle_record(struct request *request)
 	start(request, MG_MIGRATE_RECORD);
 }
 
+#define MIGRATION_KEYS QUERY_KEYS, "statement_timeout_ms", "keep", "session_id", "state"
+
+static const struct nested_keys nested[] = {
+	{ "steps", NAMES("sql", "timeout_ms", "progress") },
+	{ "progress", NAMES("checksum", "statements") },
+	{ "rows", NAMES("kind", "version", "name", "checksum") },
+	{ 0 },
+};
+
 const struct route migration_routes[] = {
 	{ "POST", MG_MIGRATIONS_PATH MG_MIGRATE_READ, ACCESS_TENANT_ADMIN, handle_read,
-	    ROUTE_TENANT },
+	    ROUTE_TENANT, .keys = NAMES(MIGRATION_KEYS, "schema") },
 	{ "POST", MG_MIGRATIONS_PATH MG_MIGRATE_APPLY, ACCESS_TENANT_ADMIN, handle_apply,
-	    ROUTE_TENANT },
+	    ROUTE_TENANT, .keys = NAMES(MIGRATION_KEYS, "version", "name", "checksum", "statements", "steps", "hold",
+		"double_quoted_strings", "checkpoint"), .nested = nested },
 	{ "POST", MG_MIGRATIONS_PATH MG_MIGRATE_RECORD, ACCESS_TENANT_ADMIN, handle_record,
-	    ROUTE_TENANT },
+	    ROUTE_TENANT, .keys = NAMES(MIGRATION_KEYS, "rows", "checkpoint"), .nested = nested },
 	{ "POST", MG_MIGRATIONS_PATH MG_MIGRATE_COPY, ACCESS_TENANT_ADMIN, copy_start,
-	    ROUTE_TENANT },
+	    ROUTE_TENANT, .keys = NAMES(QUERY_KEYS, "statement_timeout_ms") },
 	{ 0 },
 };

@@ -4,13 +4,11 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/param.h>
 
 #include "protocol/api/json.h"
 #include "supervisor/base/ids.h"
 #include "supervisor/engine/query/session.h"
 #include "supervisor/net/inputs.h"
-#include "supervisor/server.h"
 
 #define MAX_SESSION_HEADER 256
 
@@ -133,55 +131,28 @@ options_read(
 	if (!inputs_check_body(request, body, &error))
 		options_flaw(options, FLAW_UNKNOWN_KEY, error.code, "%s", error.message);
 	read_id(options, request, body, id_key);
-	options->tighten_ms = INFINITY;
+	options->terms.tighten_ms = INFINITY;
 	if (read_number(options, body, "timeout_ms", &value)) {
-		options->timeout_ms = checked_timeout(options, "\"timeout_ms\"", value);
+		options->terms.timeout_ms = checked_timeout(options, "\"timeout_ms\"", value);
 	} else if (header != NULL) {
 		value = strtod(header, &end);
-		options->timeout_ms = checked_timeout(
+		options->terms.timeout_ms = checked_timeout(
 		    options, MG_HEADER_TIMEOUT, end[strspn(end, " \t")] ? 0 : value);
 	}
 	if (read_number(options, body, "timeout", &value))
-		options->tighten_ms = 1000 * checked_timeout(options, "\"timeout\"", value);
-}
-
-static void
-lower(struct timeout *timeout, double ms, const char *source)
-{
-	/* To the nearest: 0.07 s is a hair over 70 ms as a double. */
-	if (ms > 0 && ms < (double)timeout->ms)
-		*timeout = (struct timeout){ MAX(llround(ms), 1), source };
-}
-
-struct timeout
-options_timeout(const struct options *options, const struct principal *caller,
-    const struct tenant *tenant, bool migration)
-{
-	const struct settings *own = &tenant->settings;
-	struct timeout timeout = { own->max_migration_timeout, "max_migration_timeout" };
-
-	if (!migration) {
-		timeout = (struct timeout){ own->max_timeout, "max_timeout" };
-		lower(&timeout, (double)caller->max_timeout_ms, "the credential's max_timeout");
-		if (options->timeout_ms == 0)
-			lower(&timeout, (double)own->default_timeout, "default_timeout");
-	}
-	lower(&timeout, options->timeout_ms, NULL);
-	lower(&timeout, options->tighten_ms, NULL);
-	return timeout;
+		options->terms.tighten_ms = 1000 * checked_timeout(options, "\"timeout\"", value);
 }
 
 struct session *
-request_session(struct request *request, const char *text)
+request_session(struct request *request, const char *id)
 {
 	const char *wish = request_header(request, MG_HEADER_TRANSACTION);
-	struct session *session = NULL;
-	struct mg_id id;
+	struct scope scope = request_scope(request);
+	struct mg_error error;
+	struct session *session = admit_session(&scope, id, &error);
 
-	if (mg_id_parse(text, strlen(text), &id))
-		session = session_find(request->server->engine.sessions, &request->caller, &id);
-	if (session == NULL || !request_covers(request, &session->tenant->id)) {
-		reply_text(request, 404, "no such session");
+	if (session == NULL) {
+		reply_denied(request, &error);
 		return NULL;
 	}
 	if (wish != NULL && strcmp(wish, MG_TRANSACTION_WISH) != 0) {
@@ -207,10 +178,9 @@ bool
 options_admit(struct options *options, struct request *request, const char *named,
     struct session **session)
 {
-	static const struct mg_error draining = { MG_QUERY_REGISTRY_FULL,
-		"the server is draining" };
 	static const struct mg_error long_header = { MG_INVALID_QUERY_OPTIONS,
 		MG_HEADER_SESSION " is at most 256 bytes" };
+	struct mg_error draining;
 
 	*session = NULL;
 	if (options->flaw == FLAW_UNKNOWN_KEY)
@@ -219,12 +189,8 @@ options_admit(struct options *options, struct request *request, const char *name
 		reply_problem(request, 422, "%s", options->error.message);
 		return false;
 	}
-	if (!auth_current(request->server, &request->caller)) {
-		reply_unauthorized(request);
-		return false;
-	}
-	if (request->server->engine.lifecycle >= LIFECYCLE_DRAINING && !options->while_draining) {
-		request->server->counters.rejections[REJECTED_DRAINING]++;
+	if (!options->terms.while_draining && !admit_work(request->service->engine, &draining)) {
+		draining.code = MG_QUERY_REGISTRY_FULL;
 		return refuse(options, request, &draining);
 	}
 	if (named != NULL && strlen(named) > MAX_SESSION_HEADER)

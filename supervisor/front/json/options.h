@@ -18,9 +18,7 @@ enum flaw {
 struct options {
 	struct mg_id id;
 	bool id_given, anonymous; /* anonymous: the id given cannot be read */
-	double timeout_ms; /* the request's; 0 if it gives none */
-	double tighten_ms; /* from "timeout" and a :timeout line; INFINITY for none */
-	bool while_draining; /* it is answered even then */
+	struct terms terms;
 	enum flaw flaw;
 	struct mg_error error;
 };
@@ -30,6 +28,8 @@ struct options {
  * If its flag is false, the request has been answered, and read() may not have run. */
 void request_parse(struct request *, void (*read)(void *arg, const json_t *body),
     void (*then)(void *arg, bool ok), void *arg);
+/* Starts the threads that parse large bodies. */
+bool request_parse_start(struct event_base *);
 /* Makes jansson give up on a body whose tree would dwarf it. Call before any thread starts. */
 void request_parse_init(void);
 
@@ -44,16 +44,8 @@ bool options_flag(struct options *, const json_t *object, const char *key);
 int64_t options_count(
     struct options *, const json_t *object, const char *key, int64_t fallback, enum mg_code if_bad);
 
-struct timeout {
-	int64_t ms;
-	const char *source; /* the setting that it comes from; NULL for the request itself */
-};
-
-/* The smallest of the request's (or the default) and every maximum that applies. */
-struct timeout options_timeout(
-    const struct options *, const struct principal *, const struct tenant *, bool migration);
 /* Answers a request that must not be registered: it is malformed or invalid, the server drains, or
- * its credential is gone. Otherwise returns true, with the session of this id, or NULL for NULL. */
+ * its session is unknown. Otherwise returns true, with the session of this id, or NULL for NULL. */
 bool options_admit(
     struct options *, struct request *, const char *session_id, struct session **session);
 /* The caller's session of that id, if the request may use it. Otherwise answers. It also acts on

@@ -8,10 +8,10 @@
 #include "protocol/system/fault.h"
 #include "protocol/text/text.h"
 #include "supervisor/front/json/options.h"
-#include "supervisor/server.h"
 
 #define MAX_ON_LOOP 16384
 #define MAX_MODERATE (512 << 10)
+#define HUGE_NICENESS 5
 /* jansson takes about 20 times the size of "1,1,1", and a hundred times that of "{},{},{}". */
 #define TREE_FACTOR 24
 #define TREE_ALLOWANCE ((size_t)64 << 20)
@@ -24,9 +24,15 @@ struct parsing {
 	void *arg;
 	unsigned status; /* of the refusal, or 0 */
 	struct mg_error error;
-	enum parser parser;
+	struct parser *parser;
 	struct parsing *next; /* the tenant's next one for that parser */
+	LIST_ENTRY(parsing) link;
 };
+
+static struct parser {
+	struct offload *thread;
+	LIST_HEAD(, parsing) latest; /* of each tenant that has a body before this thread */
+} moderate, huge;
 
 static _Thread_local size_t allowance; /* 0 while there is no limit, 1 once it is used up */
 
@@ -46,6 +52,13 @@ request_parse_init(void)
 	json_object_seed(0);
 }
 
+bool
+request_parse_start(struct event_base *base)
+{
+	return (moderate.thread = offload_new(base, "parser", 0)) != NULL &&
+	    (huge.thread = offload_new(base, "parser-huge", HUGE_NICENESS)) != NULL;
+}
+
 static void
 parse(struct parsing *parsing)
 {
@@ -57,14 +70,14 @@ parse(struct parsing *parsing)
 	body = mg_json_parse(
 	    mark > 0 ? text->data + mark : text->data, text->length - mark, &parsing->error);
 	if (allowance == 1)
-		mg_fail(&parsing->error, MG_OK, "the body holds too many JSON values");
+		mg_fail(&parsing->error, MG_INVALID, "the body holds too many JSON values");
 	allowance = 0;
 	mg_buffer_free(text);
 	if (body == NULL) {
 		parsing->status = parsing->error.code == MG_MEMORY_LIMIT_EXCEEDED ? 503 : 400;
 	} else if (!json_is_object(body)) {
 		parsing->status = 422;
-		mg_fail(&parsing->error, MG_OK, "the body must be a JSON object");
+		mg_fail(&parsing->error, MG_INVALID, "the body must be a JSON object");
 	} else {
 		parsing->read(parsing->arg, body);
 	}
@@ -87,21 +100,14 @@ parse_on_thread(struct task *task)
 }
 
 static void
-submit(struct parsing *parsing)
-{
-	offload_submit(parsing->request->server->parsers[parsing->parser], &parsing->task);
-}
-
-static void
 parsed(struct task *task)
 {
 	struct parsing *parsing = CONTAINER_OF(task, struct parsing, task);
-	struct tenant *tenant = parsing->request->tenant;
 
 	if (parsing->next != NULL)
-		submit(parsing->next);
-	else if (tenant != NULL)
-		tenant->last_parsing[parsing->parser] = NULL;
+		offload_submit(parsing->parser->thread, &parsing->next->task);
+	else
+		LIST_REMOVE(parsing, link);
 	conclude(parsing);
 	free(parsing);
 }
@@ -109,20 +115,21 @@ parsed(struct task *task)
 static void
 line_up(struct parsing *parsing)
 {
-	struct tenant *tenant = parsing->request->tenant;
-	bool moderate = parsing->request->body.length <= MAX_MODERATE;
-	struct parsing *ahead = NULL;
+	struct parser *parser = parsing->request->body.length <= MAX_MODERATE ? &moderate : &huge;
+	struct parsing *ahead;
 
 	parsing->task = (struct task){ .work = parse_on_thread, .done = parsed };
-	parsing->parser = moderate ? PARSER_MODERATE : PARSER_HUGE;
-	if (tenant != NULL) {
-		ahead = tenant->last_parsing[parsing->parser];
-		tenant->last_parsing[parsing->parser] = parsing;
-	}
-	if (ahead != NULL)
+	parsing->parser = parser;
+	LIST_FOREACH(ahead, &parser->latest, link)
+		if (ahead->request->tenant == parsing->request->tenant)
+			break;
+	if (ahead != NULL) {
+		LIST_REMOVE(ahead, link);
 		ahead->next = parsing;
-	else
-		submit(parsing);
+	} else {
+		offload_submit(parser->thread, &parsing->task);
+	}
+	LIST_INSERT_HEAD(&parser->latest, parsing, link);
 }
 
 static bool
@@ -143,7 +150,7 @@ request_parse(struct request *request, void (*read)(void *arg, const json_t *bod
 
 	if (!says_json(request_header(request, "Content-Type"))) {
 		here.status = 415;
-		mg_fail(&here.error, MG_OK, "send the body as Content-Type: application/json");
+		mg_fail(&here.error, MG_INVALID, "send the body as Content-Type: application/json");
 	} else if (request->body.length <= MAX_ON_LOOP) {
 		parse(&here);
 	} else if ((moved = malloc(sizeof *moved)) != NULL) {
@@ -152,7 +159,7 @@ request_parse(struct request *request, void (*read)(void *arg, const json_t *bod
 		return;
 	} else {
 		here.status = 503;
-		mg_fail(&here.error, MG_OK, "the server is out of memory");
+		mg_fail(&here.error, MG_OUT_OF_MEMORY, "the server is out of memory");
 	}
 	conclude(&here);
 }

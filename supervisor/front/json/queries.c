@@ -9,11 +9,9 @@
 #include "protocol/count.h"
 #include "protocol/rows/table.h"
 #include "protocol/text/fingerprint.h"
-#include "supervisor/engine/query/scheduler.h"
 #include "supervisor/front/json/call.h"
 #include "supervisor/net/routes.h"
 #include "supervisor/process/worker.h"
-#include "supervisor/server.h"
 #include "supervisor/service/lookup.h"
 
 static json_int_t
@@ -67,15 +65,29 @@ add_details(json_t *body, const struct query_record *record)
 	json_object_set_new(body, "trace", trace(record));
 }
 
+/* With no commit fields, so that clients report an unknown outcome. */
 static void
-on_lookup(struct request *request, const struct mg_envelope *envelope,
-    const struct query_record *record, void *unused)
+reply_no_answer(struct request *request, const struct mg_error *error)
 {
+	if (error->code == MG_OUT_OF_MEMORY)
+		reply_json(request, 0, NULL);
+	else if (error->code == MG_UNAVAILABLE)
+		reply_denied(request, error);
+	else
+		reply_short(request, error->code, error->message);
+}
+
+static void
+on_lookup(void *arg, const struct mg_envelope *envelope, const struct query_record *record,
+    const struct mg_error *error)
+{
+	struct request *request = arg;
 	json_t *body;
 
-	(void)unused;
-	if (envelope == NULL)
+	if (envelope == NULL) {
+		reply_no_answer(request, error);
 		return;
+	}
 	body = mg_envelope_build(envelope);
 	if (!envelope->anonymous)
 		reply_header(
@@ -91,16 +103,28 @@ on_lookup(struct request *request, const struct mg_envelope *envelope,
 	    body);
 }
 
+static struct question
+question_of(struct request *request, const char *id, bool cancel)
+{
+	return (struct question){ .scope = request_scope(request),
+		.id = id,
+		.session = request_header(request, MG_HEADER_SESSION),
+		.cancel = cancel };
+}
+
 static void
 get_status(struct request *request)
 {
-	lookup_status(request, request->params[0], on_lookup, NULL);
+	struct question question = question_of(request, request->params[0], false);
+
+	if (request_flag(request, "unique", &question.unique))
+		lookup_ask(question, on_lookup, request);
 }
 
 static void
 post_cancel(struct request *request)
 {
-	lookup_cancel(request, request->params[0], on_lookup, NULL);
+	lookup_ask(question_of(request, request->params[0], true), on_lookup, request);
 }
 
 static struct mg_value
@@ -146,11 +170,10 @@ struct running_text {
 };
 
 static void
-describe(struct query *query, struct mg_value *cell, struct running_text *texts)
+describe(const struct query *query, struct mg_value *cell, struct running_text *texts)
 {
 	const struct query_record *record = query->record;
 
-	query_refresh(query);
 	texts->id = mg_id_format(&record->status.id);
 	if (!mg_id_is_zero(&record->session))
 		texts->session = mg_id_format(&record->session);
@@ -174,19 +197,17 @@ void
 command_running(struct request *request, enum mg_format format, const struct mg_status *own)
 {
 	const size_t columns = MG_COUNT(running_columns);
-	const struct query_counts *all = queries_counts(request->server->engine.queries);
+	const struct query_counts *all = queries_counts(request->service->engine->queries);
+	struct scope scope = request_scope(request);
 	size_t room = (size_t)all->live + 1, rows = 0;
 	struct mg_value *cells = calloc(room, columns * sizeof *cells);
 	struct running_text *texts = calloc(room, sizeof *texts);
-	struct query *query;
+	const struct query *query = NULL;
 
 	if (cells == NULL || texts == NULL) {
 		reply_json(request, 0, NULL);
 	} else {
-		TAILQ_FOREACH(query, queries_all(request->server->engine.queries), of_engine) {
-			if (rows == room || query->record == NULL || !query->registered ||
-			    !lookup_visible(request, query->record))
-				continue;
+		while (rows < room && (query = lookup_next_live(&scope, query)) != NULL) {
 			describe(query, cells + rows * columns, texts + rows);
 			rows++;
 		}
@@ -203,13 +224,14 @@ get_list(struct request *request)
 }
 
 struct killing {
+	struct request *request;
 	enum mg_format format;
 	struct mg_status own;
 };
 
 static void
-on_killed(struct request *request, const struct mg_envelope *envelope,
-    const struct query_record *unused, void *arg)
+on_killed(void *arg, const struct mg_envelope *envelope, const struct query_record *unused,
+    const struct mg_error *error)
 {
 	static const char *const names[] = { "query_id", "cancel_outcome" };
 	struct killing *killing = arg;
@@ -222,7 +244,9 @@ on_killed(struct request *request, const struct mg_envelope *envelope,
 			text(mg_cancel_names[found ? envelope->cancel : MG_CANCEL_NOT_FOUND]) };
 
 		reply_rows(
-		    request, killing->format, &killing->own, names, MG_COUNT(names), cells, 1);
+		    killing->request, killing->format, &killing->own, names, MG_COUNT(names), cells, 1);
+	} else {
+		reply_no_answer(killing->request, error);
 	}
 	free(killing);
 }
@@ -237,13 +261,13 @@ command_kill(struct request *request, enum mg_format format, const struct mg_sta
 		reply_json(request, 0, NULL);
 		return;
 	}
-	*killing = (struct killing){ format, *own };
-	lookup_cancel(request, mg_id_format(target).text, on_killed, killing);
+	*killing = (struct killing){ request, format, *own };
+	lookup_ask(question_of(request, mg_id_format(target).text, true), on_killed, killing);
 }
 
 const struct route query_routes[] = {
 	{ "GET", "/queries", ACCESS_CALLER, get_list, 0 },
-	{ "GET", "/queries/{id}", ACCESS_CALLER, get_status, 0 },
+	{ "GET", "/queries/{id}", ACCESS_CALLER, get_status, .arguments = NAMES("unique") },
 	{ "POST", "/queries/{id}/cancel", ACCESS_CALLER, post_cancel, 0 },
 	{ 0 },
 };

@@ -54,7 +54,7 @@ read_script(struct sql_call *sql_call, const json_t *text, const json_t *params)
 
 	if (sql == NULL)
 		return;
-	if (!script_take_timeout(sql, json_string_length(text), &options->tighten_ms, &error))
+	if (!script_take_timeout(sql, json_string_length(text), &options->terms.tighten_ms, &error))
 		options_flaw(options, FLAW_INVALID, error.code, "%s", error.message);
 	if (!script_command(sql, &sql_call->command, &sql_call->target, &error))
 		options_flaw(options, FLAW_REFUSED, error.code, "%s", error.message);
@@ -105,7 +105,7 @@ make_command(struct call *call)
 	if (call->spec.job.page_rows > 0)
 		options_flaw(&call->options, FLAW_REFUSED, MG_PAGINATION_REQUIRES_SINGLE_READ_QUERY,
 		    "a command cannot be paged");
-	call->spec.workerless = call->options.while_draining = true;
+	call->spec.workerless = call->options.terms.while_draining = true;
 	call->answer = answer_command;
 }
 
@@ -150,7 +150,17 @@ post_sql(struct request *request)
 		request_parse(request, read_body, call_run, call);
 }
 
+static const struct nested_keys nested[] = {
+	{ "batch", NAMES("sql", "params") },
+	{ "pagination",
+	    NAMES("projection", "page_size_rows", "max_page_bytes", "max_page_tokens") },
+	{ 0 },
+};
+
 const struct route sql_routes[] = {
-	{ "POST", "/sql", ACCESS_CALLER, post_sql, ROUTE_TENANT },
+	{ "POST", "/sql", ACCESS_CALLER, post_sql, ROUTE_TENANT,
+	    .keys = NAMES("sql", "params", "batch", QUERY_KEYS, OUTPUT_KEYS, "atomic", "read_only",
+		"idempotency_key", "pagination"),
+	    .nested = nested },
 	{ 0 },
 };

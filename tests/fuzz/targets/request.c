@@ -141,7 +141,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		check_answer(&answer);
 		answer_free(&answer);
 	}
-	cursors_drop(&rig.server, NULL);
+	cursors_drop(rig.server.service.cursors, NULL);
 	rig_rest();
 	mg_buffer_free(&head);
 	free(text);

@@ -1,7 +1,6 @@
 /* Paged results: their options, the body of a page, and POST /sql/continue. */
 #include <bsd/string.h>
 #include <stdlib.h>
-#include <sys/param.h>
 
 #include "protocol/api/json.h"
 #include "supervisor/front/json/call.h"
@@ -9,17 +8,9 @@
 #include "supervisor/service/cursor.h"
 
 #define DEFAULT_PAGE_BYTES (1 << 20)
-#define MAX_PAGE_BYTES (64 << 20)
 #define MAX_COLUMNS 128
 #define MAX_NAME_BYTES 256
 #define MAX_PROJECTION_BYTES 16384
-#define BYTES_PER_TOKEN 4
-
-static int64_t
-tokens(int64_t bytes)
-{
-	return (bytes + BYTES_PER_TOKEN - 1) / BYTES_PER_TOKEN;
-}
 
 static const char *
 projection_flaw(const json_t *projection)
@@ -78,23 +69,10 @@ pages_read(struct call *call, const json_t *pagination)
 	job->page_rows = options_count(options, pagination, "page_size_rows", 0, bad);
 	if (job->page_rows == 0)
 		options_flaw(options, FLAW_REFUSED, bad, "pagination needs \"page_size_rows\"");
-	call->page_bytes =
+	call->options.terms.page_bytes =
 	    options_count(options, pagination, "max_page_bytes", DEFAULT_PAGE_BYTES, bad);
-	call->page_tokens = options_count(options, pagination, "max_page_tokens", 0, bad);
+	call->options.terms.page_tokens = options_count(options, pagination, "max_page_tokens", 0, bad);
 	read_projection(call, pagination);
-}
-
-void
-pages_limit(struct call *call)
-{
-	struct mg_job *job = &call->spec.job;
-
-	job->page_rows = MIN(job->page_rows, job->max_rows);
-	call->page_bytes = MIN(MIN(call->page_bytes, job->max_bytes), MAX_PAGE_BYTES);
-	if (call->page_tokens == 0)
-		call->page_tokens = tokens(call->page_bytes);
-	call->page_tokens = MIN(call->page_tokens, tokens(job->max_bytes));
-	job->page_bytes = MIN(call->page_bytes, BYTES_PER_TOKEN * call->page_tokens);
 }
 
 /* A page is its part of the spool, between the call's prefix and suffix. */
@@ -105,7 +83,7 @@ frame_page(void *arg, const struct page *page, struct mg_error *error)
 	json_t *rest = json_pack("{ss? s{sI sI sI sI sI sO sO sI ss ss}}", "next_cursor", page->next,
 	    "page", "offset", (json_int_t)page->first_row, "row_count", (json_int_t)page->rows,
 	    "byte_count", (json_int_t)page->size, "estimated_tokens",
-	    (json_int_t)tokens((int64_t)page->size), "total_rows", (json_int_t)page->total_rows,
+	    (json_int_t)tokens_in((int64_t)page->size), "total_rows", (json_int_t)page->total_rows,
 	    "limits", json_array_get(page->notes, 0), "projection", json_array_get(page->notes, 1),
 	    "expires_at_ms", (json_int_t)page->expires_at_ms, "snapshot", "retained_result",
 	    "token_estimate", "ceil(projected_json_bytes/4)");
@@ -130,7 +108,7 @@ bool
 pages_accept(struct call *call, struct query_result *result, struct mg_error *error)
 {
 	json_t *notes = json_pack("[{sI sI sI} O?]", "rows", (json_int_t)call->spec.job.page_rows,
-	    "bytes", (json_int_t)call->page_bytes, "tokens", (json_int_t)call->page_tokens,
+	    "bytes", (json_int_t)call->options.terms.page_bytes, "tokens", (json_int_t)call->options.terms.page_tokens,
 	    call->projection);
 	bool ok = cursors_first(
 	    call->request->service->cursors, &call->spec, result, notes, frame_page, call, error);
@@ -193,6 +171,7 @@ post_continue(struct request *request)
 }
 
 const struct route page_routes[] = {
-	{ "POST", "/sql/continue", ACCESS_CALLER, post_continue, ROUTE_TENANT },
+	{ "POST", "/sql/continue", ACCESS_CALLER, post_continue, ROUTE_TENANT,
+	    .keys = NAMES("cursor", "operation_id", "timeout_ms") },
 	{ 0 },
 };

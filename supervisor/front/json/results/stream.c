@@ -11,7 +11,6 @@
 #include "protocol/rows/arrow/ipc.h"
 #include "supervisor/engine/query/query.h"
 #include "supervisor/front/json/call.h"
-#include "supervisor/server.h"
 #include "supervisor/service/spool.h"
 
 struct stream {
@@ -83,7 +82,7 @@ on_release(void *arg)
 void
 stream_begin(struct call *call, int pipe)
 {
-	struct event_base *base = call->request->server->base;
+	struct event_base *base = call->request->service->engine->base;
 	struct stream *stream = malloc(sizeof *stream);
 	struct mg_error error;
 

@@ -1,0 +1,169 @@
+#include "supervisor/service/admission.h"
+
+#include <math.h>
+#include <sys/param.h>
+
+#include "protocol/system/datadir.h"
+#include "supervisor/engine/query/session.h"
+#include "supervisor/service/credentials/auth.h"
+
+#define MAX_PAGE_BYTES (64 << 20)
+
+struct tenant *
+admit_tenant(struct engine *engine, const struct principal *caller, const char *name)
+{
+	struct tenant *tenant = name != NULL || mg_id_is_zero(&caller->tenant)
+	    ? tenant_find(engine, name != NULL ? name : MG_DEFAULT_TENANT)
+	    : tenant_find_id(engine, &caller->tenant);
+
+	return tenant != NULL && principal_reaches(caller, &tenant->id) ? tenant : NULL;
+}
+
+bool
+admit_role(const struct principal *caller, enum access access, struct mg_error *error)
+{
+	if (access == ACCESS_SERVER_ADMIN && !principal_runs_server(caller))
+		return mg_fail(error, MG_FORBIDDEN, "this route needs an admin of all tenants");
+	return access != ACCESS_TENANT_ADMIN || caller->role == ROLE_ADMIN ||
+	    mg_fail(error, MG_FORBIDDEN, "this route needs an admin");
+}
+
+bool
+admit_caller(const struct scope *scope, enum access access, struct mg_error *error)
+{
+	if (!auth_current(server_of(scope), scope->caller))
+		return mg_fail(error, MG_UNAUTHENTICATED, "the credential is no longer valid");
+	return admit_role(scope->caller, access, error);
+}
+
+bool
+admit_work(struct engine *engine, struct mg_error *error)
+{
+	if (engine->lifecycle < LIFECYCLE_DRAINING)
+		return true;
+	engine->counters->rejections[REJECTED_DRAINING]++;
+	return mg_fail(error, MG_DRAINING, "the server is draining");
+}
+
+static bool
+owns_session(const struct scope *scope, const struct session *session, struct mg_error *error)
+{
+	return (session != NULL && session_belongs_to(session, scope->caller) &&
+		   scope_covers(scope, &session_tenant(session)->id)) ||
+	    mg_fail(error, MG_NOT_FOUND, "no such session");
+}
+
+/* A scratch tenant is nobody's: only its session, its cursors or its own job lead to it. */
+static bool
+reaches_tenant(const struct scope *scope, const struct tenant *tenant, struct mg_error *error)
+{
+	return (tenant != NULL &&
+		   (tenant->scratch || principal_reaches(scope->caller, &tenant->id))) ||
+	    mg_fail(error, MG_NOT_FOUND, "no such tenant");
+}
+
+struct session *
+admit_session(const struct scope *scope, const char *text, struct mg_error *error)
+{
+	struct session *session = NULL;
+	struct mg_id id;
+
+	if (mg_id_parse(text, strlen(text), &id))
+		session = session_find(scope->engine->sessions, &id);
+	return admit_caller(scope, ACCESS_CALLER, error) && owns_session(scope, session, error)
+	    ? session
+	    : NULL;
+}
+
+struct session *
+admit_new_session(const struct scope *scope, struct mg_error *error)
+{
+	return admit_caller(scope, ACCESS_CALLER, error) &&
+		reaches_tenant(scope, scope->tenant, error)
+	    ? session_open(scope->tenant, scope->caller, error)
+	    : NULL;
+}
+
+static void
+lower_timeout(struct query_spec *spec, double ms, const char *source)
+{
+	if (ms > 0 && ms < (double)spec->timeout_ms) {
+		/* To the nearest: 0.07 s is a hair over 70 ms as a double. */
+		spec->timeout_ms = MAX(llround(ms), 1);
+		spec->timeout_source = source;
+	}
+}
+
+/* The smallest of the request's (or the default) and every maximum that applies. */
+static void
+limit_time(const struct terms *terms, struct query_spec *spec)
+{
+	const struct settings *own = &spec->tenant->settings;
+	bool migrating = spec->session != NULL && session_migrates(spec->session, spec->job.op);
+
+	if (migrating || job_kinds[spec->job.op].long_running) {
+		if (terms->server_timeout && spec->job.op == MG_OP_UPKEEP)
+			own = spec->tenant->engine->settings;
+		spec->timeout_ms = own->max_migration_timeout;
+		spec->timeout_source = "max_migration_timeout";
+	} else {
+		spec->timeout_ms = own->max_timeout;
+		spec->timeout_source = "max_timeout";
+		lower_timeout(
+		    spec, (double)spec->caller->max_timeout_ms, "the credential's max_timeout");
+		if (terms->timeout_ms <= 0)
+			lower_timeout(spec, (double)own->default_timeout, "default_timeout");
+	}
+	lower_timeout(spec, terms->timeout_ms, NULL);
+	lower_timeout(spec, terms->tighten_ms, NULL);
+}
+
+static void
+limit_output(struct terms *terms, struct query_spec *spec)
+{
+	const struct settings *own = &spec->tenant->settings;
+	struct mg_job *job = &spec->job;
+
+	/* A receipt is not output: a caller must always be able to learn of its write. */
+	job->max_bytes =
+	    mg_id_is_zero(&spec->key) ? MIN(job->max_bytes, own->max_output_size) : INT32_MAX;
+	job->max_rows = MIN(job->max_rows, own->max_output_rows);
+	if (spec->caller->max_output_rows > 0)
+		job->max_rows = MIN(job->max_rows, spec->caller->max_output_rows);
+	if (job->page_rows == 0)
+		return;
+	job->page_rows = MIN(job->page_rows, job->max_rows);
+	terms->page_bytes = MIN(MIN(terms->page_bytes, job->max_bytes), MAX_PAGE_BYTES);
+	if (terms->page_tokens == 0)
+		terms->page_tokens = tokens_in(terms->page_bytes);
+	terms->page_tokens = MIN(terms->page_tokens, tokens_in(job->max_bytes));
+	job->page_bytes = MIN(terms->page_bytes, BYTES_PER_TOKEN * terms->page_tokens);
+}
+
+struct query *
+admit(const struct scope *scope, struct terms *terms, struct query_spec *spec)
+{
+	const struct job_kind *kind = &job_kinds[spec->job.op];
+	struct mg_error error;
+
+	spec->caller = scope->caller;
+	if (spec->session != NULL)
+		spec->tenant = session_tenant(spec->session);
+	else if (spec->tenant == NULL)
+		spec->tenant = scope->tenant;
+	if (!admit_caller(scope, kind->access, &error) ||
+	    !((spec->workerless && terms->while_draining) || admit_work(scope->engine, &error)) ||
+	    !(spec->session == NULL || owns_session(scope, spec->session, &error)) ||
+	    !reaches_tenant(scope, spec->tenant, &error)) {
+		query_refuse(spec, &error);
+		return NULL;
+	}
+	spec->job.read_only |= spec->caller->role == ROLE_READ;
+	limit_time(terms, spec);
+	if (!kind->unlimited)
+		limit_output(terms, spec);
+	/* It does not wait for the session's other requests. */
+	if (spec->workerless)
+		spec->session = NULL;
+	return query_submit(spec);
+}
