@@ -122,8 +122,8 @@ store_outcome(struct query *query)
 		struct mg_error ignored;
 
 		failure.status = record->status;
-		record->id_unchecked |=
-		    receipts_add_bare(query->engine->receipts, &failure, &ignored);
+		record->id_unchecked = true;
+		record->unstored = !receipts_add_bare(query->engine->receipts, &failure, &ignored);
 	}
 }
 

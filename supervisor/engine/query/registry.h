@@ -24,6 +24,7 @@ struct query_record {
 	/* The caller chose the id and the history has not been asked about it. An earlier query of
 	 * that id may have committed, and its answer must not be hidden. */
 	bool id_unchecked;
+	bool unstored; /* it failed, and the receipts refused its outcome; it stays unchecked */
 
 	struct query *query; /* while it is live */
 	int64_t expires_ns;

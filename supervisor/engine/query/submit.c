@@ -166,7 +166,8 @@ query_submit(struct query_spec *spec)
 {
 	static const struct mg_error no_memory = { MG_OUT_OF_MEMORY, "the server is out of memory" };
 	struct engine *engine = spec->tenant->engine;
-	bool suspect = spec->id_given && receipts_may_be_pre_cancelled(engine->receipts, &spec->id);
+	bool suspect = spec->id_given &&
+	    receipts_may_have_pre_cancel(engine->receipts, &spec->tenant->id, &spec->id);
 	struct mg_error error;
 	struct query *query;
 
