@@ -20,7 +20,7 @@ struct shm_table {
 	uint32_t last_part;
 	STAILQ_HEAD(, shared_block) pooled;
 	int pooled_count;
-	uint32_t free_count, free_entries[MG_INDEX_SLOTS];
+	uint32_t free_count, free_entries[MG_INDEX_ENTRIES];
 };
 
 /* Memory is reserved as the number of live queries grows, and is not given back. */
@@ -28,7 +28,7 @@ static bool
 grow(struct shm_table *table, uint32_t from)
 {
 	uint32_t to = from + ENTRIES_PER_GROWTH;
-	size_t index_size = offsetof(struct mg_index, slots) + to * sizeof *table->index->slots;
+	size_t index_size = offsetof(struct mg_index, entries) + to * sizeof *table->index->entries;
 
 	if (!mg_segment_reserve(table->index_fd, index_size) ||
 	    !mg_segment_reserve(table->lobby_fd, to * sizeof(struct mg_block)))
@@ -78,9 +78,9 @@ shm_table_close(struct shm_table *table)
 bool
 shm_table_take_entry(struct shm_table *table, uint32_t *position, struct mg_error *error)
 {
-	if (table->free_count == 0 && table->index->used == MG_INDEX_SLOTS)
+	if (table->free_count == 0 && table->index->used == MG_INDEX_ENTRIES)
 		return mg_fail(error, MG_QUEUE_FULL,
-		    "%d queries are live; try again later", MG_INDEX_SLOTS);
+		    "%d queries are live; try again later", MG_INDEX_ENTRIES);
 	if (table->free_count == 0 && !grow(table, table->index->used))
 		return mg_fail(error, MG_QUEUE_FULL,
 		    "no shared memory for another query (%s); try again later", strerror(errno));

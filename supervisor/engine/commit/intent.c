@@ -9,8 +9,8 @@
 #include "supervisor/engine/tenant/close.h"
 #include "supervisor/store/receipts/clock.h"
 
-#define ALL_MARKERS ((UINT64_C(1) << MG_MARKER_SLOTS) - 1)
-_Static_assert(MG_MARKER_SLOTS < 64, "one bit for each marker");
+#define ALL_MARKERS ((UINT64_C(1) << MG_MARKERS) - 1)
+_Static_assert(MG_MARKERS < 64, "one bit for each marker");
 
 struct intents {
 	uint64_t taken_markers;

@@ -50,13 +50,13 @@ conclude(struct query *query, const struct mg_marker *marker)
 }
 
 static void
-conclude_all(struct tenant *tenant, const struct mg_marker markers[MG_MARKER_SLOTS])
+conclude_all(struct tenant *tenant, const struct mg_marker markers[MG_MARKERS])
 {
 	struct query *query;
 
 	/* First every marker, because ending the last query lets the turn go on. */
 	TAILQ_FOREACH(query, queries_in(tenant->queries, STAGE_SETTLING), link)
-		for (int i = 0; i < MG_MARKER_SLOTS; i++)
+		for (int i = 0; i < MG_MARKERS; i++)
 			if (query->intent->marker == NO_MARKER &&
 			    mg_id_equal(&markers[i].intent, &query->intent->entry.record.intent))
 				intent_take_marker(query->intent, i);
@@ -135,12 +135,12 @@ failed(struct tenant *tenant, enum mg_code code, const char *cause)
 }
 
 static bool
-read_markers(const struct query_result *result, struct mg_marker markers[MG_MARKER_SLOTS])
+read_markers(const struct query_result *result, struct mg_marker markers[MG_MARKERS])
 {
-	if (result->fd != -1 || result->size != MG_MARKER_SLOTS * sizeof *markers)
+	if (result->fd != -1 || result->size != MG_MARKERS * sizeof *markers)
 		return false;
 	memcpy(markers, result->bytes, result->size);
-	for (int i = 0; i < MG_MARKER_SLOTS; i++) {
+	for (int i = 0; i < MG_MARKERS; i++) {
 		mg_flag_clean(&markers[i].final);
 		/* Only a worker that has been taken over, or a doctored import, has such a marker.
 		 */
@@ -154,7 +154,7 @@ read_markers(const struct query_result *result, struct mg_marker markers[MG_MARK
 static void
 on_reconciled(void *arg, struct query_result *result)
 {
-	struct mg_marker markers[MG_MARKER_SLOTS];
+	struct mg_marker markers[MG_MARKERS];
 	const struct mg_envelope *envelope = &result->envelope;
 	struct tenant *tenant = arg;
 

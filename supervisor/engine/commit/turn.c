@@ -83,7 +83,7 @@ grant(struct query *query)
 		if (intent->marker == NO_MARKER)
 			intent_take_marker(intent, NO_MARKER);
 		message.grant.intent = intent->entry.record.intent;
-		message.grant.slot = (uint32_t)intent->marker;
+		message.grant.marker = (uint32_t)intent->marker;
 	}
 	histogram_observe(&query->engine->counters->turn_wait, now_ns - query->staged_ns);
 	if (turn->holder == NULL)

@@ -27,7 +27,7 @@ struct rig {
 	struct heard heard;
 	/* If set, it gets each job of a caller at once. Checkpoints succeed by themselves. */
 	void (*on_job)(struct puppet *, struct mg_items);
-	struct mg_marker markers[MG_MARKER_SLOTS]; /* what reconciliation will find */
+	struct mg_marker markers[MG_MARKERS]; /* what reconciliation will find */
 };
 extern struct rig rig;
 
