@@ -8,14 +8,14 @@
 
 #include "protocol/system/datadir.h"
 #include "supervisor/base/log.h"
-#include "supervisor/server.h"
 #include "supervisor/service/drain.h"
 
 #define MAX_LOG_BYTES (1 << 20) /* a longer log is begun anew */
 
 static struct {
 	struct task task;
-	struct server *server;
+	struct drain *drain;
+	int data_fd;
 	struct offload *thread;
 	int starter; /* the pipe on which it waits */
 	int starter_errors; /* its standard error */
@@ -29,6 +29,7 @@ embedded_detach(struct mg_error *error)
 	pid_t child;
 	char ready;
 
+	unsetenv("NOTIFY_SOCKET"); /* it belongs to the service that started this mgd */
 	closefrom(STDERR_FILENO + 1);
 	if (pipe2(ends, O_CLOEXEC) == -1 || (child = fork()) == -1)
 		return mg_fail_errno(error, "could not start in the background");
@@ -68,7 +69,7 @@ embedded_begin_log(void)
 static void
 wait_for_last_client(struct task *task)
 {
-	int lock = mg_lock_open(embedded.server->data_fd);
+	int lock = mg_lock_open(embedded.data_fd);
 
 	(void)task;
 	embedded.alone = lock != -1 && mg_lock_set(lock, MG_LOCK_CLIENTS, MG_EXCLUSIVE, true);
@@ -80,15 +81,16 @@ leave(struct task *task)
 	(void)task;
 	if (!embedded.alone)
 		log_event("stopping", "the clients' lock cannot be watched");
-	drain_and_exit(embedded.server->service.drain, 0);
+	drain_and_exit(embedded.drain, 0);
 }
 
 void
-embedded_ready(struct server *server)
+embedded_ready(struct service *service, int data_fd)
 {
-	embedded.server = server;
+	embedded.drain = service->drain;
+	embedded.data_fd = data_fd;
 	embedded.task = (struct task){ .work = wait_for_last_client, .done = leave };
-	if ((embedded.thread = offload_new(server->base, "clients", 0)) != NULL)
+	if ((embedded.thread = offload_new(service->engine->base, "clients", 0)) != NULL)
 		offload_submit(embedded.thread, &embedded.task);
 	else
 		leave(&embedded.task);

@@ -1,6 +1,6 @@
 /* supervisor/embedded.h: the private mgd that a client starts, and that exits with the last one. */
 #pragma once
-#include "supervisor/server.h"
+#include "supervisor/service/service.h"
 
 /* Forks. The parent exits, with 0 once the child has called embedded_ready(), and otherwise as the
  * child did. The child returns, in a session of its own, with none of its starter's descriptors
@@ -10,4 +10,4 @@ bool embedded_detach(struct mg_error *);
  */
 int embedded_begin_log(void);
 /* Lets the starter go, and waits for the last client to leave. */
-void embedded_ready(struct server *);
+void embedded_ready(struct service *, int data_fd);

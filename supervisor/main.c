@@ -19,6 +19,7 @@
 #include "supervisor/front/json/options.h"
 #include "supervisor/net/listener.h"
 #include "supervisor/net/tls.h"
+#include "supervisor/server.h"
 #include "supervisor/store/receipts/receipts.h"
 
 #define DEFAULT_ADDRESS "127.0.0.1:8453"
@@ -188,14 +189,17 @@ check_receipts(const struct arguments *arguments)
 static void
 announce(struct server *ready)
 {
-	log_event("ready", "url=%s version=%s pid=%d tenants=%d", http_url(ready), MG_VERSION,
-	    (int)getpid(), tenants_count(&ready->engine));
+	if (ready->service.embedded)
+		embedded_ready(&ready->service, ready->sources.data_fd);
+	else
+		log_event("ready", "url=%s version=%s pid=%d tenants=%d", http_url(ready->http),
+		    MG_VERSION, (int)getpid(), tenants_count(&ready->engine));
 }
 
 static int
 serve(const struct arguments *arguments)
 {
-	bool embedded = server.embedded = arguments->mode == MODE_EMBEDDED, opened;
+	bool embedded = server.service.embedded = arguments->mode == MODE_EMBEDDED, opened;
 	int errors = STDERR_FILENO;
 	enum claim_result claimed;
 	struct mg_error error;
@@ -204,7 +208,7 @@ serve(const struct arguments *arguments)
 	if ((embedded && !embedded_detach(&error)) ||
 	    !claim_open(&claim, arguments->data, !embedded, &error))
 		return complain(errors, 1, error.message);
-	server.data_fd = server.sources.data_fd = claim.data_fd;
+	server.sources.data_fd = claim.data_fd;
 	if (!config_load(&server.sources, &server.config, &error))
 		return complain(errors, 1, error.message);
 	if ((claimed = claim_take(&claim, arguments->data, embedded, &error)) != CLAIM_HELD)
@@ -215,7 +219,7 @@ serve(const struct arguments *arguments)
 	opened =
 	    server_open(&server, embedded ? NULL : arguments->address, claim.workers_fd, &error);
 	if (opened)
-		server_run(&server, embedded ? embedded_ready : announce);
+		server_run(&server, announce);
 	server_close(&server);
 	if (opened && !embedded)
 		log_event("stopped", "pid=%d", (int)getpid());

@@ -3,6 +3,8 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <stdbool.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,7 +14,6 @@
 
 #include "shm/clock.h"
 #include "supervisor/base/log.h"
-#include "supervisor/server.h"
 
 /* A manager whose queue is full gets this long, since a lost READY fails the service. */
 #define PATIENCE_US 250000
@@ -37,12 +38,12 @@ send_datagram(int out, const char *path, const char *text)
 }
 
 static void
-notify(const struct server *server, const char *text)
+notify(const char *text)
 {
 	const char *path = getenv("NOTIFY_SOCKET");
 	int out;
 
-	if (path == NULL || path[0] == '\0' || server->embedded)
+	if (path == NULL || path[0] == '\0')
 		return;
 	out = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
 	if (out == -1 || !send_datagram(out, path, text))
@@ -52,23 +53,23 @@ notify(const struct server *server, const char *text)
 }
 
 void
-notify_ready(const struct server *server)
+notify_ready(void)
 {
-	notify(server, "READY=1");
+	notify("READY=1");
 }
 
 void
-notify_reloading(const struct server *server)
+notify_reloading(void)
 {
 	char text[64];
 
 	snprintf(
 	    text, sizeof text, "RELOADING=1\nMONOTONIC_USEC=%" PRId64, mg_now_ns() / MG_NS_PER_US);
-	notify(server, text);
+	notify(text);
 }
 
 void
-notify_stopping(const struct server *server)
+notify_stopping(void)
 {
-	notify(server, "STOPPING=1");
+	notify("STOPPING=1");
 }

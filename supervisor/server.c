@@ -10,18 +10,17 @@
 #include "supervisor/base/log.h"
 #include "supervisor/engine/commit/settle.h"
 #include "supervisor/engine/query/scheduler.h"
-#include "supervisor/engine/query/session.h"
-#include "supervisor/engine/query/share.h"
+#include "supervisor/front/json/options.h"
+#include "supervisor/front/routes.h"
 #include "supervisor/net/listener.h"
 #include "supervisor/notify.h"
-#include "supervisor/process/pool.h"
 #include "supervisor/service/credentials/auth.h"
 #include "supervisor/service/cursor.h"
 #include "supervisor/service/drain.h"
-#include "supervisor/service/tenants/admin.h"
+#include "supervisor/service/tenants/creation.h"
+#include "supervisor/service/tenants/jobs.h"
 #include "supervisor/store/catalog/catalog.h"
 #include "supervisor/store/receipts/receipts.h"
-#include "supervisor/front/json/options.h"
 
 /* How long the first callers wait for the last supervisor's writes to be settled, so that they get
  * final answers. After that, such a write shows as commit_critical until it is. */
@@ -36,7 +35,7 @@ count_cores(void)
 }
 
 static bool
-open_loop(struct server *server, struct mg_error *error)
+open_loop(struct engine *engine, struct mg_error *error)
 {
 	struct event_config *config = event_config_new();
 	struct rlimit files;
@@ -49,67 +48,108 @@ open_loop(struct server *server, struct mg_error *error)
 		event_config_set_flag(config,
 		    EVENT_BASE_FLAG_PRECISE_TIMER | EVENT_BASE_FLAG_NOLOCK |
 			EVENT_BASE_FLAG_IGNORE_ENV);
-		server->base = event_base_new_with_config(config);
+		engine->base = event_base_new_with_config(config);
 		event_config_free(config);
 	}
-	if (server->base == NULL ||
-	    (server->files = offload_new(server->base, "files", 0)) == NULL ||
-	    !request_parse_start(server->base))
+	if (engine->base == NULL ||
+	    (engine->files = offload_new(engine->base, "files", 0)) == NULL ||
+	    !request_parse_start(engine->base))
 		return mg_fail_errno(error, "could not set up the event loop");
 	return true;
 }
 
 static void
-keep_strings(void *server, struct tenant *tenant)
+keep_strings(void *admin, struct tenant *tenant)
 {
-	(void)server;
-	admin_keep_strings(tenant);
+	admin_keep_strings(admin, tenant);
+}
+
+static void
+end_credential(void *engine, const struct mg_id *credential)
+{
+	engine_revoke(engine, credential);
+}
+
+static bool
+open_stores(struct server *server, struct mg_error *error)
+{
+	struct service *service = &server->service;
+	struct engine *engine = &server->engine;
+	struct receipts_uses receipts = { engine->base, engine->files, engine->settings,
+		service->embedded };
+	struct catalog_uses catalog;
+
+	if ((engine->receipts = receipts_open(&receipts, error)) == NULL)
+		return false;
+	catalog = (struct catalog_uses){ engine->base, engine->settings, engine->receipts,
+		tenant_add_row, engine };
+	if (!catalog_load(&service->catalog, &catalog, error))
+		return false;
+	service->auth = auth_load(&(struct auth_uses){ engine->base, service->catalog,
+				      service->embedded, end_credential, engine },
+	    error);
+	server->admin = (struct admin){ engine, service->catalog, service->auth, service->cursors };
+	return service->auth != NULL;
 }
 
 static bool
 reload(struct service *service, const json_t *overrides, struct mg_error *error)
 {
-	return server_reload(CONTAINER_OF(service, struct server, service), overrides, error);
+	struct server *server = CONTAINER_OF(service, struct server, service);
+	struct config_sources sources = server->sources;
+	struct tenant *tenant = NULL;
+	struct mg_error problem;
+	struct config config;
+	struct tls tls;
+
+	sources.request = overrides;
+	if (!config_load(&sources, &config, error) ||
+	    !http_load_tls(server->http, &config, &tls, error))
+		return false;
+	/* Last of what can fail, since it takes effect at once. */
+	if (!auth_reload(service->auth, error)) {
+		tls_free(&tls);
+		return false;
+	}
+	http_set_tls(server->http, tls);
+	server->config = config;
+	while ((tenant = tenant_next(&server->engine, tenant)) != NULL)
+		if (!tenant_configure(tenant, tenant->overrides, &problem))
+			log_event("reload-failed", "tenant=%s %s", tenant->name, problem.message);
+	return true;
 }
 
 bool
 server_open(struct server *server, const char *address, int workers_fd, struct mg_error *error)
 {
-	server->started_ns = mg_now_ns();
-	server->landlock =
-	    syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION) > 0;
-	if (!open_loop(server, error))
-		return false;
-	server->engine = (struct engine){ .base = server->base,
-		.files = server->files,
-		.settings = &server->config.settings,
+	struct service *service = &server->service;
+	struct engine *engine = &server->engine;
+
+	*engine = (struct engine){ .settings = &server->config.settings,
 		.counters = &server->counters,
 		.cores = count_cores(),
 		.needs_strings = keep_strings,
-		.arg = server };
-	server->service = (struct service){ .engine = &server->engine,
+		.arg = &server->admin };
+	*service = (struct service){ .engine = engine,
 		.config = &server->config,
-		.cursors = cursors_new(),
-		.embedded = server->embedded,
-		.landlock = server->landlock,
-		.started_ns = server->started_ns,
+		.admin = &server->admin,
+		.embedded = service->embedded,
+		.landlock = syscall(SYS_landlock_create_ruleset, NULL, 0,
+				LANDLOCK_CREATE_RULESET_VERSION) > 0,
+		.started_ns = mg_now_ns(),
 		.reload = reload };
-	server->service.drain =
-	    drain_new(&server->engine, server->service.cursors, &server->service.unanswered);
-	if (server->service.cursors == NULL || server->service.drain == NULL)
-		return mg_fail_errno(error, "could not set up the server");
 	/* The engine first, since its fork server gets ready while the rest is opened. */
-	if (!engine_open(&server->engine, server->data_fd, workers_fd, error) ||
-	    (server->engine.receipts =
-		    receipts_open(&(struct receipts_uses){ server->base, server->files,
-				      &server->config.settings, server->embedded },
-			error)) == NULL ||
-	    !catalog_open(server, error) || !auth_open(server, error) ||
-	    !settle_recover(&server->engine, error) || !http_open(server, address, error))
+	if (!open_loop(engine, error) ||
+	    !engine_open(engine, server->sources.data_fd, workers_fd, error))
 		return false;
-	server->service.auth = server->auth;
-	server->service.catalog = server->catalog;
-	scheduler_limit(server->engine.scheduler, http_room_for_queries(server));
+	if ((service->cursors = cursors_new()) == NULL ||
+	    (service->drain = drain_new(engine, service->cursors, &service->unanswered)) == NULL ||
+	    (server->http = http_new(service, route_tables)) == NULL)
+		return mg_fail_errno(error, "could not set up the server");
+	if (!open_stores(server, error) || !settle_recover(engine, error) ||
+	    !http_bind(server->http, address, error))
+		return false;
+	scheduler_limit(engine->scheduler, http_room_for_queries(server->http));
 	return true;
 }
 
@@ -118,12 +158,12 @@ reload_on_signal(struct server *server)
 {
 	struct mg_error error;
 
-	notify_reloading(server);
-	if (server_reload(server, NULL, &error))
+	notify_reloading();
+	if (reload(&server->service, NULL, &error))
 		log_event("reloaded", "signal=SIGHUP");
 	else
 		log_event("reload-failed", "%s; the settings are unchanged", error.message);
-	notify_ready(server);
+	notify_ready();
 }
 
 static void
@@ -139,7 +179,7 @@ on_signal(evutil_socket_t number, short what, void *arg)
 		return;
 	}
 	log_event("stopping", "signal=SIG%s", sigabbrev_np(number));
-	notify_stopping(server);
+	notify_stopping();
 	drain_and_exit(server->service.drain, again ? 0 : server->config.settings.shutdown_grace);
 }
 
@@ -152,7 +192,7 @@ recover(struct server *server)
 	/* Each attempt ends in an event, and the pool's own timer runs meanwhile. */
 	while (all->live > settle_unknown(&server->engine) && mg_now_ns() < until_ns &&
 	    server->engine.lifecycle == LIFECYCLE_OPENING)
-		event_base_loop(server->base, EVLOOP_ONCE);
+		event_base_loop(server->engine.base, EVLOOP_ONCE);
 }
 
 void
@@ -162,19 +202,19 @@ server_run(struct server *server, void (*ready)(struct server *))
 	struct event handlers[sizeof signals / sizeof *signals];
 
 	for (size_t i = 0; i < sizeof signals / sizeof *signals; i++) {
-		evsignal_assign(&handlers[i], server->base, signals[i], on_signal, server);
+		evsignal_assign(&handlers[i], server->engine.base, signals[i], on_signal, server);
 		event_add(&handlers[i], NULL);
 	}
-	if (!server->landlock)
+	if (!server->service.landlock)
 		log_event("sandbox", "landlock=absent: this kernel cannot confine workers' files");
 	recover(server);
 	if (server->engine.lifecycle == LIFECYCLE_OPENING)
 		server->engine.lifecycle = LIFECYCLE_OPEN;
-	http_serve(server);
+	http_serve(server->http);
 	ready(server);
-	notify_ready(server);
-	if (!event_base_got_break(server->base))
-		event_base_dispatch(server->base);
+	notify_ready();
+	if (!event_base_got_break(server->engine.base))
+		event_base_dispatch(server->engine.base);
 	for (size_t i = 0; i < sizeof signals / sizeof *signals; i++) {
 		event_del(&handlers[i]);
 		signal(signals[i], SIG_IGN); /* what remains is short, and must not be cut off */
@@ -185,37 +225,10 @@ server_run(struct server *server, void (*ready)(struct server *))
 void
 server_close(struct server *server)
 {
-	http_close(server);
+	http_close(server->http);
 	engine_close(&server->engine);
-	if (server->auth != NULL)
-		auth_close(server);
-	if (server->catalog != NULL)
-		catalog_close(server);
+	auth_free(server->service.auth);
 	if (server->engine.receipts != NULL)
 		receipts_close(server->engine.receipts);
-}
-
-bool
-server_reload(struct server *server, const json_t *overrides, struct mg_error *error)
-{
-	struct config_sources sources = server->sources;
-	struct tenant *tenant = NULL;
-	struct mg_error problem;
-	struct config config;
-	struct tls tls;
-
-	sources.request = overrides;
-	if (!config_load(&sources, &config, error) || !http_load_tls(server, &config, &tls, error))
-		return false;
-	/* Last of what can fail, since it takes effect at once. */
-	if (!auth_read_token_file(server, error)) {
-		tls_free(&tls);
-		return false;
-	}
-	http_set_tls(server, tls);
-	server->config = config;
-	while ((tenant = tenant_next(&server->engine, tenant)) != NULL)
-		if (!tenant_configure(tenant, tenant->overrides, &problem))
-			log_event("reload-failed", "tenant=%s %s", tenant->name, problem.message);
-	return true;
+	catalog_free(server->service.catalog);
 }

@@ -7,7 +7,6 @@
 #include <stdlib.h>
 
 #include "supervisor/net/exchange.h"
-#include "supervisor/server.h"
 
 #define SERVED_AT_ONCE 16
 #define ACCEPTS_AT_ONCE 256
@@ -113,7 +112,7 @@ EVENT_CALLBACK(on_rested, arg)
 void
 accept_init(struct listener *listener)
 {
-	struct event_base *base = listener->http->server->base;
+	struct event_base *base = listener->http->base;
 
 	STAILQ_INIT(&listener->held);
 	event_assign(&listener->acceptable, base, listener->socket, EV_READ | EV_PERSIST,

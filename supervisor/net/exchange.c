@@ -8,8 +8,8 @@
 
 #include "protocol/api/json.h"
 #include "protocol/text/units.h"
+#include "supervisor/net/authorization.h"
 #include "supervisor/net/inputs.h"
-#include "supervisor/server.h"
 
 /* A refused body up to this size is read and dropped, which keeps the connection usable. */
 #define SMALL_BODY 65536
@@ -118,7 +118,7 @@ static int64_t
 size_limit(const struct request *request)
 {
 	return request->tenant != NULL ? request->tenant->settings.max_request_size
-				       : request->server->config.settings.max_request_size;
+				       : request->service->engine->settings->max_request_size;
 }
 
 static bool
@@ -129,8 +129,8 @@ check_size(struct exchange *exchange, uint64_t size)
 
 	if (is_upload(exchange) || size <= (uint64_t)limit)
 		return true;
-	snprintf(message, sizeof message, "the request is larger than max_request_size, which is %s",
-	    mg_size_format(limit).text);
+	snprintf(message, sizeof message,
+	    "the request is larger than max_request_size, which is %s", mg_size_format(limit).text);
 	reply_short(&exchange->request, MG_REQUEST_BODY_TOO_LARGE, message);
 	return false;
 }
@@ -229,14 +229,14 @@ check_headers(struct exchange *exchange)
 		return;
 	}
 	/* A browser adds a password that it remembers to any page's requests, but never a token. */
-	if (!auth_is_token(authorization) && head_is_cross_site(request)) {
+	if (!authorization_has_token(authorization) && head_is_cross_site(request)) {
 		exchange->step = STEP_CHECKED;
 		reply_text(request, MHD_HTTP_FORBIDDEN,
 		    "a request from a web page of another origin needs a Bearer token");
 		return;
 	}
-	verdict = auth_check(request->server, authorization, exchange->connection->listener->local,
-	    &request->caller, route_request, exchange);
+	verdict = authorization_verify(request->service->auth, authorization,
+	    exchange->connection->listener->local, &request->caller, route_request, exchange);
 	if (verdict == AUTH_PENDING)
 		exchange_suspend(exchange);
 	else if (verdict == AUTH_GRANTED || check_size(exchange, exchange->declared_size))
@@ -254,15 +254,14 @@ exchange_new(struct connection *connection, const char *method, const char *url)
 
 	if (exchange == NULL)
 		return NULL;
-	exchange->request.server = http->server;
-	exchange->request.service = &http->server->service;
+	exchange->request.service = http->service;
 	exchange->request.http = http;
 	exchange->connection = connection;
-	exchange->match = route_find(method, memcpy(exchange->path, url, size));
+	exchange->match = route_find(http->routes, method, memcpy(exchange->path, url, size));
 	memcpy(exchange->request.params, exchange->match.params, sizeof exchange->request.params);
 	connection->exchange = exchange;
 	connection_set_idle(connection, true);
-	http->server->service.unanswered++;
+	http->service->unanswered++;
 	return exchange;
 }
 
@@ -406,7 +405,7 @@ exchange_completed(
 	upload_release(exchange);
 	exchange->connection->exchange = NULL;
 	connection_set_idle(exchange->connection, true);
-	http->server->service.unanswered--;
+	http->service->unanswered--;
 	http->body_bytes -= exchange->charged_bytes;
 	if (tenant != NULL)
 		tenant->holds.request_bytes -= exchange->charged_bytes;

@@ -27,7 +27,9 @@ struct listener {
 };
 
 struct http {
-	struct server *server;
+	struct service *service;
+	struct event_base *base;
+	const struct route *const *routes;
 	struct listener tcp, unix_socket;
 	char url[128];
 	int hangups; /* an epoll set of every connection, for EPOLLRDHUP alone */

@@ -6,13 +6,11 @@
 #include "protocol/api/envelope.h"
 #include "supervisor/engine/tenant/tenant.h"
 #include "supervisor/service/admission.h"
-#include "supervisor/service/credentials/auth.h"
 #include "supervisor/service/service.h"
 
 #define REQUEST_MAX_PARAMS 2
 
 struct request {
-	struct server *server;
 	struct service *service;
 	struct http *http;
 	struct principal caller;

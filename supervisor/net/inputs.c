@@ -4,67 +4,13 @@
 #include <stdio.h>
 
 #include "protocol/api/json.h"
-#include "protocol/count.h"
 #include "protocol/text/suggest.h"
 #include "supervisor/net/exchange.h"
 
 #define OWN_HEADERS "X-Mudguard-"
 #define MAX_UNREAD_BODY 1024 /* it is parsed on the loop */
 
-#define TERMS \
-	"name", "tenant", "all_tenants", "role", "expires_in_ms", "max_timeout_ms", \
-	    "max_output_rows"
-#define UPLOAD "wal_size", "journal_size"
-#define STEP "move", "ticket"
-#define TENANT "/admin/tenants/{name}"
-
 static const char *const nothing[] = { NULL };
-static const char *const setting_names[] = { NULL }; /* config_load() checks these */
-
-/* A route that is not here takes no keys and no arguments. */
-static const struct input {
-	const char *method, *path;
-	const char *const *keys, *const *arguments;
-} inputs[] = {
-	{ "POST", "/admin/drain", .keys = NAMES("drain_deadline_ms") },
-	{ "POST", "/admin/reload", .keys = setting_names },
-	{ "GET", "/admin/receipts",
-	    .arguments =
-		NAMES("tenant", "key", "id", "since", "limit", "before", "after", "packed") },
-	{ "POST", "/admin/receipts", .keys = NAMES("receipts") },
-	{ "GET", "/admin/tokens", .arguments = NAMES("tenant") },
-	{ "POST", "/admin/tokens", .keys = NAMES(TERMS) },
-	{ "GET", "/admin/users", .arguments = NAMES("tenant") },
-	{ "POST", "/admin/users", .keys = NAMES(TERMS, "password") },
-	{ "POST", "/admin/users/{name}/password", .keys = NAMES("password") },
-	{ "GET", "/admin/tenants", .arguments = NAMES("sort", "elsewhere") },
-	{ "POST", "/admin/tenants", .keys = NAMES("name", "names", "settings", "suspended") },
-	{ "PATCH", TENANT, .keys = NAMES("settings") },
-	{ "POST", TENANT "/import",
-	    .arguments = NAMES("settings", "foreign_keys", "suspended", "origin", UPLOAD) },
-	{ "POST", TENANT "/restore", .arguments = NAMES(UPLOAD) },
-	{ "POST", TENANT "/move/leave", NAMES("to"), NAMES(STEP) },
-	{ "POST", TENANT "/move/expect", NAMES("from", "manifest"), NAMES(STEP) },
-	{ "POST", TENANT "/move/load", .arguments = NAMES(STEP, UPLOAD) },
-	{ "POST", TENANT "/move/commit", .arguments = NAMES(STEP) },
-	{ "POST", TENANT "/move/start", NAMES("pre_cancels"), NAMES(STEP) },
-	{ "POST", TENANT "/move/finish", .arguments = NAMES(STEP) },
-	{ "POST", TENANT "/move/abort", .arguments = NAMES(STEP) },
-};
-
-static struct input
-input_of(struct request *request)
-{
-	const struct route *route = exchange_of(request)->match.route;
-
-	if (route->flags & ROUTE_ANY_KEYS)
-		return (struct input){ .keys = setting_names };
-	for (size_t i = 0; route->keys == NULL && route->arguments == NULL && i < MG_COUNT(inputs); i++)
-		if (strcmp(inputs[i].path, route->path) == 0 &&
-		    strcmp(inputs[i].method, route->method) == 0)
-			return inputs[i];
-	return (struct input){ .keys = route->keys, .arguments = route->arguments };
-}
 
 static bool
 is_among(const char *name, const char *const *names)
@@ -99,8 +45,7 @@ refuse(const char *kind, const char *name, const char *parent, const char *const
 
 /* What is not an object passes: its type is for the route's own reader to judge. */
 static bool
-check_object(
-    const json_t *object, const char *parent, const char *const *keys,
+check_object(const json_t *object, const char *parent, const char *const *keys,
     const struct nested_keys *nested, struct mg_error *error)
 {
 	const char *key;
@@ -128,10 +73,11 @@ check_object(
 bool
 inputs_check_body(struct request *request, const json_t *body, struct mg_error *error)
 {
-	const char *const *keys = input_of(request).keys;
+	const struct route *route = exchange_of(request)->match.route;
 
-	return keys == setting_names ||
-	    check_object(body, NULL, keys != NULL ? keys : nothing, exchange_of(request)->match.route->nested, error);
+	return (route->flags & ROUTE_ANY_KEYS) ||
+	    check_object(
+		body, NULL, route->keys != NULL ? route->keys : nothing, route->nested, error);
 }
 
 static bool
@@ -190,13 +136,13 @@ check_value(void *arg, enum MHD_ValueKind kind, const char *name, const char *va
 bool
 inputs_check_rest(struct request *request, struct mg_error *error)
 {
-	struct input input = input_of(request);
-	struct walk walk = { request, input.arguments != NULL ? input.arguments : nothing, error,
+	const struct route *route = exchange_of(request)->match.route;
+	struct walk walk = { request, route->arguments != NULL ? route->arguments : nothing, error,
 		true };
 
 	MHD_get_connection_values(exchange_of(request)->connection->mhd,
 	    MHD_HEADER_KIND | MHD_GET_ARGUMENT_KIND, check_value, &walk);
 	return walk.ok &&
-	    (input.keys != NULL || request->body.length == 0 ||
+	    (route->keys != NULL || (route->flags & ROUTE_ANY_KEYS) || request->body.length == 0 ||
 		check_unread_body(&request->body, error));
 }

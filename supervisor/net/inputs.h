@@ -1,5 +1,5 @@
-/* supervisor/net/inputs.h: the names that each route takes. Any other is refused, with the nearest
- * that is known: a misspelt "read_only" or limit must not pass for none. */
+/* supervisor/net/inputs.h: refuses a name that the route does not take, and suggests the nearest
+ * that it does. */
 #pragma once
 #include "supervisor/net/http.h"
 

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "supervisor/net/exchange.h"
-#include "supervisor/server.h"
 
 #define MAX_LINGERING 64
 #define LINGER_S 5
@@ -44,7 +43,7 @@ linger(struct http *http, int socket)
 	lingering->http = http;
 	lingering->until_ns = mg_now_ns() + LINGER_S * MG_NS_PER_S;
 	http->lingering++;
-	event_assign(&lingering->input, http->server->base, socket, EV_READ | EV_PERSIST, on_input,
-	    lingering);
+	event_assign(
+	    &lingering->input, http->base, socket, EV_READ | EV_PERSIST, on_input, lingering);
 	event_add(&lingering->input, &(struct timeval){ .tv_sec = 1 });
 }

@@ -14,7 +14,6 @@
 
 #include "protocol/system/datadir.h"
 #include "supervisor/net/exchange.h"
-#include "supervisor/server.h"
 
 #define IDLE_TIMEOUT_S 120
 #define TICK_MS 1000 /* libmicrohttpd notices timeouts only when it is run */
@@ -158,7 +157,7 @@ no_certificate(gnutls_session_t session, const struct gnutls_cert_retr_st *wante
 static bool
 start_daemon(struct listener *listener, unsigned share)
 {
-	struct event_base *base = listener->http->server->base;
+	struct event_base *base = listener->http->base;
 	unsigned flags = MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_NO_LISTEN_SOCKET;
 	struct MHD_OptionItem secure[] = { { MHD_OPTION_HTTPS_CERT_CALLBACK2, 0,
 					       __extension__(void *) no_certificate },
@@ -262,7 +261,7 @@ static bool
 open_tcp(struct http *http, const char *address, struct mg_error *error)
 {
 	struct addrinfo *found = NULL;
-	bool ok = tls_load(&http->server->config, &http->tcp.tls, error) &&
+	bool ok = tls_load(http->service->config, &http->tcp.tls, error) &&
 	    (found = http_resolve(address, error)) != NULL;
 
 	if (ok &&
@@ -276,28 +275,38 @@ open_tcp(struct http *http, const char *address, struct mg_error *error)
 	return ok;
 }
 
-bool
-http_open(struct server *server, const char *address, struct mg_error *error)
+struct http *
+http_new(struct service *service, const struct route *const *routes)
 {
-	struct http *http = server->http = calloc(1, sizeof *http);
+	struct http *http = calloc(1, sizeof *http);
 
-	if (http == NULL || (http->hangups = epoll_create1(EPOLL_CLOEXEC)) == -1)
-		return mg_fail_errno(error, "could not set up HTTP");
-	http->server = server;
+	if (http == NULL || (http->hangups = epoll_create1(EPOLL_CLOEXEC)) == -1) {
+		free(http);
+		return NULL;
+	}
+	http->service = service;
+	http->base = service->engine->base;
+	http->routes = routes;
 	http->tcp.http = http->unix_socket.http = http;
 	http->unix_socket.local = true;
 	TAILQ_INIT(&http->tcp.idle);
 	TAILQ_INIT(&http->unix_socket.idle);
 	event_assign(
-	    &http->on_hangups, server->base, http->hangups, EV_READ | EV_PERSIST, on_hangups, http);
+	    &http->on_hangups, http->base, http->hangups, EV_READ | EV_PERSIST, on_hangups, http);
+	return http;
+}
+
+bool
+http_bind(struct http *http, const char *address, struct mg_error *error)
+{
 	return (address == NULL || open_tcp(http, address, error)) && open_unix(http, error);
 }
 
 bool
 http_load_tls(
-    struct server *server, const struct config *config, struct tls *out, struct mg_error *error)
+    struct http *http, const struct config *config, struct tls *out, struct mg_error *error)
 {
-	const struct listener *tcp = &server->http->tcp;
+	const struct listener *tcp = &http->tcp;
 
 	*out = (struct tls){ 0 };
 	if (tcp->daemon == NULL)
@@ -310,10 +319,10 @@ http_load_tls(
 }
 
 void
-http_set_tls(struct server *server, struct tls tls)
+http_set_tls(struct http *http, struct tls tls)
 {
-	tls_free(&server->http->tcp.tls);
-	server->http->tcp.tls = tls;
+	tls_free(&http->tcp.tls);
+	http->tcp.tls = tls;
 }
 
 static void
@@ -324,10 +333,8 @@ serve(struct listener *listener)
 }
 
 void
-http_serve(struct server *server)
+http_serve(struct http *http)
 {
-	struct http *http = server->http;
-
 	event_add(&http->on_hangups, NULL);
 	serve(&http->unix_socket);
 	if (http->tcp.daemon != NULL)
@@ -335,35 +342,28 @@ http_serve(struct server *server)
 }
 
 const char *
-(http_url)(const struct http *http)
+http_url(const struct http *http)
 {
 	return http->url;
 }
 
 int
-(http_requests)(const struct http *http)
-{
-	return http->server->service.unanswered;
-}
-
-int
-(http_connections)(const struct http *http)
+http_connections(const struct http *http)
 {
 	return (int)(http->tcp.connections + http->unix_socket.connections);
 }
 
 int
-http_room_for_queries(struct server *server)
+http_room_for_queries(struct http *http)
 {
-	const struct http *http = server->http;
+	unsigned limit = http->tcp.daemon != NULL ? http->tcp.limit : http->unix_socket.limit;
 
-	return (
-	    int)((http->tcp.daemon != NULL ? http->tcp.limit : http->unix_socket.limit) / 4 * 3);
+	return (int)(limit / 4 * 3);
 }
 
 void
-http_close(struct server *server)
+http_close(struct http *http)
 {
-	if (server->http != NULL && server->http->unix_socket.daemon != NULL)
+	if (http != NULL && http->unix_socket.daemon != NULL)
 		unlink(MG_FILE_SOCKET);
 }

@@ -7,7 +7,6 @@
 #include "protocol/api/json.h"
 #include "protocol/text/text.h"
 #include "supervisor/net/exchange.h"
-#include "supervisor/server.h"
 
 #define FILE_BLOCK (128 << 10)
 #define STREAM_BLOCK (16 << 10)
@@ -126,7 +125,7 @@ reply_error(struct request *request, const struct mg_error *error)
 void
 reply_unauthorized(struct request *request)
 {
-	request->server->counters.auth_failures++;
+	request->service->engine->counters->auth_failures++;
 	reply_header(request, "WWW-Authenticate", "Bearer, Basic realm=\"mudguard\"");
 	reply_bytes(request, MHD_HTTP_UNAUTHORIZED, NULL, NULL, 0);
 }
@@ -206,7 +205,7 @@ reply_file(struct request *request, const struct file_body *body)
 	exchange->prefix_length = exchange->frame.length;
 	mg_buffer_puts(&exchange->frame, body->suffix != NULL ? body->suffix : "");
 	size = body->size + exchange->frame.length;
-	evtimer_assign(&exchange->cutoff, request->server->base, on_cutoff, request);
+	evtimer_assign(&exchange->cutoff, request->http->base, on_cutoff, request);
 	if (body->deadline_ns != 0)
 		timer_after_ns(&exchange->cutoff, body->deadline_ns - mg_now_ns());
 	if (!exchange->frame.failed)
@@ -269,5 +268,5 @@ reply_release(struct exchange *exchange)
 	if (file->release != NULL)
 		file->release(file->arg);
 	else if (file->fd != -1)
-		offload_close(exchange->request.server->files, file->fd);
+		offload_close(exchange->request.service->engine->files, file->fd);
 }

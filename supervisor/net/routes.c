@@ -33,10 +33,8 @@ path_fits(const char *pattern, char *path, const char **params)
 }
 
 struct route_match
-route_find(const char *method, char *path)
+route_find(const struct route *const *tables, const char *method, char *path)
 {
-#define AS_TABLE(name) name##_routes,
-	static const struct route *const tables[] = { ROUTE_TABLES(AS_TABLE) NULL };
 	struct route_match match = { 0 };
 	char *name = NULL, *rest = path;
 

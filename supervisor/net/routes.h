@@ -1,23 +1,6 @@
-/* supervisor/net/routes.h: every table of routes, and finding the route for a request. */
+/* supervisor/net/routes.h: finding the route for a request. */
 #pragma once
 #include "supervisor/net/http.h"
-
-/* Each is defined beside its handlers, as NAME_routes. */
-#define ROUTE_TABLES(X) \
-	X(sql) \
-	X(discovery) \
-	X(query) \
-	X(page) \
-	X(session) \
-	X(server) \
-	X(receipt) \
-	X(tenant) \
-	X(move) \
-	X(migration) \
-	X(credential)
-
-#define AS_ROUTE_TABLE(name) extern const struct route name##_routes[];
-ROUTE_TABLES(AS_ROUTE_TABLE)
 
 struct route_match {
 	const struct route *route; /* NULL if there is none */
@@ -27,4 +10,4 @@ struct route_match {
 };
 
 /* Cuts the path up in place; the match points into it. */
-struct route_match route_find(const char *method, char *path);
+struct route_match route_find(const struct route *const *tables, const char *method, char *path);

@@ -7,12 +7,11 @@
 #include "protocol/system/datadir.h"
 #include "protocol/system/file.h"
 #include "supervisor/net/exchange.h"
-#include "supervisor/server.h"
 
 struct upload {
 	struct task task;
 	struct exchange *exchange;
-	int data_fd, fd;
+	int fd;
 	char path[sizeof((struct request){ 0 }).upload];
 	uint64_t size;
 	int64_t min_free_space;
@@ -25,8 +24,7 @@ append(struct upload *upload, const struct mg_buffer *bytes)
 	struct statvfs disk;
 
 	if (upload->fd == -1)
-		upload->fd = openat(
-		    upload->data_fd, upload->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+		upload->fd = open(upload->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	if (upload->fd == -1 || fstatvfs(upload->fd, &disk) == -1)
 		return mg_fail_errno(&upload->error, "could not store the upload");
 	if (disk.f_bavail * disk.f_frsize < bytes->length + (uint64_t)upload->min_free_space)
@@ -54,8 +52,7 @@ part_written(struct task *task)
 
 	request->body.length = 0;
 	if (upload->error.code != MG_OK)
-		reply_problem(
-		    request, mg_codes[upload->error.code].http, "%s", upload->error.message);
+		reply_error(request, &upload->error);
 	else
 		exchange_resume(upload->exchange);
 }
@@ -64,7 +61,7 @@ void
 upload_flush(struct exchange *exchange)
 {
 	struct request *request = &exchange->request;
-	struct server *server = request->server;
+	const struct engine *engine = request->service->engine;
 	struct upload *upload = exchange->upload;
 
 	if (upload == NULL) {
@@ -75,16 +72,15 @@ upload_flush(struct exchange *exchange)
 			return;
 		}
 		upload->exchange = exchange;
-		upload->data_fd = server->data_fd;
 		upload->fd = -1;
-		upload->min_free_space = server->config.settings.min_free_space;
+		upload->min_free_space = engine->settings->min_free_space;
 		snprintf(upload->path, sizeof upload->path, "%s/upload-%s", MG_DIR_STAGING,
 		    mg_id_format(&name).text);
 		memcpy(request->upload, upload->path, sizeof request->upload);
 	}
 	upload->task = (struct task){ .work = write_part, .done = part_written };
 	exchange_suspend(exchange);
-	offload_submit(server->files, &upload->task);
+	offload_submit(engine->files, &upload->task);
 }
 
 static void
@@ -93,7 +89,7 @@ remove_file(struct task *task)
 	struct upload *upload = CONTAINER_OF(task, struct upload, task);
 
 	if (upload->fd != -1) {
-		unlinkat(upload->data_fd, upload->path, 0);
+		unlink(upload->path);
 		close(upload->fd);
 	}
 	free(upload);
@@ -105,5 +101,5 @@ upload_release(struct exchange *exchange)
 	if (exchange->upload == NULL)
 		return;
 	exchange->upload->task = (struct task){ .work = remove_file };
-	offload_submit(exchange->request.server->files, &exchange->upload->task);
+	offload_submit(exchange->request.service->engine->files, &exchange->upload->task);
 }

@@ -79,8 +79,8 @@ bool
 shm_table_take_entry(struct shm_table *table, uint32_t *position, struct mg_error *error)
 {
 	if (table->free_count == 0 && table->index->used == MG_INDEX_ENTRIES)
-		return mg_fail(error, MG_QUEUE_FULL,
-		    "%d queries are live; try again later", MG_INDEX_ENTRIES);
+		return mg_fail(
+		    error, MG_QUEUE_FULL, "%d queries are live; try again later", MG_INDEX_ENTRIES);
 	if (table->free_count == 0 && !grow(table, table->index->used))
 		return mg_fail(error, MG_QUEUE_FULL,
 		    "no shared memory for another query (%s); try again later", strerror(errno));

@@ -31,7 +31,7 @@ admit_role(const struct principal *caller, enum access access, struct mg_error *
 bool
 admit_caller(const struct scope *scope, enum access access, struct mg_error *error)
 {
-	if (!auth_current(server_of(scope), scope->caller))
+	if (!auth_is_current(scope->auth, scope->caller))
 		return mg_fail(error, MG_UNAUTHENTICATED, "the credential is no longer valid");
 	return admit_role(scope->caller, access, error);
 }

@@ -112,8 +112,7 @@ cancel(struct query_record *record)
 static void
 answer(const struct lookup *lookup, struct query_record *record)
 {
-	const struct tenant *tenant =
-	    tenant_find_id(lookup->asker.engine, &record->tenant);
+	const struct tenant *tenant = tenant_find_id(lookup->asker.engine, &record->tenant);
 	struct mg_envelope envelope = { .body = MG_BODY_STATUS };
 
 	if (!reaches(lookup, record)) {
@@ -167,8 +166,7 @@ add_pre_cancel(const struct lookup *lookup)
 	struct mg_error error;
 
 	if (lookup->bad_session || (!lookup->scope.anywhere && asker->tenant == NULL) ||
-	    (asker->tenant != NULL &&
-		!tenant_may(asker->tenant, TENANT_MAY_PRE_CANCEL, NULL))) {
+	    (asker->tenant != NULL && !tenant_may(asker->tenant, TENANT_MAY_PRE_CANCEL, NULL))) {
 		not_found(lookup);
 		return false;
 	}
@@ -211,8 +209,7 @@ on_answer(void *arg, const struct id_answer *found)
 			not_found(lookup);
 		} else if (add_pre_cancel(lookup)) {
 			/* This finds it once it is synced. */
-			answer_find(lookup->asker.engine, &lookup->scope, false,
-			    on_answer, lookup);
+			answer_find(lookup->asker.engine, &lookup->scope, false, on_answer, lookup);
 			return;
 		}
 	}

@@ -17,9 +17,10 @@ struct job_kind {
 static const struct job_kind job_kinds[] = {
 	[MG_OP_SQL] = { ACCESS_CALLER, TENANT_MAY_QUERY, .wants_spares = true },
 	[MG_OP_PREPARE] = { ACCESS_CALLER, .needs = TENANT_MAY_QUERY },
-	[MG_OP_MIGRATE] = { ACCESS_TENANT_ADMIN, TENANT_MAY_QUERY, .long_running = true, .timed_by_statement = true,
-	    .batch = true },
-	[MG_OP_UPKEEP] = { ACCESS_TENANT_ADMIN, TENANT_MAY_UPKEEP, .unlimited = true, .long_running = true },
+	[MG_OP_MIGRATE] = { ACCESS_TENANT_ADMIN, TENANT_MAY_QUERY, .long_running = true,
+	    .timed_by_statement = true, .batch = true },
+	[MG_OP_UPKEEP] = { ACCESS_TENANT_ADMIN, TENANT_MAY_UPKEEP, .unlimited = true,
+	    .long_running = true },
 	[MG_OP_CHECKPOINT] = { ACCESS_SERVER_ADMIN, .needs = TENANT_MAY_CHECKPOINT },
 	[MG_OP_RECONCILE] = { ACCESS_SERVER_ADMIN, .needs = TENANT_MAY_RECONCILE },
 };

@@ -10,6 +10,40 @@
 
 #define ASSURED_DIVISOR 128 /* of the server's max_sessions */
 
+enum session_stage {
+	SESSION_NO_WORKER,
+	SESSION_READY,
+	SESSION_STOPPING, /* its worker owes a STOPPED, and its requests wait for that */
+	SESSION_LOST, /* its requests fail */
+};
+
+/* Every move that a session makes, and the function that makes it:
+ *   NO_WORKER -> READY      session_attach(): its first request starts
+ *   READY -> STOPPING       session_abort(): a request is stopped, or its transaction must end
+ *   STOPPING -> READY       session_stopped(): the worker has rolled back
+ *   either -> LOST          session_lose(): the worker has died, or is exiting
+ *   either -> NO_WORKER     let_worker_go(): it is closed, and its last request has ended */
+struct session {
+	struct mg_id id;
+	struct principal owner;
+	struct tenant *tenant;
+	int references;
+	struct worker *worker;
+	struct query *current; /* the request that has left the line */
+	struct query_list waiting;
+	enum transaction transaction;
+	enum session_stage stage;
+	bool abort_wanted; /* before its next request runs */
+	bool closed; /* in any stage: it takes no more requests, and its worker goes when idle */
+	bool migration; /* max_migration_timeout replaces the other maximums */
+	/* If set, called when it is closed, for whatever reason. Its worker may still be there. */
+	void (*on_close)(void *arg);
+	void *arg;
+	struct event wake, idle;
+	struct statements statements;
+	RB_ENTRY(session) by_id;
+};
+
 struct sessions {
 	RB_HEAD(session_tree, session) tree;
 	int count;
@@ -46,9 +80,9 @@ let_worker_go(struct session *session)
 	struct worker *worker = session->worker;
 
 	session->worker = NULL;
-	session->stopping = false;
 	if (worker == NULL)
 		return;
+	session->stage = SESSION_NO_WORKER;
 	worker->keeper = NULL;
 	if (session->closed)
 		worker_kill_after(worker, session->tenant->settings.cancel_grace);
@@ -61,12 +95,12 @@ advance(struct session *session)
 	const struct settings *settings = &session->tenant->settings;
 	struct query *next = TAILQ_FIRST(&session->waiting);
 
-	if (session->closed || session->current != NULL || session->stopping)
+	if (session->closed || session->current != NULL || session_stopping(session))
 		return;
 	if (session->abort_wanted && session->transaction == TRANSACTION_OPEN)
 		session_abort(session);
 	session->abort_wanted = false;
-	if (session->stopping)
+	if (session_stopping(session))
 		return;
 	if (next == NULL) {
 		timer_after_ms(&session->idle,
@@ -76,7 +110,7 @@ advance(struct session *session)
 	}
 	event_del(&session->idle);
 	session->current = next;
-	if (session->lost)
+	if (session->stage == SESSION_LOST)
 		query_end_failed(next, &lost);
 	else
 		scheduler_admit(next);
@@ -123,6 +157,8 @@ session_ask_abort(struct session *session)
 void
 session_attach(struct session *session, struct worker *worker)
 {
+	if (session->stage == SESSION_NO_WORKER)
+		session->stage = SESSION_READY;
 	session->worker = worker;
 	worker->keeper = session;
 }
@@ -150,7 +186,7 @@ session_query_ended(struct query *query, const struct mg_status *status)
 	if (in_order && status->state == MG_CANCELLED && session->transaction == TRANSACTION_OPEN)
 		session_abort(session);
 	/* The request may itself have begun a transaction, or ended one. */
-	if (session->stopping && in_order && status->receipt.completed_statements > 0)
+	if (session_stopping(session) && in_order && status->receipt.completed_statements > 0)
 		session->transaction = TRANSACTION_UNSURE;
 	if (session->closed && session->current == NULL)
 		let_worker_go(session);
@@ -162,9 +198,9 @@ session_abort(struct session *session)
 {
 	struct mg_message stop;
 
-	if (session->worker == NULL || session->stopping)
+	if (session->stage != SESSION_READY)
 		return;
-	session->stopping = true;
+	session->stage = SESSION_STOPPING;
 	if (session->transaction == TRANSACTION_OPEN)
 		session->transaction = TRANSACTION_ABORTED;
 	event_del(&session->idle);
@@ -176,13 +212,13 @@ session_abort(struct session *session)
 bool
 session_stopping(const struct session *session)
 {
-	return session->stopping;
+	return session->stage == SESSION_STOPPING;
 }
 
 void
 session_stopped(struct session *session)
 {
-	session->stopping = false;
+	session->stage = SESSION_READY;
 	worker_call_off_kill(session->worker);
 	turn_release(session->worker);
 	wake(session);
@@ -193,9 +229,9 @@ session_lose(struct session *session)
 {
 	struct query *current = session->current;
 
-	session->lost = true;
 	session->transaction = TRANSACTION_NONE;
 	let_worker_go(session);
+	session->stage = SESSION_LOST;
 	/* One that was about to start must not get a new worker, outside its transaction. */
 	if (current != NULL && current->stage == STAGE_QUEUED)
 		query_end_failed(current, &lost);
@@ -271,19 +307,13 @@ session_open(struct tenant *tenant, const struct principal *owner, struct mg_err
 }
 
 void
-session_move(struct session *session, struct tenant *tenant)
+session_hand_over(struct session *session, struct tenant *tenant, void (*closed)(void *), void *arg)
 {
 	session->tenant->holds.sessions--;
 	tenant_unref(session->tenant);
 	session->tenant = tenant_ref(tenant);
 	tenant->holds.sessions++;
 	wake(session);
-}
-
-void
-session_hand_over(struct session *session, struct tenant *tenant, void (*closed)(void *), void *arg)
-{
-	session_move(session, tenant);
 	session->on_close = closed;
 	session->arg = arg;
 }
@@ -303,7 +333,7 @@ session_tenant(const struct session *session)
 bool
 session_is_new(const struct session *session)
 {
-	return session != NULL && !session->closed && !session->lost && session->worker == NULL &&
+	return session != NULL && !session->closed && session->stage == SESSION_NO_WORKER &&
 	    !session_busy(session) && session->on_close == NULL && session->statements.bytes == 0;
 }
 

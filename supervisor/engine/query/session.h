@@ -17,27 +17,6 @@ struct statements {
 	int64_t bytes, last_id;
 };
 
-struct session {
-	struct mg_id id;
-	struct principal owner;
-	struct tenant *tenant;
-	int references;
-	struct worker *worker;
-	struct query *current; /* the request that has left the line */
-	struct query_list waiting;
-	enum transaction transaction;
-	bool stopping; /* its worker owes a STOPPED */
-	bool abort_wanted; /* before its next request runs */
-	bool lost, closed;
-	bool migration; /* max_migration_timeout replaces the other maximums */
-	/* If set, called when it is closed, for whatever reason. Its worker may still be there. */
-	void (*on_close)(void *arg);
-	void *arg;
-	struct event wake, idle;
-	struct statements statements;
-	RB_ENTRY(session) by_id;
-};
-
 struct sessions *sessions_new(void);
 int sessions_count(struct sessions *);
 /* Closes those of a tenant, or of a credential, or with neither all. */
@@ -63,7 +42,6 @@ void session_keep_open(struct session *);
 /* Hands a new session to another tenant. closed() is called when the session is closed, for
  * whatever reason; its worker may then still be there. */
 void session_hand_over(struct session *, struct tenant *, void (*closed)(void *arg), void *arg);
-void session_move(struct session *, struct tenant *);
 /* Aborts the transaction that is open once the running request, if any, has ended. */
 void session_ask_abort(struct session *);
 struct session *session_ref(struct session *);

@@ -164,7 +164,8 @@ search_for_pre_cancel(struct query *query, struct mg_error *error)
 struct query *
 query_submit(struct query_spec *spec)
 {
-	static const struct mg_error no_memory = { MG_OUT_OF_MEMORY, "the server is out of memory" };
+	static const struct mg_error no_memory = { MG_OUT_OF_MEMORY,
+		"the server is out of memory" };
 	struct engine *engine = spec->tenant->engine;
 	bool suspect = spec->id_given &&
 	    receipts_may_have_pre_cancel(engine->receipts, &spec->tenant->id, &spec->id);

@@ -112,8 +112,7 @@ common_headers(struct call *call, const struct mg_status *status)
 	if (status != NULL && mg_status_committed(status))
 		reply_header(call->request, MG_HEADER_EPOCH, "%" PRIu64, status->receipt.epoch);
 	if (status != NULL && transaction != NULL)
-		reply_header(
-		    call->request, MG_HEADER_TRANSACTION, "%s", transaction);
+		reply_header(call->request, MG_HEADER_TRANSACTION, "%s", transaction);
 }
 
 void

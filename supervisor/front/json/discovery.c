@@ -1,6 +1,5 @@
 /* The routes by which clients find out whether the server is there, and what it can do. */
 #include "supervisor/front/json/call.h"
-#include "supervisor/net/routes.h"
 
 static void
 reply_constant(struct request *request, const char *json)
@@ -28,8 +27,8 @@ get_kit_schema(struct request *request)
 }
 
 const struct route discovery_routes[] = {
-	{ "GET", "/health", ACCESS_PUBLIC, get_health, 0 },
-	{ "GET", "/capabilities", ACCESS_CALLER, get_capabilities, 0 },
-	{ "GET", "/kit/schema", ACCESS_CALLER, get_kit_schema, 0 },
+	{ "GET", "/health", ACCESS_PUBLIC, .handle = get_health },
+	{ "GET", "/capabilities", ACCESS_CALLER, .handle = get_capabilities },
+	{ "GET", "/kit/schema", ACCESS_CALLER, .handle = get_kit_schema },
 	{ 0 },
 };

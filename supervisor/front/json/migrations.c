@@ -1,6 +1,4 @@
 /* /admin/migrations. Each request is an ordinary query, whose body only the worker interprets. */
-#include "supervisor/net/routes.h"
-
 #include "protocol/api/json.h"
 #include "protocol/api/migration.h"
 #include "supervisor/engine/query/scheduler.h"
@@ -25,8 +23,8 @@ accept_answer(struct call *call, struct query_result *result, struct mg_error *e
 	const struct session *session = call->spec.session;
 
 	if (session != NULL && migration->keep && !migration->lent)
-		mg_buffer_printf(
-		    &call->suffix, ",\"session_id\":\"%s\"", mg_id_format(session_id(session)).text);
+		mg_buffer_printf(&call->suffix, ",\"session_id\":\"%s\"",
+		    mg_id_format(session_id(session)).text);
 	if (principal_runs_server(call->spec.caller) &&
 	    scheduler_only_batch(call->spec.tenant->engine->scheduler))
 		mg_buffer_puts(&call->suffix, ",\"alone\":true");
@@ -154,11 +152,13 @@ const struct route migration_routes[] = {
 	{ "POST", MG_MIGRATIONS_PATH MG_MIGRATE_READ, ACCESS_TENANT_ADMIN, handle_read,
 	    ROUTE_TENANT, .keys = NAMES(MIGRATION_KEYS, "schema") },
 	{ "POST", MG_MIGRATIONS_PATH MG_MIGRATE_APPLY, ACCESS_TENANT_ADMIN, handle_apply,
-	    ROUTE_TENANT, .keys = NAMES(MIGRATION_KEYS, "version", "name", "checksum", "statements", "steps", "hold",
-		"double_quoted_strings", "checkpoint"), .nested = nested },
+	    ROUTE_TENANT,
+	    .keys = NAMES(MIGRATION_KEYS, "version", "name", "checksum", "statements", "steps",
+		"hold", "double_quoted_strings", "checkpoint"),
+	    .nested = nested },
 	{ "POST", MG_MIGRATIONS_PATH MG_MIGRATE_RECORD, ACCESS_TENANT_ADMIN, handle_record,
 	    ROUTE_TENANT, .keys = NAMES(MIGRATION_KEYS, "rows", "checkpoint"), .nested = nested },
-	{ "POST", MG_MIGRATIONS_PATH MG_MIGRATE_COPY, ACCESS_TENANT_ADMIN, copy_start,
-	    ROUTE_TENANT, .keys = NAMES(QUERY_KEYS, "statement_timeout_ms") },
+	{ "POST", MG_MIGRATIONS_PATH MG_MIGRATE_COPY, ACCESS_TENANT_ADMIN, copy_start, ROUTE_TENANT,
+	    .keys = NAMES(QUERY_KEYS, "statement_timeout_ms") },
 	{ 0 },
 };

@@ -175,8 +175,8 @@ refuse(const struct options *options, struct request *request, const struct mg_e
 }
 
 bool
-options_admit(struct options *options, struct request *request, const char *named,
-    struct session **session)
+options_admit(
+    struct options *options, struct request *request, const char *named, struct session **session)
 {
 	static const struct mg_error long_header = { MG_INVALID_QUERY_OPTIONS,
 		MG_HEADER_SESSION " is at most 256 bytes" };

@@ -10,7 +10,6 @@
 #include "protocol/rows/table.h"
 #include "protocol/text/fingerprint.h"
 #include "supervisor/front/json/call.h"
-#include "supervisor/net/routes.h"
 #include "supervisor/process/worker.h"
 #include "supervisor/service/lookup.h"
 
@@ -243,8 +242,8 @@ on_killed(void *arg, const struct mg_envelope *envelope, const struct query_reco
 		struct mg_value cells[] = { text(id.text),
 			text(mg_cancel_names[found ? envelope->cancel : MG_CANCEL_NOT_FOUND]) };
 
-		reply_rows(
-		    killing->request, killing->format, &killing->own, names, MG_COUNT(names), cells, 1);
+		reply_rows(killing->request, killing->format, &killing->own, names, MG_COUNT(names),
+		    cells, 1);
 	} else {
 		reply_no_answer(killing->request, error);
 	}
@@ -266,8 +265,8 @@ command_kill(struct request *request, enum mg_format format, const struct mg_sta
 }
 
 const struct route query_routes[] = {
-	{ "GET", "/queries", ACCESS_CALLER, get_list, 0 },
+	{ "GET", "/queries", ACCESS_CALLER, .handle = get_list },
 	{ "GET", "/queries/{id}", ACCESS_CALLER, get_status, .arguments = NAMES("unique") },
-	{ "POST", "/queries/{id}/cancel", ACCESS_CALLER, post_cancel, 0 },
+	{ "POST", "/queries/{id}/cancel", ACCESS_CALLER, .handle = post_cancel },
 	{ 0 },
 };

@@ -3,7 +3,6 @@
 
 #include "protocol/api/json.h"
 #include "supervisor/front/json/call.h"
-#include "supervisor/net/routes.h"
 #include "supervisor/service/prepared.h"
 
 #define MAX_NAME_BYTES 128
@@ -162,7 +161,8 @@ static void
 forget_if_stale(struct call *call, const struct query_result *result)
 {
 	if (result->envelope.status.code == MG_SCHEMA_VERSION_MISMATCH)
-		prepared_forget(call->spec.session, CONTAINER_OF(call, struct named_call, call)->name);
+		prepared_forget(
+		    call->spec.session, CONTAINER_OF(call, struct named_call, call)->name);
 }
 
 static void
@@ -178,7 +178,8 @@ run_execution(void *arg, bool parsed)
 		call_drop(&named->call);
 		return;
 	}
-	if (!prepared_bind(session, named->name, &named->call.spec.payload.items, &named->booleans, &error))
+	if (!prepared_bind(
+		session, named->name, &named->call.spec.payload.items, &named->booleans, &error))
 		options_flaw(&named->call.options, FLAW_REFUSED, error.code, "%s", error.message);
 	call_seal(&named->call);
 	named->call.observe = forget_if_stale;
@@ -235,7 +236,8 @@ post_session(struct request *request)
 	if (session == NULL)
 		reply_denied(request, &error);
 	else
-		reply_json(request, 200, json_pack("{so}", "session_id", mg_json_id(session_id(session))));
+		reply_json(
+		    request, 200, json_pack("{so}", "session_id", mg_json_id(session_id(session))));
 }
 
 /* Nothing that it left open can commit any more, so the rollback need not be waited for. */
@@ -251,12 +253,12 @@ delete_session(struct request *request)
 }
 
 const struct route session_routes[] = {
-	{ "POST", "/sessions", ACCESS_CALLER, post_session, ROUTE_TENANT },
-	{ "DELETE", "/sessions/{id}", ACCESS_CALLER, delete_session, 0 },
+	{ "POST", "/sessions", ACCESS_CALLER, post_session, .flags = ROUTE_TENANT },
+	{ "DELETE", "/sessions/{id}", ACCESS_CALLER, .handle = delete_session },
 	{ "POST", "/sessions/{id}/prepare", ACCESS_CALLER, post_prepare,
 	    .keys = NAMES("name", "sql", "param_types", QUERY_KEYS) },
 	{ "POST", "/sessions/{id}/execute", ACCESS_CALLER, post_execute,
 	    .keys = NAMES("name", "params", QUERY_KEYS, OUTPUT_KEYS) },
-	{ "DELETE", "/sessions/{id}/statements/{name}", ACCESS_CALLER, delete_statement, 0 },
+	{ "DELETE", "/sessions/{id}/statements/{name}", ACCESS_CALLER, .handle = delete_statement },
 	{ 0 },
 };

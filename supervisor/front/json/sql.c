@@ -5,7 +5,6 @@
 #include "supervisor/front/json/call.h"
 #include "supervisor/front/json/queries.h"
 #include "supervisor/front/json/script.h"
-#include "supervisor/net/routes.h"
 
 #define MAX_KEY_BYTES 256
 

@@ -4,6 +4,7 @@
 #pragma once
 #include "supervisor/process/worker.h"
 #include "supervisor/server.h"
+#include "supervisor/service/cursor.h"
 #include "tests/fuzz/fuzz.h"
 #include "tools/libmg/reply/control.h"
 

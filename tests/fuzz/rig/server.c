@@ -54,14 +54,14 @@ rig_open(void)
 	struct mg_error error;
 	struct claim claim;
 
-	if (server->base != NULL)
+	if (server->engine.base != NULL)
 		return;
 	fuzz_enter_scratch();
 	signal(SIGPIPE, SIG_IGN);
 	request_parse_init();
 	mg_vfs_register();
 	REQUIRE(sodium_init() != -1 && claim_open(&claim, "data", true, &error));
-	server->data_fd = server->sources.data_fd = claim.data_fd;
+	server->sources.data_fd = claim.data_fd;
 	server->sources.command_line =
 	    json_pack("{ssss}", "min_free_space", "0", "cursor_ttl", "24h");
 	REQUIRE(config_load(&server->sources, &server->config, &error));
@@ -69,21 +69,21 @@ rig_open(void)
 	REQUIRE(server_open(server, NULL, claim.workers_fd, &error));
 	atexit(remove_shared_memory);
 	server->engine.lifecycle = LIFECYCLE_OPEN;
-	http_serve(server);
-	evtimer_assign(&watchdog, server->base, on_stuck, NULL);
+	http_serve(server->http);
+	evtimer_assign(&watchdog, server->engine.base, on_stuck, NULL);
 	create_writer();
 }
 
 void
 rig_settle(void)
 {
-	event_base_loop(rig.server.base, EVLOOP_NONBLOCK);
+	event_base_loop(rig.server.engine.base, EVLOOP_NONBLOCK);
 }
 
 void
 rig_wait(void)
 {
-	event_base_loop(rig.server.base, EVLOOP_ONCE);
+	event_base_loop(rig.server.engine.base, EVLOOP_ONCE);
 }
 
 void
@@ -94,7 +94,7 @@ rig_rest(void)
 
 	sessions_close(server->engine.sessions, NULL, NULL, MG_REASON_SESSION_CLOSED);
 	rig_settle();
-	while (queries_counts(server->engine.queries)->live > 0 || http_requests(server) > 0)
+	while (queries_counts(server->engine.queries)->live > 0 || server->service.unanswered > 0)
 		rig_wait();
 	rig_settle();
 	REQUIRE(turn_holder(tenant) == NULL && TAILQ_EMPTY(queries_all(tenant->queries)));
@@ -136,8 +136,8 @@ rig_send(struct answer *answer, const char *head, const char *body, size_t lengt
 	REQUIRE(connect(answer->socket, (const struct sockaddr *)&address, sizeof address) == 0);
 	REQUIRE(write(answer->socket, request.data, request.length) == (ssize_t)request.length);
 	mg_buffer_free(&request);
-	event_assign(&answer->readable, rig.server.base, answer->socket, EV_READ | EV_PERSIST,
-	    on_answer, answer);
+	event_assign(&answer->readable, rig.server.engine.base, answer->socket,
+	    EV_READ | EV_PERSIST, on_answer, answer);
 	event_add(&answer->readable, NULL);
 	timer_after_ms(&watchdog, PATIENCE_MS);
 }

@@ -107,7 +107,7 @@ EVENT_CALLBACK(on_fork, arg)
 		TAILQ_REMOVE(&forks->wanted, worker, link);
 		REQUIRE(puppet != NULL && (puppet->socket = worker_prepare(worker)) != -1);
 		puppet->block = worker->shared->block;
-		event_assign(&puppet->readable, rig.server.base, puppet->socket,
+		event_assign(&puppet->readable, rig.server.engine.base, puppet->socket,
 		    EV_READ | EV_PERSIST, on_message, puppet);
 		event_add(&puppet->readable, NULL);
 		worker_forked(worker, getpid(), eventfd(1, EFD_CLOEXEC));

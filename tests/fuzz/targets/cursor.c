@@ -2,10 +2,10 @@
  * out leads anywhere, and only for its owner. */
 #include "supervisor/service/cursor.h"
 
-#include "supervisor/service/credentials/auth.h"
+#include "supervisor/net/authorization.h"
 #include "tests/fuzz/rig/rig.h"
 
-static struct cursor_text genuine;
+static char genuine[CURSOR_TEXT_SIZE];
 static struct principal owner;
 
 static void
@@ -17,23 +17,33 @@ get_cursor(void)
 	rig.on_job = puppet_finish;
 	rig_call(&answer, "POST /sql",
 	    "{\"sql\": \"\", \"pagination\": {\"page_size_rows\": 1, \"projection\": [\"n\"]}}");
-	answer_take(&answer, "next_cursor", genuine.text, sizeof genuine.text);
-	REQUIRE(auth_check(&rig.server, rig.writer, false, &owner, NULL, NULL) == AUTH_GRANTED);
+	answer_take(&answer, "next_cursor", genuine, sizeof genuine);
+	REQUIRE(authorization_verify(rig.server.service.auth, rig.writer, false, &owner, NULL,
+		    NULL) == AUTH_GRANTED);
+}
+
+static bool
+note_row(void *row, const struct page *page, struct mg_error *error)
+{
+	(void)error;
+	*(uint64_t *)row = page->first_row;
+	return true;
 }
 
 static void
 follow(const char *text)
 {
 	const struct principal stranger = { .owner = mg_id_hash(text, strlen(text)) };
-	bool intact = strcmp(text, genuine.text) == 0;
+	bool intact = strcmp(text, genuine) == 0;
 	struct mg_error error;
-	struct position at;
+	uint64_t row = 0;
 
-	if (cursor_follow(&rig.server, text, &owner, NULL, &at, &error) != NULL)
-		REQUIRE(intact && at.row == 1);
+	if (cursors_next(rig.server.service.cursors, text, &owner, NULL, note_row, &row, &error))
+		REQUIRE(intact && row == 1);
 	else
 		REQUIRE(!intact && error.code == MG_INVALID_SQL_CURSOR);
-	REQUIRE(cursor_follow(&rig.server, text, &stranger, NULL, &at, &error) == NULL);
+	REQUIRE(!cursors_next(
+	    rig.server.service.cursors, text, &stranger, NULL, note_row, &row, &error));
 }
 
 int
@@ -42,15 +52,15 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	char *text = fuzz_text(data, size);
 	struct step step;
 
-	if (*genuine.text == '\0')
+	if (*genuine == '\0')
 		get_cursor();
 	follow(text);
 	for (const char *rest = text; step_next(&rest, &step);) {
-		char edited[sizeof genuine.text + STEP_TEXT], *exact;
+		char edited[sizeof genuine + STEP_TEXT], *exact;
 
-		memcpy(mempcpy(edited, genuine.text, strlen(genuine.text)), step.text, step.length);
-		step_poke(&step, 0, edited, strlen(genuine.text));
-		exact = fuzz_text(edited, strlen(genuine.text) + step.length);
+		memcpy(mempcpy(edited, genuine, strlen(genuine)), step.text, step.length);
+		step_poke(&step, 0, edited, strlen(genuine));
+		exact = fuzz_text(edited, strlen(genuine) + step.length);
 		follow(exact);
 		free(exact);
 	}

@@ -4,7 +4,6 @@
 
 #include "protocol/api/json.h"
 #include "supervisor/front/json/call.h"
-#include "supervisor/net/routes.h"
 #include "supervisor/service/cursor.h"
 
 #define DEFAULT_PAGE_BYTES (1 << 20)
@@ -71,7 +70,8 @@ pages_read(struct call *call, const json_t *pagination)
 		options_flaw(options, FLAW_REFUSED, bad, "pagination needs \"page_size_rows\"");
 	call->options.terms.page_bytes =
 	    options_count(options, pagination, "max_page_bytes", DEFAULT_PAGE_BYTES, bad);
-	call->options.terms.page_tokens = options_count(options, pagination, "max_page_tokens", 0, bad);
+	call->options.terms.page_tokens =
+	    options_count(options, pagination, "max_page_tokens", 0, bad);
 	read_projection(call, pagination);
 }
 
@@ -80,9 +80,9 @@ static bool
 frame_page(void *arg, const struct page *page, struct mg_error *error)
 {
 	struct call *call = arg;
-	json_t *rest = json_pack("{ss? s{sI sI sI sI sI sO sO sI ss ss}}", "next_cursor", page->next,
-	    "page", "offset", (json_int_t)page->first_row, "row_count", (json_int_t)page->rows,
-	    "byte_count", (json_int_t)page->size, "estimated_tokens",
+	json_t *rest = json_pack("{ss? s{sI sI sI sI sI sO sO sI ss ss}}", "next_cursor",
+	    page->next, "page", "offset", (json_int_t)page->first_row, "row_count",
+	    (json_int_t)page->rows, "byte_count", (json_int_t)page->size, "estimated_tokens",
 	    (json_int_t)tokens_in((int64_t)page->size), "total_rows", (json_int_t)page->total_rows,
 	    "limits", json_array_get(page->notes, 0), "projection", json_array_get(page->notes, 1),
 	    "expires_at_ms", (json_int_t)page->expires_at_ms, "snapshot", "retained_result",
@@ -108,8 +108,8 @@ bool
 pages_accept(struct call *call, struct query_result *result, struct mg_error *error)
 {
 	json_t *notes = json_pack("[{sI sI sI} O?]", "rows", (json_int_t)call->spec.job.page_rows,
-	    "bytes", (json_int_t)call->options.terms.page_bytes, "tokens", (json_int_t)call->options.terms.page_tokens,
-	    call->projection);
+	    "bytes", (json_int_t)call->options.terms.page_bytes, "tokens",
+	    (json_int_t)call->options.terms.page_tokens, call->projection);
 	bool ok = cursors_first(
 	    call->request->service->cursors, &call->spec, result, notes, frame_page, call, error);
 
