@@ -5,7 +5,6 @@
 #include "protocol/api/json.h"
 #include "supervisor/front/admin/common.h"
 #include "supervisor/front/admin/listing.h"
-#include "supervisor/net/routes.h"
 #include "supervisor/service/credentials/jobs.h"
 
 #define TERMS \

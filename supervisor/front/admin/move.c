@@ -2,7 +2,6 @@
 #include "protocol/api/json.h"
 #include "supervisor/front/admin/common.h"
 #include "supervisor/net/inputs.h"
-#include "supervisor/net/routes.h"
 #include "supervisor/service/move/jobs.h"
 
 #define MOVE_PATH "/admin/tenants/{name}/move"

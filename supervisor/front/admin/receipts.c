@@ -5,7 +5,6 @@
 #include "protocol/api/json.h"
 #include "protocol/text/fingerprint.h"
 #include "supervisor/front/admin/common.h"
-#include "supervisor/net/routes.h"
 #include "supervisor/store/receipts/import.h"
 #include "supervisor/store/receipts/list.h"
 

@@ -7,9 +7,8 @@
 #include "supervisor/engine/commit/settle.h"
 #include "supervisor/engine/query/scheduler.h"
 #include "supervisor/engine/query/session.h"
-#include "supervisor/front/metrics/metrics.h"
+#include "supervisor/net/http.h"
 #include "supervisor/net/listener.h"
-#include "supervisor/net/routes.h"
 #include "supervisor/process/pool.h"
 #include "supervisor/service/admin.h"
 #include "supervisor/service/drain.h"
@@ -143,10 +142,9 @@ get_status(struct request *request)
 const struct route server_routes[] = {
 	{ "POST", "/admin/drain", ACCESS_SERVER_ADMIN, post_drain,
 	    .keys = NAMES("drain_deadline_ms") },
-	{ "GET", "/admin/drain", ACCESS_SERVER_ADMIN, get_drain },
-	{ "DELETE", "/admin/drain", ACCESS_SERVER_ADMIN, delete_drain },
-	{ "POST", "/admin/reload", ACCESS_SERVER_ADMIN, post_reload, ROUTE_ANY_KEYS },
-	{ "GET", "/admin/status", ACCESS_SERVER_ADMIN, get_status },
-	{ "GET", "/metrics", ACCESS_SERVER_ADMIN, metrics_reply },
+	{ "GET", "/admin/drain", ACCESS_SERVER_ADMIN, .handle = get_drain },
+	{ "DELETE", "/admin/drain", ACCESS_SERVER_ADMIN, .handle = delete_drain },
+	{ "POST", "/admin/reload", ACCESS_SERVER_ADMIN, post_reload, .flags = ROUTE_ANY_KEYS },
+	{ "GET", "/admin/status", ACCESS_SERVER_ADMIN, .handle = get_status },
 	{ 0 },
 };

@@ -5,7 +5,6 @@
 #include "protocol/system/datadir.h"
 #include "supervisor/front/admin/common.h"
 #include "supervisor/front/admin/show.h"
-#include "supervisor/net/routes.h"
 #include "supervisor/service/tenants/jobs.h"
 #include "supervisor/store/catalog/trash.h"
 
@@ -230,13 +229,13 @@ const struct route tenant_routes[] = {
 	    .arguments = NAMES("settings", "foreign_keys", "suspended", "origin", FILE_ARGUMENTS) },
 	{ "POST", TENANT_PATH "/restore", ACCESS_SERVER_ADMIN, restore, ROUTE_UPLOAD,
 	    .arguments = NAMES(FILE_ARGUMENTS) },
-	{ "GET", TENANT_PATH, ACCESS_TENANT_ADMIN, show_tenant },
+	{ "GET", TENANT_PATH, ACCESS_TENANT_ADMIN, .handle = show_tenant },
 	{ "PATCH", TENANT_PATH, ACCESS_TENANT_ADMIN, set, .keys = NAMES("settings") },
-	{ "DELETE", TENANT_PATH, ACCESS_TENANT_ADMIN, drop },
-	{ "POST", TENANT_PATH "/suspend", ACCESS_TENANT_ADMIN, suspend },
-	{ "POST", TENANT_PATH "/resume", ACCESS_TENANT_ADMIN, resume },
-	{ "GET", TENANT_PATH "/backup", ACCESS_TENANT_ADMIN, backup },
-	{ "POST", TENANT_PATH "/vacuum", ACCESS_TENANT_ADMIN, vacuum },
-	{ "POST", TENANT_PATH "/check", ACCESS_TENANT_ADMIN, check },
+	{ "DELETE", TENANT_PATH, ACCESS_TENANT_ADMIN, .handle = drop },
+	{ "POST", TENANT_PATH "/suspend", ACCESS_TENANT_ADMIN, .handle = suspend },
+	{ "POST", TENANT_PATH "/resume", ACCESS_TENANT_ADMIN, .handle = resume },
+	{ "GET", TENANT_PATH "/backup", ACCESS_TENANT_ADMIN, .handle = backup },
+	{ "POST", TENANT_PATH "/vacuum", ACCESS_TENANT_ADMIN, .handle = vacuum },
+	{ "POST", TENANT_PATH "/check", ACCESS_TENANT_ADMIN, .handle = check },
 	{ 0 },
 };

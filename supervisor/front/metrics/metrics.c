@@ -1,13 +1,12 @@
-#include "supervisor/front/metrics/metrics.h"
-
+/* GET /metrics, as Prometheus text. */
 #include <inttypes.h>
 #include <stdlib.h>
 
 #include "supervisor/engine/commit/settle.h"
 #include "supervisor/engine/query/scheduler.h"
 #include "supervisor/engine/query/session.h"
+#include "supervisor/net/http.h"
 #include "supervisor/net/listener.h"
-#include "supervisor/net/routes.h"
 #include "supervisor/process/pool.h"
 #include "supervisor/service/cursor.h"
 #include "supervisor/service/tenants/figures.h"
@@ -171,7 +170,7 @@ send_scrape(struct task *task)
 	free(scrape);
 }
 
-void
+static void
 metrics_reply(struct request *request)
 {
 	struct scrape *scrape = calloc(1, sizeof *scrape);
@@ -195,6 +194,6 @@ metrics_reply(struct request *request)
 }
 
 const struct route metrics_routes[] = {
-	{ "GET", "/metrics", ACCESS_SERVER_ADMIN, metrics_reply },
+	{ "GET", "/metrics", ACCESS_SERVER_ADMIN, .handle = metrics_reply },
 	{ 0 },
 };

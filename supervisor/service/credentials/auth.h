@@ -40,8 +40,3 @@ enum auth_verdict auth_check_password(struct auth *, const char *pair, size_t le
 bool auth_is_current(struct auth *, const struct principal *);
 /* Ends every credential of a tenant whose row, and so theirs, has left the catalog. */
 void auth_revoke_tenant(struct auth *, const struct mg_id *tenant);
-
-#include "supervisor/service/credentials/authorization.h"
-#define auth_check(server, ...) authorization_check((server)->auth, __VA_ARGS__)
-#define auth_is_token authorization_is_token
-#define auth_current(server, caller) auth_is_current((server)->auth, caller)

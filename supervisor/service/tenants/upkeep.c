@@ -5,6 +5,7 @@
 #include "protocol/api/json.h"
 #include "protocol/system/datadir.h"
 #include "supervisor/base/log.h"
+#include "supervisor/service/admission.h"
 #include "supervisor/service/tenants/jobs.h"
 
 static bool
@@ -76,13 +77,12 @@ static void
 run(struct admin_job *job, struct tenant *tenant, job_step *next)
 {
 	struct query_spec spec = { .tenant = tenant,
-		.caller = &job->caller,
 		.id = mg_id_random(),
-		.timeout_ms = job->admin->engine->settings->max_migration_timeout,
 		.unopened = tenant->scratch,
 		.accept = take_result,
 		.done = query_ended,
 		.arg = job };
+	struct scope scope = { job->admin->engine, job->admin->auth, &job->caller, tenant, false };
 	struct mg_error refusal;
 	struct query *query;
 
@@ -91,7 +91,7 @@ run(struct admin_job *job, struct tenant *tenant, job_step *next)
 	if ((job->abandoned && !mg_fail(&refusal, MG_QUERY_FAILED, "the client has gone")) ||
 	    !payload_seal(&spec.payload, &refusal))
 		spec.refusal = &refusal;
-	if ((query = query_submit(&spec)) != NULL)
+	if ((query = admit(&scope, &(struct terms){ .server_timeout = true }, &spec)) != NULL)
 		job->query = query;
 }
 
