@@ -9,7 +9,8 @@
 #define GENERATION_SHIFT 16
 #define FIELD_MASK 0xffU
 
-/* An honest worker cannot win this many races in a row; one that scribbles must not hold us. */
+/* A working worker cannot win this many races in a row. A hostile one must not keep mgd spinning.
+ */
 #define MAX_TRIES 1000
 
 static uint64_t

@@ -3,7 +3,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Statement indexes start at 0. With no commit, the first four fields are 0. */
+/* Statement indexes start at 0. With no commit, the first four fields are 0. A marker in a tenant's
+ * database stores the fields in this order. */
 struct mg_receipt {
 	uint64_t epoch; /* of the last commit */
 	uint32_t committed_statements;

@@ -88,9 +88,9 @@ job_receive(struct worker *worker, struct mg_message *message, struct mg_parcel 
 		_exit(got == 0 ? EXIT_SUCCESS : EXIT_FAILURE);
 }
 
-/* During a job mgd says only GRANT or STOP. Returns whether it was GRANT. */
+/* During a job mgd sends only GRANT or STOP. Returns whether it was GRANT. */
 static bool
-hear(struct worker *worker, struct mg_message *message)
+receive_grant(struct worker *worker, struct mg_message *message)
 {
 	job_receive(worker, message, &(struct mg_parcel){ 0 });
 	if (message->type == MG_MSG_GRANT)
@@ -123,7 +123,7 @@ job_wait(struct worker *worker, int fd, short events)
 		if (fds[0].revents != 0)
 			return true;
 		if (fds[1].revents != 0)
-			hear(worker, &message);
+			receive_grant(worker, &message);
 	}
 	return false;
 }
@@ -142,7 +142,7 @@ turn_take(struct worker *worker, bool intent)
 	if (!job_check(worker))
 		return false;
 	job_send(worker, &message, NULL);
-	if (!job_wait(worker, worker->socket, POLLIN) || !hear(worker, &message))
+	if (!job_wait(worker, worker->socket, POLLIN) || !receive_grant(worker, &message))
 		return false;
 	if (intent && message.grant.marker >= MG_MARKERS)
 		_exit(EXIT_FAILURE);
@@ -233,10 +233,8 @@ job_drop_result(struct worker *worker)
 
 	if (reply->in_file)
 		close(reply->fd);
-	mg_buffer_free(&reply->copy);
+	mg_buffer_free(&reply->bytes);
 	reply->in_file = false;
-	reply->bytes = NULL;
-	reply->length = 0;
 	reply->done.result_size = 0;
 }
 
@@ -264,16 +262,11 @@ return_spooled(struct worker *worker, const char *bytes, size_t length)
 bool
 job_return(struct worker *worker, const void *bytes, size_t length)
 {
-	struct worker_reply *reply = &worker->reply;
-
 	job_drop_result(worker);
 	if (length > MG_INLINE_MAX)
 		return return_spooled(worker, bytes, length);
-	if (length > 0 && !mg_buffer_add(&reply->copy, bytes, length))
-		return job_fail_memory(worker);
-	reply->bytes = reply->copy.data;
-	reply->length = length;
-	return true;
+	return length == 0 || mg_buffer_add(&worker->reply.bytes, bytes, length) ||
+	    job_fail_memory(worker);
 }
 
 bool

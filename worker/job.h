@@ -36,7 +36,7 @@ bool turn_take(struct worker *, bool intent);
 /* Passes the turn on, if it is held. There is no need at the end of a job. */
 void turn_release(struct worker *);
 
-/* The rest is for the worker's own machinery. */
+/* The rest is not for ops. */
 
 /* If mgd has gone, these exit. */
 void job_send(struct worker *, const struct mg_message *, const struct mg_parcel *);

@@ -51,8 +51,7 @@ die_with(pid_t supervisor)
 		_exit(EXIT_FAILURE);
 }
 
-/* A terminal signals mgd's whole process group, and it is for mgd to say what becomes of a query.
- */
+/* A terminal signals mgd's whole process group. Workers ignore that: only mgd may stop a query. */
 static void
 set_signals(void)
 {
@@ -66,7 +65,7 @@ set_signals(void)
 	sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
-/* A worker has no business in mgd's log, except for a sanitizer's report. */
+/* A worker must not write to mgd's log, except for a sanitizer's report. */
 static bool
 drop_standard_streams(void)
 {

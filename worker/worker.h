@@ -19,11 +19,9 @@ struct statement;
 /* For one job. */
 struct worker_reply {
 	struct mg_done done;
-	const char *bytes; /* the result, unless it is in a file */
-	size_t length;
+	struct mg_buffer bytes; /* the result, unless it is in a file */
 	int fd;
 	bool in_file;
-	struct mg_buffer copy; /* what job_return() was given */
 };
 
 struct worker_turn {

@@ -90,7 +90,7 @@ mg_message_receive(int socket, struct mg_message *message, struct mg_parcel *par
 		parcel->nfds = (int)((rights->cmsg_len - CMSG_LEN(0)) / sizeof(int));
 		memcpy(parcel->fds, CMSG_DATA(rights), (size_t)parcel->nfds * sizeof(int));
 	}
-	/* Descriptors that found no room are not an error here: the reader sees that they lack. */
+	/* It is no error here if descriptors were dropped: the caller checks how many came. */
 	if ((size_t)got < sizeof *message || (header.msg_flags & MSG_TRUNC)) {
 		mg_parcel_close(parcel);
 		errno = EPROTO;

@@ -19,7 +19,7 @@ needs_escape(uint64_t word)
 }
 
 static inline bool
-needs_care(uint64_t word)
+is_not_plain(uint64_t word)
 {
 	return needs_escape(word) | mg_word_has_non_ascii(word);
 }
@@ -46,7 +46,7 @@ put_escape(struct mg_sink *sink, unsigned char c)
 static bool
 put_string(struct mg_sink *sink, const char *text, size_t length)
 {
-	size_t at = mg_scan(text, length, needs_care);
+	size_t at = mg_scan(text, length, is_not_plain);
 
 	if (at < length && !mg_scan_utf8(text + at, length - at))
 		return false;
@@ -126,8 +126,9 @@ put_quoted(struct mg_sink *sink, const struct mg_value *value, enum mg_notation 
 	mg_sink_puts(sink, tagged ? "\"}" : "\"");
 }
 
-/* Clients check a page's length by encoding its rows again, and they spell whole reals and
- * exponents differently. So neither is sent as such. */
+/* Clients check a page's length by encoding its rows again, and languages differ in how they write
+ * whole reals and exponents. So a whole real is sent as an integer, and one that needs an exponent
+ * as a string. */
 static void
 put_page_real(struct mg_sink *sink, const struct mg_value *value)
 {
@@ -189,50 +190,51 @@ bool
 mg_json_rows_init(
     struct mg_json_rows *rows, const struct mg_columns *columns, enum mg_notation notation)
 {
-	struct mg_sink glue = { .mark = SIZE_MAX };
+	struct mg_sink punctuation = { .mark = SIZE_MAX };
 	bool keyed = notation != MG_NOTATION_TYPED;
 
 	*rows = (struct mg_json_rows){ .notation = notation, .columns = columns->count };
 	if ((rows->starts = calloc(columns->count + 2, sizeof *rows->starts)) == NULL)
 		return false;
-	mg_sink_puts(&glue, keyed ? "{" : "[");
+	mg_sink_puts(&punctuation, keyed ? "{" : "[");
 	for (size_t i = 0; i < columns->count; i++) {
 		if (i > 0)
-			mg_sink_puts(&glue, ",");
+			mg_sink_puts(&punctuation, ",");
 		if (keyed) {
-			put_name(&glue, columns->list[i].name);
-			mg_sink_puts(&glue, ":");
+			put_name(&punctuation, columns->list[i].name);
+			mg_sink_puts(&punctuation, ":");
 		}
-		rows->starts[i + 1] = glue.buffer.length;
+		rows->starts[i + 1] = punctuation.buffer.length;
 	}
-	mg_sink_puts(&glue, keyed ? "}" : "]");
-	rows->starts[columns->count + 1] = glue.buffer.length;
-	rows->glue = glue.buffer;
-	return !rows->glue.failed;
+	mg_sink_puts(&punctuation, keyed ? "}" : "]");
+	rows->starts[columns->count + 1] = punctuation.buffer.length;
+	rows->punctuation = punctuation.buffer;
+	return !rows->punctuation.failed;
 }
 
 static inline void
-put_glue(struct mg_sink *sink, const struct mg_json_rows *rows, size_t i)
+put_punctuation(struct mg_sink *sink, const struct mg_json_rows *rows, size_t i)
 {
-	mg_sink_add(sink, rows->glue.data + rows->starts[i], rows->starts[i + 1] - rows->starts[i]);
+	mg_sink_add(
+	    sink, rows->punctuation.data + rows->starts[i], rows->starts[i + 1] - rows->starts[i]);
 }
 
 size_t
 mg_json_put_row(struct mg_sink *sink, const struct mg_json_rows *rows, const struct mg_value *cells)
 {
 	for (size_t i = 0; i < rows->columns; i++) {
-		put_glue(sink, rows, i);
+		put_punctuation(sink, rows, i);
 		if (!put_value(sink, &cells[i], rows->notation))
 			return i;
 	}
-	put_glue(sink, rows, rows->columns);
+	put_punctuation(sink, rows, rows->columns);
 	return rows->columns;
 }
 
 void
 mg_json_rows_free(struct mg_json_rows *rows)
 {
-	mg_buffer_free(&rows->glue);
+	mg_buffer_free(&rows->punctuation);
 	free(rows->starts);
 	rows->starts = NULL;
 }

@@ -15,9 +15,9 @@ enum mg_notation {
 struct mg_json_rows {
 	enum mg_notation notation;
 	size_t columns;
-	struct mg_buffer glue;
-	size_t
-	    *starts; /* in the glue: of what precedes each value, of the row's end, and its end */
+	struct mg_buffer punctuation;
+	size_t *starts; /* in the punctuation: of what precedes each value, of the row's end, and
+	                   its end */
 };
 
 /* Fails only without memory. */

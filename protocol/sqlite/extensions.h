@@ -3,7 +3,7 @@
 #pragma once
 #include <stdbool.h>
 
-/* Whether regexp or decimal has been refused memory since the last call. The one then finds a
- * match, and the other's collation finds all values equal, so the statement's result cannot be
+/* Whether regexp or decimal has been refused memory since the last call. regexp then reports a
+ * match, and decimal's collation finds all values equal, so the statement's result cannot be
  * trusted. */
 bool mg_sqlite_was_starved(void);

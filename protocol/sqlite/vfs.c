@@ -42,7 +42,8 @@ struct file {
 };
 
 static sqlite3_vfs *unix_vfs;
-/* Of the index that this thread last threw away. A commit gets there only after its sync. */
+/* The header of the WAL index that this thread last reset. It counts only commits that were synced.
+ */
 static _Thread_local struct index_header published;
 
 static struct file *

@@ -20,8 +20,8 @@ has(int data_fd, const char *name)
 	return faccessat(data_fd, name, F_OK, 0) == 0;
 }
 
-/* mgd empties its staging folder at start, so it must not settle in somebody's home. Hidden files
- * and lost+found are what a fresh volume or a service's own home comes with. */
+/* mgd empties its staging folder at start, so it refuses a directory that holds someone else's
+ * files. Hidden files and lost+found are allowed: a fresh volume or a service's home has them. */
 static bool
 usable(int data_fd)
 {
@@ -58,7 +58,7 @@ claim_open(struct claim *claim, const char *path, bool create, struct mg_error *
 	return true;
 }
 
-/* The socket says who is behind it, once an embedded mgd has got as far as listening. */
+/* The socket gives the embedded mgd's pid, once that is listening. */
 static bool
 ask_embedded_to_leave(const struct claim *claim)
 {
@@ -92,9 +92,9 @@ take_over(const struct claim *claim)
 	return true;
 }
 
-/* They die with their supervisor, but one inside a sync does so only once that returns. */
+/* Workers die with their supervisor, but one inside a sync does so only once that returns. */
 static bool
-outwait_workers(struct claim *claim)
+wait_for_old_workers(struct claim *claim)
 {
 	if (mg_lock_probe(claim->lock_fd, MG_LOCK_WORKERS) != MG_UNLOCKED)
 		log_event("waiting", "for the last supervisor's workers to exit");
@@ -123,10 +123,9 @@ claim_take(struct claim *claim, const char *path, bool embedded, struct mg_error
 		mg_fail(error, MG_QUERY_FAILED, "another mgd is running on \"%s\"", path);
 		return CLAIM_BUSY;
 	}
-	/* In a new directory, the lock file must reach the disk before what usable() would refuse.
-	 */
+	/* Sync a new directory's lock file first: usable() refuses other files without it. */
 	held = held && (has(claim->data_fd, MG_DIR_TENANTS) || fsync(claim->data_fd) == 0);
-	if (held && (embedded || take_over(claim)) && outwait_workers(claim))
+	if (held && (embedded || take_over(claim)) && wait_for_old_workers(claim))
 		return CLAIM_HELD;
 	mg_fail_errno(error, "could not lock \"%s/%s\"", path, MG_FILE_LOCK);
 	return CLAIM_FAILED;

@@ -16,7 +16,7 @@ enum claim_result {
 
 /* Makes it the working directory. With create, it is made if missing. Refuses another user's. */
 bool claim_open(struct claim *, const char *path, bool create, struct mg_error *);
-/* An embedded mgd gives way to any other. One that is not has an embedded one drain and exit.
- * Either then waits until the last supervisor's workers are gone. Unless it is held, the error
- * says why. */
+/* An embedded mgd fails with CLAIM_BUSY if any other runs. A server tells an embedded mgd to drain
+ * and exit. Both then wait until the last supervisor's workers are gone. Unless the result is
+ * CLAIM_HELD, the error says why. */
 enum claim_result claim_take(struct claim *, const char *path, bool embedded, struct mg_error *);

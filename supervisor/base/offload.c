@@ -15,8 +15,8 @@ STAILQ_HEAD(task_list, task);
 struct offload {
 	pthread_t thread;
 	int niceness;
-	int bell; /* an eventfd, rung when "finished" gets its first task */
-	struct event on_bell;
+	int wakeup; /* an eventfd, written when "finished" gets its first task */
+	struct event on_wakeup;
 
 	pthread_mutex_t lock; /* guards what follows */
 	pthread_cond_t wake;
@@ -34,7 +34,7 @@ hand_back(struct offload *offload, struct task *task)
 	STAILQ_INSERT_TAIL(&offload->finished, task, link);
 	pthread_mutex_unlock(&offload->lock);
 	if (first)
-		eventfd_write(offload->bell, 1);
+		eventfd_write(offload->wakeup, 1);
 }
 
 /* NULL once the offload is stopping and has nothing left. */
@@ -93,12 +93,12 @@ call_back(struct offload *offload)
 	return any;
 }
 
-EVENT_CALLBACK(on_bell, arg)
+EVENT_CALLBACK(on_wakeup, arg)
 {
 	struct offload *offload = arg;
-	eventfd_t rings;
+	eventfd_t count;
 
-	eventfd_read(offload->bell, &rings);
+	eventfd_read(offload->wakeup, &count);
 	call_back(offload);
 }
 
@@ -110,21 +110,21 @@ offload_new(struct event_base *base, const char *name, int niceness)
 	if (offload == NULL)
 		return NULL;
 	*offload = (struct offload){ .niceness = niceness,
-		.bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+		.wakeup = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.wake = PTHREAD_COND_INITIALIZER,
 		.waiting = STAILQ_HEAD_INITIALIZER(offload->waiting),
 		.finished = STAILQ_HEAD_INITIALIZER(offload->finished) };
-	if (offload->bell == -1)
+	if (offload->wakeup == -1)
 		goto fail;
 	if ((errno = pthread_create(&offload->thread, NULL, thread_main, offload)) != 0) {
-		close(offload->bell);
+		close(offload->wakeup);
 		goto fail;
 	}
 	pthread_setname_np(offload->thread, name);
 	event_assign(
-	    &offload->on_bell, base, offload->bell, EV_READ | EV_PERSIST, on_bell, offload);
-	event_add(&offload->on_bell, NULL);
+	    &offload->on_wakeup, base, offload->wakeup, EV_READ | EV_PERSIST, on_wakeup, offload);
+	event_add(&offload->on_wakeup, NULL);
 	return offload;
 fail:
 	free(offload);
@@ -152,8 +152,8 @@ offload_free(struct offload *offload)
 	pthread_join(offload->thread, NULL);
 	while (call_back(offload)) /* which may submit more */
 		work_through(offload);
-	event_del(&offload->on_bell);
-	close(offload->bell);
+	event_del(&offload->on_wakeup);
+	close(offload->wakeup);
 	free(offload);
 }
 

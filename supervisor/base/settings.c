@@ -160,7 +160,8 @@ parse_amount(enum kind kind, const char *text, int64_t *out)
 
 	switch (kind) {
 	case DURATION:
-		/* A bare 0 should hear that it is too small, not that it lacks a unit. */
+		/* For a bare 0, the error should say that it is too small, not that it lacks a
+		 * unit. */
 		return mg_duration_parse(strcmp(text, "0") == 0 ? "0s" : text, out);
 	case SIZE:
 	case SIZE_OR_NONE:

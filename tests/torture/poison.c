@@ -15,8 +15,9 @@
 static bool
 find(const struct memory *memory, const struct mg_id *id, struct live_query *seen)
 {
-	for (uint32_t slot = 0; slot < memory_slots(memory); slot++)
-		if (memory_look(memory, slot, seen) && memcmp(seen->entry.id, id, sizeof *id) == 0)
+	for (uint32_t number = 0; number < memory_entries(memory); number++)
+		if (memory_look(memory, number, seen) &&
+		    memcmp(seen->entry.id, id, sizeof *id) == 0)
 			return true;
 	return false;
 }

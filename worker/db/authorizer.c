@@ -152,8 +152,8 @@ note_write(struct worker *worker, const char *database)
 		statement->facts.writes_main = true;
 }
 
-/* A write that sqlite3_stmt_readonly() does not see. Turning up only once the statement runs, it
- * would have no turn and no transaction. */
+/* A write that sqlite3_stmt_readonly() does not see. If it first appears while a read is running,
+ * it is refused, since it would have no turn and no transaction. */
 static int
 check_hidden_write(struct worker *worker, const char *name, const char *database)
 {

@@ -190,19 +190,15 @@ connection_renew(struct worker *worker)
 }
 
 bool
-connection_vacuum(struct worker *worker, const char *into)
+connection_vacuum(struct worker *worker)
 {
-	sqlite3_stmt *statement;
 	bool ok;
 
-	if (into == NULL && (!limits_apply_to_copy(worker) || !turn_take(worker, false)))
+	if (!limits_apply_to_copy(worker) || !turn_take(worker, false))
 		return false;
-	statement = sql_prepare(worker, into != NULL ? "VACUUM main INTO ?" : "VACUUM main");
-	if (statement != NULL && into != NULL)
-		sqlite3_bind_text(statement, 1, into, -1, SQLITE_STATIC);
 	sqlite3_limit(worker->db, SQLITE_LIMIT_ATTACHED, 1);
 	connection_allow_stored_strings(worker, true);
-	ok = sql_finish(worker, statement);
+	ok = sql_exec(worker, "VACUUM main");
 	connection_allow_stored_strings(worker, false);
 	sqlite3_limit(worker->db, SQLITE_LIMIT_ATTACHED, 0);
 	return ok;

@@ -4,7 +4,7 @@
 #pragma once
 #include "worker/worker.h"
 
-/* In the fork server: sets up the library for that worker-to-be, and opens nothing. */
+/* In the fork server: sets up the library for the workers that it will fork, and opens nothing. */
 bool connection_init_library(struct worker *);
 
 /* Opens MG_FILE_DATABASE as worker->db, unless it is open. A missing or empty file is created,
@@ -25,8 +25,8 @@ void connection_update(struct worker *, const struct mg_open *);
 /* Makes the connection as good as new for another request. False if that cannot be done. */
 bool connection_renew(struct worker *);
 
-/* VACUUM, which takes the turn and leaves it held; or with a file name, VACUUM INTO, a read. */
-bool connection_vacuum(struct worker *, const char *into);
+/* Takes the turn, and leaves it held. */
+bool connection_vacuum(struct worker *);
 /* Takes the turn and copies the whole WAL to the database, waiting at most that long for readers.
  * On success the next writer restarts the WAL; with truncate, or if it was long, it is empty. */
 bool connection_checkpoint(struct worker *, int64_t wait_ms, bool truncate);

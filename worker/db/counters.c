@@ -28,8 +28,8 @@ counters_write(struct worker *worker, struct counters shown)
 	sqlite3_set_last_insert_rowid(worker->db, shown.rowid);
 }
 
-/* A mask is not enough here: once a trigger has run, the value beneath it shows again. Explaining
- * a DELETE sets the real count to 0, and takes no lock. */
+/* Correcting the shown value is not enough here: SQLite's own comes back once a trigger has run.
+ * EXPLAIN of a DELETE sets SQLite's own count to 0, and takes no lock. */
 bool
 counters_zero(struct worker *worker)
 {

@@ -151,7 +151,7 @@ insert_with_result(struct worker *worker, struct markers *markers, const struct 
 	bool ok;
 
 	if (!reply->in_file)
-		return insert(worker, markers, receipt, reply->bytes, reply->length);
+		return insert(worker, markers, receipt, reply->bytes.data, reply->bytes.length);
 	if ((mapped = mmap(NULL, size, PROT_READ, MAP_SHARED, reply->fd, 0)) == MAP_FAILED)
 		return mg_fail_errno(&worker->error, "could not read the result back");
 	ok = insert(worker, markers, receipt, mapped, size);

@@ -51,8 +51,8 @@ limits_lift_temp(struct worker *worker)
 	worker->spent = true;
 }
 
-/* As it is built, SQLite zeroes every freed page, so dropping a table would take as much WAL as the
- * table had: the worst thing to need on a full disk. */
+/* By default this build of SQLite zeroes every freed page, so dropping a table would write as much
+ * WAL as the table had, even on a full disk. secure_delete = FAST avoids that. */
 bool
 limits_tune(struct worker *worker)
 {

@@ -1,7 +1,5 @@
 #include "worker/db/markers.h"
 
-#include <endian.h>
-
 #include "worker/db/counters.h"
 #include "worker/db/limits.h"
 #include "worker/db/sql.h"
@@ -11,7 +9,9 @@
 #define FORMAT_VERSION 2
 #define STATE_ROW 1
 
-/* As stored: little-endian, with no padding. */
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "numbers are stored as they lie");
+
+/* As stored, with no padding. */
 struct stored_header {
 	uint32_t version, count;
 	uint64_t epoch, key_count, key_bytes;
@@ -23,12 +23,12 @@ struct stored_header {
 
 struct stored_marker {
 	struct mg_id intent;
-	uint64_t epoch;
-	uint32_t committed, first_index, last_index, completed, index, final;
+	uint8_t receipt[28]; /* a struct mg_receipt, without its padding */
+	uint32_t final;
 };
 
-_Static_assert(
-    sizeof(struct stored_header) + MG_MARKERS * sizeof(struct stored_marker) == MARKERS_BYTES,
+_Static_assert(offsetof(struct mg_receipt, statement_index) == 24 &&
+	sizeof(struct stored_header) + MG_MARKERS * sizeof(struct stored_marker) == MARKERS_BYTES,
     "the layout is part of every tenant's file");
 
 /* With a read lock already held, SQLite returns SQLITE_BUSY without calling the busy handler. */
@@ -68,19 +68,19 @@ read_header(struct worker *worker, struct markers *markers)
 		sqlite3_blob_read(markers->blob, &header,
 		    size < (int)sizeof header ? size : (int)sizeof header, 0)))
 		return false;
-	if (le32toh(header.version) > FORMAT_VERSION)
+	if (header.version > FORMAT_VERSION)
 		return mg_fail(&worker->error, MG_QUERY_FAILED,
 		    "the database's sqlite_mg_ tables have format version %u, and this Mudguard reads up to "
 		    "%d; upgrade it",
-		    le32toh(header.version), FORMAT_VERSION);
+		    header.version, FORMAT_VERSION);
 	if (size != MARKERS_BYTES)
 		return fail_damaged(worker);
-	markers->epoch = le64toh(header.epoch);
-	markers->key_count = (int64_t)le64toh(header.key_count);
-	markers->key_bytes = (int64_t)le64toh(header.key_bytes);
+	markers->epoch = header.epoch;
+	markers->key_count = (int64_t)header.key_count;
+	markers->key_bytes = (int64_t)header.key_bytes;
 	markers->nonce = header.nonce;
 	markers->needs_strings = header.needs_strings != 0;
-	markers->sqlite_version = (int)le32toh(header.sqlite_version);
+	markers->sqlite_version = (int)header.sqlite_version;
 	return true;
 }
 
@@ -98,7 +98,7 @@ markers_peek(struct worker *worker, struct markers *out)
 	return ok;
 }
 
-/* The table or its row may lack only from what this connection last read. */
+/* The table or its row may exist already, if another worker made it since this one last looked. */
 static bool
 create_row(struct worker *worker, bool *created)
 {
@@ -144,14 +144,14 @@ markers_open(struct worker *worker, struct markers *out)
 bool
 markers_write_header(struct worker *worker, const struct markers *markers)
 {
-	struct stored_header header = { .version = htole32(FORMAT_VERSION),
-		.count = htole32(MG_MARKERS),
-		.epoch = htole64(markers->epoch),
-		.key_count = htole64((uint64_t)markers->key_count),
-		.key_bytes = htole64((uint64_t)markers->key_bytes),
+	struct stored_header header = { .version = FORMAT_VERSION,
+		.count = MG_MARKERS,
+		.epoch = markers->epoch,
+		.key_count = (uint64_t)markers->key_count,
+		.key_bytes = (uint64_t)markers->key_bytes,
 		.nonce = markers->nonce,
 		.needs_strings = markers->needs_strings,
-		.sqlite_version = htole32((uint32_t)markers->sqlite_version) };
+		.sqlite_version = (uint32_t)markers->sqlite_version };
 
 	return check(worker, sqlite3_blob_write(markers->blob, &header, sizeof header, 0));
 }
@@ -166,12 +166,9 @@ bool
 markers_write(struct worker *worker, const struct markers *markers, uint32_t number,
     const struct mg_marker *marker)
 {
-	const struct mg_receipt *receipt = &marker->receipt;
-	struct stored_marker stored = { marker->intent, htole64(receipt->epoch),
-		htole32(receipt->committed_statements), htole32(receipt->first_commit_index),
-		htole32(receipt->last_commit_index), htole32(receipt->completed_statements),
-		htole32(receipt->statement_index), htole32(marker->final) };
+	struct stored_marker stored = { .intent = marker->intent, .final = marker->final };
 
+	memcpy(stored.receipt, &marker->receipt, sizeof stored.receipt);
 	return check(worker,
 	    sqlite3_blob_write(markers->blob, &stored, sizeof stored, marker_offset(number)));
 }
@@ -186,16 +183,9 @@ markers_read(struct worker *worker, const struct markers *markers, struct mg_mar
 		return false;
 	memset(out, 0, MG_MARKERS * sizeof *out);
 	for (size_t i = 0; i < MG_MARKERS; i++) {
-		struct mg_receipt *receipt = &out[i].receipt;
-
 		out[i].intent = stored[i].intent;
 		out[i].final = stored[i].final != 0;
-		receipt->epoch = le64toh(stored[i].epoch);
-		receipt->committed_statements = le32toh(stored[i].committed);
-		receipt->first_commit_index = le32toh(stored[i].first_index);
-		receipt->last_commit_index = le32toh(stored[i].last_index);
-		receipt->completed_statements = le32toh(stored[i].completed);
-		receipt->statement_index = le32toh(stored[i].index);
+		memcpy(&out[i].receipt, stored[i].receipt, sizeof stored[i].receipt);
 	}
 	return true;
 }

@@ -19,7 +19,7 @@ static const char *const missing_errors[] = { "no such function: *", "unknown fu
 struct search {
 	struct worker *worker;
 	const char *const *errors;
-	const char *verdict;
+	const char *conclusion;
 	json_t *findings;
 	size_t found;
 	const char *type, *name; /* of the object in hand */
@@ -40,7 +40,7 @@ note_error(struct search *search, const char *use)
 			continue;
 		search->found++;
 		return findings_add(worker, search->findings, "%s %s %s %s: %s", use, search->type,
-		    search->name, search->verdict, message);
+		    search->name, search->conclusion, message);
 	}
 	return job_check(worker);
 }
@@ -161,7 +161,7 @@ needs_strings(struct worker *worker, json_t *findings, bool *out)
 {
 	struct search search = { .worker = worker,
 		.errors = string_errors,
-		.verdict = "needs double_quoted_strings=on",
+		.conclusion = "needs double_quoted_strings=on",
 		.findings = findings };
 	bool ok = needs_any_quotes(worker, out) && (!*out || try_all(&search, false));
 
@@ -174,7 +174,7 @@ needs_missing(struct worker *worker, json_t *findings)
 {
 	struct search search = { .worker = worker,
 		.errors = missing_errors,
-		.verdict = "needs what this server lacks",
+		.conclusion = "needs what this server lacks",
 		.findings = findings };
 
 	return try_all(&search, true);

@@ -43,9 +43,9 @@ on_start(unsigned event, void *arg, void *statement, void *text)
 	return 0;
 }
 
-/* What is planned while a statement runs is a module's. But R*Tree plans its statements as it is
- * opened, in the midst of the planning of the tenant's, from which they cannot be told apart. So in
- * case of doubt it is made to plan them again, once the tenant's runs. */
+/* A statement that is planned while another runs is a module's own. But R*Tree plans its statements
+ * when it is opened, during the planning of the tenant's, and the authorizer cannot tell them
+ * apart. So if an R*Tree may be open, its statements are planned again once the tenant's runs. */
 bool
 shadows_allow(struct worker *worker, const char *table, const char *trigger)
 {

@@ -116,7 +116,7 @@ rewrite(struct encoding *encoding)
 	struct file_state *state = encoding->state;
 	struct mg_arrow_writer *writer = &state->arrow.writer;
 	size_t columns = encoding->columns.count;
-	/* The draft is only read from here on, so its sink does not mind the move. */
+	/* The output may be copied here, because the draft is only read from now on. */
 	struct draft draft = { .bytes = encoding->output,
 		.notes = &state->notes,
 		.placements = calloc(columns, sizeof *draft.placements),

@@ -94,8 +94,8 @@ read_request(struct apply *apply, json_t *request)
 	return true;
 }
 
-/* A run of quick statements shares one message, which costs each at most a thousandth of its time.
- */
+/* Sets the next statement's deadline. Quick statements in a row share one message to mgd, which
+ * shortens each one's timeout by at most a thousandth. */
 static bool
 budget(struct apply *apply, int64_t timeout_ms)
 {

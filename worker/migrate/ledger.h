@@ -24,10 +24,11 @@ struct ledger_row {
 bool ledger_open(struct worker *, struct ledger *out);
 /* Adds "ledger", every row, to the answer, and moves the state to the last of them. */
 bool ledger_describe(struct worker *, struct ledger *, json_t *answer);
-/* Refuses a row of any migration but the one that the partial row is of, and gives its orphans. */
+/* If the last row is partial: refuses a row of any other migration, and gives that row's orphans.
+ */
 bool ledger_resume(struct worker *, const struct ledger *, const struct ledger_row *,
     struct mg_buffer *orphans, bool *has_orphans);
-/* In the open transaction. Makes the table if it lacks, and moves the ledger on. */
+/* In the open transaction. Makes the table if it is missing, and moves the ledger on. */
 bool ledger_append(struct worker *, struct ledger *, const struct ledger_row *);
 
 /* A condition on sqlite_master: the object is the tenant's own. */

@@ -9,12 +9,12 @@
 
 #define KEY_SIZE sizeof(uint64_t)
 
-/* One pass over the database: it either collects keys, or strikes them off those noted before. */
+/* One pass over the database: it either collects keys, or matches them with those noted before. */
 struct scan {
 	struct worker *worker;
 	struct mg_buffer *collected;
 	const struct mg_buffer *noted;
-	size_t *struck; /* at the first of a run of equal keys, how many of them were seen */
+	size_t *matched; /* at the first of a run of equal keys, how many of them were seen */
 };
 
 /* Reads the key columns of one table's rows. */
@@ -54,7 +54,7 @@ compare_keys(const void *a, const void *b)
 }
 
 static bool
-strike(struct scan *scan, const void *key)
+match_noted(struct scan *scan, const void *key)
 {
 	size_t count = scan->noted->length / KEY_SIZE, low = 0, next;
 
@@ -66,18 +66,18 @@ strike(struct scan *scan, const void *key)
 		else
 			high = middle;
 	}
-	next = low + scan->struck[low]++;
+	next = low + scan->matched[low]++;
 	return next < count && compare_keys(scan->noted->data + next * KEY_SIZE, key) == 0;
 }
 
 /* Whether the orphan with these values is acceptable. Collecting accepts all. */
 static bool
-meet(struct scan *scan, const char *values, size_t length)
+accept_orphan(struct scan *scan, const char *values, size_t length)
 {
 	struct mg_id hash = mg_id_hash(length > 0 ? values : "", length);
 
 	if (scan->collected == NULL)
-		return strike(scan, hash.bytes);
+		return match_noted(scan, hash.bytes);
 	mg_buffer_add(scan->collected, hash.bytes, KEY_SIZE);
 	return true;
 }
@@ -134,7 +134,7 @@ read_key(struct worker *worker, struct key_reader *reader, int64_t rowid, int ke
 }
 
 static bool
-meet_row(struct scan *scan, const char *table, sqlite3_stmt *orphan, struct key_reader *reader)
+accept_row(struct scan *scan, const char *table, sqlite3_stmt *orphan, struct key_reader *reader)
 {
 	enum {
 		COLUMN_ROWID = 1,
@@ -149,7 +149,7 @@ meet_row(struct scan *scan, const char *table, sqlite3_stmt *orphan, struct key_
 		!read_key(worker, reader, sqlite3_column_int64(orphan, COLUMN_ROWID),
 		    sqlite3_column_int(orphan, COLUMN_KEY))))
 		return false;
-	return meet(scan, reader->values.data, reader->values.length) ||
+	return accept_orphan(scan, reader->values.data, reader->values.length) ||
 	    mg_fail(&worker->error, MG_CONSTRAINT_FAILED,
 		"FOREIGN KEY constraint failed: it leaves rows of %s that refer to missing rows of %s "
 		"(ON DELETE and ON UPDATE actions do not run in a migration)",
@@ -159,7 +159,7 @@ meet_row(struct scan *scan, const char *table, sqlite3_stmt *orphan, struct key_
 /* SQLite cannot check a key whose parent columns have no unique index, and refuses writes to its
  * table. That counts as one orphan, unless the table is empty and a later file may yet mend it. */
 static bool
-meet_mismatch(struct scan *scan, const char *table)
+accept_mismatch(struct scan *scan, const char *table)
 {
 	static const char mismatch[] = "\xff mismatch";
 	struct worker *worker = scan->worker;
@@ -175,7 +175,7 @@ meet_mismatch(struct scan *scan, const char *table)
 	sqlite3_finalize(any);
 	if (step != SQL_ROW)
 		return step == SQL_DONE;
-	return meet(scan, mismatch, sizeof mismatch) ||
+	return accept_orphan(scan, mismatch, sizeof mismatch) ||
 	    mg_fail(&worker->error, MG_CONSTRAINT_FAILED, "%s", cause.message);
 }
 
@@ -189,9 +189,9 @@ scan_table(struct scan *scan, const char *table)
 	enum sql_step step;
 
 	if (orphan == NULL)
-		return meet_mismatch(scan, table);
-	while (
-	    (step = sql_step(worker, orphan)) == SQL_ROW && meet_row(scan, table, orphan, &reader))
+		return accept_mismatch(scan, table);
+	while ((step = sql_step(worker, orphan)) == SQL_ROW &&
+	    accept_row(scan, table, orphan, &reader))
 		continue;
 	sqlite3_finalize(orphan);
 	sqlite3_finalize(reader.select);
@@ -242,9 +242,9 @@ orphans_check(struct worker *worker, const struct orphans *orphans)
 {
 	struct scan scan = { .worker = worker,
 		.noted = &orphans->keys,
-		.struck = calloc(orphans->keys.length / KEY_SIZE + 1, sizeof(size_t)) };
-	bool ok = scan.struck != NULL ? scan_all(&scan) : job_fail_memory(worker);
+		.matched = calloc(orphans->keys.length / KEY_SIZE + 1, sizeof(size_t)) };
+	bool ok = scan.matched != NULL ? scan_all(&scan) : job_fail_memory(worker);
 
-	free(scan.struck);
+	free(scan.matched);
 	return ok;
 }

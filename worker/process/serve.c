@@ -14,16 +14,16 @@
 #include "worker/run/transaction.h"
 
 /* About what opening a database with a small schema allocates. */
-#define WARM_HEAP_BYTES (56 << 10)
+#define PREFAULT_BYTES (56 << 10)
 
 /* One call is cheaper than a fault for each page. If it fails, the faults still happen. */
 static void
-warm_heap(void)
+prefault_heap(void)
 {
-	char *heap = malloc(WARM_HEAP_BYTES);
+	char *heap = malloc(PREFAULT_BYTES);
 
 	if (heap != NULL)
-		madvise(heap - (uintptr_t)heap % (uintptr_t)getpagesize(), WARM_HEAP_BYTES,
+		madvise(heap - (uintptr_t)heap % (uintptr_t)getpagesize(), PREFAULT_BYTES,
 		    MADV_POPULATE_WRITE);
 	free(heap);
 }
@@ -89,7 +89,7 @@ send_done(struct worker *worker, bool ok)
 {
 	struct worker_reply *reply = &worker->reply;
 	struct mg_message message = { .type = MG_MSG_DONE, .done = reply->done };
-	struct mg_parcel parcel = { (void *)reply->bytes, reply->length, { reply->fd },
+	struct mg_parcel parcel = { reply->bytes.data, reply->bytes.length, { reply->fd },
 		reply->in_file };
 
 	if (!ok) {
@@ -135,7 +135,7 @@ answer_stop(struct worker *worker)
 
 /* Returns false, with the error set, if the worker must run no SQL. */
 static bool
-settle_in(struct worker *worker)
+enter_tenant(struct worker *worker)
 {
 	struct mg_message message;
 
@@ -161,13 +161,13 @@ serve(struct worker *worker, int socket, int block_fd)
 	static char payload[MG_INLINE_MAX];
 
 	prctl(PR_SET_NAME, "mg-worker");
-	warm_heap();
+	prefault_heap();
 	worker->socket = socket;
 	worker->block =
 	    mmap(NULL, sizeof *worker->block, PROT_READ | PROT_WRITE, MAP_SHARED, block_fd, 0);
 	if (worker->block == MAP_FAILED || close(block_fd) == -1)
 		_exit(EXIT_FAILURE);
-	worker->spent = !settle_in(worker);
+	worker->spent = !enter_tenant(worker);
 	for (;;) {
 		struct mg_parcel parcel = { .payload = payload, .length = sizeof payload };
 		struct mg_message message;
@@ -177,7 +177,8 @@ serve(struct worker *worker, int socket, int block_fd)
 			connection_update(worker, &message.open);
 		if (message.type == MG_MSG_RUN) {
 			start_job(worker, &message.job);
-			/* The move comes first: mgd sends a job that died while "queued" again. */
+			/* Leave "queued" first: mgd resends a job whose worker died in that phase.
+			 */
 			end_job(worker,
 			    job_phase(worker, MG_PLANNING) && !worker->spent &&
 				run_job(worker, &parcel));

@@ -3,5 +3,5 @@
 #pragma once
 #include "worker/worker.h"
 
-/* In the fork server, for that worker-to-be. */
+/* In the fork server, for the workers that it will fork. */
 bool stack_guard(struct worker *);

@@ -90,7 +90,7 @@ give_up(struct worker *worker)
 	return false;
 }
 
-/* The transaction stays open, for its caller to mend, and must not keep this request's marker. */
+/* The transaction stays open so that its caller can fix the violation, but without the marker. */
 static bool
 take_marker_back(struct worker *worker)
 {
@@ -103,7 +103,7 @@ take_marker_back(struct worker *worker)
 	return false;
 }
 
-/* Its frames may be in the WAL, to appear at the next recovery, whatever SQLite has just said. */
+/* After a failed COMMIT its frames may still be in the WAL, and appear at the next recovery. */
 static bool
 stay_in_doubt(struct worker *worker)
 {
@@ -139,7 +139,7 @@ commit_fenced(struct worker *worker, bool final)
 	return final || job_phase(worker, MG_EXECUTING);
 }
 
-/* It only read, or wrote to temp. Should that be wrong, the VFS fails the commit's first write. */
+/* For a transaction that only read, or wrote to temp. If it did write, the VFS fails the commit. */
 static bool
 commit_unwritten(struct worker *worker)
 {

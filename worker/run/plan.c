@@ -139,19 +139,16 @@ plan(struct worker *worker, struct statement *statement)
 	return plan_locate_error(worker, statement, sqlite3_error_offset(worker->db));
 }
 
-/* The authorizer has heard of writes to both databases, but it also hears of some that never
- * happen. The program itself says for which it opens a write transaction. */
+/* The authorizer saw writes to both main and temp, but it also sees some that never happen. The
+ * statement's bytecode shows whether it opens a write transaction on main. */
 static bool
 confirm_main_write(struct worker *worker, struct statement *statement)
 {
-	char *sql = sqlite3_mprintf("EXPLAIN %.*s", (int)statement->length, statement->text);
-	sqlite3_stmt *program;
+	sqlite3_stmt *program = sql_prepare_made(
+	    worker, sqlite3_mprintf("EXPLAIN %.*s", (int)statement->length, statement->text));
 	enum sql_step state = SQL_FAILED;
 	bool found = false;
 
-	if (sql == NULL)
-		return job_fail_memory(worker);
-	program = sql_prepare(worker, sql);
 	while (program != NULL && !found && (state = sql_step(worker, program)) == SQL_ROW) {
 		const char *opcode = (const char *)sqlite3_column_text(program, EXPLAIN_OPCODE);
 
@@ -161,12 +158,11 @@ confirm_main_write(struct worker *worker, struct statement *statement)
 			sqlite3_column_int(program, EXPLAIN_P2) != 0);
 	}
 	sqlite3_finalize(program);
-	sqlite3_free(sql);
 	statement->facts.writes_main = found;
 	return state != SQL_FAILED;
 }
 
-/* A statement that has nothing to do now may have something by the time it holds the turn. */
+/* DDL counts as a write even if IF EXISTS makes it a no-op now: that may change before its turn. */
 static bool
 is_plain_write(const struct statement *statement)
 {
@@ -175,7 +171,7 @@ is_plain_write(const struct statement *statement)
 		mg_token_is(statement->keyword, "REINDEX"));
 }
 
-/* For DDL of which the authorizer heard nothing, because of its IF EXISTS or IF NOT EXISTS. */
+/* For DDL that never reached the authorizer, because of its IF EXISTS or IF NOT EXISTS. */
 static bool
 names_temp(const struct statement *statement)
 {
@@ -191,7 +187,7 @@ names_temp(const struct statement *statement)
 	return mg_token_is(mg_lexer_next(&lexer), "TEMP") && *mg_lexer_next(&lexer).text == '.';
 }
 
-/* So far the facts hold what the authorizer heard, and "writes" only a write that is hidden. */
+/* On entry the facts hold what the authorizer saw, and "writes" is set only for a hidden write. */
 static bool
 settle_facts(struct worker *worker, struct statement *statement)
 {

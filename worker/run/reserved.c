@@ -6,7 +6,7 @@
 #include "worker/db/sql.h"
 #include "worker/job.h"
 
-/* Of an underscore and the letters after it. */
+/* The length of the underscore at text and the letters after it. */
 static size_t
 stem_length(const char *text, const char *end)
 {

@@ -12,7 +12,7 @@
 
 #define COUNT_SIZE 24
 
-/* How the statements are held together. */
+/* Whether the request's statements commit together, and how. */
 enum bundle {
 	LOOSE,
 	TO_BE_BUNDLED,

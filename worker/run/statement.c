@@ -302,7 +302,7 @@ run_vacuum(struct run *run)
 	if (worker->transaction.owner != TRANSACTION_NONE)
 		return mg_fail(
 		    &worker->error, MG_SQL_ERROR, "cannot VACUUM from within a transaction");
-	if (run->statement->facts.writes && !connection_vacuum(worker, NULL))
+	if (run->statement->facts.writes && !connection_vacuum(worker))
 		return false;
 	if (!run->output.last)
 		turn_release(worker);

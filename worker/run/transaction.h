@@ -26,18 +26,18 @@ bool transaction_commit(struct worker *, bool final);
 /* Rolls back whatever is open, and keeps the turn. It leaves the error alone. */
 void transaction_rollback(struct worker *);
 
-/* A transaction for a change that no receipt speaks of. It takes the turn with no intent, brings
+/* A transaction for a change that gets no receipt. It takes the turn with no intent, brings
  * Mudguard's tables up to date, lifts the limits, and never enters the fence. */
 bool transaction_begin_unrecorded(struct worker *);
 bool transaction_commit_unrecorded(struct worker *);
 
-/* The rest is for the worker's own machinery. */
+/* The rest is not for ops. */
 
 /* Opens a transaction. One that is not locked takes the turn at its first write. */
 bool transaction_open(struct worker *, enum transaction_owner, bool locked);
 /* Forgets a transaction that SQLite no longer has. */
 void transaction_forget(struct worker *);
-/* Rolls back against the caller's will: a session's own transaction is then aborted. */
+/* Rolls back although the caller did not ask to. A session's own transaction is then aborted. */
 void transaction_abort(struct worker *);
 /* After any failed statement: notices if SQLite has rolled the transaction back. */
 void transaction_notice_rollback(struct worker *);

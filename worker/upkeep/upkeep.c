@@ -32,7 +32,7 @@ upkeep_vacuum(struct worker *worker, const struct mg_upkeep *upkeep)
 
 	(void)upkeep;
 	if (!turn_take(worker, false) || !upkeep_size(worker, &before) ||
-	    !connection_vacuum(worker, NULL) || !upkeep_size(worker, &after))
+	    !connection_vacuum(worker) || !upkeep_size(worker, &after))
 		return false;
 	if (!worker->open.external_checkpoints &&
 	    !connection_checkpoint(worker, CHECKPOINT_WAIT_MS, true))

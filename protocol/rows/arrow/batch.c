@@ -94,7 +94,7 @@ mg_batch_add(struct mg_batch *batch, const struct mg_value *cells)
 	return batch->columns;
 }
 
-/* Each column may take its turn at holding the large values, so what they need is not kept. */
+/* Frees a buffer that was mostly unused, or each column would keep its largest size for ever. */
 static void
 clear_bytes(struct mg_buffer *bytes)
 {

@@ -274,7 +274,8 @@ mg_arrow_advance(struct mg_arrow_position *at, const char *bytes, size_t length)
 size_t
 mg_arrow_break(struct mg_arrow_position *at, char *bytes, size_t room)
 {
-	/* However much of a real size has gone, the whole is more than what follows here. */
+	/* Whichever bytes of a real size were sent already, these complete it to more than what
+	 * follows. */
 	static const char start[LEAD_SIZE + 1] = "\xff\xff\xff\xff\0\1\1\0fail";
 	size_t count;
 

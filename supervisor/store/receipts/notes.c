@@ -1,5 +1,4 @@
-/* supervisor/store/receipts/notes.c: what the history is told about a tenant, beside its outcomes.
- */
+/* supervisor/store/receipts/notes.c: recording a tenant's restores and forgotten ids. */
 #include <stdlib.h>
 
 #include "supervisor/store/receipts/store.h"
@@ -8,13 +7,26 @@ struct note {
 	struct task task;
 	struct receipts *receipts;
 	struct mg_id tenant;
-	int64_t stamp, date_ms;
+	int64_t stamp; /* of a restore; 0 in a note of forgotten ids */
+	int64_t date_ms;
 	uint64_t kept_epoch;
 	void (*done)(void *arg, const struct mg_error *);
 	void *arg;
 	bool saved;
 	struct mg_error error;
 };
+
+static void
+note_work(struct task *task)
+{
+	struct note *note = CONTAINER_OF(task, struct note, task);
+	struct history *history = &note->receipts->mover.history;
+
+	note->saved = note->stamp != 0
+	    ? history_save_restore(
+		  history, &note->tenant, note->stamp, note->kept_epoch, &note->error)
+	    : history_save_forgotten(history, &note->tenant, note->date_ms, &note->error);
+}
 
 static void
 note_done(struct task *task)
@@ -39,17 +51,8 @@ submit(struct receipts *receipts, struct note given)
 	}
 	*note = given;
 	note->receipts = receipts;
-	note->task.done = note_done;
+	note->task = (struct task){ .work = note_work, .done = note_done };
 	offload_submit(receipts->mover.thread, &note->task);
-}
-
-static void
-save_restore(struct task *task)
-{
-	struct note *note = CONTAINER_OF(task, struct note, task);
-
-	note->saved = history_save_restore(&note->receipts->mover.history, &note->tenant,
-	    note->stamp, note->kept_epoch, &note->error);
 }
 
 void
@@ -57,21 +60,11 @@ receipts_note_restore(struct receipts *receipts, const struct mg_id *tenant, uin
     void (*done)(void *arg, const struct mg_error *), void *arg)
 {
 	submit(receipts,
-	    (struct note){ .task.work = save_restore,
-		.tenant = *tenant,
+	    (struct note){ .tenant = *tenant,
 		.stamp = ledger_next_stamp(&receipts->ledger, clock_now_us(receipts)),
 		.kept_epoch = kept_epoch,
 		.done = done,
 		.arg = arg });
-}
-
-static void
-save_forgotten(struct task *task)
-{
-	struct note *note = CONTAINER_OF(task, struct note, task);
-
-	note->saved = history_save_forgotten(
-	    &note->receipts->mover.history, &note->tenant, note->date_ms, &note->error);
 }
 
 void
@@ -79,9 +72,5 @@ receipts_note_forgotten(struct receipts *receipts, const struct mg_id *tenant, i
     void (*done)(void *arg, const struct mg_error *), void *arg)
 {
 	submit(receipts,
-	    (struct note){ .task.work = save_forgotten,
-		.tenant = *tenant,
-		.date_ms = date_ms,
-		.done = done,
-		.arg = arg });
+	    (struct note){ .tenant = *tenant, .date_ms = date_ms, .done = done, .arg = arg });
 }

@@ -66,7 +66,7 @@ add_rest(json_t *row, const struct live_query *seen)
 	    row, "receipt", seen->has_receipt ? receipt_to_json(&seen->receipt) : json_null());
 	json_object_set_new(row, "block",
 	    json_pack("{so so so so so so}", "version", counter(seen->block.version), "slot",
-		counter(seen->slot), "segment",
+		counter(seen->number), "segment",
 		seen->entry.block == MG_PART_LOBBY ? json_string("lobby")
 						   : counter(seen->entry.block),
 		"generation", counter(seen->entry.generation), "receipt_seq",

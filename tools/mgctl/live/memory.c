@@ -66,18 +66,18 @@ memory_detach(struct memory *memory)
 }
 
 uint32_t
-memory_slots(const struct memory *memory)
+memory_entries(const struct memory *memory)
 {
 	uint32_t used = memory->index != NULL ? memory->index->used : 0;
 
-	return used < MG_INDEX_SLOTS ? used : MG_INDEX_SLOTS;
+	return used < MG_INDEX_ENTRIES ? used : MG_INDEX_ENTRIES;
 }
 
 static struct mg_block *
 block_attach(const struct memory *memory, const struct live_query *seen)
 {
 	if (seen->entry.block == MG_PART_LOBBY)
-		return &memory->lobby->blocks[seen->slot];
+		return &memory->lobby->blocks[seen->number];
 	return mg_segment_attach(
 	    &memory->segments, seen->entry.block, sizeof(struct mg_block), true);
 }
@@ -106,18 +106,19 @@ copy_block(const struct memory *memory, struct live_query *seen)
 }
 
 bool
-memory_look(const struct memory *memory, uint32_t slot, struct live_query *seen)
+memory_look(const struct memory *memory, uint32_t number, struct live_query *seen)
 {
 	for (int tries = 0; tries < MAX_MOVES; tries++) {
-		*seen = (struct live_query){ .slot = slot };
-		if (!mg_index_read(memory->index, slot, &seen->entry))
+		*seen = (struct live_query){ .number = number };
+		if (!mg_index_read(memory->index, number, &seen->entry))
 			return false;
 		seen->entry.tenant[MG_NAME_SIZE - 1] = seen->entry.owner[MG_NAME_SIZE - 1] = '\0';
 		copy_block(memory, seen);
 		if (seen->word.open)
 			return true;
 	}
-	*seen = (struct live_query){ .slot = slot, .entry = seen->entry, .missing = seen->missing };
+	*seen =
+	    (struct live_query){ .number = number, .entry = seen->entry, .missing = seen->missing };
 	return true;
 }
 
@@ -126,7 +127,7 @@ memory_follow(const struct memory *memory, struct live_query *seen)
 {
 	struct live_query now;
 
-	if (!memory_look(memory, seen->slot, &now) ||
+	if (!memory_look(memory, seen->number, &now) ||
 	    now.entry.generation != seen->entry.generation)
 		return false;
 	*seen = now;

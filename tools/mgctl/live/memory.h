@@ -17,7 +17,7 @@ struct memory {
 
 /* A copy of what shared memory held about one query at one moment. */
 struct live_query {
-	uint32_t slot;
+	uint32_t number;
 	struct mg_index_entry entry;
 	struct mg_word word; /* not open: the query is just ending, or its block is damaged */
 	struct mg_block block; /* a copy */
@@ -29,10 +29,10 @@ struct live_query {
 /* Returns NULL, or why it could not. With nothing to attach to, it succeeds and stays detached. */
 const char *memory_attach(struct memory *, int data_fd);
 void memory_detach(struct memory *);
-uint32_t memory_slots(const struct memory *);
-/* False if no query is in the slot. */
-bool memory_look(const struct memory *, uint32_t slot, struct live_query *);
-/* Looks again. False, with the struct untouched, once that query has left its slot. */
+uint32_t memory_entries(const struct memory *);
+/* False if no query is in that entry. */
+bool memory_look(const struct memory *, uint32_t number, struct live_query *);
+/* Looks again. False, with the struct untouched, once that query has left its entry. */
 bool memory_follow(const struct memory *, struct live_query *);
 enum mg_cancel memory_poison(const struct memory *, struct live_query *);
 

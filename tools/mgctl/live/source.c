@@ -90,9 +90,9 @@ add_from_memory(const struct memory *memory, const struct selection *selection, 
 	bool whole = !memory->missing;
 	struct live_query seen;
 
-	for (uint32_t slot = 0; whole && slot < memory_slots(memory); slot++) {
+	for (uint32_t number = 0; whole && number < memory_entries(memory); number++) {
 		json_t *row =
-		    memory_look(memory, slot, &seen) ? live_query_describe(&seen, false) : NULL;
+		    memory_look(memory, number, &seen) ? live_query_describe(&seen, false) : NULL;
 
 		if (row != NULL && selected(selection, row)) {
 			json_array_append(rows, row);
@@ -205,12 +205,12 @@ source_find(const struct source *source, const json_t *row, struct live_query *s
 
 	if (!mg_id_parse(text, strlen(text), &id))
 		return false;
-	for (uint32_t slot = 0; slot < memory_slots(&source->memory); slot++) {
-		if (!mg_index_read(source->memory.index, slot, &entry) ||
+	for (uint32_t number = 0; number < memory_entries(&source->memory); number++) {
+		if (!mg_index_read(source->memory.index, number, &entry) ||
 		    memcmp(entry.id, id.bytes, sizeof id.bytes) != 0 ||
 		    strncmp(entry.tenant, member_text(row, "tenant"), MG_NAME_SIZE - 1) != 0)
 			continue;
-		*seen = (struct live_query){ .slot = slot, .entry = entry };
+		*seen = (struct live_query){ .number = number, .entry = entry };
 		return memory_follow(&source->memory, seen);
 	}
 	return false;
