@@ -111,14 +111,56 @@ forget_all() {
 	query_status "$ahead"
 	assert_json .committed true
 	restart_mgd --set receipt_history_size=1
-	wait_until assert_unknown "$ahead"
-	with_id "$(dated_id $((900 * DAY + 1)))" "$INSERT"
-	assert_status 200
 	with_id "$(dated_id -400)" "$INSERT"
 	assert_status 200
 	set_clock $((-8 * DAY))
 	with_id "$(dated_id $((-8 * DAY)))" "$INSERT"
 	assert_status 200
+}
+
+is_refused_ahead() {
+	cancel_query "$(dated_id 3600)" && assert_status 503
+}
+
+@test "an id that is dated ahead never goes for lack of room, and then no more such ids come" {
+	create_tenant other
+	ahead=$(dated_id 3600)
+	in_tenant other with_id "$ahead" "CREATE TABLE t (n)"
+	with_id "$(dated_id 3600)" "$INSERT"
+	stop_mgd
+	age $((11 * MINUTE))
+	history_sql "DELETE FROM shelves WHERE kind = 0 AND count = 2" # leaves the default tenant room
+	start_mgd --set receipt_history_size=1
+	wait_until in_tenant other is_refused_ahead
+	in_tenant other with_id "$(dated_id 3600)" "$INSERT"
+	assert_error QUERY_ID_CONFLICT "ahead of the server's clock"
+	in_tenant other with_id "$(dated_id 200)" "$INSERT"
+	assert_status 200
+	with_id "$(dated_id 3600)" "$INSERT"
+	assert_status 200
+	set_clock 3700
+	in_tenant other cancel_query "$ahead"
+	assert_json .committed true
+	in_tenant other with_id "$ahead" "$INSERT"
+	assert_error QUERY_ID_CONFLICT "receipt is still kept"
+}
+
+@test "what a neighbour has forgotten does not make a failure unknown" {
+	create_tenant a
+	create_tenant b
+	in_tenant b with_id "$(dated_id -3600)" "CREATE TABLE t (n)"
+	forget_all
+	in_default=$(dated_id -7200) in_a=$(dated_id -7200)
+	with_id "$in_default" "not SQL"
+	in_tenant a with_id "$in_a" "not SQL"
+	for _ in registry history; do
+		for failed in "$in_default" "$in_a"; do
+			query_status "$failed"
+			assert_json '[.status, .committed]' '["failed_before_commit",false]'
+		done
+		restart_mgd
+	done
+	assert_unknown "$(dated_id -7200)"
 }
 
 @test "an id that a repair may have lost answers unknown" {

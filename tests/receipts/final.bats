@@ -176,6 +176,64 @@ token_of() {
 	in_tenant a assert_empty
 }
 
+@test "one tenant's commit is not the answer for another's query of that id" {
+	create_tenant b
+	in_tenant b write 1 "CREATE TABLE t (n)"
+	sql "$INSERT" "{\"query_id\": \"$(id 1)\", \"read_only\": true}"
+	assert_error NOT_AUTHORIZED
+	query_status "$(id 1)"
+	assert_json '[.status, .committed]' '["failed_before_commit",false]'
+}
+
+@test "a status call that cannot see an id's commit does not let it commit again" {
+	create_tenant b
+	in_tenant b write 1 "CREATE TABLE t (n)"
+	token=$(mgctl token create "$DATA" --all-tenants --name other)
+	restart_mgd
+	arm_fault before-turn hold
+	as_token "$token" in_tenant b sql_start "$(id 1)" "$INSERT"
+	wait_for_fault before-turn hold
+	as_token "$token" query_status "$(id 1)"
+	assert_status 200
+	release_fault before-turn
+	finish "$(id 1)"
+	assert_error QUERY_ID_CONFLICT
+	in_tenant b assert_empty
+}
+
+@test "a failure that could not be recorded is recorded before its status says so" {
+	arm_fault bare-allowance fail
+	try_write 1 "INSERT INTO later VALUES (1)"
+	assert_error SQL_ERROR
+	arm_fault bare-allowance fail
+	cancel_query "$(id 1)"
+	assert_status 503
+	query_status "$(id 1)"
+	assert_json .committed false
+	must "CREATE TABLE later (n)"
+	crash_mgd
+	restart_mgd
+	try_write 1 "INSERT INTO later VALUES (1)"
+	assert_error QUERY_ID_CONFLICT
+}
+
+@test "a neighbour's cancels do not make a request wait for the history" {
+	create_tenant noisy
+	for n in {101..140}; do
+		in_tenant noisy cancel_query "$(id "$n")"
+	done
+	restart_mgd
+	arm_fault history-find hold
+	http_start status GET "/queries/$(id 99)"
+	wait_for_fault history-find hold
+	# One start in thousands gives both tenants the same filter, and then one id in a hundred waits.
+	sql "SELECT 1" "{\"query_id\": \"$(id 1)\", \"timeout_ms\": 5000}"
+	assert_status 200
+	release_fault history-find
+	in_tenant noisy try_write 101
+	assert_error QUERY_CANCELLED
+}
+
 @test "a replay that the disk holds up obeys its deadline and a cancel" {
 	must "$INSERT" '{"idempotency_key": "k"}'
 	restart_mgd

@@ -1,12 +1,15 @@
 #include "supervisor/engine/query/answer.h"
 
+#include <bsd/string.h>
 #include <stdlib.h>
 
+#include "protocol/system/datadir.h"
+#include "supervisor/engine/tenant/tenant.h"
 #include "supervisor/store/receipts/receipts.h"
 
 struct question {
 	struct engine *engine;
-	struct id_scope scope;
+	struct id_scope given, scope; /* the second may be narrowed to the tenant that has the id */
 	id_answer_fn *done;
 	void *arg;
 	uint64_t retired; /* the registry's count when the receipts were asked */
@@ -52,8 +55,44 @@ may_hide_commit(const struct receipt_search *search, const struct query_record *
 	    (record == NULL || (record->query == NULL && record->id_unchecked));
 }
 
-static struct id_answer
-decide(struct question *question, const struct receipt_search *search, struct query_record *past)
+/* A search of all tenants shows only which one has the id. It hides other owners' outcomes, and its
+ * "too old" may be any tenant's. Returns false if the scope is one tenant's already. */
+static bool
+narrow(struct question *question, const struct mg_id *tenant)
+{
+	if (!question->scope.anywhere || mg_id_is_zero(tenant))
+		return false;
+	question->scope.anywhere = false;
+	question->scope.tenant = *tenant;
+	return true;
+}
+
+/* A failure that the receipts refused when it happened must be stored before it is reported. */
+static bool
+store_failure(struct engine *engine, struct query_record *record, struct mg_error *error)
+{
+	const struct tenant *tenant = tenant_find_id(engine, &record->tenant);
+	struct receipt_record failure = { .tenant = record->tenant,
+		.owner = record->owner,
+		.fingerprint = record->fingerprint,
+		.status = record->status };
+	struct mg_error cause;
+
+	if (tenant != NULL)
+		strlcpy(failure.tenant_name, tenant->name, sizeof failure.tenant_name);
+	if ((tenant != NULL && !tenant_may(tenant, TENANT_MAY_PRE_CANCEL, &cause)) ||
+	    !receipts_add_bare(engine->receipts, &failure, &cause))
+		return mg_fail(error, cause.code,
+		    "could not record the query's failure in " MG_DIR_RECEIPTS "/: %s",
+		    cause.message);
+	record->unstored = false;
+	return true;
+}
+
+/* Returns false if the receipts must be asked again. The answer may point to *past or *error. */
+static bool
+decide(struct question *question, const struct receipt_search *search, struct id_answer *answer,
+    struct query_record *past, struct mg_error *error)
 {
 	const struct id_scope *scope = &question->scope;
 	bool several;
@@ -68,19 +107,28 @@ decide(struct question *question, const struct receipt_search *search, struct qu
 	} else if (record != NULL && match == search->match) {
 		several |= search->ambiguous || !mg_id_equal(&record->tenant, &past->tenant);
 	}
-	if (several)
-		return (struct id_answer){ .kind = FOUND_SEVERAL };
-	if (may_hide_commit(search, record))
-		return (struct id_answer){ .kind = FOUND_TOO_OLD };
-	if (record == NULL && search->match == MATCH_NONE)
-		return (struct id_answer){ .kind = FOUND_NOTHING };
-	if (record == NULL || overrules(search, record))
-		return (struct id_answer){ .record = past };
-	/* While it is live, its intent must still meet whatever was found. */
-	if (!search->too_old && !mg_status_committed(&past->status) &&
-	    (record->query == NULL || search->match == MATCH_NONE))
-		record->id_unchecked = false;
-	return (struct id_answer){ .record = record };
+	if (!several && (record != NULL || search->too_old) &&
+	    narrow(question, record != NULL ? &record->tenant : &past->tenant))
+		return false;
+	if (several) {
+		answer->kind = FOUND_SEVERAL;
+	} else if (may_hide_commit(search, record)) {
+		answer->kind = FOUND_TOO_OLD;
+	} else if (record == NULL && search->match == MATCH_NONE) {
+		answer->kind = FOUND_NOTHING;
+	} else if (record == NULL || overrules(search, record)) {
+		*answer = (struct id_answer){ .record = past };
+	} else if (record->unstored && search->match == MATCH_NONE) {
+		*answer = (struct id_answer){ .kind = FOUND_ERROR, .error = error };
+		return !store_failure(question->engine, record, error);
+	} else {
+		/* While it is live, its intent must still meet whatever was found. */
+		if (!search->too_old && !mg_status_committed(&past->status) &&
+		    (record->query == NULL || search->match == MATCH_NONE))
+			record->id_unchecked = false;
+		*answer = (struct id_answer){ .record = record };
+	}
+	return true;
 }
 
 /* The registry is asked again here, since the query may have arrived meanwhile. */
@@ -90,12 +138,19 @@ on_receipts(void *arg, const struct receipt_search *search, const struct mg_erro
 	struct question *question = arg;
 	uint64_t retired = registry_counts(question->engine->registry).retired;
 	struct id_answer answer = { .kind = FOUND_ERROR, .error = error };
+	bool narrowed = question->scope.anywhere != question->given.anywhere;
 	struct query_record past;
+	struct mg_error refusal;
 
-	if (error == NULL)
-		answer = decide(question, search, &past);
-	if (answer.kind == FOUND_NOTHING && retired - question->retired >= REGISTRY_RETAINED) {
-		ask_receipts(question); /* it may even have come and gone */
+	if (error == NULL && !decide(question, search, &answer, &past, &refusal)) {
+		ask_receipts(question);
+		return;
+	}
+	/* It has just gone from its tenant, or it may even have come and gone. */
+	if (answer.kind == FOUND_NOTHING &&
+	    (narrowed || retired - question->retired >= REGISTRY_RETAINED)) {
+		question->scope = question->given;
+		ask_receipts(question);
 		return;
 	}
 	question->done(question->arg, &answer);
@@ -115,15 +170,17 @@ answer_find(struct engine *engine, const struct id_scope *scope, bool to_cancel,
 {
 	static const struct mg_error no_memory = { MG_QUERY_FAILED, "the server is out of memory" };
 	struct query_record *record = registry_find(engine->registry, scope, NULL);
+	bool in_tenant = record != NULL && mg_id_equal(&record->tenant, &scope->tenant);
 	struct question *question;
 
-	if (record != NULL && mg_id_equal(&record->tenant, &scope->tenant) &&
-	    (!record->id_unchecked || (to_cancel && record->query != NULL))) {
+	if (in_tenant && (!record->id_unchecked || (to_cancel && record->query != NULL))) {
 		done(arg, &(struct id_answer){ .record = record });
 	} else if ((question = malloc(sizeof *question)) != NULL) {
 		*question = (struct question){
-			.engine = engine, .scope = *scope, .done = done, .arg = arg
+			.engine = engine, .given = *scope, .scope = *scope, .done = done, .arg = arg
 		};
+		if (in_tenant)
+			narrow(question, &scope->tenant);
 		ask_receipts(question);
 	} else {
 		done(arg, &(struct id_answer){ .kind = FOUND_ERROR, .error = &no_memory });
