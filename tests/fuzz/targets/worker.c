@@ -201,7 +201,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	answer_free(&play.answer);
 	while (!check_status(&play))
 		rig_wait();
-	cursors_drop(&rig.server, NULL);
+	cursors_drop(rig.server.service.cursors, NULL);
 	rig_rest();
 	REQUIRE(tenant_find(&rig.server.engine, "default")->holds.spool_bytes == 0);
 	free(text);
