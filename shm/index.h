@@ -9,7 +9,6 @@
 #include "shm/segment.h"
 
 #define MG_INDEX_ENTRIES 65536
-#define MG_INDEX_SLOTS MG_INDEX_ENTRIES
 #define MG_NAME_SIZE 64
 
 enum mg_turn_state {
@@ -50,12 +49,10 @@ struct mg_index {
 	_Atomic uint32_t version; /* 0 until the rest of the header is written */
 	int32_t pid; /* mgd's */
 	_Atomic uint32_t used; /* entries from here on have never been used */
-	union {
-		struct {
-			_Atomic uint32_t seq; /* odd during an update; mgd may be stopped in one */
-			struct mg_index_entry value;
-		} entries[MG_INDEX_ENTRIES], slots[MG_INDEX_ENTRIES];
-	};
+	struct {
+		_Atomic uint32_t seq; /* odd during an update; mgd may be stopped in one */
+		struct mg_index_entry value;
+	} entries[MG_INDEX_ENTRIES];
 };
 
 struct mg_lobby {

@@ -26,7 +26,6 @@
 #define MG_MESSAGE_FDS 2
 /* Every marker fits in one 4 KiB page, so a commit writes one page more than its own. */
 #define MG_MARKERS 60
-#define MG_MARKER_SLOTS MG_MARKERS
 
 /* The fork server starts in the data directory, with its socket and the workers' lock (see
  * protocol/system/datadir.h) on these descriptors. It and every worker keep that lock open. */
@@ -77,9 +76,7 @@ struct mg_want_turn {
 
 struct mg_grant {
 	struct mg_id intent; /* if one was asked for; the same for the whole request */
-	union {
-		uint32_t marker, slot; /* the number of the marker that the request may write */
-	};
+	uint32_t marker; /* the number of the marker that the request may write */
 };
 
 /* What happened to the database since the last report. */

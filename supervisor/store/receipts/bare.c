@@ -93,14 +93,6 @@ receipts_may_have_pre_cancel(
 	    (isset(filter_of(bare, tenant), bit) || isset(filter_of(bare, &all_tenants), bit));
 }
 
-bool
-receipts_may_be_pre_cancelled(struct receipts *receipts, const struct mg_id *query_id)
-{
-	uint64_t hash = hash_of(receipts->bare, query_id);
-
-	return isset(receipts->bare->shared, hash % SHARED_FILTER_BITS);
-}
-
 void
 bare_note(struct receipts *receipts, const struct receipt_record *record)
 {

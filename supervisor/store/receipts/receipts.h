@@ -125,7 +125,6 @@ bool receipts_add_bare(struct receipts *, const struct receipt_record *, struct 
 /* False if the id has no pre-cancel; if true, receipts_find() knows. Reads only memory. */
 bool receipts_may_have_pre_cancel(
     struct receipts *, const struct mg_id *tenant, const struct mg_id *query_id);
-bool receipts_may_be_pre_cancelled(struct receipts *, const struct mg_id *query_id);
 /* Those that have not yet moved to the history. */
 size_t receipts_recent_pre_cancels(struct receipts *);
 
