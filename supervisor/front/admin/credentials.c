@@ -225,12 +225,12 @@ drop_user(struct request *request)
 const struct route credential_routes[] = {
 	{ "GET", "/admin/tokens", ACCESS_TENANT_ADMIN, list_tokens, .arguments = NAMES("tenant") },
 	{ "POST", "/admin/tokens", ACCESS_TENANT_ADMIN, create_token, .keys = NAMES(TERMS) },
-	{ "DELETE", "/admin/tokens/{id}", ACCESS_TENANT_ADMIN, revoke_token },
+	{ "DELETE", "/admin/tokens/{id}", ACCESS_TENANT_ADMIN, .handle = revoke_token },
 	{ "GET", "/admin/users", ACCESS_TENANT_ADMIN, list_users, .arguments = NAMES("tenant") },
 	{ "POST", "/admin/users", ACCESS_TENANT_ADMIN, create_user,
 	    .keys = NAMES(TERMS, "password") },
 	{ "POST", "/admin/users/{name}/password", ACCESS_TENANT_ADMIN, set_password,
 	    .keys = NAMES("password") },
-	{ "DELETE", "/admin/users/{name}", ACCESS_TENANT_ADMIN, drop_user },
+	{ "DELETE", "/admin/users/{name}", ACCESS_TENANT_ADMIN, .handle = drop_user },
 	{ 0 },
 };

@@ -119,7 +119,7 @@ HANDLER(abort, .takes_move = true)
 #define IDS "move", "ticket"
 
 const struct route move_routes[] = {
-	{ "GET", MOVE_PATH, ACCESS_SERVER_ADMIN, show },
+	{ "GET", MOVE_PATH, ACCESS_SERVER_ADMIN, .handle = show },
 	{ STEP(leave), .keys = NAMES("to"), .arguments = NAMES(IDS) },
 	{ STEP(commit), .arguments = NAMES(IDS) },
 	{ STEP(finish), .arguments = NAMES(IDS) },
