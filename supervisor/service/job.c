@@ -91,7 +91,7 @@ job_fail(struct admin_job *job, enum mg_code code, const char *format, ...)
 }
 
 bool
-job_permit(struct admin_job *job, enum job_access access, enum tenant_right needs)
+job_permit(struct admin_job *job, enum access access, enum tenant_right needs)
 {
 	const struct principal *caller = &job->caller;
 	const struct tenant *tenant = job->tenant;
@@ -103,7 +103,7 @@ job_permit(struct admin_job *job, enum job_access access, enum tenant_right need
 		job_end(job);
 		return false;
 	}
-	return access == JOB_TENANT_ADMIN || principal_runs_server(caller) ||
+	return access == ACCESS_TENANT_ADMIN || principal_runs_server(caller) ||
 	    job_fail(job, MG_FORBIDDEN, "only an admin of all tenants can do that");
 }
 

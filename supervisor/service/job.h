@@ -2,17 +2,14 @@
  * the loop if it succeeds. If it fails, it ends the job with that error. */
 #pragma once
 #include "supervisor/service/admin.h"
-
-enum job_access {
-	JOB_SERVER_ADMIN,
-	JOB_TENANT_ADMIN /* the admin of the job's tenant too */
-};
+#include "supervisor/service/admission.h"
 
 /* These three return false or NULL once they have ended the job. */
 bool job_fail(struct admin_job *, enum mg_code, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
-/* Every job begins with this. "needs" is what its tenant must be allowed, or 0. */
-bool job_permit(struct admin_job *, enum job_access, enum tenant_right needs);
+/* Every job begins with this. ACCESS_TENANT_ADMIN lets in the admin of its own tenant.
+ * "needs" is what its tenant must be allowed, or 0. */
+bool job_permit(struct admin_job *, enum access, enum tenant_right needs);
 /* Sets job->state to zeroed memory. At the end, release() frees what that holds; it may be NULL. */
 void *job_state(struct admin_job *, size_t size, job_step *release);
 

@@ -97,7 +97,7 @@ edit_new(struct admin_job *job, const char *event)
 {
 	struct edit *edit;
 
-	if (!job_permit(job, JOB_TENANT_ADMIN, 0) ||
+	if (!job_permit(job, ACCESS_TENANT_ADMIN, 0) ||
 	    (edit = job_state(job, sizeof *edit, release)) == NULL)
 		return NULL;
 	edit->event = event;

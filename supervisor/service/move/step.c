@@ -21,7 +21,7 @@ step_new(struct admin_job *job, const struct move_args *args, const char *event)
 	const struct tenant *tenant = job->tenant;
 	struct step *step;
 
-	if (!job_permit(job, JOB_SERVER_ADMIN, 0) ||
+	if (!job_permit(job, ACCESS_SERVER_ADMIN, 0) ||
 	    (step = job_state(job, sizeof *step, release)) == NULL)
 		return NULL;
 	if ((step->next = calloc(1, sizeof *step->next)) == NULL) {

@@ -98,7 +98,7 @@ admin_suspend(struct admin_job *job, bool suspended)
 {
 	const char *event = suspended ? "tenant-suspended" : "tenant-resumed";
 
-	if (job_permit(job, JOB_SERVER_ADMIN, TENANT_MAY_CHANGE))
+	if (job_permit(job, ACCESS_SERVER_ADMIN, TENANT_MAY_CHANGE))
 		alter(job, &(struct alteration){ event, .suspend = suspended }, NULL, row_updated);
 }
 
@@ -128,7 +128,7 @@ check_patch(const struct tenant *tenant, json_t *patch, struct mg_error *error)
 void
 admin_set(struct admin_job *job, json_t *patch)
 {
-	if (!job_permit(job, JOB_SERVER_ADMIN, TENANT_MAY_CHANGE))
+	if (!job_permit(job, ACCESS_SERVER_ADMIN, TENANT_MAY_CHANGE))
 		return;
 	if (check_patch(job->tenant, patch, &job->error))
 		alter(job, &(struct alteration){ .event = "tenant-set" }, patch, row_updated);

@@ -223,7 +223,7 @@ plan(struct admin_job *job, const struct new_tenants *wanted)
 {
 	struct creations *all;
 
-	if (!job_permit(job, JOB_SERVER_ADMIN, 0) ||
+	if (!job_permit(job, ACCESS_SERVER_ADMIN, 0) ||
 	    (all = job_state(job, sizeof *all + wanted->count * sizeof *all->each, release)) ==
 		NULL)
 		return NULL;

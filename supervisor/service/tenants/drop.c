@@ -59,6 +59,6 @@ tenant_closed(struct admin_job *job)
 void
 admin_drop(struct admin_job *job)
 {
-	if (job_permit(job, JOB_SERVER_ADMIN, TENANT_MAY_DROP))
+	if (job_permit(job, ACCESS_SERVER_ADMIN, TENANT_MAY_DROP))
 		job_close_tenant(job, tenant_closed);
 }

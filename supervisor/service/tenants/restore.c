@@ -160,7 +160,7 @@ close_tenant(struct admin_job *job)
 
 	job->kept_epoch = job->facts.last_epoch;
 	restore->needs_strings = job->facts.needs_strings;
-	if (job_permit(job, JOB_SERVER_ADMIN, TENANT_MAY_CHANGE))
+	if (job_permit(job, ACCESS_SERVER_ADMIN, TENANT_MAY_CHANGE))
 		job_close_tenant(job, retire_old);
 }
 
@@ -168,7 +168,7 @@ void
 admin_restore(struct admin_job *job, const struct database_file *file)
 {
 	job->upkeep.refuse_empty = true;
-	if (job_permit(job, JOB_SERVER_ADMIN, TENANT_MAY_CHANGE) &&
+	if (job_permit(job, ACCESS_SERVER_ADMIN, TENANT_MAY_CHANGE) &&
 	    job_state(job, sizeof(struct restore), NULL) != NULL)
 		upkeep_stage(job, job->tenant->name, file, close_tenant);
 }

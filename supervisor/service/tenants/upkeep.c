@@ -149,7 +149,7 @@ run_on_tenant(struct admin_job *job, enum mg_upkeep_action action, enum tenant_r
 	if (!principal_runs_server(&job->caller))
 		needs |= TENANT_MAY_ASK_UPKEEP;
 	job->upkeep.action = action;
-	if (job_permit(job, JOB_TENANT_ADMIN, needs))
+	if (job_permit(job, ACCESS_TENANT_ADMIN, needs))
 		run(job, job->tenant, finish);
 }
 
