@@ -2,17 +2,14 @@
 #include "supervisor/notify.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <stdbool.h>
 #include <stddef.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "shm/clock.h"
 #include "supervisor/base/log.h"
 
 /* A manager whose queue is full gets this long, since a lost READY fails the service. */
@@ -37,7 +34,7 @@ send_datagram(int out, const char *path, const char *text)
 		(socklen_t)(offsetof(struct sockaddr_un, sun_path) + length)) != -1;
 }
 
-static void
+void
 notify(const char *text)
 {
 	const char *path = getenv("NOTIFY_SOCKET");
@@ -50,26 +47,4 @@ notify(const char *text)
 		log_event("notify-failed", "socket=%s %s", path, strerror(errno));
 	if (out != -1)
 		close(out);
-}
-
-void
-notify_ready(void)
-{
-	notify("READY=1");
-}
-
-void
-notify_reloading(void)
-{
-	char text[64];
-
-	snprintf(
-	    text, sizeof text, "RELOADING=1\nMONOTONIC_USEC=%" PRId64, mg_now_ns() / MG_NS_PER_US);
-	notify(text);
-}
-
-void
-notify_stopping(void)
-{
-	notify("STOPPING=1");
 }

@@ -1,8 +1,10 @@
 #include "supervisor/server.h"
 
+#include <inttypes.h>
 #include <linux/landlock.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -157,13 +159,16 @@ static void
 reload_on_signal(struct server *server)
 {
 	struct mg_error error;
+	char state[64];
 
-	notify_reloading();
+	snprintf(state, sizeof state, "RELOADING=1\nMONOTONIC_USEC=%" PRId64,
+	    mg_now_ns() / MG_NS_PER_US);
+	notify(state);
 	if (reload(&server->service, NULL, &error))
 		log_event("reloaded", "signal=SIGHUP");
 	else
 		log_event("reload-failed", "%s; the settings are unchanged", error.message);
-	notify_ready();
+	notify("READY=1");
 }
 
 static void
@@ -179,7 +184,7 @@ on_signal(evutil_socket_t number, short what, void *arg)
 		return;
 	}
 	log_event("stopping", "signal=SIG%s", sigabbrev_np(number));
-	notify_stopping();
+	notify("STOPPING=1");
 	drain_and_exit(server->service.drain, again ? 0 : server->config.settings.shutdown_grace);
 }
 
@@ -212,7 +217,7 @@ server_run(struct server *server, void (*ready)(struct server *))
 		server->engine.lifecycle = LIFECYCLE_OPEN;
 	http_serve(server->http);
 	ready(server);
-	notify_ready();
+	notify("READY=1");
 	if (!event_base_got_break(server->engine.base))
 		event_base_dispatch(server->engine.base);
 	for (size_t i = 0; i < sizeof signals / sizeof *signals; i++) {

@@ -111,7 +111,7 @@ request_json(struct request *request)
 static bool
 is_upload(const struct exchange *exchange)
 {
-	return exchange->match.route != NULL && (exchange->match.route->flags & ROUTE_UPLOAD);
+	return exchange->request.route != NULL && (exchange->request.route->flags & ROUTE_UPLOAD);
 }
 
 static int64_t
@@ -170,7 +170,7 @@ choose_tenant(struct exchange *exchange)
 	request->tenant_in_path = name != NULL;
 	if (tenant != NULL) {
 		request->tenant = tenant_ref(tenant);
-	} else if (name != NULL || (exchange->match.route->flags & ROUTE_TENANT)) {
+	} else if (name != NULL || (exchange->request.route->flags & ROUTE_TENANT)) {
 		reply_text(request, MHD_HTTP_NOT_FOUND, "no such tenant");
 		return false;
 	}
@@ -182,7 +182,7 @@ route_request(void *arg, enum auth_verdict verdict)
 {
 	struct exchange *exchange = arg;
 	struct request *request = &exchange->request;
-	const struct route *route = exchange->match.route;
+	const struct route *route = exchange->request.route;
 	struct mg_error error;
 
 	exchange->step = STEP_CHECKED;
@@ -210,7 +210,7 @@ route_request(void *arg, enum auth_verdict verdict)
 static bool
 is_public(const struct exchange *exchange)
 {
-	return exchange->match.route != NULL && exchange->match.route->access == ACCESS_PUBLIC;
+	return exchange->request.route != NULL && exchange->request.route->access == ACCESS_PUBLIC;
 }
 
 /* A tenant may have a higher limit than the server's, so who is calling must be known before an
@@ -257,8 +257,8 @@ exchange_new(struct connection *connection, const char *method, const char *url)
 	exchange->request.service = http->service;
 	exchange->request.http = http;
 	exchange->connection = connection;
-	exchange->match = route_find(http->routes, method, memcpy(exchange->path, url, size));
-	memcpy(exchange->request.params, exchange->match.params, sizeof exchange->request.params);
+	exchange->match =
+	    route_find(http->routes, &exchange->request, method, memcpy(exchange->path, url, size));
 	connection->exchange = exchange;
 	connection_set_idle(connection, true);
 	http->service->unanswered++;
@@ -315,12 +315,12 @@ handle(struct exchange *exchange)
 	}
 	exchange->step = STEP_HANDLING;
 	connection_set_idle(exchange->connection, false);
-	if (!is_public(exchange) && !admit_caller(&scope, exchange->match.route->access, &error))
+	if (!is_public(exchange) && !admit_caller(&scope, exchange->request.route->access, &error))
 		reply_denied(request, &error);
 	else if (!is_public(exchange) && !inputs_check_rest(request, &error))
 		reply_problem(request, MHD_HTTP_BAD_REQUEST, "%s", error.message);
 	else
-		exchange->match.route->handle(request);
+		exchange->request.route->handle(request);
 	if (!exchange->replied && exchange->connection->hung_up)
 		exchange_hung_up(exchange);
 	if (!exchange->replied)

@@ -13,6 +13,7 @@
 struct request {
 	struct service *service;
 	struct http *http;
+	const struct route *route;
 	struct principal caller;
 	/* The one that /t/NAME/ or the credential names, else the default one. NULL only on a
 	 * route without ROUTE_TENANT. */
@@ -41,8 +42,6 @@ struct nested_keys {
 	const char *key;
 	const char *const *keys;
 };
-
-#pragma GCC diagnostic ignored "-Wmissing-field-initializers"
 
 /* A table of routes ends with an empty row. Each route also exists under /t/NAME. */
 struct route {

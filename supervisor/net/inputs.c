@@ -73,7 +73,7 @@ check_object(const json_t *object, const char *parent, const char *const *keys,
 bool
 inputs_check_body(struct request *request, const json_t *body, struct mg_error *error)
 {
-	const struct route *route = exchange_of(request)->match.route;
+	const struct route *route = request->route;
 
 	return (route->flags & ROUTE_ANY_KEYS) ||
 	    check_object(
@@ -136,7 +136,7 @@ check_value(void *arg, enum MHD_ValueKind kind, const char *name, const char *va
 bool
 inputs_check_rest(struct request *request, struct mg_error *error)
 {
-	const struct route *route = exchange_of(request)->match.route;
+	const struct route *route = request->route;
 	struct walk walk = { request, route->arguments != NULL ? route->arguments : nothing, error,
 		true };
 

@@ -33,7 +33,8 @@ path_fits(const char *pattern, char *path, const char **params)
 }
 
 struct route_match
-route_find(const struct route *const *tables, const char *method, char *path)
+route_find(
+    const struct route *const *tables, struct request *request, const char *method, char *path)
 {
 	struct route_match match = { 0 };
 	char *name = NULL, *rest = path;
@@ -57,8 +58,8 @@ route_find(const struct route *const *tables, const char *method, char *path)
 				strlcat(match.allowed, route->method, sizeof match.allowed);
 				continue;
 			}
-			path_fits(route->path, rest, match.params);
-			match.route = route;
+			path_fits(route->path, rest, request->params);
+			request->route = route;
 			return match;
 		}
 	}

@@ -7,10 +7,10 @@
 #include "supervisor/store/receipts/receipts.h"
 
 struct lookup {
-	struct scope asker;
+	struct question asked;
 	struct id_scope scope;
 	struct mg_id session;
-	bool cancel, in_session, bad_session;
+	bool bad_session;
 	lookup_fn *done;
 	void *arg;
 };
@@ -42,8 +42,8 @@ reaches(const struct lookup *lookup, const struct query_record *record)
 {
 	bool recovered = record->deadline_ns == 0 && record->status.state != MG_PRE_CANCELLED;
 
-	return visible(&lookup->asker, record) &&
-	    (!lookup->in_session || recovered ||
+	return visible(&lookup->asked.scope, record) &&
+	    (lookup->asked.session == NULL || recovered ||
 		(!lookup->bad_session && mg_id_equal(&lookup->session, &record->session)));
 }
 
@@ -81,7 +81,7 @@ not_found(const struct lookup *lookup)
 {
 	static const struct mg_error unknown = { MG_QUERY_NOT_FOUND, "no such query" };
 
-	if (!refer_to_peer(lookup, lookup->asker.tenant))
+	if (!refer_to_peer(lookup, lookup->asked.scope.tenant))
 		refuse(lookup, &lookup->scope.id, &unknown);
 }
 
@@ -112,7 +112,7 @@ cancel(struct query_record *record)
 static void
 answer(const struct lookup *lookup, struct query_record *record)
 {
-	const struct tenant *tenant = tenant_find_id(lookup->asker.engine, &record->tenant);
+	const struct tenant *tenant = tenant_find_id(lookup->asked.scope.engine, &record->tenant);
 	struct mg_envelope envelope = { .body = MG_BODY_STATUS };
 
 	if (!reaches(lookup, record)) {
@@ -120,7 +120,7 @@ answer(const struct lookup *lookup, struct query_record *record)
 	} else if (tenant != NULL && !tenant_may(tenant, TENANT_MAY_DENY, NULL) &&
 	    record->query == NULL && !mg_status_committed(&record->status)) {
 		refer_to_peer(lookup, tenant);
-	} else if (lookup->cancel) {
+	} else if (lookup->asked.cancel) {
 		envelope = cancel(record);
 		lookup->done(lookup->arg, &envelope, NULL, NULL);
 	} else {
@@ -135,7 +135,7 @@ static void
 answer_too_old(const struct lookup *lookup)
 {
 	struct query_record record = { .status.id = lookup->scope.id,
-		.owner = lookup->asker.caller->owner,
+		.owner = lookup->asked.scope.caller->owner,
 		.tenant = lookup->scope.tenant };
 
 	mg_status_end(&record.status, MG_QUERY_OUTCOME_UNKNOWN);
@@ -158,7 +158,7 @@ leaving_tenant(struct engine *engine)
 static bool
 add_pre_cancel(const struct lookup *lookup)
 {
-	const struct scope *asker = &lookup->asker;
+	const struct scope *asker = &lookup->asked.scope;
 	struct receipt_record record = { .owner = asker->caller->owner,
 		.session = lookup->session,
 		.status = { lookup->scope.id, MG_PRE_CANCELLED, MG_QUERY_CANCELLED,
@@ -205,11 +205,12 @@ on_answer(void *arg, const struct id_answer *found)
 		give_up(lookup, MG_UNAVAILABLE, found->error->message);
 		break;
 	case FOUND_NOTHING:
-		if (!lookup->cancel) {
+		if (!lookup->asked.cancel) {
 			not_found(lookup);
 		} else if (add_pre_cancel(lookup)) {
 			/* This finds it once it is synced. */
-			answer_find(lookup->asker.engine, &lookup->scope, false, on_answer, lookup);
+			answer_find(
+			    lookup->asked.scope.engine, &lookup->scope, false, on_answer, lookup);
 			return;
 		}
 	}
@@ -225,12 +226,9 @@ lookup_ask(struct question question, lookup_fn *done, void *arg)
 	const struct principal *caller = asker->caller;
 	const char *session = question.session;
 	struct lookup *pending;
-	struct lookup lookup = {
-		.asker = *asker, .cancel = question.cancel, .done = done, .arg = arg
-	};
+	struct lookup lookup = { question, .done = done, .arg = arg };
 
 	asker->engine->counters->sql_cancel_requests += question.cancel;
-	lookup.in_session = session != NULL;
 	lookup.bad_session =
 	    session != NULL && !mg_id_parse(session, strlen(session), &lookup.session);
 	lookup.scope.tenant = asker->tenant != NULL ? asker->tenant->id : caller->tenant;
@@ -243,7 +241,7 @@ lookup_ask(struct question question, lookup_fn *done, void *arg)
 		refuse(&lookup, NULL, &malformed);
 	} else if ((pending = malloc(sizeof *pending)) != NULL) {
 		*pending = lookup;
-		answer_find(asker->engine, &pending->scope, lookup.cancel, on_answer, pending);
+		answer_find(asker->engine, &pending->scope, question.cancel, on_answer, pending);
 	} else {
 		give_up(&lookup, MG_OUT_OF_MEMORY, "the server is out of memory");
 	}

@@ -4,7 +4,7 @@
 #include "supervisor/service/admission.h"
 
 struct question {
-	struct scope scope; /* what it points to must last until the answer */
+	struct scope scope; /* its caller and tenant must last until the answer */
 	const char *id, *session; /* as the caller wrote them; the session may be NULL */
 	bool cancel;
 	bool unique; /* among all tenants, the default one does not go first */

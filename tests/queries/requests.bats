@@ -120,3 +120,17 @@ load ../lib/fixture
 		must "DROP ${object%% *} x"
 	done
 }
+
+@test "a flag in the query string is true or false, and nothing else" {
+	local id
+	id=$(new_id)
+	create_tenant other
+	must 'SELECT 1' "{\"query_id\": \"$id\"}"
+	in_tenant other must 'SELECT 1' "{\"query_id\": \"$id\"}"
+	for case in true:409 1:409 false:200 0:200; do
+		http GET "/queries/$id?unique=${case%:*}"
+		assert_status "${case#*:}"
+	done
+	http GET "/admin/tenants?elsewhere=maybe"
+	assert_status 400
+}

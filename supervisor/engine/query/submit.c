@@ -68,10 +68,6 @@ may_register(const struct query_spec *spec, struct mg_error *error)
 	struct engine *engine = spec->tenant->engine;
 	struct id_scope scope = scope_of(spec);
 
-	if (!spec->workerless && engine->lifecycle >= LIFECYCLE_DRAINING) {
-		engine->counters->rejections[REJECTED_DRAINING]++;
-		return mg_fail(error, MG_DRAINING, "the server is draining");
-	}
 	if (registry_find(engine->registry, &scope, NULL) != NULL)
 		return refuse_id(engine, error);
 	return has_room(spec, error);

@@ -189,17 +189,28 @@ call_submit(struct call *call, struct session *session)
 		query_cancel(query, MG_REASON_DISCONNECT);
 }
 
-void
-call_run(void *arg, bool parsed)
+static void
+on_parsed(void *arg, bool parsed)
 {
 	struct call *call = arg;
-	struct request *request = call->request;
 	struct session *session;
 
-	if (parsed &&
-	    options_admit(
-		&call->options, request, request_header(request, MG_HEADER_SESSION), &session))
-		call_submit(call, session);
+	if (parsed && options_admit(&call->options, call->request, call->session_id, &session))
+		call->run(call, session);
 	else
 		call_drop(call);
+}
+
+void
+call_start(struct request *request, size_t size, void (*read)(void *, const json_t *),
+    void (*run)(struct call *, struct session *))
+{
+	struct call *call = call_new(request, size);
+
+	if (call == NULL)
+		return;
+	call->session_id = request->params[0] != NULL ? request->params[0]
+						      : request_header(request, MG_HEADER_SESSION);
+	call->run = run;
+	request_parse(request, read, on_parsed, call);
 }

@@ -15,6 +15,9 @@ struct call {
 	struct query_spec spec;
 	struct query *query;
 	bool hung_up;
+	/* For call_start(): its session's id, which the reader may change, and its run(). */
+	const char *session_id;
+	void (*run)(struct call *, struct session *);
 
 	/* For a query that succeeded; it must answer the request, now or later. Without it, the
 	 * answer is the result in the job's format. */
@@ -38,12 +41,15 @@ struct call {
 /* Zeroed memory of this size, which begins with the call. The deadline runs from here. Without
  * memory, it answers the request and gives NULL. */
 struct call *call_new(struct request *, size_t size);
+/* Makes such a call, and has read() fill it in from the body, as request_parse() does. If
+ * options_admit() passes it, run() must submit or drop it. Its session is that of the path, or
+ * else of the header. */
+void call_start(struct request *, size_t size, void (*read)(void *call, const json_t *body),
+    void (*run)(struct call *, struct session *));
 /* Reads the id, the timeouts, "format" and the output limits. */
 void call_read(struct call *, const json_t *body, const char *id_key);
 /* Call once the job's items are complete. */
 void call_seal(struct call *);
-/* A then() for request_parse(): admits the call, in the session of its header, and submits it. */
-void call_run(void *call, bool parsed);
 /* Hands the job to admit(), once options_admit() has passed it. The session may be NULL. */
 void call_submit(struct call *, struct session *);
 /* Ends a call that was not submitted, and whose request has been answered; or undoes a hold. */

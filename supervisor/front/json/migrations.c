@@ -10,7 +10,6 @@
  * the first request of that session without it, or the first failure, closes it. */
 struct migration_call {
 	struct call call;
-	const char *action;
 	struct mg_id_text kept; /* the body's session_id, or empty */
 	bool keep;
 	bool lent; /* the session is the header's, and the client's to close */
@@ -58,6 +57,9 @@ read_session(struct migration_call *migration, const json_t *body)
 	else if (text != NULL)
 		options_flaw(options, FLAW_INVALID, MG_INVALID_QUERY_OPTIONS,
 		    "\"session_id\" must be 32 hex digits");
+	migration->lent = migration->call.session_id != NULL;
+	if (!migration->lent && *migration->kept.text != '\0')
+		migration->call.session_id = migration->kept.text;
 }
 
 static void
@@ -66,13 +68,14 @@ read_body(void *arg, const json_t *body)
 	struct migration_call *migration = arg;
 	struct call *call = &migration->call;
 	struct mg_buffer *items = &call->spec.payload.items, text = { 0 };
+	const char *action = call->request->route->path + strlen(MG_MIGRATIONS_PATH);
 
 	options_read(&call->options, call->request, body, "query_id");
 	read_session(migration, body);
 	call->spec.job = (struct mg_job){ .op = MG_OP_MIGRATE, .format = MG_FORMAT_TYPED };
 	call->accept = accept_answer;
 	call->observe = observe_end;
-	mg_items_add_text(items, MG_ITEM_ARGUMENT, migration->action, strlen(migration->action));
+	mg_items_add_text(items, MG_ITEM_ARGUMENT, action, strlen(action));
 	mg_json_append(&text, body, 0);
 	items->failed |= text.failed;
 	mg_items_add_text(items, MG_ITEM_ARGUMENT, text.data, text.length);
@@ -81,25 +84,13 @@ read_body(void *arg, const json_t *body)
 }
 
 static void
-submit(void *arg, bool parsed)
+submit(struct call *call, struct session *session)
 {
-	struct migration_call *migration = arg;
-	struct call *call = &migration->call;
-	struct request *request = call->request;
-	const char *id = parsed ? request_header(request, MG_HEADER_SESSION) : NULL;
-	struct scope scope = request_scope(request);
-	struct session *session;
+	struct scope scope = request_scope(call->request);
 	struct mg_error error;
 
-	migration->lent = id != NULL;
-	if (id == NULL && *migration->kept.text != '\0')
-		id = migration->kept.text;
-	if (!parsed || !options_admit(&call->options, request, id, &session)) {
-		call_drop(call);
-		return;
-	}
 	/* With no room for a session, each file just gets a worker of its own. */
-	if (session == NULL && migration->keep)
+	if (session == NULL && ((struct migration_call *)call)->keep)
 		session = admit_new_session(&scope, &error);
 	if (session == NULL) {
 		call_submit(call, NULL);
@@ -110,33 +101,9 @@ submit(void *arg, bool parsed)
 }
 
 static void
-start(struct request *request, const char *action)
+start(struct request *request)
 {
-	struct migration_call *migration =
-	    (struct migration_call *)call_new(request, sizeof *migration);
-
-	if (migration == NULL)
-		return;
-	migration->action = action;
-	request_parse(request, read_body, submit, migration);
-}
-
-static void
-handle_read(struct request *request)
-{
-	start(request, MG_MIGRATE_READ);
-}
-
-static void
-handle_apply(struct request *request)
-{
-	start(request, MG_MIGRATE_APPLY);
-}
-
-static void
-handle_record(struct request *request)
-{
-	start(request, MG_MIGRATE_RECORD);
+	call_start(request, sizeof(struct migration_call), read_body, submit);
 }
 
 #define MIGRATION_KEYS QUERY_KEYS, "statement_timeout_ms", "keep", "session_id", "state"
@@ -149,15 +116,14 @@ static const struct nested_keys nested[] = {
 };
 
 const struct route migration_routes[] = {
-	{ "POST", MG_MIGRATIONS_PATH MG_MIGRATE_READ, ACCESS_TENANT_ADMIN, handle_read,
-	    ROUTE_TENANT, .keys = NAMES(MIGRATION_KEYS, "schema") },
-	{ "POST", MG_MIGRATIONS_PATH MG_MIGRATE_APPLY, ACCESS_TENANT_ADMIN, handle_apply,
-	    ROUTE_TENANT,
+	{ "POST", MG_MIGRATIONS_PATH MG_MIGRATE_READ, ACCESS_TENANT_ADMIN, start, ROUTE_TENANT,
+	    .keys = NAMES(MIGRATION_KEYS, "schema") },
+	{ "POST", MG_MIGRATIONS_PATH MG_MIGRATE_APPLY, ACCESS_TENANT_ADMIN, start, ROUTE_TENANT,
 	    .keys = NAMES(MIGRATION_KEYS, "version", "name", "checksum", "statements", "steps",
 		"hold", "double_quoted_strings", "checkpoint"),
 	    .nested = nested },
-	{ "POST", MG_MIGRATIONS_PATH MG_MIGRATE_RECORD, ACCESS_TENANT_ADMIN, handle_record,
-	    ROUTE_TENANT, .keys = NAMES(MIGRATION_KEYS, "rows", "checkpoint"), .nested = nested },
+	{ "POST", MG_MIGRATIONS_PATH MG_MIGRATE_RECORD, ACCESS_TENANT_ADMIN, start, ROUTE_TENANT,
+	    .keys = NAMES(MIGRATION_KEYS, "rows", "checkpoint"), .nested = nested },
 	{ "POST", MG_MIGRATIONS_PATH MG_MIGRATE_COPY, ACCESS_TENANT_ADMIN, copy_start, ROUTE_TENANT,
 	    .keys = NAMES(QUERY_KEYS, "statement_timeout_ms") },
 	{ 0 },

@@ -36,6 +36,7 @@ read_name(struct named_call *named, const json_t *body)
 	const char *name = mg_json_cstring(json_object_get(body, "name"));
 	size_t length = name != NULL ? strspn(name, letters) : 0;
 
+	named->call.destroy = named_free;
 	call_read(&named->call, body, "query_id");
 	if (length == 0 || length > MAX_NAME_BYTES || name[length] != '\0' || name[0] <= '9')
 		named->mistake = "\"name\" must match [A-Za-z_][A-Za-z0-9_]*, in at most 128 bytes";
@@ -43,30 +44,11 @@ read_name(struct named_call *named, const json_t *body)
 		memcpy(named->name, name, length + 1);
 }
 
-/* Answers the request and returns NULL, unless it may go on in the session that is returned. */
-static struct session *
-session_for(struct named_call *named, bool parsed)
-{
-	struct request *request = named->call.request;
-	struct session *session;
-
-	if (!parsed || !options_admit(&named->call.options, request, request->params[0], &session))
-		return NULL;
-	if (named->mistake == NULL)
-		return session;
-	reply_text(request, 400, "%s", named->mistake);
-	return NULL;
-}
-
 static void
-start(struct request *request, void (*read)(void *, const json_t *), void (*then)(void *, bool))
+refuse(struct call *call, unsigned status, const char *why)
 {
-	struct call *call = call_new(request, sizeof(struct named_call));
-
-	if (call == NULL)
-		return;
-	call->destroy = named_free;
-	request_parse(request, read, then, call);
+	reply_text(call->request, status, "%s", why);
+	call_drop(call);
 }
 
 static void
@@ -118,23 +100,22 @@ answer_definition(struct call *call, struct query_result *result)
 }
 
 static void
-run_definition(void *arg, bool parsed)
+run_definition(struct call *call, struct session *session)
 {
-	struct session *session = session_for(arg, parsed);
-	struct call *call = arg;
+	const struct named_call *named = CONTAINER_OF(call, struct named_call, call);
 
 	call->accept = keep_definition;
 	call->answer = answer_definition;
-	if (session != NULL)
-		call_submit(call, session);
+	if (named->mistake != NULL)
+		refuse(call, 400, named->mistake);
 	else
-		call_drop(call);
+		call_submit(call, session);
 }
 
 static void
 post_prepare(struct request *request)
 {
-	start(request, read_definition, run_definition);
+	call_start(request, sizeof(struct named_call), read_definition, run_definition);
 }
 
 static void
@@ -166,30 +147,29 @@ forget_if_stale(struct call *call, const struct query_result *result)
 }
 
 static void
-run_execution(void *arg, bool parsed)
+run_execution(struct call *call, struct session *session)
 {
-	struct named_call *named = arg;
-	struct session *session = session_for(named, parsed);
+	const struct named_call *named = CONTAINER_OF(call, struct named_call, call);
 	struct mg_error error;
 
-	if (session == NULL || !prepared_exists(session, named->name)) {
-		if (session != NULL)
-			reply_text(named->call.request, 404, "no such prepared statement");
-		call_drop(&named->call);
-		return;
+	if (named->mistake != NULL) {
+		refuse(call, 400, named->mistake);
+	} else if (!prepared_exists(session, named->name)) {
+		refuse(call, 404, "no such prepared statement");
+	} else {
+		if (!prepared_bind(
+			session, named->name, &call->spec.payload.items, &named->booleans, &error))
+			options_flaw(&call->options, FLAW_REFUSED, error.code, "%s", error.message);
+		call_seal(call);
+		call->observe = forget_if_stale;
+		call_submit(call, session);
 	}
-	if (!prepared_bind(
-		session, named->name, &named->call.spec.payload.items, &named->booleans, &error))
-		options_flaw(&named->call.options, FLAW_REFUSED, error.code, "%s", error.message);
-	call_seal(&named->call);
-	named->call.observe = forget_if_stale;
-	call_submit(&named->call, session);
 }
 
 static void
 post_execute(struct request *request)
 {
-	start(request, read_execution, run_execution);
+	call_start(request, sizeof(struct named_call), read_execution, run_execution);
 }
 
 static void
@@ -217,8 +197,7 @@ delete_statement(struct request *request)
 	if (!options_admit(&call->options, request, request->params[0], &session)) {
 		call_drop(call);
 	} else if (!prepared_exists(session, request->params[1])) {
-		reply_text(request, 404, "no such prepared statement");
-		call_drop(call);
+		refuse(call, 404, "no such prepared statement");
 	} else {
 		call->spec.workerless = true;
 		call->answer = answer_deletion;

@@ -143,10 +143,7 @@ read_body(void *arg, const json_t *body)
 static void
 post_sql(struct request *request)
 {
-	struct call *call = call_new(request, sizeof(struct sql_call));
-
-	if (call != NULL)
-		request_parse(request, read_body, call_run, call);
+	call_start(request, sizeof(struct sql_call), read_body, call_submit);
 }
 
 static const struct nested_keys nested[] = {

@@ -129,6 +129,7 @@ read_continuation(void *arg, const json_t *body)
 	struct options *options = &continuation->call.options;
 	const json_t *cursor = options_member(options, body, "cursor", JSON_STRING);
 
+	continuation->call.session_id = NULL;
 	call_read(&continuation->call, body, "operation_id");
 	if (cursor == NULL)
 		options_flaw(
@@ -139,18 +140,12 @@ read_continuation(void *arg, const json_t *body)
 }
 
 static void
-run_continuation(void *arg, bool parsed)
+run_continuation(struct call *call, struct session *none)
 {
-	struct continuation *continuation = arg;
-	struct call *call = &continuation->call;
+	const struct continuation *continuation = (struct continuation *)call;
 	struct request *request = call->request;
-	struct session *none;
 	struct mg_error error;
 
-	if (!parsed || !options_admit(&call->options, request, NULL, &none)) {
-		call_drop(call);
-		return;
-	}
 	if (!cursors_next(request->service->cursors, continuation->cursor, &request->caller,
 		request->tenant_in_path ? request->tenant : NULL, frame_page, call, &error))
 		options_flaw(&call->options, FLAW_REFUSED, error.code, "%s", error.message);
@@ -158,16 +153,13 @@ run_continuation(void *arg, bool parsed)
 		call->spec.tenant = call->spool->tenant;
 	call->spec.workerless = true;
 	call->answer = result_reply;
-	call_submit(call, NULL);
+	call_submit(call, none);
 }
 
 static void
 post_continue(struct request *request)
 {
-	struct call *call = call_new(request, sizeof(struct continuation));
-
-	if (call != NULL)
-		request_parse(request, read_continuation, run_continuation, call);
+	call_start(request, sizeof(struct continuation), read_continuation, run_continuation);
 }
 
 const struct route page_routes[] = {
