@@ -264,3 +264,8 @@ token_of() {
 	http POST /sql/continue "$cursor"
 	assert_error SQL_CURSOR_EXPIRED
 }
+
+# bats test_tags=once
+@test "a late copy of a statement that was rolled back does not commit by itself" {
+	scenario copies.after_a_rollback
+}

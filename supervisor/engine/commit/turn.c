@@ -3,6 +3,7 @@
 #include "protocol/system/fault.h"
 #include "supervisor/engine/commit/intent.h"
 #include "supervisor/engine/commit/settle.h"
+#include "supervisor/engine/query/session.h"
 #include "supervisor/process/worker.h"
 #include <stdlib.h>
 
@@ -170,6 +171,12 @@ turn_request(struct query *query, bool wants_intent)
 
 	if (settle_stuck(tenant) && !reconciles(query)) {
 		refuse(query);
+		return;
+	}
+	if (wants_intent && query->intent == NULL && session_may_repeat(query)) {
+		mg_fail(&error, MG_QUERY_ID_CONFLICT,
+		    "the query id was used in this session, or is older than it remembers; choose a new one");
+		query_fail(query, &error);
 		return;
 	}
 	if (wants_intent && query->intent == NULL && !intent_begin(query)) {

@@ -6,6 +6,7 @@
 
 #include "supervisor/engine/commit/turn.h"
 #include "supervisor/engine/query/scheduler.h"
+#include "supervisor/engine/query/used_ids.h"
 #include "supervisor/process/worker.h"
 
 #define ASSURED_DIVISOR 128 /* of the server's max_sessions */
@@ -41,6 +42,7 @@ struct session {
 	void *arg;
 	struct event wake, idle;
 	struct statements statements;
+	struct used_ids used_ids;
 	RB_ENTRY(session) by_id;
 };
 
@@ -166,12 +168,24 @@ session_attach(struct session *session, struct worker *worker)
 void
 session_job_done(struct session *session, const struct mg_done *done)
 {
+	const struct query_spec *spec = &session->current->spec;
+
+	if (spec->id_given && !spec->job.read_only &&
+	    (session->transaction != TRANSACTION_NONE || done->in_transaction))
+		used_ids_add(&session->used_ids, &spec->id);
 	session->transaction = done->in_transaction ? TRANSACTION_OPEN : TRANSACTION_NONE;
 	if (done->aborted)
 		session->transaction = TRANSACTION_ABORTED;
 	worker_charge_cpu(session->worker);
 	if (done->exiting)
 		session_lose(session);
+}
+
+bool
+session_may_repeat(const struct query *query)
+{
+	return query->spec.session != NULL && query->spec.id_given &&
+	    used_ids_may_have(&query->spec.session->used_ids, &query->spec.id);
 }
 
 void
@@ -254,6 +268,7 @@ session_unref(struct session *session)
 	event_del(&session->idle);
 	session->tenant->holds.prepared_bytes -= session->statements.bytes;
 	json_decref(session->statements.by_name);
+	mg_buffer_free(&session->used_ids.ring);
 	tenant_unref(session->tenant);
 	free(session);
 }

@@ -56,6 +56,9 @@ struct worker *session_worker(const struct session *);
 void session_enqueue(struct query *);
 void session_attach(struct session *, struct worker *);
 void session_job_done(struct session *, const struct mg_done *);
+/* Whether the query may be a late copy of a request that ran inside one of its session's
+ * transactions. Such a one must not commit. */
+bool session_may_repeat(const struct query *);
 void session_query_ended(struct query *, const struct mg_status *);
 /* Has the worker end what it is doing and roll back. */
 void session_abort(struct session *);
