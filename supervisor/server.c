@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <linux/landlock.h>
-#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/resource.h>
@@ -27,14 +26,6 @@
 /* How long the first callers wait for the last supervisor's writes to be settled, so that they get
  * final answers. After that, such a write shows as commit_critical until it is. */
 #define RECOVERY_WAIT_MS 2000
-
-static int
-count_cores(void)
-{
-	cpu_set_t allowed;
-
-	return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
-}
 
 static bool
 open_loop(struct engine *engine, struct mg_error *error)
@@ -129,7 +120,6 @@ server_open(struct server *server, const char *address, int workers_fd, struct m
 
 	*engine = (struct engine){ .settings = &server->config.settings,
 		.counters = &server->counters,
-		.cores = count_cores(),
 		.needs_strings = keep_strings,
 		.arg = &server->admin };
 	*service = (struct service){ .engine = engine,

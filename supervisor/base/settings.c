@@ -3,7 +3,6 @@
 #include <bsd/stdlib.h>
 #include <bsd/string.h>
 #include <inttypes.h>
-#include <sched.h>
 #include <stdio.h>
 #include <sys/param.h>
 #include <sys/statvfs.h>
@@ -12,6 +11,7 @@
 #include "protocol/text/suggest.h"
 #include "protocol/text/units.h"
 #include "shm/index.h"
+#include "supervisor/base/machine.h"
 #include "supervisor/base/settings_file.h"
 
 #define MIB (INT64_C(1) << 20)
@@ -24,6 +24,7 @@
 #define RUNNING_PER_CORE 8
 #define LEAST_AUTO_RUNNING 16
 #define FREE_SPACE_DIVISOR 20
+#define AUTO_MEMORY_PERCENT 75 /* the rest is for the kernel's cache of the databases */
 _Static_assert(MOST_RUNNING + MOST_QUEUED <= MG_INDEX_ENTRIES * 3 / 4,
     "sessions, upkeep and idle tenants' first queries need index entries beyond these");
 
@@ -80,6 +81,9 @@ static const struct {
 } ranges[] = {
 	{ FIELD(cancel_grace), { 1, HOUR_MS } },
 	{ FIELD(session_cancel_grace), { 1, HOUR_MS } },
+	{ FIELD(cores), { 1, 4096 } },
+	{ FIELD(weight), { 1, 1000 } },
+	{ FIELD(max_total_memory), { 16 * MIB, INT64_MAX } },
 	{ FIELD(max_running), { 1, MOST_RUNNING } },
 	{ FIELD(max_queued), { 1, MOST_QUEUED } },
 	{ FIELD(max_memory), { 4 * MIB, 1024 * GIB } },
@@ -257,13 +261,19 @@ set_from_json(struct target *target, const json_t *overrides, struct mg_error *e
 	return true;
 }
 
-static int64_t
-auto_max_running(void)
+static void
+follow_machine(struct settings *settings)
 {
-	cpu_set_t cpus;
-	int64_t cores = sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : 1;
+	struct machine machine = machine_measure();
 
-	return MIN(MAX(cores * RUNNING_PER_CORE, LEAST_AUTO_RUNNING), MOST_RUNNING);
+	if (settings->cores == AUTO)
+		settings->cores = machine.cores;
+	if (settings->max_total_memory == AUTO)
+		settings->max_total_memory =
+		    MAX(machine.memory_bytes / MIB * AUTO_MEMORY_PERCENT / 100, 16) * MIB;
+	if (settings->max_running == AUTO)
+		settings->max_running =
+		    MIN(MAX(settings->cores * RUNNING_PER_CORE, LEAST_AUTO_RUNNING), MOST_RUNNING);
 }
 
 static int64_t
@@ -294,8 +304,7 @@ config_load(const struct config_sources *sources, struct config *out, struct mg_
 	if (has_cert != (config.tls_key[0] != '\0'))
 		return mg_fail(error, MG_INVALID_QUERY_OPTIONS, "%s is set, so %s must be set too",
 		    has_cert ? "tls_cert" : "tls_key", has_cert ? "tls_key" : "tls_cert");
-	if (config.settings.max_running == AUTO)
-		config.settings.max_running = auto_max_running();
+	follow_machine(&config.settings);
 	if (config.settings.min_free_space == AUTO)
 		config.settings.min_free_space = auto_min_free_space(sources->data_fd);
 	*out = config;

@@ -17,6 +17,9 @@
 	X(session_cancel_grace, DURATION, "1s", false) \
 	X(fence_timeout, DURATION, "30s", false) \
 	X(shutdown_grace, DURATION, "2s", false) \
+	X(cores, COUNT, "auto", false) \
+	X(weight, COUNT, "1", true) \
+	X(max_total_memory, SIZE, "auto", false) \
 	X(max_running, COUNT, "auto", true) \
 	X(max_queued, COUNT, "1024", true) \
 	X(max_memory, SIZE, "256MiB", true) \

@@ -76,7 +76,8 @@ engine_open(struct engine *engine, int data_fd, int workers_fd, struct mg_error 
 	    (engine->pool = pool_open(
 		 engine->base, engine->counters, engine->table, workers_fd, &calls, error)) == NULL)
 		return false;
-	return ((engine->tenants = tenants_new()) != NULL &&
+	return ((engine->account = account_new(NULL)) != NULL &&
+		   (engine->tenants = tenants_new()) != NULL &&
 		   (engine->warm = warm_tenants_new(engine)) != NULL &&
 		   (engine->queries = queries_new()) != NULL &&
 		   (engine->registry = registry_new()) != NULL &&

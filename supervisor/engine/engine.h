@@ -22,11 +22,12 @@ struct engine {
 	const struct settings *settings; /* the server's */
 	struct counters *counters;
 	struct receipts *receipts;
-	int cores;
 	/* A worker has found that the tenant's views or triggers need double-quoted strings. */
 	void (*needs_strings)(void *arg, struct tenant *);
 	void *arg;
 	enum lifecycle lifecycle;
+
+	struct account *account; /* the sum of all tenants' */
 
 	/* Its parts. The state of each is private to the file that makes it. */
 	struct shm_table *table;

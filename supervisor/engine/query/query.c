@@ -247,6 +247,9 @@ query_new(struct query_spec *spec)
 		query->caller = *spec->caller;
 		query->spec.caller = &query->caller;
 	}
+	query->account = spec->caller != NULL
+	    ? account_of_owner(spec->tenant->account, &spec->caller->owner)
+	    : account_ref(spec->tenant->account);
 	*record = (struct query_record){ .status.id = spec->id,
 		.owner = query->caller.owner,
 		.tenant = spec->tenant->id,
@@ -277,6 +280,7 @@ query_free(struct query *query)
 	if (query->replay != NULL && query->replay->fd != -1)
 		offload_close(query->engine->files, query->replay->fd);
 	free(query->replay);
+	account_unref(query->account);
 	free(query);
 	tenant_check_closed(tenant);
 	tenant_unref(tenant);

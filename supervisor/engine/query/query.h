@@ -11,6 +11,7 @@ struct query {
 	struct engine *engine;
 	struct query_spec spec; /* done is NULL once it has been called */
 	struct principal caller;
+	struct account *account; /* its owner's; for mgd's own, its tenant's */
 	struct query_record
 	    *record; /* the registry's, if the query is registered; NULL once it ends */
 	struct mg_status ending; /* once it has ended */

@@ -96,7 +96,7 @@ static int
 active_tenants(const struct shares *shares, size_t count, int64_t since_ns)
 {
 	struct query *const *queries = shares->contenders;
-	int active = warm_tenants_since(shares->engine->warm, since_ns, shares->engine->cores);
+	int active = warm_tenants_since(shares->engine->warm, since_ns, shares->engine->settings->cores);
 
 	for (size_t i = 0; i < count; i++)
 		active += (i == 0 || queries[i]->spec.tenant != queries[i - 1]->spec.tenant) &&
@@ -128,7 +128,7 @@ EVENT_CALLBACK(on_tick, arg)
 	make_room(shares, (size_t)queries_counts(engine->queries)->running);
 	count = gather(shares, now_ns);
 	tenants = active_tenants(shares, count, now_ns - SHARE_ACTIVE_NS);
-	places = MAX(engine->cores / MAX(tenants, 1), shares->tick % TRICKLE_TICKS == 0 ? 2 : 1);
+	places = MAX(engine->settings->cores / MAX(tenants, 1), shares->tick % TRICKLE_TICKS == 0 ? 2 : 1);
 	for (size_t first = 0, end = 0; first < count; first = end) {
 		while (end < count &&
 		    shares->contenders[end]->spec.tenant == shares->contenders[first]->spec.tenant)

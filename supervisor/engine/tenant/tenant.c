@@ -43,13 +43,16 @@ static struct tenant *
 tenant_new(struct engine *engine, const struct mg_id *id, const char *name, json_t *overrides,
     struct mg_error *error)
 {
+	const struct tenant *original = tenant_find_id(engine, id);
 	struct tenant *tenant = malloc(sizeof *tenant);
 	bool made = false;
 
 	if (tenant != NULL) {
 		*tenant = (struct tenant){ .engine = engine, .id = *id, .references = 1 };
 		strlcpy(tenant->name, name, sizeof tenant->name);
-		made = (tenant->queries = queries_new()) != NULL &&
+		tenant->account = original != NULL ? account_ref(original->account)
+						   : account_new(engine->account);
+		made = tenant->account != NULL && (tenant->queries = queries_new()) != NULL &&
 		    (tenant->rotation = rotation_new(tenant)) != NULL &&
 		    (tenant->workers = workers_new(engine->pool, tenant)) != NULL &&
 		    (tenant->warmth = warmth_new(tenant)) != NULL &&
@@ -158,6 +161,7 @@ tenant_unref(struct tenant *tenant)
 	if (tenant == NULL || --tenant->references > 0)
 		return;
 	json_decref(tenant->overrides);
+	account_unref(tenant->account);
 	free(tenant->move);
 	free(tenant->queries);
 	free(tenant->rotation);
@@ -174,6 +178,7 @@ bool
 tenant_configure(struct tenant *tenant, json_t *overrides, struct mg_error *error)
 {
 	struct engine *engine = tenant->engine;
+	const struct tenant *listed = tenant_find_id(engine, &tenant->id);
 	struct settings settings;
 
 	if (!settings_for_tenant(engine->settings, overrides, &settings, error))
@@ -184,6 +189,8 @@ tenant_configure(struct tenant *tenant, json_t *overrides, struct mg_error *erro
 	if (memcmp(&settings, &tenant->settings, sizeof settings) != 0)
 		workers_retire(tenant->workers);
 	tenant->settings = settings;
+	if (listed == NULL || listed == tenant)
+		tenant->account->weight = settings.weight;
 	scheduler_wake(engine->scheduler);
 	return true;
 }

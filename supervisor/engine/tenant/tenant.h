@@ -6,6 +6,7 @@
 
 #include "protocol/ipc/message.h"
 #include "supervisor/base/timer.h"
+#include "supervisor/engine/budget/account.h"
 #include "supervisor/engine/engine.h"
 #include "supervisor/engine/query/stage.h"
 #include "supervisor/engine/tenant/rights.h"
@@ -30,6 +31,7 @@ struct tenant {
 	char directory[2 * MG_NAME_SIZE]; /* relative to the data directory */
 	json_t *overrides; /* its own settings; may be NULL */
 	struct settings settings;
+	struct account *account; /* a scratch copy shares its original's */
 	struct usage usage;
 	struct holdings holds;
 	uint64_t schema_changes;

@@ -107,7 +107,7 @@ warm_tenants_cool(struct warm_tenants *all)
 	TAILQ_FOREACH_SAFE(own, &all->list, link, next) {
 		struct tenant *tenant = own->tenant;
 
-		if (own->renewed_ns > before_ns || checkpoints >= 4 * engine->cores)
+		if (own->renewed_ns > before_ns || checkpoints >= 4 * engine->settings->cores)
 			break;
 		own->wanted_spares = 0;
 		if (checkpoint_idle(tenant)) {
