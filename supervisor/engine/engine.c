@@ -1,9 +1,9 @@
 #include "supervisor/engine/engine.h"
 
+#include "supervisor/engine/budget/meter.h"
 #include "supervisor/engine/query/dispatch.h"
 #include "supervisor/engine/query/scheduler.h"
 #include "supervisor/engine/query/session.h"
-#include "supervisor/engine/query/share.h"
 #include "supervisor/engine/tenant/close.h"
 #include "supervisor/engine/tenant/warm.h"
 
@@ -67,6 +67,10 @@ static const struct pool_calls calls = {
 	.message = dispatch_message,
 	.exited = dispatch_worker_gone,
 	.has_workers = has_workers,
+	.attach = meter_attach,
+	.forked = meter_forked,
+	.used = meter_charge,
+	.detach = meter_detach,
 };
 
 bool
@@ -83,7 +87,7 @@ engine_open(struct engine *engine, int data_fd, int workers_fd, struct mg_error 
 		   (engine->registry = registry_new()) != NULL &&
 		   (engine->scheduler = scheduler_new(engine)) != NULL &&
 		   (engine->sessions = sessions_new()) != NULL &&
-		   (engine->shares = shares_new(engine)) != NULL) ||
+		   (engine->meters = meters_new(engine)) != NULL) ||
 	    mg_fail_errno(error, "could not set up the server");
 }
 

@@ -38,7 +38,7 @@ struct engine {
 	struct registry *registry;
 	struct scheduler *scheduler;
 	struct sessions *sessions;
-	struct shares *shares;
+	struct meters *meters;
 };
 
 /* Takes over the lock that workers inherit. Call it only once the last supervisor's workers are

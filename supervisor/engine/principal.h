@@ -24,7 +24,8 @@ struct principal {
 	struct mg_id tenant; /* zero for all tenants */
 	char name[MG_NAME_SIZE]; /* for logs and mgctl */
 	enum role role;
-	int64_t max_timeout_ms, max_output_rows; /* 0 for no budget of its own */
+	/* 0 for no budget of its own. */
+	int64_t max_timeout_ms, max_output_rows, max_output_bytes, max_running;
 };
 
 static inline bool

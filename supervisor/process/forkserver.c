@@ -19,6 +19,7 @@
 #define MAX_SILENT_DEATHS 5 /* after which queries fail, and do not wait for the next */
 #define RESTART_SPACING_MS 100
 #define TITLE_ROOM 96 /* a blank argument, over which a worker writes what ps shows */
+#define COST_SAMPLE 64 /* forks */
 #define FIRST_FREE_FD 10 /* above those that the fork server is given */
 
 struct forkserver {
@@ -31,6 +32,8 @@ struct forkserver {
 	struct worker_list unsent, sent;
 	int unsent_count, sent_count;
 	int silent_deaths; /* in a row, of fork servers that never answered */
+	int sampled_forks;
+	int64_t sampled_ns, cost_ns;
 };
 
 static int
@@ -140,11 +143,26 @@ EVENT_CALLBACK(on_silence, arg)
 }
 
 static void
+sample_cost(struct forkserver *forks)
+{
+	int64_t used_ns;
+
+	if (forks->sampled_forks++ % COST_SAMPLE != 0)
+		return;
+	used_ns = process_cpu_ns(forks->pid);
+	if (forks->sampled_forks > 1 && used_ns > forks->sampled_ns)
+		forks->cost_ns = (used_ns - forks->sampled_ns) / COST_SAMPLE;
+	forks->sampled_ns = used_ns;
+	forks->sampled_forks = 1;
+}
+
+static void
 answered(struct forkserver *forks, const struct mg_spawned *spawned, struct mg_parcel *parcel)
 {
 	struct worker *worker = TAILQ_FIRST(&forks->sent);
 
 	forks->silent_deaths = 0;
+	sample_cost(forks);
 	TAILQ_REMOVE(&forks->sent, worker, link);
 	if (--forks->sent_count > 0)
 		timer_after_ms(&forks->silence, SILENCE_MS);
@@ -184,6 +202,7 @@ start_process(struct forkserver *forks)
 	int ends[2], failure;
 
 	forks->started_ns = mg_now_ns();
+	forks->sampled_forks = 0;
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == -1)
 		return false;
 	failure = spawn(forks, ends[1]);
@@ -257,6 +276,12 @@ bool
 forkserver_busy(const struct forkserver *forks)
 {
 	return forks->unsent_count + forks->sent_count >= MAX_SENT / 2;
+}
+
+int64_t
+forkserver_cost_ns(const struct forkserver *forks)
+{
+	return forks->cost_ns;
 }
 
 pid_t

@@ -33,8 +33,10 @@ fork_one(struct workers *group)
 	struct pool *pool = group->pool;
 	struct worker *worker = worker_new(group);
 
-	if (worker == NULL)
+	if (worker == NULL || !pool->calls->attach(worker)) {
+		free(worker);
 		return false;
+	}
 	LIST_INSERT_HEAD(&pool->workers, worker, all);
 	pool->counts.workers++;
 	group->forking++;
@@ -146,7 +148,11 @@ worker_return(struct worker *worker)
 void
 pool_forked(struct worker *worker)
 {
-	worker->group->pool->counters->worker_forks++;
+	struct pool *pool = worker->group->pool;
+
+	pool->counters->worker_forks++;
+	pool->calls->forked(worker);
+	pool->calls->used(worker, forkserver_cost_ns(pool->forks));
 	worker->group->forking--;
 	offer(worker, false); /* it has yet to read the schema */
 }
@@ -167,6 +173,7 @@ pool_forget(struct worker *worker)
 	struct workers *group = worker->group;
 
 	LIST_REMOVE(worker, all);
+	group->pool->calls->detach(worker);
 	worker_unprepare(worker, true);
 	free(worker);
 	group->pool->counts.workers--;
@@ -197,12 +204,6 @@ int
 workers_count(const struct workers *group)
 {
 	return group->count;
-}
-
-int64_t
-workers_cpu_ns(const struct workers *group)
-{
-	return group->cpu_ns;
 }
 
 static bool

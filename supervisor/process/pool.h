@@ -33,6 +33,13 @@ struct pool_calls {
 	void (*exited)(struct worker *, const siginfo_t *);
 	/* The owner has got its first worker, or lost its last. It must last in between. */
 	void (*has_workers)(void *owner, bool);
+	/* A worker's life, for counting what it uses: it is wanted, which fails if attach() does;
+	 * its process is there; it has used CPU time, its fork included; it is about to be freed.
+	 */
+	bool (*attach)(struct worker *);
+	void (*forked)(struct worker *);
+	void (*used)(struct worker *, int64_t cpu_ns);
+	void (*detach)(struct worker *);
 };
 
 struct pool_counts {
@@ -49,8 +56,6 @@ struct pool_counts pool_counts(const struct pool *);
 /* Release it with free(), while it has no worker. */
 struct workers *workers_new(struct pool *, void *owner);
 int workers_count(const struct workers *);
-/* What they have used since mgd started. */
-int64_t workers_cpu_ns(const struct workers *);
 /* Gives spares to the waiting jobs, and forks what is missing. */
 void workers_supply(struct workers *);
 void workers_dismiss_spares(struct workers *);

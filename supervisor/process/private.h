@@ -24,7 +24,6 @@ struct workers {
 	struct worker *anchor;
 	int count, spare_count, forking;
 	uint32_t settings_version;
-	int64_t cpu_ns;
 	TAILQ_ENTRY(workers) link;
 };
 
@@ -44,6 +43,8 @@ struct worker *worker_new(struct workers *);
 int worker_prepare(struct worker *);
 void worker_unprepare(struct worker *, bool unmapped);
 void worker_forked(struct worker *, pid_t, int pidfd);
+/* What a child has used so far; 0 if it cannot be told. */
+int64_t process_cpu_ns(pid_t);
 
 /* forkserver.c: the small process that forks workers, kept running. Its program is held open, so a
  * restart uses the same one even after an upgrade. */
@@ -55,4 +56,6 @@ void forkserver_stop(struct forkserver *);
 void forkserver_fork(struct forkserver *, struct worker *);
 /* Whether one more fork would hold up those that jobs are waiting for. */
 bool forkserver_busy(const struct forkserver *);
+/* The CPU time that one fork has lately cost it. */
+int64_t forkserver_cost_ns(const struct forkserver *);
 pid_t forkserver_pid(const struct forkserver *);

@@ -111,19 +111,26 @@ charge(struct worker *worker, int64_t total_ns)
 	int64_t more = total_ns > worker->cpu_ns ? total_ns - worker->cpu_ns : 0;
 
 	worker->cpu_ns += more;
-	worker->group->cpu_ns += more;
+	if (more > 0)
+		worker->group->pool->calls->used(worker, more);
 	return more;
+}
+
+int64_t
+process_cpu_ns(pid_t pid)
+{
+	struct timespec used;
+	clockid_t clock;
+
+	if (clock_getcpuclockid(pid, &clock) != 0 || clock_gettime(clock, &used) == -1)
+		return 0;
+	return used.tv_sec * MG_NS_PER_S + used.tv_nsec;
 }
 
 int64_t
 worker_charge_cpu(struct worker *worker)
 {
-	struct timespec used;
-	clockid_t clock;
-
-	if (clock_getcpuclockid(worker->pid, &clock) != 0 || clock_gettime(clock, &used) == -1)
-		return 0;
-	return charge(worker, used.tv_sec * MG_NS_PER_S + used.tv_nsec);
+	return charge(worker, process_cpu_ns(worker->pid));
 }
 
 EVENT_CALLBACK(on_gone, arg)
@@ -142,6 +149,7 @@ EVENT_CALLBACK(on_gone, arg)
 	event_del(&worker->watch);
 	close(worker->pidfd);
 	worker->pidfd = -1;
+	worker->paused = false;
 	worker->group->pool->calls->exited(worker, &how);
 	event_del(&worker->grace);
 	pool_forget(worker);

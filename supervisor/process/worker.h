@@ -23,6 +23,7 @@ struct worker {
 	/* For its user to set: its job, what keeps it between jobs, and how many it has had. */
 	void *job, *keeper;
 	int64_t jobs;
+	struct meter *meter;
 
 	/* This folder's own. */
 	struct workers *group;
@@ -48,5 +49,5 @@ void worker_dismiss(struct worker *);
 void worker_kill(struct worker *);
 /* SIGSTOP and SIGCONT, which also reach a worker that never comes to its next check. */
 void worker_pause(struct worker *, bool paused);
-/* Adds the CPU time that it has used since the last call to its owner's, and returns it. */
+/* Reports the CPU time that it has used since the last call, and returns it. */
 int64_t worker_charge_cpu(struct worker *);

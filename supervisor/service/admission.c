@@ -124,9 +124,12 @@ limit_output(struct terms *terms, struct query_spec *spec)
 	const struct settings *own = &spec->tenant->settings;
 	struct mg_job *job = &spec->job;
 
+	job->max_bytes = MIN(job->max_bytes, own->max_output_size);
+	if (spec->caller->max_output_bytes > 0)
+		job->max_bytes = MIN(job->max_bytes, spec->caller->max_output_bytes);
 	/* A receipt is not output: a caller must always be able to learn of its write. */
-	job->max_bytes =
-	    mg_id_is_zero(&spec->key) ? MIN(job->max_bytes, own->max_output_size) : INT32_MAX;
+	if (!mg_id_is_zero(&spec->key))
+		job->max_bytes = INT32_MAX;
 	job->max_rows = MIN(job->max_rows, own->max_output_rows);
 	if (spec->caller->max_output_rows > 0)
 		job->max_rows = MIN(job->max_rows, spec->caller->max_output_rows);

@@ -16,7 +16,6 @@ duplicate() { in_tenant "$1" must "INSERT INTO users VALUES ('a'), ('a')"; }
 slow() { in_tenant "$1" must 'INSERT INTO slow VALUES (1)'; }
 mend() { in_tenant "$1" must 'DELETE FROM users; DELETE FROM slow'; }
 waiting() { mgctl ps "$DATA" --tenant "$1" --json | jq -er '.[] | select(.operation == "MIGRATE") | .query_id'; }
-has_run_long() { [[ $(running "$1" 'elapsed_ms > 100') == true ]]; }
 
 @test "of 200 tenants, a violation, an endless file and a killed worker stop only their own" {
 	fleet t{001..199}
@@ -253,46 +252,13 @@ three_files() {
 	DATA=$BATS_TEST_TMPDIR/embedded assert_db 'SELECT n FROM log' '1 2 3 4'
 }
 
-said_alone() { http POST /admin/migrations/read '{}' && assert_status 200 && json .alone; }
-
-@test "only an admin of all tenants hears that the server has no other callers" {
-	create_tenants busy
-	wait_until prints true said_alone
-	http POST /admin/tokens '{"tenant":"default","role":"admin"}'
-	assert_equal "$(as_token "$(json .token)" said_alone)" null
-	id=$(new_id)
-	in_tenant busy sql_start "$id" "$ENDLESS"
-	in_tenant busy wait_for_state "$id" executing
-	assert_equal "$(said_alone)" null
-	in_tenant busy cancel_query "$id"
-	wait_until prints true said_alone
-}
-
-@test "beside another caller, a batch has 4 tenants at work, however quick they were" {
+@test "a batch has 4 tenants at work" {
 	fleet t{01..30}
 	for tenant in t{11..30}; do slow "$tenant"; done
-	id=$(new_id)
-	sql_start "$id" "$ENDLESS"
-	wait_for_state "$id" executing
 	env --default-signal=INT mgctl migrate up "$DATA" "$DIR" --tenant 't*' --json >"$REPORT" 3>&- &
 	RUN_PID=$!
 	wait_until running t14 pid
 	kill -INT "$RUN_PID"
 	migrate_finish 130
 	assert_report '.counts | [.migrated, .cancelled, .not_started]' '[10,4,16]'
-	cancel_query "$id"
-}
-
-@test "a tenant with nothing to apply does not make a slow batch look quick" {
-	fleet t{01..12}
-	migrate 0 up --tenant t05
-	for tenant in t{01..04} t{06..12}; do slow "$tenant"; done
-	env --default-signal=INT mgctl migrate up "$DATA" "$DIR" --tenant 't*' --json >"$REPORT" 3>&- &
-	RUN_PID=$!
-	wait_until has_run_long t01
-	mgctl kill "$DATA" "$(running t01 query_id)"
-	wait_until running t06 pid
-	kill -INT "$RUN_PID"
-	migrate_finish 130
-	assert_counts '{"not_started":6,"current":1,"failed":1,"cancelled":4}'
 }

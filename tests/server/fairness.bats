@@ -23,13 +23,6 @@ start_with_tenants() {
 	in_tenant busy has_state "$id" executing
 }
 
-@test "freed slots go to the waiting tenants in rotation" {
-	start_with_tenants --set max_running=3
-	http PATCH /admin/tenants/busy '{"settings": {"max_running": 3}}'
-	http PATCH /admin/tenants/quiet '{"settings": {"max_running": 3}}'
-	scenario fairness.rotation
-}
-
 @test "the holder of the write turn needs no slot" {
 	start_mgd --set max_running=1
 	session=$(open_session) id=$(new_id)
@@ -38,11 +31,6 @@ start_with_tenants() {
 	wait_for_state "$id" executing
 	in_session "$session" must "INSERT INTO t VALUES (1); COMMIT"
 	has_state "$id" executing
-}
-
-@test "long queries beyond a tenant's share are held back, but never its oldest" {
-	start_with_tenants --set max_running=1000
-	scenario fairness.held_back
 }
 
 @test "one tenant's large bodies do not keep another's waiting to be parsed" {

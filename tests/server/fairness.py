@@ -1,7 +1,3 @@
-import json
-import os
-import subprocess
-
 from client import ENDLESS, Client, file_rows, new_id, wait_until
 from daemon import Fault
 
@@ -36,48 +32,6 @@ def full_queue():
         assert busy.cancel(query_id)["cancel_outcome"] == "accepted"
     busy.rows("CREATE TABLE t(n)", query_id=refused)
     assert file_rows("SELECT count(*) FROM t", "busy") == [(0,)]
-
-
-def rotation():
-    """Each tenant keeps one slot throughout; the third slot is the one they compete for."""
-    anchors = {start("busy"), start("quiet")}
-    current = start("busy")
-    wait_until(lambda: running() == anchors | {current})
-    waiting = {start(tenant): tenant for tenant in ["busy"] * 4 + ["quiet"] * 2}
-    order = []
-    for _ in range(4):
-        control.cancel(current)
-        (current,) = wait_until(lambda: running() - anchors)
-        order.append(waiting[current])
-    assert order in (["busy", "quiet"] * 2, ["quiet", "busy"] * 2), order
-
-
-def held():
-    listing = subprocess.check_output(["mgctl", "ps", os.environ["DATA"], "--json"])
-    return {query["query_id"] for query in json.loads(listing) if query["held_back"]}
-
-
-def process_state(query_id):
-    with open(f"/proc/{control.live_queries()[query_id]['pid']}/stat") as stat:
-        return stat.read().rpartition(")")[2].split()[0]
-
-
-def held_back():
-    cores = len(os.sched_getaffinity(0))
-    oldest, *younger = [start("busy") for _ in range(cores + 2)]
-    other = start("quiet")
-    wait_until(lambda: len(held()) >= 2)
-    assert not held() & {oldest, other}
-    wait_until(lambda: any(process_state(query_id) in "STt" for query_id in held()))
-    assert Client(tenant="busy").scalar("SELECT 1") == 1
-
-    victim = wait_until(held).pop()
-    assert control.cancel(victim)["cancel_outcome"] == "accepted"
-    younger.remove(victim)
-    last = younger.pop()
-    for query_id in oldest, other, *younger:
-        control.cancel(query_id)
-    wait_until(lambda: not held() and process_state(last) == "R")
 
 
 def large_bodies():

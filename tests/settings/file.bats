@@ -124,15 +124,18 @@ assert_timeout() {
 @test "the values in effect read back unchanged, and are the documented defaults" {
 	start_mgd
 	reload
-	local applied documented
+	local applied cores documented
 	applied=$(json .applied)
 	json '.applied | to_entries[] | "\(.key) = \(.value)"' >"$DATA/mgd.conf"
 	reload
 	assert_json .applied "$applied"
-	assert_json .applied.max_running "$(($(nproc) > 2 ? $(nproc) * 8 : 16))"
+	cores=$(json .applied.cores)
+	((cores >= 1 && cores <= $(nproc)))
+	assert_json .applied.max_running "$((cores > 2 ? cores * 8 : 16))"
 	# shellcheck disable=SC2016 # Markdown
 	documented=$(sed -nE 's/^\| `([a-z_]+)` \| `([^`]+)` \| (yes|no) .*/\1 \2/p' "$ROOT/docs/settings.md")
 	assert_equal "$(sort <<<"$documented")" "$(json '.applied + {max_running: "auto",
+		cores: "auto", max_total_memory: "auto",
 		min_free_space: "auto", max_migration_timeout: "24h", idempotency_retention: "24h"}
 		| to_entries[] | "\(.key) \(.value)"' | sort)"
 	assert_json '.applied | [.max_migration_timeout, .idempotency_retention]' '["1d","1d"]'

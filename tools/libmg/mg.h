@@ -406,7 +406,7 @@ struct mgc_migrate_options {
 	const char *to; /* the last version to apply; for a baseline also "none" */
 	const char *from; /* baseline: the tool whose ledger to read; else whichever has one */
 	int64_t timeout_ms; /* for each statement that has none of its own; else 10 minutes */
-	int64_t jobs; /* tenants at once; else 4, and more on an idle server */
+	int64_t jobs; /* tenants at once; else 4 */
 	int64_t canary; /* migrate this many first, and stop if one fails */
 	int64_t max_failures; /* start no further tenant after this many have failed */
 	bool dry_run; /* on a copy of each tenant */

@@ -32,6 +32,8 @@ account_new(struct account *parent)
 	if (account != NULL)
 		*account = (struct account){ .parent = parent != NULL ? account_ref(parent) : NULL,
 			.weight = 1,
+			.line.waiting = TAILQ_HEAD_INITIALIZER(account->line.waiting),
+			.share.members = TAILQ_HEAD_INITIALIZER(account->share.members),
 			.references = 1,
 			.unused = TAILQ_HEAD_INITIALIZER(account->unused) };
 	return account;

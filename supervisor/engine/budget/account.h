@@ -8,6 +8,8 @@
 #include <bsd/sys/tree.h>
 
 #include "protocol/api/id.h"
+#include "supervisor/engine/budget/share.h"
+#include "supervisor/engine/query/stage.h"
 
 enum resource {
 	RESOURCE_MEMORY,
@@ -23,7 +25,10 @@ struct account {
 	int64_t cpu_ns; /* since it was made */
 	int64_t bytes[NRESOURCES]; /* held now */
 
+	struct line line; /* its queries, for the scheduler and the write turn */
+
 	/* This folder's own. */
+	struct share share;
 	int references;
 	double load; /* as it was at load_ns */
 	int64_t load_ns, unused_ns;

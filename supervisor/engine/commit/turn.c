@@ -1,17 +1,24 @@
 #include "supervisor/engine/commit/turn.h"
 
+#include <stdlib.h>
+#include <sys/param.h>
+
 #include "protocol/system/fault.h"
 #include "supervisor/engine/commit/intent.h"
 #include "supervisor/engine/commit/settle.h"
+#include "supervisor/engine/query/scheduler.h"
 #include "supervisor/engine/query/session.h"
 #include "supervisor/process/worker.h"
-#include <stdlib.h>
 
 #define SYNC_AHEAD 3 /* places in the line */
 
 struct turn {
 	struct worker *holder;
 	int64_t granted_ns;
+	struct account *account; /* the holder's */
+	/* The turn_ns of the owner that got it last. No owner counts as having had less, so one
+	 * that has not written for a while has saved nothing up. */
+	int64_t clock_ns;
 };
 
 struct turn *
@@ -30,6 +37,13 @@ bool
 turn_held_by(const struct worker *worker)
 {
 	return turn_holder(worker->owner) == worker;
+}
+
+bool
+turn_is_free(const struct tenant *tenant)
+{
+	return turn_holder(tenant) == NULL &&
+	    TAILQ_EMPTY(queries_in(tenant->queries, STAGE_SETTLING)) && intent_marker_free(tenant);
 }
 
 int64_t
@@ -54,21 +68,42 @@ lacks_marker(const struct query *query)
 	return query->spec.caller != NULL && !has_one && !intent_marker_free(query->spec.tenant);
 }
 
+static int64_t
+had_ns(const struct query *query)
+{
+	return MAX(query->account->line.turn_ns, query->spec.tenant->turn->clock_ns);
+}
+
+/* The first of the owner that has had the turn least. */
 static struct query *
 next_in_line(struct tenant *tenant)
 {
 	struct query *query = tenant->turn->holder != NULL ? tenant->turn->holder->job : NULL;
 	bool unsettled = !TAILQ_EMPTY(queries_in(tenant->queries, STAGE_SETTLING));
+	const struct account *passed = NULL;
+	struct query *best = NULL;
 
 	if (tenant->turn->holder != NULL)
 		return query != NULL && query->stage == STAGE_AWAITING_TURN ? query : NULL;
 	TAILQ_FOREACH(query, queries_in(tenant->queries, STAGE_AWAITING_TURN), link) {
-		if (unsettled ? reconciles(query) : !lacks_marker(query))
+		if (unsettled && reconciles(query))
 			return query;
-		if (!unsettled)
+		if (unsettled || query->account == passed ||
+		    (best != NULL && had_ns(query) >= had_ns(best)))
+			continue;
+		if (lacks_marker(query))
 			receipts_hurry(tenant->engine->receipts);
+		else if (!scheduler_may_resume(query))
+			passed = query->account;
+		else if (query->spec.caller == NULL)
+			return best != NULL ? best : query;
+		else
+			best = query;
+		if (best != NULL &&
+		    best->account->line.awaiting_turn == tenant->account->line.awaiting_turn)
+			break;
 	}
-	return NULL;
+	return best;
 }
 
 static void
@@ -87,8 +122,12 @@ grant(struct query *query)
 		message.grant.marker = (uint32_t)intent->marker;
 	}
 	histogram_observe(&query->engine->counters->turn_wait, now_ns - query->staged_ns);
-	if (turn->holder == NULL)
+	if (turn->holder == NULL) {
 		turn->granted_ns = now_ns;
+		turn->account = account_ref(query->account);
+		if (query->spec.caller != NULL)
+			turn->clock_ns = had_ns(query);
+	}
 	turn->holder = query->worker;
 	worker_send(query->worker, &message, NULL);
 	query_move(query, STAGE_RUNNING);
@@ -198,6 +237,9 @@ turn_release(struct worker *worker)
 	if (tenant->turn->holder != worker)
 		return;
 	tenant->turn->holder = NULL;
+	if (tenant->turn->account != tenant->account)
+		tenant->turn->account->line.turn_ns = tenant->turn->clock_ns + turn_held_ns(tenant);
+	account_unref(tenant->turn->account);
 	if (worker->job != NULL)
 		query_publish(worker->job);
 	turn_advance(tenant);

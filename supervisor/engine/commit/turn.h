@@ -1,4 +1,5 @@
-/* supervisor/engine/commit/turn.h: a tenant's write turn: first come, first served.
+/* supervisor/engine/commit/turn.h: a tenant's write turn. Its owners get it for equal times,
+ * and each owner's writers in the order in which they came.
  * Invariant: it belongs to a worker, not a query, and passes on only when that worker gives it up
  * or has exited. While a commit is unsettled, it goes to nobody but reconciliation. */
 #pragma once
@@ -8,6 +9,8 @@
 struct turn *turn_new(void);
 /* NULL while it is free. */
 struct worker *turn_holder(const struct tenant *);
+/* Whether a writer could have it at once. */
+bool turn_is_free(const struct tenant *);
 bool turn_held_by(const struct worker *);
 /* How long the last holder has had it. */
 int64_t turn_held_ns(const struct tenant *);

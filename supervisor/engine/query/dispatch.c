@@ -8,6 +8,7 @@
 #include "protocol/system/fault.h"
 #include "protocol/text/text.h"
 #include "supervisor/base/log.h"
+#include "supervisor/engine/budget/meter.h"
 #include "supervisor/engine/commit/checkpoint.h"
 #include "supervisor/engine/commit/intent.h"
 #include "supervisor/engine/commit/settle.h"
@@ -93,7 +94,6 @@ detach(struct query *query)
 	if (query->block != NULL)
 		mg_block_close(query->block, query->generation);
 	query->block = NULL;
-	worker_pause(query->worker, false);
 	query->worker->job = NULL;
 	query->worker = NULL;
 }
@@ -105,6 +105,7 @@ dispatch_abandon(struct query *query)
 	struct session *session = worker->keeper;
 
 	detach(query);
+	meter_rouse(worker);
 	if (session != NULL) {
 		session_abort(session);
 		return;
@@ -265,6 +266,7 @@ on_done(struct worker *worker, struct mg_message *message, struct mg_parcel *par
 	if (query->stage != STAGE_RUNNING) /* it gave up waiting for the turn */
 		query_move(query, STAGE_RUNNING);
 	detach(query);
+	meter_rest(worker);
 	release_worker(worker, done, query->spec.job.keep);
 	if (done->code == MG_OK) {
 		succeed(query, done, parcel);
@@ -336,6 +338,7 @@ static bool
 on_stopped(struct worker *worker, struct mg_message *message, struct mg_parcel *parcel)
 {
 	(void)message, (void)parcel;
+	meter_rest(worker);
 	session_stopped(worker->keeper);
 	return true;
 }

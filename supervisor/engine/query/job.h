@@ -10,7 +10,6 @@ struct job_kind {
 	bool unlimited; /* its result is not output, so the limits on output do not apply */
 	bool long_running; /* max_migration_timeout replaces the other maximums */
 	bool timed_by_statement; /* its worker may move the deadline, within the job's own */
-	bool batch; /* it gives way to other work */
 	bool wants_spares; /* more of its kind will probably follow */
 };
 
@@ -18,7 +17,7 @@ static const struct job_kind job_kinds[] = {
 	[MG_OP_SQL] = { ACCESS_CALLER, TENANT_MAY_QUERY, .wants_spares = true },
 	[MG_OP_PREPARE] = { ACCESS_CALLER, .needs = TENANT_MAY_QUERY },
 	[MG_OP_MIGRATE] = { ACCESS_TENANT_ADMIN, TENANT_MAY_QUERY, .long_running = true,
-	    .timed_by_statement = true, .batch = true },
+	    .timed_by_statement = true },
 	[MG_OP_UPKEEP] = { ACCESS_TENANT_ADMIN, TENANT_MAY_UPKEEP, .unlimited = true,
 	    .long_running = true },
 	[MG_OP_CHECKPOINT] = { ACCESS_SERVER_ADMIN, .needs = TENANT_MAY_CHECKPOINT },

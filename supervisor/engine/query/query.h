@@ -19,7 +19,7 @@ struct query {
 	struct query **searching; /* what a search for its pre-cancel holds, and may outlive it */
 	enum query_stage stage;
 	TAILQ_ENTRY(query) link; /* in the list of its stage */
-	TAILQ_ENTRY(query) of_tenant, of_engine;
+	TAILQ_ENTRY(query) of_tenant, of_engine, of_scheduler;
 	int64_t staged_ns; /* when it came to that stage */
 
 	struct mg_block *block; /* in the lobby or its worker's; NULL when it has none */
@@ -38,8 +38,7 @@ struct query {
 	/* The cause to give when it ends, in place of a plain cancel or crash. May be NULL. */
 	struct mg_error *verdict;
 	struct query_result *replay; /* in STAGE_REPLAYING */
-	int64_t cpu_ns; /* used since it came to count as long */
-	bool watched;
+	bool turned_down; /* it could have the write turn, but has no slot */
 };
 
 #define NO_ENTRY UINT32_MAX

@@ -176,7 +176,6 @@ session_job_done(struct session *session, const struct mg_done *done)
 	session->transaction = done->in_transaction ? TRANSACTION_OPEN : TRANSACTION_NONE;
 	if (done->aborted)
 		session->transaction = TRANSACTION_ABORTED;
-	worker_charge_cpu(session->worker);
 	if (done->exiting)
 		session_lose(session);
 }

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 
 #include "supervisor/base/log.h"
+#include "supervisor/engine/budget/meter.h"
 #include "supervisor/engine/query/scheduler.h"
 #include "supervisor/engine/query/session.h"
-#include "supervisor/engine/query/share.h"
 
 /* Every move that a query can make, and why. From any stage it can also end: see end.c. */
 static const bool moves[NSTAGES][NSTAGES] = {
@@ -77,26 +77,32 @@ list_of(struct query *query)
 {
 	if (query->stage == STAGE_IN_SESSION)
 		return session_waiting(query->spec.session);
+	if (query->stage == STAGE_QUEUED)
+		return &query->account->line.waiting;
 	if (query->stage == STAGE_RUNNING || query->stage == STAGE_ENDED)
 		return &query->engine->queries->in[query->stage];
 	return &query->spec.tenant->queries->in[query->stage];
 }
 
 static void
-count(struct query_counts *counts, const struct query *query, int sign)
+count(const struct query *query, int sign)
 {
-	int running = sign * counts_as[query->stage].running;
-	int queued = sign * counts_as[query->stage].queued;
+	struct query_counts *both[] = { &query->engine->queries->counts,
+		&query->spec.tenant->queries->counts };
+	bool called = query->spec.caller != NULL;
+	int running = sign * called * counts_as[query->stage].running;
+	int queued = sign * called * counts_as[query->stage].queued;
 
-	counts->starting += sign * (query->stage == STAGE_STARTING);
-	counts->live += sign * (query->stage != STAGE_NEW && query->stage != STAGE_ENDED);
-	if (query->spec.caller == NULL)
-		return;
-	counts->running += running;
-	counts->queued += queued;
-	if (!job_kinds[query->spec.job.op].batch) {
-		counts->foreground += running + queued;
-		counts->foreground_ns = query->staged_ns;
+	for (size_t i = 0; i < sizeof both / sizeof *both; i++) {
+		both[i]->starting += sign * (query->stage == STAGE_STARTING);
+		both[i]->live += sign * (query->stage != STAGE_NEW && query->stage != STAGE_ENDED);
+		both[i]->running += running;
+		both[i]->queued += queued;
+	}
+	for (struct account *at = query->account; at->parent != NULL; at = at->parent) {
+		at->line.running += running;
+		at->line.queued += queued;
+		at->line.awaiting_turn += queued * (query->stage == STAGE_AWAITING_TURN);
 	}
 }
 
@@ -104,16 +110,14 @@ static void
 enter(struct query *query)
 {
 	TAILQ_INSERT_TAIL(list_of(query), query, link);
-	count(&query->engine->queries->counts, query, 1);
-	count(&query->spec.tenant->queries->counts, query, 1);
+	count(query, 1);
 }
 
 static void
 leave(struct query *query)
 {
 	TAILQ_REMOVE(list_of(query), query, link);
-	count(&query->engine->queries->counts, query, -1);
-	count(&query->spec.tenant->queries->counts, query, -1);
+	count(query, -1);
 }
 
 void
@@ -146,13 +150,10 @@ query_move(struct query *query, enum query_stage to)
 	}
 	if (counts_as[from].queued || from == STAGE_STARTING)
 		query->record->trace.queue_ns += now_ns - query->staged_ns;
-	if (from == STAGE_RUNNING)
-		share_leave(query);
 	query->staged_ns = now_ns;
 	leave(query);
 	query->stage = to;
 	enter(query);
-	if (to == STAGE_RUNNING)
-		share_enter(query);
+	meter_moved(query, from);
 	scheduler_moved(query, counts_as[from].running > 0);
 }

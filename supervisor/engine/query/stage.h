@@ -4,6 +4,7 @@
  * until then. So those may be walked while queries are being ended. */
 #pragma once
 #include <bsd/sys/queue.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 struct query;
@@ -12,7 +13,7 @@ TAILQ_HEAD(query_list, query);
 enum query_stage {
 	STAGE_NEW,
 	STAGE_IN_SESSION, /* behind an earlier request of its session */
-	STAGE_QUEUED, /* for a slot */
+	STAGE_QUEUED, /* for a slot, or for its share of the cores */
 	STAGE_STARTING, /* it has a slot, and waits for a worker */
 	STAGE_RUNNING,
 	STAGE_AWAITING_TURN, /* or its intent's sync */
@@ -24,9 +25,17 @@ enum query_stage {
 
 struct query_counts {
 	int running, queued; /* callers' queries */
-	int foreground; /* those of them that are not part of a batch */
-	int64_t foreground_ns; /* when one of those last moved */
 	int starting, live; /* these two include mgd's own */
+};
+
+/* Callers' queries in one account. */
+struct line {
+	int running, queued, awaiting_turn; /* the last are also among the queued */
+	/* The rest is for an owner. */
+	struct query_list waiting; /* in STAGE_QUEUED */
+	bool listed; /* by the scheduler, as long as any is */
+	TAILQ_ENTRY(account) link;
+	int64_t turn_ns; /* how long it has had the write turn, on the turn's own clock */
 };
 
 /* The queries of one tenant, or of all. Release it with free(). */
@@ -35,7 +44,7 @@ const struct query_counts *queries_counts(const struct queries *);
 /* Oldest first. A tenant's are linked by of_tenant, the engine's by of_engine. */
 const struct query_list *queries_all(const struct queries *);
 /* In order of coming to that stage, linked by "link". The engine has the running and the ended
- * ones, a session those that are in it, and the tenant the rest. */
+ * ones, a session those that are in it, an owner's line the queued, and the tenant the rest. */
 const struct query_list *queries_in(const struct queries *, enum query_stage);
 
 /* Puts a query in STAGE_NEW on the lists, and takes an ended one off them. */

@@ -48,12 +48,12 @@ tenant_new(struct engine *engine, const struct mg_id *id, const char *name, json
 	bool made = false;
 
 	if (tenant != NULL) {
-		*tenant = (struct tenant){ .engine = engine, .id = *id, .references = 1 };
+		*tenant = (struct tenant){ .engine = engine, .id = *id };
 		strlcpy(tenant->name, name, sizeof tenant->name);
+		tenant->references = 1;
 		tenant->account = original != NULL ? account_ref(original->account)
 						   : account_new(engine->account);
 		made = tenant->account != NULL && (tenant->queries = queries_new()) != NULL &&
-		    (tenant->rotation = rotation_new(tenant)) != NULL &&
 		    (tenant->workers = workers_new(engine->pool, tenant)) != NULL &&
 		    (tenant->warmth = warmth_new(tenant)) != NULL &&
 		    (tenant->turn = turn_new()) != NULL &&
@@ -164,7 +164,6 @@ tenant_unref(struct tenant *tenant)
 	account_unref(tenant->account);
 	free(tenant->move);
 	free(tenant->queries);
-	free(tenant->rotation);
 	free(tenant->workers);
 	free(tenant->warmth);
 	free(tenant->turn);
@@ -191,7 +190,7 @@ tenant_configure(struct tenant *tenant, json_t *overrides, struct mg_error *erro
 	tenant->settings = settings;
 	if (listed == NULL || listed == tenant)
 		tenant->account->weight = settings.weight;
-	scheduler_wake(engine->scheduler);
+	scheduler_retry(engine->scheduler);
 	return true;
 }
 

@@ -44,7 +44,6 @@ struct tenant {
 
 	/* Each of these is private to the file that makes it. */
 	struct queries *queries;
-	struct rotation *rotation;
 	struct workers *workers;
 	struct warmth *warmth;
 	struct turn *turn;

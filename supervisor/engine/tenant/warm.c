@@ -14,7 +14,6 @@ struct warmth {
 	bool warm;
 	int wanted_spares;
 	int64_t renewed_ns; /* when it was last given more time to stay warm */
-	int64_t last_query_ns;
 	TAILQ_ENTRY(warmth) link;
 };
 
@@ -67,31 +66,10 @@ warm_touch(const struct query *query)
 	if (tenant->scratch || (own->warm && query->spec.caller == NULL))
 		return;
 	renew(own);
-	own->last_query_ns = own->renewed_ns;
 	if (job_kinds[query->spec.job.op].wants_spares && query->spec.session == NULL &&
 	    own->wanted_spares <
 		MIN(queries_counts(tenant->queries)->running + 1, MAX_TENANT_SPARES))
 		own->wanted_spares++;
-}
-
-bool
-warm_since(const struct tenant *tenant, int64_t since_ns)
-{
-	return tenant->warmth->last_query_ns >= since_ns;
-}
-
-int
-warm_tenants_since(const struct warm_tenants *all, int64_t since_ns, int limit)
-{
-	const struct warmth *own;
-	int count = 0;
-
-	TAILQ_FOREACH_REVERSE(own, &all->list, warm_list, link) {
-		if (count == limit || own->renewed_ns < since_ns)
-			break;
-		count += own->last_query_ns >= since_ns;
-	}
-	return count;
 }
 
 bool

@@ -8,13 +8,10 @@ struct warm_tenants *warm_tenants_new(struct engine *);
 /* Lets the tenants that are not in use go cold. While the server drains, that is all of them.
  * Returns whether none is left warm. */
 bool warm_tenants_cool(struct warm_tenants *);
-/* How many have begun a query since then, counting no further than the limit. */
-int warm_tenants_since(const struct warm_tenants *, int64_t since_ns, int limit);
 
 /* Release it with free(). */
 struct warmth *warmth_new(struct tenant *);
 /* The query is starting. */
 void warm_touch(const struct query *);
-bool warm_since(const struct tenant *, int64_t since_ns);
 /* The workers that a tenant needs now. */
 struct pool_demand warm_demand(void *tenant);

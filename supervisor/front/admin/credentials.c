@@ -9,7 +9,7 @@
 
 #define TERMS \
 	"name", "tenant", "all_tenants", "role", "expires_in_ms", "max_timeout_ms", \
-	    "max_output_rows"
+	    "max_output_rows", "max_output_bytes", "max_running"
 #define CENTURY_MS (INT64_C(36500) * 24 * 60 * 60 * 1000)
 
 struct row {
@@ -29,13 +29,15 @@ describe_grant(const struct grant *grant, const char *tenant_name)
 {
 	const struct principal *principal = &grant->principal;
 
-	return json_pack("{s:o, s:s?, s:s?, s:s, s:I, s:o, s:b, s:o, s:o}", "id",
+	return json_pack("{s:o, s:s?, s:s?, s:s, s:I, s:o, s:b, s:o, s:o, s:o, s:o}", "id",
 	    mg_json_id(&principal->credential), "name", grant->name[0] != '\0' ? grant->name : NULL,
 	    "tenant", tenant_name, "role", credential_role_names[principal->role], "created_at_ms",
 	    (json_int_t)grant->created_at_ms, "expires_at_ms", amount_or_null(grant->expires_at_ms),
 	    "expired", grant_expired(grant), "max_timeout_ms",
 	    amount_or_null(principal->max_timeout_ms), "max_output_rows",
-	    amount_or_null(principal->max_output_rows));
+	    amount_or_null(principal->max_output_rows), "max_output_bytes",
+	    amount_or_null(principal->max_output_bytes), "max_running",
+	    amount_or_null(principal->max_running));
 }
 
 static void
@@ -94,6 +96,9 @@ read_terms(json_t *body, struct new_credential *wanted, struct mg_error *error)
 	return read_amount(body, "max_timeout_ms", CENTURY_MS, &wanted->max_timeout_ms, error) &&
 	    read_amount(
 		body, "max_output_rows", MG_JSON_MAX_SAFE, &wanted->max_output_rows, error) &&
+	    read_amount(
+		body, "max_output_bytes", MG_JSON_MAX_SAFE, &wanted->max_output_bytes, error) &&
+	    read_amount(body, "max_running", MG_JSON_MAX_SAFE, &wanted->max_running, error) &&
 	    read_amount(body, "expires_in_ms", CENTURY_MS, &wanted->life_ms, error);
 }
 

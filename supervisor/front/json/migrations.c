@@ -1,7 +1,6 @@
 /* /admin/migrations. Each request is an ordinary query, whose body only the worker interprets. */
 #include "protocol/api/json.h"
 #include "protocol/api/migration.h"
-#include "supervisor/engine/query/scheduler.h"
 #include "supervisor/engine/query/session.h"
 #include "supervisor/front/json/call.h"
 #include "supervisor/front/json/copy.h"
@@ -24,9 +23,6 @@ accept_answer(struct call *call, struct query_result *result, struct mg_error *e
 	if (session != NULL && migration->keep && !migration->lent)
 		mg_buffer_printf(&call->suffix, ",\"session_id\":\"%s\"",
 		    mg_id_format(session_id(session)).text);
-	if (principal_runs_server(call->spec.caller) &&
-	    scheduler_only_batch(call->spec.tenant->engine->scheduler))
-		mg_buffer_puts(&call->suffix, ",\"alone\":true");
 	/* The answer is a receipt, not output, so a small max_output_size must not withhold it. */
 	call->spec.job.max_bytes = INT32_MAX;
 	return result_accept(call, result, error);

@@ -10,7 +10,7 @@
 
 #define COLUMNS \
 	"id, kind, name, owner, tenant, role, hash, created_at_ms, expires_at_ms, max_timeout_ms," \
-	" max_output_rows"
+	" max_output_rows, max_output_bytes, max_running"
 #define HOUR_MS INT64_C(3600000)
 /* An expired token stays on the list this long, to explain a 401. */
 #define EXPIRED_LISTED_MS (7 * (24 * HOUR_MS))
@@ -88,13 +88,14 @@ grant_insert(const struct grant *grant, sqlite3 *db, struct mg_error *error)
 
 	return catalog_exec(db, error,
 	    "INSERT INTO credentials(" COLUMNS ")"
-	    " VALUES(%Q, %Q, %Q, %Q, %Q, %Q, %Q, %lld, %lld, %lld, %lld)",
+	    " VALUES(%Q, %Q, %Q, %Q, %Q, %Q, %Q, %lld, %lld, %lld, %lld, %lld, %lld)",
 	    mg_id_format(&principal->credential).text, credential_kind_names[grant->kind],
 	    grant->name, mg_id_format(&principal->owner).text,
 	    mg_id_is_zero(&principal->tenant) ? NULL : tenant.text,
 	    credential_role_names[principal->role], grant->hash, (long long)grant->created_at_ms,
 	    (long long)grant->expires_at_ms, (long long)principal->max_timeout_ms,
-	    (long long)principal->max_output_rows);
+	    (long long)principal->max_output_rows, (long long)principal->max_output_bytes,
+	    (long long)principal->max_running);
 }
 
 bool
@@ -237,7 +238,9 @@ load_row(void *auth, sqlite3_stmt *row, struct mg_error *error)
 				   .owner = catalog_id(row, 3),
 				   .tenant = catalog_id(row, 4),
 				   .max_timeout_ms = sqlite3_column_int64(row, 9),
-				   .max_output_rows = sqlite3_column_int64(row, 10) },
+				   .max_output_rows = sqlite3_column_int64(row, 10),
+				   .max_output_bytes = sqlite3_column_int64(row, 11),
+				   .max_running = sqlite3_column_int64(row, 12) },
 		.kind = is_user ? CREDENTIAL_USER : CREDENTIAL_TOKEN,
 		.created_at_ms = sqlite3_column_int64(row, 7),
 		.expires_at_ms = sqlite3_column_int64(row, 8) };

@@ -218,6 +218,8 @@ within_caller(struct admin_job *job, const struct grant *grant)
 
 	return within(job, wanted->max_timeout_ms, own->max_timeout_ms, "max_timeout") &&
 	    within(job, wanted->max_output_rows, own->max_output_rows, "max_output_rows") &&
+	    within(job, wanted->max_output_bytes, own->max_output_bytes, "max_output_size") &&
+	    within(job, wanted->max_running, own->max_running, "max_running") &&
 	    within(job, grant->expires_at_ms, caller_expiry(job), "expiry");
 }
 
@@ -253,6 +255,10 @@ admin_add_credential(struct admin_job *job, const struct new_credential *wanted)
 	    wanted->max_timeout_ms != 0 ? wanted->max_timeout_ms : job->caller.max_timeout_ms;
 	grant->principal.max_output_rows =
 	    wanted->max_output_rows != 0 ? wanted->max_output_rows : job->caller.max_output_rows;
+	grant->principal.max_output_bytes =
+	    wanted->max_output_bytes != 0 ? wanted->max_output_bytes : job->caller.max_output_bytes;
+	grant->principal.max_running =
+	    wanted->max_running != 0 ? wanted->max_running : job->caller.max_running;
 	grant->created_at_ms = mg_unix_ms();
 	grant->expires_at_ms =
 	    wanted->life_ms != 0 ? grant->created_at_ms + wanted->life_ms : caller_expiry(job);

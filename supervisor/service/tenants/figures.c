@@ -5,7 +5,6 @@
 
 #include "protocol/api/json.h"
 #include "protocol/system/datadir.h"
-#include "supervisor/process/pool.h"
 #include "supervisor/service/job.h"
 #include "supervisor/service/tenants/jobs.h"
 
@@ -18,7 +17,7 @@ figures_copy(const struct tenant *tenant)
 		.queued = queries_counts(tenant->queries)->queued,
 		.sessions = tenant->holds.sessions,
 		.usage = tenant->usage,
-		.cpu_ns = workers_cpu_ns(tenant->workers) };
+		.cpu_ns = tenant->account->cpu_ns };
 
 	strlcpy(figures.name, tenant->name, sizeof figures.name);
 	return figures;

@@ -33,6 +33,10 @@ static const char schema[] =
     " max_timeout_ms INTEGER NOT NULL, max_output_rows INTEGER NOT NULL) STRICT, WITHOUT ROWID;"
     "CREATE INDEX credentials_by_tenant ON credentials(tenant);"
     "CREATE UNIQUE INDEX users_by_name ON credentials(name) WHERE kind = 'user';";
+/* What version 2 adds to that. */
+static const char additions[] =
+    "ALTER TABLE credentials ADD max_output_bytes INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE credentials ADD max_running INTEGER NOT NULL DEFAULT 0;";
 
 static bool
 connect_to(const char *path, sqlite3 **db, struct mg_error *error)
@@ -80,8 +84,8 @@ create_file(struct catalog *catalog, struct mg_error *error)
 	ok = connect_to(DRAFT, &db, error) &&
 	    catalog_exec(db, error,
 		"PRAGMA synchronous = OFF; PRAGMA journal_mode = OFF; BEGIN;"
-		" PRAGMA application_id = %d; PRAGMA user_version = %d; %s COMMIT",
-		APPLICATION_ID, CATALOG_VERSION, schema) &&
+		" PRAGMA application_id = %d; PRAGMA user_version = %d; %s %s COMMIT",
+		APPLICATION_ID, CATALOG_VERSION, schema, additions) &&
 	    recover_catalog(catalog, db, true, error) &&
 	    catalog_exec(db, error, "PRAGMA journal_mode = WAL");
 	sqlite3_close(db);
@@ -129,7 +133,9 @@ open_file(struct catalog *catalog, struct mg_error *error)
 			  " from their folders, without their credentials");
 	return catalog_exec(catalog->db, error, "PRAGMA synchronous = FULL") &&
 	    (version == CATALOG_VERSION ||
-		catalog_exec(catalog->db, error, "PRAGMA user_version = %d", CATALOG_VERSION));
+		catalog_exec(catalog->db, error,
+		    "BEGIN IMMEDIATE; %s PRAGMA user_version = %d; COMMIT", additions,
+		    CATALOG_VERSION));
 }
 
 static bool

@@ -122,6 +122,5 @@ def run(bench: Bench) -> None:
             },
         )
     ratio = bench.report.ratio
-    ratio("speed against the shell loop", times[shell], times[many], "at least", 2)
     ratio("time for ten times the tenants", times[many], times[few], "at most", 11)
     ratio("throughput kept beside a migration", rates[BESIDE], rates[ALONE], "at least", 0.5)

@@ -28,7 +28,7 @@ batch_stop(struct mgc_migrate *run, const char *reason)
 }
 
 static bool
-add_visit(struct mgc_migrate *run, const char *tenant, bool named, const json_t *size)
+add_visit(struct mgc_migrate *run, const char *tenant, bool named)
 {
 	struct visit *visit = calloc(1, sizeof *visit);
 
@@ -37,7 +37,6 @@ add_visit(struct mgc_migrate *run, const char *tenant, bool named, const json_t 
 		return false;
 	}
 	visit->named = named;
-	visit->size = json_is_integer(size) ? json_integer_value(size) : PACE_SIZE_UNKNOWN;
 	pthread_mutex_lock(&run->lock);
 	STAILQ_INSERT_TAIL(&run->visits, visit, link);
 	if (run->next == NULL)
@@ -51,14 +50,13 @@ add_visit(struct mgc_migrate *run, const char *tenant, bool named, const json_t 
 /* "seen" has each name that has a visit: with the tenant's id, so that one made anew under an old
  * name gets another; or with null if it was asked for by name. */
 static bool
-add_once(struct mgc_migrate *run, json_t *seen, const char *tenant, json_t *id, const json_t *size)
+add_once(struct mgc_migrate *run, json_t *seen, const char *tenant, json_t *id)
 {
 	json_t *before = json_object_get(seen, tenant);
 
 	if (before != NULL && (json_is_null(before) || json_is_null(id) || json_equal(before, id)))
 		return true;
-	return json_object_set(seen, tenant, id) == 0 &&
-	    add_visit(run, tenant, json_is_null(id), size);
+	return json_object_set(seen, tenant, id) == 0 && add_visit(run, tenant, json_is_null(id));
 }
 
 static bool
@@ -72,8 +70,7 @@ add_matches(struct mgc_migrate *run, json_t *seen, const char *pattern, const js
 		json_t *id = mg_json_get(tenant, "id");
 
 		if (name != NULL && fnmatch(pattern, name, 0) == 0 &&
-		    !add_once(run, seen, name, id != NULL ? id : json_true(),
-			json_object_get(tenant, "size_bytes")))
+		    !add_once(run, seen, name, id != NULL ? id : json_true()))
 			return false;
 	}
 	return true;
@@ -110,15 +107,15 @@ static bool
 select_tenants(struct mgc_migrate *run, json_t *seen, struct mgc_outcome *outcome)
 {
 	json_t *listing = NULL, *given;
-	bool ok = run->total > 0 || json_array_size(run->patterns) > 0 ||
-	    add_visit(run, NULL, true, NULL);
+	bool ok =
+	    run->total > 0 || json_array_size(run->patterns) > 0 || add_visit(run, NULL, true);
 	size_t i;
 
 	json_array_foreach(run->patterns, i, given) {
 		const char *pattern = json_string_value(given);
 
 		if (!pattern_is_glob(pattern))
-			ok = ok && add_once(run, seen, pattern, json_null(), NULL);
+			ok = ok && add_once(run, seen, pattern, json_null());
 		else if (listing != NULL || (listing = list_tenants(run, outcome)) != NULL)
 			ok = ok && add_matches(run, seen, pattern, listing);
 		else
@@ -147,8 +144,6 @@ count_visit(struct mgc_migrate *run, const struct visit *visit)
 		else if (run->counts[RESULT_FAILED] + 1 == run->max_failures)
 			run->stopped = "max_failures";
 	}
-	pace_note(&run->pace, visit->elapsed_ms,
-	    run->action == MGC_MIGRATE_UP && visit->applied == 0, visit->alone);
 	run->counts[RESULT_NOT_STARTED]--;
 	run->counts[visit->result]++;
 	event_tenant(run, visit);
@@ -160,8 +155,7 @@ must_wait(const struct mgc_migrate *run)
 {
 	if (run->stopped != NULL || run->next == NULL)
 		return false;
-	return run->running >= pace_places(&run->pace, run->next->size) ||
-	    (canaries_wanted(run) > 0 && run->running >= canaries_wanted(run));
+	return canaries_wanted(run) > 0 && run->running >= canaries_wanted(run);
 }
 
 /* Under the lock. A job that need not wait wakes the next one that need not. */
@@ -202,7 +196,7 @@ work(void *arg)
 static void
 run_jobs(struct mgc_migrate *run)
 {
-	mg_threads_work(MIN(pace_most(&run->pace), run->counts[RESULT_NOT_STARTED]), work, run);
+	mg_threads_work(MIN(run->jobs, run->counts[RESULT_NOT_STARTED]), work, run);
 }
 
 static bool

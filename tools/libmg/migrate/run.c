@@ -12,6 +12,8 @@
 #include "shm/clock.h"
 #include "tools/libmg/migrate/visit.h"
 
+#define DEFAULT_JOBS 4
+#define MAX_JOBS 256
 #define MAX_TIMEOUT_MS (INT64_C(365) * 24 * 3600 * 1000)
 
 static const struct migration *
@@ -86,13 +88,12 @@ take_options(
 		return mg_fail(error, MG_MIGRATION_REFUSED, "there is no such action");
 	if (options->timeout_ms < 0 || options->canary < 0 || options->max_failures < 0)
 		return mg_fail(error, MG_MIGRATION_REFUSED, "a timeout or a count is negative");
-	if (options->jobs < 0 || options->jobs > PACE_MAX_JOBS)
-		return mg_fail(
-		    error, MG_MIGRATION_REFUSED, "jobs must be from 1 to %d", PACE_MAX_JOBS);
+	if (options->jobs < 0 || options->jobs > MAX_JOBS)
+		return mg_fail(error, MG_MIGRATION_REFUSED, "jobs must be from 1 to %d", MAX_JOBS);
 	run->action = options->action;
 	run->timeout_ms = options->timeout_ms > 0 ? MIN(options->timeout_ms, MAX_TIMEOUT_MS)
 						  : MG_DEFAULT_STATEMENT_TIMEOUT_MS;
-	run->pace.asked = options->jobs;
+	run->jobs = options->jobs > 0 ? options->jobs : DEFAULT_JOBS;
 	run->canary = options->action != MGC_MIGRATE_STATUS ? options->canary : 0;
 	run->max_failures = options->max_failures;
 	run->dry_run = options->dry_run;

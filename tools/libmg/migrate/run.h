@@ -7,7 +7,6 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "tools/libmg/migrate/pace.h"
 #include "tools/libmg/migrate/plan.h"
 
 #define CODE_FAILED "MIGRATION_FAILED"
@@ -32,8 +31,6 @@ struct visit {
 	STAILQ_ENTRY(visit) link;
 	char *tenant; /* NULL for the handle's own */
 	bool named; /* asked for by name, so it is a failure if it is not there */
-	int64_t size; /* in bytes, as listed; or PACE_SIZE_UNKNOWN */
-	bool alone; /* its server last said that it had no other callers */
 	enum result result;
 	const struct plan *plan; /* of its ledger as last read, or NULL */
 	const char *from, *version;
@@ -70,7 +67,7 @@ struct mgc_migrate {
 	bool to_none; /* baseline: no migration counts as applied */
 	const struct tool *from;
 	json_t *patterns;
-	int64_t timeout_ms, canary, max_failures;
+	int64_t timeout_ms, jobs, canary, max_failures;
 	bool dry_run;
 	int64_t started_ns;
 
@@ -86,7 +83,6 @@ struct mgc_migrate {
 	struct visit *next; /* the first that no job has taken */
 	int64_t total, running, counts[NRESULTS];
 	const char *stopped; /* why no further tenant is started, or NULL */
-	struct pace pace;
 	bool abandoned; /* nobody will answer a CALL any more */
 	json_t *plans; /* by state, the address of each as an integer */
 	const struct plan *usual; /* the plan that the last tenant started from */

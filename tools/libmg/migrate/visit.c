@@ -83,7 +83,6 @@ visit_post(struct visitor *visitor, const char *action, json_t *body, int64_t ex
 	if (result != NULL &&
 	    (answer = mg_json_parse(result->body, result->body_length, &error)) == NULL)
 		outcome_invalid_reply(&visitor->outcome);
-	visitor->visit->alone = json_is_true(json_object_get(answer, "alone"));
 	mgc_query_free(query);
 	free(text);
 	return answer;

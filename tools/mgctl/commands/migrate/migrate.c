@@ -245,8 +245,7 @@ migrate_tenant(
 	{ "all", OPTION_FLAG, .help = "Every tenant" }, \
 	    { "tenant", OPTION_TEXT, "NAME", "This tenant, or those that match a quoted glob", \
 		    .repeats = true }, \
-	    { "jobs", OPTION_NUMBER, "N", "Tenants at once (default 4; more when idle)", \
-		    .letter = 'j' }, \
+	    { "jobs", OPTION_NUMBER, "N", "Tenants at once (default 4)", .letter = 'j' }, \
 	    OPTION_PLACEHOLDER, OPTION_JSON
 
 #define ALLOW_MISSING \

@@ -41,6 +41,8 @@ read_terms(const struct call *call, const char *name)
 	add_number(body, call, "expires", "expires_in_ms");
 	add_number(body, call, "max-timeout", "max_timeout_ms");
 	add_number(body, call, "max-output-rows", "max_output_rows");
+	add_number(body, call, "max-output-size", "max_output_bytes");
+	add_number(body, call, "max-running", "max_running");
 	if (add_text(body, "name", name) && add_text(body, "tenant", call_text(call, "tenant")) &&
 	    add_text(body, "role", call_text(call, "role")))
 		return body;
@@ -65,7 +67,9 @@ static const struct field columns[] = { { "ID", "id", FIELD_PLAIN },
 	{ "ROLE", "role", FIELD_PLAIN }, { "CREATED", "created_at_ms", FIELD_TIME },
 	{ "EXPIRES", "expires_at_ms", FIELD_TIME },
 	{ "MAX-TIMEOUT", "max_timeout_ms", FIELD_DURATION },
-	{ "MAX-ROWS", "max_output_rows", FIELD_PLAIN }, { 0 } };
+	{ "MAX-ROWS", "max_output_rows", FIELD_PLAIN },
+	{ "MAX-SIZE", "max_output_bytes", FIELD_SIZE },
+	{ "MAX-RUNNING", "max_running", FIELD_PLAIN }, { 0 } };
 
 static int
 run_token_list(const struct call *call)
@@ -256,6 +260,8 @@ run_user_drop(const struct call *call)
 	{ "expires", OPTION_DURATION, "DURATION", .help = "End it after this long" }, \
 	{ "max-timeout", OPTION_DURATION, "DURATION", .help = "The longest that a query may take" }, \
 	{ "max-output-rows", OPTION_NUMBER, "N", .help = "The most rows that a query may return" }, \
+	{ "max-output-size", OPTION_SIZE, "SIZE", .help = "The largest result that a query may return" }, \
+	{ "max-running", OPTION_NUMBER, "N", .help = "The most queries that run at once on a tenant" }, \
 	OPTION_JSON
 #define OPTIONS_OF_LIST { "tenant", OPTION_TEXT, "NAME", .help = "Only this tenant's" }, OPTION_JSON
 /* clang-format on */
