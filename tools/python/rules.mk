@@ -40,12 +40,25 @@ $(PYTHON_STAGE)/bin/mgd $(PYTHON_STAGE)/libexec/mudguard/mg-worker: $(PYTHON_STA
 $(PYTHON_STAGE)/%: tools/python/mudguard/%
 	@install -D -m 644 $< $@
 
-$(WHEEL): $(PYTHON_FILES) tools/python/METADATA LICENSE
+$(WHEEL): $(PYTHON_FILES) tools/python/METADATA tools/python/entry_points.txt LICENSE
 	@rm -rf $(B)/obj/wheel
 	@mkdir -p $(@D) $(WHEEL_INFO)
 	@cd $(B)/python && cp --parents $(PYTHON_FILES:$(B)/python/%=%) $(abspath $(B)/obj/wheel)
-	@cp LICENSE $(WHEEL_INFO)
+	@cp LICENSE tools/python/entry_points.txt $(WHEEL_INFO)
 	@sed 's/@VERSION@/$(VERSION)/' tools/python/METADATA >$(WHEEL_INFO)/METADATA
 	@printf 'Wheel-Version: 1.0\nGenerator: make\nRoot-Is-Purelib: false\nTag: $(WHEEL_TAG)\n' \
 		>$(WHEEL_INFO)/WHEEL
 	@/usr/bin/python3 -m wheel pack --dest-dir $(@D) $(B)/obj/wheel
+
+# Debian 12's mypy cannot read the types of SQLAlchemy 2.1, so a later one checks the dialect.
+DIALECT := tools/python/mudguard/sqlalchemy
+
+build/lint/dialect/bin/mypy:
+	micromamba create -q -y -p $(abspath build/lint/dialect) --override-channels -c conda-forge \
+		python=3.11 'sqlalchemy>=2,<3' alembic mypy
+
+.PHONY: lint-dialect
+lint-checks: lint-dialect
+lint-dialect: build/lint/dialect/bin/mypy
+	@$< --strict --no-error-summary --config-file= --follow-imports=silent \
+		--cache-dir build/lint/dialect/cache $(DIALECT)
