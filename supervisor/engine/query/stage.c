@@ -93,7 +93,7 @@ count(const struct query *query, int sign)
 	int running = sign * called * counts_as[query->stage].running;
 	int queued = sign * called * counts_as[query->stage].queued;
 
-	for (size_t i = 0; i < sizeof both / sizeof *both; i++) {
+	for (size_t i = 0; i < 2; i++) {
 		both[i]->starting += sign * (query->stage == STAGE_STARTING);
 		both[i]->live += sign * (query->stage != STAGE_NEW && query->stage != STAGE_ENDED);
 		both[i]->running += running;
