@@ -76,8 +76,8 @@ class Bench:
     def _load_command(self, work: Workload, clients: int, seconds: float) -> list[Word]:
         return [self.native("load"), work.port, clients, seconds, work.answer, *work.requests]
 
-    def load(self, work: Workload, clients: int = CLIENTS) -> Timing:
-        return Timing.parse(run(*self._load_command(work, clients, self.seconds)))
+    def load(self, work: Workload, clients: int = CLIENTS, seconds: float = 0) -> Timing:
+        return Timing.parse(run(*self._load_command(work, clients, seconds or self.seconds)))
 
     @contextmanager
     def background_load(self, work: Workload) -> Iterator[None]:

@@ -14,6 +14,8 @@ VALUE_MARK = f"1{KEY_MARK}"
 READ = "SELECT v FROM items WHERE id = {}"
 INSERT = "INSERT INTO events(item, note) VALUES ({}, 'ordered')"
 ENDLESS = "WITH RECURSIVE c(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM c) SELECT count(*) FROM c"
+# It spends minutes in one call of instr(), where only killing the worker stops it.
+STUCK = "SELECT instr(hex(zeroblob(750000)), hex(zeroblob(375000)) || 'b')"
 
 
 def series(count: int) -> str:
@@ -48,8 +50,8 @@ def orders(count: int) -> str:
         CREATE TABLE orders(id INTEGER PRIMARY KEY, parent INTEGER, price REAL, name TEXT,
             email TEXT);
         {series(count)} INSERT INTO orders
-            SELECT n, n * 2654435761 % {count}, n * 40503 % 1000003 / 100.0, 'customer ' || n,
-                'user' || n || '@example.com' FROM c;"""
+            SELECT n, n * 2654435761 % {count}, CAST(n AS BIGINT) * 40503 % 1000003 / 100.0,
+                'customer ' || n, 'user' || n || '@example.com' FROM c;"""
 
 
 def create(path: Path, script: str) -> Path:

@@ -93,7 +93,8 @@ class Report:
         print(f"\n{name}: {title}", flush=True)
 
     def fail(self, problem: str) -> None:
-        self.sections[-1].failure = problem
+        section = self.sections[-1]
+        section.failure = "\n".join(filter(None, (section.failure, problem)))
         print(f"  FAILED: {problem}", flush=True)
 
     def chart(self, title: str, unit: str, runs: dict[str, list[float]]) -> dict[str, Figure]:

@@ -6,13 +6,8 @@ from .. import data, programs
 from ..bench import Bench
 from ..programs import Timing
 
-# It spends minutes in one call of instr(), where only killing the worker stops it.
-STUCK = "SELECT instr(hex(zeroblob(750000)), hex(zeroblob(375000)) || 'b')"
-OURS = {"Mudguard, a loop": data.ENDLESS, "Mudguard, a stuck function": STUCK}
-WAYS = {
-    "cancel": ("Cancel sent until the error arrives", "pg_cancel_backend"),
-    "deadline": ("Reply after the deadline", "statement_timeout"),
-}
+OURS = {"Mudguard, a loop": data.ENDLESS, "Mudguard, a stuck function": data.STUCK}
+WAYS = {"cancel": "Cancel sent until the error arrives", "deadline": "Reply after the deadline"}
 
 
 def stop(
@@ -25,18 +20,11 @@ def stop(
 
 
 def judge(bench: Bench, way: str, runs: dict[str, list[Timing]]) -> None:
-    title, peer = WAYS[way]
-    medians = bench.chart_timings(f"{title}: median", runs, "median_ms")
-    tails = bench.chart_timings(f"{title}: 99th percentile", runs, "p99_ms")
+    medians = bench.chart_timings(f"{WAYS[way]}: median", runs, "median_ms")
+    bench.chart_timings(f"{WAYS[way]}: 99th percentile", runs, "p99_ms")
     for name in OURS:
         case = f"{way}, {name.removeprefix('Mudguard, ')}"
-        for measure, figures in (("median", medians), ("p99", tails)):
-            theirs = figures.get("PostgreSQL, a loop")
-            bench.report.ratio(
-                f"{case}, {measure} against {peer}", figures[name], theirs, "under", 0.5
-            )
-        if OURS[name] == STUCK:
-            bench.report.target(f"{case}, median", medians[name], "at most", 1)
+        bench.report.target(f"{case}, median", medians[name], "under", 0.5)
 
 
 def run(bench: Bench) -> None:

@@ -58,21 +58,18 @@ class Postgres:
         return Timing(int(count), float(rate), math.nan, math.nan)
 
     @contextmanager
-    def spinning(self, sql: str, count: int) -> Iterator[None]:
-        """Keeps this many endless queries running."""
-        others = "FROM pg_stat_activity WHERE application_name = 'spinner' AND state = 'active'"
-        environment = {**self.environment, "PGAPPNAME": "spinner"}
-
-        def running() -> int:
-            return int(self.sql(f"SELECT count(*) {others}"))
-
+    def loaded(self, database: str, script: str, reconnects: bool) -> Iterator[None]:
+        """Has 16 clients send the script again and again."""
+        others = f"FROM pg_stat_activity WHERE datname = '{database}'"
+        (path := self.directory / "load.sql").write_text(script)
+        command: list[Word] = [self.bin / "pgbench", "-n", "-f", path, "-T", 600, "-c", 16]
+        options = ["-C"] if reconnects else []
         with ExitStack() as stack:
-            for _ in range(count):
-                stack.enter_context(started(*self._psql(sql, "postgres"), env=environment))
             stack.callback(self.sql, f"SELECT pg_terminate_backend(pid, 10000) {others}")
-            wait_until(lambda: running() == count, "the endless queries to start")
+            load = stack.enter_context(started(*command, *options, database, env=self.environment))
+            wait_until(lambda: int(self.sql(f"SELECT count(*) {others}")), "the load to start")
             yield
-            require(running() == count, "an endless query ended")
+            require(load.poll() is None, "the load on PostgreSQL ended")
 
 
 def free_port() -> int:
