@@ -933,7 +933,6 @@ components:
               outcome: {$ref: "#/components/schemas/Outcome"}
               state: {type: string}
               stale: {type: boolean}
-              alone: {const: true, description: The server has no other callers}
               session_id: {$ref: "#/components/schemas/Id", description: 'After "keep", if a session was free'}
               ledger: {type: array, items: {type: object}}
               schema: {type: object, additionalProperties: {type: string}}
@@ -1254,6 +1253,8 @@ components:
         expires_in_ms: {type: integer, minimum: 1}
         max_timeout_ms: {type: integer, minimum: 1}
         max_output_rows: {type: integer, minimum: 1}
+        max_output_bytes: {type: integer, minimum: 1}
+        max_running: {type: integer, minimum: 1}
     Credential:
       type: object
       required: [id, name, tenant, role]
@@ -1267,4 +1268,6 @@ components:
         expired: {type: boolean}
         max_timeout_ms: {$ref: "#/components/schemas/Count"}
         max_output_rows: {$ref: "#/components/schemas/Count"}
+        max_output_bytes: {$ref: "#/components/schemas/Count"}
+        max_running: {$ref: "#/components/schemas/Count"}
         token: {type: string, description: Only when a token is created}

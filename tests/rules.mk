@@ -21,7 +21,7 @@ test:
 # Debian 12 has no ruff. Unless one is on PATH, it comes from conda-forge.
 RUFF := $(or $(shell command -v ruff),build/lint/ruff/bin/ruff)
 PYTHON_SOURCES = $(filter %.py,$(SOURCES))
-TYPED_PYTHON = $(filter tools/%,$(PYTHON_SOURCES))
+TYPED_PYTHON = $(filter-out $(DIALECT)/%,$(filter tools/%,$(PYTHON_SOURCES)))
 
 build/lint/ruff/bin/ruff:
 	micromamba create -q -y -p $(abspath build/lint/ruff) --override-channels -c conda-forge ruff
