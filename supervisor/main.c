@@ -66,13 +66,12 @@ static struct server server;
 static int
 complain(int to, int status, const char *message)
 {
-	struct mg_buffer line = { 0 };
+	MG_AUTO_BUFFER line = { 0 };
 
 	mg_text_escape(&line, message, strlen(message));
 	dprintf(to, "mgd: %s\n", line.length > 0 ? line.data : "out of memory");
 	if (status == EXIT_USAGE)
 		dprintf(to, "Try \"mgd --help\".\n");
-	mg_buffer_free(&line);
 	return status;
 }
 

@@ -38,10 +38,17 @@ mg_file_read(int fd, struct mg_buffer *text, size_t limit)
 bool
 mg_folder_sync(const char *path)
 {
-	int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	bool ok = fd != -1 && fsync(fd) == 0;
+	MG_AUTO_FD fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
-	if (fd != -1)
-		close(fd);
-	return ok;
+	return fd != -1 && fsync(fd) == 0;
+}
+
+void
+mg_file_close(const int *fd)
+{
+	int cause = errno;
+
+	if (*fd != -1)
+		close(*fd);
+	errno = cause;
 }

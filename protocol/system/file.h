@@ -9,3 +9,7 @@ bool mg_file_write(int fd, const void *bytes, size_t length, uint64_t offset);
 bool mg_file_read(int fd, struct mg_buffer *, size_t limit);
 /* Syncs the names in a folder. */
 bool mg_folder_sync(const char *path);
+
+/* The type of a local descriptor, or -1, that is closed when its block is left. errno is kept. */
+#define MG_AUTO_FD __attribute__((cleanup(mg_file_close))) int
+void mg_file_close(const int *fd);

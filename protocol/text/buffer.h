@@ -20,3 +20,5 @@ bool mg_buffer_printf(struct mg_buffer *, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 /* Leaves an empty buffer. */
 void mg_buffer_free(struct mg_buffer *);
+/* The type of a local buffer that is freed when its block is left, as jansson's json_auto_t is. */
+#define MG_AUTO_BUFFER __attribute__((cleanup(mg_buffer_free))) struct mg_buffer

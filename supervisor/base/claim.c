@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "protocol/system/datadir.h"
+#include "protocol/system/file.h"
 #include "supervisor/base/log.h"
 
 #define TAKEOVER_POLL_US 2000
@@ -63,18 +64,15 @@ static bool
 ask_embedded_to_leave(const struct claim *claim)
 {
 	struct sockaddr_un address = mg_socket_address(claim->data_fd);
-	int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	MG_AUTO_FD probe = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 	struct ucred peer;
 	socklen_t size = sizeof peer;
-	bool asked;
 
 	if (probe == -1)
 		return false;
-	asked = connect(probe, (struct sockaddr *)&address, sizeof address) == 0 &&
+	return connect(probe, (struct sockaddr *)&address, sizeof address) == 0 &&
 	    getsockopt(probe, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.pid > 0 &&
 	    kill(peer.pid, SIGTERM) == 0;
-	close(probe);
-	return asked;
 }
 
 static bool

@@ -3,6 +3,7 @@
  * The other functions are for Mudguard's own SQL, which the authorizer lets through: never put a
  * tenant's text in it. A tenant's statements go through worker/run/statement.h. */
 #pragma once
+#include "protocol/sqlite/statement.h"
 #include "worker/worker.h"
 
 enum sql_step {

@@ -68,7 +68,7 @@ check_key(struct worker *worker, const char *database, const char *table, sqlite
 static bool
 check_keys(struct worker *worker, const char *database, const char *table, bool fires_triggers)
 {
-	sqlite3_stmt *keys = sql_prepare_made(worker, sqlite3_mprintf(ACTING_KEYS, database));
+	MG_AUTO_STATEMENT *keys = sql_prepare_made(worker, sqlite3_mprintf(ACTING_KEYS, database));
 	enum sql_step step;
 
 	if (keys == NULL)
@@ -79,7 +79,6 @@ check_keys(struct worker *worker, const char *database, const char *table, bool 
 	while (
 	    (step = sql_step(worker, keys)) == SQL_ROW && check_key(worker, database, table, keys))
 		continue;
-	sqlite3_finalize(keys);
 	return step == SQL_DONE;
 }
 
@@ -87,7 +86,7 @@ check_keys(struct worker *worker, const char *database, const char *table, bool 
 static bool
 check_shadows(struct worker *worker, const char *database, const char *table)
 {
-	sqlite3_stmt *shadows = sql_prepare_made(worker,
+	MG_AUTO_STATEMENT *shadows = sql_prepare_made(worker,
 	    sqlite3_mprintf("SELECT name FROM temp.pragma_table_list, temp.pragma_foreign_keys"
 			    " WHERE foreign_keys AND schema = %Q AND type = 'shadow' AND"
 			    " rtrim(name, replace(name, '_', '')) = '%q_' COLLATE NOCASE",
@@ -97,7 +96,6 @@ check_shadows(struct worker *worker, const char *database, const char *table)
 	while (shadows != NULL && (step = sql_step(worker, shadows)) == SQL_ROW &&
 	    check_keys(worker, database, (const char *)sqlite3_column_text(shadows, 0), false))
 		continue;
-	sqlite3_finalize(shadows);
 	return step == SQL_DONE;
 }
 

@@ -36,11 +36,9 @@ copy_pages(struct worker *worker, sqlite3 *copy)
 static bool
 copy_snapshot(struct worker *worker, sqlite3 *copy)
 {
-	sqlite3_stmt *pin = sql_prepare(worker, "SELECT count(*) FROM main.sqlite_schema");
-	bool ok = pin != NULL && sql_step(worker, pin) == SQL_ROW && copy_pages(worker, copy);
+	MG_AUTO_STATEMENT *pin = sql_prepare(worker, "SELECT count(*) FROM main.sqlite_schema");
 
-	sqlite3_finalize(pin);
-	return ok;
+	return pin != NULL && sql_step(worker, pin) == SQL_ROW && copy_pages(worker, copy);
 }
 
 bool

@@ -40,18 +40,15 @@ add_violation(struct worker *worker, json_t *violations, sqlite3_stmt *row)
 static bool
 check_keys(struct worker *worker, json_t *problems, json_int_t *orphans)
 {
-	sqlite3_stmt *check = sql_prepare(worker, "PRAGMA main.foreign_key_check");
-	json_t *findings = worker->open.foreign_keys ? json_incref(problems) : json_array();
+	MG_AUTO_STATEMENT *check = sql_prepare(worker, "PRAGMA main.foreign_key_check");
+	json_auto_t *findings = worker->open.foreign_keys ? json_incref(problems) : json_array();
 	enum sql_step state = SQL_FAILED;
 	bool ok = true;
 
 	while (ok && check != NULL && (state = sql_step(worker, check)) == SQL_ROW)
 		if (++*orphans <= MOST_FINDINGS)
 			ok = add_violation(worker, findings, check);
-	ok = ok && (state == SQL_DONE || note_failure(worker, findings));
-	sqlite3_finalize(check);
-	json_decref(findings);
-	return ok;
+	return ok && (state == SQL_DONE || note_failure(worker, findings));
 }
 
 static bool

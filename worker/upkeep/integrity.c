@@ -123,7 +123,7 @@ run(struct check *check, const char *sql, bool *cut_short)
 static bool
 run_each_table(struct check *check)
 {
-	sqlite3_stmt *table = sql_prepare(check->worker,
+	MG_AUTO_STATEMENT *table = sql_prepare(check->worker,
 	    "SELECT format('PRAGMA main.integrity_check(%Q)', name) FROM main.sqlite_schema"
 	    " WHERE type = 'table'");
 	enum sql_step state = SQL_FAILED;
@@ -132,7 +132,6 @@ run_each_table(struct check *check)
 	while (table != NULL && (state = sql_step(check->worker, table)) == SQL_ROW &&
 	    run(check, (const char *)sqlite3_column_text(table, 0), &cut_short))
 		continue;
-	sqlite3_finalize(table);
 	return state == SQL_DONE;
 }
 

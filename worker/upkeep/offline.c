@@ -9,6 +9,7 @@
 #include "protocol/api/json.h"
 #include "protocol/system/datadir.h"
 #include "protocol/system/fault.h"
+#include "protocol/system/file.h"
 #include "worker/db/connection.h"
 #include "worker/db/markers.h"
 #include "worker/db/needs.h"
@@ -92,8 +93,7 @@ static bool
 split(struct worker *worker, int fd, off_t size, const struct mg_upkeep *upkeep)
 {
 	int64_t side_size = MAX(upkeep->wal_size, upkeep->journal_size);
-	int side;
-	bool ok;
+	MG_AUTO_FD side = -1;
 
 	if (side_size > size || (upkeep->wal_size > 0 && upkeep->journal_size > 0))
 		return refuse(worker, "give wal_size or journal_size, and no more than was sent");
@@ -109,11 +109,9 @@ split(struct worker *worker, int fd, off_t size, const struct mg_upkeep *upkeep)
 	    O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	if (side == -1)
 		return mg_fail_errno(&worker->error, "could not unpack the upload");
-	ok = copy_range(worker, fd, size - side_size, side_size, side) &&
+	return copy_range(worker, fd, size - side_size, side_size, side) &&
 	    (ftruncate(fd, size - side_size) == 0 ||
 		mg_fail_errno(&worker->error, "could not unpack the upload"));
-	close(side);
-	return ok;
 }
 
 static bool
@@ -154,13 +152,12 @@ visit_epoch(struct worker *worker, uint64_t floor, uint64_t *out)
 static bool
 pass(struct worker *worker, const struct screen *screen)
 {
-	sqlite3_stmt *query = sql_prepare(worker, screen->sql);
+	MG_AUTO_STATEMENT *query = sql_prepare(worker, screen->sql);
 	enum sql_step state = query != NULL ? sql_step(worker, query) : SQL_FAILED;
 
 	if (state == SQL_ROW)
 		mg_fail(&worker->error, MG_INVALID_QUERY_OPTIONS, "%s%.300s%s", screen->before,
 		    (const char *)sqlite3_column_text(query, 0), screen->after);
-	sqlite3_finalize(query);
 	return state == SQL_DONE;
 }
 
@@ -178,7 +175,7 @@ check_whole(struct worker *worker, int fd, int64_t *size)
 static bool
 check_sound(struct worker *worker, json_t *warnings)
 {
-	json_t *damage = json_array();
+	json_auto_t *damage = json_array();
 	bool ok = (damage != NULL || job_fail_memory(worker)) &&
 	    sql_exec(worker, "PRAGMA ignore_check_constraints = ON") &&
 	    integrity_check(worker, &(struct integrity){ damage, warnings, warnings, NULL });
@@ -186,7 +183,6 @@ check_sound(struct worker *worker, json_t *warnings)
 	if (ok && json_array_size(damage) > 0)
 		ok = mg_fail(&worker->error, MG_INVALID_QUERY_OPTIONS, "the file is damaged: %s",
 		    json_string_value(json_array_get(damage, 0)));
-	json_decref(damage);
 	return ok;
 }
 
@@ -250,13 +246,12 @@ static bool
 return_admitted(struct worker *worker, const struct mg_upkeep_facts *facts, const json_t *warnings)
 {
 	char *text = mg_json_dump(warnings, 0);
-	struct mg_buffer result = { 0 };
+	MG_AUTO_BUFFER result = { 0 };
 	bool ok = text != NULL && mg_buffer_add(&result, facts, sizeof *facts) &&
 		mg_buffer_puts(&result, text)
 	    ? job_return(worker, result.data, result.length)
 	    : job_fail_memory(worker);
 
-	mg_buffer_free(&result);
 	free(text);
 	return ok;
 }
@@ -278,7 +273,7 @@ upkeep_admit(struct worker *worker, const struct mg_upkeep *upkeep)
 	/* Closing it would drop SQLite's locks, so it outlives the connection. */
 	int fd = open(MG_FILE_DATABASE, O_RDWR | O_CLOEXEC);
 	struct mg_upkeep_facts facts = { 0 };
-	json_t *warnings;
+	json_auto_t *warnings = NULL;
 	bool ok;
 
 	if (fd == -1)
@@ -294,9 +289,7 @@ upkeep_admit(struct worker *worker, const struct mg_upkeep *upkeep)
 	if (ok && fsync(fd) == -1)
 		ok = mg_fail_errno(&worker->error, "could not sync the upload");
 	close(fd);
-	ok = ok && return_admitted(worker, &facts, warnings);
-	json_decref(warnings);
-	return ok;
+	return ok && return_admitted(worker, &facts, warnings);
 }
 
 /* Damage is the usual reason for a restore, so it must not stand in the way of one. */

@@ -26,11 +26,10 @@ encode(struct task *task)
 		qsort(rows, length / size, size, listing->compare);
 	mg_buffer_puts(&listing->text, "[");
 	for (size_t at = 0; at < length; at += size) {
-		json_t *row = listing->type->describe(rows + at);
+		json_auto_t *row = listing->type->describe(rows + at);
 
 		mg_buffer_puts(&listing->text, at > 0 ? "," : "");
 		mg_json_append(&listing->text, row, 0);
-		json_decref(row);
 	}
 	mg_buffer_puts(&listing->text, "]");
 	mg_buffer_free(&listing->rows);

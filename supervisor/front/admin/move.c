@@ -85,7 +85,7 @@ take_step(struct request *request, const struct step_route *step)
 	struct tenant *tenant =
 	    admin_find_tenant(request->service->admin, &request->caller, args.name, &error);
 	struct admin_job *job;
-	json_t *body = NULL;
+	json_auto_t *body = NULL;
 
 	if (tenant == NULL && step->start != move_expect) {
 		reply_error(request, &error);
@@ -99,7 +99,6 @@ take_step(struct request *request, const struct step_route *step)
 		args.manifest = mg_json_get(body, "manifest");
 		step->start(job, &args);
 	}
-	json_decref(body);
 }
 
 #define HANDLER(name, ...) \

@@ -103,7 +103,7 @@ static void
 post_reload(struct request *request)
 {
 	struct service *service = request->service;
-	json_t *overrides = request_json(request);
+	json_auto_t *overrides = request_json(request);
 	struct mg_error error;
 
 	if (overrides == NULL)
@@ -116,7 +116,6 @@ post_reload(struct request *request)
 	} else {
 		reply_problem(request, 400, "%s", error.message);
 	}
-	json_decref(overrides);
 }
 
 static void

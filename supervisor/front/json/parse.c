@@ -64,7 +64,7 @@ parse(struct parsing *parsing)
 {
 	struct mg_buffer *text = &parsing->request->body;
 	size_t mark = mg_bom_length(text->data, text->length);
-	json_t *body;
+	json_auto_t *body = NULL;
 
 	allowance = TREE_ALLOWANCE + TREE_FACTOR * text->length;
 	body = mg_json_parse(
@@ -81,7 +81,6 @@ parse(struct parsing *parsing)
 	} else {
 		parsing->read(parsing->arg, body);
 	}
-	json_decref(body);
 }
 
 static void

@@ -144,7 +144,7 @@ static void
 reply_rows(struct request *request, enum mg_format format, const struct mg_status *own,
     const char *const *names, size_t columns, const struct mg_value *cells, size_t rows)
 {
-	struct mg_buffer body = { 0 };
+	MG_AUTO_BUFFER body = { 0 };
 
 	if (format == MG_FORMAT_TYPED)
 		typed_prefix(&body, own);
@@ -155,7 +155,6 @@ reply_rows(struct request *request, enum mg_format format, const struct mg_statu
 		reply_json(request, 0, NULL);
 	else
 		reply_bytes(request, 200, format_types[format], body.data, body.length);
-	mg_buffer_free(&body);
 }
 
 static const char *const running_columns[] = { "query_id", "tenant", "owner", "state", "operation",

@@ -106,8 +106,9 @@ admin_suspend(struct admin_job *job, bool suspended)
 static bool
 check_patch(const struct tenant *tenant, json_t *patch, struct mg_error *error)
 {
-	json_t *values = settings_describe_tenant(&tenant->settings), *value;
-	json_t *trial = json_object();
+	json_auto_t *values = settings_describe_tenant(&tenant->settings);
+	json_t *value;
+	json_auto_t *trial = json_object();
 	struct settings result;
 	const char *name;
 	bool ok =
@@ -119,10 +120,7 @@ check_patch(const struct tenant *tenant, json_t *patch, struct mg_error *error)
 		if (json_object_set(trial, name, value) == -1)
 			ok = mg_fail(error, MG_OUT_OF_MEMORY, "out of memory");
 	}
-	ok = ok && settings_for_tenant(tenant->engine->settings, trial, &result, error);
-	json_decref(values);
-	json_decref(trial);
-	return ok;
+	return ok && settings_for_tenant(tenant->engine->settings, trial, &result, error);
 }
 
 void
@@ -151,12 +149,11 @@ bool
 admin_keep_strings(const struct admin *admin, struct tenant *tenant)
 {
 	static const struct principal server = { .name = "mgd", .role = ROLE_ADMIN };
-	json_t *patch = json_pack("{s:s}", STRINGS_SETTING, "on");
+	json_auto_t *patch = json_pack("{s:s}", STRINGS_SETTING, "on");
 	struct admin_job *job = NULL;
 
 	if (patch != NULL && !tenant->scratch && !has_strings_setting(tenant) &&
 	    (job = admin_job_new(admin, &server, tenant, NULL, NULL)) != NULL)
 		alter(job, &(struct alteration){ .keep_own = true }, patch, strings_kept);
-	json_decref(patch);
 	return job != NULL;
 }

@@ -2,6 +2,7 @@
 
 #include <stdarg.h>
 
+#include "protocol/sqlite/statement.h"
 #include "protocol/system/datadir.h"
 #include "protocol/system/fault.h"
 #include "supervisor/store/catalog/private.h"
@@ -40,7 +41,7 @@ bool
 catalog_each(sqlite3 *db, bool (*row)(void *, sqlite3_stmt *, struct mg_error *), void *arg,
     struct mg_error *error, const char *format, ...)
 {
-	sqlite3_stmt *statement = NULL;
+	MG_AUTO_STATEMENT *statement = NULL;
 	va_list args;
 	char *sql;
 	bool ok;
@@ -54,7 +55,6 @@ catalog_each(sqlite3 *db, bool (*row)(void *, sqlite3_stmt *, struct mg_error *)
 	ok = sqlite3_prepare_v2(db, sql, -1, &statement, NULL) == SQLITE_OK || fail_sql(db, error);
 	while (ok && (rc = sqlite3_step(statement)) != SQLITE_DONE)
 		ok = rc == SQLITE_ROW ? row(arg, statement, error) : fail_sql(db, error);
-	sqlite3_finalize(statement);
 	sqlite3_free(sql);
 	return ok;
 }

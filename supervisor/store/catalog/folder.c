@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "protocol/system/datadir.h"
+#include "protocol/system/file.h"
 #include "supervisor/base/log.h"
 
 #define WALK_DESCRIPTORS 8
@@ -49,12 +50,9 @@ folder_make(const char *path, struct mg_error *error)
 bool
 folder_sync(const char *path, struct mg_error *error)
 {
-	int fd = open(path, O_RDONLY | O_CLOEXEC);
-	bool ok = (fd != -1 && fsync(fd) == 0) || mg_fail_errno(error, "could not sync %s", path);
+	MG_AUTO_FD fd = open(path, O_RDONLY | O_CLOEXEC);
 
-	if (fd != -1)
-		close(fd);
-	return ok;
+	return (fd != -1 && fsync(fd) == 0) || mg_fail_errno(error, "could not sync %s", path);
 }
 
 static bool
@@ -130,14 +128,12 @@ folder_each(const char *path, bool (*visit)(void *, const char *, struct mg_erro
 void
 folder_read(const char *directory, const char *name, char *text, size_t size)
 {
-	int fd =
+	MG_AUTO_FD fd =
 	    open(path_join(directory, name).text, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
 	ssize_t length = fd != -1 ? read(fd, text, size - 1) : 0;
 
 	text[length > 0 ? length : 0] = '\0';
 	text[strcspn(text, "\n")] = '\0';
-	if (fd != -1)
-		close(fd);
 }
 
 bool

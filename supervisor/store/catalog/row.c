@@ -48,14 +48,13 @@ bool
 row_write_label(
     const struct tenant_row *row, const char *directory, bool sync, struct mg_error *error)
 {
-	json_t *label = json_pack("{s:o, s:b, s:O}", "id", mg_json_id(&row->id), "suspended",
+	json_auto_t *label = json_pack("{s:o, s:b, s:O}", "id", mg_json_id(&row->id), "suspended",
 	    row->suspended, "settings", row->settings);
 	char *text = mg_json_dump(label, 0);
 	bool ok = text != NULL ? folder_write(directory, ROW_LABEL, text, sync, error)
 			       : mg_fail(error, MG_QUERY_FAILED, "out of memory");
 
 	free(text);
-	json_decref(label);
 	return ok;
 }
 

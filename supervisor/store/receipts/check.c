@@ -149,15 +149,13 @@ print_lines(const json_t *lines)
 static bool
 print_json(const struct check *check, bool ok, bool repaired)
 {
-	json_t *report = json_pack("{s:b, s:b, s:O, s:O, s:O, s:I, s:I, s:I}", "ok", ok, "repaired",
-	    repaired, "problems", check->problems, "notes", check->notes, "in_doubt",
+	json_auto_t *report = json_pack("{s:b, s:b, s:O, s:O, s:O, s:I, s:I, s:I}", "ok", ok,
+	    "repaired", repaired, "problems", check->problems, "notes", check->notes, "in_doubt",
 	    check->in_doubt, "open_intents", (json_int_t)check->ledger.open_count,
 	    "journal_outcomes", (json_int_t)check->ledger.backlog_count, "history_outcomes",
 	    (json_int_t)check->history_outcomes);
-	bool printed = json_dumpf(report, stdout, JSON_INDENT(2)) == 0 && puts("") != EOF;
 
-	json_decref(report);
-	return printed;
+	return json_dumpf(report, stdout, JSON_INDENT(2)) == 0 && puts("") != EOF;
 }
 
 bool

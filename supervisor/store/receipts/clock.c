@@ -69,14 +69,13 @@ static void
 save_work(struct task *task)
 {
 	struct saving *saving = CONTAINER_OF(task, struct saving, task);
-	int fd = open(NEW_PATH, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+	MG_AUTO_FD fd = open(NEW_PATH, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
 
 	if (fd == -1)
 		return;
 	saving->saved = mg_file_write(fd, &saving->file, sizeof saving->file, 0) &&
 	    fdatasync(fd) == 0 && rename(NEW_PATH, CLOCK_PATH) == 0 &&
 	    mg_folder_sync(MG_DIR_RECEIPTS);
-	close(fd);
 }
 
 static void
@@ -168,12 +167,9 @@ clock_readings(struct receipts *receipts, int64_t last_ms)
 static bool
 read_start(const char *path, void *out, size_t size)
 {
-	int fd = open(path, O_RDONLY | O_CLOEXEC);
-	bool whole = fd != -1 && read(fd, out, size) == (ssize_t)size;
+	MG_AUTO_FD fd = open(path, O_RDONLY | O_CLOEXEC);
 
-	if (fd != -1)
-		close(fd);
-	return whole;
+	return fd != -1 && read(fd, out, size) == (ssize_t)size;
 }
 
 static bool

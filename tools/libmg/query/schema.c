@@ -45,7 +45,7 @@ bool
 schema_set_batch(json_t *body, const struct mgc_request *request, struct mgc_outcome *outcome)
 {
 	enum mgc_action action = request->action;
-	struct mg_buffer drop = { 0 }, create = { 0 };
+	MG_AUTO_BUFFER drop = { 0 }, create = { 0 };
 	struct mgc_statement batch[2];
 	size_t count = 0;
 	bool ok = true;
@@ -67,8 +67,5 @@ schema_set_batch(json_t *body, const struct mgc_request *request, struct mgc_out
 		    (struct mgc_statement){ .sql = create.data, .sql_length = create.length };
 	if (drop.failed || create.failed)
 		ok = outcome_no_memory(outcome);
-	ok = ok && statement_set_batch(body, batch, count, outcome);
-	mg_buffer_free(&drop);
-	mg_buffer_free(&create);
-	return ok;
+	return ok && statement_set_batch(body, batch, count, outcome);
 }

@@ -75,12 +75,11 @@ statement_set_sql(
 static json_t *
 tagged_hex(const char *tag, const char *bytes, size_t length)
 {
-	struct mg_buffer hex = { 0 };
+	MG_AUTO_BUFFER hex = { 0 };
 	json_t *value = NULL;
 
 	if (mg_hex_append(&hex, bytes, length))
 		value = json_pack("{so}", tag, json_stringn_nocheck(hex.data, hex.length));
-	mg_buffer_free(&hex);
 	return value;
 }
 

@@ -319,11 +319,9 @@ bool
 control_read(
     const struct mg_buffer *text, enum mg_body kind, const char *query_id, struct report *report)
 {
-	json_t *body = control_parse(text);
-	bool valid = control_decode(body, kind, query_id, report);
+	json_auto_t *body = control_parse(text);
 
-	json_decref(body);
-	return valid;
+	return control_decode(body, kind, query_id, report);
 }
 
 static bool
@@ -335,7 +333,8 @@ has_capability(const json_t *body, const json_t *known, const char *name)
 bool
 control_capabilities(const struct mg_buffer *text, struct mgc_features *features)
 {
-	json_t *body = control_parse(text), *known = json_loads(mg_capabilities, 0, NULL);
+	json_auto_t *body = control_parse(text);
+	json_auto_t *known = json_loads(mg_capabilities, 0, NULL);
 	json_t *cancellation = json_object_get(body, "sql_cancellation");
 	bool valid = body != NULL && known != NULL;
 
@@ -346,8 +345,6 @@ control_capabilities(const struct mg_buffer *text, struct mgc_features *features
 		features->idempotency = has_capability(body, known, "sql_idempotency");
 		features->pagination = has_capability(body, known, "sql_pagination");
 	}
-	json_decref(body);
-	json_decref(known);
 	return valid;
 }
 

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "protocol/system/datadir.h"
+#include "protocol/system/file.h"
 #include "tools/libmg/clock.h"
 #include "tools/libmg/outcome.h"
 #include "tools/libmg/transport/spawn.h"
@@ -63,13 +64,10 @@ may_start(const struct embedded *e, struct mgc_outcome *outcome)
 static bool
 sync_parent(const struct embedded *e, struct mgc_outcome *outcome)
 {
-	int parent = openat(e->data_fd, "..", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	bool synced = (parent != -1 && fsync(parent) == 0) ||
-	    outcome_errno(outcome, "could not sync the directory above \"%s\"", e->path);
+	MG_AUTO_FD parent = openat(e->data_fd, "..", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
-	if (parent != -1)
-		close(parent);
-	return synced;
+	return (parent != -1 && fsync(parent) == 0) ||
+	    outcome_errno(outcome, "could not sync the directory above \"%s\"", e->path);
 }
 
 static bool

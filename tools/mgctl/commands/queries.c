@@ -166,7 +166,7 @@ run_status(const struct call *call)
 		.timeout_ms = SOURCE_PATIENCE_MS };
 	char id[MGC_ID_SIZE] = "";
 	struct target target;
-	json_t *body = NULL;
+	json_auto_t *body = NULL;
 
 	if (call->nargs > 1 && !mgc_id_parse(call->args[1], id))
 		return call_misuse(call, "a query id is 32 hex digits, not \"%s\"", call->args[1]);
@@ -176,7 +176,6 @@ run_status(const struct call *call)
 		body = *id != '\0' ? fetch_status(&target, id) : target_call(&target, &server);
 	if (body != NULL && (target.exit_code == EXIT_OK || call_has(call, "json")))
 		show_status(call, body);
-	json_decref(body);
 	return target_close(&target);
 }
 

@@ -140,9 +140,9 @@ static int
 list(const struct call *call)
 {
 	const char *id = call->args[1], *since = call_text(call, "since");
-	struct mg_buffer query = { 0 };
+	MG_AUTO_BUFFER query = { 0 };
 	struct target target;
-	json_t *answer = NULL;
+	json_auto_t *answer = NULL;
 	int64_t since_ms = 0;
 
 	if (id != NULL && !mg_id_parse(id, strlen(id), &(struct mg_id){ { 0 } }))
@@ -164,8 +164,6 @@ list(const struct call *call)
 		show_json(answer);
 	else if (answer != NULL)
 		print_receipts(answer);
-	json_decref(answer);
-	mg_buffer_free(&query);
 	return target_close(&target);
 }
 

@@ -207,14 +207,13 @@ static int
 run_fingerprint(const struct call *call)
 {
 	const char *sql = call->args[0];
-	json_t *answer = must(json_pack("{so}", "fingerprint",
+	json_auto_t *answer = must(json_pack("{so}", "fingerprint",
 	    json_sprintf(MG_FINGERPRINT_FORMAT, mg_fingerprint(0, sql, strlen(sql)))));
 
 	if (call_has(call, "json"))
 		show_json(answer);
 	else
 		puts(json_string_value(json_object_get(answer, "fingerprint")));
-	json_decref(answer);
 	return EXIT_OK;
 }
 

@@ -32,7 +32,7 @@ describe_command(const struct command *command)
 static int
 run_commands(const struct call *call)
 {
-	json_t *list = must(json_array());
+	json_auto_t *list = must(json_array());
 
 	for (const struct command *c = NULL; (c = command_next(c)) != NULL;)
 		json_array_append_new(list, describe_command(c));
@@ -40,7 +40,6 @@ run_commands(const struct call *call)
 	    FIELDS(
 		{ "COMMAND", "command", FIELD_PLAIN }, { "ARGUMENTS", "arguments", FIELD_PLAIN }),
 	    list);
-	json_decref(list);
 	return EXIT_OK;
 }
 

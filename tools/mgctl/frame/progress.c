@@ -78,7 +78,7 @@ describe(struct mg_buffer *line, const struct progress *progress, int64_t done, 
 void
 progress_update(struct progress *progress, int64_t done)
 {
-	struct mg_buffer line = { 0 }, safe = { 0 };
+	MG_AUTO_BUFFER line = { 0 }, safe = { 0 };
 	int64_t now = mg_now_ns();
 	bool bar;
 
@@ -96,8 +96,6 @@ progress_update(struct progress *progress, int64_t done)
 		fprintf(stderr, "%s\n", safe.data);
 	fflush(stderr);
 	on_screen = bar;
-	mg_buffer_free(&line);
-	mg_buffer_free(&safe);
 }
 
 void

@@ -10,12 +10,11 @@
 void
 print_escaped(FILE *out, const char *bytes, size_t length)
 {
-	struct mg_buffer safe = { 0 };
+	MG_AUTO_BUFFER safe = { 0 };
 
 	mg_text_escape(&safe, bytes, length);
 	if (safe.length > 0)
 		fwrite(safe.data, 1, safe.length, out);
-	mg_buffer_free(&safe);
 }
 
 __attribute__((format(printf, 3, 0))) static void

@@ -124,13 +124,13 @@ flatten(json_t *pairs, const char *path, const json_t *object)
 	json_t *value;
 
 	json_object_foreach((json_t *)object, key, value) {
-		json_t *name = must(json_sprintf("%s%s%s", path, *path != '\0' ? "." : "", key));
+		json_auto_t *name =
+		    must(json_sprintf("%s%s%s", path, *path != '\0' ? "." : "", key));
 
 		if (json_object_size(value) > 0)
 			flatten(pairs, json_string_value(name), value);
 		else
 			json_array_append_new(pairs, must(json_pack("[OO]", name, value)));
-		json_decref(name);
 	}
 }
 
@@ -144,18 +144,17 @@ member_cell(const void *pairs, size_t row, size_t column, struct mg_buffer *out)
 static void
 show_members(FILE *out, const json_t *object)
 {
-	json_t *pairs = must(json_array());
+	json_auto_t *pairs = must(json_array());
 
 	flatten(pairs, "", object);
 	write_table(
 	    &(struct table){ json_array_size(pairs), 2, member_cell, .source = pairs }, out);
-	json_decref(pairs);
 }
 
 void
 show_json_text(const char *text, size_t length)
 {
-	struct mg_buffer escaped = { 0 };
+	MG_AUTO_BUFFER escaped = { 0 };
 	size_t written = 0;
 
 	for (size_t at = 0, size; at < length; at += size) {
@@ -175,7 +174,6 @@ show_json_text(const char *text, size_t length)
 		written = at + size;
 	}
 	fwrite(text + written, 1, length - written, stdout);
-	mg_buffer_free(&escaped);
 }
 
 void

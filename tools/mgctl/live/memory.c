@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "protocol/system/datadir.h"
+#include "protocol/system/file.h"
 
 /* A query moves at most once, from the lobby to its worker; the rest is for a retried start. */
 #define MAX_MOVES 4
@@ -21,14 +22,11 @@
 static bool
 supervised(int data_fd)
 {
-	int lock_fd = openat(data_fd, MG_FILE_LOCK, O_RDONLY | O_CLOEXEC | O_NOFOLLOW);
-	bool held;
+	MG_AUTO_FD lock_fd = openat(data_fd, MG_FILE_LOCK, O_RDONLY | O_CLOEXEC | O_NOFOLLOW);
 
 	if (lock_fd == -1)
 		return false;
-	held = mg_lock_probe(lock_fd, MG_LOCK_SUPERVISOR) != MG_UNLOCKED;
-	close(lock_fd);
-	return held;
+	return mg_lock_probe(lock_fd, MG_LOCK_SUPERVISOR) != MG_UNLOCKED;
 }
 
 const char *
@@ -201,14 +199,11 @@ kill_through(const struct memory *memory, struct live_query *seen, int pidfd)
 enum worker_fate
 memory_kill_worker(const struct memory *memory, struct live_query *seen)
 {
-	enum worker_fate fate;
-	int pidfd;
+	MG_AUTO_FD pidfd = -1;
 
 	if (!memory_follow(memory, seen) || seen->entry.pid <= 0)
 		return WORKER_NONE;
 	if ((pidfd = pidfd_open(seen->entry.pid, 0)) == -1)
 		return errno == ESRCH ? WORKER_EXITED : WORKER_UNREACHABLE;
-	fate = kill_through(memory, seen, pidfd);
-	close(pidfd);
-	return fate;
+	return kill_through(memory, seen, pidfd);
 }

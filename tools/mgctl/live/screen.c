@@ -126,7 +126,7 @@ screen_begin(struct screen *screen)
 void
 screen_line(struct screen *screen, enum line_style style, const char *text, size_t length)
 {
-	struct mg_buffer safe = { 0 };
+	MG_AUTO_BUFFER safe = { 0 };
 	size_t fit;
 
 	if (screen->lines == screen->size.rows)
@@ -136,7 +136,6 @@ screen_line(struct screen *screen, enum line_style style, const char *text, size
 	printf("\033[%zuH\033[%dm%.*s%*s\033[m", ++screen->lines, style, (int)fit,
 	    fit > 0 ? safe.data : "", (int)(screen->size.columns - display_width(safe.data, fit)),
 	    "");
-	mg_buffer_free(&safe);
 }
 
 void

@@ -91,14 +91,13 @@ add_from_memory(const struct memory *memory, const struct selection *selection, 
 	struct live_query seen;
 
 	for (uint32_t number = 0; whole && number < memory_entries(memory); number++) {
-		json_t *row =
+		json_auto_t *row =
 		    memory_look(memory, number, &seen) ? live_query_describe(&seen, false) : NULL;
 
 		if (row != NULL && selected(selection, row)) {
 			json_array_append(rows, row);
 			whole = !seen.missing;
 		}
-		json_decref(row);
 	}
 	return whole;
 }

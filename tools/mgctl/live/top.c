@@ -131,7 +131,7 @@ static void
 draw_totals(struct top *top)
 {
 	const struct source *source = top->source;
-	struct mg_buffer line = { 0 };
+	MG_AUTO_BUFFER line = { 0 };
 
 	if (*source->problem != '\0')
 		mg_buffer_puts(&line, source->problem);
@@ -151,7 +151,6 @@ draw_totals(struct top *top)
 		mg_buffer_printf(&line, " | filter: %s", top->filter);
 	mg_buffer_printf(&line, " | %s", source->name);
 	screen_line(&top->screen, LINE_PLAIN, line.data, line.length);
-	mg_buffer_free(&line);
 }
 
 static size_t
@@ -164,7 +163,7 @@ static void
 draw_rows(struct top *top)
 {
 	size_t page = page_length(top), size, number = 0;
-	json_t *visible = must(json_array());
+	json_auto_t *visible = must(json_array());
 	char *text = NULL;
 	FILE *out = must(open_memstream(&text, &size));
 
@@ -185,7 +184,6 @@ draw_rows(struct top *top)
 		screen_line(&top->screen, style, line, (size_t)(end - line));
 	}
 	free(text);
-	json_decref(visible);
 }
 
 static void
@@ -236,14 +234,13 @@ answer_kill(struct top *top, int key)
 	const char *id = member_text(json_array_get(top->to_kill, 0), "short_id");
 
 	if (key == 'y' || key == 'Y') {
-		json_t *results;
+		json_auto_t *results = NULL;
 
 		snprintf(top->message, sizeof top->message, "Killing %s...", id);
 		draw(top);
 		results = kill_queries(top->source, top->to_kill);
 		snprintf(top->message, sizeof top->message, "%s %s", id,
 		    member_text(json_array_get(results, 0), "summary"));
-		json_decref(results);
 	}
 	json_decref(top->to_kill);
 	top->to_kill = NULL;

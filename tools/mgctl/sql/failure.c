@@ -61,7 +61,7 @@ show_line(const struct script *script, const char *at, size_t number)
 {
 	const char *top = first_line(script), *bottom = script->text + script->length;
 	const char *start = at, *end = at;
-	struct mg_buffer line = { 0 };
+	MG_AUTO_BUFFER line = { 0 };
 	int gutter, caret;
 
 	while (start > top && start[-1] != '\n' &&
@@ -77,7 +77,6 @@ show_line(const struct script *script, const char *at, size_t number)
 	mg_buffer_puts(&line, end < bottom && *end != '\n' && *end != '\r' ? "..." : "");
 	gutter = fprintf(stderr, " %4zu", number);
 	fprintf(stderr, " | %s\n%*s | %*s^\n", line.failed ? "" : line.data, gutter, "", caret, "");
-	mg_buffer_free(&line);
 }
 
 void

@@ -25,7 +25,7 @@ literal_unquote(struct mg_buffer *out, struct mg_token token)
 static void
 add_string(struct mg_buffer *out, struct mg_token string)
 {
-	struct mg_buffer bytes = { 0 };
+	MG_AUTO_BUFFER bytes = { 0 };
 
 	if (mg_utf8_valid(string.text, string.length)) {
 		mg_buffer_add(out, string.text, string.length);
@@ -36,7 +36,6 @@ add_string(struct mg_buffer *out, struct mg_token string)
 	mg_buffer_puts(out, "CAST(x'");
 	mg_hex_append(out, bytes.data, bytes.length);
 	mg_buffer_puts(out, "' AS TEXT)");
-	mg_buffer_free(&bytes);
 }
 
 static bool

@@ -64,14 +64,12 @@ parse_value(const char *text, struct mgc_value *out, struct mg_error *error)
 	bool forced = strncmp(text, TEXT_PREFIX, strlen(TEXT_PREFIX)) == 0;
 	const char *bytes = forced ? text + strlen(TEXT_PREFIX) : text;
 	struct mg_value value = { MG_TEXT, .bytes = bytes, .length = strlen(bytes) };
-	json_t *typed = forced ? NULL : typed_value(text);
-	struct mg_buffer scratch = { 0 };
+	json_auto_t *typed = forced ? NULL : typed_value(text);
+	MG_AUTO_BUFFER scratch = { 0 };
 	bool ok = typed == NULL || mg_value_from_json(typed, &value, &scratch, error);
 
 	if (ok)
 		*out = copy_value(&value);
-	json_decref(typed);
-	mg_buffer_free(&scratch);
 	return ok;
 }
 

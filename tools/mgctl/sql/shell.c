@@ -305,7 +305,7 @@ drop_typed(struct shell *shell)
 static void
 scan_line(struct typing *typing, const char *line)
 {
-	struct mg_buffer text = { 0 };
+	MG_AUTO_BUFFER text = { 0 };
 	struct mg_lexer lexer;
 
 	mg_buffer_printf(&text, "%s%s", typing->opener, line);
@@ -322,7 +322,6 @@ scan_line(struct typing *typing, const char *line)
 			typing->in_trigger = false;
 		typing->unfinished = token.kind != MG_TOKEN_SEMICOLON;
 	}
-	mg_buffer_free(&text);
 }
 
 /* Whether the text ends with a whole statement, now that it has this line. */

@@ -107,14 +107,13 @@ frame_page(void *arg, const struct page *page, struct mg_error *error)
 bool
 pages_accept(struct call *call, struct query_result *result, struct mg_error *error)
 {
-	json_t *notes = json_pack("[{sI sI sI} O?]", "rows", (json_int_t)call->spec.job.page_rows,
-	    "bytes", (json_int_t)call->options.terms.page_bytes, "tokens",
-	    (json_int_t)call->options.terms.page_tokens, call->projection);
-	bool ok = cursors_first(
-	    call->request->service->cursors, &call->spec, result, notes, frame_page, call, error);
+	json_auto_t *notes =
+	    json_pack("[{sI sI sI} O?]", "rows", (json_int_t)call->spec.job.page_rows, "bytes",
+		(json_int_t)call->options.terms.page_bytes, "tokens",
+		(json_int_t)call->options.terms.page_tokens, call->projection);
 
-	json_decref(notes);
-	return ok;
+	return cursors_first(
+	    call->request->service->cursors, &call->spec, result, notes, frame_page, call, error);
 }
 
 struct continuation {

@@ -6,6 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "protocol/system/file.h"
+
 #define WINDOW_SIZE (16 * (size_t)JOURNAL_RECORD_SIZE)
 
 struct reader {
@@ -131,15 +133,12 @@ replay_file(int fd, struct ledger *ledger, struct replay *replay, struct mg_erro
 bool
 journal_replay(struct ledger *ledger, struct replay *out, struct mg_error *error)
 {
-	int fd = open(JOURNAL_PATH, O_RDONLY | O_CLOEXEC);
-	bool ok;
+	MG_AUTO_FD fd = open(JOURNAL_PATH, O_RDONLY | O_CLOEXEC);
 
 	*out = (struct replay){ 0 };
 	if (fd == -1)
 		return errno == ENOENT || mg_fail_errno(error, "could not open " JOURNAL_PATH);
-	ok = replay_file(fd, ledger, out, error);
-	close(fd);
-	return ok;
+	return replay_file(fd, ledger, out, error);
 }
 
 bool

@@ -83,9 +83,8 @@ bool
 history_query(struct history *history, const char *sql, const int64_t *parameters, int64_t *out,
     struct mg_error *error)
 {
-	sqlite3_stmt *statement;
+	MG_AUTO_STATEMENT *statement = NULL;
 	int code;
-	bool ok;
 
 	if (!history_prepare(history, sql, &statement, error))
 		return false;
@@ -94,9 +93,7 @@ history_query(struct history *history, const char *sql, const int64_t *parameter
 	while ((code = sqlite3_step(statement)) == SQLITE_ROW)
 		for (int i = 0; out != NULL && i < sqlite3_column_count(statement); i++)
 			out[i] = sqlite3_column_int64(statement, i);
-	ok = code == SQLITE_DONE || history_fail(history, error);
-	sqlite3_finalize(statement);
-	return ok;
+	return code == SQLITE_DONE || history_fail(history, error);
 }
 
 void
@@ -154,7 +151,7 @@ history_upgrade(struct history *history, struct mg_error *error)
 static bool
 read_secret(struct history *history, struct mg_error *error)
 {
-	sqlite3_stmt *statement;
+	MG_AUTO_STATEMENT *statement = NULL;
 	int code =
 	    sqlite3_prepare_v2(history->db, "SELECT secret FROM state", -1, &statement, NULL);
 	bool ok = false;
@@ -169,7 +166,6 @@ read_secret(struct history *history, struct mg_error *error)
 		memcpy(history->secret, sqlite3_column_blob(statement, 0), sizeof history->secret);
 		ok = true;
 	}
-	sqlite3_finalize(statement);
 	return ok;
 }
 

@@ -14,6 +14,7 @@
 #pragma once
 #include <sqlite3.h>
 
+#include "protocol/sqlite/statement.h"
 #include "protocol/system/datadir.h"
 #include "supervisor/store/receipts/disk/ledger.h"
 

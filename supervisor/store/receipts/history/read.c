@@ -97,15 +97,12 @@ bool
 history_forgotten(struct history *history, const struct mg_id *tenant, struct forgotten *out,
     struct mg_error *error)
 {
-	sqlite3_stmt *once = NULL;
-	bool ok;
+	MG_AUTO_STATEMENT *once = NULL;
 
 	if (tenant != NULL)
 		return read_forgotten(history, &history->forgotten,
 		    FORGOTTEN " WHERE tenant IN (?, zeroblob(16))", tenant, out, error);
-	ok = read_forgotten(history, &once, FORGOTTEN, NULL, out, error);
-	sqlite3_finalize(once);
-	return ok;
+	return read_forgotten(history, &once, FORGOTTEN, NULL, out, error);
 }
 
 bool
@@ -132,9 +129,8 @@ history_each_pre_cancel(struct history *history,
     void (*visit)(void *arg, const struct mg_id *tenant, const struct mg_id *id), void *arg,
     struct mg_error *error)
 {
-	sqlite3_stmt *rows;
+	MG_AUTO_STATEMENT *rows = NULL;
 	int code;
-	bool ok;
 
 	if (!history_prepare(history,
 		"SELECT substr(receipt, 1, 32) FROM outcomes INDEXED BY pre_cancels"
@@ -147,9 +143,7 @@ history_each_pre_cancel(struct history *history,
 		if (sqlite3_column_bytes(rows, 0) == 2 * sizeof *ids)
 			visit(arg, &ids[1], &ids[0]);
 	}
-	ok = code == SQLITE_DONE || history_fail(history, error);
-	sqlite3_finalize(rows);
-	return ok;
+	return code == SQLITE_DONE || history_fail(history, error);
 }
 
 bool
@@ -157,9 +151,8 @@ history_undone(struct history *history, int64_t stamp, const struct receipt_reco
     bool *undone, struct mg_error *error)
 {
 	uint64_t horizon = UINT64_MAX;
-	sqlite3_stmt *restores;
+	MG_AUTO_STATEMENT *restores = NULL;
 	int code = SQLITE_DONE;
-	bool ok;
 
 	*undone = false;
 	if (!mg_status_committed(&record->status))
@@ -179,7 +172,5 @@ history_undone(struct history *history, int64_t stamp, const struct receipt_reco
 		horizon = (uint64_t)sqlite3_column_int64(restores, 1);
 		*undone = record->status.receipt.epoch > horizon;
 	}
-	ok = *undone || code == SQLITE_DONE || history_fail(history, error);
-	sqlite3_finalize(restores);
-	return ok;
+	return *undone || code == SQLITE_DONE || history_fail(history, error);
 }

@@ -105,7 +105,7 @@ copy_outcomes(
 static bool
 copy_restores(struct salvaging *s, struct mg_error *error)
 {
-	sqlite3_stmt *rows = NULL;
+	MG_AUTO_STATEMENT *rows = NULL;
 	bool ok = true;
 
 	if (s->old.db != NULL)
@@ -116,7 +116,6 @@ copy_restores(struct salvaging *s, struct mg_error *error)
 	    sqlite3_column_blob(rows, 0) != NULL)
 		ok = history_save_restore(&s->new, sqlite3_column_blob(rows, 0),
 		    sqlite3_column_int64(rows, 1), (uint64_t)sqlite3_column_int64(rows, 2), error);
-	sqlite3_finalize(rows);
 	return ok;
 }
 

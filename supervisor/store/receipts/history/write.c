@@ -28,7 +28,7 @@ insert_outcomes(struct history *history, const struct history_batch *batch,
     struct index_entry *entries, size_t *count, struct mg_error *error)
 {
 	uint8_t bytes[STORED_RECEIPT_SIZE];
-	sqlite3_stmt *insert, *tally = NULL;
+	MG_AUTO_STATEMENT *insert = NULL, *tally = NULL;
 	bool ok = history_prepare(
 		      history, "INSERT OR IGNORE INTO outcomes VALUES (?, ?)", &insert, error) &&
 	    history_prepare(history,
@@ -56,8 +56,6 @@ insert_outcomes(struct history *history, const struct history_batch *batch,
 			    (struct index_entry){ history_hash(history, BY_KEY, &record->key),
 				    stamp };
 	}
-	sqlite3_finalize(insert);
-	sqlite3_finalize(tally);
 	return ok;
 }
 
@@ -66,7 +64,7 @@ static bool
 insert_entries(
     struct history *history, struct index_entry *entries, size_t count, struct mg_error *error)
 {
-	sqlite3_stmt *insert;
+	MG_AUTO_STATEMENT *insert = NULL;
 	bool ok =
 	    history_prepare(history, "INSERT OR IGNORE INTO new_ids VALUES (?, ?)", &insert, error);
 
@@ -76,7 +74,6 @@ insert_entries(
 		sqlite3_bind_int64(insert, 2, entries[i].stamp);
 		ok = history_run(history, insert, error);
 	}
-	sqlite3_finalize(insert);
 	return ok;
 }
 
@@ -191,8 +188,7 @@ static bool
 save_for_tenant(struct history *history, const char *sql, const struct mg_id *tenant, int64_t first,
     int64_t second, struct mg_error *error)
 {
-	sqlite3_stmt *insert;
-	bool ok;
+	MG_AUTO_STATEMENT *insert = NULL;
 
 	if (!history_create(history, HISTORY_PATH, error) ||
 	    !history_prepare(history, sql, &insert, error))
@@ -200,9 +196,7 @@ save_for_tenant(struct history *history, const char *sql, const struct mg_id *te
 	sqlite3_bind_blob(insert, 1, tenant->bytes, sizeof tenant->bytes, SQLITE_STATIC);
 	sqlite3_bind_int64(insert, 2, first);
 	sqlite3_bind_int64(insert, 3, second);
-	ok = history_run(history, insert, error);
-	sqlite3_finalize(insert);
-	return ok;
+	return history_run(history, insert, error);
 }
 
 bool

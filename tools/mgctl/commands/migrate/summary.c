@@ -63,12 +63,11 @@ add_names(struct mg_buffer *out, const json_t *names, size_t most)
 static void
 print_names(const char *label, const json_t *names)
 {
-	struct mg_buffer line = { 0 };
+	MG_AUTO_BUFFER line = { 0 };
 
 	add_names(&line, names, NAMES_SHOWN);
 	if (line.length > 0)
 		print_line("    %s%s", label, checked(&line));
-	mg_buffer_free(&line);
 }
 
 static void
@@ -113,14 +112,13 @@ print_causes(const json_t *causes, const char *heading)
 	print_heading(causes, heading);
 	json_array_foreach(causes, i, cause) {
 		const char *code = text_of(cause, "code", "MIGRATION_REFUSED");
-		struct mg_buffer line = { 0 };
+		MG_AUTO_BUFFER line = { 0 };
 
 		add_cause(&line, cause);
 		if (strcmp(code, "MIGRATION_REFUSED") != 0)
 			mg_buffer_printf(&line, " (%s)", code);
 		print_line("  %s", checked(&line));
 		print_tenants(cause);
-		mg_buffer_free(&line);
 	}
 }
 
@@ -129,7 +127,7 @@ summary_tenant(const json_t *entry)
 {
 	const char *result = text_of(entry, "result", ""), *tenant = text_of(entry, "tenant", "");
 	const json_t *error = json_object_get(entry, "error");
-	struct mg_buffer cause = { 0 };
+	MG_AUTO_BUFFER cause = { 0 };
 
 	if (json_is_object(error)) {
 		add_cause(&cause, error);
@@ -140,7 +138,6 @@ summary_tenant(const json_t *entry)
 		    text_of(entry, "version", "none"),
 		    display_duration(member_number(entry, "elapsed_ms")).text);
 	}
-	mg_buffer_free(&cause);
 }
 
 static void
@@ -190,7 +187,7 @@ summary_run(const json_t *report)
 	const json_t *tenants = json_object_get(report, "tenants");
 	bool dry_run = json_is_true(json_object_get(report, "dry_run"));
 	size_t total = json_array_size(tenants);
-	struct mg_buffer line = { 0 };
+	MG_AUTO_BUFFER line = { 0 };
 
 	print_files(json_object_get(report, "files"));
 	print_causes(json_object_get(report, "failures"), "Failed:");
@@ -208,7 +205,6 @@ summary_run(const json_t *report)
 	if (dry_run)
 		print_line("This was a dry run: nothing was changed.");
 	print_stop(report);
-	mg_buffer_free(&line);
 }
 
 static json_t *
@@ -216,8 +212,7 @@ version_row(const json_t *group)
 {
 	const json_t *tenants = json_object_get(group, "tenants");
 	const char *partial = text_of(group, "partial", NULL);
-	struct mg_buffer version = { 0 }, names = { 0 };
-	json_t *row;
+	MG_AUTO_BUFFER version = { 0 }, names = { 0 };
 
 	mg_buffer_puts(&version,
 	    json_is_true(json_object_get(group, "unmanaged")) ? "no ledger"
@@ -225,12 +220,9 @@ version_row(const json_t *group)
 	if (partial != NULL)
 		mg_buffer_printf(&version, " and part of %s", partial);
 	add_names(&names, tenants, NAMES_IN_TABLE);
-	row = must(json_pack("{ss sI sI ss}", "version", checked(&version), "count",
+	return must(json_pack("{ss sI sI ss}", "version", checked(&version), "count",
 	    (json_int_t)json_array_size(tenants), "pending", member_number(group, "pending"),
 	    "names", checked(&names)));
-	mg_buffer_free(&version);
-	mg_buffer_free(&names);
-	return row;
 }
 
 void

@@ -89,7 +89,7 @@ admin_change(const struct call *call, const char *method, const char *path, json
 {
 	struct mgc_outcome outcome;
 	struct target target;
-	json_t *answer = NULL;
+	json_auto_t *answer = NULL;
 
 	if (!target_open(&target, call->args[0], NULL, TARGET_EXISTING))
 		json_decref(body);
@@ -101,7 +101,6 @@ admin_change(const struct call *call, const char *method, const char *path, json
 		show_json(answer);
 	else
 		say(call, answer);
-	json_decref(answer);
 	return target_close(&target);
 }
 

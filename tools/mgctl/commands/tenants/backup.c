@@ -12,6 +12,7 @@
 
 #include "protocol/api/json.h"
 #include "protocol/system/fault.h"
+#include "protocol/system/file.h"
 #include "tools/mgctl/commands/tenants/bulk.h"
 #include "tools/mgctl/frame/display.h"
 #include "tools/mgctl/frame/report.h"
@@ -87,8 +88,8 @@ save(struct target *target, const char *name, const char *path, bool replace, co
 	char copy[PATH_MAX], partial[PATH_MAX + sizeof PARTIAL_PREFIX "/XXXXXX"];
 	const char *directory;
 	off_t size = -1;
-	json_t *answer;
-	int fd;
+	json_auto_t *answer = NULL;
+	MG_AUTO_FD fd = -1;
 
 	if (!check_destination(path, replace, outcome))
 		return -1;
@@ -107,8 +108,6 @@ save(struct target *target, const char *name, const char *path, bool replace, co
 	}
 	if (size == -1)
 		unlink(partial);
-	close(fd);
-	json_decref(answer);
 	return size;
 }
 
@@ -117,7 +116,7 @@ back_up_one(const struct call *call, struct target *target)
 {
 	const char *name = call->args[1], *path = call->args[2];
 	struct mgc_outcome outcome;
-	json_t *answer = NULL;
+	json_auto_t *answer = NULL;
 	off_t size;
 
 	interrupt_catch();
@@ -134,7 +133,6 @@ back_up_one(const struct call *call, struct target *target)
 	} else {
 		print_line("Backed up tenant %s to %s (%s)", name, path, display_size(size).text);
 	}
-	json_decref(answer);
 }
 
 static enum bulk_result
@@ -197,7 +195,7 @@ run_begin(struct run *run, const char *directory)
 static void
 back_up_all(const struct call *call, struct target *target, const char *directory)
 {
-	json_t *tenants = target_request(target, "GET", NULL, "/admin/tenants");
+	json_auto_t *tenants = target_request(target, "GET", NULL, "/admin/tenants");
 	struct run run = { .done = must(json_object()) };
 
 	if (tenants != NULL && (target->exit_code = run_begin(&run, directory)) == EXIT_OK &&
@@ -207,7 +205,6 @@ back_up_all(const struct call *call, struct target *target, const char *director
 	if (run.file != NULL)
 		fclose(run.file);
 	json_decref(run.done);
-	json_decref(tenants);
 }
 
 int

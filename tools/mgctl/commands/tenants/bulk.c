@@ -50,7 +50,7 @@ static void
 summarize(const struct call *call, const struct bulk *bulk, const struct tally *tally)
 {
 	size_t done = tally->counts[BULK_DONE];
-	json_t *summary;
+	json_auto_t *summary = NULL;
 
 	if (tally->left > 0)
 		report_note(
@@ -64,7 +64,6 @@ summarize(const struct call *call, const struct bulk *bulk, const struct tally *
 	    (json_int_t)tally->counts[BULK_SKIPPED], "left", (json_int_t)tally->left, "failed",
 	    list_failures(bulk, tally)));
 	show_json(summary);
-	json_decref(summary);
 }
 
 static bool

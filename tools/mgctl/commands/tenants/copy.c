@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "protocol/system/file.h"
 #include "protocol/text/buffer.h"
 #include "tools/mgctl/commands/tenants/snapshot.h"
 #include "tools/mgctl/frame/report.h"
@@ -56,7 +57,8 @@ fetch_pages(struct spool *spool, struct target *from, const char *name, int64_t 
 	bool ok = true;
 
 	while (ok && before > 0) {
-		json_t *page = admin_try(from, &(struct admin_call){ .method = "GET" }, outcome,
+		json_auto_t *page = admin_try(from, &(struct admin_call){ .method = "GET" },
+		    outcome,
 		    "/t/%s/admin/receipts?packed=true&limit=%d&after=%" PRId64 "&before=%" PRId64,
 		    name, PAGE_RECEIPTS, after, before);
 
@@ -64,7 +66,6 @@ fetch_pages(struct spool *spool, struct target *from, const char *name, int64_t 
 			*stamp = strtoll(member_text(page, "latest"), NULL, 10);
 		before = strtoll(member_text(page, "next"), NULL, 10);
 		ok = page != NULL && spool_page(spool, json_object_get(page, "receipts"), outcome);
-		json_decref(page);
 	}
 	return ok;
 }
@@ -131,8 +132,9 @@ json_t *
 copy_database(struct target *from, struct target *to, const char *name, const char *path,
     struct mgc_outcome *outcome)
 {
-	int fd = snapshot_temporary();
-	json_t *fetched, *answer = NULL;
+	MG_AUTO_FD fd = snapshot_temporary();
+	json_auto_t *fetched = NULL;
+	json_t *answer = NULL;
 
 	if (fd == -1) {
 		fail_spool(outcome);
@@ -144,7 +146,5 @@ copy_database(struct target *from, struct target *to, const char *name, const ch
 		answer =
 		    admin_try(to, &(struct admin_call){ "POST", NULL, MGC_UPLOAD, fd, "Sending" },
 			outcome, "%s", path);
-	json_decref(fetched);
-	close(fd);
 	return answer;
 }

@@ -43,7 +43,7 @@ create_one(struct target *target, const struct plan *plan)
 {
 	const char *name = plan->call->args[1];
 	struct mgc_outcome outcome;
-	json_t *answer = create(target, plan, "name", json_string(name), &outcome);
+	json_auto_t *answer = create(target, plan, "name", json_string(name), &outcome);
 
 	if (answer == NULL)
 		admin_report(target, &outcome, true);
@@ -53,7 +53,6 @@ create_one(struct target *target, const struct plan *plan)
 		show_json(answer);
 	else
 		print_line("Created tenant %s", name);
-	json_decref(answer);
 }
 
 /* Makes that item and some that follow it. */
@@ -136,7 +135,7 @@ tenant_create(const struct call *call)
 {
 	struct plan plan = { call, .migrations = call_text(call, "migrations") };
 	const char *list = call_text(call, "names");
-	json_t *items = NULL;
+	json_auto_t *items = NULL;
 	int code;
 
 	if (list == NULL && call->nargs < 2)
@@ -151,7 +150,6 @@ tenant_create(const struct call *call)
 	if (code == EXIT_OK)
 		code = carry_out(&plan);
 	json_decref(plan.created);
-	json_decref(items);
 	json_decref(plan.settings);
 	return code;
 }

@@ -253,7 +253,7 @@ static void
 say(const struct call *call, const struct mover *mover, bool moved)
 {
 	const char *address = moved ? mover->new.address : mover->old.address;
-	json_t *answer = must(json_pack(
+	json_auto_t *answer = must(json_pack(
 	    "{s:s, s:b, s:o}", "name", mover->name, "moved", moved, "node", mg_json_text(address)));
 
 	if (call_has(call, "json"))
@@ -262,7 +262,6 @@ say(const struct call *call, const struct mover *mover, bool moved)
 		print_line(moved ? "Tenant %s has moved to %s; send its requests there"
 				 : "Tenant %s stays at %s",
 		    mover->name, address);
-	json_decref(answer);
 }
 
 static int

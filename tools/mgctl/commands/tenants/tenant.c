@@ -34,7 +34,7 @@ ask(const struct call *call, const char *method, const char *action,
 {
 	struct mgc_outcome outcome;
 	struct target target;
-	json_t *answer;
+	json_auto_t *answer = NULL;
 
 	if (!target_open(&target, call->args[0], NULL, TARGET_EXISTING))
 		return target_close(&target);
@@ -44,7 +44,6 @@ ask(const struct call *call, const char *method, const char *action,
 		admin_report(&target, &outcome, false);
 	else
 		target.exit_code = say(call, answer);
-	json_decref(answer);
 	return target_close(&target);
 }
 

@@ -27,14 +27,13 @@ origin_of(const char *path)
 	char *real = realpath(path, NULL);
 	const char *full = real != NULL ? real : path;
 	struct mg_id hash = mg_id_hash(full, strlen(full));
-	json_t *text = json_string(full);
+	json_auto_t *text = json_string(full);
 	struct origin origin;
 
 	snprintf(origin.text, sizeof origin.text, "%s",
 	    text != NULL && strlen(full) <= ORIGIN_MAX && strchr(full, '\n') == NULL
 		? full
 		: mg_id_format(&hash).text);
-	json_decref(text);
 	free(real);
 	return origin;
 }
@@ -82,7 +81,7 @@ static enum bulk_result
 import_step(struct target *target, const json_t *item, void *settings, struct mgc_outcome *outcome)
 {
 	const char *name = member_text(item, "name"), *path = member_text(item, "path");
-	json_t *answer = look_up(target, name, outcome);
+	json_auto_t *answer = look_up(target, name, outcome);
 	enum bulk_result result = BULK_FAILED;
 
 	if (answer == NULL) {
@@ -98,14 +97,13 @@ import_step(struct target *target, const json_t *item, void *settings, struct mg
 		    " replace its data",
 		    path);
 	}
-	json_decref(answer);
 	return result;
 }
 
 static int
 import_folder(const struct call *call, json_t *settings)
 {
-	json_t *items = scan_databases(call_text(call, "dir"));
+	json_auto_t *items = scan_databases(call_text(call, "dir"));
 	struct target target;
 
 	if (items == NULL)
@@ -113,7 +111,6 @@ import_folder(const struct call *call, json_t *settings)
 	if (target_open(&target, call->args[0], NULL, TARGET_CREATE))
 		bulk_run(call, &target,
 		    &(struct bulk){ "Importing", "Imported", items, import_step, settings, false });
-	json_decref(items);
 	return target_close(&target);
 }
 
@@ -137,7 +134,7 @@ import_file(const struct call *call, const json_t *settings)
 	const char *name = call->args[1], *path = call->args[2];
 	struct mgc_outcome outcome;
 	struct target target;
-	json_t *answer;
+	json_auto_t *answer = NULL;
 
 	if (!target_open(&target, call->args[0], NULL, TARGET_CREATE))
 		return target_close(&target);
@@ -152,7 +149,6 @@ import_file(const struct call *call, const json_t *settings)
 		show_json(answer);
 	else
 		print_line("Imported %s as tenant %s", path, name);
-	json_decref(answer);
 	return target_close(&target);
 }
 
@@ -188,7 +184,7 @@ static void
 restore(const struct call *call, struct target *target)
 {
 	struct mgc_outcome outcome;
-	json_t *answer;
+	json_auto_t *answer = NULL;
 
 	target->exit_code =
 	    confirm(call, "Replace all data of tenant %s with %s?", call->args[1], call->args[2]);
@@ -201,7 +197,6 @@ restore(const struct call *call, struct target *target)
 		show_json(answer);
 	else
 		say_restored(call, answer);
-	json_decref(answer);
 }
 
 int
@@ -210,7 +205,7 @@ tenant_restore(const struct call *call)
 	int code = check_arguments(call);
 	struct mgc_outcome outcome;
 	struct target target;
-	json_t *tenant;
+	json_auto_t *tenant = NULL;
 
 	if (code != EXIT_OK)
 		return code;
@@ -220,6 +215,5 @@ tenant_restore(const struct call *call)
 		admin_report(&target, &outcome, false);
 	else
 		restore(call, &target);
-	json_decref(tenant);
 	return target_close(&target);
 }
