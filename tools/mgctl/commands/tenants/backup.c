@@ -68,16 +68,8 @@ check_destination(const char *path, bool replace, struct mgc_outcome *outcome)
 static bool
 publish(int fd, const char *partial, const char *path, const char *directory)
 {
-	int parent;
-	bool ok;
-
 	mg_fault("backup-before-rename");
-	if (fsync(fd) == -1 || rename(partial, path) == -1 ||
-	    (parent = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) == -1)
-		return false;
-	ok = fsync(parent) == 0;
-	close(parent);
-	return ok;
+	return fsync(fd) == 0 && rename(partial, path) == 0 && mg_folder_sync(directory);
 }
 
 /* Returns the file's size, or -1. */
@@ -87,7 +79,6 @@ save(struct target *target, const char *name, const char *path, bool replace, co
 {
 	char copy[PATH_MAX], partial[PATH_MAX + sizeof PARTIAL_PREFIX "/XXXXXX"];
 	const char *directory;
-	off_t size = -1;
 	json_auto_t *answer = NULL;
 	MG_AUTO_FD fd = -1;
 
@@ -96,19 +87,15 @@ save(struct target *target, const char *name, const char *path, bool replace, co
 	snprintf(copy, sizeof copy, "%s", path);
 	directory = dirname(copy);
 	snprintf(partial, sizeof partial, "%s/" PARTIAL_PREFIX "XXXXXX", directory);
-	if ((fd = mkostemp(partial, O_CLOEXEC)) == -1) {
+	if ((fd = mkostemp(partial, O_CLOEXEC)) != -1)
+		answer = download(target, name, fd, label, outcome);
+	if (answer != NULL && publish(fd, partial, path, directory))
+		return lseek(fd, 0, SEEK_END);
+	if (fd == -1 || answer != NULL)
 		admin_fail(outcome, "could not write \"%s\": %s", path, strerror(errno));
-		return -1;
-	}
-	if ((answer = download(target, name, fd, label, outcome)) != NULL) {
-		if (publish(fd, partial, path, directory))
-			size = lseek(fd, 0, SEEK_END);
-		else
-			admin_fail(outcome, "could not write \"%s\": %s", path, strerror(errno));
-	}
-	if (size == -1)
+	if (fd != -1)
 		unlink(partial);
-	return size;
+	return -1;
 }
 
 static void
@@ -121,15 +108,16 @@ back_up_one(const struct call *call, struct target *target)
 
 	interrupt_catch();
 	if (strcmp(path, "-") == 0) {
-		if ((answer = download(target, name, STDOUT_FILENO, "Backing up", &outcome)) ==
-		    NULL)
+		answer = download(target, name, STDOUT_FILENO, "Backing up", &outcome);
+		if (answer == NULL)
 			admin_report(target, &outcome, false);
 	} else if ((size = save(target, name, path, call_has(call, "force"), "Backing up",
 			&outcome)) == -1) {
 		admin_report(target, &outcome, false);
 	} else if (call_has(call, "json")) {
-		show_json(answer = must(json_pack("{s:s, s:o, s:I}", "name", name, "file",
-			      mg_json_text(path), "size_bytes", (json_int_t)size)));
+		answer = must(json_pack("{s:s, s:o, s:I}", "name", name, "file", mg_json_text(path),
+		    "size_bytes", (json_int_t)size));
+		show_json(answer);
 	} else {
 		print_line("Backed up tenant %s to %s (%s)", name, path, display_size(size).text);
 	}

@@ -81,23 +81,22 @@ static enum bulk_result
 import_step(struct target *target, const json_t *item, void *settings, struct mgc_outcome *outcome)
 {
 	const char *name = member_text(item, "name"), *path = member_text(item, "path");
-	json_auto_t *answer = look_up(target, name, outcome);
-	enum bulk_result result = BULK_FAILED;
+	json_auto_t *tenant = look_up(target, name, outcome);
 
-	if (answer == NULL) {
-		if (outcome->http_status == HTTP_NOT_FOUND &&
-		    (answer = import(target, name, path, settings, NULL, outcome)) != NULL)
-			result = BULK_DONE;
-	} else if (strcmp(member_text(answer, "origin"), origin_of(path).text) == 0 ||
-	    scan_is_blank(path)) {
-		result = BULK_SKIPPED;
-	} else {
-		admin_fail(outcome,
-		    "the tenant exists already, and did not come from \"%s\"; tenant restore would"
-		    " replace its data",
-		    path);
+	if (outcome->http_status == HTTP_NOT_FOUND) {
+		json_auto_t *made = import(target, name, path, settings, NULL, outcome);
+
+		return made != NULL ? BULK_DONE : BULK_FAILED;
 	}
-	return result;
+	if (tenant == NULL)
+		return BULK_FAILED;
+	if (strcmp(member_text(tenant, "origin"), origin_of(path).text) == 0 || scan_is_blank(path))
+		return BULK_SKIPPED;
+	admin_fail(outcome,
+	    "the tenant exists already, and did not come from \"%s\"; tenant restore would"
+	    " replace its data",
+	    path);
+	return BULK_FAILED;
 }
 
 static int
@@ -138,7 +137,8 @@ import_file(const struct call *call, const json_t *settings)
 
 	if (!target_open(&target, call->args[0], NULL, TARGET_CREATE))
 		return target_close(&target);
-	if ((answer = look_up(&target, name, &outcome)) != NULL)
+	answer = look_up(&target, name, &outcome);
+	if (answer != NULL)
 		target.exit_code = report_error(
 		    "tenant \"%s\" exists already; tenant restore would replace its data", name);
 	else if (outcome.http_status != HTTP_NOT_FOUND)
@@ -211,7 +211,8 @@ tenant_restore(const struct call *call)
 		return code;
 	if (!target_open(&target, call->args[0], NULL, TARGET_EXISTING))
 		return target_close(&target);
-	if ((tenant = look_up(&target, call->args[1], &outcome)) == NULL)
+	tenant = look_up(&target, call->args[1], &outcome);
+	if (tenant == NULL)
 		admin_report(&target, &outcome, false);
 	else
 		restore(call, &target);
