@@ -42,6 +42,7 @@ struct worker_transaction {
 	/* Set and cleared by an op, in a session: ours outlives the job, and the tenant's SQL can
 	 * neither end it nor, if it is aborted, leave that state. */
 	bool pinned;
+	bool read_only; /* opened by BEGIN READONLY */
 	bool wrote; /* a statement that writes to the tenant's file has run in it */
 	bool changed_schema;
 	bool aborted; /* the session accepts only ROLLBACK */

@@ -45,7 +45,7 @@ static bool
 write_marker(struct worker *worker, struct mg_marker *marker)
 {
 	int64_t changes = counters_read(worker).changes;
-	struct counters counters;
+	struct mg_counters counters;
 	bool ok;
 
 	mg_fault("before-marker");

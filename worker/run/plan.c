@@ -6,6 +6,7 @@
 #include "worker/db/sql.h"
 #include "worker/job.h"
 #include "worker/run/cache.h"
+#include "worker/run/libsql.h"
 #include "worker/run/quotes.h"
 #include "worker/run/reserved.h"
 
@@ -226,6 +227,27 @@ check_text(struct worker *worker, const struct statement *statement)
 	return plan_locate_error(worker, statement, 0);
 }
 
+/* SQLite would take READONLY for the transaction's name, or not parse it at all. */
+static bool
+plan_text(struct worker *worker, struct mg_lexer text, struct statement *statement)
+{
+	if (mg_token_is(statement->keyword, "BEGIN") &&
+	    (statement->length = libsql_begins_read_only(text)) > 0) {
+		statement->facts =
+		    (struct statement_facts){ .kind = STATEMENT_BEGIN, .begins_read_only = true };
+		return (statement->handle = sql_prepare(worker, "BEGIN")) != NULL;
+	}
+	if (mg_token_is(statement->keyword, "ALTER") && libsql_alters_column(text)) {
+		mg_fail(&worker->error, MG_SQL_ERROR,
+		    "ALTER COLUMN ... TO is libSQL's own, and SQLite does not have it; rebuild the table "
+		    "instead (create a new one, copy the rows, drop the old one, rename), as drizzle-kit "
+		    "does with the dialect \"sqlite\"");
+		return plan_locate_error(worker, statement, 0);
+	}
+	return plan(worker, statement) && check_text(worker, statement) &&
+	    settle_facts(worker, statement);
+}
+
 bool
 statement_prepare(struct worker *worker, struct source *source, struct statement *out)
 {
@@ -238,8 +260,7 @@ statement_prepare(struct worker *worker, struct source *source, struct statement
 	};
 	if (!job_check(worker) || (worker->phase != MG_PLANNING && !job_phase(worker, MG_PLANNING)))
 		return false;
-	if (!cache_find(worker, text, out) &&
-	    !(plan(worker, out) && check_text(worker, out) && settle_facts(worker, out)))
+	if (!cache_find(worker, text, out) && !plan_text(worker, text, out))
 		return false;
 	source->rest.next += out->length;
 	if (!out->cached &&

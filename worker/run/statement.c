@@ -143,7 +143,7 @@ execute_with_output(struct run *run)
 static void
 uncount(struct run *run)
 {
-	struct counters counters = counters_read(run->worker);
+	struct mg_counters counters = counters_read(run->worker);
 
 	counters.total -= run->changes.rows_changed;
 	counters.changes = 0;
@@ -211,19 +211,24 @@ static bool
 run_begin(struct run *run)
 {
 	struct worker *worker = run->worker;
-	bool locked = !worker->job.read_only && !plan_has_word(run->statement, "DEFERRED");
+	bool read_only = run->statement->facts.begins_read_only;
+	bool locked = !read_only && !worker->job.read_only && !plan_has_word(run->statement, "DEFERRED");
 
 	if (worker->transaction.owner != TRANSACTION_NONE)
 		return mg_fail(&worker->error, MG_SQL_ERROR,
 		    "cannot start a transaction within a transaction");
-	return transaction_open(worker, TRANSACTION_CALLER, locked) && empty_output(run);
+	if (!transaction_open(worker, TRANSACTION_CALLER, locked))
+		return false;
+	worker->transaction.read_only = read_only;
+	return empty_output(run);
 }
 
 bool
 statement_refuse_write(struct worker *worker)
 {
 	return mg_fail(&worker->error, MG_NOT_AUTHORIZED,
-	    "not authorized: the statement writes, and the request or its credential is read-only");
+	    "not authorized: the statement writes, and %s is read-only",
+	    worker->job.read_only ? "the request or its credential" : "the transaction");
 }
 
 static bool
@@ -339,7 +344,7 @@ statement_run(
 
 	if (output != NULL)
 		run.output = *output;
-	if (statement->facts.writes && worker->job.read_only)
+	if (statement->facts.writes && (worker->job.read_only || worker->transaction.read_only))
 		statement_refuse_write(worker);
 	else if (job_phase(worker, MG_EXECUTING) && dispatch(&run))
 		return true;

@@ -40,6 +40,7 @@ struct statement_facts {
 	bool writes_temp;
 	bool counts_rows; /* INSERT, UPDATE or DELETE */
 	bool changes_schema;
+	bool begins_read_only;
 };
 
 /* What planning showed of a DROP TABLE. */
