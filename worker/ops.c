@@ -2,6 +2,8 @@
 #include "worker/db/connection.h"
 #include "worker/db/sql.h"
 #include "worker/db/upgrade.h"
+#include "worker/hrana/dump.h"
+#include "worker/hrana/pipeline.h"
 #include "worker/migrate/migrate.h"
 #include "worker/run/reconcile.h"
 #include "worker/run/script.h"
@@ -25,6 +27,8 @@ static bool (*const ops[])(struct worker *) = {
 	[MG_OP_RECONCILE] = reconcile_run,
 	[MG_OP_MIGRATE] = migrate_run,
 	[MG_OP_UPKEEP] = upkeep_run,
+	[MG_OP_HRANA] = pipeline_run,
+	[MG_OP_DUMP] = dump_run,
 };
 
 bool
@@ -35,7 +39,9 @@ ops_run(struct worker *worker)
 	if (op >= sizeof ops / sizeof *ops || ops[op] == NULL)
 		return mg_fail(&worker->error, MG_QUERY_FAILED, "this worker has no op %zu", op);
 	/* The others show no caller the schema, and a backup or check must not need to write. */
-	if ((op == MG_OP_SQL || op == MG_OP_PREPARE || op == MG_OP_MIGRATE) && !upgrade_run(worker))
+	if ((op == MG_OP_SQL || op == MG_OP_PREPARE || op == MG_OP_MIGRATE || op == MG_OP_HRANA ||
+		op == MG_OP_DUMP) &&
+	    !upgrade_run(worker))
 		return false;
 	return ops[op](worker);
 }

@@ -13,6 +13,7 @@
 struct cache;
 struct encoder;
 struct statement;
+struct stored;
 
 /* The groups below belong to the modules that they are named for. Each is zero at first. */
 
@@ -112,6 +113,7 @@ struct worker {
 	struct mg_job job;
 	struct mg_items items;
 	struct mg_error error;
+	int sqlite_result; /* the extended code of SQLite's latest failure */
 	struct mg_receipt receipt; /* as last published */
 	struct worker_reply reply;
 	struct worker_key key;
@@ -131,6 +133,7 @@ struct worker {
 	struct worker_limits limits;
 	struct worker_disk disk;
 	struct cache *cache;
+	struct stored *stored; /* a Hrana stream's SQL texts; NULL if it has none */
 };
 
 bool ops_run(struct worker *);

@@ -105,6 +105,17 @@ mg_json_get(const json_t *object, const char *key)
 	return json_is_null(value) ? NULL : value;
 }
 
+bool
+mg_json_number(const json_t *value, double *out)
+{
+	const char *spelled = json_string_value(json_object_get(value, "int"));
+
+	if (spelled == NULL)
+		spelled = json_string_value(json_object_get(value, "real"));
+	*out = spelled != NULL ? strtod(spelled, NULL) : json_number_value(value);
+	return spelled != NULL || json_is_number(value);
+}
+
 const char *
 mg_json_cstring(const json_t *value)
 {

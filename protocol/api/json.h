@@ -18,6 +18,8 @@ void *mg_json_allocate(size_t);
 json_t *mg_json_parse(const char *text, size_t length, struct mg_error *);
 /* A member, or NULL if it is absent or null: in requests the two mean the same. */
 json_t *mg_json_get(const json_t *object, const char *key);
+/* Whether it is a number, however large, as mg_json_parse() gives one. */
+bool mg_json_number(const json_t *, double *out);
 /* A string's text, or NULL if it is not a string or holds a NUL. */
 const char *mg_json_cstring(const json_t *);
 /* A string from any bytes; those that are not UTF-8 become U+FFFD. */

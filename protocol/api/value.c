@@ -7,8 +7,8 @@
 
 #include "protocol/api/json.h"
 
-static bool
-parse_integer(const char *text, struct mg_value *out, struct mg_error *error)
+bool
+mg_value_parse_integer(const char *text, struct mg_value *out, struct mg_error *error)
 {
 	const char *digits = text + (*text == '-');
 
@@ -72,7 +72,7 @@ mg_value_from_json(
 			.bytes = json_string_value(json),
 			.length = json_string_length(json) };
 	else if (strcmp(tag, "int") == 0)
-		return parse_integer(text, out, error);
+		return mg_value_parse_integer(text, out, error);
 	else if (strcmp(tag, "real") == 0)
 		return parse_real(text, out, error);
 	else if (strcmp(tag, "blob") == 0 || strcmp(tag, "text") == 0)

@@ -24,6 +24,8 @@ struct mg_value {
 	size_t length; /* of the bytes */
 };
 
+/* Decimal digits, perhaps after a minus. */
+bool mg_value_parse_integer(const char *, struct mg_value *out, struct mg_error *);
 /* The value's bytes lie in the JSON value, or in scratch until that is next used. */
 bool mg_value_from_json(
     const json_t *, struct mg_value *out, struct mg_buffer *scratch, struct mg_error *);

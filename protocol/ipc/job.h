@@ -2,6 +2,7 @@
 #pragma once
 #include "protocol/api/id.h"
 #include "protocol/api/value.h"
+#include "protocol/ipc/hrana.h"
 #include "protocol/text/buffer.h"
 
 enum mg_op {
@@ -11,6 +12,8 @@ enum mg_op {
 	MG_OP_RECONCILE,
 	MG_OP_UPKEEP, /* an operator's action on the whole database; arguments say which */
 	MG_OP_MIGRATE,
+	MG_OP_HRANA, /* see protocol/ipc/hrana.h */
+	MG_OP_DUMP, /* the result is SQL text that makes the database anew */
 };
 
 /* The result that a worker sends for each:
@@ -46,6 +49,7 @@ struct mg_job {
 	/* For idempotency keys, by mgd's clock, which knows of jumps: what to add to the monotonic
 	 * clock for Unix time, and the latest expiry that has really passed. */
 	int64_t unix_offset_ms, expired_ms;
+	struct mg_hrana_job hrana;
 	bool truncate; /* CHECKPOINT: the tenant is going idle, so leave an empty WAL */
 	bool read_only, atomic;
 	bool batch; /* each SQL item is one statement, with parameters of its own */
@@ -63,6 +67,11 @@ enum mg_item_kind {
 	MG_ITEM_SQL, /* holds no NUL */
 	MG_ITEM_NAME,
 	MG_ITEM_PARAM,
+	/* Only for MG_OP_HRANA. Each is an integer. */
+	MG_ITEM_REQUEST,
+	MG_ITEM_CONDITION,
+	MG_ITEM_STEP,
+	MG_ITEM_SQL_ID,
 };
 
 /* A reading position. Copy it to come back. */

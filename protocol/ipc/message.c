@@ -34,6 +34,8 @@ mg_message_clean(struct mg_message *message)
 	mg_flag_clean(&done->aborted);
 	mg_flag_clean(&done->holds_turn);
 	mg_flag_clean(&done->in_doubt);
+	mg_flag_clean(&done->had_errors);
+	mg_flag_clean(&done->stateless);
 	mg_flag_clean(&done->replay.replayed);
 }
 

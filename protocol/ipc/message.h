@@ -41,7 +41,7 @@ enum mg_message_type {
 	MG_MSG_GRANT,
 	MG_MSG_RELEASE, /* the turn is given up, and the job goes on */
 	MG_MSG_BUDGET,
-	MG_MSG_STREAM, /* descriptor: the pipe to which the worker will write an Arrow stream */
+	MG_MSG_STREAM, /* descriptor: the pipe to which the worker will write its result */
 	MG_MSG_DONE, /* payload: the error's text, or the result; or descriptor: the result */
 	MG_MSG_STOP,
 	MG_MSG_STOPPED,
@@ -103,6 +103,9 @@ struct mg_done {
 	bool aborted; /* the session accepts only ROLLBACK */
 	bool holds_turn; /* only with in_transaction; otherwise DONE gives up the turn */
 	bool in_doubt; /* COMMIT failed: only reconciliation can tell what it did */
+	bool had_errors; /* HRANA: the job succeeded, and some of its statements did not */
+	bool stateless; /* HRANA: a new worker would do as well, given "aborted" and the counters */
+	struct mg_counters counters; /* HRANA */
 	struct mg_replay replay; /* for a keyed write that succeeded */
 	struct mg_receipt stored; /* if it was replayed, the receipt stored with the key */
 };

@@ -42,9 +42,8 @@ put_escape(struct mg_sink *sink, unsigned char c)
 		    (char[]){ '\\', 'u', '0', '0', hex_digits[c >> 4], hex_digits[c & 0xf] }, 6);
 }
 
-/* Writes nothing unless the text is UTF-8. */
-static bool
-put_string(struct mg_sink *sink, const char *text, size_t length)
+bool
+mg_json_put_string(struct mg_sink *sink, const char *text, size_t length)
 {
 	size_t at = mg_scan(text, length, is_not_plain);
 
@@ -165,7 +164,7 @@ put_value(struct mg_sink *sink, const struct mg_value *value, enum mg_notation n
 			put_finite(sink, value->real);
 		return true;
 	case MG_TEXT:
-		if (put_string(sink, value->bytes, value->length))
+		if (mg_json_put_string(sink, value->bytes, value->length))
 			return true;
 		if (notation != MG_NOTATION_TYPED)
 			return false;
@@ -177,11 +176,11 @@ put_value(struct mg_sink *sink, const struct mg_value *value, enum mg_notation n
 	return true;
 }
 
-static void
-put_name(struct mg_sink *sink, const char *name)
+void
+mg_json_put_name(struct mg_sink *sink, const char *name)
 {
 	if (name != NULL)
-		put_string(sink, name, strlen(name));
+		mg_json_put_string(sink, name, strlen(name));
 	else
 		mg_sink_puts(sink, "null");
 }
@@ -201,7 +200,7 @@ mg_json_rows_init(
 		if (i > 0)
 			mg_sink_puts(&punctuation, ",");
 		if (keyed) {
-			put_name(&punctuation, columns->list[i].name);
+			mg_json_put_name(&punctuation, columns->list[i].name);
 			mg_sink_puts(&punctuation, ":");
 		}
 		rows->starts[i + 1] = punctuation.buffer.length;
@@ -245,9 +244,9 @@ mg_json_put_columns(struct mg_sink *sink, const struct mg_columns *columns)
 	mg_sink_puts(sink, "[");
 	for (size_t i = 0; i < columns->count; i++) {
 		mg_sink_puts(sink, i > 0 ? ",{\"name\":" : "{\"name\":");
-		put_name(sink, columns->list[i].name);
+		mg_json_put_name(sink, columns->list[i].name);
 		mg_sink_puts(sink, ",\"type\":");
-		put_name(sink, columns->list[i].declared);
+		mg_json_put_name(sink, columns->list[i].declared);
 		mg_sink_puts(sink, "}");
 	}
 	mg_sink_puts(sink, "]");

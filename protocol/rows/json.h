@@ -26,6 +26,11 @@ bool mg_json_rows_init(struct mg_json_rows *, const struct mg_columns *, enum mg
 size_t mg_json_put_row(struct mg_sink *, const struct mg_json_rows *, const struct mg_value *cells);
 void mg_json_rows_free(struct mg_json_rows *);
 
+/* Writes nothing, and fails, unless the text is UTF-8. */
+bool mg_json_put_string(struct mg_sink *, const char *text, size_t length);
+/* A string that is known to be UTF-8, or null for NULL. */
+void mg_json_put_name(struct mg_sink *, const char *);
+
 /* The array of a typed result's columns. */
 void mg_json_put_columns(struct mg_sink *, const struct mg_columns *);
 /* The members of a typed result, up to its first row and from its last. The rowid may be NULL. */

@@ -33,6 +33,7 @@ enum route_flags {
 	ROUTE_TENANT = 1 << 0, /* acts on request->tenant */
 	ROUTE_UPLOAD = 1 << 1, /* a body of any size, up to what min_free_space allows */
 	ROUTE_ANY_KEYS = 1 << 2, /* the handler checks the body's keys itself */
+	ROUTE_CODED = 1 << 3, /* a refusal that has a text takes the form of coded_error() */
 };
 
 #define NAMES(...) ((const char *const[]){ __VA_ARGS__, NULL })
@@ -84,6 +85,8 @@ void reply_error(struct request *, const struct mg_error *);
 unsigned http_status(enum mg_code);
 /* {"error": {"code", "message", "retryable"}}: a refusal that says nothing about any query. */
 void reply_short(struct request *, enum mg_code, const char *message);
+/* {"message", "code", "error"}: the text twice, since Hrana's clients differ in where they look. */
+json_t *coded_error(const char *code, const char *message);
 /* 401, with an empty body. */
 void reply_unauthorized(struct request *);
 /* A refusal by the admission, as plain text, or for a credential that is gone as that 401. */

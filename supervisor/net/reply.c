@@ -10,6 +10,7 @@
 
 #define FILE_BLOCK (128 << 10)
 #define STREAM_BLOCK (16 << 10)
+#define REFUSED "REQUEST_REFUSED"
 #define TEXT_TYPE "text/plain; charset=utf-8"
 #define JSON_TYPE "application/json"
 
@@ -55,6 +56,24 @@ reply_bytes(
 	    MHD_create_response_from_buffer(size, (void *)bytes, MHD_RESPMEM_MUST_COPY));
 }
 
+json_t *
+coded_error(const char *code, const char *message)
+{
+	return json_pack("{sossso}", "message", mg_json_text(message), "code", code, "error",
+	    mg_json_text(message));
+}
+
+/* Returns false if the route has no such form. */
+static bool
+reply_coded(struct request *request, unsigned status, const char *code, const char *message)
+{
+	if (request->route == NULL || !(request->route->flags & ROUTE_CODED) ||
+	    status == MHD_HTTP_INTERNAL_SERVER_ERROR)
+		return false;
+	reply_json(request, status, coded_error(code, message));
+	return true;
+}
+
 void
 reply_text(struct request *request, unsigned status, const char *format, ...)
 {
@@ -65,6 +84,8 @@ reply_text(struct request *request, unsigned status, const char *format, ...)
 	va_start(args, format);
 	vsnprintf(text, sizeof text, format, args);
 	va_end(args);
+	if (reply_coded(request, status, REFUSED, text))
+		return;
 	mg_text_escape(&line, text, strlen(text));
 	mg_buffer_puts(&line, "\n");
 	reply_bytes(request, status, TEXT_TYPE, line.data, line.length);
@@ -93,7 +114,8 @@ reply_problem(struct request *request, unsigned status, const char *format, ...)
 	va_start(args, format);
 	vsnprintf(text, sizeof text, format, args);
 	va_end(args);
-	reply_json(request, status, json_pack("{so}", "error", mg_json_text(text)));
+	if (!reply_coded(request, status, REFUSED, text))
+		reply_json(request, status, json_pack("{so}", "error", mg_json_text(text)));
 }
 
 unsigned
@@ -142,6 +164,8 @@ reply_denied(struct request *request, const struct mg_error *error)
 void
 reply_short(struct request *request, enum mg_code code, const char *message)
 {
+	if (reply_coded(request, mg_codes[code].http, mg_codes[code].name, message))
+		return;
 	reply_json(request, mg_codes[code].http,
 	    json_pack("{s{sssosb}}", "error", "code", mg_codes[code].name, "message",
 		mg_json_text(message), "retryable", mg_codes[code].retryable));

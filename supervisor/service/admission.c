@@ -127,8 +127,9 @@ limit_output(struct terms *terms, struct query_spec *spec)
 	job->max_bytes = MIN(job->max_bytes, own->max_output_size);
 	if (spec->caller->max_output_bytes > 0)
 		job->max_bytes = MIN(job->max_bytes, spec->caller->max_output_bytes);
-	/* A receipt is not output: a caller must always be able to learn of its write. */
-	if (!mg_id_is_zero(&spec->key))
+	/* A receipt is not output: a caller must always be able to learn of its write. But Hrana's
+	 * keyed requests may also read. */
+	if (!mg_id_is_zero(&spec->key) && job->op != MG_OP_HRANA)
 		job->max_bytes = INT32_MAX;
 	job->max_rows = MIN(job->max_rows, own->max_output_rows);
 	if (spec->caller->max_output_rows > 0)

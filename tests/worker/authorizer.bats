@@ -18,13 +18,23 @@ load helpers
 }
 
 @test "pragmas that bear on durability, locks, files or limits can be read but not set" {
-	refused NOT_AUTHORIZED 'may be read, but not set' 'PRAGMA synchronous = OFF' \
-		'EXPLAIN PRAGMA synchronous(0)' 'PRAGMA main.journal_mode = DELETE' \
-		'PRAGMA wal_autocheckpoint = 1' 'PRAGMA max_page_count = 9' 'PRAGMA locking_mode = EXCLUSIVE' \
-		'PRAGMA hard_heap_limit = 0' 'PRAGMA busy_timeout = 1' 'PRAGMA "Writable_Schema" = ON'
+	refused NOT_AUTHORIZED 'may be read, but not set' 'PRAGMA secure_delete = OFF' \
+		'EXPLAIN PRAGMA query_only(0)' 'PRAGMA main.journal_mode = DELETE' \
+		'PRAGMA max_page_count = 9' 'PRAGMA locking_mode = EXCLUSIVE' \
+		'PRAGMA hard_heap_limit = 0' 'PRAGMA "Writable_Schema" = ON'
 	refused NOT_AUTHORIZED 'is not allowed' 'PRAGMA wal_checkpoint' "PRAGMA temp_store_directory = '/'"
 	gives 'PRAGMA synchronous' '[{"synchronous":2}]'
 	gives 'PRAGMA foreign_keys' '[{"foreign_keys":1}]'
+}
+
+@test "the pragmas that drivers send on connecting are accepted, and change nothing" {
+	local name
+	for name in busy_timeout journal_size_limit mmap_size synchronous temp_store wal_autocheckpoint; do
+		must "PRAGMA $name"
+		gives "PRAGMA $name = 1; PRAGMA $name" "$BODY"
+	done
+	gives "PRAGMA journal_mode = WAL; PRAGMA encoding = 'UTF-8'; PRAGMA locking_mode = NORMAL;
+		PRAGMA read_uncommitted = 0; PRAGMA synchronous(0); PRAGMA synchronous" '[{"synchronous":2}]'
 }
 
 @test "what the build enables for trusted callers is refused" {

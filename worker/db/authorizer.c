@@ -17,7 +17,7 @@ enum effect {
 	SETS, /* a setting of this connection alone */
 	WRITES,
 	ALWAYS_WRITES, /* also without a value */
-	KEEPS_WAL,
+	IGNORED, /* drivers set it on connecting, and no result depends on it */
 };
 
 /* Without a value, all but ALWAYS_WRITES only report. A pragma that is not listed is refused. */
@@ -29,7 +29,7 @@ static const struct pragma {
 	{ "application_id", WRITES },
 	{ "auto_vacuum", REFUSED },
 	{ "automatic_index", SETS },
-	{ "busy_timeout", REFUSED },
+	{ "busy_timeout", IGNORED },
 	{ "cache_size", SETS },
 	{ "cache_spill", REFUSED },
 	{ "case_sensitive_like", SETS },
@@ -52,12 +52,12 @@ static const struct pragma {
 	{ "index_list", QUERIES },
 	{ "index_xinfo", QUERIES },
 	{ "integrity_check", QUERIES },
-	{ "journal_mode", KEEPS_WAL },
-	{ "journal_size_limit", REFUSED },
+	{ "journal_mode", REFUSED },
+	{ "journal_size_limit", IGNORED },
 	{ "legacy_alter_table", SETS },
 	{ "locking_mode", REFUSED },
 	{ "max_page_count", REFUSED },
-	{ "mmap_size", REFUSED },
+	{ "mmap_size", IGNORED },
 	{ "module_list", QUERIES },
 	{ "optimize", ALWAYS_WRITES },
 	{ "page_count", QUERIES },
@@ -72,15 +72,15 @@ static const struct pragma {
 	{ "secure_delete", REFUSED },
 	{ "shrink_memory", QUERIES },
 	{ "soft_heap_limit", REFUSED },
-	{ "synchronous", REFUSED },
+	{ "synchronous", IGNORED },
 	{ "table_info", QUERIES },
 	{ "table_list", QUERIES },
 	{ "table_xinfo", QUERIES },
-	{ "temp_store", REFUSED },
+	{ "temp_store", IGNORED },
 	{ "threads", REFUSED },
 	{ "trusted_schema", SETS },
 	{ "user_version", WRITES },
-	{ "wal_autocheckpoint", REFUSED },
+	{ "wal_autocheckpoint", IGNORED },
 	{ "writable_schema", REFUSED },
 };
 
@@ -177,6 +177,18 @@ find_pragma(const char *name)
 	return NULL;
 }
 
+static bool
+changes_nothing(const char *name, const char *value)
+{
+	static const char *const fixed[][2] = { { "encoding", "utf-8" }, { "journal_mode", "wal" },
+		{ "locking_mode", "normal" }, { "read_uncommitted", "0" } };
+
+	for (size_t i = 0; i < sizeof fixed / sizeof *fixed; i++)
+		if (same(name, fixed[i][0]))
+			return same(value, fixed[i][1]);
+	return false;
+}
+
 static int
 check_pragma(struct worker *worker, const char *name, const char *value, const char *database)
 {
@@ -186,9 +198,10 @@ check_pragma(struct worker *worker, const char *name, const char *value, const c
 		return refuse(worker, "PRAGMA %s is not allowed", name);
 	if (pragma->effect == ALWAYS_WRITES || (pragma->effect == WRITES && value != NULL))
 		return check_hidden_write(worker, name, database);
-	if (value == NULL || pragma->effect == QUERIES ||
-	    (pragma->effect == KEEPS_WAL && same(value, "wal")))
+	if (value == NULL || pragma->effect == QUERIES || changes_nothing(name, value))
 		return SQLITE_OK;
+	if (pragma->effect == IGNORED)
+		return SQLITE_IGNORE;
 	if (pragma->effect != SETS)
 		return refuse(worker, "PRAGMA %s may be read, but not set", name);
 	if (worker->guard.dry)

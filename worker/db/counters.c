@@ -2,7 +2,7 @@
 
 #include "worker/db/sql.h"
 
-struct counters
+struct mg_counters
 counters_read(const struct worker *worker)
 {
 	const struct worker_counters *own = &worker->counters;
@@ -11,12 +11,12 @@ counters_read(const struct worker *worker)
 
 	if (own->masked && changes == own->masked_changes && total == own->masked_total)
 		changes = own->shown_changes;
-	return (struct counters){ changes, total - own->hidden_total,
+	return (struct mg_counters){ changes, total - own->hidden_total,
 		sqlite3_last_insert_rowid(worker->db) };
 }
 
 void
-counters_write(struct worker *worker, struct counters shown)
+counters_write(struct worker *worker, struct mg_counters shown)
 {
 	struct worker_counters *own = &worker->counters;
 
@@ -35,7 +35,7 @@ counters_zero(struct worker *worker)
 {
 	if (sqlite3_changes64(worker->db) != 0)
 		sql_exec(worker, "EXPLAIN QUERY PLAN DELETE FROM main.sqlite_mg_state");
-	counters_write(worker, (struct counters){ 0 });
+	counters_write(worker, (struct mg_counters){ 0 });
 	return sqlite3_changes64(worker->db) == 0;
 }
 

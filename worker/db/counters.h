@@ -4,15 +4,11 @@
 #pragma once
 #include "worker/worker.h"
 
-struct counters {
-	int64_t changes, total, rowid;
-};
-
 /* Returns SQLite's result code. */
 int counters_install(struct worker *);
 /* What the tenant would see now, and making it see that again. */
-struct counters counters_read(const struct worker *);
-void counters_write(struct worker *, struct counters);
+struct mg_counters counters_read(const struct worker *);
+void counters_write(struct worker *, struct mg_counters);
 /* For the next request, outside any transaction. False if changes() could not be cleared. */
 bool counters_zero(struct worker *);
 

@@ -102,7 +102,7 @@ markers_peek(struct worker *worker, struct markers *out)
 static bool
 create_row(struct worker *worker, bool *created)
 {
-	struct counters counters = counters_read(worker);
+	struct mg_counters counters = counters_read(worker);
 	bool exempt = worker->disk.exempt;
 	sqlite3_stmt *insert = NULL;
 	bool ok;

@@ -64,6 +64,7 @@ sql_fail(struct worker *worker, sqlite3 *db, int result)
 	const char *text = current ? sqlite3_errmsg(db) : sqlite3_errstr(result);
 	int primary = result & 0xff;
 
+	worker->sqlite_result = result;
 	if (worker->busy && worker->stopped && !job_check(worker))
 		return false;
 	if (primary == SQLITE_INTERRUPT && worker->encoding != NULL) /* the encoder has said why */

@@ -12,6 +12,7 @@ struct encoder {
 	struct mg_items projection;
 	int *sources; /* for each column of the result, the statement's */
 	struct mg_value *cells;
+	bool whole; /* it writes all of the result, and its caller nothing */
 	bool begun; /* a statement is between its begin and its end */
 };
 
@@ -19,9 +20,9 @@ bool
 encoding_fail_text(struct encoding *encoding, size_t column)
 {
 	return mg_fail(&encoding->worker->error, MG_SERIALIZATION_FAILED,
-	    "column \"%.200s\" holds text that is not valid UTF-8; cast it to BLOB, or use the "
-	    "typed format",
-	    encoding->columns.list[column].name);
+	    "column \"%.200s\" holds text that is not valid UTF-8; cast it to BLOB%s",
+	    encoding->columns.list[column].name,
+	    encoding->job->op == MG_OP_HRANA ? "" : ", or use the typed format");
 }
 
 static const struct format *
@@ -35,10 +36,9 @@ choose_format(const struct mg_job *job)
 }
 
 struct encoder *
-encoder_new(struct worker *worker, struct mg_items columns)
+encoder_with(struct worker *worker, const struct format *format)
 {
 	const struct mg_job *job = &worker->job;
-	const struct format *format = choose_format(job);
 	struct encoder *encoder = calloc(1, sizeof *encoder);
 
 	if (encoder == NULL || (encoder->encoding.state = calloc(1, format->state_size)) == NULL) {
@@ -47,11 +47,28 @@ encoder_new(struct worker *worker, struct mg_items columns)
 		return NULL;
 	}
 	encoder->format = format;
-	encoder->projection = columns;
 	encoder->encoding.job = job;
 	encoder->encoding.worker = worker;
 	output_init(&encoder->encoding.output, worker, (uint64_t)job->max_bytes);
 	return encoder;
+}
+
+struct encoder *
+encoder_new(struct worker *worker, struct mg_items columns)
+{
+	struct encoder *encoder = encoder_with(worker, choose_format(&worker->job));
+
+	if (encoder != NULL) {
+		encoder->projection = columns;
+		encoder->whole = true;
+	}
+	return encoder;
+}
+
+struct encoding *
+encoder_encoding(struct encoder *encoder)
+{
+	return &encoder->encoding;
 }
 
 static bool
@@ -128,7 +145,7 @@ select_columns(struct encoder *encoder, sqlite3_stmt *statement)
 	if (projected > 0)
 		return describe(encoder, statement, projected);
 	/* A typed row is an array, so its columns can keep their names. */
-	return encoding->job->format == MG_FORMAT_TYPED ||
+	return encoding->job->format == MG_FORMAT_TYPED || !encoder->whole ||
 	    mg_columns_distinguish(&encoding->columns) ||
 	    output_no_memory(&encoding->worker->error);
 }
@@ -136,8 +153,8 @@ select_columns(struct encoder *encoder, sqlite3_stmt *statement)
 bool
 encoder_begin(struct encoder *encoder, sqlite3_stmt *statement)
 {
-	encoder->begun =
-	    select_columns(encoder, statement) && encoder->format->begin(&encoder->encoding);
+	encoder->begun = select_columns(encoder, statement) &&
+	    (encoder->format->begin == NULL || encoder->format->begin(&encoder->encoding));
 	encoder->encoding.statements++;
 	return encoder->begun;
 }
@@ -178,6 +195,8 @@ encoder_row(struct encoder *encoder, sqlite3_stmt *statement)
 	struct encoding *encoding = &encoder->encoding;
 	struct mg_progress *progress = &encoding->worker->block->progress;
 
+	if (encoding->drops_rows)
+		return true;
 	if (encoding->rows >= (uint64_t)encoding->job->max_rows)
 		return mg_fail(&encoding->worker->error, MG_RESULT_LIMIT_EXCEEDED,
 		    "the result has more than %" PRId64
@@ -206,7 +225,7 @@ bool
 encoder_end(struct encoder *encoder, const struct encoder_changes *changes)
 {
 	encoder->begun = false;
-	return encoder->format->end(&encoder->encoding, changes);
+	return encoder->format->end == NULL || encoder->format->end(&encoder->encoding, changes);
 }
 
 bool
@@ -216,13 +235,14 @@ encoder_finish(struct encoder *encoder)
 	struct worker *worker = encoding->worker;
 	bool ok = true;
 
-	if (worker->phase != MG_STREAMING && !job_phase(worker, MG_SERIALIZING))
+	if (worker->phase != MG_STREAMING && worker->phase != MG_COMMIT_CRITICAL &&
+	    !job_phase(worker, MG_SERIALIZING))
 		return false;
 	if (encoding->job->batch && encoding->job->format == MG_FORMAT_TYPED &&
 	    encoder->format == &format_json)
 		mg_sink_puts(
 		    &encoding->output.sink, encoding->statements > 0 ? "]" : "\"results\":[]");
-	else if (encoding->statements == 0)
+	else if (encoding->statements == 0 && encoder->whole)
 		ok = encoder->format->begin(encoding) &&
 		    encoder->format->end(encoding, &(struct encoder_changes){ 0 });
 	if (!ok || !output_finish(&encoding->output))
@@ -237,7 +257,8 @@ encoder_free(struct encoder *encoder)
 {
 	if (encoder == NULL)
 		return;
-	encoder->format->release(&encoder->encoding);
+	if (encoder->format->release != NULL)
+		encoder->format->release(&encoder->encoding);
 	output_free(&encoder->encoding.output);
 	mg_columns_free(&encoder->encoding.columns);
 	free(encoder->encoding.state);

@@ -95,6 +95,7 @@ output_flush(struct output *output)
 	else
 		ok = job_spool_grow(output->worker, buffer->length) &&
 		    write_spool(output, output->flushed, buffer->data, buffer->length);
+	output->lost |= !ok;
 	output->flushed += buffer->length;
 	buffer->length = 0;
 	output->sink.mark = OUTPUT_STRIDE;
@@ -170,11 +171,24 @@ output_read(struct output *output, uint64_t offset, void *bytes, size_t length)
 }
 
 bool
+output_truncate(struct output *output, uint64_t offset)
+{
+	if (output->lost || (output->stream && offset < output->flushed))
+		return false;
+	if (offset < output->flushed)
+		output->flushed = offset;
+	output->sink.buffer.length = offset - output->flushed;
+	output->sink.buffer.failed = output->sink.drain_failed = false;
+	output->sink.mark = output->sink.buffer.length;
+	return true;
+}
+
+bool
 output_finish(struct output *output)
 {
 	uint64_t size = output_size(output);
 
-	if (!output->stream && size <= MG_INLINE_MAX)
+	if (!output->stream && output->flushed == 0 && size <= MG_INLINE_MAX)
 		return output_fits(output, 0) &&
 		    job_return(output->worker, output->sink.buffer.data, size);
 	if (!output_flush(output))

@@ -19,6 +19,7 @@ struct output {
 	uint64_t flushed;
 	int fd;
 	bool stream;
+	bool lost; /* bytes have left memory, and not arrived */
 };
 
 void output_init(struct output *, struct worker *, uint64_t limit);
@@ -29,6 +30,9 @@ bool output_flush(struct output *);
 /* Replaces, or reads back, bytes that were put earlier. Not for a stream. */
 bool output_patch(struct output *, uint64_t offset, const void *, size_t);
 bool output_read(struct output *, uint64_t offset, void *, size_t);
+/* Drops what was put from this offset on, and forgets a failure that came of it. Fails, and leaves
+ * the error alone, if earlier bytes may be missing or a stream has sent those. */
+bool output_truncate(struct output *, uint64_t offset);
 /* Makes the bytes the job's result, or sends a stream's last ones and closes its pipe. */
 bool output_finish(struct output *);
 void output_free(struct output *);

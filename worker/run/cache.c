@@ -18,12 +18,13 @@ struct cache {
 	uint64_t clock;
 };
 
-/* A temporary table or trigger can change where a statement writes, and so its facts. */
+/* A temporary table or trigger can change where a statement writes, and so its facts. And
+ * a statement that is only described would not be planned again after a change of schema. */
 static bool
 applies(const struct worker *worker, size_t length)
 {
 	return (worker->job.session || worker->job.keep) && !worker->guard.used_temp &&
-	    length <= LONGEST_TEXT;
+	    !worker->guard.dry && length <= LONGEST_TEXT;
 }
 
 bool

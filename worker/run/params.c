@@ -179,8 +179,8 @@ params_check(struct worker *worker, struct params *params, struct mg_lexer text)
 	return check_all_used(worker, params);
 }
 
-static int
-bind_value(sqlite3_stmt *statement, int index, const struct mg_value *value)
+int
+params_bind_value(sqlite3_stmt *statement, int index, const struct mg_value *value)
 {
 	switch (value->type) {
 	case MG_INTEGER:
@@ -243,7 +243,7 @@ params_bind(struct worker *worker, struct params *params, const struct statement
 			return mg_fail(&worker->error, mismatch(worker),
 			    "no value for parameter %d", index + 1);
 		if (*token.text == '?' || is_new_spelling(params, param, token, statement))
-			result = bind_value(statement->handle, ++index, &param->value);
+			result = params_bind_value(statement->handle, ++index, &param->value);
 	}
 	return result == SQLITE_OK || sql_fail(worker, worker->db, result);
 }

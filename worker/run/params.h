@@ -20,6 +20,8 @@ bool params_take(struct worker *, struct params *, struct mg_items *);
 bool params_check(struct worker *, struct params *, struct mg_lexer text);
 /* Once for each statement of a text that has passed that check. The values must outlast it. */
 bool params_bind(struct worker *, struct params *, const struct statement *);
+/* Returns SQLite's result code. The value's bytes are borrowed. */
+int params_bind_value(sqlite3_stmt *, int index, const struct mg_value *);
 /* How many values a call must give. */
 size_t params_needed(const struct statement *);
 /* Adds the values to a hash, in a form that does not depend on the order of names. */

@@ -86,8 +86,9 @@ plan_locate_error(struct worker *worker, const struct statement *statement, int 
 	size_t length = strnlen(error->message, sizeof error->message - POSITION_SIZE);
 	struct mg_position position;
 
-	if (error->code != MG_SQL_ERROR && error->code != MG_CONSTRAINT_FAILED &&
-	    error->code != MG_NOT_AUTHORIZED)
+	if (statement->origin == NULL ||
+	    (error->code != MG_SQL_ERROR && error->code != MG_CONSTRAINT_FAILED &&
+		error->code != MG_NOT_AUTHORIZED))
 		return false;
 	if (offset < 0 || strnlen(statement->text, (size_t)offset) < (size_t)offset)
 		offset = 0;

@@ -1,10 +1,14 @@
 #include "worker/run/pragmas.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
 
 #include "protocol/count.h"
 #include "protocol/text/pragma.h"
+#include "worker/db/sql.h"
+
+#define QUERY_SIZE 64
 
 static const struct {
 	const char *name;
@@ -23,6 +27,13 @@ static const struct {
 	{ "reverse_unordered_selects", OFF },
 	{ "trusted_schema", ON },
 };
+
+static bool
+starts_on(const struct worker *worker, size_t i)
+{
+	return switches[i].start == ON ||
+	    (switches[i].start == AS_SETTING && worker->open.foreign_keys);
+}
 
 /* SQLite takes any word that it does not know for "off". */
 static bool
@@ -43,8 +54,6 @@ follow_setting(const struct worker *worker, struct pragmas *pragmas, struct mg_l
 	    !mg_pragma_read(statement, &pragma) || pragma.value.kind == MG_TOKEN_END)
 		return false;
 	for (size_t i = 0; i < MG_COUNT(switches); i++) {
-		bool starts_on = switches[i].start == ON ||
-		    (switches[i].start == AS_SETTING && worker->open.foreign_keys);
 		unsigned bit = 1U << i;
 
 		if (pragma.name.length != strlen(switches[i].name) ||
@@ -52,7 +61,7 @@ follow_setting(const struct worker *worker, struct pragmas *pragmas, struct mg_l
 			continue;
 		pragmas->set |= bit;
 		pragmas->unused &= ~bit;
-		if (is_on(pragma.value) != starts_on)
+		if (is_on(pragma.value) != starts_on(worker, i))
 			pragmas->unused |= bit & ~pragmas->used;
 		return true;
 	}
@@ -89,4 +98,21 @@ pragmas_check(struct worker *worker, const struct pragmas *pragmas)
 		switches[first].start == AS_SETTING
 		    ? ", or change the tenant's setting foreign_keys"
 		    : "");
+}
+
+/* case_sensitive_like cannot be read, and gives no row, so it is tried out. */
+bool
+pragmas_are_as_new(struct worker *worker)
+{
+	char query[QUERY_SIZE];
+	int64_t value;
+
+	if (!worker->guard.changed_setting)
+		return true;
+	for (size_t i = 0; i < MG_COUNT(switches); i++) {
+		snprintf(query, sizeof query, "PRAGMA %s", switches[i].name);
+		if (!sql_integer(worker, query, &value) || (value != 0) != starts_on(worker, i))
+			return false;
+	}
+	return sql_integer(worker, "SELECT 'a' LIKE 'A'", &value) && value != 0;
 }

@@ -15,3 +15,5 @@ struct pragmas {
 void pragmas_follow(const struct worker *, struct pragmas *, struct mg_lexer text);
 /* After the last text: refuses a request that leaves a change unused. */
 bool pragmas_check(struct worker *, const struct pragmas *);
+/* Whether each of them has the value that it starts with. */
+bool pragmas_are_as_new(struct worker *);

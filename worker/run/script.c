@@ -47,31 +47,6 @@ script_open(struct worker *worker, struct script *script)
 }
 
 static bool
-fail_aborted(struct worker *worker)
-{
-	return mg_fail(&worker->error, MG_TRANSACTION_ABORTED,
-	    "the transaction was rolled back after an error, a cancel or a timeout; the session accepts "
-	    "only ROLLBACK");
-}
-
-/* Decided from the text, because planning alone would already apply some pragmas. */
-static bool
-check_not_aborted(struct worker *worker, struct mg_lexer text)
-{
-	struct mg_token token;
-
-	if (!worker->transaction.aborted)
-		return true;
-	if (worker->transaction.pinned || worker->job.atomic ||
-	    !mg_token_is(mg_lexer_next(&text), "ROLLBACK"))
-		return fail_aborted(worker);
-	do
-		token = mg_lexer_next(&text);
-	while (token.kind == MG_TOKEN_WORD && !mg_token_is(token, "TO"));
-	return token.kind != MG_TOKEN_WORD || fail_aborted(worker);
-}
-
-static bool
 check_facts(struct script *script, const struct statement *statement)
 {
 	struct worker *worker = script->worker;
@@ -122,7 +97,8 @@ run_planned(struct script *script, struct statement *statement, bool last)
 {
 	struct worker *worker = script->worker;
 	bool every_result = worker->job.batch && worker->job.format == MG_FORMAT_TYPED;
-	struct statement_output output = { last || every_result ? script->encoder : NULL, last };
+	struct statement_output output = { .encoder = last || every_result ? script->encoder : NULL,
+		.last = last };
 
 	script->finished = last;
 	return check_facts(script, statement) && params_bind(worker, &script->params, statement) &&
@@ -137,7 +113,7 @@ run_next(struct script *script, struct source *source)
 	bool planned, last, ok;
 
 	job_start_statement(worker, script->index++);
-	if (!check_not_aborted(worker, source->rest))
+	if (!transaction_allows(worker, source->rest))
 		return false;
 	planned = statement_prepare(worker, source, &statement);
 	last = planned && !source_more(source) && script->rest.next == script->rest.end;
@@ -177,7 +153,7 @@ start_keyed(struct script *script, bool *replayed)
 	struct worker *worker = script->worker;
 
 	if (worker->transaction.aborted)
-		return fail_aborted(worker);
+		return transaction_fail_aborted(worker);
 	if (worker->transaction.owner != TRANSACTION_NONE)
 		return mg_fail(&worker->error, MG_IDEMPOTENCY_UNSUPPORTED_IN_TRANSACTION,
 		    "an idempotency key cannot be used inside the session's open transaction");
@@ -236,7 +212,7 @@ script_prepare(struct worker *worker)
 	bool ok = script_open(worker, &script);
 
 	params_free(&script.params);
-	if (!ok || (worker->transaction.aborted && !fail_aborted(worker)))
+	if (!ok || (worker->transaction.aborted && !transaction_fail_aborted(worker)))
 		return false;
 	if (!mg_items_take(&script.rest, MG_ITEM_SQL, &sql))
 		return mg_fail(&worker->error, MG_SQL_ERROR, "there is no statement to prepare");

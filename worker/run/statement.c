@@ -83,7 +83,8 @@ end_output(struct run *run)
 	struct encoder *encoder = run->output.encoder;
 
 	return encoder == NULL ||
-	    (encoder_end(encoder, &run->changes) && (!run->output.last || encoder_finish(encoder)));
+	    (encoder_end(encoder, &run->changes) &&
+		(!run->output.last || run->output.unfinished || encoder_finish(encoder)));
 }
 
 /* For a statement whose work is done by other SQL than its own. */
@@ -179,8 +180,8 @@ run_plain(struct run *run)
 		return execute_with_output(run);
 	if (transaction->owner == TRANSACTION_NONE)
 		return run_autocommit(run);
-	if (!worker->job.session || transaction->nested || run->output.encoder == NULL ||
-	    !plan_gives_rows(run->statement))
+	if (!(worker->job.session || worker->job.op == MG_OP_HRANA) || transaction->nested ||
+	    run->output.encoder == NULL || !plan_gives_rows(run->statement))
 		return execute_with_output(run);
 	/* RETURNING makes all its changes before its first row. If the rows then cannot be sent,
 	 * the statement has failed, and must leave nothing in a transaction that goes on. */
@@ -212,7 +213,8 @@ run_begin(struct run *run)
 {
 	struct worker *worker = run->worker;
 	bool read_only = run->statement->facts.begins_read_only;
-	bool locked = !read_only && !worker->job.read_only && !plan_has_word(run->statement, "DEFERRED");
+	bool locked =
+	    !read_only && !worker->job.read_only && !plan_has_word(run->statement, "DEFERRED");
 
 	if (worker->transaction.owner != TRANSACTION_NONE)
 		return mg_fail(&worker->error, MG_SQL_ERROR,

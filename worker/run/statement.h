@@ -55,7 +55,7 @@ struct statement_drop {
 struct statement {
 	sqlite3_stmt *handle;
 	struct statement_facts facts;
-	const char *origin; /* of its source */
+	const char *origin; /* of its source; NULL to give errors no position */
 	const char *text; /* from its first word to its semicolon */
 	size_t length;
 	struct mg_token keyword;
@@ -67,8 +67,9 @@ struct statement {
 /* What becomes of a statement's rows. */
 struct statement_output {
 	struct encoder *encoder; /* NULL drops the rows */
-	bool last; /* of its request: the encoder is finished before any commit, which is then final
-	            */
+	/* Of its request: the encoder is finished before any commit, which is then final. */
+	bool last;
+	bool unfinished; /* even so it is not: what follows the rows depends on the commit */
 };
 
 static inline struct source

@@ -36,8 +36,8 @@ is_query(struct mg_token keyword)
 	return mg_token_in(keyword, words);
 }
 
-static bool
-only_reads(struct mg_token keyword, struct mg_lexer statement)
+bool
+survey_only_reads(struct mg_token keyword, struct mg_lexer statement)
 {
 	static const char *const writes[] = { "INTO", "UPDATE", "DELETE", "OPTIMIZE", NULL };
 	struct mg_token token;
@@ -66,7 +66,7 @@ check_shape(struct worker *worker, struct survey *survey, struct mg_lexer text)
 		mg_lexer_skip_statement(&text);
 		statement.end = text.next;
 		survey->statements++;
-		survey->may_write = survey->may_write || !only_reads(keyword, statement);
+		survey->may_write = survey->may_write || !survey_only_reads(keyword, statement);
 		if (keyed && !plan_changes_rows(keyword) && !plan_changes_schema(keyword))
 			return survey_fail_key(worker);
 		if (paged && !is_query(keyword))

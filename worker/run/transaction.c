@@ -136,3 +136,28 @@ transaction_end_job(struct worker *worker)
 	worker->turn.held = done->holds_turn;
 	worker->turn.has_intent = false;
 }
+
+bool
+transaction_fail_aborted(struct worker *worker)
+{
+	return mg_fail(&worker->error, MG_TRANSACTION_ABORTED,
+	    "the transaction was rolled back after an error, a cancel or a timeout; the session accepts "
+	    "only ROLLBACK");
+}
+
+/* Decided from the text, because planning alone would already apply some pragmas. */
+bool
+transaction_allows(struct worker *worker, struct mg_lexer text)
+{
+	struct mg_token token;
+
+	if (!worker->transaction.aborted)
+		return true;
+	if (worker->transaction.pinned || worker->job.atomic ||
+	    !mg_token_is(mg_lexer_next(&text), "ROLLBACK"))
+		return transaction_fail_aborted(worker);
+	do
+		token = mg_lexer_next(&text);
+	while (token.kind == MG_TOKEN_WORD && !mg_token_is(token, "TO"));
+	return token.kind != MG_TOKEN_WORD || transaction_fail_aborted(worker);
+}

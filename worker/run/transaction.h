@@ -10,6 +10,7 @@
  * A worker that dies before 4 has committed nothing more. After 3 and until 5 only the marker can
  * tell, so mgd reconciles. The commit hook vetoes any commit that comes another way. */
 #pragma once
+#include "protocol/text/lexer.h"
 #include "worker/worker.h"
 
 /* Opens a transaction of the worker's own, holding the turn, the intent and the write lock.
@@ -21,7 +22,7 @@ bool transaction_write(struct worker *);
 /* Commits. If anything was declared, it goes the way above, and is recorded at the statement index
  * last started. Then, unless final, it passes the turn on and fails if the job was stopped
  * meanwhile (worker->receipt shows whether the commit stands). After a final commit the op must
- * do nothing but return true. On failure, the op must return false. */
+ * run no SQL, and return true. On failure, the op must return false. */
 bool transaction_commit(struct worker *, bool final);
 /* Rolls back whatever is open, and keeps the turn. It leaves the error alone. */
 void transaction_rollback(struct worker *);
@@ -41,5 +42,8 @@ void transaction_forget(struct worker *);
 void transaction_abort(struct worker *);
 /* After any failed statement: notices if SQLite has rolled the transaction back. */
 void transaction_notice_rollback(struct worker *);
+/* Fails if the transaction is aborted, unless the statement that starts here is its ROLLBACK. */
+bool transaction_allows(struct worker *, struct mg_lexer statement);
+bool transaction_fail_aborted(struct worker *);
 /* Leaves open only what may outlive the job, and says so in the reply. */
 void transaction_end_job(struct worker *);

@@ -265,6 +265,7 @@ on_done(struct worker *worker, struct mg_message *message, struct mg_parcel *par
 	}
 	if (query->stage != STAGE_RUNNING) /* it gave up waiting for the turn */
 		query_move(query, STAGE_RUNNING);
+	query->had_errors = done->had_errors;
 	detach(query);
 	meter_rest(worker);
 	release_worker(worker, done, query->spec.job.keep);

@@ -20,6 +20,13 @@ static const char *const cancel_messages[MG_NREASONS] = {
 	[MG_REASON_SHUTDOWN] = "the query was cancelled because the server is stopping",
 };
 
+/* Wholly or in part. */
+static bool
+failed(const struct query *query)
+{
+	return query->record->status.code != MG_OK || query->had_errors;
+}
+
 static void
 account(const struct query *query, const struct query_result *result)
 {
@@ -31,10 +38,10 @@ account(const struct query *query, const struct query_result *result)
 	uint32_t commits = query->replay != NULL ? 0 : status->receipt.committed_statements;
 
 	tenant->usage.queries++;
-	tenant->usage.errors += status->code != MG_OK;
+	tenant->usage.errors += failed(query);
 	tenant->usage.rows += result->rows;
 	tenant->usage.commits += commits;
-	counters->sql_errors += status->code != MG_OK;
+	counters->sql_errors += failed(query);
 	counters->sql_commits += commits;
 	counters->sql_output_bytes += result->size;
 	counters->cancelled[status->reason]++;
@@ -97,14 +104,15 @@ copy_could_write(const struct query *query)
 	const struct mg_status *status = &query->record->status;
 	const struct tenant *tenant = spec->tenant;
 
-	if (!spec->id_given || status->code == MG_OK || !has_status(status) ||
+	if (!spec->id_given || !failed(query) || !has_status(status) ||
 	    query->record->trace.wrote || query->pre_cancelled)
 		return false;
 	if (mg_codes[status->code].retryable || tenant->scratch || tenant->closed ||
 	    tenant->move != NULL)
 		return false;
-	return (spec->job.op == MG_OP_SQL || spec->job.op == MG_OP_MIGRATE) && !spec->workerless &&
-	    !spec->job.read_only && spec->job.page_rows == 0;
+	return (spec->job.op == MG_OP_SQL || spec->job.op == MG_OP_HRANA ||
+		   spec->job.op == MG_OP_MIGRATE) &&
+	    !spec->workerless && !spec->job.read_only && spec->job.page_rows == 0;
 }
 
 /* Stopping a query never waits for the disk, so its caller may be told before anything of it is

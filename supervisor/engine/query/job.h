@@ -15,6 +15,8 @@ struct job_kind {
 
 static const struct job_kind job_kinds[] = {
 	[MG_OP_SQL] = { ACCESS_CALLER, TENANT_MAY_QUERY, .wants_spares = true },
+	[MG_OP_HRANA] = { ACCESS_CALLER, TENANT_MAY_QUERY, .wants_spares = true },
+	[MG_OP_DUMP] = { ACCESS_CALLER, .needs = TENANT_MAY_QUERY },
 	[MG_OP_PREPARE] = { ACCESS_CALLER, .needs = TENANT_MAY_QUERY },
 	[MG_OP_MIGRATE] = { ACCESS_TENANT_ADMIN, TENANT_MAY_QUERY, .long_running = true,
 	    .timed_by_statement = true },

@@ -32,6 +32,7 @@ struct query {
 	struct worker *worker;
 	int attempts;
 	bool streaming;
+	bool had_errors; /* see struct mg_done */
 	struct intent *intent;
 	bool wants_intent;
 	uint32_t reported_commits; /* its worker has said whether these changed the schema */

@@ -42,6 +42,7 @@ struct session {
 	void *arg;
 	struct event wake, idle;
 	struct statements statements;
+	struct stream_state stream;
 	struct used_ids used_ids;
 	RB_ENTRY(session) by_id;
 };
@@ -176,8 +177,16 @@ session_job_done(struct session *session, const struct mg_done *done)
 	session->transaction = done->in_transaction ? TRANSACTION_OPEN : TRANSACTION_NONE;
 	if (done->aborted)
 		session->transaction = TRANSACTION_ABORTED;
+	session->stream.stateless = done->stateless;
+	session->stream.counters = done->counters;
 	if (done->exiting)
 		session_lose(session);
+}
+
+struct stream_state *
+session_stream(struct session *session)
+{
+	return &session->stream;
 }
 
 bool

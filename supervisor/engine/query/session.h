@@ -17,6 +17,14 @@ struct statements {
 	int64_t bytes, last_id;
 };
 
+/* What a session that serves a Hrana stream knows of it. */
+struct stream_state {
+	uint64_t requests; /* counted by its front end */
+	/* As the last job left them: see struct mg_done. */
+	bool stateless;
+	struct mg_counters counters;
+};
+
 struct sessions *sessions_new(void);
 int sessions_count(struct sessions *);
 /* Closes those of a tenant, or of a credential, or with neither all. */
@@ -29,6 +37,7 @@ struct session *session_find(struct sessions *, const struct mg_id *);
 bool session_belongs_to(const struct session *, const struct principal *);
 enum transaction session_transaction(const struct session *);
 struct statements *session_statements(struct session *);
+struct stream_state *session_stream(struct session *);
 /* Notes a request of this kind, and returns whether the session has had a migration. */
 bool session_migrates(struct session *, enum mg_op);
 /* Cancels its requests. Its worker exits, which rolls back, once any commit is over. */

@@ -54,7 +54,7 @@ struct query_spec {
 	void (*done)(void *arg, struct query_result *);
 	/* May be NULL. The last say on a successful result: returning false fails the query. */
 	bool (*accept)(void *arg, struct query_result *, struct mg_error *);
-	/* MG_FORMAT_ARROW_STREAM: the rows begin. Takes over the pipe. */
+	/* For a job that may stream: the rows begin. Takes over the pipe. */
 	void (*stream)(void *arg, int pipe);
 	void *arg;
 };

@@ -141,7 +141,10 @@ on_done(void *arg, struct query_result *result)
 		reply_denied(call->request, &denial);
 	} else if (status->code != MG_OK) {
 		common_headers(call, status);
-		reply_envelope(call->request, &result->envelope);
+		if (call->fail != NULL)
+			call->fail(call, result);
+		else
+			reply_envelope(call->request, &result->envelope);
 	} else {
 		call->request->on_hangup = NULL;
 		call_headers(call, status);
@@ -180,7 +183,7 @@ call_submit(struct call *call, struct session *session)
 	spec->refusal = call->options.flaw != FLAW_NONE ? &call->options.error : NULL;
 	spec->done = on_done;
 	spec->accept = on_accept;
-	spec->stream = spec->job.format == MG_FORMAT_ARROW_STREAM ? on_stream : NULL;
+	spec->stream = spec->job.format == MG_FORMAT_ARROW_STREAM || call->lines ? on_stream : NULL;
 	spec->arg = call;
 	if ((query = admit(&scope, &call->options.terms, spec)) == NULL)
 		return;

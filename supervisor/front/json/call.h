@@ -24,12 +24,17 @@ struct call {
 	void (*answer)(struct call *, struct query_result *);
 	/* With answer(), it may still fail a query that succeeded. */
 	bool (*accept)(struct call *, struct query_result *, struct mg_error *);
+	/* If set, it answers for a query that failed, in place of the envelope. */
+	void (*fail)(struct call *, const struct query_result *);
 	/* If set, it sees every end first. */
 	void (*observe)(struct call *, const struct query_result *);
 	/* If set, it frees the struct that the call is part of. */
 	void (*destroy)(struct call *);
 
 	/* How the result is to be framed. */
+	const char *type; /* if it is not the format's */
+	/* It may stream as lines, after the prefix. Only a failure adds the suffix. */
+	bool lines;
 	json_t *projection;
 	struct mg_buffer prefix, suffix;
 	struct spool *spool;
@@ -61,10 +66,13 @@ void call_headers(struct call *, const struct mg_status *);
 /* params.c: append to the job's items, noting what is wrong in the options. The SQL's copy is lent
  * until the next addition. */
 char *call_add_sql(struct call *, const json_t *text);
+void call_add_key(struct call *, const char *key, size_t length); /* before any other item */
 void call_add_params(struct call *, const json_t *params);
 
 /* results/result.c: checks a result against the limits, and sends it. */
 bool result_accept(struct call *, struct query_result *, struct mg_error *);
+/* Its second half, for a call that has set its own prefix and suffix. */
+bool result_keep(struct call *, struct query_result *, struct mg_error *);
 void result_reply(struct call *, struct query_result *);
 /* What stands before and after the members of a typed result. */
 void typed_prefix(struct mg_buffer *, const struct mg_status *);

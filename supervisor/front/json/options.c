@@ -63,12 +63,8 @@ static bool
 read_number(struct options *options, const json_t *object, const char *key, double *out)
 {
 	const json_t *value = mg_json_get(object, key);
-	const char *spelled = json_string_value(json_object_get(value, "int"));
 
-	if (spelled == NULL)
-		spelled = json_string_value(json_object_get(value, "real"));
-	*out = spelled != NULL ? strtod(spelled, NULL) : json_number_value(value);
-	if (spelled != NULL || json_is_number(value))
+	if (mg_json_number(value, out))
 		return true;
 	if (value != NULL)
 		wrong_type(options, key, "a number");

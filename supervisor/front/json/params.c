@@ -1,6 +1,18 @@
 /* From a request's SQL and parameters to a job's items. */
 #include "supervisor/front/json/call.h"
 
+#define MAX_KEY_BYTES 256
+
+void
+call_add_key(struct call *call, const char *key, size_t length)
+{
+	if (length == 0 || length > MAX_KEY_BYTES)
+		options_flaw(&call->options, FLAW_REFUSED, MG_INVALID_IDEMPOTENCY_KEY,
+		    "an idempotency key is 1 to 256 bytes");
+	call->spec.key = mg_id_hash(key, length);
+	mg_items_add_text(&call->spec.payload.items, MG_ITEM_KEY, key, length);
+}
+
 char *
 call_add_sql(struct call *call, const json_t *text)
 {

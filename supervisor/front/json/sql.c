@@ -6,8 +6,6 @@
 #include "supervisor/front/json/queries.h"
 #include "supervisor/front/json/script.h"
 
-#define MAX_KEY_BYTES 256
-
 struct sql_call {
 	struct call call;
 	enum command command;
@@ -30,17 +28,13 @@ read_key(struct call *call, const json_t *body, bool paged)
 	if (paged)
 		options_flaw(options, FLAW_REFUSED, MG_INCOMPATIBLE_SQL_CONTROLS,
 		    "an idempotency key and pagination cannot go together");
-	if (length == 0 || length > MAX_KEY_BYTES)
-		options_flaw(options, FLAW_REFUSED, MG_INVALID_IDEMPOTENCY_KEY,
-		    "an idempotency key is 1 to 256 bytes");
+	call_add_key(call, key, length);
 	if (header != NULL && (strlen(header) != length || memcmp(header, key, length) != 0))
 		options_flaw(options, FLAW_REFUSED, MG_INVALID_IDEMPOTENCY_KEY,
 		    "the " MG_HEADER_KEY " header and \"idempotency_key\" differ");
 	if (format != MG_FORMAT_JSON && format != MG_FORMAT_TYPED)
 		options_flaw(options, FLAW_REFUSED, MG_IDEMPOTENCY_REQUIRES_JSON,
 		    "an idempotency key needs the format json or typed");
-	call->spec.key = mg_id_hash(key, length);
-	mg_items_add_text(&call->spec.payload.items, MG_ITEM_KEY, key, length);
 }
 
 static void

@@ -107,7 +107,7 @@ def test_no_increment_is_lost(db):
 
 def test_a_reader_keeps_its_snapshot_and_holds_up_nobody(db):
     connection = dbapi.Connection(db)
-    for wrong in "SELEC 1", "PRAGMA busy_timeout = 1":
+    for wrong in "SELEC 1", "PRAGMA max_page_count = 1":
         with raises(dbapi.DatabaseError):
             connection.execute(wrong)
     connection.executescript("SAVEPOINT s; PRAGMA table_info(t); SELECT * FROM t; RELEASE s")

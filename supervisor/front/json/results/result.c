@@ -63,11 +63,17 @@ result_accept(struct call *call, struct query_result *result, struct mg_error *e
 		typed_prefix(&call->prefix, &result->envelope.status);
 		typed_suffix(&call->suffix, &result->envelope.status);
 	}
-	call->spool_size = result->size;
 	if (result->size + call->prefix.length + call->suffix.length > (uint64_t)limit)
 		return mg_fail(error, MG_RESULT_LIMIT_EXCEEDED,
 		    "the result is over %" PRId64 " bytes (max_output_bytes, or max_output_size)",
 		    limit);
+	return result_keep(call, result, error);
+}
+
+bool
+result_keep(struct call *call, struct query_result *result, struct mg_error *error)
+{
+	call->spool_size = result->size;
 	if (result->fd == -1 && call->prefix.length > 0) {
 		mg_buffer_add(&call->prefix, result->bytes, result->size);
 		mg_buffer_add(&call->prefix, call->suffix.data, call->suffix.length);
@@ -82,10 +88,10 @@ void
 result_reply(struct call *call, struct query_result *result)
 {
 	const struct mg_replay *replay = &result->envelope.replay;
-	const char *type = format_types[call->spec.job.format];
+	const char *type = call->type != NULL ? call->type : format_types[call->spec.job.format];
 	struct request *request = call->request;
 
-	if (keyed(call)) {
+	if (keyed(call) && replay->expires_at_ms != 0) {
 		reply_header(request, "Idempotency-Replayed", replay->replayed ? "true" : "false");
 		reply_header(request, "Idempotency-Persisted", "true");
 		reply_header(
