@@ -126,6 +126,71 @@ drizzle_directory() {
 	refused '0002_stray.sql is not in meta/_journal.json'
 }
 
+@test "Atlas: an archive's checks and migration run, and its down.sql does not" {
+	put 1_u.sql '-- atlas:txtar' '' '-- down.sql --' 'DROP TABLE u;' '-- migration.sql --' \
+		'CREATE TABLE u(a); INSERT INTO u VALUES (1);'
+	put 2_drop.sql '-- atlas:txtar' '' '-- checks/empty.sql --' '-- atlas:assert DS102' \
+		'SELECT NOT EXISTS (SELECT 1 FROM u);' '-- migration.sql --' '-- atlas:txmode none' \
+		'-- atlas:nolint' 'DROP TABLE u;' 'VACUUM;' '-- down.sql --' 'CREATE TABLE u(a);'
+	migrate 1 up
+	assert_report '.failures[] | [.line, .message]' '[5,"CHECK constraint failed: this check is not true"]'
+	assert_tables u
+	must 'DELETE FROM u'
+	migrate 0 up
+	assert_tables ''
+}
+
+@test "Atlas's delimiters and txmode, and sqlx's no-transaction" {
+	put 1_a.sql '-- atlas:delimiter \n\n' '' 'CREATE TABLE t(' '' 'x) -- why' '' "INSERT INTO t VALUES ('a" '' "b')"
+	put 2_b.sql '-- atlas:delimiter $$' '-- atlas:txmode none' '' \
+		'CREATE TRIGGER r AFTER DELETE ON t BEGIN SELECT 1; END$$' 'VACUUM$$' "INSERT INTO t VALUES ('\$\$')"
+	put 3_c.sql '-- no-transaction' 'INSERT INTO t VALUES (3);' 'VACUUM;' 'SELECT nothing_here;'
+	migrate 1 up
+	assert_report '.failures[] | [.file, .line]' '["3_c.sql",4]'
+	assert_db 'SELECT x FROM t' 'a  b $$ 3'
+}
+
+@test "Atlas: an empty tenant starts from the last checkpoint, and the others skip it" {
+	create_tenants old new
+	put 1_a.sql 'CREATE TABLE a(x);'
+	put 2_all.sql '-- atlas:checkpoint' '' 'CREATE TABLE a(x);'
+	put 3_b.sql 'CREATE TABLE b(x);'
+	put 4_all.sql '-- atlas:checkpoint v2' '' 'CREATE TABLE a(x); CREATE TABLE b(x);'
+	put 5_c.sql 'CREATE TABLE c(x);'
+	migrate 0 up --to 1 --tenant old
+	migrate 0 up --to 3
+	migrate 0 up --all
+	migrate 0 up --all
+	assert_counts '{"current":3}'
+	assert_ledger '1 3 5' old
+	assert_ledger '2 3 5'
+	assert_ledger '4 5' new
+}
+
+@test "files that share a number run in order of name, or in the journal's" {
+	create_tenants new drizzle
+	put 0001_log.sql 'CREATE TABLE log(n);'
+	put 0002_b.sql "INSERT INTO log VALUES ('b');"
+	migrate 0 up
+	put 0002_a.sql "INSERT INTO log VALUES ('a');"
+	migrate 1 up
+	assert_report '.failures[].file' 0002_a.sql
+	migrate 0 up --allow-out-of-order
+	assert_db 'SELECT n FROM log' 'b a'
+	migrate 0 up --tenant new --to 0002_a
+	assert_ledger '1 2_a' new
+	migrate 0 up --tenant new
+	assert_db 'SELECT n FROM log' 'a b' new
+	put 0000_c.sql "INSERT INTO log VALUES ('c');"
+	put meta/_journal.json '{"entries": [{"tag": "0001_log"}, {"tag": "0002_b"}, {"tag": "0002_a"}, {"tag": "0000_c"}]}'
+	migrate 0 up --tenant drizzle --to 2_b
+	migrate 0 up --tenant drizzle
+	assert_db 'SELECT n FROM log' 'b a c' drizzle
+	rm -r "$DIR"/{meta,0000_c.sql,0002_a.sql}
+	migrate 0 up --tenant new --allow-missing
+	assert_db 'SELECT n FROM log' 'a b' new
+}
+
 @test "a byte-order mark, CRLF, and no last semicolon or newline change nothing" {
 	local text=$'-- +goose Up\n-- mg:timeout 5s\nCREATE TABLE t(x);\nINSERT INTO t VALUES (\'a\nb\')' n=0 form
 	create_tenants t1 t2 t3 t4
@@ -150,6 +215,21 @@ alone() {
 @test "what cannot run is refused by name before any tenant is touched" {
 	GOOD=2_a.sql
 	alone 02_b.sql '02_b.sql and 2_a.sql have the same version' ''
+	alone 2_b.sql '2_a.sql and 2_b.sql have the same version' '-- +goose Up'
+	alone 2_b.up.sql '2_a.sql and 2_b.up.sql have the same version' ''
+	for comment in 'atlas:txmode all' 'atlas:import a.sql' 'atlas:assert oneof' 'migrate:up transaction:no' \
+		'+migrate Up notransation' '+migrate Down later' '+gooseUp' 'mg:batch' 'mg:batch a b' 'mg:batch "a'; do
+		alone 3_b.sql "3_b.sql:1: \"-- $comment\" is not a marker" "-- $comment" 'SELECT 1;'
+	done
+	alone 3_b.sql '3_b.sql:2: "-- seed.sql --" is not a marker' '-- atlas:txtar' '-- seed.sql --'
+	alone 3_b.sql 'this archive has no line "-- migration.sql --"' '-- atlas:txtar' 'SELECT 1;'
+	alone 3_b.sql '3_b.sql:3: checks must stand before' '-- atlas:txtar' '-- migration.sql --' '-- checks.sql --'
+	alone 3_b.sql '3_b.sql:2: this marker must stand before the first' 'SELECT 1;' '-- atlas:checkpoint'
+	alone 3_b.sql "3_b.sql:2: this marker must be the file's first line" '' '-- no-transaction'
+	alone 3_b.sql '3_b.sql:2: a statement after mg:batch' '-- mg:batch t' 'UPDATE t SET x = 1 WHERE rowid >= :first;'
+	alone 3_b.sql '3_b.sql:1: no statement follows' '-- mg:batch t'
+	alone 3_b.sql '3_b.sql:3: a backfill commits as it goes' 'BEGIN;' '-- mg:batch t' 'SELECT :first, :last; COMMIT;'
+	alone 3_b.sql '3_b.sql:1: this comment would hide' $'-- why\rCREATE TABLE a(x);'
 	alone 3_seed.go '3_seed.go: Go migrations are not supported' 'package migrations'
 	alone seed.sql 'seed.sql: it is not named like a migration' ''
 	alone V3__b.sql "follow different tools' layouts" ''
@@ -172,6 +252,8 @@ alone() {
 	alone 3_b.sql '3_b.sql:2: this is not UTF-8' '' $'SELECT \'caf\xe9\';'
 	GOOD=V1__a.sql
 	alone V1.0__b.sql 'have the same version' ''
+	alone V1__a.sql.conf 'executeInTransaction=no is not supported' executeInTransaction=no
+	alone V1__a.sql.conf 'encoding=ISO-8859-1 is not supported' encoding=ISO-8859-1
 	alone V2__Seed.java 'V2__Seed.java: migrations that are programs' ''
 	alone afterMigrate.sql "afterMigrate.sql: Flyway's callbacks" ''
 	alone B2__all.sql "B2__all.sql: Flyway's baseline migrations" ''
@@ -193,12 +275,12 @@ adopts() {
 	adopts goose '1:adopted 2:adopted 3' 'CREATE TABLE goose_db_version(id INTEGER PRIMARY KEY AUTOINCREMENT,
 		version_id, is_applied); INSERT INTO goose_db_version(version_id, is_applied)
 		VALUES (0, 1), (1, 1), (2, 1), (3, 1), (3, 0)'
-	adopts dbmate '1:adopted 2:adopted 3' "CREATE TABLE schema_migrations(version varchar(128) primary key);
-		INSERT INTO schema_migrations VALUES ('01'), ('02')"
 	adopts golang-migrate '1:adopted 2:adopted 3' 'CREATE TABLE schema_migrations(version uint64, dirty bool);
 		CREATE UNIQUE INDEX version_unique ON schema_migrations(version); INSERT INTO schema_migrations VALUES (2, 0)'
-	adopts wrangler '1:adopted 2:adopted 3' "CREATE TABLE d1_migrations(id INTEGER PRIMARY KEY, name TEXT UNIQUE);
-		INSERT INTO d1_migrations(name) VALUES ('01_a.sql'), ('02_b.sql')"
+	adopts sqlx '1:adopted 2:adopted 3' 'CREATE TABLE _sqlx_migrations(version BIGINT PRIMARY KEY, success BOOLEAN);
+		INSERT INTO _sqlx_migrations VALUES (1, TRUE), (2, TRUE)'
+	adopts atlas '1:adopted 2:adopted 3' "CREATE TABLE atlas_schema_revisions(version text, type, applied, total);
+		INSERT INTO atlas_schema_revisions VALUES ('.atlas_cloud_identifier', 2, 0, 0), ('02', 1, 0, 0)"
 	migrate 0 up
 	migrate 0 status --all
 	assert_report '[.drift, [.versions[] | .version, (.tenants | length)]]' '[[],["3",5]]'

@@ -12,7 +12,8 @@ enum claim {
 	CLAIM_APPLIED,
 	CLAIM_THROUGH, /* it is applied, and so is every version before it */
 	CLAIM_FAILED,
-	CLAIM_THROUGH_TIME, /* Drizzle: all whose time is at most this */
+	CLAIM_NAME, /* it is applied, and is known by the name of its file or folder */
+	CLAIM_TIME, /* the same, by its time: Drizzle before 1.0 */
 };
 
 struct tool {
@@ -40,12 +41,19 @@ static const struct tool tools[] = {
 	    "WHERE rolled_back_at IS NULL" },
 	{ "diesel", "__diesel_schema_migrations", NULL, "1",
 	    "SELECT CAST(version AS TEXT), 0 FROM __diesel_schema_migrations" },
-	{ "drizzle", "__drizzle_migrations", NULL, "1",
-	    "SELECT CAST(CAST(created_at AS INTEGER) AS TEXT), 3 FROM __drizzle_migrations "
-	    "ORDER BY created_at DESC LIMIT 1" },
-	{ "wrangler", "d1_migrations", NULL, "1",
-	    "SELECT iif(name GLOB '[0-9]*', CAST(CAST(name AS INTEGER) AS TEXT), name), 0 "
-	    "FROM d1_migrations" },
+	{ "drizzle", "__drizzle_migrations", NULL, "sql NOT LIKE '%name%'",
+	    "SELECT CAST(CAST(created_at AS INTEGER) AS TEXT), 4 FROM __drizzle_migrations" },
+	{ "drizzle", "__drizzle_migrations", NULL, "sql LIKE '%name%'",
+	    "SELECT coalesce(name, CAST(CAST(created_at AS INTEGER) AS TEXT)), "
+	    "iif(name IS NULL, 4, 3) FROM __drizzle_migrations" },
+	{ "wrangler", "d1_migrations", NULL, "1", "SELECT name, 3 FROM d1_migrations" },
+	{ "sql-migrate", "gorp_migrations", NULL, "1", "SELECT id, 3 FROM gorp_migrations" },
+	{ "sqlx", "_sqlx_migrations", NULL, "1",
+	    "SELECT CAST(version AS TEXT), iif(success, 0, 2) FROM _sqlx_migrations" },
+	/* Atlas never runs a file before its first row, which may be a baseline or a checkpoint. */
+	{ "atlas", "atlas_schema_revisions", NULL, "1",
+	    "SELECT version, iif(applied != total, 2, version = min(version) OVER ()) "
+	    "FROM atlas_schema_revisions WHERE version NOT LIKE '.%'" },
 };
 #define NTOOLS MG_COUNT(tools)
 
@@ -87,7 +95,7 @@ pick_tool(struct visitor *visitor, const struct mgc_table *present)
 
 	for (size_t i = 0; i < NTOOLS && i < present->column_count * present->row_count; i++) {
 		if (present->values[i].type != MGC_INTEGER || present->values[i].integer == 0 ||
-		    (wanted != NULL && wanted != &tools[i]))
+		    (wanted != NULL && strcmp(wanted->name, tools[i].name) != 0))
 			continue;
 		if (found != NULL) {
 			visit_refuse(visitor,
@@ -137,20 +145,38 @@ drizzle_time(const struct migration *migration)
 }
 
 static bool
-adopt_through_time(struct visitor *visitor, const char *text, bool *adopted)
+is_claimed(const struct migration *migration, const char *text, int64_t claim)
+{
+	int64_t time_ms = strtoll(text, NULL, 10);
+	size_t length = strlen(text);
+
+	if (claim == CLAIM_NAME)
+		return strncmp(migration->name, text, length) == 0 &&
+		    strchr("/", migration->name[length]) != NULL;
+	/* A folder's name has lost the milliseconds. */
+	return drizzle_time(migration) ==
+	    (migration->drizzle_time != 0 ? time_ms : time_ms - time_ms % 1000);
+}
+
+/* Leaves NULL if no migration fits. */
+static bool
+find_claimed(struct visitor *visitor, const char *text, int64_t claim, const struct migration **out)
 {
 	const struct migration_set *set = &visitor->run->set;
-	int64_t last = strtoll(text, NULL, 10);
-	bool found = false;
+	bool by_version = claim != CLAIM_NAME && claim != CLAIM_TIME;
 
-	for (size_t i = 0; i < set->versioned; i++) {
-		adopted[i] = drizzle_time(&set->all[i]) <= last;
-		found |= drizzle_time(&set->all[i]) == last;
+	*out = by_version ? set_resolve(set, text) : NULL;
+	for (size_t i = 0; !by_version && i < set->versioned; i++) {
+		if (!is_claimed(&set->all[i], text, claim))
+			continue;
+		if (*out != NULL)
+			return visit_refuse(visitor,
+			    "its ledger does not tell %s from %s; say which version it stands at "
+			    "with --to",
+			    (*out)->name, set->all[i].name);
+		*out = &set->all[i];
 	}
-	return found ||
-	    visit_refuse(visitor,
-		"the last migration in drizzle's ledger is not in the directory's journal; say which "
-		"version it stands at with --to");
+	return true;
 }
 
 static bool
@@ -158,7 +184,7 @@ take_claim(struct visitor *visitor, const struct tool *tool, const char *text, i
     bool *adopted)
 {
 	const struct migration_set *set = &visitor->run->set;
-	const struct migration *migration = set_resolve(set, text);
+	const struct migration *migration;
 	char version[VERSION_SIZE];
 
 	if (claim == CLAIM_FAILED)
@@ -166,8 +192,8 @@ take_claim(struct visitor *visitor, const struct tool *tool, const char *text, i
 		    "%s's ledger says that version %s failed; see what it left, and say which version "
 		    "the tenant stands at with --to",
 		    tool->name, text);
-	if (claim == CLAIM_THROUGH_TIME)
-		return adopt_through_time(visitor, text, adopted);
+	if (!find_claimed(visitor, text, claim, &migration))
+		return false;
 	if (migration != NULL)
 		adopted[migration - set->all] = true;
 	if (claim == CLAIM_THROUGH && version_parse(text, "._", version) > 0)

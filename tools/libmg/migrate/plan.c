@@ -92,6 +92,7 @@ take_row(struct planner *planner, const struct row *row)
 {
 	const struct migration_set *set = planner->goal->set;
 	const struct migration *migration = set_find(set, row->version, row->name);
+	const char *version = migration != NULL ? migration->version : row->version;
 	struct plan *plan = planner->plan;
 	size_t index;
 	bool same;
@@ -100,9 +101,9 @@ take_row(struct planner *planner, const struct row *row)
 		take_partial(planner, row, migration);
 		return;
 	}
-	if (row->version != NULL &&
-	    (plan->version == NULL || set_compare(set, row->version, plan->version) > 0))
-		plan->version = row->version;
+	if (version != NULL &&
+	    (plan->version == NULL || set_compare(set, version, plan->version) > 0))
+		plan->version = version;
 	if (migration == NULL) {
 		if (row->version != NULL)
 			take_missing(planner, row);
@@ -176,22 +177,41 @@ judge_pending(struct planner *planner, const struct migration *migration)
 	plan->tasks[plan->count++] = (struct task){ migration, 0 };
 }
 
+/* The checkpoint that the tenant started from, or is to start from; or NULL. */
+static const struct migration *
+find_checkpoint(const struct planner *planner)
+{
+	const struct migration *all = planner->goal->set->all, *last = NULL;
+	const struct migration *resumed = planner->resumed.migration;
+
+	for (size_t i = 0; i < planner->goal->set->versioned; i++) {
+		if (planner->plan->ran[i] != NULL || (resumed != NULL && resumed == &all[i]))
+			return all[i].checkpoint ? &all[i] : NULL;
+		if (all[i].checkpoint && i < planner->goal->end)
+			last = &all[i];
+	}
+	return planner->plan->version == NULL ? last : NULL;
+}
+
 static bool
 decide(struct planner *planner)
 {
 	const struct goal *goal = planner->goal;
 	const struct migration *all = goal->set->all, *resumed = planner->resumed.migration;
+	const struct migration *checkpoint = find_checkpoint(planner);
 	struct plan *plan = planner->plan;
 
 	if (strcmp(plan->state.text, MG_LEDGER_UNMANAGED) == 0)
 		refuse(plan, NULL, false, MG_UNMANAGED_MESSAGE);
 	if (resumed != NULL && (size_t)(resumed - all) < goal->end)
 		plan->tasks[plan->count++] = planner->resumed;
-	for (size_t i = 0; i < goal->set->count; i++) {
+	for (size_t i = checkpoint != NULL ? (size_t)(checkpoint - all) : 0; i < goal->set->count;
+	     i++) {
 		if (all[i].version != NULL && plan->ran[i] != NULL) {
 			if (!judge_applied(planner, i))
 				return false;
 		} else if (i < goal->end && !planner->matches[i] &&
+		    (!all[i].checkpoint || &all[i] == checkpoint) &&
 		    /* An older directory must not put back its older views. */
 		    (all[i].version != NULL || !planner->ahead)) {
 			judge_pending(planner, &all[i]);

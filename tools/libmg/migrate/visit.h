@@ -52,4 +52,6 @@ bool status_report(struct mgc_migrate *, json_t *report);
 /* baseline.c: another tool by its name, or NULL; and whether "TYPE NAME" is such a tool's own. */
 const struct tool *baseline_tool(const char *name);
 bool baseline_owns(const char *object);
-#define BASELINE_TOOLS "goose, dbmate, golang-migrate, flyway, prisma, diesel, drizzle or wrangler"
+#define BASELINE_TOOLS \
+	"goose, dbmate, golang-migrate, sql-migrate, sqlx, atlas, flyway, prisma, diesel, drizzle or " \
+	"wrangler"

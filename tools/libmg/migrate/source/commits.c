@@ -115,6 +115,8 @@ objection(const struct migration *migration, const struct statement *statement, 
 		       "this file";
 	if (role == ROLE_VACUUM && block->line != 0)
 		return "VACUUM cannot run in a transaction; move it after the COMMIT";
+	if (statement->batch_table != NULL && block->line != 0)
+		return "a backfill commits as it goes; move it after the COMMIT";
 	return NULL;
 }
 

@@ -150,7 +150,8 @@ create(struct migration_set *set, const char *directory, const char *slug, char 
 		return make_folder(stem, error) &&
 		    write_new(path, stem, "/" FILE_PRISMA, "", error);
 	if (set->layout == LAYOUT_DIESEL)
-		return make_folder(stem, error) && write_new(path, stem, "/down.sql", "", error) &&
+		return make_folder(stem, error) &&
+		    write_new(path, stem, "/" FILE_DOWN, "", error) &&
 		    write_new(path, stem, "/" FILE_DIESEL, "", error);
 	if (last != NULL && has_suffix(last->name, SUFFIX_UP))
 		return write_new(path, stem, SUFFIX_DOWN, "", error) &&

@@ -132,6 +132,17 @@ refuse_unnamed(struct scan *scan, const char *name)
 	    "or move it out of the directory");
 }
 
+/* Two for one version are noted as null: only a run that goes back need refuse them. */
+static bool
+add_undo(struct scan *scan, const char *version, const char *name)
+{
+	json_t *files = scan->set->undo_files;
+	json_t *given = json_object_get(files, version) == NULL ? mg_json_text(name) : json_null();
+
+	return json_object_set_new(files, version, given) == 0 ||
+	    mg_fail_errno(scan->error, "could not read the migrations");
+}
+
 static bool
 scan_file(struct scan *scan, const char *name, int depth)
 {
@@ -146,14 +157,16 @@ scan_file(struct scan *scan, const char *name, int depth)
 		    has_suffix(file, ".go")
 			? "Go migrations are not supported; write it in SQL"
 			: "migrations that are programs are not supported; write it in SQL");
-	if (!has_suffix(file, ".sql") || has_suffix(file, SUFFIX_DOWN))
+	if (!has_suffix(file, ".sql"))
 		return true;
+	if (has_suffix(file, SUFFIX_DOWN))
+		return !numbered || add_undo(scan, version, name);
 	if (flyway)
 		return add(scan, LAYOUT_FLYWAY, repeatable ? NULL : version, name);
 	if (numbered)
 		return add(scan, LAYOUT_NUMBERED, version, name);
 	if (flyway_version(file, 'U', version))
-		return true;
+		return add_undo(scan, version, name);
 	if (flyway_version(file, 'B', version))
 		return refuse(scan, name,
 		    "Flyway's baseline migrations are not supported; move it out of the directory");
@@ -238,26 +251,36 @@ scan_folder(struct scan *scan, const char *folder, int depth)
 	return ok;
 }
 
-/* Drizzle runs what its journal lists, in that order. So the files must say the same. */
+/* Drizzle runs what its journal lists, in that order. */
 static bool
 match_journal(struct migration_set *set, const json_t *entries, struct mg_error *error)
 {
-	for (size_t i = 0; i < set->count || i < json_array_size(entries); i++) {
+	size_t listed = json_array_size(entries);
+
+	for (size_t i = 0; i < listed; i++) {
 		const json_t *entry = json_array_get(entries, i);
 		const char *tag = mg_json_cstring(json_object_get(entry, "tag"));
-		const char *name = i < set->count ? set->all[i].name : "no file";
+		struct migration found;
+		char name[PATH_MAX];
+		size_t at = i;
 
-		if (tag == NULL)
+		snprintf(name, sizeof name, "%s.sql", tag != NULL ? tag : "");
+		while (at < set->versioned && strcmp(set->all[at].name, name) != 0)
+			at++;
+		if (at >= set->versioned)
 			return mg_fail(error, MG_MIGRATION_REFUSED,
-			    "%s is not in " DRIZZLE_JOURNAL ", so Drizzle would not run it", name);
-		if (i >= set->count || strncmp(name, tag, strlen(tag)) != 0 ||
-		    strcmp(name + strlen(tag), ".sql") != 0)
-			return mg_fail(error, MG_MIGRATION_REFUSED,
-			    DRIZZLE_JOURNAL " has %s where the directory has %s", tag, name);
-		set->all[i].drizzle_time = json_integer_value(json_object_get(entry, "when"));
+			    DRIZZLE_JOURNAL " lists %s twice, or the directory lacks it", name);
+		found = set->all[at];
+		found.drizzle_time = json_integer_value(json_object_get(entry, "when"));
+		set->all[at] = set->all[i];
+		set->all[i] = found;
 	}
+	if (listed < set->count)
+		return mg_fail(error, MG_MIGRATION_REFUSED,
+		    "%s is not in " DRIZZLE_JOURNAL ", so Drizzle would not run it",
+		    set->all[listed].name);
 	set->journaled = true;
-	return true;
+	return set_index(set, error);
 }
 
 static bool
@@ -284,11 +307,13 @@ directory_scan(struct migration_set *set, const char *directory, struct mg_error
 
 	if (*directory == '\0')
 		return mg_fail(error, MG_MIGRATION_REFUSED, "the directory's name is empty");
+	set->undo_files = json_object();
 	if (!scan_folder(&scan, "", 0))
 		return false;
 	if (*scan.stray != '\0' && set->layout == LAYOUT_FLYWAY)
 		return refuse_unnamed(&scan, scan.stray);
-	return set_order(set, error) && read_journal(set, directory, error);
+	return set_order(set, set->layout == LAYOUT_NUMBERED, error) &&
+	    read_journal(set, directory, error);
 }
 
 /* The lines "key = value" of Flyway's NAME.sql.conf and of Diesel's metadata.toml. */
@@ -301,17 +326,22 @@ apply_settings(struct migration *migration, char *text, const char *name, struct
 	     line = strtok_r(NULL, "\n", &lines)) {
 		const char *key = strtok_r(line, " \t=", &words);
 		const char *value = key != NULL ? strtok_r(NULL, " \t=#", &words) : NULL;
+		bool yes = value != NULL && strcasecmp(value, "true") == 0;
+		bool either = yes || (value != NULL && strcasecmp(value, "false") == 0);
 
-		if (value == NULL)
+		if (key == NULL || *key == '#')
 			continue;
-		if (strcmp(key, "executeInTransaction") == 0 ||
-		    strcmp(key, "run_in_transaction") == 0)
-			migration->no_transaction = strcasecmp(value, "false") == 0;
-		else if (strcmp(key, "placeholderReplacement") == 0)
-			migration->placeholders = strcasecmp(value, "false") != 0;
-		else if (strcmp(key, "shouldExecute") == 0 && strcasecmp(value, "true") != 0)
-			return mg_fail(error, MG_MIGRATION_REFUSED,
-			    "%s: shouldExecute is not supported", name);
+		if (either &&
+		    (strcmp(key, "executeInTransaction") == 0 ||
+			strcmp(key, "run_in_transaction") == 0))
+			migration->no_transaction = !yes;
+		else if (either && strcmp(key, "placeholderReplacement") == 0)
+			migration->placeholders = yes;
+		else if (!(yes && strcmp(key, "shouldExecute") == 0) &&
+		    !(value != NULL && strcmp(key, "encoding") == 0 &&
+			(strcasecmp(value, "UTF-8") == 0 || strcasecmp(value, "UTF8") == 0)))
+			return mg_fail(error, MG_MIGRATION_REFUSED, "%s: %s=%s is not supported",
+			    name, key, value != NULL ? value : "");
 	}
 	return true;
 }
@@ -339,15 +369,45 @@ read_settings(
 	return ok;
 }
 
-bool
-directory_read(struct migration_set *set, struct migration *migration,
+static bool
+read_part(struct migration_set *set, struct migration *migration, enum part part,
     const struct mgc_migrate_options *options, struct mg_error *error)
 {
 	struct mg_buffer text = { 0 };
 	bool ok = read_settings(set->layout, migration, options->directory, error) &&
 	    read_file(options->directory, migration->name, false, &text, error) &&
-	    script_parse(set, migration, &text, options, error);
+	    script_parse(set, migration, &text, part, options, error);
 
 	mg_buffer_free(&text);
 	return ok;
+}
+
+bool
+directory_read(struct migration_set *set, struct migration *migration,
+    const struct mgc_migrate_options *options, struct mg_error *error)
+{
+	return read_part(set, migration, PART_UP, options, error);
+}
+
+bool
+directory_read_down(struct migration_set *set, struct migration *down,
+    const struct mgc_migrate_options *options, struct mg_error *error)
+{
+	struct scan scan = { .directory = options->directory, .error = error };
+	const json_t *undo = json_object_get(set->undo_files, down->version);
+	const char *file = json_string_value(undo);
+	char folder[PATH_MAX], name[PATH_MAX];
+
+	if (json_is_null(undo))
+		return refuse(&scan, down->name, "it has more than one down file");
+	snprintf(folder, sizeof folder, "%.*s", (int)strcspn(down->name, "/"), down->name);
+	if ((set->layout == LAYOUT_PRISMA || set->layout == LAYOUT_DIESEL) &&
+	    holds(&scan, folder, FILE_DOWN, name))
+		file = name;
+	if (file == NULL)
+		return read_part(set, down, PART_DOWN, options, error);
+	free(down->name);
+	if ((down->name = strdup(file)) == NULL)
+		return mg_fail_errno(error, "could not read %s", file);
+	return read_part(set, down, PART_UP, options, error);
 }

@@ -5,6 +5,7 @@
 
 #define FILE_PRISMA "migration.sql"
 #define FILE_DIESEL "up.sql"
+#define FILE_DOWN "down.sql"
 #define SUFFIX_UP ".up.sql"
 #define SUFFIX_DOWN ".down.sql"
 
@@ -13,5 +14,8 @@ bool directory_scan(struct migration_set *, const char *directory, struct mg_err
 /* Reads one migration's statements, and the settings that lie beside its file. */
 bool directory_read(struct migration_set *, struct migration *, const struct mgc_migrate_options *,
     struct mg_error *);
+/* The same for a copy of its version and name, which is renamed if a file of its own undoes it. */
+bool directory_read_down(struct migration_set *, struct migration *,
+    const struct mgc_migrate_options *, struct mg_error *);
 
 bool has_suffix(const char *name, const char *suffix);

@@ -7,38 +7,72 @@
 #include "protocol/text/units.h"
 
 #define MARKER_SIZE 128
+#define NO_BREAK_SPACE "\xc2\xa0" /* as text that was copied from a web page may have */
 
-/* Words are in lower case, with one space between them. The first row that fits wins. */
-static const struct {
-	const char *words;
-	bool prefix;
+/* Shell patterns for a comment's words, in lower case and with one space between them. The first
+ * row that fits wins. */
+struct row {
+	const char *pattern;
 	struct marker marker;
-} markers[] = {
-	{ "+goose up", false, { .kind = MARKER_UP, .dialect = DIALECT_GOOSE } },
-	{ "+goose down", false, { .kind = MARKER_DOWN } },
-	{ "+goose statementbegin", false, { .kind = MARKER_BREAK } },
-	{ "+goose statementend", false, { .kind = MARKER_BREAK } },
-	{ "+goose no transaction", false, { .kind = MARKER_NO_TRANSACTION } },
-	{ "+goose envsub on", false, { .kind = MARKER_ENVIRONMENT_ON } },
-	{ "+goose envsub off", false, { .kind = MARKER_ENVIRONMENT_OFF } },
-	{ "+goose", true, { .kind = MARKER_INVALID } },
-	{ "migrate:up", true, { .kind = MARKER_UP, .dialect = DIALECT_DBMATE } },
-	{ "migrate:down", true, { .kind = MARKER_DOWN } },
-	/* sql-migrate's. Taken for plain comments, they would let a down section run. */
-	{ "+migrate up notransaction", false,
-	    { .kind = MARKER_UP, .dialect = DIALECT_SQL_MIGRATE, .no_transaction = true } },
-	{ "+migrate up", false, { .kind = MARKER_UP, .dialect = DIALECT_SQL_MIGRATE } },
-	{ "+migrate down", true, { .kind = MARKER_DOWN } },
-	{ "+migrate statementbegin", false, { .kind = MARKER_NONE } },
-	{ "+migrate statementend", false, { .kind = MARKER_NONE } },
-	{ "> statement-breakpoint", false, { .kind = MARKER_BREAK } },
-	{ "mg:no-transaction", false, { .kind = MARKER_NO_TRANSACTION } },
-	{ "mg:double-quoted-strings", false, { .kind = MARKER_DOUBLE_QUOTED_STRINGS } },
-	{ "mg:timeout", true, { .kind = MARKER_TIMEOUT } },
 };
 
-/* Shell patterns for comments that fit no row above, yet are meant as markers. */
-static const char *const misspellings[] = { "mg:*", "+migrate *", "migrate:[! ]*" };
+static const struct row markers[] = {
+	{ "mg:no-transaction", { .kind = MARKER_NO_TRANSACTION } },
+	{ "mg:double-quoted-strings", { .kind = MARKER_DOUBLE_QUOTED_STRINGS } },
+	{ "mg:allow-broken-schema", { .kind = MARKER_ALLOW_BROKEN } },
+	{ "mg:timeout *", { .kind = MARKER_TIMEOUT } },
+	{ "mg:batch *", { .kind = MARKER_BATCH } },
+	{ "mg:*", { .kind = MARKER_INVALID } },
+
+	{ "+goose up", { .kind = MARKER_UP, .dialect = DIALECT_GOOSE } },
+	{ "+goose down", { .kind = MARKER_DOWN } },
+	{ "+goose statement@(begin|end)", { .kind = MARKER_BREAK } },
+	{ "+goose no transaction", { .kind = MARKER_NO_TRANSACTION } },
+	{ "+goose envsub on", { .kind = MARKER_ENVIRONMENT_ON } },
+	{ "+goose envsub off", { .kind = MARKER_ENVIRONMENT_OFF } },
+	{ "+goose*", { .kind = MARKER_INVALID } },
+
+	{ "migrate:up?( transaction:true)", { .kind = MARKER_UP, .dialect = DIALECT_DBMATE } },
+	{ "migrate:up transaction:false",
+	    { .kind = MARKER_UP, .dialect = DIALECT_DBMATE, .no_transaction = true } },
+	{ "migrate:down?( transaction:true)", { .kind = MARKER_DOWN } },
+	{ "migrate:down transaction:false", { .kind = MARKER_DOWN, .no_transaction = true } },
+	/* Words without a colon are not options. */
+	{ "migrate:up !(*:*)", { .kind = MARKER_UP, .dialect = DIALECT_DBMATE } },
+	{ "migrate:down !(*:*)", { .kind = MARKER_DOWN } },
+	{ "migrate:[! ]*", { .kind = MARKER_INVALID } },
+
+	{ "+migrate up", { .kind = MARKER_UP, .dialect = DIALECT_SQL_MIGRATE } },
+	{ "+migrate up notransaction",
+	    { .kind = MARKER_UP, .dialect = DIALECT_SQL_MIGRATE, .no_transaction = true } },
+	{ "+migrate down", { .kind = MARKER_DOWN } },
+	{ "+migrate down notransaction", { .kind = MARKER_DOWN, .no_transaction = true } },
+	{ "+migrate statementbegin", { .kind = MARKER_NONE } },
+	{ "+migrate statementend", { .kind = MARKER_BREAK } },
+	{ "+migrate*", { .kind = MARKER_INVALID } },
+
+	{ "> statement-breakpoint", { .kind = MARKER_BREAK } },
+	{ "no-transaction*", { .kind = MARKER_SQLX_NO_TRANSACTION } },
+
+	{ "atlas:txmode none", { .kind = MARKER_TXMODE_NONE } },
+	{ "atlas:checkpoint?( *)", { .kind = MARKER_CHECKPOINT } },
+	{ "atlas:delimiter *", { .kind = MARKER_DELIMITER } },
+	{ "atlas:txtar", { .kind = MARKER_ARCHIVE } },
+	{ "atlas:assert *oneof*", { .kind = MARKER_INVALID } },
+	/* The default, and what only Atlas's linter and its atlas.sum heed. */
+	{ "atlas:@(txmode file|sum ignore|nolint|assert)?( *)", { .kind = MARKER_NONE } },
+	{ "atlas:[! ]*", { .kind = MARKER_INVALID } },
+
+	{ NULL },
+};
+
+static const struct row archive_markers[] = {
+	{ "migration.sql --", { .kind = MARKER_UP } },
+	{ "down.sql --", { .kind = MARKER_DOWN } },
+	{ "checks?(/*).sql --", { .kind = MARKER_CHECKS } },
+	{ "[!-]* --", { .kind = MARKER_INVALID } },
+	{ NULL },
+};
 
 /* What is left of mistyped down markers, and other tools', without their punctuation. */
 static const char *const foreign_downs[] = { "down", "downs", "down migration", "migration down",
@@ -52,7 +86,10 @@ normalize(const char *text, size_t length, char words[MARKER_SIZE])
 	bool gap = false;
 
 	for (size_t i = 0; i < length && used + 2 < MARKER_SIZE; i++) {
-		if (text[i] == ' ' || text[i] == '\t' || text[i] == '\r') {
+		bool no_break = i + 1 < length && memcmp(&text[i], NO_BREAK_SPACE, 2) == 0;
+
+		if (text[i] == ' ' || text[i] == '\t' || text[i] == '\r' || no_break) {
+			i += no_break;
 			gap = used > 0;
 			continue;
 		}
@@ -84,41 +121,69 @@ drop_punctuation(char *words)
 	words[used] = '\0';
 }
 
-static enum marker_kind
-lookalike_kind(char *words)
+static bool
+is_foreign_down(char *words)
 {
-	for (size_t i = 0; i < MG_COUNT(misspellings); i++)
-		if (fnmatch(misspellings[i], words, 0) == 0)
-			return MARKER_INVALID;
 	drop_punctuation(words);
 	for (size_t i = 0; i < MG_COUNT(foreign_downs); i++)
 		if (strcmp(words, foreign_downs[i]) == 0)
-			return MARKER_FOREIGN_DOWN;
-	return MARKER_NONE;
+			return true;
+	return false;
+}
+
+static const struct row *
+find_row(const struct row *row, const char *words)
+{
+	for (; row->pattern != NULL; row++)
+		if (fnmatch(row->pattern, words, FNM_EXTMATCH) == 0)
+			return row;
+	return NULL;
+}
+
+static struct mg_token
+after_first_word(const char *at, const char *end)
+{
+	while (at < end && isblank((unsigned char)*at))
+		at++;
+	while (at < end && !isblank((unsigned char)*at))
+		at++;
+	while (at < end && isblank((unsigned char)*at))
+		at++;
+	while (at < end && isblank((unsigned char)end[-1]))
+		end--;
+	return (struct mg_token){ .text = at, .length = (size_t)(end - at) };
+}
+
+static bool
+read_table(struct mg_token *rest)
+{
+	struct mg_lexer lexer = { rest->text, rest->text + rest->length };
+
+	*rest = mg_lexer_next(&lexer);
+	return (rest->kind == MG_TOKEN_WORD || rest->kind == MG_TOKEN_NAME) && !rest->unclosed &&
+	    mg_lexer_next(&lexer).kind == MG_TOKEN_END;
 }
 
 struct marker
-marker_parse(const char *comment, size_t length)
+marker_parse(const char *comment, size_t length, bool in_archive)
 {
+	const struct row *row = NULL;
 	char words[MARKER_SIZE];
+	struct marker marker;
 
 	if (length < 2 || comment[0] != '-' || comment[1] != '-')
 		return (struct marker){ .kind = MARKER_NONE };
 	normalize(comment + 2, length - 2, words);
-	for (size_t i = 0; i < MG_COUNT(markers); i++) {
-		struct marker marker = markers[i].marker;
-		const char *rest = words + strlen(markers[i].words);
-
-		if (strncmp(words, markers[i].words, strlen(markers[i].words)) != 0 ||
-		    (*rest != '\0' && (*rest != ' ' || !markers[i].prefix)))
-			continue;
-		if (marker.dialect == DIALECT_DBMATE)
-			marker.no_transaction = strstr(rest, " transaction:false") != NULL;
-		if (marker.kind == MARKER_TIMEOUT &&
-		    (*rest == '\0' || !mg_duration_parse(rest + 1, &marker.timeout_ms) ||
-			marker.timeout_ms == 0))
-			marker.kind = MARKER_INVALID;
-		return marker;
-	}
-	return (struct marker){ .kind = lookalike_kind(words) };
+	if ((!in_archive || (row = find_row(archive_markers, words)) == NULL) &&
+	    (row = find_row(markers, words)) == NULL)
+		return (struct marker){ .kind = is_foreign_down(words) ? MARKER_FOREIGN_DOWN
+								       : MARKER_NONE };
+	marker = row->marker;
+	marker.rest = after_first_word(comment + 2, comment + length);
+	if ((marker.kind == MARKER_BATCH && !read_table(&marker.rest)) ||
+	    (marker.kind == MARKER_TIMEOUT &&
+		(!mg_duration_parse(strchr(words, ' ') + 1, &marker.timeout_ms) ||
+		    marker.timeout_ms == 0)))
+		marker.kind = MARKER_INVALID;
+	return marker;
 }

@@ -5,10 +5,15 @@
 
 #include "protocol/text/text.h"
 #include "tools/libmg/migrate/source/commits.h"
+#include "tools/libmg/migrate/source/delimiter.h"
 #include "tools/libmg/migrate/source/marker.h"
 #include "tools/libmg/migrate/source/placeholder.h"
 
 #define SHOWN_LENGTH 80
+/* Goes before one of Atlas's checks, in parentheses, so that it fails unless it is true. */
+#define CHECK_PREFIX \
+	"CREATE TEMP TABLE IF NOT EXISTS atlas_checks(result CONSTRAINT \"this check is not true\" " \
+	"CHECK (result IS TRUE)); INSERT INTO temp.atlas_checks SELECT "
 
 struct parser {
 	struct migration_set *set;
@@ -19,10 +24,16 @@ struct parser {
 	size_t capacity;
 	int line;
 
-	int sections;
-	bool down, section_unwrapped, any_unwrapped;
-	int64_t timeout_ms; /* for the next statement */
-	int timeout_line;
+	enum part wanted, part;
+	int sections; /* of the wanted part */
+	bool marked; /* a section has begun */
+	bool archive, checks;
+	bool section_unwrapped, any_unwrapped;
+	int first_line; /* of the first statement since a section or the file began; or 0 */
+	/* For the next statement. */
+	int64_t timeout_ms;
+	struct mg_token batch_table;
+	int marker_line;
 	int foreign_down_line; /* of a comment that seems to begin a down section; or 0 */
 	int last_line; /* on which the last token of SQL began */
 
@@ -139,6 +150,45 @@ add_statement(struct parser *parser)
 }
 
 static bool
+refuse(struct parser *parser, int line, const char *why)
+{
+	return script_refuse(parser->error, parser->migration->name, line, "%s", why);
+}
+
+static bool
+has_parameter(const struct parser *parser, const char *name)
+{
+	struct mg_lexer lexer = { parser->start, parser->end };
+
+	for (struct mg_token token; (token = mg_lexer_next(&lexer)).kind != MG_TOKEN_END;)
+		if (token.length == strlen(name) && memcmp(token.text, name, token.length) == 0)
+			return true;
+	return false;
+}
+
+static bool
+take_batch(struct parser *parser, struct statement *statement)
+{
+	struct mg_token name = mg_token_unquoted(parser->batch_table);
+	bool doubles = *parser->batch_table.text == '"' || *parser->batch_table.text == '`';
+	struct mg_buffer table = { 0 };
+
+	if (!has_parameter(parser, ":first") || !has_parameter(parser, ":last"))
+		return refuse(parser, parser->start_line,
+		    "a statement after mg:batch runs once for each range, so it needs both :first "
+		    "and :last, as in \"WHERE rowid BETWEEN :first AND :last\"");
+	mg_buffer_puts(&table, "");
+	for (size_t i = 0; i < name.length; i++) {
+		mg_buffer_add(&table, &name.text[i], 1);
+		i += doubles && name.text[i] == *parser->batch_table.text;
+	}
+	statement->batch_table = table.failed ? NULL : json_string(table.data);
+	mg_buffer_free(&table);
+	parser->batch_table.text = NULL;
+	return statement->batch_table != NULL || refuse(parser, parser->line, "memory ran out");
+}
+
+static bool
 end_statement(struct parser *parser)
 {
 	struct migration *migration = parser->migration;
@@ -150,7 +200,11 @@ end_statement(struct parser *parser)
 	if (!parser->in_statement)
 		return true;
 	parser->in_statement = false;
+	if (parser->part != parser->wanted)
+		return true;
+	mg_buffer_puts(&sql, parser->checks ? CHECK_PREFIX "(" : "");
 	substitute(parser, &sql);
+	mg_buffer_puts(&sql, parser->checks ? ")" : "");
 	/* Only a repeatable migration runs again for a placeholder's new value. */
 	hashed = !sql.failed &&
 	    (migration->version == NULL
@@ -164,23 +218,30 @@ end_statement(struct parser *parser)
 			.atomic_section = parser->section_unwrapped ? 0 : parser->sections };
 	parser->timeout_ms = 0;
 	mg_buffer_free(&sql);
-	return (statement != NULL && statement->sql != NULL) ||
-	    script_refuse(parser->error, migration->name, parser->start_line,
-		"a placeholder's value is not UTF-8, or memory ran out");
+	if (statement == NULL || statement->sql == NULL)
+		return refuse(parser, parser->start_line,
+		    "a placeholder's value is not UTF-8, or memory ran out");
+	return parser->batch_table.text == NULL || take_batch(parser, statement);
+}
+
+static bool
+begins_section(enum marker_kind kind)
+{
+	return kind == MARKER_UP || kind == MARKER_DOWN || kind == MARKER_CHECKS;
 }
 
 /* Where the next marker stands that ends a statement, or else the text ends. */
 static const char *
-find_break(struct mg_lexer lexer)
+find_break(struct mg_lexer lexer, bool in_archive)
 {
 	struct mg_token token;
 
 	while ((token = mg_lexer_raw(&lexer)).kind != MG_TOKEN_END) {
 		enum marker_kind kind = token.kind == MG_TOKEN_COMMENT
-		    ? marker_parse(token.text, token.length).kind
+		    ? marker_parse(token.text, token.length, in_archive).kind
 		    : MARKER_NONE;
 
-		if (kind == MARKER_UP || kind == MARKER_DOWN || kind == MARKER_BREAK)
+		if (begins_section(kind) || kind == MARKER_BREAK)
 			return token.text;
 	}
 	return lexer.end;
@@ -192,18 +253,14 @@ begin_statement(struct parser *parser, const char *start)
 	struct mg_lexer ahead = { start, parser->lexer.end };
 
 	if (parser->next_break == NULL || parser->next_break < start)
-		parser->next_break = find_break(ahead);
+		parser->next_break = find_break(ahead, parser->archive);
 	ahead.end = parser->next_break;
 	parser->semicolon = mg_lexer_skip_statement(&ahead) ? ahead.next - 1 : NULL;
 	parser->start = start;
 	parser->start_line = parser->line;
 	parser->in_statement = true;
-}
-
-static bool
-refuse(struct parser *parser, int line, const char *why)
-{
-	return script_refuse(parser->error, parser->migration->name, line, "%s", why);
+	if (parser->first_line == 0)
+		parser->first_line = parser->line;
 }
 
 /* At a section's marker, and at the end of the text. */
@@ -211,8 +268,8 @@ static bool
 end_section(struct parser *parser)
 {
 	return end_statement(parser) &&
-	    (parser->timeout_ms == 0 ||
-		refuse(parser, parser->timeout_line, "no statement follows this mg:timeout"));
+	    ((parser->timeout_ms == 0 && parser->batch_table.text == NULL) ||
+		refuse(parser, parser->marker_line, "no statement follows this marker"));
 }
 
 static bool
@@ -220,14 +277,18 @@ begin_section(struct parser *parser, struct marker marker)
 {
 	if (!end_section(parser))
 		return false;
-	if (parser->sections == 0 && marker.kind == MARKER_DOWN)
+	if (!parser->marked && !parser->archive && marker.kind == MARKER_DOWN)
 		return refuse(parser, parser->line, "a down section needs an up section before it");
-	if (parser->sections == 0 && parser->migration->count > 0)
-		return refuse(parser, parser->migration->statements[0].line,
+	if (!parser->marked && parser->first_line != 0)
+		return refuse(parser, parser->first_line,
 		    "this statement stands before the marker of the up section");
-	parser->foreign_down_line = 0;
-	parser->down = marker.kind == MARKER_DOWN;
-	if (parser->down)
+	if (marker.kind == MARKER_CHECKS && parser->wanted == PART_UP && parser->sections > 0)
+		return refuse(parser, parser->line, "checks must stand before migration.sql");
+	parser->marked = true;
+	parser->foreign_down_line = parser->first_line = 0;
+	parser->part = marker.kind == MARKER_DOWN ? PART_DOWN : PART_UP;
+	parser->checks = marker.kind == MARKER_CHECKS;
+	if (parser->part != parser->wanted || parser->checks)
 		return true;
 	parser->sections++;
 	parser->migration->dialect = marker.dialect;
@@ -237,17 +298,61 @@ begin_section(struct parser *parser, struct marker marker)
 }
 
 static bool
+take_statement_marker(struct parser *parser, struct marker marker)
+{
+	if (parser->in_statement)
+		return refuse(
+		    parser, parser->line, "this marker must stand before a statement, not in one");
+	if (parser->part != parser->wanted)
+		return true;
+	parser->marker_line = parser->line;
+	if (marker.kind == MARKER_TIMEOUT)
+		parser->timeout_ms = marker.timeout_ms;
+	else if (parser->batch_table.text != NULL)
+		return refuse(parser, parser->line, "a statement takes only one mg:batch");
+	else
+		parser->batch_table = marker.rest;
+	return true;
+}
+
+/* Atlas and sqlx pass over these in silence if they stand further down. */
+static bool
+take_header_marker(struct parser *parser, struct marker marker)
+{
+	bool first_line_only =
+	    marker.kind == MARKER_SQLX_NO_TRANSACTION || marker.kind == MARKER_DELIMITER;
+
+	if (marker.kind == MARKER_SQLX_NO_TRANSACTION && parser->line > 1 && marker.rest.length > 0)
+		return true; /* a sentence that begins with those words */
+	if (first_line_only ? parser->line > 1 : parser->first_line != 0)
+		return refuse(parser, parser->line,
+		    first_line_only ? "this marker must be the file's first line"
+				    : "this marker must stand before the first statement");
+	parser->archive |= marker.kind == MARKER_ARCHIVE;
+	parser->migration->checkpoint |= marker.kind == MARKER_CHECKPOINT;
+	parser->migration->no_transaction |= parser->part == parser->wanted &&
+	    (marker.kind == MARKER_TXMODE_NONE || marker.kind == MARKER_SQLX_NO_TRANSACTION);
+	return true;
+}
+
+/* While only the up part is wanted, a down section is passed over, and so need not be SQL. */
+static bool
+skipping(const struct parser *parser)
+{
+	return parser->part == PART_DOWN && parser->wanted == PART_UP;
+}
+
+static bool
 take_comment(struct parser *parser, const char *text, size_t length)
 {
-	struct marker marker = marker_parse(text, length);
+	struct marker marker = marker_parse(text, length, parser->archive);
 
+	if (begins_section(marker.kind))
+		return begin_section(parser, marker);
 	/* goose's NO TRANSACTION speaks of the whole file, wherever it stands. */
-	if (parser->down && marker.kind != MARKER_UP && marker.kind != MARKER_NO_TRANSACTION)
+	if (skipping(parser) && marker.kind != MARKER_NO_TRANSACTION)
 		return true;
 	switch (marker.kind) {
-	case MARKER_UP:
-	case MARKER_DOWN:
-		return begin_section(parser, marker);
 	case MARKER_BREAK:
 		return end_statement(parser);
 	case MARKER_NO_TRANSACTION:
@@ -256,12 +361,18 @@ take_comment(struct parser *parser, const char *text, size_t length)
 	case MARKER_DOUBLE_QUOTED_STRINGS:
 		parser->migration->double_quoted_strings = true;
 		return true;
+	case MARKER_ALLOW_BROKEN:
+		parser->migration->allow_broken = true;
+		return true;
 	case MARKER_TIMEOUT:
-		parser->timeout_ms = marker.timeout_ms;
-		parser->timeout_line = parser->line;
-		return !parser->in_statement ||
-		    refuse(parser, parser->line,
-			"mg:timeout must stand before a statement, not in one");
+	case MARKER_BATCH:
+		return take_statement_marker(parser, marker);
+	case MARKER_SQLX_NO_TRANSACTION:
+	case MARKER_TXMODE_NONE:
+	case MARKER_CHECKPOINT:
+	case MARKER_DELIMITER:
+	case MARKER_ARCHIVE:
+		return take_header_marker(parser, marker);
 	case MARKER_ENVIRONMENT_ON:
 	case MARKER_ENVIRONMENT_OFF:
 		/* Statements are substituted whole. */
@@ -269,17 +380,27 @@ take_comment(struct parser *parser, const char *text, size_t length)
 		return !parser->in_statement || marker.kind == MARKER_ENVIRONMENT_ON ||
 		    refuse(parser, parser->line, "ENVSUB OFF must stand between statements");
 	case MARKER_FOREIGN_DOWN:
-		if (!parser->in_statement && parser->line > parser->last_line)
+		if (!parser->migration->undoes && !parser->in_statement &&
+		    parser->line > parser->last_line)
 			parser->foreign_down_line = parser->line;
 		return true;
 	case MARKER_INVALID:
 		return script_refuse(parser->error, parser->migration->name, parser->line,
-		    "\"%.*s\" is not a marker such as \"-- mg:timeout 2h\", \"-- mg:no-transaction\" "
-		    "or \"-- +goose Up\"",
+		    "\"%.*s\" is not a marker that Mudguard supports, such as \"-- mg:timeout 2h\", "
+		    "\"-- mg:no-transaction\" or \"-- +goose Up\"",
 		    length < SHOWN_LENGTH ? (int)length : SHOWN_LENGTH, text);
 	default:
 		return true;
 	}
+}
+
+/* SQLite ends a comment only at a newline. */
+static bool
+hides_line(struct mg_token comment)
+{
+	const char *at = memchr(comment.text, '\r', comment.length);
+
+	return at != NULL && at + strspn(at, " \t\r") < comment.text + comment.length;
 }
 
 static bool
@@ -291,6 +412,10 @@ take_token(struct parser *parser, struct mg_token token)
 						   : "this quote is never closed");
 	if (token.kind == MG_TOKEN_SPACE)
 		return true;
+	if (token.kind == MG_TOKEN_COMMENT && *token.text == '-' && hides_line(token))
+		return refuse(parser, parser->line,
+		    "this comment would hide what follows its carriage return; save the file with "
+		    "one kind of line end");
 	if (token.kind == MG_TOKEN_COMMENT)
 		return take_comment(parser, token.text, token.length);
 	if (parser->foreign_down_line != 0)
@@ -307,7 +432,6 @@ take_token(struct parser *parser, struct mg_token token)
 	return true;
 }
 
-/* A down section is never run, and so need not be SQL. */
 static bool
 skip_line(struct parser *parser)
 {
@@ -326,7 +450,7 @@ parse(struct parser *parser)
 	while (parser->lexer.next < parser->lexer.end) {
 		struct mg_token token;
 
-		if (parser->down) {
+		if (skipping(parser)) {
 			if (!skip_line(parser))
 				return false;
 			continue;
@@ -336,21 +460,46 @@ parse(struct parser *parser)
 			return false;
 		parser->line += count_lines(token.text, token.length);
 	}
-	return end_section(parser);
+	if (!end_section(parser))
+		return false;
+	if (parser->wanted == PART_DOWN && parser->sections == 0)
+		return mg_fail(parser->error, MG_MIGRATION_REFUSED,
+		    "%s has no down section or down file", parser->migration->name);
+	return !parser->archive || parser->sections > 0 ||
+	    refuse(parser, 1, "this archive has no line \"-- migration.sql --\"");
+}
+
+static bool
+apply_delimiter(struct mg_buffer *text)
+{
+	size_t length = strcspn(text->data, "\n");
+	struct marker marker = marker_parse(text->data, length, false);
+	struct mg_buffer out = { 0 };
+	bool ok;
+
+	if (marker.kind != MARKER_DELIMITER)
+		return true;
+	ok = delimiter_replace(marker.rest.text, marker.rest.length, text->data + length, &out);
+	mg_buffer_free(text);
+	*text = out;
+	return ok;
 }
 
 bool
 script_parse(struct migration_set *set, struct migration *migration, struct mg_buffer *text,
-    const struct mgc_migrate_options *options, struct mg_error *error)
+    enum part part, const struct mgc_migrate_options *options, struct mg_error *error)
 {
 	struct parser parser = { .set = set,
 		.migration = migration,
 		.error = error,
 		.placeholders = { .options = options, .file = migration->name },
+		.wanted = part,
 		.line = 1 };
 
 	if (!script_clean(text, migration->name, error))
 		return false;
+	if (!apply_delimiter(text))
+		return mg_fail_errno(error, "could not read %s", migration->name);
 	parser.lexer = (struct mg_lexer){ text->data, text->data + text->length };
 	if (!parse(&parser))
 		return false;

@@ -7,6 +7,8 @@
 #include "tools/libmg/migrate/source/script.h"
 #include "tools/libmg/migrate/source/version.h"
 
+#define BATCH_PREFIX "mg:batch "
+
 struct migration *
 set_add(struct migration_set *set, const char *version, const char *name, struct mg_error *error)
 {
@@ -35,12 +37,31 @@ no_memory:
 	return NULL;
 }
 
-int
-set_compare(const struct migration_set *set, const char *a, const char *b)
+static int
+compare_versions(const struct migration_set *set, const char *a, const char *b)
 {
 	bool by_folder_name = set->layout == LAYOUT_PRISMA || set->layout == LAYOUT_DIESEL;
 
 	return by_folder_name ? strcmp(a, b) : version_compare(a, b);
+}
+
+static const struct migration *
+find_by_version(const struct migration_set *set, const char *version)
+{
+	const json_t *position = json_object_get(set->positions, version);
+
+	return position != NULL ? &set->all[json_integer_value(position)] : NULL;
+}
+
+/* A journal may give another order than the versions do. */
+int
+set_compare(const struct migration_set *set, const char *a, const char *b)
+{
+	const struct migration *left = find_by_version(set, a), *right = find_by_version(set, b);
+
+	if (left == NULL || right == NULL)
+		return compare_versions(set, a, b);
+	return (left > right) - (left < right);
 }
 
 static int
@@ -66,7 +87,7 @@ compare_to(const struct migration_set *set, const char *version, const char *nam
     const struct migration *b)
 {
 	if (version != NULL && b->version != NULL)
-		return set_compare(set, version, b->version);
+		return compare_versions(set, version, b->version);
 	if (version != NULL || b->version != NULL)
 		return version != NULL ? -1 : 1;
 	return compare_descriptions(basename(name), basename(b->name));
@@ -82,36 +103,84 @@ compare_migrations(const void *left, const void *right, void *set)
 }
 
 bool
-set_order(struct migration_set *set, struct mg_error *error)
+set_index(struct migration_set *set, struct mg_error *error)
 {
-	if (set->count > 1)
-		qsort_r(set->all, set->count, sizeof *set->all, compare_migrations, set);
-	for (size_t i = 1; i < set->count; i++) {
-		const struct migration *a = &set->all[i - 1], *b = &set->all[i];
+	json_decref(set->positions);
+	set->positions = json_object();
+	for (size_t i = 0; i < set->count; i++) {
+		const struct migration *migration = &set->all[i];
+		const struct migration *other = migration->version != NULL
+		    ? find_by_version(set, migration->version)
+		    : set_find(set, NULL, migration->name);
 
-		if (compare_to(set, a->version, a->name, b) == 0)
+		if (other != NULL && other != migration)
 			return mg_fail(error, MG_MIGRATION_REFUSED,
 			    "%s and %s have the same %s; rename the one that has not been applied",
-			    a->name, b->name, a->version != NULL ? "version" : "name");
+			    other->name, migration->name,
+			    migration->version != NULL ? "version" : "name");
+		if (migration->version != NULL &&
+		    json_object_set_new(
+			set->positions, migration->version, json_integer((json_int_t)i)) != 0)
+			return mg_fail_errno(error, "could not read the migrations");
 	}
 	return true;
+}
+
+/* wrangler, Drizzle and sql-migrate know a file by its whole name, and spell each number one way.
+ */
+static bool
+shares_number(const struct migration *a, const struct migration *b)
+{
+	char number[VERSION_SIZE];
+	size_t length = version_parse(a->name, ".", number);
+
+	return version_parse(b->name, ".", number) == length &&
+	    strncmp(a->name, b->name, length) == 0 && !has_suffix(a->name, SUFFIX_UP) &&
+	    !has_suffix(b->name, SUFFIX_UP);
+}
+
+bool
+set_order(struct migration_set *set, bool may_share, struct mg_error *error)
+{
+	char version[VERSION_SIZE];
+
+	if (set->count > 1)
+		qsort_r(set->all, set->count, sizeof *set->all, compare_migrations, set);
+	for (size_t i = 0; may_share && i < set->count; i++) {
+		struct migration *migration = &set->all[i];
+
+		if ((i == 0 || !shares_number(migration - 1, migration)) &&
+		    (i + 1 == set->count || !shares_number(migration, migration + 1)))
+			continue;
+		version_with_name(migration->name, version);
+		free(migration->version);
+		if ((migration->version = strdup(version)) == NULL)
+			return mg_fail_errno(error, "could not read the migrations");
+	}
+	return set_index(set, error);
 }
 
 const struct migration *
 set_find(const struct migration_set *set, const char *version, const char *name)
 {
-	for (size_t low = 0, high = set->count; low < high;) {
-		size_t middle = low + (high - low) / 2;
-		int order = compare_to(set, version, name, &set->all[middle]);
+	const struct migration *found;
+	char other[VERSION_SIZE];
 
-		if (order == 0)
-			return &set->all[middle];
-		if (order < 0)
-			high = middle;
-		else
-			low = middle + 1;
+	if (version == NULL) {
+		for (size_t i = set->versioned; i < set->count; i++)
+			if (compare_to(set, NULL, name, &set->all[i]) == 0)
+				return &set->all[i];
+		return NULL;
 	}
-	return NULL;
+	if ((found = find_by_version(set, version)) != NULL || name == NULL)
+		return found;
+	/* Another file with its number may have come or gone since the row was written. */
+	if (strchr(version, '_') != NULL)
+		version_parse(version, ".", other);
+	else
+		version_with_name(name, other);
+	found = find_by_version(set, other);
+	return found != NULL && strcmp(found->name, name) == 0 ? found : NULL;
 }
 
 /* The one migration whose name is this text, or goes on with a new word after it. */
@@ -148,6 +217,9 @@ set_resolve(const struct migration_set *set, const char *text)
 		found = set_find(set, version, NULL);
 	} else if ((length = version_parse(number, "._", version)) > 0 && number[length] == '\0') {
 		return set_find(set, version, NULL);
+	} else if (length > 0) {
+		version_with_name(number, version);
+		found = set_find(set, version, NULL);
 	}
 	return found != NULL ? found : find_by_name(set, text);
 }
@@ -159,14 +231,25 @@ migration_checksum(const struct migration *migration, size_t statements)
 }
 
 static bool
-add_listed(struct migration_set *set, const struct mgc_migration *given,
+parse_listed(struct migration_set *set, struct migration *migration, enum part part,
     const struct mgc_migrate_options *options, struct mg_error *error)
 {
 	struct mg_buffer text = { 0 };
+	bool ok = mg_buffer_puts(&text, options->migrations[migration->index].sql)
+	    ? script_parse(set, migration, &text, part, options, error)
+	    : mg_fail_errno(error, "could not read %s", migration->name);
+
+	mg_buffer_free(&text);
+	return ok;
+}
+
+static bool
+add_listed(struct migration_set *set, const struct mgc_migration *given,
+    const struct mgc_migrate_options *options, struct mg_error *error)
+{
 	struct migration *migration;
 	char version[VERSION_SIZE];
 	size_t length;
-	bool ok;
 
 	if (given->version == NULL || given->name == NULL || *given->name == '\0')
 		return mg_fail(
@@ -177,15 +260,26 @@ add_listed(struct migration_set *set, const struct mgc_migration *given,
 		    "%s: \"%s\" is not a version such as 7 or 1.2", given->name, given->version);
 	if ((migration = set_add(set, version, given->name, error)) == NULL)
 		return false;
-	if (given->sql == NULL) {
-		migration->in_code = true;
+	if (given->sql != NULL && strncmp(given->sql, BATCH_PREFIX, strlen(BATCH_PREFIX)) == 0 &&
+	    (migration->batch_table = strdup(given->sql + strlen(BATCH_PREFIX))) == NULL)
+		return mg_fail_errno(error, "could not read %s", given->name);
+	migration->in_code = given->sql == NULL || migration->batch_table != NULL;
+	return migration->in_code || parse_listed(set, migration, PART_UP, options, error);
+}
+
+/* goose and dbmate know a file by its number alone. */
+static bool
+may_share_number(const struct migration_set *set, size_t index, struct mg_error *error)
+{
+	const struct migration *migration = &set->all[index];
+
+	if (set->layout != LAYOUT_NUMBERED || index == 0 ||
+	    !shares_number(migration - 1, migration) ||
+	    (migration->dialect != DIALECT_GOOSE && migration->dialect != DIALECT_DBMATE))
 		return true;
-	}
-	ok = mg_buffer_puts(&text, given->sql)
-	    ? script_parse(set, migration, &text, options, error)
-	    : mg_fail_errno(error, "could not read %s", given->name);
-	mg_buffer_free(&text);
-	return ok;
+	return mg_fail(error, MG_MIGRATION_REFUSED,
+	    "%s and %s have the same version; rename the one that has not been applied",
+	    migration[-1].name, migration->name);
 }
 
 bool
@@ -204,7 +298,7 @@ set_load(
 		for (size_t i = 0; i < options->migration_count; i++)
 			if (!add_listed(set, &options->migrations[i], options, error))
 				return false;
-		return set_order(set, error);
+		return set_order(set, false, error);
 	}
 	if (!directory_scan(set, options->directory, error))
 		return false;
@@ -213,23 +307,57 @@ set_load(
 		    "there are no migrations in %s; \"mgctl migrate new\" makes the first",
 		    options->directory);
 	for (size_t i = 0; i < set->count; i++)
-		if (!directory_read(set, &set->all[i], options, error))
+		if (!directory_read(set, &set->all[i], options, error) ||
+		    !may_share_number(set, i, error))
 			return false;
 	return true;
+}
+
+bool
+set_read_down(struct migration_set *set, struct migration *migration,
+    const struct mgc_migrate_options *options, struct mg_error *error)
+{
+	struct migration *down;
+
+	if (migration->in_code)
+		return mg_fail(error, MG_MIGRATION_REFUSED, "%s is code, which has no down section",
+		    migration->name);
+	if ((down = migration->down = malloc(sizeof *down)) != NULL)
+		*down = (struct migration){ .version = strdup(migration->version),
+			.name = strdup(migration->name),
+			.index = migration->index,
+			.undoes = true,
+			.placeholders = set->layout == LAYOUT_FLYWAY };
+	if (down == NULL || down->version == NULL || down->name == NULL)
+		return mg_fail_errno(error, "could not read %s", migration->name);
+	return options->directory != NULL ? directory_read_down(set, down, options, error)
+					  : parse_listed(set, down, PART_DOWN, options, error);
+}
+
+static void
+free_members(struct migration *migration)
+{
+	for (size_t i = 0; i < migration->count; i++) {
+		json_decref(migration->statements[i].sql);
+		json_decref(migration->statements[i].batch_table);
+	}
+	free(migration->statements);
+	free(migration->batch_table);
+	free(migration->version);
+	free(migration->name);
 }
 
 void
 set_free(struct migration_set *set)
 {
 	for (size_t i = 0; i < set->count; i++) {
-		struct migration *migration = &set->all[i];
-
-		for (size_t k = 0; k < migration->count; k++)
-			json_decref(migration->statements[k].sql);
-		free(migration->statements);
-		free(migration->version);
-		free(migration->name);
+		if (set->all[i].down != NULL)
+			free_members(set->all[i].down);
+		free(set->all[i].down);
+		free_members(&set->all[i]);
 	}
+	json_decref(set->positions);
+	json_decref(set->undo_files);
 	free(set->all);
 	*set = (struct migration_set){ 0 };
 }

@@ -1,5 +1,6 @@
 #include "tools/libmg/migrate/source/version.h"
 
+#include <stdio.h>
 #include <string.h>
 
 size_t
@@ -8,6 +9,7 @@ version_parse(const char *text, const char *separators, char canonical[VERSION_S
 	const char *at = text;
 	size_t length = 0, digits;
 
+	*canonical = '\0';
 	while ((digits = strspn(at, VERSION_DIGITS)) > 0) {
 		for (; digits > 1 && *at == '0'; digits--)
 			at++;
@@ -27,11 +29,23 @@ version_parse(const char *text, const char *separators, char canonical[VERSION_S
 	return (size_t)(at - text);
 }
 
+void
+version_with_name(const char *file, char canonical[VERSION_SIZE])
+{
+	const char *name = file + version_parse(file, ".", canonical);
+	const char *suffix = strcasestr(name, ".sql");
+	int length = (int)(suffix != NULL ? (size_t)(suffix - name) : strlen(name));
+	size_t used = strnlen(canonical, VERSION_SIZE - 1);
+
+	if (length > 0)
+		snprintf(canonical + used, VERSION_SIZE - used, "_%.*s", length - 1, name + 1);
+}
+
 int
 version_compare(const char *a, const char *b)
 {
-	while (*a != '\0' || *b != '\0') {
-		size_t a_length = strcspn(a, "."), b_length = strcspn(b, ".");
+	while (strchr("_", *a) == NULL || strchr("_", *b) == NULL) {
+		size_t a_length = strcspn(a, "._"), b_length = strcspn(b, "._");
 		int order;
 
 		if (a_length != b_length)
@@ -41,7 +55,7 @@ version_compare(const char *a, const char *b)
 		a += a_length + (a[a_length] == '.');
 		b += b_length + (b[b_length] == '.');
 	}
-	return 0;
+	return strcmp(a, b);
 }
 
 void

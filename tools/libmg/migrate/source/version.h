@@ -9,6 +9,8 @@
 /* Reads numbers joined by any of the separators. Returns the length read, or 0 if there is no
  * version or it is too long. */
 size_t version_parse(const char *text, const char *separators, char canonical[VERSION_SIZE]);
+/* The version of a file that shares its number with another: 2_b for 0002_b.sql. */
+void version_with_name(const char *file, char canonical[VERSION_SIZE]);
 int version_compare(const char *, const char *);
 /* Diesel's version of a folder: what stands before the first underscore, without dashes. */
 void version_of_diesel(const char *folder, char canonical[VERSION_SIZE]);

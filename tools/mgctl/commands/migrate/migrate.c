@@ -263,8 +263,8 @@ const struct command migrate_commands[] = {
 		"Each file commits together with its row in the tenant's ledger, so a tenant "
 		"that fails stays as it was before that file and affects no other. After any "
 		"failure or interruption, run the same command again.\n\n"
-		"DIR may be laid out for goose, dbmate, golang-migrate, Flyway, Prisma, Diesel, "
-		"Drizzle or wrangler. In a file, \"-- mg:timeout 2h\" sets the time of the next "
+		"DIR may be laid out for goose, dbmate, golang-migrate, sql-migrate, sqlx, Atlas, "
+		"Flyway, Prisma, Diesel, Drizzle or wrangler. In a file, \"-- mg:timeout 2h\" sets the time of the next "
 		"statement, and \"-- mg:no-transaction\" commits each statement on its own.",
 	    .options = OPTIONS(SELECTION,
 		{ "to", OPTION_TEXT, "VERSION", .help = "Stop after this version" },
@@ -304,7 +304,7 @@ const struct command migrate_commands[] = {
 	    .options = OPTIONS(SELECTION,
 		{ "to", OPTION_TEXT, "VERSION", .help = "The last one applied, or \"none\"" },
 		{ "from", OPTION_CHOICE,
-		    "goose|dbmate|golang-migrate|flyway|prisma|diesel|drizzle|wrangler",
+		    "goose|dbmate|golang-migrate|sql-migrate|sqlx|atlas|flyway|prisma|diesel|drizzle|wrangler",
 		    .help = "Whose ledger to read, if there are several" },
 		{ "dry-run", OPTION_FLAG, .help = "Only say what would be adopted" },
 		ALLOW_MISSING),
