@@ -178,10 +178,12 @@ add_pre_cancel(const struct lookup *lookup)
 	}
 	if (receipts_add_bare(asker->engine->receipts, &record, &error))
 		return true;
-	if (error.code == MG_QUERY_REGISTRY_FULL)
+	if (error.code == MG_TOO_MANY) {
+		error.code = MG_QUERY_REGISTRY_FULL; /* an envelope holds only codes of the wire */
 		refuse(lookup, &lookup->scope.id, &error);
-	else
+	} else {
 		give_up(lookup, MG_UNAVAILABLE, error.message);
+	}
 	return false;
 }
 

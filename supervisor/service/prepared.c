@@ -3,6 +3,8 @@
 #include "protocol/api/json.h"
 #include "protocol/count.h"
 
+/* The loop copies the text for each execution, however small that request is. */
+#define MAX_SQL_BYTES (256 << 10)
 #define MAX_TENANT_BYTES (INT64_C(32) << 20)
 #define ENTRY_BYTES 512 /* roughly what jansson takes for an entry, beside its text */
 
@@ -52,6 +54,14 @@ store(struct session *session, const char *name, json_t *entry)
 	return true;
 }
 
+bool
+prepared_fits(const json_t *sql, struct mg_error *error)
+{
+	return json_string_length(sql) <= MAX_SQL_BYTES ||
+	    mg_fail(error, MG_SQL_ERROR,
+		"a prepared statement is at most 256KiB; pass long values as parameters");
+}
+
 /* The worker's result is the number of parameters. */
 int64_t
 prepared_keep(struct session *session, const char *name, json_t *sql,
@@ -62,6 +72,8 @@ prepared_keep(struct session *session, const char *name, json_t *sql,
 	size_t count = 0;
 	json_t *entry;
 
+	if (!prepared_fits(sql, error))
+		return 0;
 	for (size_t i = 0; result->fd == -1 && i < result->size; i++)
 		count = count * 10 + (size_t)(result->bytes[i] - '0');
 	if (declared->length > 0 && declared->length != count)

@@ -3,8 +3,9 @@
 #pragma once
 #include "supervisor/engine/query/session.h"
 
-/* The loop copies the text for each execution, however small that request is. */
-#define PREPARED_MAX_SQL (256 << 10)
+/* Whether the text is short enough. prepared_keep() checks this too, but after the worker has run.
+ */
+bool prepared_fits(const json_t *sql, struct mg_error *);
 
 /* Appends the type of this name, which may be NULL, to a list of declared types, if it is one. */
 bool prepared_declare(struct mg_buffer *declared, const char *type);

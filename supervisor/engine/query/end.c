@@ -107,8 +107,7 @@ copy_could_write(const struct query *query)
 	if (!spec->id_given || !failed(query) || !has_status(status) ||
 	    query->record->trace.wrote || query->pre_cancelled)
 		return false;
-	if (mg_codes[status->code].retryable || tenant->scratch || tenant->closed ||
-	    tenant->move != NULL)
+	if (mg_codes[status->code].retryable || !tenant_may(tenant, TENANT_MAY_BAR_FAILED_ID, NULL))
 		return false;
 	return (spec->job.op == MG_OP_SQL || spec->job.op == MG_OP_HRANA ||
 		   spec->job.op == MG_OP_MIGRATE) &&

@@ -4,7 +4,7 @@
 #include "supervisor/engine/tenant/tenant.h"
 
 #define WORK (TENANT_MAY_QUERY | TENANT_MAY_UPKEEP | TENANT_MAY_CHECKPOINT | TENANT_MAY_KEEP_SPARES)
-#define AT_HOME (TENANT_MAY_CHANGE | TENANT_MAY_PRE_CANCEL)
+#define AT_HOME (TENANT_MAY_CHANGE | TENANT_MAY_PRE_CANCEL | TENANT_MAY_BAR_FAILED_ID)
 
 bool
 tenant_may(const struct tenant *tenant, enum tenant_right right, struct mg_error *error)
@@ -17,12 +17,15 @@ tenant_may(const struct tenant *tenant, enum tenant_right right, struct mg_error
 		const char *phrase; /* NULL for that of its move */
 	} states[] = {
 		/* Another node may be taking its writes. */
-		{ move > MOVE_LEAVING, WORK | AT_HOME | TENANT_MAY_DENY | TENANT_MAY_BE_LISTED, NULL },
+		{ move > MOVE_LEAVING, WORK | AT_HOME | TENANT_MAY_DENY | TENANT_MAY_BE_LISTED,
+		    NULL },
 		{ move == MOVE_LEAVING, TENANT_MAY_QUERY | AT_HOME, NULL },
 		{ move != MOVE_NONE && move != MOVE_MOVED, TENANT_MAY_DROP, NULL },
-		{ tenant->closed, WORK, "is being restored, moved or dropped" },
+		{ tenant->closed, WORK | TENANT_MAY_BAR_FAILED_ID,
+		    "is being restored, moved or dropped" },
 		{ tenant->suspended, TENANT_MAY_QUERY | TENANT_MAY_ASK_UPKEEP, "is suspended" },
-		{ tenant->scratch, TENANT_MAY_CHECKPOINT | TENANT_MAY_KEEP_SPARES,
+		{ tenant->scratch,
+		    TENANT_MAY_CHECKPOINT | TENANT_MAY_KEEP_SPARES | TENANT_MAY_BAR_FAILED_ID,
 		    "is a temporary copy" },
 	};
 

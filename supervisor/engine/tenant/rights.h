@@ -17,6 +17,7 @@ enum tenant_right {
 	TENANT_MAY_ASK_UPKEEP = 1 << 8, /* have its own admin ask for a backup, check or vacuum */
 	TENANT_MAY_DROP = 1 << 9,
 	TENANT_MAY_BE_LISTED = 1 << 10, /* as one of this node's tenants */
+	TENANT_MAY_BAR_FAILED_ID = 1 << 11, /* keep a request that has failed from running again */
 };
 
 /* Otherwise the error, which may be NULL, is TENANT_SUSPENDED and names the state. */

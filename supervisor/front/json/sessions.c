@@ -58,6 +58,7 @@ read_definition(void *arg, const json_t *body)
 	struct call *call = &named->call;
 	const json_t *sql = options_member(&call->options, body, "sql", JSON_STRING);
 	const json_t *declared = options_member(&call->options, body, "param_types", JSON_ARRAY);
+	struct mg_error error;
 	json_t *type;
 	size_t index;
 
@@ -69,9 +70,8 @@ read_definition(void *arg, const json_t *body)
 		named->mistake = "\"sql\" is missing";
 		return;
 	}
-	if (json_string_length(sql) > PREPARED_MAX_SQL)
-		options_flaw(&call->options, FLAW_REFUSED, MG_SQL_ERROR,
-		    "a prepared statement is at most 256KiB; pass long values as parameters");
+	if (!prepared_fits(sql, &error))
+		options_flaw(&call->options, FLAW_REFUSED, error.code, "%s", error.message);
 	named->sql = json_incref((json_t *)sql);
 	call->spec.job.op = MG_OP_PREPARE;
 	call->spec.job.format = MG_FORMAT_JSON;

@@ -178,7 +178,7 @@ receipts_add_bare(
 	if (mover_refuses_date(receipts, &record))
 		return mg_fail(error, MG_STORAGE_LIMIT_EXCEEDED, DATED_AHEAD_MESSAGE);
 	if (mg_fault("bare-allowance") || !take_allowance(receipts->bare, &record))
-		return mg_fail(error, MG_QUERY_REGISTRY_FULL, "too many %s; try again later",
+		return mg_fail(error, MG_TOO_MANY, "too many %s; try again later",
 		    receipt_is_pre_cancel(&record) ? "cancels of unknown ids" : "failed requests");
 	record.bare = true;
 	record.time_us = clock_now_us(receipts);

@@ -95,7 +95,7 @@ is_new(const struct receipt_record *record, const struct receipt_search *known)
 static void
 keep_if_new(void *arg, const struct receipt_search *known, const struct mg_error *error)
 {
-	static const struct mg_error no_room = { MG_QUERY_REGISTRY_FULL,
+	static const struct mg_error no_room = { MG_TOO_MANY,
 		"no room for more receipts just now" };
 	const struct import_item *item = arg;
 	struct import *import = item->import;

@@ -119,7 +119,7 @@ typedef void receipts_found_fn(void *arg, const struct receipt_search *, const s
  * before it returns. */
 void receipts_find(struct receipts *, const struct id_scope *, receipts_found_fn *, void *arg);
 
-/* Appends a bare outcome. Fails with QUERY_REGISTRY_FULL if its owner makes them too fast, and
+/* Appends a bare outcome. Fails with MG_TOO_MANY if its owner makes them too fast, and
  * otherwise if the store cannot take it. */
 bool receipts_add_bare(struct receipts *, const struct receipt_record *, struct mg_error *);
 /* False if the id has no pre-cancel; if true, receipts_find() knows. Reads only memory. */
