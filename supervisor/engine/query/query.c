@@ -253,6 +253,7 @@ query_new(struct query_spec *spec)
 	*record = (struct query_record){ .status.id = spec->id,
 		.owner = query->caller.owner,
 		.tenant = spec->tenant->id,
+		.session = spec->for_session,
 		.started_ns = started_ns,
 		.deadline_ns = query->limit_ns,
 		.id_unchecked = spec->id_given,

@@ -37,6 +37,7 @@ struct query_spec {
 	struct tenant *tenant;
 	const struct principal *caller; /* NULL for mgd's own, which nobody sees or can cancel */
 	struct session *session;
+	struct mg_id for_session; /* if it runs outside a session, but is known by that one's id */
 	struct mg_id id;
 	bool id_given; /* by the caller, so it may have been used before */
 	int64_t timeout_ms; /* the effective one */

@@ -92,53 +92,35 @@ read_body(void *arg, const json_t *body)
 {
 	struct call *call = arg;
 
+	call->accept = accept_backup;
+	call->answer = take_backup;
+	call->observe = observe_backup;
+	call->destroy = destroy;
 	options_read(&call->options, call->request, body, "query_id");
 	upkeep_describe(&call->spec, &(struct mg_upkeep){ .action = MG_UPKEEP_BACKUP });
 	call_seal(call);
 }
 
-/* The backup is no request of the session, whose worker must never open the tenant itself. */
+/* The backup is no request of the session, whose worker must never open the tenant itself. But its
+ * client asks for its status, and cancels it, in the session's name. */
 static void
-submit(void *arg, bool parsed)
+submit(struct call *call, struct session *session)
 {
-	struct copy *copy = arg;
-	struct call *call = &copy->call;
-	struct request *request = call->request;
-	struct session *session;
-
-	if (!parsed ||
-	    !options_admit(
-		&call->options, request, request_header(request, MG_HEADER_SESSION), &session)) {
-		call_drop(call);
-		return;
-	}
 	if (session != NULL) {
-		copy->session = session_ref(session);
+		((struct copy *)call)->session = session_ref(session);
 		call->spec.tenant = session_tenant(session);
+		call->spec.for_session = *session_id(session);
 	}
 	if (!session_is_new(session))
 		options_flaw(&call->options, FLAW_REFUSED, MG_INVALID_QUERY_OPTIONS,
 		    "a copy must be the first request of a session");
 	else
 		session_keep_open(session); /* however long the copy takes */
-	call_hold(call);
 	call_submit(call, NULL);
-	/* Its client asks for its status, and cancels it, in the session's name. */
-	if (call->query != NULL && session != NULL)
-		call->query->record->session = *session_id(session);
-	call_drop(call);
 }
 
 void
 copy_start(struct request *request)
 {
-	struct copy *copy = (struct copy *)call_new(request, sizeof *copy);
-
-	if (copy == NULL)
-		return;
-	copy->call.accept = accept_backup;
-	copy->call.answer = take_backup;
-	copy->call.observe = observe_backup;
-	copy->call.destroy = destroy;
-	request_parse(request, read_body, submit, copy);
+	call_start(request, sizeof(struct copy), read_body, submit);
 }
