@@ -55,6 +55,7 @@ struct route {
 	 * other is refused, so that a misspelt "read_only" or limit cannot pass for none. */
 	const char *const *keys, *const *arguments;
 	const struct nested_keys *nested; /* ends with an empty row */
+	const void *data; /* for a handler that serves several routes */
 };
 
 struct scope request_scope(const struct request *);

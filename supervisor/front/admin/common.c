@@ -1,6 +1,7 @@
 #include "supervisor/front/admin/common.h"
 
 #include <bsd/stdlib.h>
+#include <inttypes.h>
 
 struct tenant *
 request_named_tenant(struct request *request)
@@ -48,23 +49,25 @@ job_succeeded(struct admin_job *job)
 	return code == MG_OK;
 }
 
-static bool
-read_size(struct request *request, const char *name, int64_t *size)
+bool
+request_number(struct request *request, const char *name, int64_t least, int64_t most, int64_t *out)
 {
 	const char *text = request_argument(request, name), *problem = NULL;
 
-	*size = text != NULL ? strtonum(text, 0, INT64_MAX, &problem) : 0;
+	if (text != NULL)
+		*out = strtonum(text, least, most, &problem);
 	if (problem != NULL)
-		reply_problem(request, 400, "%s must be a number of bytes", name);
+		reply_problem(request, 400,
+		    "%s must be a whole number from %" PRId64 " to %" PRId64, name, least, most);
 	return problem == NULL;
 }
 
 bool
 request_database_file(struct request *request, struct database_file *file)
 {
-	file->path = request->upload;
-	return read_size(request, "wal_size", &file->wal_size) &&
-	    read_size(request, "journal_size", &file->journal_size);
+	*file = (struct database_file){ .path = request->upload };
+	return request_number(request, "wal_size", 0, INT64_MAX, &file->wal_size) &&
+	    request_number(request, "journal_size", 0, INT64_MAX, &file->journal_size);
 }
 
 json_t *

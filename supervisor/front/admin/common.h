@@ -11,6 +11,8 @@ struct tenant *request_named_tenant(struct request *);
 struct admin_job *request_job(struct request *, struct tenant *, job_step *done);
 /* The same, on the tenant that the path names. */
 struct admin_job *request_tenant_job(struct request *, job_step *done);
+/* An argument of the query string. Leaves *out alone if it is absent. */
+bool request_number(struct request *, const char *name, int64_t least, int64_t most, int64_t *out);
 /* For done(). */
 bool job_succeeded(struct admin_job *);
 #define FILE_ARGUMENTS "wal_size", "journal_size"

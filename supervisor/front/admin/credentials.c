@@ -17,6 +17,12 @@ struct row {
 	char tenant[MG_NAME_SIZE];
 };
 
+static enum credential_kind
+kind_of(const struct request *request)
+{
+	return strstr(request->route->path, "/users") != NULL ? CREDENTIAL_USER : CREDENTIAL_TOKEN;
+}
+
 static json_t *
 amount_or_null(int64_t amount)
 {
@@ -103,10 +109,10 @@ read_terms(json_t *body, struct new_credential *wanted, struct mg_error *error)
 }
 
 static void
-add_credential(struct request *request, enum credential_kind kind)
+add_credential(struct request *request)
 {
-	struct new_credential wanted = { .kind = kind, .role = ROLE_WRITE };
-	json_t *body = request_json(request);
+	struct new_credential wanted = { .kind = kind_of(request), .role = ROLE_WRITE };
+	json_auto_t *body = request_json(request);
 	struct admin_job *job;
 	struct mg_error error;
 
@@ -116,16 +122,15 @@ add_credential(struct request *request, enum credential_kind kind)
 		reply_error(request, &error);
 	else if ((job = request_job(request, NULL, reply_made)) != NULL)
 		admin_add_credential(job, &wanted);
-	json_decref(body);
 }
 
 static void
-remove_credential(struct request *request, enum credential_kind kind)
+remove_credential(struct request *request)
 {
 	struct admin_job *job = request_job(request, NULL, reply_changed);
 
 	if (job != NULL)
-		admin_revoke(job, kind, request->params[0]);
+		admin_revoke(job, kind_of(request), request->params[0]);
 }
 
 static json_t *
@@ -151,7 +156,7 @@ compare_rows(const void *left, const void *right)
 }
 
 static void
-list_credentials(struct request *request, enum credential_kind kind)
+list_credentials(struct request *request)
 {
 	static const struct listing_type type = { sizeof(struct row), .describe = describe_row };
 	const struct admin *admin = request->service->admin;
@@ -170,7 +175,7 @@ list_credentials(struct request *request, enum credential_kind kind)
 	    NULL) {
 		struct row row = { .grant = credential->grant };
 
-		if (row.grant.kind != kind)
+		if (row.grant.kind != kind_of(request))
 			continue;
 		if ((name = grant_tenant_name(admin, &row.grant)) != NULL)
 			strlcpy(row.tenant, name, sizeof row.tenant);
@@ -180,62 +185,27 @@ list_credentials(struct request *request, enum credential_kind kind)
 }
 
 static void
-list_tokens(struct request *request)
-{
-	list_credentials(request, CREDENTIAL_TOKEN);
-}
-
-static void
-create_token(struct request *request)
-{
-	add_credential(request, CREDENTIAL_TOKEN);
-}
-
-static void
-revoke_token(struct request *request)
-{
-	remove_credential(request, CREDENTIAL_TOKEN);
-}
-
-static void
-list_users(struct request *request)
-{
-	list_credentials(request, CREDENTIAL_USER);
-}
-
-static void
-create_user(struct request *request)
-{
-	add_credential(request, CREDENTIAL_USER);
-}
-
-static void
 set_password(struct request *request)
 {
-	json_t *body = request_json(request);
+	json_auto_t *body = request_json(request);
 	struct admin_job *job;
 
 	if (body != NULL && (job = request_job(request, NULL, reply_changed)) != NULL)
 		admin_set_password(
 		    job, request->params[0], mg_json_cstring(mg_json_get(body, "password")));
-	json_decref(body);
-}
-
-static void
-drop_user(struct request *request)
-{
-	remove_credential(request, CREDENTIAL_USER);
 }
 
 const struct route credential_routes[] = {
-	{ "GET", "/admin/tokens", ACCESS_TENANT_ADMIN, list_tokens, .arguments = NAMES("tenant") },
-	{ "POST", "/admin/tokens", ACCESS_TENANT_ADMIN, create_token, .keys = NAMES(TERMS) },
-	{ "DELETE", "/admin/tokens/{id}", ACCESS_TENANT_ADMIN, .handle = revoke_token },
-	{ "GET", "/admin/users", ACCESS_TENANT_ADMIN, list_users, .arguments = NAMES("tenant") },
-	{ "POST", "/admin/users", ACCESS_TENANT_ADMIN, create_user,
+	{ "GET", "/admin/tokens", ACCESS_TENANT_ADMIN, list_credentials,
+	    .arguments = NAMES("tenant") },
+	{ "POST", "/admin/tokens", ACCESS_TENANT_ADMIN, add_credential, .keys = NAMES(TERMS) },
+	{ "DELETE", "/admin/tokens/{id}", ACCESS_TENANT_ADMIN, .handle = remove_credential },
+	{ "GET", "/admin/users", ACCESS_TENANT_ADMIN, list_credentials,
+	    .arguments = NAMES("tenant") },
+	{ "POST", "/admin/users", ACCESS_TENANT_ADMIN, add_credential,
 	    .keys = NAMES(TERMS, "password") },
 	{ "POST", "/admin/users/{name}/password", ACCESS_TENANT_ADMIN, set_password,
 	    .keys = NAMES("password") },
-	{ "DELETE", "/admin/users/{name}", ACCESS_TENANT_ADMIN, .handle = drop_user },
+	{ "DELETE", "/admin/users/{name}", ACCESS_TENANT_ADMIN, .handle = remove_credential },
 	{ 0 },
 };

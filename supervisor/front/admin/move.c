@@ -78,8 +78,9 @@ struct step_route {
 };
 
 static void
-take_step(struct request *request, const struct step_route *step)
+take_step(struct request *request)
 {
+	const struct step_route *step = request->route->data;
 	struct move_args args = { .name = request->params[0] };
 	struct mg_error error;
 	struct tenant *tenant =
@@ -101,30 +102,25 @@ take_step(struct request *request, const struct step_route *step)
 	}
 }
 
-#define HANDLER(name, ...) \
-	static void handle_##name(struct request *request) \
+#define STEP(name, ...) \
+	"POST", MOVE_PATH "/" #name, ACCESS_SERVER_ADMIN, take_step, \
+	    .data = &(const struct step_route) \
 	{ \
-		take_step(request, &(struct step_route){ move_##name, __VA_ARGS__ }); \
+		move_##name, __VA_ARGS__ \
 	}
-HANDLER(leave, .peer_key = "to")
-HANDLER(commit, .takes_move = true, .takes_ticket = true)
-HANDLER(finish, .takes_move = true)
-HANDLER(expect, .takes_move = true, .peer_key = "from")
-HANDLER(load, .takes_move = true)
-HANDLER(start, .takes_move = true, .takes_ticket = true)
-HANDLER(abort, .takes_move = true)
-
-#define STEP(name) "POST", MOVE_PATH "/" #name, ACCESS_SERVER_ADMIN, handle_##name
 #define IDS "move", "ticket"
 
 const struct route move_routes[] = {
 	{ "GET", MOVE_PATH, ACCESS_SERVER_ADMIN, .handle = show },
-	{ STEP(leave), .keys = NAMES("to"), .arguments = NAMES(IDS) },
-	{ STEP(commit), .arguments = NAMES(IDS) },
-	{ STEP(finish), .arguments = NAMES(IDS) },
-	{ STEP(expect), .keys = NAMES("from", "manifest"), .arguments = NAMES(IDS) },
-	{ STEP(load), ROUTE_UPLOAD, .arguments = NAMES(IDS, FILE_ARGUMENTS) },
-	{ STEP(start), .keys = NAMES("pre_cancels"), .arguments = NAMES(IDS) },
-	{ STEP(abort), .arguments = NAMES(IDS) },
+	{ STEP(leave, .peer_key = "to"), .keys = NAMES("to"), .arguments = NAMES(IDS) },
+	{ STEP(commit, .takes_move = true, .takes_ticket = true), .arguments = NAMES(IDS) },
+	{ STEP(finish, .takes_move = true), .arguments = NAMES(IDS) },
+	{ STEP(expect, .takes_move = true, .peer_key = "from"), .keys = NAMES("from", "manifest"),
+	    .arguments = NAMES(IDS) },
+	{ STEP(load, .takes_move = true), .flags = ROUTE_UPLOAD,
+	    .arguments = NAMES(IDS, FILE_ARGUMENTS) },
+	{ STEP(start, .takes_move = true, .takes_ticket = true), .keys = NAMES("pre_cancels"),
+	    .arguments = NAMES(IDS) },
+	{ STEP(abort, .takes_move = true), .arguments = NAMES(IDS) },
 	{ 0 },
 };

@@ -1,6 +1,6 @@
 /* supervisor/front/admin/receipts.c: /admin/receipts lists outcomes, and takes another node's. */
-#include <bsd/stdlib.h>
 #include <inttypes.h>
+#include <stdlib.h>
 
 #include "protocol/api/json.h"
 #include "protocol/text/fingerprint.h"
@@ -66,20 +66,7 @@ reply_page(void *arg, const struct receipt_page *page, const struct mg_error *er
 		page->since_us != 0 ? json_integer(page->since_us / 1000) : json_null()));
 }
 
-/* These two reply with the error if they fail. */
-static bool
-read_number(struct request *request, const char *name, int64_t least, int64_t most, int64_t *out)
-{
-	const char *text = request_argument(request, name), *problem = NULL;
-
-	if (text != NULL)
-		*out = strtonum(text, least, most, &problem);
-	if (problem != NULL)
-		reply_problem(request, 400,
-		    "%s must be a whole number from %" PRId64 " to %" PRId64, name, least, most);
-	return problem == NULL;
-}
-
+/* Replies with the error if it fails. */
 static bool
 read_filter(struct request *request, struct receipt_filter *filter)
 {
@@ -95,7 +82,7 @@ read_filter(struct request *request, struct receipt_filter *filter)
 		reply_problem(request, 400, "a query id is 32 hex digits");
 		return false;
 	}
-	if (!read_number(request, "since", 0, INT64_MAX / 1000, &since_ms))
+	if (!request_number(request, "since", 0, INT64_MAX / 1000, &since_ms))
 		return false;
 	filter->since_us = since_ms * 1000;
 	filter->by_query_id = id != NULL;
@@ -116,9 +103,9 @@ list_receipts(struct request *request)
 	int64_t limit = DEFAULT_LIMIT;
 
 	if (!read_filter(request, &filter) || !request_flag(request, "packed", &filter.for_move) ||
-	    !read_number(request, "limit", 1, MOST_RECEIPTS, &limit) ||
-	    !read_number(request, "before", 1, INT64_MAX, &filter.before) ||
-	    !read_number(request, "after", 0, INT64_MAX - 1, &filter.after))
+	    !request_number(request, "limit", 1, MOST_RECEIPTS, &limit) ||
+	    !request_number(request, "before", 1, INT64_MAX, &filter.before) ||
+	    !request_number(request, "after", 0, INT64_MAX - 1, &filter.after))
 		return;
 	filter.limit = (size_t)limit;
 	if (!admin_list_receipts(

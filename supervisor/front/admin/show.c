@@ -2,7 +2,6 @@
 
 #include "protocol/api/json.h"
 #include "protocol/count.h"
-#include "supervisor/front/admin/common.h"
 #include "supervisor/front/admin/listing.h"
 #include "supervisor/service/tenants/figures.h"
 
@@ -109,7 +108,7 @@ list_tenants(struct request *request)
 	listing_reply(request, &type, &rows, orders[order].compare);
 }
 
-static void
+void
 reply_shown(struct admin_job *job)
 {
 	if (job_succeeded(job))
@@ -117,13 +116,4 @@ reply_shown(struct admin_job *job)
 		    json_merged(
 			json_merged(describe_row(job->figures), describe_settings(job->tenant)),
 			json_incref(job->report)));
-}
-
-void
-show_tenant(struct request *request)
-{
-	struct admin_job *job = request_tenant_job(request, reply_shown);
-
-	if (job != NULL)
-		admin_measure(job);
 }

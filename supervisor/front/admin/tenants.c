@@ -5,6 +5,7 @@
 #include "protocol/system/datadir.h"
 #include "supervisor/front/admin/common.h"
 #include "supervisor/front/admin/show.h"
+#include "supervisor/service/tenants/figures.h"
 #include "supervisor/service/tenants/jobs.h"
 #include "supervisor/store/catalog/trash.h"
 
@@ -166,58 +167,37 @@ set(struct request *request)
 }
 
 static void
-suspend(struct request *request)
+suspend(struct admin_job *job)
 {
-	struct admin_job *job = request_tenant_job(request, reply_changed);
-
-	if (job != NULL)
-		admin_suspend(job, true);
+	admin_suspend(job, true);
 }
 
 static void
-resume(struct request *request)
+resume(struct admin_job *job)
 {
-	struct admin_job *job = request_tenant_job(request, reply_changed);
-
-	if (job != NULL)
-		admin_suspend(job, false);
+	admin_suspend(job, false);
 }
+
+/* The data of a route whose job needs nothing but the tenant. */
+struct plain_job {
+	job_step *start, *reply;
+};
 
 static void
-drop(struct request *request)
+start_plain_job(struct request *request)
 {
-	struct admin_job *job = request_tenant_job(request, reply_dropped);
+	const struct plain_job *plain = request->route->data;
+	struct admin_job *job = request_tenant_job(request, plain->reply);
 
 	if (job != NULL)
-		admin_drop(job);
+		plain->start(job);
 }
 
-static void
-backup(struct request *request)
-{
-	struct admin_job *job = request_tenant_job(request, reply_backup);
-
-	if (job != NULL)
-		admin_backup(job);
-}
-
-static void
-vacuum(struct request *request)
-{
-	struct admin_job *job = request_tenant_job(request, reply_report);
-
-	if (job != NULL)
-		admin_vacuum(job);
-}
-
-static void
-check(struct request *request)
-{
-	struct admin_job *job = request_tenant_job(request, reply_report);
-
-	if (job != NULL)
-		admin_check(job);
-}
+#define JOB(start, reply) \
+	ACCESS_TENANT_ADMIN, start_plain_job, .data = &(const struct plain_job) \
+	{ \
+		start, reply \
+	}
 
 /* An upload is refused by its route's access, before any of it reaches the disk. */
 const struct route tenant_routes[] = {
@@ -229,13 +209,13 @@ const struct route tenant_routes[] = {
 	    .arguments = NAMES("settings", "foreign_keys", "suspended", "origin", FILE_ARGUMENTS) },
 	{ "POST", TENANT_PATH "/restore", ACCESS_SERVER_ADMIN, restore, ROUTE_UPLOAD,
 	    .arguments = NAMES(FILE_ARGUMENTS) },
-	{ "GET", TENANT_PATH, ACCESS_TENANT_ADMIN, .handle = show_tenant },
+	{ "GET", TENANT_PATH, JOB(admin_measure, reply_shown) },
 	{ "PATCH", TENANT_PATH, ACCESS_TENANT_ADMIN, set, .keys = NAMES("settings") },
-	{ "DELETE", TENANT_PATH, ACCESS_TENANT_ADMIN, .handle = drop },
-	{ "POST", TENANT_PATH "/suspend", ACCESS_TENANT_ADMIN, .handle = suspend },
-	{ "POST", TENANT_PATH "/resume", ACCESS_TENANT_ADMIN, .handle = resume },
-	{ "GET", TENANT_PATH "/backup", ACCESS_TENANT_ADMIN, .handle = backup },
-	{ "POST", TENANT_PATH "/vacuum", ACCESS_TENANT_ADMIN, .handle = vacuum },
-	{ "POST", TENANT_PATH "/check", ACCESS_TENANT_ADMIN, .handle = check },
+	{ "DELETE", TENANT_PATH, JOB(admin_drop, reply_dropped) },
+	{ "POST", TENANT_PATH "/suspend", JOB(suspend, reply_changed) },
+	{ "POST", TENANT_PATH "/resume", JOB(resume, reply_changed) },
+	{ "GET", TENANT_PATH "/backup", JOB(admin_backup, reply_backup) },
+	{ "POST", TENANT_PATH "/vacuum", JOB(admin_vacuum, reply_report) },
+	{ "POST", TENANT_PATH "/check", JOB(admin_check, reply_report) },
 	{ 0 },
 };

@@ -20,16 +20,6 @@ read_id(const json_t *text, struct mg_id *id)
 	    mg_id_parse(json_string_value(text), json_string_length(text), id);
 }
 
-/* Takes the item. Returns NULL, with the list released, if there is no memory. */
-static json_t *
-append(json_t *list, json_t *item)
-{
-	if (json_array_append_new(list, item) == 0)
-		return list;
-	json_decref(list);
-	return NULL;
-}
-
 static json_t *
 describe_grant(const struct grant *grant)
 {
@@ -82,11 +72,12 @@ json_t *
 manifest_describe(struct auth *auth, const struct tenant *tenant)
 {
 	struct credential *credential = NULL;
-	json_t *grants = json_array();
+	json_auto_t *grants = json_array();
 
 	while ((credential = credential_next(auth, &tenant->id, credential)) != NULL)
-		grants = append(grants, describe_grant(&credential->grant));
-	return json_pack("{s:{s:o, s:b, s:o, s:o}}", "manifest", "id", mg_json_id(&tenant->id),
+		if (json_array_append_new(grants, describe_grant(&credential->grant)) != 0)
+			return NULL;
+	return json_pack("{s:{s:o, s:b, s:o, s:O}}", "manifest", "id", mg_json_id(&tenant->id),
 	    "suspended", tenant->suspended, "settings",
 	    tenant->overrides != NULL ? json_incref(tenant->overrides) : json_object(),
 	    "credentials", grants);
