@@ -8,6 +8,7 @@
 #include "protocol/system/datadir.h"
 #include "supervisor/engine/query/submit.h"
 #include "supervisor/engine/tenant/close.h"
+#include "supervisor/service/credentials/auth.h"
 #include "supervisor/service/cursor.h"
 
 struct admin_job *
@@ -96,6 +97,8 @@ job_permit(struct admin_job *job, enum access access, enum tenant_right needs)
 	const struct principal *caller = &job->caller;
 	const struct tenant *tenant = job->tenant;
 
+	if (!auth_is_current(job->admin->auth, caller))
+		return job_fail(job, MG_UNAUTHENTICATED, "the credential is no longer valid");
 	if (caller->role != ROLE_ADMIN ||
 	    (tenant != NULL && !principal_reaches(caller, &tenant->id)))
 		return job_fail(job, MG_FORBIDDEN, "only an admin can do that");

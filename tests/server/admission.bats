@@ -43,3 +43,14 @@ ended() {
 		"{\"sql\": \"$ENDLESS\", \"timeout_ms\": 9000, \"max_timeout_ms\": 60}"
 	ended 'OK 40000 [{"n":1}]' 'DEADLINE_EXCEEDED 50' 'DEADLINE_EXCEEDED 60'
 }
+
+# shellcheck disable=SC2154 # run sets stderr
+@test "an administrative job needs no HTTP, and checks its caller itself" {
+	run --separate-stderr "$BUILD/tests/admit" "$BATS_TEST_TMPDIR/admit" '{"min_free_space": "0"}' \
+		'{"job": "suspend", "writer": true}' '{"job": "suspend", "own": true}' \
+		'{"job": "suspend", "revoked": true}' '{"job": "check", "own": true}' \
+		'{"job": "suspend"}' '{"sql": "SELECT 1", "timeout_ms": 9000}' '{"job": "resume"}'
+	ended 'only an admin can do that' 'only an admin of all tenants can do that' \
+		'the credential is no longer valid' active suspended 'TENANT_SUSPENDED 9000' active
+	[[ $stderr == *' tenant-suspended tenant=default '*' by=me'* ]] || fail "$stderr"
+}

@@ -1,6 +1,7 @@
 /* admit DATA SETTINGS REQUEST...: opens a server with real workers, never serves HTTP, and hands
  * each request to admit(). SETTINGS and each REQUEST are JSON objects. For each request it prints
- * a line: how it ended, its effective timeout in milliseconds, and its result if it has one. */
+ * a line: how it ended, its effective timeout in milliseconds, and its result if it has one.
+ * A request with a "job" starts that administrative job instead. */
 #include <err.h>
 #include <inttypes.h>
 #include <signal.h>
@@ -12,9 +13,18 @@
 #include "supervisor/server.h"
 #include "supervisor/service/admission.h"
 #include "supervisor/service/drain.h"
+#include "supervisor/service/tenants/jobs.h"
 
 static struct server server;
 static bool ended;
+
+static void
+await_end(void)
+{
+	while (!ended)
+		event_base_loop(server.engine.base, EVLOOP_ONCE);
+	ended = false;
+}
 
 static void
 print_end(void *arg, struct query_result *result)
@@ -33,6 +43,39 @@ print_end(void *arg, struct query_result *result)
 	else
 		printf("OK %" PRId64 " %.*s\n", spec->timeout_ms, (int)result->size, result->bytes);
 	ended = true;
+}
+
+static void
+print_job_end(struct admin_job *job)
+{
+	puts(job->error.code == MG_OK ? tenant_state_name(job->tenant) : job->error.message);
+	ended = true;
+}
+
+/* Suspends, resumes or checks the default tenant, and prints its state or why not. */
+static void
+administer(json_t *request)
+{
+	struct principal caller = { .name = "me" };
+	struct tenant *tenant = admit_tenant(&server.engine, &caller, NULL);
+	int writer = 0, own = 0, revoked = 0;
+	struct admin_job *job;
+	const char *name;
+
+	if (json_unpack(request, "{ss s?b s?b s?b !}", "job", &name, "writer", &writer, "own", &own,
+		"revoked", &revoked) != 0)
+		errx(2, "bad request");
+	caller.role = writer ? ROLE_WRITE : ROLE_ADMIN;
+	if (own)
+		caller.tenant = tenant->id;
+	if (revoked)
+		caller.credential = mg_id_random();
+	job = admin_job_new(&server.admin, &caller, tenant, print_job_end, NULL);
+	if (strcmp(name, "check") == 0)
+		admin_check(job);
+	else
+		admin_suspend(job, strcmp(name, "suspend") == 0);
+	await_end();
 }
 
 static void
@@ -73,11 +116,8 @@ run(json_t *request)
 	mg_items_add_text(&spec.payload.items, MG_ITEM_SQL, sql, strlen(sql));
 	if (!payload_seal(&spec.payload, &error))
 		errx(1, "%s", error.message);
-	ended = false;
 	admit(&scope, &terms, &spec);
-	while (!ended)
-		event_base_loop(server.engine.base, EVLOOP_ONCE);
-	json_decref(request);
+	await_end();
 }
 
 int
@@ -98,8 +138,11 @@ main(int argc, char **argv)
 	    !server_open(&server, NULL, claim.workers_fd, &error))
 		errx(1, "%s", error.message);
 	server.engine.lifecycle = LIFECYCLE_OPEN;
-	for (int i = 3; i < argc; i++)
-		run(json_loads(argv[i], 0, NULL));
+	for (int i = 3; i < argc; i++) {
+		json_auto_t *request = json_loads(argv[i], 0, NULL);
+
+		(json_object_get(request, "job") != NULL ? administer : run)(request);
+	}
 	server_close(&server);
 	return 0;
 }
