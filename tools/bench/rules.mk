@@ -1,5 +1,5 @@
 # make bench [ONLY=name,...] [QUICK=1] [OUT=DIR]; docs/performance.md has the method.
-BENCH_PACKAGES += libpq-dev python3 sqlite3
+BENCH_PACKAGES += libpq-dev python3 sqlite3 time
 LINT_PACKAGES += libpq-dev
 BENCH_NATIVE := $(B)/obj/tools/bench/native
 PEERS := build/peers

@@ -6,10 +6,12 @@
 #include "protocol/text/fingerprint.h"
 #include "protocol/text/units.h"
 #include "tools/mgctl/commands/areas.h"
+#include "tools/mgctl/frame/bulk.h"
 #include "tools/mgctl/frame/report.h"
 #include "tools/mgctl/frame/show.h"
 #include "tools/mgctl/frame/target.h"
 #include "tools/mgctl/frame/terminal.h"
+#include "tools/mgctl/sql/fleet.h"
 #include "tools/mgctl/sql/load.h"
 #include "tools/mgctl/sql/params.h"
 #include "tools/mgctl/sql/shell.h"
@@ -18,12 +20,13 @@
 static const char *
 one_request_option(const struct call *call)
 {
-	static const char *const names[] = { "query-id", "idempotency-key", "param" };
+	static const char *const names[] = { "query-id", "idempotency-key", "param", "all",
+		"then" };
 
 	for (size_t i = 0; i < MG_COUNT(names); i++)
 		if (call_has(call, names[i]))
 			return names[i];
-	return NULL;
+	return fleet_wanted(call) ? "tenant" : NULL;
 }
 
 /* Without this check, a forgotten target would create a directory named after the SQL. */
@@ -36,6 +39,22 @@ target_is_sql(const char *target)
 
 	return mg_token_in(mg_lexer_next(&lexer), verbs) &&
 	    mg_lexer_raw(&lexer).kind == MG_TOKEN_SPACE && access(target, F_OK) == -1;
+}
+
+static int
+check_fleet_options(const struct call *call)
+{
+	bool all = call_has(call, "all"), named = call_has(call, "tenant");
+
+	if (all && named)
+		return call_misuse(call, "give --all or --tenant, not both");
+	if (call_has(call, "then") && !all && !named)
+		return call_misuse(call, "--then goes with --all or --tenant");
+	if (call_has(call, "partial") && !call_has(call, "then"))
+		return call_misuse(call, "--partial goes with --then");
+	if (call_has(call, "write") && call_has(call, "read-only"))
+		return call_misuse(call, "give --write or --read-only, not both");
+	return EXIT_OK;
 }
 
 static int
@@ -65,7 +84,7 @@ check_options(const struct call *call, const struct runner *runner, bool shell)
 	if (shell && (single != NULL || runner->request.atomic))
 		return call_misuse(call, "--%s needs SQL or --file; the shell cannot use it",
 		    single != NULL ? single : "atomic");
-	return EXIT_OK;
+	return check_fleet_options(call);
 }
 
 static bool
@@ -90,7 +109,10 @@ run_request(const struct call *call, struct runner *runner, const struct script 
 	runner->request.statement = (struct mgc_statement){ .params = params.values,
 		.param_names = (const char *const *)params.names,
 		.param_count = params.count };
-	if (target.exit_code == EXIT_OK && connect_runner(call, &target, runner)) {
+	if (target.exit_code == EXIT_OK && fleet_wanted(call)) {
+		if (target_open(&target, call->args[0], NULL, TARGET_EXISTING))
+			target.exit_code = fleet_run(call, &target, runner, script);
+	} else if (target.exit_code == EXIT_OK && connect_runner(call, &target, runner)) {
 		bool ok = runner_send(runner, script);
 
 		if (!ok && reader != NULL && runner_too_large(runner))
@@ -219,8 +241,15 @@ run_fingerprint(const struct call *call)
 
 static const struct command_option sql_options[] = {
 	{ "file", OPTION_TEXT, "FILE", "Read the SQL from a file of any size", .letter = 'f' },
-	{ "tenant", OPTION_TEXT, "T", "The tenant (default: the credential's, or default)",
-	    .letter = 't' },
+	{ "tenant", OPTION_TEXT, "T",
+	    "The tenant (default: the credential's, or default); a glob or several run it on each",
+	    .letter = 't', .repeats = true },
+	{ "all", OPTION_FLAG, .help = "Run it on every tenant" },
+	{ "then", OPTION_TEXT, "SQL",
+	    .help = "Print this query over all their rows, the table results" },
+	{ "partial", OPTION_FLAG, .help = "Run --then even if tenants failed" },
+	{ "write", OPTION_FLAG, .help = "Let it write on many tenants" },
+	OPTION_BULK_JOBS,
 	{ "format", OPTION_CHOICE, FORMAT_NAMES, .help = "How rows are printed (default table)" },
 	{ "json", OPTION_FLAG, .help = "The same as --format json" },
 	{ "spreadsheet", OPTION_FLAG,
@@ -235,7 +264,7 @@ static const struct command_option sql_options[] = {
 	{ "idempotency-key", OPTION_TEXT, "KEY",
 	    .help = "Run this write at most once under this key" },
 	{ "query-id", OPTION_TEXT, "ID",
-	    .help = "32 hex digits, for kill and status (default: random)" },
+	    .help = "32 hex digits, for kill and status (default: a new one)" },
 	{ 0 },
 };
 
@@ -251,11 +280,14 @@ const struct command sql_commands[] = {
 		"waits for the true outcome.\n\n"
 		"--param takes VALUE for ? and $1, in order, and NAME=VALUE if the SQL has :name, "
 		"@name or $name. A value is null, true, false or a number as JSON spells them, or "
-		"else text. To be exact, start it with text:, int:, real: or blob: (hex digits).",
+		"else text. To be exact, start it with text:, int:, real: or blob: (hex digits).\n\n"
+		"On many tenants the SQL only reads, unless --write is given. Their rows come as one "
+		"result with a tenant column, and each tenant that fails is named.",
 	    .options = sql_options,
 	    .examples = EXAMPLES("mgctl sql ./data 'SELECT 1'",
 		"mgctl sql ./data 'SELECT :n + 1, :zip' --param n=41 --param zip=text:10115",
 		"mgctl sql ./data --timeout-ms 500 --format csv 'SELECT * FROM orders'",
+		"mgctl sql ./data --all 'SELECT count(*) n FROM users' --then 'SELECT sum(n) FROM results'",
 		"sqlite3 old.db .dump | mgctl sql ./data --tenant acme"),
 	    .run = run_sql,
 	},

@@ -24,20 +24,20 @@ output_wire_format(const struct output *output)
 }
 
 static void
-add_hex(struct mg_buffer *out, const char *prefix, const struct mgc_value *blob)
+add_hex(struct mg_buffer *out, const char *prefix, const struct mg_value *blob)
 {
 	mg_buffer_puts(out, prefix);
 	mg_hex_append(out, blob->bytes, blob->length);
 }
 
 static bool
-add_number(struct mg_buffer *out, const struct mgc_value *value)
+add_number(struct mg_buffer *out, const struct mg_value *value)
 {
 	char text[MG_NUMBER_SIZE], *end;
 
-	if (value->type == MGC_INTEGER)
+	if (value->type == MG_INTEGER)
 		end = mg_integer_text(text, value->integer);
-	else if (value->type != MGC_REAL)
+	else if (value->type != MG_REAL)
 		return false;
 	else if (isinf(value->real))
 		end = stpcpy(text, value->real < 0 ? "-Infinity" : "Infinity");
@@ -48,26 +48,26 @@ add_number(struct mg_buffer *out, const struct mgc_value *value)
 }
 
 /* Row 0 holds the names of the columns. */
-static struct mgc_value
-value_at(const struct mgc_table *table, size_t row, size_t column)
+static struct mg_value
+value_at(const struct mg_table *table, size_t row, size_t column)
 {
-	const char *name = table->columns[column].name;
+	const char *name = table->names[column];
 
 	if (row == 0)
-		return (struct mgc_value){ MGC_TEXT, (uint32_t)strlen(name), .bytes = name };
-	return table->values[(row - 1) * table->column_count + column];
+		return (struct mg_value){ MG_TEXT, .bytes = name, .length = strlen(name) };
+	return table->cell(table->source, row - 1, column);
 }
 
 static enum table_align
 table_cell(const void *table, size_t row, size_t column, struct mg_buffer *out)
 {
-	struct mgc_value value = value_at(table, row, column);
+	struct mg_value value = value_at(table, row, column);
 
 	if (add_number(out, &value))
 		return TABLE_RIGHT;
-	if (value.type == MGC_TEXT) {
+	if (value.type == MG_TEXT) {
 		mg_buffer_add(out, value.bytes, value.length);
-	} else if (value.type == MGC_BLOB) {
+	} else if (value.type == MG_BLOB) {
 		add_hex(out, "x'", &value);
 		mg_buffer_puts(out, "'");
 	} else {
@@ -77,15 +77,15 @@ table_cell(const void *table, size_t row, size_t column, struct mg_buffer *out)
 }
 
 static bool
-write_table(const struct mgc_table *rows)
+write_table(const struct mg_table *rows)
 {
-	struct table table = { rows->row_count + 1, rows->column_count, table_cell, rows, true,
+	struct table table = { rows->rows + 1, rows->columns, table_cell, rows, true,
 		interrupt_requested };
 
 	if (!table_write(&table, stdout))
 		return false;
 	if (isatty(STDOUT_FILENO))
-		printf("(%zu row%s)\n", rows->row_count, plural(rows->row_count));
+		printf("(%zu row%s)\n", rows->rows, plural(rows->rows));
 	return true;
 }
 
@@ -157,18 +157,18 @@ add_csv_text(struct csv *csv, const char *text, size_t length)
 }
 
 static bool
-write_csv_record(struct csv *csv, const struct mgc_table *table, size_t row)
+write_csv_record(struct csv *csv, const struct mg_table *table, size_t row)
 {
 	struct mg_buffer *out = csv->on_terminal ? &csv->escaped : &csv->record;
 
 	csv->record.length = csv->escaped.length = 0;
-	for (size_t column = 0; column < table->column_count; column++) {
-		struct mgc_value value = value_at(table, row, column);
+	for (size_t column = 0; column < table->columns; column++) {
+		struct mg_value value = value_at(table, row, column);
 
 		mg_buffer_puts(&csv->record, column > 0 ? "," : "");
-		if (value.type == MGC_TEXT)
+		if (value.type == MG_TEXT)
 			add_csv_text(csv, value.bytes, value.length);
-		else if (value.type == MGC_BLOB)
+		else if (value.type == MG_BLOB)
 			add_hex(&csv->record, "\\x", &value);
 		else
 			add_number(&csv->record, &value);
@@ -182,13 +182,13 @@ write_csv_record(struct csv *csv, const struct mgc_table *table, size_t row)
 }
 
 static bool
-write_csv(const struct output *output, const struct mgc_table *table)
+write_csv(const struct output *output, const struct mg_table *table)
 {
 	struct csv csv = { .exact = output->exact, .on_terminal = isatty(STDOUT_FILENO) };
 	bool ok = true;
 
-	for (size_t row = 0;
-	     ok && row <= table->row_count && !ferror(stdout) && !interrupt_requested(); row++)
+	for (size_t row = 0; ok && row <= table->rows && !ferror(stdout) && !interrupt_requested();
+	     row++)
 		ok = write_csv_record(&csv, table, row);
 	if (csv.formulas > 0)
 		report_note("put ' before %zu value%s that a spreadsheet would run; "
@@ -199,11 +199,94 @@ write_csv(const struct output *output, const struct mgc_table *table)
 	return ok;
 }
 
+struct encoded {
+	struct mg_sink sink;
+	bool json;
+};
+
+static bool
+write_encoded(void *arg)
+{
+	struct encoded *out = arg;
+	struct mg_buffer *held = &out->sink.buffer;
+	size_t whole = held->length;
+
+	/* JSON is escaped by character, so one that may be cut waits for its end. */
+	while (out->json && whole > 0 && (held->data[whole - 1] & 0x80) && held->length - whole < 4)
+		if ((held->data[--whole] & 0xc0) == 0xc0)
+			break;
+	if (out->json)
+		show_json_text(held->data, whole);
+	else
+		fwrite(held->data, 1, whole, stdout);
+	memmove(held->data, held->data + whole, held->length -= whole);
+	return !ferror(stdout) && !interrupt_requested();
+}
+
+static bool
+encode(const struct output *output, const struct mg_table *table)
+{
+	struct encoded out = { { .drain = write_encoded, .arg = &out, .mark = MG_SINK_PIECE },
+		output->format == FORMAT_JSON };
+	bool ok = mg_table_put(&out.sink, out.json ? MG_FORMAT_JSON : MG_FORMAT_ARROW, table);
+
+	if (ok && write_encoded(&out) && out.json)
+		putchar('\n');
+	else if (!ok && !out.sink.drain_failed)
+		report_note(
+		    "the result has text that is not UTF-8, or memory ran out; try --format csv");
+	mg_buffer_free(&out.sink.buffer);
+	return ok;
+}
+
+bool
+output_table(const struct output *output, const struct mg_table *table)
+{
+	bool ok;
+
+	progress_clear();
+	if (output->format == FORMAT_JSON || output->format == FORMAT_ARROW)
+		ok = encode(output, table);
+	else if (!(ok = output->format == FORMAT_CSV ? write_csv(output, table)
+						     : write_table(table)))
+		report_note("out of memory while printing the result");
+	return print_flush() && ok;
+}
+
+static struct mg_value
+result_cell(void *source, size_t row, size_t column)
+{
+	const struct mgc_table *table = source;
+	const struct mgc_value *value = &table->values[row * table->column_count + column];
+
+	/* The two have the same types, and the integer covers all that a value can hold. */
+	return (struct mg_value){ (enum mg_type)value->type, .integer = value->integer,
+		.length = value->length };
+}
+
+static bool
+output_rows(const struct output *output, const struct mgc_table *rows)
+{
+	const char **names = (const char **)calloc(rows->column_count, sizeof *names);
+	bool ok;
+
+	if (names == NULL) {
+		report_note("out of memory while printing the result");
+		return false;
+	}
+	for (size_t i = 0; i < rows->column_count; i++)
+		names[i] = rows->columns[i].name;
+	ok = output_table(output,
+	    &(struct mg_table){
+		names, rows->column_count, rows->row_count, result_cell, (void *)rows });
+	free((void *)names);
+	return ok;
+}
+
 bool
 output_result(const struct output *output, const struct mgc_result *result)
 {
 	const struct mgc_table *table = result->table_count > 0 ? result->tables : NULL;
-	bool ok = true;
 
 	progress_clear();
 	if (output->format == FORMAT_ARROW) {
@@ -212,14 +295,12 @@ output_result(const struct output *output, const struct mgc_result *result)
 		show_json_text(result->body, result->body_length);
 		putchar('\n');
 	} else if (table != NULL && table->column_count > 0) {
-		ok = output->format == FORMAT_CSV ? write_csv(output, table) : write_table(table);
+		return output_rows(output, table);
 	} else if (table != NULL && isatty(STDOUT_FILENO) && table->rows_changed > 0) {
 		printf("OK, %" PRId64 " row%s changed\n", table->rows_changed,
 		    plural((uint64_t)table->rows_changed));
 	} else if (isatty(STDOUT_FILENO)) {
 		puts("OK");
 	}
-	if (!ok)
-		report_note("out of memory while printing the result");
-	return print_flush() && ok;
+	return print_flush();
 }

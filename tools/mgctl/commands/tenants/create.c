@@ -5,7 +5,8 @@
 #include <sys/param.h>
 
 #include "tools/mgctl/commands/migrate/migrate.h"
-#include "tools/mgctl/commands/tenants/bulk.h"
+#include "tools/mgctl/commands/tenants/tenants.h"
+#include "tools/mgctl/frame/bulk.h"
 #include "tools/mgctl/frame/report.h"
 #include "tools/mgctl/frame/show.h"
 

@@ -6,9 +6,10 @@
 #include <unistd.h>
 
 #include "protocol/api/json.h"
-#include "tools/mgctl/commands/tenants/bulk.h"
 #include "tools/mgctl/commands/tenants/scan.h"
 #include "tools/mgctl/commands/tenants/snapshot.h"
+#include "tools/mgctl/commands/tenants/tenants.h"
+#include "tools/mgctl/frame/bulk.h"
 #include "tools/mgctl/frame/report.h"
 #include "tools/mgctl/frame/show.h"
 #include "tools/mgctl/frame/terminal.h"

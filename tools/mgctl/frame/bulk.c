@@ -1,4 +1,4 @@
-#include "tools/mgctl/commands/tenants/bulk.h"
+#include "tools/mgctl/frame/bulk.h"
 
 #include <pthread.h>
 #include <sys/param.h>
@@ -84,6 +84,8 @@ count(struct run *run, const char *name, enum bulk_result result, const struct m
 		run->stopped = true;
 		return;
 	}
+	if (result == BULK_PARTLY_DONE)
+		result = BULK_FAILED;
 	tally->counts[result]++;
 	tally->left--;
 	if (result == BULK_FAILED) {
@@ -133,7 +135,8 @@ bulk_run(const struct call *call, struct target *target, const struct bulk *bulk
 	progress_clear();
 	if (run.tally.left > 0 && interrupt_requested())
 		target->exit_code = EXIT_CANCELLED;
-	summarize(call, bulk, &run.tally);
+	if (bulk->done != NULL)
+		summarize(call, bulk, &run.tally);
 	json_decref(run.tally.failures);
 	return run.tally.left == 0;
 }
