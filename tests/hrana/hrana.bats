@@ -22,6 +22,7 @@ with_client() {
 @test "the id of a failed statement cannot write after a restart" { scenario protocol.late_copy; }
 @test "a keyed pipeline commits once, and is answered the same again" { served keys; }
 @test "a stream holds a worker only while it has state" { served state; }
+@test "BEGIN is deferred, and an idle BEGIN IMMEDIATE loses the turn" { served transactions; }
 @test "a baton outlives a restart unless it had state, and is only its owner's" { scenario protocol.batons; }
 @test "a cursor streams, and says how it ended" { served cursors; }
 @test "what is not Hrana 2 or 3 in JSON is told what to send" { served refusals; }

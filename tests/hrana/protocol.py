@@ -180,6 +180,9 @@ def outcomes():
     fence.release()
     assert stream.results()[0]["response"]["result"]["step_errors"] == [None] * 4
 
+    admin.cancel(query := new_id())
+    error(stream.pipeline(execute("DELETE FROM t"), headers={ID: query})[0], "QUERY_CANCELLED")
+
     Fault("after-commit", "kill")
     assert "COMMITTED 1 write" in stream.run("INSERT INTO t VALUES (6)")["error"]["message"]
     assert stored() == [1, 2, 3, 4, 5, 6]
@@ -259,6 +262,24 @@ def state():
     assert not holds_worker()
     stream.run("INSERT INTO t VALUES (3)")
     assert rows(stream.run("SELECT last_insert_rowid(), changes(), total_changes()")) == [[3, 1, 3]]
+
+
+def transactions():
+    first, second = prepared(), Stream()
+    for stream in first, second:
+        stream.pipeline(sequence("BEGIN; SELECT * FROM t"))
+    first.pipeline(sequence("INSERT INTO t VALUES (1); COMMIT"))
+    error(second.run("INSERT INTO t VALUES (2)"), "SQLITE_BUSY")
+    second.run("ROLLBACK")
+
+    # A write gets the turn from a stream that is idle with it.
+    first.call(
+        "PATCH", "/admin/tenants/default", {"settings": {"idle_transaction_timeout": "50ms"}}
+    )
+    second.run("BEGIN IMMEDIATE")
+    first.run("INSERT INTO t VALUES (3)")
+    error(second.run("INSERT INTO t VALUES (4)"), "TRANSACTION_ABORTED")
+    assert second.run("ROLLBACK")["type"] == "ok" and stored() == [1, 3]
 
 
 def batons():

@@ -213,8 +213,10 @@ run_begin(struct run *run)
 {
 	struct worker *worker = run->worker;
 	bool read_only = run->statement->facts.begins_read_only;
-	bool locked =
-	    !read_only && !worker->job.read_only && !plan_has_word(run->statement, "DEFERRED");
+	/* An application that was written for libSQL may keep a plain BEGIN open just to read. */
+	bool locked = worker->job.op == MG_OP_HRANA
+	    ? run->statement->facts.writes
+	    : !read_only && !worker->job.read_only && !plan_has_word(run->statement, "DEFERRED");
 
 	if (worker->transaction.owner != TRANSACTION_NONE)
 		return mg_fail(&worker->error, MG_SQL_ERROR,
