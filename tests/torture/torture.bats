@@ -11,7 +11,7 @@ torture() {
 
 @test "receipts match the files after 1,000 kills, stops, cancels and dropped connections" {
 	run -0 torture "$BUILD/tests/rigged" faults=1000
-	for kind in transfer keyed script atomic session migration; do
+	for kind in transfer keyed script atomic session pipeline stream migration; do
 		assert_contains "$output" " $kind committed"
 	done
 	assert_matches "$output" '[1-9][0-9]* cancel before arrival.*[1-9][0-9]* late arrival'

@@ -113,8 +113,10 @@ meet_pre_cancel(struct query *query, const struct receipt_record *pre_cancel)
 	struct mg_error error;
 
 	query->pre_cancelled = true;
+	/* A Hrana client does not know its stream's session. */
 	if (mg_id_equal(&pre_cancel->owner, &query->record->owner) &&
-	    mg_id_equal(&pre_cancel->session, &query->record->session)) {
+	    (query->spec.job.op == MG_OP_HRANA ||
+		mg_id_equal(&pre_cancel->session, &query->record->session))) {
 		query_end_cancelled(query, MG_REASON_REQUEST);
 	} else {
 		refuse_id(query->engine, &error);

@@ -51,7 +51,7 @@ class Attempt:
 
 @dataclass(slots=True)
 class Write:
-    """Adds `parts` entries that carry its tag. Only a keyed write has more than one attempt, and
+    """Adds `parts` entries that carry its tag. Only one with a key has more than one attempt, and
     only a script more than one commit."""
 
     tenant: str

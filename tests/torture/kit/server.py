@@ -10,6 +10,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from kit import hrana
 from kit.tape import Tape
 
 POLL = 0.005
@@ -159,6 +160,8 @@ class Connection:
                 self.reader, self.writer = await asyncio.open_unix_connection(address)
             except OSError:
                 await asyncio.sleep(POLL)
+        if path.endswith(hrana.PATH):
+            headers += hrana.option_headers(body)
         data = body if isinstance(body, bytes) else json.dumps(body).encode()
         self.rest = b"" if whole else data[-1:]
         self.writer.write(
@@ -182,7 +185,10 @@ class Connection:
             raise Lost from cause
         if b"Connection: close" in head:
             self.drop()
-        return int(head[9:12]), json.loads(body) if body and b"application/json" in head else body
+        if not body or b"application/json" not in head:
+            return int(head[9:12]), body
+        reply = int(head[9:12]), json.loads(body)
+        return hrana.plain_answer(*reply) if body.startswith(b'{"baton"') else reply
 
     async def call(self, *request):
         await self.send(*request)

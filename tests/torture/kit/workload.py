@@ -6,7 +6,7 @@ import asyncio
 import random
 from collections import Counter
 
-from kit import history
+from kit import history, hrana
 from kit.history import ACCOUNTS, NOT_COMMITTED, OPENING_BALANCE, Attempt, Write, answer_in
 from kit.server import POLL, Connection, Lost, require
 
@@ -17,6 +17,8 @@ MIX = {
     "script": 250,
     "atomic": 100,
     "session": 100,
+    "pipeline": 100,
+    "stream": 60,
     "migration": 20,
     "read": 50,
     "echo": 60,
@@ -202,6 +204,29 @@ class Client:
         if status == 200:
             await self.attempt(write, {"sql": f"{second}; COMMIT"})
         await self.close_session()
+
+    async def pipeline(self):
+        """Half of them have a key, and are repeated as a keyed write is."""
+        write, statements = self.plan("pipeline", 2)
+        request = {"requests": [hrana.transaction(statements), hrana.CLOSE]}
+        keyed = self.dice.random() < 0.5
+        request |= {"idempotency_key": write.tag} if keyed else {}
+        for _ in range(KEYED_ATTEMPTS if keyed else 1):
+            if await self.attempt(write, request, hrana.PATH) and self.dice.random() < 0.7:
+                break
+
+    async def stream(self):
+        """The second statement must not commit alone, whatever has become of the first."""
+        write, (first, second) = self.plan("stream", 2)
+        begin = {"requests": [{"type": "sequence", "sql": f"BEGIN; {first}"}]}
+        status, body = await self.main.call("POST", self.prefix + hrana.PATH, begin)
+        stream = {"baton": body.get("baton") if isinstance(body, dict) else None}
+        if status == 200:
+            commit = {"type": "sequence", "sql": f"{second}; COMMIT"}
+            await self.attempt(write, stream | {"requests": [commit]}, hrana.PATH)
+        await self.main.insist(
+            "POST", self.prefix + hrana.PATH, stream | {"requests": [hrana.CLOSE]}
+        )
 
     def session_header(self):
         return f"X-Session-ID: {self.session_id}\r\n" if self.session_id else ""
