@@ -152,6 +152,8 @@ check_error(const struct answer *answer)
 
 	if (found == NULL || answer->status < 400 || answer->body.length == 0)
 		return;
+	if (strstr(answer->body.data, "{\"message\":") == answer->body.data) /* Hrana's */
+		return;
 	memcpy(id.text, found + strlen(header), sizeof id.text - 1);
 	if (control_read(&answer->body, MG_BODY_ERROR, id.text, &report) ||
 	    control_read(&answer->body, MG_BODY_CANCEL, id.text, &report))

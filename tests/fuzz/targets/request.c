@@ -43,7 +43,7 @@ check_job(struct puppet *puppet, struct mg_items items)
 		REQUIRE(mg_utf8_valid(value.bytes, value.length));
 		check_parameters(&rest);
 	}
-	REQUIRE(rest.next == rest.end);
+	REQUIRE(rest.next == rest.end || job->op == MG_OP_HRANA); /* hrana.c checks those */
 	puppet_finish(puppet, items);
 }
 
