@@ -101,9 +101,12 @@ class Mudguard:
     def workload(self, tenants: list[str], sql: str, answer: str) -> Workload:
         """The SQL's one parameter is a random key."""
         body = f'{{"sql":{json.dumps(sql)},"params":[{data.KEY_MARK}]}}'
+        return self.posts(tenants, "/sql", body, answer)
+
+    def posts(self, tenants: list[str], path: str, body: str, answer: str) -> Workload:
         headers = {"Host": "localhost", **self.headers, "Content-Length": len(body)}
         head = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
-        requests = [f"POST /t/{tenant}/sql HTTP/1.1\r\n{head}\r\n{body}" for tenant in tenants]
+        requests = [f"POST /t/{tenant}{path} HTTP/1.1\r\n{head}\r\n{body}" for tenant in tenants]
         return Workload(self.port, requests, answer)
 
     def reads(self, *tenants: str) -> Workload:
