@@ -103,6 +103,18 @@ def tour_queries(call):
     call("DELETE /sessions/{id}", id=session)
 
 
+def tour_hrana(call):
+    statement = {"stmt": {"sql": "DELETE FROM t WHERE n = ?", "args": [{"type": "null"}]}}
+    for version in "v2", "v3":
+        call(f"GET /{version}")
+        baton = call(f"POST /{version}/pipeline", {"requests": [{"type": "execute", **statement}]})[
+            "baton"
+        ]
+        call(f"POST /{version}/pipeline", b"{}", fails=True)
+    call("POST /v3/cursor", {"baton": baton, "batch": {"steps": [statement]}})
+    call("GET /dump")
+
+
 def tour_tenants(call):
     tenant = "/admin/tenants/{name}"
     call("POST /admin/tenants", {"name": "a", "settings": {"max_running": 1}})
@@ -160,6 +172,7 @@ def tour():
     call = Tour()
     tour_migrations(call)
     tour_queries(call)
+    tour_hrana(call)
     tour_tenants(call)
     tour_moves(call)
     for path in "health", "capabilities", "kit/schema", "metrics", "admin/status":
