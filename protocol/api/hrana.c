@@ -39,8 +39,7 @@ json_t *
 mg_hrana_error(const char *code, const char *message, const struct mg_receipt *receipt)
 {
 	uint32_t commits = receipt != NULL ? receipt->committed_statements : 0;
-	struct mg_buffer text = { 0 };
-	json_t *error = NULL;
+	MG_AUTO_BUFFER text = { 0 };
 
 	if (strncmp(code, SQLITE_CODE, strlen(SQLITE_CODE)) == 0)
 		mg_buffer_puts(&text, "SQLite error: ");
@@ -48,8 +47,7 @@ mg_hrana_error(const char *code, const char *message, const struct mg_receipt *r
 	if (commits > 0)
 		mg_buffer_printf(&text, "; this request has already COMMITTED %" PRIu32 " %s",
 		    commits, commits == 1 ? "write, which stands" : "writes, which stand");
-	if (!text.failed)
-		error = json_pack("{soss}", "message", mg_json_text(text.data), "code", code);
-	mg_buffer_free(&text);
-	return error;
+	if (text.failed)
+		return NULL;
+	return json_pack("{soss}", "message", mg_json_text(text.data), "code", code);
 }

@@ -248,7 +248,7 @@ execute_recover(struct pipeline *pipeline, struct mg_buffer *out)
 	struct worker *worker = pipeline->worker;
 	enum mg_code code = worker->error.code;
 	const char *extended = constraint_name(worker->sqlite_result);
-	json_t *error;
+	json_auto_t *error = NULL;
 
 	if (worker->stopped || worker->spent || pipeline->keyed ||
 	    !hrana_rewind(pipeline->encoding))
@@ -258,7 +258,6 @@ execute_recover(struct pipeline *pipeline, struct mg_buffer *out)
 	if (code == MG_CONSTRAINT_FAILED && extended != NULL)
 		json_object_set_new(error, "extended_code", json_string(extended));
 	mg_json_append(out, error, 0);
-	json_decref(error);
 	if (worker->transaction.owner == TRANSACTION_NONE)
 		turn_release(worker);
 	worker->reply.done.had_errors = true;

@@ -26,16 +26,14 @@ mark(struct pipeline *pipeline, bool want_rows)
 static bool
 put_error(struct pipeline *pipeline, const char *before, const char *after)
 {
-	struct mg_buffer error = { 0 };
-	bool ok = execute_recover(pipeline, &error);
+	MG_AUTO_BUFFER error = { 0 };
 
-	if (ok) {
-		mg_sink_puts(pipeline->sink, before);
-		mg_sink_add(pipeline->sink, error.data, error.length);
-		mg_sink_puts(pipeline->sink, after);
-	}
-	mg_buffer_free(&error);
-	return ok;
+	if (!execute_recover(pipeline, &error))
+		return false;
+	mg_sink_puts(pipeline->sink, before);
+	mg_sink_add(pipeline->sink, error.data, error.length);
+	mg_sink_puts(pipeline->sink, after);
+	return true;
 }
 
 /* Decides the batch's next step, and notes it as skipped or, so far, as succeeded. */
@@ -84,37 +82,36 @@ run_cursor(struct pipeline *pipeline)
 static bool
 run_batch(struct pipeline *pipeline)
 {
-	struct mg_buffer errors = { 0 };
+	MG_AUTO_BUFFER errors = { 0 };
+	struct mg_sink *sink = pipeline->sink;
 	struct step step;
-	bool ok = true, runs;
+	bool runs;
 
 	pipeline->outcomes.length = 0;
-	mg_sink_puts(pipeline->sink, ",\"result\":{\"step_results\":[");
-	while (ok && items_take_step(&pipeline->rest, &pipeline->stored, &step)) {
+	mg_sink_puts(sink, ",\"result\":{\"step_results\":[");
+	while (items_take_step(&pipeline->rest, &pipeline->stored, &step)) {
+		bool succeeded;
+
 		if (pipeline->outcomes.length > 0) {
-			mg_sink_puts(pipeline->sink, ",");
+			mg_sink_puts(sink, ",");
 			mg_buffer_puts(&errors, ",");
 		}
 		pipeline->encoding->output.withheld = errors.length;
-		if (!(ok = start_step(pipeline, &step, &runs)))
-			break;
-		if (runs && run_step(pipeline, &step, "{")) {
+		if (!start_step(pipeline, &step, &runs))
+			return false;
+		succeeded = runs && run_step(pipeline, &step, "{");
+		if (succeeded || !runs)
 			mg_buffer_puts(&errors, "null");
-			continue;
-		}
-		if (runs)
-			ok = execute_recover(pipeline, &errors);
-		else
-			mg_buffer_puts(&errors, "null");
-		mg_sink_puts(pipeline->sink, "null");
+		else if (!execute_recover(pipeline, &errors))
+			return false;
+		if (!succeeded)
+			mg_sink_puts(sink, "null");
 	}
 	pipeline->encoding->output.withheld = 0;
-	mg_sink_puts(pipeline->sink, "],\"step_errors\":[");
-	mg_sink_add(pipeline->sink, errors.data, errors.length);
-	mg_sink_puts(pipeline->sink, "]}");
-	ok = ok && (!errors.failed || job_fail_memory(pipeline->worker));
-	mg_buffer_free(&errors);
-	return ok;
+	mg_sink_puts(sink, "],\"step_errors\":[");
+	mg_sink_add(sink, errors.data, errors.length);
+	mg_sink_puts(sink, "]}");
+	return !errors.failed || job_fail_memory(pipeline->worker);
 }
 
 /* Writes what follows the response's type. */

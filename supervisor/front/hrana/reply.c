@@ -34,10 +34,9 @@ hrana_frame(struct hrana_call *hrana, const struct baton *baton, const struct mg
 	if (status == NULL || (status->code == MG_OK && !mg_status_committed(status))) {
 		mg_buffer_puts(out, "{\"committed\":false}");
 	} else {
-		json_t *outcome = outcome_of(status);
+		json_auto_t *outcome = outcome_of(status);
 
 		mg_json_append(out, outcome, 0);
-		json_decref(outcome);
 	}
 	if (call->spec.job.hrana.cursor) {
 		mg_buffer_puts(out, "}\n");
@@ -52,7 +51,7 @@ hrana_frame(struct hrana_call *hrana, const struct baton *baton, const struct mg
 static const char *
 code_of(enum mg_code code)
 {
-	if (code == MG_INVALID)
+	if (code == MG_INVALID || code == MG_FORBIDDEN || code == MG_NOT_FOUND)
 		return "REQUEST_REFUSED";
 	return mg_hrana_code(code < MG_NCODES ? code : MG_QUERY_REGISTRY_FULL);
 }
@@ -64,19 +63,16 @@ error_of(const struct query_result *result)
 	const struct mg_status *status = &result->envelope.status;
 	bool committed = mg_status_committed(status);
 	const char *outcome = committed ? "" : "; this request committed nothing";
-	struct mg_buffer text = { 0 };
-	json_t *error;
+	MG_AUTO_BUFFER text = { 0 };
 
 	if (mg_status_unknown(status))
 		outcome =
 		    "; this request MAY HAVE COMMITTED, so ask for its status before repeating it";
 	mg_buffer_printf(&text, "%s (query %s)%s", result->envelope.message,
 	    mg_id_format(&status->id).text, outcome);
-	error = text.failed
+	return text.failed
 	    ? NULL
 	    : mg_hrana_error(code_of(status->code), text.data, committed ? &status->receipt : NULL);
-	mg_buffer_free(&text);
-	return error;
 }
 
 void
@@ -84,12 +80,12 @@ hrana_reply_error(struct call *call, const struct query_result *result)
 {
 	const struct mg_status *status = &result->envelope.status;
 	struct mg_id_text id = mg_id_format(&status->id);
-	json_t *error = error_of(result), *body = NULL;
+	json_auto_t *error = error_of(result);
+	json_t *body = NULL;
 
 	if (error != NULL)
 		body = coded_error(
 		    code_of(status->code), json_string_value(json_object_get(error, "message")));
-	json_decref(error);
 	json_object_set_new(body, "query_id", json_string(id.text));
 	json_object_set_new(body, "outcome", outcome_of(status));
 	reply_header(call->request, MG_HEADER_QUERY_ID, "%s", id.text);
@@ -118,10 +114,9 @@ put_error(struct mg_buffer *out, const char *before, const json_t *error, const 
 void
 hrana_end_cursor(struct hrana_call *hrana, const struct query_result *result)
 {
-	json_t *error = error_of(result);
+	json_auto_t *error = error_of(result);
 
 	put_error(&hrana->call.suffix, "{\"type\":\"error\",\"error\":", error, "}\n");
-	json_decref(error);
 }
 
 static void
@@ -146,7 +141,7 @@ hrana_reply_failed(
 {
 	struct call *call = &hrana->call;
 	struct mg_buffer *out = &call->prefix;
-	json_t *error;
+	json_auto_t *error = NULL;
 
 	if (result->envelope.unregistered || hrana->shape.requests > MAX_REPEATS) {
 		hrana_reply_error(call, result);
@@ -160,7 +155,6 @@ hrana_reply_failed(
 	} else {
 		put_results(out, &hrana->shape, error);
 	}
-	json_decref(error);
 	mg_buffer_add(out, call->suffix.data, call->suffix.length);
 	reply_header(call->request, MG_HEADER_QUERY_ID, "%s", mg_id_format(&call->spec.id).text);
 	if (out->failed || call->suffix.failed)
