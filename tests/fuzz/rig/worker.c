@@ -154,3 +154,10 @@ forkserver_pid(const struct forkserver *forks)
 	(void)forks;
 	return getpid();
 }
+
+int64_t
+forkserver_cost_ns(const struct forkserver *forks)
+{
+	(void)forks;
+	return 0;
+}
