@@ -69,7 +69,7 @@ open_stores(struct server *server, struct mg_error *error)
 	struct service *service = &server->service;
 	struct engine *engine = &server->engine;
 	struct receipts_uses receipts = { engine->base, engine->files, engine->settings,
-		service->embedded };
+		service->embedded, disk_count_receipts, engine };
 	struct catalog_uses catalog;
 
 	if ((engine->receipts = receipts_open(&receipts, error)) == NULL)

@@ -10,8 +10,7 @@
 #include "protocol/system/file.h"
 #include "protocol/text/units.h"
 #include "shm/clock.h"
-#include "worker/db/disk.h"
-#include "worker/db/limits.h"
+#include "worker/db/space.h"
 
 #define FIRST_PAUSE_US 50
 #define PAUSE_DOUBLINGS 5
@@ -73,8 +72,9 @@ job_pause(struct worker *worker, int attempt)
 }
 
 void
-job_send(struct worker *worker, const struct mg_message *message, const struct mg_parcel *parcel)
+job_send(struct worker *worker, struct mg_message *message, const struct mg_parcel *parcel)
 {
+	space_report(worker, message);
 	if (!mg_message_send(worker->socket, message, parcel, 0))
 		_exit(EXIT_FAILURE);
 }
@@ -88,12 +88,12 @@ job_receive(struct worker *worker, struct mg_message *message, struct mg_parcel 
 		_exit(got == 0 ? EXIT_SUCCESS : EXIT_FAILURE);
 }
 
-/* During a job mgd sends only GRANT or STOP. Returns whether it was GRANT. */
+/* During a job mgd sends only what it was asked for, or STOP. Returns whether it was the first. */
 static bool
-receive_grant(struct worker *worker, struct mg_message *message)
+receive_answer(struct worker *worker, struct mg_message *message, enum mg_message_type answer)
 {
 	job_receive(worker, message, &(struct mg_parcel){ 0 });
-	if (message->type == MG_MSG_GRANT)
+	if (message->type == answer)
 		return true;
 	if (message->type != MG_MSG_STOP)
 		_exit(EXIT_FAILURE);
@@ -123,9 +123,21 @@ job_wait(struct worker *worker, int fd, short events)
 		if (fds[0].revents != 0)
 			return true;
 		if (fds[1].revents != 0)
-			receive_grant(worker, &message);
+			receive_answer(worker, &message, MG_MSG_GRANT);
 	}
 	return false;
+}
+
+bool
+job_ask(struct worker *worker, struct mg_message *message, enum mg_message_type answer)
+{
+	if (!job_check(worker))
+		return false;
+	job_send(worker, message, NULL);
+	if (!job_wait(worker, worker->socket, POLLIN) || !receive_answer(worker, message, answer))
+		return false;
+	space_accept(worker, &message->lease);
+	return true;
 }
 
 bool
@@ -139,13 +151,11 @@ turn_take(struct worker *worker, bool intent)
 		return true;
 	if (!held)
 		mg_fault("before-turn");
-	if (!job_check(worker))
-		return false;
-	job_send(worker, &message, NULL);
-	if (!job_wait(worker, worker->socket, POLLIN) || !receive_grant(worker, &message))
+	if (!job_ask(worker, &message, MG_MSG_GRANT))
 		return false;
 	if (intent && message.grant.marker >= MG_MARKERS)
 		_exit(EXIT_FAILURE);
+	worker->disk.sized &= held;
 	turn->held = true;
 	turn->has_intent = intent;
 	turn->grant = message.grant;
@@ -223,7 +233,12 @@ job_spool_open(struct worker *worker)
 bool
 job_spool_grow(struct worker *worker, size_t bytes)
 {
-	return disk_grow_spool(worker, (int64_t)bytes) || limits_fail_full(worker);
+	enum mg_space_kind kind = worker->open.unopened ? MG_SPACE_COPY : MG_SPACE_READ;
+
+	if (!space_take_temporary(worker, kind, (int64_t)bytes))
+		return space_fail(worker);
+	worker->space.spool_bytes += (int64_t)bytes;
+	return true;
 }
 
 void

@@ -22,7 +22,7 @@ bool job_budget(struct worker *, int64_t timeout_ms);
 
 /* A new unlinked file in the tenant's directory, or -1. */
 int job_spool_open(struct worker *);
-/* Counts this many more bytes of spool against max_temp_size and min_free_space. */
+/* Counts this many more bytes of spool against max_temp_size and the disk budget. */
 bool job_spool_grow(struct worker *, size_t bytes);
 /* Sets the result to a copy of these bytes, of any length. Inside the fence it is too late to
  * fail, so call it before the final commit. A later call replaces the result. */
@@ -39,7 +39,9 @@ void turn_release(struct worker *);
 /* The rest is not for ops. */
 
 /* If mgd has gone, these exit. */
-void job_send(struct worker *, const struct mg_message *, const struct mg_parcel *);
+void job_send(struct worker *, struct mg_message *, const struct mg_parcel *);
+/* Sends the message and waits for its answer, which takes its place and brings a new lease. */
+bool job_ask(struct worker *, struct mg_message *, enum mg_message_type answer);
 void job_receive(struct worker *, struct mg_message *, struct mg_parcel *);
 /* Charges the time since the last call to the current phase. */
 void job_account(struct worker *);

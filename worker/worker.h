@@ -77,24 +77,33 @@ struct worker_counters {
 
 struct worker_limits {
 	bool tuned; /* the settings that only a writer needs are made */
-	bool disk_low; /* that, and not max_db_size, is why the file may not grow */
 	int64_t page_limit, applied_page_limit; /* wanted, and last given to SQLite; 0 for none */
 };
 
-enum disk_refusal {
-	DISK_NO_REFUSAL,
-	DISK_TEMP_FULL,
-	DISK_LOW,
+struct worker_disk {
+	sqlite3_file *database,
+	    *wal; /* the tenant's; the second once the connection has opened it */
+	bool frozen; /* a commit that should write nothing is under way */
+	bool changed; /* one of the two, since mgd was last told their sizes for good */
+	bool sized; /* the sizes below are right: nobody else has had the turn since they were taken
+	             */
+	int64_t wal_bytes, database_bytes; /* the second as a checkpoint would leave it */
+	int64_t old_pages; /* writing a page beyond these is growth */
 };
 
-struct worker_disk {
-	bool in_wal; /* the connection has opened its WAL */
-	bool frozen; /* a commit that should write nothing is under way */
-	bool exempt; /* from max_temp_size and min_free_space */
-	bool has_room; /* when last looked at, unchecked_bytes ago */
-	int64_t unchecked_bytes, temp_bytes, spool_bytes;
-	int64_t old_pages; /* writing a page beyond these is growth */
-	enum disk_refusal refusal; /* the cause of the last SQLITE_FULL, if it was ours */
+enum space_refusal {
+	SPACE_NO_REFUSAL,
+	SPACE_TEMP_FULL,
+	SPACE_NO_BUDGET,
+};
+
+struct worker_space {
+	bool exempt; /* from max_temp_size and the disk budget */
+	struct mg_lease lease; /* what is left of it */
+	int64_t overdrawn; /* by rollbacks, since there was last room for temporary tables */
+	int64_t temp_bytes, spool_bytes;
+	enum space_refusal refusal; /* the cause of the last SQLITE_FULL, if it was ours */
+	enum mg_space_kind refused_kind;
 };
 
 /* For one job. */
@@ -132,6 +141,7 @@ struct worker {
 	struct worker_counters counters;
 	struct worker_limits limits;
 	struct worker_disk disk;
+	struct worker_space space;
 	struct cache *cache;
 	struct stored *stored; /* a Hrana stream's SQL texts; NULL if it has none */
 };

@@ -22,6 +22,7 @@ mg_message_clean(struct mg_message *message)
 {
 	struct mg_done *done = &message->done;
 
+	mg_flag_clean(&message->space.measured);
 	if (message->type == MG_MSG_WANT_TURN)
 		mg_flag_clean(&message->want_turn.intent);
 	if (message->type == MG_MSG_RELEASE)
@@ -32,6 +33,7 @@ mg_message_clean(struct mg_message *message)
 	mg_flag_clean(&done->exiting);
 	mg_flag_clean(&done->in_transaction);
 	mg_flag_clean(&done->aborted);
+	mg_flag_clean(&done->holds_snapshot);
 	mg_flag_clean(&done->holds_turn);
 	mg_flag_clean(&done->in_doubt);
 	mg_flag_clean(&done->had_errors);

@@ -4,21 +4,22 @@
  * every field that a worker sends, and kills a worker that sends an unexpected message.
  *
  *   mgd to the fork server   SPAWN, answered in order by SPAWNED
- *   mgd to a worker          OPEN once; then RUN for each job; GRANT; STOP
- *   a worker to mgd          during a job WANT_TURN, RELEASE, BUDGET, STREAM; DONE to end it;
- *                            STOPPED once for each STOP
+ *   mgd to a worker          OPEN once; then RUN for each job; GRANT; SPACE; STOP
+ *   a worker to mgd          during a job WANT_TURN, RELEASE, WANT_SPACE, BUDGET, STREAM;
+ *                            DONE to end it; STOPPED once for each STOP
  *
  * A worker outside a session is stopped by poison and by closing its socket. A session's gets STOP
  * after every job that ended by poison; it may cross that job's DONE. STOP also aborts an idle
  * transaction. A worker that gets it ends its job, if it has one,
  * with DONE; rolls back any transaction, which leaves a session aborted; and answers STOPPED,
- * which gives up the turn. mgd sends no RUN in between. A GRANT that crossed DONE is ignored.
+ * which gives up the turn. mgd sends no RUN in between. An answer that crossed DONE is ignored.
  * A worker exits when its socket closes, or after a DONE that says so. */
 #pragma once
 #include <sys/types.h>
 
 #include "protocol/api/envelope.h"
 #include "protocol/ipc/job.h"
+#include "protocol/ipc/space.h"
 #include "shm/index.h"
 
 /* A longer payload travels in a file: a sealed memfd with RUN, a spool with DONE. */
@@ -45,6 +46,8 @@ enum mg_message_type {
 	MG_MSG_DONE, /* payload: the error's text, or the result; or descriptor: the result */
 	MG_MSG_STOP,
 	MG_MSG_STOPPED,
+	MG_MSG_WANT_SPACE,
+	MG_MSG_SPACE,
 	MG_NMESSAGE_TYPES
 };
 
@@ -75,6 +78,7 @@ struct mg_want_turn {
 };
 
 struct mg_grant {
+	bool readers_stay; /* so a checkpoint must not wait for them */
 	struct mg_id intent; /* if one was asked for; the same for the whole request */
 	uint32_t marker; /* the number of the marker that the request may write */
 };
@@ -101,6 +105,7 @@ struct mg_done {
 	bool exiting; /* the worker takes no further job */
 	bool in_transaction; /* a session's is open, and not aborted */
 	bool aborted; /* the session accepts only ROLLBACK */
+	bool holds_snapshot; /* that transaction has read, and not written */
 	bool holds_turn; /* only with in_transaction; otherwise DONE gives up the turn */
 	bool in_doubt; /* COMMIT failed: only reconciliation can tell what it did */
 	bool had_errors; /* HRANA: the job succeeded, and some of its statements did not */
@@ -127,7 +132,12 @@ struct mg_message {
 		struct mg_grant grant;
 		struct mg_report release;
 		struct mg_budget budget;
+		struct mg_want_space want_space;
 		struct mg_done done;
+	};
+	union {
+		struct mg_lease lease; /* with RUN, GRANT and SPACE */
+		struct mg_space_report space; /* from a worker */
 	};
 };
 
@@ -137,6 +147,14 @@ mg_message_init(struct mg_message *message, enum mg_message_type type)
 {
 	memset(message, 0, sizeof *message);
 	message->type = type;
+}
+
+/* Whether a worker that sends it has given up the rest of its lease. */
+static inline bool
+mg_message_ends_lease(const struct mg_message *message)
+{
+	return message->type != MG_MSG_RELEASE && message->type != MG_MSG_BUDGET &&
+	    message->type != MG_MSG_STREAM;
 }
 
 /* Makes a flag that a worker sent 0 or 1, whatever byte it held. */

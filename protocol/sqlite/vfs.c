@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <libgen.h>
 #include <stdbool.h>
-#include <stdint.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -15,7 +14,6 @@
 #define WAL_SALT_OFFSET 16
 #define FRAME_HEADER_SIZE 24
 #define FRAME_SALT_OFFSET 8
-#define LARGEST_PAGE_SIZE 65536
 #define CHECKPOINT_LOCK 1
 #define RECOVERY_LOCK 2
 #define FIRST_SNAPSHOT_LOCK 4
@@ -23,14 +21,6 @@
 
 #define NAME_SIZE 512
 #define CHUNK_SIZE 16384
-
-struct index_header {
-	uint8_t unused[14];
-	uint16_t page_size; /* 1 for the largest */
-	uint32_t frames;
-	uint8_t also_unused[12];
-	uint64_t salt, checksum;
-};
 
 /* It lies behind the unix VFS's own file, whose methods it replaces with an edited copy. */
 struct file {
@@ -44,7 +34,7 @@ struct file {
 static sqlite3_vfs *unix_vfs;
 /* The header of the WAL index that this thread last reset. It counts only commits that were synced.
  */
-static _Thread_local struct index_header published;
+static _Thread_local struct mg_wal_index published;
 
 static struct file *
 file_of(sqlite3_file *handle)
@@ -56,7 +46,7 @@ file_of(sqlite3_file *handle)
 static int
 remember_and_truncate(int fd, off_t size)
 {
-	struct index_header copies[2];
+	struct mg_wal_index copies[2];
 
 	if (size == EMPTIED_INDEX_SIZE && pread(fd, copies, sizeof copies, 0) == sizeof copies &&
 	    memcmp(&copies[0], &copies[1], sizeof *copies) == 0)
@@ -78,7 +68,7 @@ has_salt(int wal, off_t offset)
 static off_t
 first_doubt(int wal)
 {
-	off_t page_size = published.page_size == 1 ? LARGEST_PAGE_SIZE : published.page_size;
+	off_t page_size = mg_wal_page_size(&published);
 	off_t end = WAL_HEADER_SIZE + published.frames * (FRAME_HEADER_SIZE + page_size);
 
 	if (published.frames == 0 || has_salt(wal, WAL_SALT_OFFSET) != 1)

@@ -14,6 +14,22 @@
  * change directory while it has a database open. */
 #pragma once
 #include <sqlite3.h>
+#include <stdint.h>
+
+/* The header of a WAL's index: https://sqlite.org/walformat.html */
+struct mg_wal_index {
+	uint8_t unused[14];
+	uint16_t page_size; /* 1 for the largest */
+	uint32_t frames, pages;
+	uint8_t also_unused[8];
+	uint64_t salt, checksum;
+};
+
+static inline int64_t
+mg_wal_page_size(const struct mg_wal_index *index)
+{
+	return index->page_size == 1 ? 65536 : index->page_size;
+}
 
 /* Makes it the default VFS. Call it once. Returns SQLite's result code. */
 int mg_vfs_register(void);

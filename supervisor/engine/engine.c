@@ -82,6 +82,7 @@ engine_open(struct engine *engine, int data_fd, int workers_fd, struct mg_error 
 		return false;
 	return ((engine->account = account_new(NULL)) != NULL &&
 		   (engine->tenants = tenants_new()) != NULL &&
+		   (engine->disk = disk_new(data_fd)) != NULL &&
 		   (engine->warm = warm_tenants_new(engine)) != NULL &&
 		   (engine->queries = queries_new()) != NULL &&
 		   (engine->registry = registry_new()) != NULL &&

@@ -32,6 +32,7 @@ struct engine {
 	/* Its parts. The state of each is private to the file that makes it. */
 	struct shm_table *table;
 	struct pool *pool;
+	struct disk *disk;
 	struct tenants *tenants;
 	struct warm_tenants *warm;
 	struct queries *queries;

@@ -31,7 +31,7 @@ struct request {
 
 enum route_flags {
 	ROUTE_TENANT = 1 << 0, /* acts on request->tenant */
-	ROUTE_UPLOAD = 1 << 1, /* a body of any size, up to what min_free_space allows */
+	ROUTE_UPLOAD = 1 << 1, /* a body of any size, up to what the disk budget allows */
 	ROUTE_ANY_KEYS = 1 << 2, /* the handler checks the body's keys itself */
 	ROUTE_CODED = 1 << 3, /* a refusal that has a text takes the form of coded_error() */
 };

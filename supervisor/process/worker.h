@@ -24,6 +24,7 @@ struct worker {
 	void *job, *keeper;
 	int64_t jobs;
 	struct meter *meter;
+	struct mg_space_claim claim;
 
 	/* This folder's own. */
 	struct workers *group;

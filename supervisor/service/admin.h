@@ -39,8 +39,8 @@ struct admin_job {
 	/* The results. Each job says which it has if the error's code is MG_OK. */
 	struct mg_error error;
 	json_t *report, *warnings;
-	int fd; /* to keep it, set it to -1 */
-	int64_t size;
+	struct spool *backup; /* to keep it, take a reference */
+	int64_t size; /* of a copy */
 	struct path kept; /* the old database's folder in the trash */
 	uint64_t kept_epoch;
 	const struct figures *figures;

@@ -10,6 +10,7 @@
 #include "supervisor/engine/tenant/close.h"
 #include "supervisor/service/credentials/auth.h"
 #include "supervisor/service/cursor.h"
+#include "supervisor/service/spool.h"
 
 struct admin_job *
 admin_job_new(const struct admin *admin, const struct principal *caller, struct tenant *tenant,
@@ -19,7 +20,7 @@ admin_job_new(const struct admin *admin, const struct principal *caller, struct 
 
 	if (job != NULL)
 		*job = (struct admin_job){ admin, *caller,
-			tenant != NULL ? tenant_ref(tenant) : NULL, done, arg, .fd = -1 };
+			tenant != NULL ? tenant_ref(tenant) : NULL, done, arg, .backup = NULL };
 	return job;
 }
 
@@ -59,8 +60,7 @@ job_end(struct admin_job *job)
 	job_answer(job);
 	if (job->release != NULL)
 		job->release(job);
-	if (job->fd != -1)
-		offload_close(job->admin->engine->files, job->fd);
+	spool_unref(job->backup);
 	free(job->state);
 	json_decref(job->report);
 	json_decref(job->warnings);

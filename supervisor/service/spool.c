@@ -26,6 +26,24 @@ file_of(struct query_result *result)
 }
 
 struct spool *
+spool_of_backup(struct tenant *tenant, struct query_result *result, struct mg_error *error)
+{
+	int64_t on_disk = result->fd != -1 ? (int64_t)result->size : 0;
+	struct spool *spool = calloc(1, sizeof *spool);
+
+	if (spool == NULL || (spool->fd = file_of(result)) == -1) {
+		mg_fail_errno(error, "could not keep the result");
+		free(spool);
+		return NULL;
+	}
+	spool->tenant = tenant_ref(tenant);
+	spool->references = 1;
+	spool->size = result->size;
+	disk_settle(tenant->engine, tenant->account, &spool->claim, 0, on_disk);
+	return spool;
+}
+
+struct spool *
 spool_new(struct tenant *tenant, struct query_result *result, struct mg_error *error)
 {
 	int64_t limit = tenant->settings.max_temp_size;
@@ -34,19 +52,13 @@ spool_new(struct tenant *tenant, struct query_result *result, struct mg_error *e
 	if (tenant->holds.spool_bytes > 0 &&
 	    tenant->holds.spool_bytes + (int64_t)result->size > limit) {
 		mg_fail(error, MG_STORAGE_LIMIT_EXCEEDED,
-		    "results that wait to be read would exceed max_temp_size, which is %s",
+		    "results that wait to be read would exceed max_temp_size, which is %s; the "
+		    "server's admin can raise it",
 		    mg_size_format(limit).text);
 		return NULL;
 	}
-	if ((spool = malloc(sizeof *spool)) == NULL || (spool->fd = file_of(result)) == -1) {
-		mg_fail_errno(error, "could not keep the result");
-		free(spool);
-		return NULL;
-	}
-	spool->tenant = tenant_ref(tenant);
-	spool->references = 1;
-	spool->size = result->size;
-	tenant->holds.spool_bytes += (int64_t)spool->size;
+	if ((spool = spool_of_backup(tenant, result, error)) != NULL)
+		tenant->holds.spool_bytes += spool->counted = (int64_t)spool->size;
 	return spool;
 }
 
@@ -68,7 +80,8 @@ spool_unref(void *arg)
 		close(spool->fd);
 	else
 		offload_close(spool->tenant->engine->files, spool->fd);
-	spool->tenant->holds.spool_bytes -= (int64_t)spool->size;
+	spool->tenant->holds.spool_bytes -= spool->counted;
+	disk_settle(spool->tenant->engine, spool->tenant->account, &spool->claim, 0, 0);
 	tenant_unref(spool->tenant);
 	free(spool);
 }

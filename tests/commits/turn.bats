@@ -12,3 +12,11 @@ load ../lib/fixture
 	restart_mgd --set idle_worker_timeout=200ms
 	scenario writers.bounded_wal
 }
+
+@test "no write waits for a checkpoint that an idle or lasting snapshot rules out" {
+	scenario writers.pass_a_snapshot
+}
+
+@test "a transaction that keeps a writer waiting ends at its owner's max_timeout, idle or busy" {
+	scenario writers.overstay "$(mgctl token create "$DATA" --tenant default --max-timeout 400ms)"
+}

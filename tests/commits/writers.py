@@ -99,3 +99,56 @@ def bounded_wal():
     assert write_size < peak < writes * write_size // 2, peak
     wait_until(lambda: wal_size() == 0)
     assert writer.call("POST", "/sql/continue", {"cursor": cursor}).json["rows"] == [{"id": 2}]
+
+
+def metric(name):
+    lines = Client().call("GET", "/metrics").body.decode().splitlines()
+    return next(float(line.split()[1]) for line in lines if line.startswith(f"mudguard_{name} "))
+
+
+def pass_a_snapshot():
+    """With a WAL of this length, a checkpoint that waited would come to wait for over a second."""
+    writer, reader = Client(), Client()
+    writer.rows("CREATE TABLE t(v)")
+    reader.open_session()
+    reader.rows("BEGIN DEFERRED; SELECT count(*) FROM t")
+    writer.rows("INSERT INTO t VALUES (zeroblob(64 << 20))")
+    for keep_alive in False, True:
+        slowest, enough = 0, metric("checkpoints_blocked_total") + 7
+        while metric("checkpoints_blocked_total") < enough:
+            began = time.monotonic()
+            writer.rows("INSERT INTO t VALUES (1)")
+            slowest = max(slowest, time.monotonic() - began)
+            assert not keep_alive or reader.scalar("SELECT count(*) FROM t") == 0
+        assert slowest < 0.7, slowest
+    assert metric("checkpoints_total") == 0
+    reader.rows("COMMIT")
+    writer.rows("INSERT INTO t VALUES (1)")
+    wait_until(lambda: wal_size() < 1 << 20)
+
+
+def overstay(token):
+    holder, writer = Client(token), Client()
+    writer.rows("CREATE TABLE t(v)")
+    holder.open_session()
+
+    def keep_alive(sql, seconds):
+        end = time.monotonic() + seconds
+        while (answer := holder.sql(sql)).status == 200 and time.monotonic() < end:
+            pass
+        return answer
+
+    holder.rows("BEGIN; INSERT INTO t VALUES ('alone')")
+    assert keep_alive("SELECT 1", 0.6).status == 200
+    holder.rows("COMMIT")
+    for sql in None, "SELECT 1", "SELECT count(*) FROM generate_series(1, 200000)":
+        began = time.monotonic()
+        holder.rows("BEGIN; INSERT INTO t VALUES ('lost')")
+        writer.start("INSERT INTO t VALUES ('waited')", timeout_ms=5000)
+        assert sql is None or keep_alive(sql, 5).json["error"]["code"] == "TRANSACTION_ABORTED"
+        assert writer.receive().status == 200
+        assert time.monotonic() - began >= 0.4
+        error = holder.sql("COMMIT").json["error"]
+        assert "longer than the credential's max_timeout (400ms)" in error["message"], error
+        holder.rows("ROLLBACK")
+    assert file_rows("SELECT v FROM t") == [("alone",), *[("waited",)] * 3]

@@ -74,25 +74,13 @@ setup() {
 	must "CREATE TABLE t AS $(series 2000) SELECT n, randomblob(3000) AS b FROM c; CREATE TABLE u(a)"
 	restart_mgd --set min_free_space=1000000GiB
 	refused STORAGE_LIMIT_EXCEEDED min_free_space 'INSERT INTO u VALUES (zeroblob(9000))' \
-		'SELECT b FROM t' 'CREATE TEMP TABLE s AS SELECT * FROM t' VACUUM
+		'CREATE TEMP TABLE s AS SELECT * FROM t' VACUUM
+	must 'SELECT b FROM t ORDER BY b LIMIT 100'
 	arm_fault after-commit kill
 	sql 'DELETE FROM t WHERE n > 100 RETURNING 1' '{"format": "json"}'
 	assert_error COMMIT_OUTCOME
 	must 'DROP TABLE u' '{"idempotency_key": "k"}'
 	gives 'SELECT count(*) AS n FROM t' '[{"n":100}]'
-}
-
-@test "below min_free_space a long reader cannot make the WAL grow without end" {
-	start_mgd
-	must "CREATE TABLE t AS $(series 500) SELECT randomblob(3000) AS b FROM c"
-	restart_mgd --set min_free_space=1000000GiB --set idle_transaction_timeout=5m
-	use_session
-	must 'BEGIN DEFERRED; SELECT count(*) FROM t'
-	apart refused STORAGE_LIMIT_EXCEEDED 'the WAL has outgrown' \
-		"$(printf 'UPDATE t SET b = randomblob(3000);%.0s' {1..30})"
-	apart assert_counts 5 5
-	must ROLLBACK
-	wait_until must 'DELETE FROM t'
 }
 
 @test "a change of limits reaches a session that is already open" {

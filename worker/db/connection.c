@@ -138,14 +138,14 @@ static bool
 switch_to_wal(struct worker *worker)
 {
 	int64_t pages;
-	bool exempt = worker->disk.exempt, ok;
+	bool exempt = worker->space.exempt, ok;
 
-	worker->disk.exempt = true;
+	worker->space.exempt = true;
 	ok = sql_exec(worker, "PRAGMA journal_mode = WAL") &&
 	    sql_integer(worker, "PRAGMA page_count", &pages);
-	worker->disk.exempt = exempt;
+	worker->space.exempt = exempt;
 	return ok &&
-	    (worker->disk.in_wal ||
+	    (worker->disk.wal != NULL ||
 		mg_fail(&worker->error, MG_QUERY_FAILED, "could not put the database in WAL mode"));
 }
 
@@ -161,7 +161,7 @@ connection_open(struct worker *worker)
 	/* Reading the schema opens the WAL, if the file is in that mode. */
 	if ((result == SQLITE_OK || sql_fail(worker, worker->db, result)) && configure(worker) &&
 	    shadows_read_schema(worker) && sql_exec(worker, "PRAGMA synchronous = FULL") &&
-	    (worker->disk.in_wal || switch_to_wal(worker)) && upgrade_look(worker)) {
+	    (worker->disk.wal != NULL || switch_to_wal(worker)) && upgrade_look(worker)) {
 		sqlite3_commit_hook(worker->db, on_commit, worker);
 		return true;
 	}
@@ -214,13 +214,14 @@ connection_checkpoint(struct worker *worker, int64_t wait_ms, bool truncate)
 
 	if (!connection_open(worker) || !turn_take(worker, false))
 		return false;
-	mode =
-	    truncate || disk_wal_is_long() ? SQLITE_CHECKPOINT_TRUNCATE : SQLITE_CHECKPOINT_RESTART;
+	mode = truncate || disk_wal_is_long(worker) ? SQLITE_CHECKPOINT_TRUNCATE
+						    : SQLITE_CHECKPOINT_RESTART;
+	worker->disk.changed = true; /* perhaps by a writer that died before it could tell */
 	began_ns = mg_now_ns();
 	sqlite3_busy_handler(worker->db, NULL, NULL);
 	do
 		result = sqlite3_wal_checkpoint_v2(worker->db, "main", mode, &frames, NULL);
-	while ((result & 0xff) == SQLITE_BUSY &&
+	while ((result & 0xff) == SQLITE_BUSY && !worker->turn.grant.readers_stay &&
 	    (mg_now_ns() - began_ns) / MG_NS_PER_MS < wait_ms && job_pause(worker, attempt++));
 	connection_watch(worker, worker->db);
 	if (result == SQLITE_OK || frames >= 0)

@@ -2,35 +2,35 @@
 
 #include <endian.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <sys/random.h>
-#include <sys/stat.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "protocol/sqlite/vfs.h"
-#include "protocol/system/datadir.h"
 #include "protocol/system/fault.h"
+#include "worker/db/space.h"
+#include "worker/job.h"
 
-/* How much may be written between two looks at the free space. */
-#define CHECK_EVERY_BYTES (INT64_C(1) << 20)
+/* A checkpoint tells mgd whenever the file has grown by this much, or by this part of its size.
+ * Until then those bytes count twice: as used, and as owed. */
+#define REPORT_EVERY_BYTES (INT64_C(256) << 10)
+#define REPORT_EVERY_PART 256
 /* SQLite writes a WAL frame as this header, which starts with the page number, and then the page.
  */
 #define FRAME_HEADER_SIZE 24
-/* The WAL index is mapped in regions of this size, and has the count of frames at this offset. */
 #define INDEX_REGION_SIZE 32768
-#define INDEX_FRAMES_OFFSET 16
-/* With a WAL of this length mgd starts a checkpoint. */
-#define DUE_FRAMES 1000
+#define DUE_FRAMES 1000 /* as in supervisor/engine/commit/checkpoint.c */
 
 /* It lies behind the lower VFS's own file, whose methods it replaces with an edited copy. */
 struct file {
 	sqlite3_io_methods methods;
 	const sqlite3_io_methods *inner;
-	int64_t size; /* of a temporary file */
 	bool guarded; /* the tenant's database, or its WAL */
-	bool undoes; /* a statement journal */
+	int64_t size, grown; /* of any other file, and how much of that this worker added */
+	enum mg_space_kind kind; /* of that growth */
+	int64_t reported; /* how far a checkpoint had got in the tenant's database */
 	bool restarted; /* a WAL whose last write was its header */
-	bool growing; /* a WAL whose current frame is a new page */
+	uint32_t page; /* of a WAL's current frame */
 };
 
 static struct worker *owner;
@@ -43,117 +43,117 @@ file_of(sqlite3_file *handle)
 }
 
 static int64_t
-size_of(const char *name)
+size_of(sqlite3_file *handle)
 {
-	struct stat status;
+	sqlite3_int64 size = 0;
 
-	return stat(name, &status) == 0 ? status.st_size : 0;
-}
-
-static int64_t
-own_bytes(const struct worker *worker)
-{
-	return size_of(MG_FILE_DATABASE) + size_of(MG_FILE_DATABASE "-wal") +
-	    worker->disk.temp_bytes + worker->disk.spool_bytes;
-}
-
-/* On top of min_free_space, a tenant must leave free as much as it has taken, up to as much again.
- * So the one that fills the disk is stopped while smaller ones can still grow. */
-bool
-disk_has_room(struct worker *worker)
-{
-	int64_t floor = worker->open.min_free_space, spare = -1;
-	struct statfs status;
-
-	if (statfs(".", &status) == 0)
-		spare = (int64_t)status.f_bavail * status.f_bsize - floor;
-	worker->disk.unchecked_bytes = 0;
-	worker->disk.has_room = spare >= floor || spare >= own_bytes(worker);
-	return worker->disk.has_room;
-}
-
-static bool
-take_space(struct worker *worker, int64_t bytes)
-{
-	struct worker_disk *disk = &worker->disk;
-
-	disk->unchecked_bytes += bytes;
-	if (disk->exempt || (disk->has_room && disk->unchecked_bytes < CHECK_EVERY_BYTES) ||
-	    disk_has_room(worker))
-		return true;
-	disk->refusal = DISK_LOW;
-	return false;
-}
-
-static bool
-temp_fits(struct worker *worker, int64_t bytes)
-{
-	struct worker_disk *disk = &worker->disk;
-
-	if (disk->exempt ||
-	    disk->temp_bytes + disk->spool_bytes + bytes <= worker->open.max_temp_size)
-		return true;
-	disk->refusal = DISK_TEMP_FULL;
-	return false;
-}
-
-bool
-disk_grow_spool(struct worker *worker, int64_t bytes)
-{
-	if (!temp_fits(worker, bytes) || !take_space(worker, bytes))
-		return false;
-	worker->disk.spool_bytes += bytes;
-	return true;
+	handle->pMethods->xFileSize(handle, &size);
+	return size;
 }
 
 static void
-temp_resize(struct file *file, int64_t size)
+resize(struct file *file, int64_t size)
 {
-	owner->disk.temp_bytes += size - file->size;
+	int64_t grown = MAX(file->grown + size - file->size, 0);
+
+	owner->space.temp_bytes += grown - file->grown;
+	file->grown = grown;
 	file->size = size;
 }
 
-/* A DELETE may need a statement journal, so that one kind is allowed on a disk that is low. */
+/* It leaves no hole, which could be filled later with space that was by then another's. */
 static int
-temp_write(sqlite3_file *handle, const void *bytes, int length, sqlite3_int64 offset)
+temporary_write(sqlite3_file *handle, const void *bytes, int length, sqlite3_int64 offset)
 {
+	static const char zeros[4096];
 	struct file *file = file_of(handle);
-	int64_t growth = offset + length - file->size;
+	int64_t at = file->size;
+	int result = SQLITE_OK;
 
-	if (growth > 0) {
-		if (!temp_fits(owner, growth) || (!file->undoes && !take_space(owner, growth)))
+	if (offset + length > at) {
+		if (!space_take_temporary(owner, file->kind, offset + length - at))
 			return SQLITE_FULL;
-		temp_resize(file, offset + length);
+		resize(file, offset + length);
 	}
-	return file->inner->xWrite(handle, bytes, length, offset);
+	for (int part; result == SQLITE_OK && at < offset; at += part) {
+		part = (int)MIN(offset - at, (int64_t)sizeof zeros);
+		result = file->inner->xWrite(handle, zeros, part, at);
+	}
+	return result != SQLITE_OK ? result : file->inner->xWrite(handle, bytes, length, offset);
 }
 
 static int
-temp_truncate(sqlite3_file *handle, sqlite3_int64 size)
+file_truncate(sqlite3_file *handle, sqlite3_int64 size)
 {
 	struct file *file = file_of(handle);
 
-	if (size < file->size)
-		temp_resize(file, size);
+	if (file->guarded) {
+		owner->disk.changed = true;
+		owner->disk.sized = false;
+	} else if (size < file->size) {
+		resize(file, size);
+	}
 	return file->inner->xTruncate(handle, size);
 }
 
 static int
-temp_close(sqlite3_file *handle)
+file_close(sqlite3_file *handle)
 {
-	temp_resize(file_of(handle), 0);
+	if (handle == owner->disk.wal)
+		owner->disk.wal = NULL;
+	resize(file_of(handle), 0);
 	return file_of(handle)->inner->xClose(handle);
 }
 
-/* Only checkpoints write to the tenant's own file, and they must go on. Any other is a copy. */
+/* Only checkpoints write to the tenant's own file, in the order of its pages, and their space was
+ * taken when those went into the WAL. Any other database is a copy. */
 static int
 database_write(sqlite3_file *handle, const void *bytes, int length, sqlite3_int64 offset)
 {
 	struct file *file = file_of(handle);
 
-	if (!file->guarded && !take_space(owner, length))
-		return SQLITE_FULL;
+	if (!file->guarded)
+		return temporary_write(handle, bytes, length, offset);
+	owner->disk.changed = true;
+	if (owner->turn.held &&
+	    offset - file->reported > MAX(REPORT_EVERY_BYTES, offset / REPORT_EVERY_PART)) {
+		file->reported = MAX(offset, size_of(handle));
+		job_send(owner, &(struct mg_message){ .type = MG_MSG_WANT_SPACE }, NULL);
+	}
 	return file->inner->xWrite(handle, bytes, length, offset);
+}
+
+/* As of the last commit. 0 if the WAL is empty. */
+static int64_t
+committed_size(sqlite3_file *database)
+{
+	volatile void *index = NULL;
+	struct mg_wal_index header;
+
+	if (database->pMethods->xShmMap(database, 0, INDEX_REGION_SIZE, false, &index) !=
+		SQLITE_OK ||
+	    index == NULL)
+		return 0;
+	header = *(volatile struct mg_wal_index *)index;
+	return header.frames == 0 ? 0 : header.pages * mg_wal_page_size(&header);
+}
+
+bool
+disk_measure(struct worker *worker, struct mg_database_size *out)
+{
+	struct worker_disk *disk = &worker->disk;
+	bool writing;
+
+	if (disk->wal == NULL)
+		return false;
+	writing = disk->sized && sqlite3_txn_state(worker->db, "main") == SQLITE_TXN_WRITE;
+	out->file = size_of(disk->database);
+	out->wal = disk->wal_bytes = size_of(disk->wal);
+	disk->database_bytes =
+	    MAX(MAX(out->file, committed_size(disk->database)), writing ? disk->database_bytes : 0);
+	out->owed = disk->database_bytes - out->file;
+	disk->sized = worker->turn.held;
+	return true;
 }
 
 void
@@ -170,9 +170,26 @@ disk_ask_for_checkpoint(struct worker *worker)
 }
 
 bool
-disk_wal_is_long(void)
+disk_wal_is_long(const struct worker *worker)
 {
-	return size_of(MG_FILE_DATABASE "-wal") > DISK_WAL_KEPT_BYTES;
+	return worker->disk.wal != NULL && size_of(worker->disk.wal) > DISK_WAL_KEPT_BYTES;
+}
+
+/* A new page needs its space twice: in the WAL now, and in the database at the checkpoint. */
+static bool
+take_frame(const struct file *file, int page_size, int64_t wal_end)
+{
+	struct worker_disk *disk = &owner->disk;
+	int64_t database_end = (int64_t)file->page * page_size;
+
+	if (!disk->sized)
+		disk_measure(owner, &(struct mg_database_size){ 0 });
+	if (!space_take(owner, file->page > disk->old_pages ? MG_SPACE_DATA : MG_SPACE_REWRITE,
+		MAX(wal_end - disk->wal_bytes, 0) + MAX(database_end - disk->database_bytes, 0)))
+		return false;
+	disk->wal_bytes = MAX(disk->wal_bytes, wal_end);
+	disk->database_bytes = MAX(disk->database_bytes, database_end);
+	return true;
 }
 
 static int
@@ -181,18 +198,24 @@ wal_write(sqlite3_file *handle, const void *bytes, int length, sqlite3_int64 off
 	struct file *file = file_of(handle);
 	uint32_t page;
 
-	if (file->guarded && (!owner->turn.held || owner->disk.frozen))
-		return SQLITE_READONLY;
 	file->restarted = offset == 0;
+	if (!file->guarded)
+		return temporary_write(handle, bytes, length, offset);
+	if (!owner->turn.held || owner->disk.frozen)
+		return SQLITE_READONLY;
+	owner->disk.changed = true;
 	if (length == FRAME_HEADER_SIZE) {
 		memcpy(&page, bytes, sizeof page);
-		file->growing = be32toh(page) > owner->disk.old_pages;
-	} else if (file->guarded && offset > DISK_WAL_KEPT_BYTES) {
+		file->page = be32toh(page);
+	} else if (!file->restarted) {
+		bool taken = take_frame(file, length, offset + length);
+
 		/* Even if this is rolled back, only a checkpoint gives the space back. */
-		disk_report_wal(owner, offset / (FRAME_HEADER_SIZE + length));
+		if (!taken || offset > DISK_WAL_KEPT_BYTES)
+			disk_report_wal(owner, offset / (FRAME_HEADER_SIZE + length) + 1);
+		if (!taken)
+			return SQLITE_FULL;
 	}
-	if (file->growing && !take_space(owner, length))
-		return SQLITE_FULL;
 	return file->inner->xWrite(handle, bytes, length, offset);
 }
 
@@ -206,28 +229,40 @@ wal_sync(sqlite3_file *handle, int flags)
 	return file->inner->xSync(handle, flags);
 }
 
+static enum mg_space_kind
+kind_of(const char *name, int flags)
+{
+	if (flags & SQLITE_OPEN_SUBJOURNAL)
+		return MG_SPACE_REWRITE;
+	return name != NULL || (flags & SQLITE_OPEN_TEMP_DB) ? MG_SPACE_COPY : MG_SPACE_READ;
+}
+
 static void
 take_over(sqlite3_file *handle, const char *name, int flags)
 {
 	struct file *file = file_of(handle);
 
-	*file = (struct file){ .methods = *handle->pMethods, .inner = handle->pMethods };
+	*file = (struct file){ .methods = *handle->pMethods,
+		.inner = handle->pMethods,
+		.kind = kind_of(name, flags) };
 	handle->pMethods = &file->methods;
+	file->methods.xWrite = temporary_write;
+	file->methods.xTruncate = file_truncate;
+	file->methods.xClose = file_close;
 	if (name == NULL) {
 		/* With later versions the sorter extends its file by a way that is not a write. */
 		file->methods.iVersion = 1;
-		file->methods.xWrite = temp_write;
-		file->methods.xTruncate = temp_truncate;
-		file->methods.xClose = temp_close;
-		file->undoes = (flags & SQLITE_OPEN_SUBJOURNAL) != 0;
 	} else if (flags & SQLITE_OPEN_MAIN_DB) {
 		file->methods.xWrite = database_write;
 	} else if (flags & SQLITE_OPEN_WAL) {
 		file->methods.xWrite = wal_write;
 		file->methods.xSync = wal_sync;
 		file->guarded = file_of(sqlite3_database_file_object(name))->guarded;
-		owner->disk.in_wal |= file->guarded;
 	}
+	if (file->guarded)
+		owner->disk.wal = handle;
+	else if (name != NULL)
+		file->size = size_of(handle);
 }
 
 static int
@@ -271,30 +306,10 @@ disk_register(struct worker *worker)
 	return sqlite3_vfs_register(&vfs, true);
 }
 
-static sqlite3_file *
-database_handle(struct worker *worker)
-{
-	sqlite3_file *handle;
-
-	sqlite3_file_control(worker->db, "main", SQLITE_FCNTL_FILE_POINTER, &handle);
-	return handle;
-}
-
-int64_t
-disk_wal_frames(struct worker *worker)
-{
-	sqlite3_file *handle = database_handle(worker);
-	volatile void *index = NULL;
-
-	if (handle->pMethods->xShmMap(handle, 0, INDEX_REGION_SIZE, false, &index) != SQLITE_OK ||
-	    index == NULL)
-		return 0;
-	return ((volatile uint32_t *)index)[INDEX_FRAMES_OFFSET / sizeof(uint32_t)];
-}
-
 void
 disk_guard(struct worker *worker)
 {
-	file_of(database_handle(worker))->guarded = true;
-	worker->disk.in_wal = false;
+	worker->disk = (struct worker_disk){ 0 };
+	sqlite3_file_control(worker->db, "main", SQLITE_FCNTL_FILE_POINTER, &worker->disk.database);
+	file_of(worker->disk.database)->guarded = true;
 }

@@ -1,5 +1,5 @@
-/* worker/db/disk.h: a worker's VFS, a thin layer over protocol/sqlite/vfs.h. It holds writes to
- * max_temp_size and min_free_space, and refuses to write the tenant's WAL without the turn,
+/* worker/db/disk.h: a worker's VFS, a thin layer over protocol/sqlite/vfs.h. It takes the space
+ * for each write from worker/db/space.h, and refuses to write the tenant's WAL without the turn,
  * whatever the SQL above it thought it was doing. */
 #pragma once
 #include "worker/worker.h"
@@ -16,10 +16,7 @@ void disk_guard(struct worker *);
 void disk_report_wal(struct worker *, int64_t frames);
 /* Reports a WAL that is due for one, whatever its length. */
 void disk_ask_for_checkpoint(struct worker *);
-bool disk_wal_is_long(void);
-/* How many committed frames the WAL has. Call it while holding SQLite's write lock. */
-int64_t disk_wal_frames(struct worker *);
-/* Whether min_free_space is free now. */
-bool disk_has_room(struct worker *);
-/* If it returns false, worker->disk.refusal says why. */
-bool disk_grow_spool(struct worker *, int64_t bytes);
+bool disk_wal_is_long(const struct worker *);
+/* The sizes of the tenant's files, with what this worker has yet to commit. False if they are not
+ * open. */
+bool disk_measure(struct worker *, struct mg_database_size *);

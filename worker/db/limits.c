@@ -2,10 +2,11 @@
 
 #include "protocol/text/units.h"
 #include "worker/db/disk.h"
+#include "worker/db/space.h"
 #include "worker/db/sql.h"
 
 #define MOST_PAGES INT64_C(4294967294) /* SQLite's own limit */
-#define USUAL_WAL_FRAMES 2000 /* twice the length at which a checkpoint is due */
+#define BOOKKEEPING_BYTES (INT64_C(32) << 10) /* what a commit adds to the tenant's pages */
 
 /* SQLite raises a limit below the present size to that size. */
 static bool
@@ -24,7 +25,7 @@ set_page_limit(struct worker *worker, int64_t pages)
 static void
 set_exempt(struct worker *worker, bool exempt)
 {
-	worker->disk.exempt = exempt;
+	worker->space.exempt = exempt;
 	sqlite3_hard_heap_limit64(exempt ? 0 : worker->open.max_memory);
 }
 
@@ -62,22 +63,6 @@ limits_tune(struct worker *worker)
 	return worker->limits.tuned;
 }
 
-/* Rewriting pages is allowed on a low disk, so that a tenant can delete. But while a reader holds
- * up checkpoints each rewrite lengthens the WAL, so it gets room for one copy of the database. */
-static bool
-check_wal_room(struct worker *worker)
-{
-	int64_t frames = disk_wal_frames(worker);
-
-	if (frames <= worker->disk.old_pages + USUAL_WAL_FRAMES)
-		return true;
-	disk_report_wal(worker, frames);
-	return mg_fail(&worker->error, MG_STORAGE_LIMIT_EXCEEDED,
-	    "the disk is at or near min_free_space (%s), and the WAL has outgrown the database; "
-	    "end any long read or transaction, so that it can be emptied, and try again",
-	    mg_size_format(worker->open.min_free_space).text);
-}
-
 bool
 limits_apply(struct worker *worker, int64_t bookkeeping_bytes)
 {
@@ -86,17 +71,30 @@ limits_apply(struct worker *worker, int64_t bookkeeping_bytes)
 
 	if (!sql_integer(worker, "PRAGMA page_count", &worker->disk.old_pages))
 		return false;
-	limits->disk_low = !disk_has_room(worker);
-	if (limits->disk_low && !check_wal_room(worker))
-		return false;
-	limits->page_limit = limits->disk_low ? 1 : 0;
-	if (!limits->disk_low && worker->open.max_db_size > 0) {
+	limits->page_limit = 0;
+	if (worker->open.max_db_size > 0) {
 		if (!sql_integer(worker, "PRAGMA page_size", &page_size))
 			return false;
 		limits->page_limit =
 		    worker->open.max_db_size / page_size + (bookkeeping_bytes - 1) / page_size + 1;
 	}
 	return set_page_limit(worker, limits->page_limit);
+}
+
+/* The size of the cache bounds its changed pages, which SQLite does not count. If the lease may be
+ * too small for them, they are written now, one by one, while each can still be refused. */
+bool
+limits_cover_commit(struct worker *worker)
+{
+	int cached = 0, result;
+
+	sqlite3_db_status(worker->db, SQLITE_DBSTATUS_CACHE_USED, &cached, &(int){ 0 }, false);
+	if (cached >= 0 &&
+	    space_covers(worker, MG_SPACE_DATA, 2 * (int64_t)cached + BOOKKEEPING_BYTES))
+		return true;
+	if ((result = sqlite3_db_cacheflush(worker->db)) != SQLITE_OK)
+		return sql_fail(worker, NULL, result);
+	return space_reserve(worker, MG_SPACE_REWRITE, BOOKKEEPING_BYTES) || space_fail(worker);
 }
 
 bool
@@ -123,31 +121,19 @@ void
 limits_reset(struct worker *worker)
 {
 	set_exempt(worker, false);
-	if (worker->transaction.owner != TRANSACTION_NONE)
-		return;
-	worker->limits.page_limit = 0;
-	worker->limits.disk_low = false;
+	if (worker->transaction.owner == TRANSACTION_NONE)
+		worker->limits.page_limit = 0;
 }
 
 bool
 limits_fail_full(struct worker *worker)
 {
-	enum disk_refusal refusal = worker->disk.refusal;
-	const struct mg_open *settings = &worker->open;
-
-	worker->disk.refusal = DISK_NO_REFUSAL;
-	if (refusal == DISK_TEMP_FULL)
+	if (worker->space.refusal != SPACE_NO_REFUSAL)
+		return space_fail(worker);
+	if (worker->limits.applied_page_limit > 0 && !worker->space.exempt)
 		return mg_fail(&worker->error, MG_STORAGE_LIMIT_EXCEEDED,
-		    "the query needs more temporary space than max_temp_size (%s)",
-		    mg_size_format(settings->max_temp_size).text);
-	if (refusal == DISK_LOW || worker->limits.disk_low)
-		return mg_fail(&worker->error, MG_STORAGE_LIMIT_EXCEEDED,
-		    "the disk is at or near min_free_space (%s), so this tenant may not grow; reads "
-		    "and deletes still work",
-		    mg_size_format(settings->min_free_space).text);
-	if (worker->limits.applied_page_limit > 0 && !worker->disk.exempt)
-		return mg_fail(&worker->error, MG_STORAGE_LIMIT_EXCEEDED,
-		    "the database would grow beyond max_db_size (%s); reads and deletes still work",
-		    mg_size_format(settings->max_db_size).text);
+		    "the database would grow beyond max_db_size (%s), which the server's admin can "
+		    "raise; reads and deletes still work",
+		    mg_size_format(worker->open.max_db_size).text);
 	return mg_fail(&worker->error, MG_STORAGE_LIMIT_EXCEEDED, "database or disk is full");
 }

@@ -103,7 +103,7 @@ static bool
 create_row(struct worker *worker, bool *created)
 {
 	struct mg_counters counters = counters_read(worker);
-	bool exempt = worker->disk.exempt;
+	bool exempt = worker->space.exempt;
 	sqlite3_stmt *insert = NULL;
 	bool ok;
 

@@ -9,6 +9,7 @@
 #include "protocol/system/fault.h"
 #include "worker/db/connection.h"
 #include "worker/db/limits.h"
+#include "worker/db/space.h"
 #include "worker/job.h"
 #include "worker/process/sandbox.h"
 #include "worker/run/transaction.h"
@@ -29,9 +30,10 @@ prefault_heap(void)
 }
 
 static void
-start_job(struct worker *worker, const struct mg_job *job)
+start_job(struct worker *worker, const struct mg_message *run)
 {
-	worker->job = *job;
+	worker->job = run->job;
+	space_accept(worker, &run->lease);
 	worker->receipt = (struct mg_receipt){ 0 };
 	worker->reply = (struct worker_reply){ 0 };
 	worker->key = (struct worker_key){ 0 };
@@ -119,8 +121,6 @@ end_job(struct worker *worker, bool ok)
 		_exit(EXIT_SUCCESS);
 	job_drop_result(worker);
 	limits_reset(worker);
-	worker->disk.spool_bytes = 0;
-	worker->disk.has_room = false;
 }
 
 static void
@@ -176,7 +176,7 @@ serve(struct worker *worker, int socket, int block_fd)
 		if (message.type == MG_MSG_OPEN)
 			connection_update(worker, &message.open);
 		if (message.type == MG_MSG_RUN) {
-			start_job(worker, &message.job);
+			start_job(worker, &message);
 			/* Leave "queued" first: mgd resends a job whose worker died in that phase.
 			 */
 			end_job(worker,

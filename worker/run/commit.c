@@ -49,7 +49,9 @@ write_marker(struct worker *worker, struct mg_marker *marker)
 	bool ok;
 
 	mg_fault("before-marker");
-	if (!sql_exec(worker, "SAVEPOINT _mg_marker"))
+	/* Pages that are written under the savepoint go to its journal too, so most go before. */
+	if (!limits_cover_commit(worker) || !sql_exec(worker, "SAVEPOINT _mg_marker") ||
+	    !limits_cover_commit(worker))
 		return false;
 	counters = counters_read(worker);
 	if (worker->transaction.owner == TRANSACTION_OURS)

@@ -131,6 +131,8 @@ transaction_end_job(struct worker *worker)
 	transaction_notice_rollback(worker);
 	done->in_transaction = worker->transaction.owner != TRANSACTION_NONE;
 	done->aborted = worker->transaction.aborted;
+	done->holds_snapshot =
+	    done->in_transaction && sqlite3_txn_state(worker->db, "main") == SQLITE_TXN_READ;
 	done->holds_turn = done->in_transaction && worker->turn.held &&
 	    sqlite3_txn_state(worker->db, "main") == SQLITE_TXN_WRITE;
 	worker->turn.held = done->holds_turn;

@@ -29,6 +29,10 @@ struct account {
 
 	/* This folder's own. */
 	struct share share;
+	struct {
+		int64_t leased, claimed,
+		    borrowed; /* parts of its bytes; the second has the first */
+	} disk;
 	int references;
 	double load; /* as it was at load_ns */
 	int64_t load_ns, unused_ns;

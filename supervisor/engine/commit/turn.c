@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "protocol/system/fault.h"
+#include "supervisor/engine/commit/checkpoint.h"
 #include "supervisor/engine/commit/intent.h"
 #include "supervisor/engine/commit/settle.h"
 #include "supervisor/engine/query/scheduler.h"
@@ -50,6 +51,17 @@ int64_t
 turn_held_ns(const struct tenant *tenant)
 {
 	return mg_now_ns() - tenant->turn->granted_ns;
+}
+
+bool
+turn_is_awaited(const struct tenant *tenant)
+{
+	const struct query *query;
+
+	TAILQ_FOREACH(query, queries_in(tenant->queries, STAGE_AWAITING_TURN), link)
+		if (query->spec.caller != NULL && !turn_held_by(query->worker))
+			return true;
+	return false;
 }
 
 static bool
@@ -129,6 +141,9 @@ grant(struct query *query)
 			turn->clock_ns = had_ns(query);
 	}
 	turn->holder = query->worker;
+	message.lease = disk_offer(query->worker, MG_SPACE_DATA);
+	if (query->spec.job.op == MG_OP_CHECKPOINT || query->spec.job.op == MG_OP_UPKEEP)
+		message.grant.readers_stay = checkpoint_readers_stay(query->spec.tenant);
 	worker_send(query->worker, &message, NULL);
 	query_move(query, STAGE_RUNNING);
 	query_publish(query);
@@ -165,14 +180,18 @@ void
 turn_advance(struct tenant *tenant)
 {
 	struct query *query = next_in_line(tenant);
+	const struct worker *holder;
 
 	sync_intents_if_due(tenant, query);
-	if (query == NULL || (query->wants_intent && !query->intent->synced))
-		return;
-	if (lacks_marker(query))
-		receipts_hurry(tenant->engine->receipts);
-	else
-		grant(query);
+	if (query != NULL && (!query->wants_intent || query->intent->synced)) {
+		if (lacks_marker(query))
+			receipts_hurry(tenant->engine->receipts);
+		else
+			grant(query);
+	}
+	holder = turn_holder(tenant);
+	if (holder != NULL && holder->keeper != NULL && turn_is_awaited(tenant))
+		session_limit_turn(holder->keeper);
 }
 
 static void
@@ -216,6 +235,12 @@ turn_request(struct query *query, bool wants_intent)
 		mg_fail(&error, MG_QUERY_ID_CONFLICT,
 		    "the query id was used in this session, or is older than it remembers; choose a new one");
 		query_fail(query, &error);
+		return;
+	}
+	if (wants_intent && query->intent == NULL && !tenant->scratch &&
+	    !disk_take_receipt(tenant, &error)) {
+		query_fail(query, &error);
+		checkpoint_if_due(tenant);
 		return;
 	}
 	if (wants_intent && query->intent == NULL && !intent_begin(query)) {

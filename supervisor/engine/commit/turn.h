@@ -12,6 +12,8 @@ struct worker *turn_holder(const struct tenant *);
 /* Whether a writer could have it at once. */
 bool turn_is_free(const struct tenant *);
 bool turn_held_by(const struct worker *);
+/* Whether a caller waits for its holder to give it up. */
+bool turn_is_awaited(const struct tenant *);
 /* How long the last holder has had it. */
 int64_t turn_held_ns(const struct tenant *);
 

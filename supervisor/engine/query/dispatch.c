@@ -80,6 +80,7 @@ dispatch_run(struct query *query, struct worker *worker)
 	query->spec.job.keep = message.job.keep;
 	if (!mg_id_is_zero(&query->spec.key))
 		tell_time(&message.job, tenant);
+	message.lease = disk_offer(worker, MG_SPACE_COPY);
 	if (!payload->in_file) {
 		parcel.payload = payload->items.data;
 		parcel.length = payload->items.length;
@@ -273,6 +274,8 @@ on_done(struct worker *worker, struct mg_message *message, struct mg_parcel *par
 		succeed(query, done, parcel);
 	} else {
 		error = reported_error(done, parcel);
+		if (error.code == MG_TRANSACTION_ABORTED && query->spec.session != NULL)
+			session_explain_abort(query->spec.session, &error);
 		query_end_failed(query, &error);
 	}
 	return true;
@@ -328,6 +331,27 @@ on_want_turn(struct worker *worker, struct mg_message *message, struct mg_parcel
 }
 
 static bool
+on_want_space(struct worker *worker, struct mg_message *message, struct mg_parcel *parcel)
+{
+	const struct mg_want_space *want = &message->want_space;
+	struct tenant *tenant = worker->owner;
+	struct mg_message answer;
+
+	(void)parcel;
+	if (want->kind >= MG_NSPACE_KINDS || want->bytes < 0)
+		return false;
+	if (want->bytes == 0)
+		return true;
+	mg_message_init(&answer, MG_MSG_SPACE);
+	answer.lease =
+	    disk_lease(tenant->engine, tenant->account, &worker->claim, want->kind, want->bytes);
+	worker_send(worker, &answer, NULL);
+	if (answer.lease.kinds == 0)
+		checkpoint_if_due(tenant);
+	return true;
+}
+
+static bool
 on_release(struct worker *worker, struct mg_message *message, struct mg_parcel *parcel)
 {
 	(void)message, (void)parcel;
@@ -365,12 +389,14 @@ static bool (*const handlers[NPHASES][MG_NMESSAGE_TYPES])(
     struct worker *, struct mg_message *, struct mg_parcel *) = {
 	[PHASE_RUNNING][MG_MSG_WANT_TURN] = on_want_turn,
 	[PHASE_RUNNING][MG_MSG_RELEASE] = on_release,
+	[PHASE_RUNNING][MG_MSG_WANT_SPACE] = on_want_space,
 	[PHASE_RUNNING][MG_MSG_BUDGET] = on_budget,
 	[PHASE_RUNNING][MG_MSG_STREAM] = on_stream,
 	[PHASE_RUNNING][MG_MSG_DONE] = on_done,
 	[PHASE_AWAITING_TURN][MG_MSG_DONE] = on_done,
 	[PHASE_STOPPING][MG_MSG_WANT_TURN] = ignore,
 	[PHASE_STOPPING][MG_MSG_RELEASE] = ignore,
+	[PHASE_STOPPING][MG_MSG_WANT_SPACE] = ignore,
 	[PHASE_STOPPING][MG_MSG_BUDGET] = ignore,
 	[PHASE_STOPPING][MG_MSG_STREAM] = ignore,
 	[PHASE_STOPPING][MG_MSG_DONE] = ignore,
@@ -398,6 +424,7 @@ dispatch_message(struct worker *worker, struct mg_message *message, struct mg_pa
 	bool allowed;
 
 	mg_message_clean(message);
+	disk_hear(worker, message, turn_held_by(worker));
 	allowed = message->type < MG_NMESSAGE_TYPES && handlers[phase][message->type] != NULL &&
 	    (query == NULL || query_refresh(query)) &&
 	    handlers[phase][message->type](worker, message, parcel);
@@ -472,6 +499,7 @@ orphaned(struct query *query, const siginfo_t *how)
 void
 dispatch_worker_gone(struct worker *worker, const siginfo_t *how)
 {
+	disk_worker_gone(worker, turn_held_by(worker));
 	if (worker->keeper != NULL)
 		session_lose(worker->keeper);
 	if (worker->job != NULL)

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "protocol/text/units.h"
+#include "supervisor/engine/commit/checkpoint.h"
 #include "supervisor/engine/commit/turn.h"
 #include "supervisor/engine/query/scheduler.h"
 #include "supervisor/engine/query/used_ids.h"
@@ -40,7 +42,10 @@ struct session {
 	/* If set, called when it is closed, for whatever reason. Its worker may still be there. */
 	void (*on_close)(void *arg);
 	void *arg;
-	struct event wake, idle;
+	int64_t snapshot_ns; /* since when its transaction has been reading; 0 if it is not */
+	int64_t done_ns; /* when its last job ended */
+	int64_t overstayed_ms; /* the limit for which its transaction was aborted, or 0 */
+	struct event wake, idle, overstay;
 	struct statements statements;
 	struct stream_state stream;
 	struct used_ids used_ids;
@@ -140,6 +145,88 @@ EVENT_CALLBACK(on_idle, arg)
 		session_close(session, MG_REASON_SESSION_CLOSED);
 }
 
+static int64_t
+turn_limit_ms(const struct session *session)
+{
+	const struct settings *settings = &session->tenant->settings;
+	int64_t own_ms = session->owner.max_timeout_ms;
+
+	if (session->migration)
+		return settings->max_migration_timeout;
+	return own_ms > 0 ? MIN(own_ms, settings->max_timeout) : settings->max_timeout;
+}
+
+static int64_t
+turn_left_ns(const struct session *session)
+{
+	return turn_limit_ms(session) * MG_NS_PER_MS - turn_held_ns(session->tenant);
+}
+
+void
+session_limit_turn(struct session *session)
+{
+	timer_after_ns(&session->overstay, turn_left_ns(session));
+}
+
+void
+session_explain_abort(const struct session *session, struct mg_error *error)
+{
+	const char *setting = session->migration ? "max_migration_timeout" : "max_timeout";
+
+	if (session->overstayed_ms != 0)
+		mg_fail(error, MG_TRANSACTION_ABORTED,
+		    "the transaction was stopped, because another writer was waiting and it had "
+		    "lasted longer than %s%s (%s), which an admin can raise; the session accepts "
+		    "only ROLLBACK",
+		    session->overstayed_ms == session->owner.max_timeout_ms ? "the credential's "
+									    : "",
+		    setting, mg_duration_format(session->overstayed_ms).text);
+}
+
+EVENT_CALLBACK(on_overstay, arg)
+{
+	struct session *session = arg;
+	struct mg_error error;
+
+	if (!session_holds_turn(session) || session_stopping(session) ||
+	    !turn_is_awaited(session->tenant))
+		return;
+	if (turn_left_ns(session) > 0) {
+		session_limit_turn(session);
+		return;
+	}
+	session->overstayed_ms = turn_limit_ms(session);
+	session_explain_abort(session, &error);
+	if (session->current != NULL)
+		query_fail(session->current, &error);
+	else
+		session_abort(session);
+}
+
+static void
+end_snapshot(struct session *session)
+{
+	if (session->snapshot_ns != 0)
+		checkpoint_snapshot_ended(session->tenant, session->snapshot_ns);
+	session->snapshot_ns = 0;
+}
+
+bool
+sessions_keep_snapshot(const struct tenant *tenant, int64_t taken_ns, int64_t idle_ns)
+{
+	struct session *session;
+
+	if (tenant->holds.sessions == 0)
+		return false;
+	RB_FOREACH(session, session_tree, &tenant->engine->sessions->tree)
+		if (session->tenant == tenant && session->worker != NULL &&
+		    session->snapshot_ns != 0 && !session_holds_turn(session) &&
+		    (session->snapshot_ns < taken_ns ||
+			(!session_busy(session) && session->done_ns < idle_ns)))
+			return true;
+	return false;
+}
+
 void
 session_enqueue(struct query *query)
 {
@@ -177,6 +264,13 @@ session_job_done(struct session *session, const struct mg_done *done)
 	session->transaction = done->in_transaction ? TRANSACTION_OPEN : TRANSACTION_NONE;
 	if (done->aborted)
 		session->transaction = TRANSACTION_ABORTED;
+	else
+		session->overstayed_ms = 0;
+	session->done_ns = mg_now_ns();
+	if (!done->holds_snapshot)
+		end_snapshot(session);
+	else if (session->snapshot_ns == 0)
+		session->snapshot_ns = session->done_ns;
 	session->stream.stateless = done->stateless;
 	session->stream.counters = done->counters;
 	if (done->exiting)
@@ -243,6 +337,7 @@ session_stopped(struct session *session)
 	session->stage = SESSION_READY;
 	worker_call_off_kill(session->worker);
 	turn_release(session->worker);
+	end_snapshot(session);
 	wake(session);
 }
 
@@ -273,6 +368,7 @@ session_unref(struct session *session)
 	if (--session->references > 0)
 		return;
 	event_del(&session->wake);
+	event_del(&session->overstay);
 	event_del(&session->idle);
 	session->tenant->holds.prepared_bytes -= session->statements.bytes;
 	json_decref(session->statements.by_name);
@@ -322,6 +418,7 @@ session_open(struct tenant *tenant, const struct principal *owner, struct mg_err
 		.waiting = TAILQ_HEAD_INITIALIZER(session->waiting) };
 	evtimer_assign(&session->wake, engine->base, on_wake, session);
 	evtimer_assign(&session->idle, engine->base, on_idle, session);
+	evtimer_assign(&session->overstay, engine->base, on_overstay, session);
 	RB_INSERT(session_tree, &engine->sessions->tree, session);
 	engine->sessions->count++;
 	tenant->holds.sessions++;

@@ -31,6 +31,10 @@ int sessions_count(struct sessions *);
 void sessions_close(
     struct sessions *, const struct tenant *, const struct mg_id *credential, enum mg_reason);
 
+/* Whether one of the tenant's has a snapshot from before the first time, or has been idle with one
+ * since before the second. */
+bool sessions_keep_snapshot(const struct tenant *, int64_t taken_ns, int64_t idle_ns);
+
 struct session *session_open(struct tenant *, const struct principal *, struct mg_error *);
 /* Lends the session of that id, whoever owns it, or gives NULL. */
 struct session *session_find(struct sessions *, const struct mg_id *);
@@ -69,6 +73,11 @@ void session_job_done(struct session *, const struct mg_done *);
  * transactions. Such a one must not commit. */
 bool session_may_repeat(const struct query *);
 void session_query_ended(struct query *, const struct mg_status *);
+/* It holds the turn, and a writer waits: its transaction is aborted if that is still so when it has
+ * lasted its owner's max_timeout. */
+void session_limit_turn(struct session *);
+/* If that is why its transaction is aborted, puts it in the error. */
+void session_explain_abort(const struct session *, struct mg_error *);
 /* Has the worker end what it is doing and roll back. */
 void session_abort(struct session *);
 /* Whether its worker has yet to answer that; and its answer. */

@@ -83,5 +83,6 @@ void
 tenant_reopen(struct tenant *tenant)
 {
 	tenant->closed = false;
+	tenant->disk.known = false;
 	checkpoint_reset(tenant);
 }

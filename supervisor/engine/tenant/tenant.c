@@ -161,6 +161,7 @@ tenant_unref(struct tenant *tenant)
 	if (tenant == NULL || --tenant->references > 0)
 		return;
 	json_decref(tenant->overrides);
+	disk_forget(tenant);
 	account_unref(tenant->account);
 	free(tenant->move);
 	free(tenant->queries);

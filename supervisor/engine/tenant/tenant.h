@@ -7,6 +7,7 @@
 #include "protocol/ipc/message.h"
 #include "supervisor/base/timer.h"
 #include "supervisor/engine/budget/account.h"
+#include "supervisor/engine/budget/disk.h"
 #include "supervisor/engine/engine.h"
 #include "supervisor/engine/query/stage.h"
 #include "supervisor/engine/tenant/rights.h"
@@ -34,6 +35,7 @@ struct tenant {
 	struct account *account; /* a scratch copy shares its original's */
 	struct usage usage;
 	struct holdings holds;
+	struct tenant_disk disk;
 	uint64_t schema_changes;
 
 	/* Its states. What they allow is in rights.c. */

@@ -5,6 +5,7 @@
 #include "protocol/system/datadir.h"
 #include "supervisor/front/admin/common.h"
 #include "supervisor/front/admin/show.h"
+#include "supervisor/service/spool.h"
 #include "supervisor/service/tenants/figures.h"
 #include "supervisor/service/tenants/jobs.h"
 #include "supervisor/store/catalog/trash.h"
@@ -81,9 +82,11 @@ reply_backup(struct admin_job *job)
 	reply_header(job->arg, "Content-Disposition", "attachment; filename=\"%s.sqlite\"",
 	    job->tenant->name);
 	reply_file(job->arg,
-	    &(struct file_body){
-		.type = "application/vnd.sqlite3", .fd = job->fd, .size = (uint64_t)job->size });
-	job->fd = -1;
+	    &(struct file_body){ .type = "application/vnd.sqlite3",
+		.fd = job->backup->fd,
+		.size = job->backup->size,
+		.release = spool_unref,
+		.arg = spool_ref(job->backup) });
 }
 
 static void

@@ -74,8 +74,7 @@ take_backup(struct call *call, struct query_result *result)
 	request->arg = job;
 	if (call->hung_up)
 		admin_job_abandon(job);
-	admin_copy(job, copy->session, result->fd, (int64_t)result->size);
-	result->fd = -1;
+	admin_copy(job, copy->session, result);
 }
 
 static void

@@ -7,9 +7,10 @@
 #include "protocol/system/datadir.h"
 #include "supervisor/engine/query/session.h"
 #include "supervisor/service/job.h"
+#include "supervisor/service/spool.h"
 #include "supervisor/service/tenants/jobs.h"
 
-#define CHUNK_SIZE (INT64_C(16) << 20)
+#define CHUNK_SIZE (INT64_C(1) << 20)
 
 /* From the end backwards, giving up each part of the backup as it is copied, so that the two never
  * take much more space than one. */
@@ -22,9 +23,9 @@ move_bytes(struct admin_job *job, int to)
 		if (lseek(to, start, SEEK_SET) == -1)
 			return false;
 		while (at < end)
-			if (sendfile(to, job->fd, &at, (size_t)(end - at)) <= 0)
+			if (sendfile(to, job->backup->fd, &at, (size_t)(end - at)) <= 0)
 				return false;
-		if (ftruncate(job->fd, start) == -1)
+		if (ftruncate(job->backup->fd, start) == -1)
 			return false;
 	}
 	return true;
@@ -67,8 +68,9 @@ move_session(struct admin_job *job)
 		job_end(job);
 		return;
 	}
-	close(job->fd); /* it is empty by now */
-	job->fd = -1;
+	disk_set_database(job->scratch, (struct mg_database_size){ .file = job->size });
+	spool_unref(job->backup); /* it is empty by now */
+	job->backup = NULL;
 	session_hand_over(session, job->scratch, session_closed, job);
 	job_answer(job);
 }
@@ -84,14 +86,16 @@ release(struct admin_job *job)
 
 /* Who could take the backup may copy it, so there is no more to permit. */
 void
-admin_copy(struct admin_job *job, struct session *session, int backup_fd, int64_t size)
+admin_copy(struct admin_job *job, struct session *session, struct query_result *backup)
 {
-	job->fd = backup_fd;
-	job->size = size;
+	job->size = (int64_t)backup->size;
 	if (job_state(job, sizeof(struct session *), release) == NULL) {
 		session_close(session, MG_REASON_SESSION_CLOSED);
 		return;
 	}
 	*(struct session **)job->state = session_ref(session);
-	job_offload(job, fill_folder, move_session);
+	if ((job->backup = spool_of_backup(session_tenant(session), backup, &job->error)) != NULL)
+		job_offload(job, fill_folder, move_session);
+	else
+		job_end(job);
 }

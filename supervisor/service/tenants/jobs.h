@@ -2,6 +2,7 @@
 #pragma once
 #include "supervisor/service/admin.h"
 
+struct query_result;
 struct session;
 
 /* In an imported tenant's folder: what its importer called the source, so that it can resume. */
@@ -44,7 +45,7 @@ void admin_check(struct admin_job *);
 /* A dry run's copy: makes a scratch tenant of this backup, whose descriptor it takes, and moves
  * the session there. The copy goes when the session ends, or else at the next start. If the job
  * fails, the session is closed, so that what was meant for the copy cannot reach the tenant. */
-void admin_copy(struct admin_job *, struct session *, int backup_fd, int64_t size);
+void admin_copy(struct admin_job *, struct session *, struct query_result *backup);
 
 /* Unless the tenant has a value of its own for STRINGS_SETTING, turns that on and logs it. Returns
  * whether the change is on its way. If it fails, the tenant's next worker asks again. */

@@ -6,6 +6,7 @@
 #include "protocol/system/datadir.h"
 #include "supervisor/base/log.h"
 #include "supervisor/service/admission.h"
+#include "supervisor/service/spool.h"
 #include "supervisor/service/tenants/jobs.h"
 
 static bool
@@ -57,9 +58,7 @@ query_ended(void *arg, struct query_result *result)
 	} else if (code != MG_OK) {
 		mg_fail(&job->error, code, "%s", result->envelope.message);
 	} else if (job->upkeep.action == MG_UPKEEP_BACKUP) {
-		job->fd = result->fd;
-		job->size = (int64_t)result->size;
-		result->fd = -1;
+		job->backup = spool_of_backup(job->tenant, result, &job->error);
 	}
 	(job->scratch != NULL ? job_close_scratch : job_continue)(job, job->next);
 }

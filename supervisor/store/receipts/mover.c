@@ -40,6 +40,7 @@ gather(struct receipts *receipts)
 
 	mover->batch = (struct history_batch){ .outcomes = mover->outcomes,
 		.expiry = { .size_limit = settings->receipt_history_size,
+		    .lower_limits = mover->lower_limits,
 		    .retained = clock_readings(
 			receipts, MAX(settings->receipt_retention, LEAST_RETENTION_MS)),
 		    .recent = clock_readings(receipts, LEAST_RETENTION_MS) } };
@@ -61,6 +62,21 @@ move_work(struct task *task)
 }
 
 static void
+tell_sizes(struct receipts *receipts, const struct mg_buffer *sizes)
+{
+	const struct receipts_uses *uses = &receipts->uses;
+	struct mg_buffer *limits = &receipts->mover.lower_limits;
+	struct tenant_size size;
+
+	mg_buffer_free(limits);
+	for (size_t at = 0; uses->count != NULL && at < sizes->length; at += sizeof size) {
+		memcpy(&size, sizes->data + at, sizeof size);
+		if ((size.bytes = uses->count(uses->arg, &size.tenant, size.bytes)) != 0)
+			mg_buffer_add(limits, &size, sizeof size);
+	}
+}
+
+static void
 move_done(struct task *task)
 {
 	struct receipts *receipts = CONTAINER_OF(task, struct receipts, mover.task);
@@ -79,9 +95,11 @@ move_done(struct task *task)
 		ledger_forget(&receipts->ledger, mover->batch.count);
 		mg_buffer_free(&mover->overfull);
 		mover->overfull = mover->batch.expired.overfull;
+		tell_sizes(receipts, &mover->batch.expired.sizes);
 	} else {
 		mg_buffer_free(&mover->batch.expired.overfull);
 	}
+	mg_buffer_free(&mover->batch.expired.sizes);
 	if (mover->failing)
 		timer_after_ms(mover->timer, RETRY_DELAY_MS);
 	else

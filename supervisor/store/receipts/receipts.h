@@ -20,6 +20,10 @@ struct receipts_uses {
 	struct offload *files;
 	const struct settings *settings;
 	bool embedded; /* this mgd is short-lived, so upkeep is put off */
+	/* May be NULL. Told what each tenant's history holds, after every batch. It returns a size
+	 * to hold it to from now on, or 0 for receipt_history_size. */
+	int64_t (*count)(void *arg, const struct mg_id *tenant, int64_t bytes);
+	void *arg;
 };
 
 struct receipt_record {

@@ -57,6 +57,7 @@ struct mover {
 	struct event *timer;
 	bool busy, failing;
 	struct mg_buffer overfull; /* as in struct expired, from the last batch */
+	struct mg_buffer lower_limits; /* as in struct expiry, for the next */
 
 	/* The task that is under way. */
 	struct task task;

@@ -149,17 +149,18 @@ expire_by_age(struct pass *pass)
 /* A quota's "since" is where its next search for a surplus begins. So the outcomes that a search
  * passed over for their date stay until they expire by age. */
 static bool
-expire_by_size(struct pass *pass, struct mg_buffer *still_overfull)
+expire_by_size(struct pass *pass, const struct mg_id *tenant, int64_t size_limit,
+    struct mg_buffer *still_overfull)
 {
 	struct history *history = pass->history;
-	int64_t room = pass->expiry->size_limit / BYTES_PER_OUTCOME;
+	int64_t room = size_limit / BYTES_PER_OUTCOME;
 	sqlite3_stmt *overfull = NULL, *update = NULL;
 	int code = SQLITE_DONE;
-	bool ok =
-	    history_prepare(history,
-		"SELECT tenant, kind, count - iif(kind = 0, ?, ?) AS surplus, since, ahead_ms"
-		" FROM shelves WHERE surplus > 0 AND length(tenant) = 16 ORDER BY surplus DESC",
-		&overfull, pass->error) &&
+	bool ok = history_prepare(history,
+		      "SELECT tenant, kind, count - iif(kind = 0, ?, ?) AS surplus, since, ahead_ms"
+		      " FROM shelves WHERE surplus > 0 AND length(tenant) = 16"
+		      " AND (?3 IS NULL OR tenant = ?3) ORDER BY surplus DESC",
+		      &overfull, pass->error) &&
 	    history_prepare(history,
 		"UPDATE shelves SET since = ?3, ahead_ms = ?4 WHERE tenant = ?1 AND kind = ?2",
 		&update, pass->error);
@@ -167,6 +168,7 @@ expire_by_size(struct pass *pass, struct mg_buffer *still_overfull)
 	if (ok) {
 		sqlite3_bind_int64(overfull, 1, room);
 		sqlite3_bind_int64(overfull, 2, MAX(room / LESSER_SHARE, LESSER_LEAST));
+		sqlite3_bind_blob(overfull, 3, tenant, sizeof *tenant, SQLITE_STATIC);
 	}
 	while (ok && (code = sqlite3_step(overfull)) == SQLITE_ROW) {
 		struct quota quota = { .kind = (enum quota_kind)sqlite3_column_int(overfull, 1),
@@ -191,6 +193,43 @@ expire_by_size(struct pass *pass, struct mg_buffer *still_overfull)
 	return ok;
 }
 
+static bool
+expire_by_lower_limits(struct pass *pass, struct mg_buffer *still_overfull)
+{
+	const struct mg_buffer *limits = &pass->expiry->lower_limits;
+	struct tenant_size limit;
+
+	for (size_t at = 0; at < limits->length; at += sizeof limit) {
+		memcpy(&limit, limits->data + at, sizeof limit);
+		if (!expire_by_size(pass, &limit.tenant, limit.bytes, still_overfull))
+			return false;
+	}
+	return true;
+}
+
+static bool
+list_sizes(struct pass *pass, struct mg_buffer *sizes)
+{
+	sqlite3_stmt *counts;
+	int code;
+	bool ok;
+
+	if (!history_prepare(pass->history,
+		"SELECT tenant, sum(count) FROM shelves WHERE length(tenant) = 16 GROUP BY 1",
+		&counts, pass->error))
+		return false;
+	while ((code = sqlite3_step(counts)) == SQLITE_ROW) {
+		struct tenant_size size = { .bytes = sqlite3_column_int64(counts, 1) *
+			    BYTES_PER_OUTCOME };
+
+		memcpy(&size.tenant, sqlite3_column_blob(counts, 0), sizeof size.tenant);
+		mg_buffer_add(sizes, &size, sizeof size);
+	}
+	ok = code == SQLITE_DONE || history_fail(pass->history, pass->error);
+	sqlite3_finalize(counts);
+	return ok;
+}
+
 bool
 history_expire(struct history *history, const struct expiry *expiry, struct expired *out,
     struct mg_error *error)
@@ -204,7 +243,9 @@ history_expire(struct history *history, const struct expiry *expiry, struct expi
 		"INSERT INTO shelves VALUES (?1, ?2, 0, 0, ?3, 0) ON CONFLICT DO UPDATE SET"
 		" count = max(count - 1, 0), forgotten_ms = max(forgotten_ms, ?3)",
 		&pass.uncount, error) &&
-	    expire_by_age(&pass) && expire_by_size(&pass, &out->overfull);
+	    expire_by_age(&pass) &&
+	    expire_by_size(&pass, NULL, expiry->size_limit, &out->overfull) &&
+	    expire_by_lower_limits(&pass, &out->overfull) && list_sizes(&pass, &out->sizes);
 
 	sqlite3_finalize(pass.oldest);
 	sqlite3_finalize(pass.delete);
