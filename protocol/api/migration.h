@@ -21,6 +21,14 @@
 #define MG_ROW_ORIGIN "origin" /* where a baseline came from */
 #define MG_ROW_ADOPTED "adopted" /* applied before the baseline, by something else */
 #define MG_ROW_ACCEPTED "accepted" /* another text of an applied version, which was not run */
+#define MG_ROW_REVERTED "reverted" /* the version's down was run: its earlier rows are void */
+#define MG_ROW_REVERTING "reverting" /* what "partial" is to "applied" */
+
+/* The kinds of warnings. */
+#define MG_WARNING_LONG "long_write"
+#define MG_WARNING_CHECK "long_check" /* of foreign keys */
+#define MG_WARNING_DROP "drops_data"
+#define MG_LONG_WRITE_MS 100
 
 #define MG_UNMANAGED_MESSAGE \
 	"it has tables but no migration ledger; adopt it with \"mgctl migrate baseline\""

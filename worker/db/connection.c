@@ -11,6 +11,7 @@
 #include "worker/db/upgrade.h"
 #include "worker/encode/encode.h"
 #include "worker/job.h"
+#include "worker/migrate/backfill.h"
 #include "worker/process/probe.h"
 #include "worker/run/cache.h"
 #include "worker/run/transaction.h"
@@ -194,7 +195,8 @@ connection_vacuum(struct worker *worker)
 {
 	bool ok;
 
-	if (!limits_apply_to_copy(worker) || !turn_take(worker, false))
+	if (!limits_apply_to_copy(worker) || !turn_take(worker, false) ||
+	    !backfill_allows_vacuum(worker))
 		return false;
 	sqlite3_limit(worker->db, SQLITE_LIMIT_ATTACHED, 1);
 	connection_allow_stored_strings(worker, true);

@@ -4,6 +4,7 @@
 
 #include "protocol/api/json.h"
 #include "worker/db/connection.h"
+#include "worker/db/markers.h"
 #include "worker/job.h"
 #include "worker/run/transaction.h"
 
@@ -37,10 +38,22 @@ answer_send(struct worker *worker, const struct ledger *ledger, json_t *members)
 }
 
 bool
-answer_commit(struct worker *worker, const struct ledger *ledger, bool checkpoint)
+answer_note_epoch(struct worker *worker, json_t *members)
+{
+	struct markers markers;
+
+	if (json_object_get(members, "epoch") != NULL)
+		return true;
+	return markers_peek(worker, &markers) &&
+	    (json_object_set_new(members, "epoch", json_integer((json_int_t)markers.epoch)) == 0 ||
+		job_fail_memory(worker));
+}
+
+bool
+answer_commit(struct worker *worker, const struct ledger *ledger, json_t *members, bool checkpoint)
 {
 	checkpoint &= !worker->open.external_checkpoints;
-	if (!answer_send(worker, ledger, json_object()) || !transaction_commit(worker, !checkpoint))
+	if (!answer_send(worker, ledger, members) || !transaction_commit(worker, !checkpoint))
 		return false;
 	if (checkpoint && !connection_checkpoint(worker, 0, true))
 		worker->error.code = MG_OK;
@@ -48,16 +61,17 @@ answer_commit(struct worker *worker, const struct ledger *ledger, bool checkpoin
 }
 
 bool
-answer_stale(struct worker *worker)
+answer_stale(struct worker *worker, json_t *members)
 {
-	json_t *members = json_pack("{sb}", "stale", true);
 	struct ledger ledger;
 
 	/* The run that is ahead must not wait while a long ledger is read. */
 	transaction_rollback(worker);
 	if (!worker->spent)
 		turn_release(worker);
-	if (ledger_open(worker, &ledger) && ledger_describe(worker, &ledger, members))
+	if (json_object_set_new(members, "stale", json_true()) != 0)
+		job_fail_memory(worker);
+	else if (ledger_open(worker, &ledger) && ledger_describe(worker, &ledger, members))
 		return answer_send(worker, &ledger, members);
 	json_decref(members);
 	return false;

@@ -10,9 +10,11 @@ bool request_invalid(struct worker *, const char *what);
 
 /* Sets the job's result: these members, which it takes, and the ledger's state. */
 bool answer_send(struct worker *, const struct ledger *, json_t *members);
-/* Answers with the state, and makes the request's last commit. A checkpoint after it saves mgd a
+/* Adds the epoch of the tenant's last commit to the members, unless they have one. */
+bool answer_note_epoch(struct worker *, json_t *members);
+/* Answers in the same way, and makes the request's last commit. A checkpoint after it saves mgd a
  * second worker for the tenant; if a reader is in the way, it is left to mgd. */
-bool answer_commit(struct worker *, const struct ledger *, bool checkpoint);
+bool answer_commit(struct worker *, const struct ledger *, json_t *members, bool checkpoint);
 /* Nothing more was run, because the ledger is not as expected: here is how it stands. Rolls
- * back the open transaction. */
-bool answer_stale(struct worker *);
+ * back the open transaction. Takes the members. */
+bool answer_stale(struct worker *, json_t *members);

@@ -11,7 +11,9 @@
 #include "worker/job.h"
 #include "worker/run/transaction.h"
 
-#define FORMAT 1
+/* A ledger has the second format from its first down on, which older versions would misread. */
+#define FORMAT_UP_ONLY 1
+#define FORMAT 2
 
 #define CREATE_TABLE \
 	"CREATE TABLE main.sqlite_mg_migrations(id INTEGER PRIMARY KEY, format INTEGER, kind TEXT, " \
@@ -24,6 +26,12 @@ text_of(sqlite3_stmt *row, int column)
 	const unsigned char *text = sqlite3_column_text(row, column);
 
 	return text != NULL ? (const char *)text : "";
+}
+
+static bool
+is_unfinished(const char *kind)
+{
+	return strcmp(kind, MG_ROW_PARTIAL) == 0 || strcmp(kind, MG_ROW_REVERTING) == 0;
 }
 
 static void
@@ -43,13 +51,14 @@ read_end(struct worker *worker, struct ledger *ledger)
 
 	if (step == SQL_ROW) {
 		set_state(ledger, text_of(last, 1));
-		if (strcmp(text_of(last, 2), MG_ROW_PARTIAL) == 0)
+		if (is_unfinished(text_of(last, 2)))
 			ledger->partial_id = sqlite3_column_int64(last, 3);
-		if (sqlite3_column_int64(last, 0) != FORMAT)
+		ledger->format = sqlite3_column_int64(last, 0);
+		if (ledger->format != FORMAT_UP_ONLY && ledger->format != FORMAT)
 			ok = mg_fail(&worker->error, MG_MIGRATION_REFUSED,
 			    "its migration ledger has format %" PRId64
 			    ", which needs a newer Mudguard",
-			    (int64_t)sqlite3_column_int64(last, 0));
+			    ledger->format);
 		else if (!mg_id_parse(ledger->state.text, strlen(ledger->state.text), &state))
 			ok = mg_fail(&worker->error, MG_MIGRATION_REFUSED,
 			    "its migration ledger is damaged; restore the tenant from a backup");
@@ -99,15 +108,21 @@ ledger_describe(struct worker *worker, struct ledger *ledger, json_t *answer)
 		return job_fail_memory(worker);
 	if (!ledger->exists)
 		return true;
+	/* A down may drop what a repeatable migration made, so it makes their rows void too. */
 	row = sql_prepare(worker,
-	    "SELECT kind, version, name, checksum, statements, state FROM main.sqlite_mg_migrations "
-	    "ORDER BY id");
+	    "SELECT kind, version, name, checksum, statements, state, typeof(orphans) = 'text',"
+	    " id <= iif(version IS NULL AND kind = 'applied',"
+	    "  max(reverted) OVER (), max(reverted) OVER (PARTITION BY version)) "
+	    "FROM (SELECT *, iif(kind = 'reverted', id, 0) AS reverted"
+	    " FROM main.sqlite_mg_migrations) ORDER BY id");
 	while (row != NULL && (step = sql_step(worker, row)) == SQL_ROW) {
 		set_state(ledger, text_of(row, 5));
+		if (sqlite3_column_int(row, 7))
+			continue;
 		if (json_array_append_new(rows,
-			json_pack("{so so so so sI}", "kind", nullable_text(row, 0), "version",
+			json_pack("{so so so so sI so*}", "kind", nullable_text(row, 0), "version",
 			    nullable_text(row, 1), "name", nullable_text(row, 2), "checksum",
-			    nullable_text(row, 3), "statements", sqlite3_column_int64(row, 4))) !=
+			    nullable_text(row, 3), "statements", sqlite3_column_int64(row, 4), "backfill", sqlite3_column_int(row, 6) ? json_true() : NULL)) !=
 		    0) {
 			job_fail_memory(worker);
 			break;
@@ -127,17 +142,18 @@ ledger_resume(struct worker *worker, const struct ledger *ledger, const struct l
 	if (ledger->partial_id == 0)
 		return true;
 	row = sql_prepare(worker,
-	    "SELECT version IS ?2, name, orphans FROM main.sqlite_mg_migrations WHERE id = ?1");
+	    "SELECT version IS ?2 AND (kind = 'reverting') = ?3, name, orphans,"
+	    " iif(kind = 'reverting', 'undone', 'applied') FROM main.sqlite_mg_migrations WHERE id = ?1");
 	if (row == NULL)
 		return false;
 	sqlite3_bind_int64(row, 1, ledger->partial_id);
 	sqlite3_bind_text(row, 2, next->version, -1, SQLITE_STATIC);
+	sqlite3_bind_int(row, 3, next->down);
 	ok = sql_step(worker, row) != SQL_FAILED;
 	if (ok && (orphans == NULL || !sqlite3_column_int(row, 0))) {
 		ok = mg_fail(&worker->error, MG_MIGRATION_REFUSED,
-		    "%s is partly applied, and must be finished first", text_of(row, 1));
-	} else if (ok) {
-		*has_orphans = sqlite3_column_type(row, 2) == SQLITE_BLOB;
+		    "%s is partly %s, and must be finished first", text_of(row, 1), text_of(row, 3));
+	} else if (ok && (*has_orphans = sqlite3_column_type(row, 2) == SQLITE_BLOB)) {
 		ok = mg_buffer_add(orphans, sqlite3_column_blob(row, 2),
 			 (size_t)sqlite3_column_bytes(row, 2)) ||
 		    job_fail_memory(worker);
@@ -146,16 +162,52 @@ ledger_resume(struct worker *worker, const struct ledger *ledger, const struct l
 	return ok;
 }
 
-/* Times and ids stay out of it, so that tenants with one history have one state. */
+bool
+ledger_position(struct worker *worker, const struct ledger *ledger, json_t **out)
+{
+	enum sql_step step = SQL_FAILED;
+	sqlite3_stmt *row;
+
+	*out = NULL;
+	if (ledger->partial_id == 0)
+		return true;
+	row = sql_prepare(worker,
+	    "SELECT orphans FROM main.sqlite_mg_migrations WHERE id = ? AND typeof(orphans) = 'text'");
+	if (row != NULL) {
+		sqlite3_bind_int64(row, 1, ledger->partial_id);
+		step = sql_step(worker, row);
+	}
+	if (step == SQL_ROW)
+		*out = mg_json_parse(text_of(row, 0), strlen(text_of(row, 0)), &worker->error);
+	sqlite3_finalize(row);
+	return step == SQL_DONE || *out != NULL;
+}
+
+bool
+ledger_move(struct worker *worker, const struct ledger *ledger, const char *position)
+{
+	sqlite3_stmt *update;
+
+	if (!transaction_write(worker) || !limits_lift(worker) ||
+	    (update = sql_prepare(
+		 worker, "UPDATE main.sqlite_mg_migrations SET orphans = ? WHERE id = ?")) == NULL)
+		return false;
+	sqlite3_bind_text(update, 1, position, -1, SQLITE_STATIC);
+	sqlite3_bind_int64(update, 2, ledger->partial_id);
+	return sql_finish(worker, update) && limits_restore(worker);
+}
+
+/* Times, ids and a backfill's position stay out of it, so that tenants with one history have one state. */
 static bool
 advance_state(struct worker *worker, struct ledger *ledger, const struct ledger_row *row)
 {
 	struct mg_buffer text = { 0 };
 	struct mg_id state;
 
-	if (!mg_buffer_printf(&text, "%s\n%s\n%s\n%s\n%" PRId64 "\n%s", ledger->state.text,
+	if (!mg_buffer_printf(&text, "%s\n%s\n%s\n%s\n%" PRId64 "\n%s%s", ledger->state.text,
 		row->kind, row->version != NULL ? row->version : "",
-		row->checksum != NULL ? row->checksum : "", row->statements, row->name)) {
+		row->checksum != NULL ? row->checksum : "", row->statements, row->name,
+ row->position != NULL ? "\nbackfill" : "")) {
 		mg_buffer_free(&text);
 		return job_fail_memory(worker);
 	}
@@ -176,7 +228,7 @@ write_row(struct worker *worker, struct ledger *ledger, const struct ledger_row 
 	if (insert == NULL)
 		return false;
 	sqlite3_bind_int64(insert, ++n, ledger->partial_id);
-	sqlite3_bind_int(insert, ++n, FORMAT);
+	sqlite3_bind_int64(insert, ++n, ledger->format);
 	sqlite3_bind_text(insert, ++n, row->kind, -1, SQLITE_STATIC);
 	sqlite3_bind_text(insert, ++n, row->version, -1, SQLITE_STATIC);
 	sqlite3_bind_text(insert, ++n, row->name, -1, SQLITE_STATIC);
@@ -186,7 +238,9 @@ write_row(struct worker *worker, struct ledger *ledger, const struct ledger_row 
 	sqlite3_bind_int64(insert, ++n, row->duration_ms);
 	sqlite3_bind_text(insert, ++n, query_id.text, -1, SQLITE_STATIC);
 	sqlite3_bind_text(insert, ++n, ledger->state.text, -1, SQLITE_STATIC);
-	if (row->orphans != NULL)
+	if (row->position != NULL)
+		sqlite3_bind_text(insert, ++n, row->position, -1, SQLITE_STATIC);
+	else if (row->orphans != NULL)
 		sqlite3_bind_blob64(insert, ++n, row->orphans->length > 0 ? row->orphans->data : "",
 		    row->orphans->length, SQLITE_STATIC);
 	return sql_finish(worker, insert);
@@ -197,13 +251,14 @@ ledger_append(struct worker *worker, struct ledger *ledger, const struct ledger_
 {
 	int64_t tenant_rowid = sqlite3_last_insert_rowid(worker->db);
 
+	ledger->format = row->down || ledger->format == FORMAT ? FORMAT : FORMAT_UP_ONLY;
 	if (!transaction_write(worker) || !limits_lift(worker) ||
 	    (!ledger->exists && !tables_create(worker, "sqlite_mg_migrations", CREATE_TABLE)) ||
 	    !advance_state(worker, ledger, row) || !write_row(worker, ledger, row))
 		return false;
 	ledger->exists = true;
 	ledger->partial_id =
-	    strcmp(row->kind, MG_ROW_PARTIAL) == 0 ? sqlite3_last_insert_rowid(worker->db) : 0;
+	    is_unfinished(row->kind) ? sqlite3_last_insert_rowid(worker->db) : 0;
 	/* The file's next statement may ask for the row that its last one inserted. */
 	sqlite3_set_last_insert_rowid(worker->db, tenant_rowid);
 	return limits_restore(worker);

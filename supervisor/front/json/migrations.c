@@ -105,7 +105,8 @@ start(struct request *request)
 #define MIGRATION_KEYS QUERY_KEYS, "statement_timeout_ms", "keep", "session_id", "state"
 
 static const struct nested_keys nested[] = {
-	{ "steps", NAMES("sql", "timeout_ms", "progress") },
+	{ "steps", NAMES("sql", "timeout_ms", "progress", "batch") },
+	{ "batch", NAMES("table", "checksum", "statements") },
 	{ "progress", NAMES("checksum", "statements") },
 	{ "rows", NAMES("kind", "version", "name", "checksum") },
 	{ 0 },
@@ -116,7 +117,7 @@ const struct route migration_routes[] = {
 	    .keys = NAMES(MIGRATION_KEYS, "schema") },
 	{ "POST", MG_MIGRATIONS_PATH MG_MIGRATE_APPLY, ACCESS_TENANT_ADMIN, start, ROUTE_TENANT,
 	    .keys = NAMES(MIGRATION_KEYS, "version", "name", "checksum", "statements", "steps",
-		"hold", "double_quoted_strings", "checkpoint"),
+		"hold", "double_quoted_strings", "checkpoint", "batch", "down", "warn"),
 	    .nested = nested },
 	{ "POST", MG_MIGRATIONS_PATH MG_MIGRATE_RECORD, ACCESS_TENANT_ADMIN, start, ROUTE_TENANT,
 	    .keys = NAMES(MIGRATION_KEYS, "rows", "checkpoint"), .nested = nested },
