@@ -10,6 +10,7 @@
 static const char *const actions[] = { [MGC_MIGRATE_UP] = "up",
 	[MGC_MIGRATE_STATUS] = "status",
 	[MGC_MIGRATE_BASELINE] = "baseline",
+	[MGC_MIGRATE_DOWN] = "down",
 	NULL };
 
 #define STRUCT struct mgc_migration
@@ -120,6 +121,26 @@ lend_session(napi_env env, struct box *run, const struct mgc_migrate_event *even
 }
 
 static napi_value
+list_backfills(napi_env env, struct mgc_migrate *run)
+{
+	struct mgc_backfill all[MGC_MAX_JOBS];
+	size_t count = mgc_migrate_backfills(run, all, MGC_MAX_JOBS);
+	napi_value list = NULL;
+
+	napi_create_array(env, &list);
+	for (size_t i = 0; i < count; i++) {
+		napi_value item = js_object(env);
+
+		js_set(env, item, "tenant", js_text(env, all[i].tenant));
+		js_set(env, item, "file", js_text(env, all[i].file));
+		js_set(env, item, "rows", js_number(env, (double)all[i].rows));
+		js_set(env, item, "share", js_number(env, all[i].share));
+		napi_set_element(env, list, (uint32_t)i, item);
+	}
+	return list;
+}
+
+static napi_value
 next_value(napi_env env, struct job *job)
 {
 	static const char *const kinds[] = { [MGC_MIGRATE_TENANT] = "tenant",
@@ -130,8 +151,11 @@ next_value(napi_env env, struct job *job)
 
 	js_set(env, out, "kind", js_text(env, event != NULL ? kinds[event->kind] : "none"));
 	js_set(env, out, "total", js_number(env, (double)mgc_migrate_total(job->box->pointer)));
+	js_set(env, out, "backfills", list_backfills(env, job->box->pointer));
 	if (event == NULL)
 		return out;
+	js_set(env, out, "first", js_bigint(env, event->first));
+	js_set(env, out, "last", js_bigint(env, event->last));
 	js_set(env, out, "finished", js_number(env, (double)event->finished));
 	js_set(env, out, "failed", js_number(env, (double)event->failed));
 	js_set(env, out, "tenant", js_text(env, event->tenant));

@@ -3,7 +3,7 @@ import { checked, errorOf, misuse, valueOf } from "./errors.js";
 import { native, type CallEvent, type NativeRun } from "./bridge/native.js";
 import { picker } from "./known.js";
 import { keepOpen } from "./query/query.js";
-import type { MigrationReport, TenantReport } from "./report.js";
+import type { Backfill, MigrationReport, TenantReport } from "./report.js";
 import { refuseIfAborted, unwatch, watch } from "./signals.js";
 import { lend, Transaction } from "./transaction.js";
 
@@ -13,16 +13,27 @@ type Version = number | string;
 export class MigrationContext extends Transaction {
   /** Null for the handle's own. */
   readonly tenant: string | null;
+  /** With `batch`: the rowids to work on, both included. */
+  readonly first: bigint;
+  readonly last: bigint;
 
   /** @internal */
-  constructor({ session, tenant, timeoutMs }: CallEvent) {
+  constructor({ session, tenant, timeoutMs, first, last }: CallEvent) {
     super({ db: session, order: { latest: Promise.resolve() }, defaults: { timeoutMs } });
     this.tenant = tenant;
+    this.first = first;
+    this.last = last;
   }
 }
 
 export type Migration = { version: Version; name: string } & (
-  { sql: string; up?: undefined } | { up(context: MigrationContext): unknown; sql?: undefined }
+  | { sql: string; up?: undefined; batch?: undefined }
+  | {
+      up(context: MigrationContext): unknown;
+      /** A table: `up` is called once for each range of its rowids. */
+      batch?: string | undefined;
+      sql?: undefined;
+    }
 );
 
 /** A directory, or a list in any order. */
@@ -33,7 +44,7 @@ export interface MigrateOptions {
   sql?: { timeoutMs?: number | undefined } | undefined;
   /** Names and globs; the handle's own unless given. */
   tenants?: readonly string[] | undefined;
-  /** The last version to apply. */
+  /** The last version to apply, or to keep. */
   to?: Version | undefined;
   placeholders?: Readonly<Record<string, string>> | undefined;
   /** Tenants at once; 4 to 8 unless given. */
@@ -57,6 +68,8 @@ export interface MigrationProgress {
   finished: number;
   failed: number;
   total: number;
+  /** Those that are under way. */
+  backfills: Backfill[];
 }
 
 type AnyOptions = MigrateOptions & { from?: string | undefined };
@@ -84,15 +97,19 @@ const pickMigration = picker<Migration>("a migration", {
   name: true,
   sql: true,
   up: true,
+  batch: true,
 });
 
 function entryOf(migration: Migration): object {
-  const { version, name, sql, up } = pickMigration(migration);
+  const { version, name, sql, up, batch } = pickMigration(migration);
 
   if ((sql === undefined) === (typeof up !== "function")) {
     throw misuse(`migration ${version} needs either sql or up()`);
   }
-  return { version: String(version), name, sql };
+  if (batch !== undefined && (sql !== undefined || typeof batch !== "string")) {
+    throw misuse(`the batch of migration ${version} must be a table's name, and needs up()`);
+  }
+  return { version: String(version), name, sql: batch === undefined ? sql : `mg:batch ${batch}` };
 }
 
 function nativeOptions(action: string, source: Migrations, options: AnyOptions): object {
@@ -137,7 +154,7 @@ async function follow(run: NativeRun, list: readonly Migration[], options: Migra
         ({ finished, failed } = event);
         options.onTenant?.(JSON.parse(event.json) as TenantReport);
       }
-      options.onProgress?.({ finished, failed, total: event.total });
+      options.onProgress?.({ finished, failed, total: event.total, backfills: event.backfills });
     } catch (error) {
       thrown.push(error);
       native.migrateCancel(run);
@@ -175,6 +192,15 @@ export function migrate(
   options: MigrateOptions = {},
 ): Promise<MigrationReport> {
   return perform("up", db, migrations, options);
+}
+
+/** Undoes the migrations after the version `to`, or all of them with "none". */
+export function migrateDown(
+  db: Database,
+  migrations: Migrations,
+  options: MigrateOptions & { to: Version },
+): Promise<MigrationReport> {
+  return perform("down", db, migrations, options);
 }
 
 /** Where each tenant stands. */

@@ -22,6 +22,7 @@ from .errors import (
 from .forms import Params, Value
 from .lib import native as _native
 from .migrations import (
+    Backfill,
     MigrateOptions,
     Migration,
     MigrationContext,
@@ -45,6 +46,7 @@ __all__ = [
     "Database",
     "Error",
     "JsonPage",
+    "Backfill",
     "MigrateOptions",
     "Migration",
     "MigrationContext",

@@ -124,6 +124,18 @@ class Database(_Handle):
         run = Run(self._handle, native.MIGRATE_UP, source, on_tenant, options)
         return await run.follow_async()
 
+    def migrate_down(
+        self, source: Source, on_tenant: Progress | None = None, **options: Unpack[MigrateOptions]
+    ) -> Report:
+        """Undoes the migrations after the version `to`, or all of them with "none"."""
+        return Run(self._handle, native.MIGRATE_DOWN, source, on_tenant, options).follow()
+
+    async def migrate_down_async(
+        self, source: Source, on_tenant: Progress | None = None, **options: Unpack[MigrateOptions]
+    ) -> Report:
+        run = Run(self._handle, native.MIGRATE_DOWN, source, on_tenant, options)
+        return await run.follow_async()
+
     def migration_status(
         self, source: Source, on_tenant: Progress | None = None, **options: Unpack[MigrateOptions]
     ) -> Report:

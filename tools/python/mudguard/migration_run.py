@@ -13,6 +13,7 @@ from . import aio
 from .errors import error_for
 from .lib import native
 from .migrations import (
+    Backfill,
     MigrateOptions,
     MigrationContext,
     MigrationProgress,
@@ -72,11 +73,10 @@ class Run:
         """The next call, or the end. It deals with the other events itself."""
         self._fail_unanswered()
         event = native.migrate_next(self._run, wait_ms, self._unanswered)
-        if event is not None and event["kind"] != native.MIGRATE_TENANT:
-            return event
-        if not self._cancelled:
-            self._tell(event)
-        return None
+        done = event if event and event["kind"] == native.MIGRATE_TENANT else None
+        if not self._cancelled and not (event and event["kind"] == native.MIGRATE_DONE):
+            self._tell(done)
+        return None if done else event
 
     def _tell(self, done: native.Event | None) -> None:
         if done is not None:
@@ -87,7 +87,8 @@ class Run:
         if self._on_progress and (done or time.monotonic() >= self._progress_due):
             self._progress_due = time.monotonic() + PROGRESS_S
             total = native.migrate_total(self._run)
-            self._on_progress(MigrationProgress(self._finished, self._failed, total))
+            backfills = tuple(Backfill(*each) for each in native.migrate_backfills(self._run))
+            self._on_progress(MigrationProgress(self._finished, self._failed, total, backfills))
 
     async def _next_async(self) -> native.Event | None:
         self._fail_unanswered()
@@ -100,7 +101,7 @@ class Run:
         up = cast(Callable[[MigrationContext], object], self._listed[call["index"]].up)
         failure = None
         try:
-            yield lambda: up(MigrationContext(call["session"], call["tenant"], call["timeout_ms"]))
+            yield lambda: up(MigrationContext(call))
         except Exception as error:
             self._cause = self._cause or error
             text = f"{type(error).__name__}: {error}".replace("\0", " ")

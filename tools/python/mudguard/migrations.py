@@ -16,9 +16,10 @@ from .statements import Statements
 class MigrationContext(Statements):
     """A callback's queries, which commit together with its ledger row."""
 
-    def __init__(self, session: native.Handle, tenant: str | None, timeout_ms: int) -> None:
-        super().__init__(session)
-        self.tenant, self._timeout_ms = tenant, timeout_ms
+    def __init__(self, call: native.Event) -> None:
+        super().__init__(call["session"])
+        self.tenant, self._timeout_ms = call["tenant"], call["timeout_ms"]
+        self.first, self.last = call["first"], call["last"]  # a backfill's rowids, both included
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,8 @@ class Migration:
     name: str
     up: str | Callable[[MigrationContext], object]
     """SQL as in a file, or a function. For `migrate_async`, the function may be async."""
+    batch: str | None = None
+    """A table: the function is called once for each range of its rowids, `first` to `last`."""
 
 
 @dataclass(frozen=True)
@@ -39,12 +42,22 @@ class TenantDone:
 
 
 @dataclass(frozen=True)
+class Backfill:
+    tenant: str | None
+    file: str
+    rows: int
+    share: float
+    """Of the span of the table's rowids, from 0 to 1."""
+
+
+@dataclass(frozen=True)
 class MigrationProgress:
-    """Counts of tenants."""
+    """Counts of tenants, and the backfills that are under way."""
 
     finished: int
     failed: int
     total: int
+    backfills: tuple[Backfill, ...] = ()
 
 
 class MigrateOptions(TypedDict, total=False):
@@ -72,7 +85,11 @@ def _entry(migration: Migration) -> tuple[str, str, str | None]:
     version, name, up = str(migration.version), migration.name, migration.up
     if not callable(up) and not isinstance(up, str):
         raise TypeError(f"the up of migration {version} must be SQL or a function")
-    return version, name, None if callable(up) else up
+    if migration.batch is None:
+        return version, name, None if callable(up) else up
+    if not callable(up):
+        raise TypeError(f"migration {version} is SQL, so its batch is a marker: -- mg:batch TABLE")
+    return version, name, "mg:batch " + migration.batch
 
 
 def prepare(source: Source, options: MigrateOptions) -> tuple[list[Migration], dict[str, object]]:

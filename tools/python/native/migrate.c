@@ -124,13 +124,13 @@ native_next(PyObject *Py_UNUSED(module), PyObject *args)
 	WITHOUT_GIL(event = mgc_migrate_next(run, timeout_ms));
 	if (event == NULL)
 		Py_RETURN_NONE;
-	return Py_BuildValue("{sisLsLsLszszsnsNsLsN}", "kind", event->kind, "finished",
+	return Py_BuildValue("{sisLsLsLszszsnsNsLsLsLsN}", "kind", event->kind, "finished",
 	    (long long)event->finished, "failed", (long long)event->failed, "total",
 	    (long long)event->total, "tenant", event->tenant, "json", event->json, "index",
 	    (Py_ssize_t)event->index, "session",
 	    event->kind == MGC_MIGRATE_CALL ? from_call(event, capsule, unanswered)
 					    : Py_NewRef(Py_None),
-	    "timeout_ms", (long long)event->timeout_ms, "outcome",
+	    "timeout_ms", (long long)event->timeout_ms, "first", (long long)event->first, "last", (long long)event->last, "outcome",
 	    event->outcome != NULL ? from_outcome(event->outcome) : Py_NewRef(Py_None));
 }
 
@@ -182,6 +182,27 @@ native_total(PyObject *Py_UNUSED(module), PyObject *capsule)
 }
 
 static PyObject *
+native_backfills(PyObject *Py_UNUSED(module), PyObject *capsule)
+{
+	struct mgc_migrate *run = PyCapsule_GetPointer(capsule, RUN);
+	struct mgc_backfill all[MGC_MAX_JOBS];
+	PyObject *list, *item;
+
+	if (run == NULL ||
+	    (list = PyList_New((Py_ssize_t)mgc_migrate_backfills(run, all, MGC_MAX_JOBS))) == NULL)
+		return NULL;
+	for (Py_ssize_t i = 0; i < PyList_Size(list); i++) {
+		item = Py_BuildValue(
+		    "zsLd", all[i].tenant, all[i].file, (long long)all[i].rows, all[i].share);
+		if (item == NULL || PyList_SetItem(list, i, item) == -1) {
+			Py_DECREF(list);
+			return NULL;
+		}
+	}
+	return list;
+}
+
+static PyObject *
 native_new(PyObject *Py_UNUSED(module), PyObject *args)
 {
 	const char *directory, *name;
@@ -202,6 +223,7 @@ PyMethodDef migrate_functions[] = {
 	{ "migrate_cancel", native_cancel, METH_O, NULL },
 	{ "migrate_fd", native_fd, METH_O, NULL },
 	{ "migrate_total", native_total, METH_O, NULL },
+	{ "migrate_backfills", native_backfills, METH_O, NULL },
 	{ "migrate_new", native_new, METH_VARARGS, NULL },
 	{ 0 },
 };

@@ -23,7 +23,7 @@ pub use database::{
 };
 pub use error::{Error, Failure, Result};
 pub use migrate::{
-    check_migrations, new_migration, MigrateAction, MigrateOptions, Migration, MigrationCanceller,
+    check_migrations, new_migration, Backfill, MigrateAction, MigrateOptions, Migration, MigrationCanceller,
     MigrationContext, MigrationRun, Migrations, TenantDone,
 };
 pub use queries::Queries;

@@ -21,12 +21,13 @@ pub struct Migration<'a> {
     version: String,
     name: String,
     step: Step<'a>,
+    batch: Option<String>,
 }
 
 impl<'a> Migration<'a> {
     /// The version is numbers, such as `7` or `"1.2"`. The SQL is as in a file.
     pub fn sql(version: impl ToString, name: &str, sql: &str) -> Self {
-        Self { version: version.to_string(), name: name.into(), step: Step::Sql(sql.into()) }
+        Self { version: version.to_string(), name: name.into(), step: Step::Sql(sql.into()), batch: None }
     }
 
     /// The function's queries commit together with its ledger row, unless it fails or panics.
@@ -35,13 +36,24 @@ impl<'a> Migration<'a> {
         name: &str,
         up: impl Fn(&MigrationContext) -> CodeResult + Send + Sync + 'a,
     ) -> Self {
-        Self { version: version.to_string(), name: name.into(), step: Step::Code(Box::new(up)) }
+        Self { version: version.to_string(), name: name.into(), step: Step::Code(Box::new(up)), batch: None }
+    }
+
+    /// The function is called once for each range of the table's rowids, `first` to `last`. Each
+    /// call's queries commit together with the backfill's progress.
+    pub fn backfill(
+        version: impl ToString,
+        name: &str,
+        table: &str,
+        up: impl Fn(&MigrationContext) -> CodeResult + Send + Sync + 'a,
+    ) -> Self {
+        Self { batch: Some(format!("mg:batch {table}")), ..Self::code(version, name, up) }
     }
 
     fn lend(&self, kept: &mut Kept) -> Result<sys::mgc_migration> {
         let sql = match &self.step {
             Step::Sql(sql) => kept.text(sql)?,
-            Step::Code(_) => std::ptr::null(),
+            Step::Code(_) => kept.optional(self.batch.clone())?,
         };
         Ok(sys::mgc_migration {
             version: kept.text(&self.version)?,
@@ -56,6 +68,10 @@ pub struct MigrationContext {
     queries: Queries,
     /// `None` for the handle's own.
     pub tenant: Option<String>,
+    /// In a backfill, the first of the rowids to work on.
+    pub first: i64,
+    /// The last of them, which is included.
+    pub last: i64,
 }
 
 impl Deref for MigrationContext {
@@ -88,6 +104,8 @@ pub enum MigrateAction {
     Status,
     /// Record migrations as applied without running them.
     Baseline,
+    /// Undo the migrations after the version `to`, or all of them with `"none"`.
+    Down,
 }
 
 /// Those of `mgctl migrate`.
@@ -120,6 +138,7 @@ impl MigrateOptions {
                 MigrateAction::Up => sys::MGC_MIGRATE_UP,
                 MigrateAction::Status => sys::MGC_MIGRATE_STATUS,
                 MigrateAction::Baseline => sys::MGC_MIGRATE_BASELINE,
+                MigrateAction::Down => sys::MGC_MIGRATE_DOWN,
             },
             to: kept.optional(self.to)?,
             from: kept.optional(self.from_tool)?,
@@ -157,6 +176,16 @@ pub struct TenantDone {
     pub finished: u64,
     pub failed: u64,
     pub total: u64,
+}
+
+/// A backfill that is under way.
+#[derive(Clone, Debug)]
+pub struct Backfill {
+    pub tenant: Option<String>,
+    pub file: String,
+    pub rows: u64,
+    /// Of the span of the table's rowids, from 0 to 1.
+    pub share: f64,
 }
 
 /// A run of libmg's, and the handle that must outlast it.
@@ -199,6 +228,24 @@ impl MigrationRun<'_> {
     pub fn total(&self) -> u64 {
         // SAFETY: the run is alive.
         unsafe { sys::mgc_migrate_total(self.raw.run) as u64 }
+    }
+
+    /// Those that are under way, for a caller that uses [`advance`](Self::advance).
+    pub fn backfills(&self) -> Vec<Backfill> {
+        let mut all = Vec::with_capacity(sys::MGC_MAX_JOBS as usize);
+        // SAFETY: libmg fills in as many as it says, and their texts last as long as the run.
+        unsafe {
+            let count = sys::mgc_migrate_backfills(self.raw.run, all.as_mut_ptr(), all.capacity());
+            all.set_len(count);
+            all.iter()
+                .map(|it| Backfill {
+                    tenant: text(it.tenant),
+                    file: text(it.file).unwrap_or_default(),
+                    rows: it.rows as u64,
+                    share: it.share,
+                })
+                .collect()
+        }
     }
 
     /// For another thread.
@@ -254,7 +301,7 @@ impl MigrationRun<'_> {
         let handle = unsafe { Handle::borrowed(event.session) };
         let queries = Queries { handle, timeout_ms: event.timeout_ms };
         let done = match &self.list[event.index].step {
-            Step::Code(up) => up(&MigrationContext { queries, tenant }),
+            Step::Code(up) => up(&MigrationContext { queries, tenant, first: event.first, last: event.last }),
             Step::Sql(_) => unreachable!("libmg runs a migration that has SQL"),
         };
         let failure = done.err().map(|error| error.to_string().replace('\0', " ") + "\0");

@@ -61,7 +61,8 @@ c_constants! {
     MGC_BEGIN = 12, MGC_COMMIT = 15, MGC_ROLLBACK = 16,
     MGC_ROWS = 0, MGC_JSON = 1, MGC_ARROW = 2, MGC_ARROW_STREAM = 3,
     MGC_NO_TRANSFER = 0, MGC_UPLOAD = 1, MGC_DOWNLOAD = 2,
-    MGC_MIGRATE_UP = 0, MGC_MIGRATE_STATUS = 1, MGC_MIGRATE_BASELINE = 2,
+    MGC_MIGRATE_UP = 0, MGC_MIGRATE_STATUS = 1, MGC_MIGRATE_BASELINE = 2, MGC_MIGRATE_DOWN = 3,
+    MGC_MAX_JOBS = 256,
     MGC_MIGRATE_CALL = 1, MGC_MIGRATE_DONE = 2,
 }
 
@@ -234,6 +235,14 @@ c_structs! {
         session: *mut mgc_db,
         timeout_ms: i64,
         outcome: *const mgc_outcome,
+        first: i64,
+        last: i64,
+    }
+    struct mgc_backfill {
+        tenant: Text,
+        file: Text,
+        rows: i64,
+        share: f64,
     }
 }
 
@@ -299,6 +308,7 @@ extern "C" {
         outcome: *mut mgc_outcome,
     ) -> *mut mgc_migrate;
     pub fn mgc_migrate_next(run: *mut mgc_migrate, timeout_ms: i64) -> *const mgc_migrate_event;
+    pub fn mgc_migrate_backfills(run: *mut mgc_migrate, out: *mut mgc_backfill, room: usize) -> usize;
     pub fn mgc_migrate_resume(
         run: *mut mgc_migrate,
         event: *const mgc_migrate_event,

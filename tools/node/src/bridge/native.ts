@@ -1,6 +1,7 @@
 // The addon, which addon/ builds on libmg. Its promises report a failure in the outcome.
 import { createRequire } from "node:module";
 import { makers } from "./makers.js";
+import type { Backfill } from "../report.js";
 import type { Capabilities, Column, Receipt, TransactionState } from "../values.js";
 
 export type ErrorKind =
@@ -62,6 +63,8 @@ export interface CallEvent {
   index: number;
   session: NativeDb;
   timeoutMs: number;
+  first: bigint;
+  last: bigint;
 }
 
 type MigrateEvent =
@@ -137,7 +140,7 @@ interface Addon {
 
   migrateStart(db: NativeDb, options: object): Promise<Answer<NativeRun>>;
   migrateCheck(options: object): Promise<Answer>;
-  migrateNext(run: NativeRun): Promise<MigrateEvent & { total: number }>;
+  migrateNext(run: NativeRun): Promise<MigrateEvent & { total: number; backfills: Backfill[] }>;
   migrateResume(session: NativeDb, failure: string | null): void;
   migrateCancel(run: NativeRun): void;
   migrateNew(directory: string, name: string): Promise<Answer<string>>;

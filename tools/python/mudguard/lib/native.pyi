@@ -31,6 +31,8 @@ class Event(TypedDict):
     tenant: str | None
     json: str | None
     index: int
+    first: int
+    last: int
     session: Handle
     timeout_ms: int
     outcome: Outcome
@@ -62,6 +64,7 @@ DOWNLOAD: int
 MIGRATE_UP: int
 MIGRATE_STATUS: int
 MIGRATE_BASELINE: int
+MIGRATE_DOWN: int
 MIGRATE_TENANT: int
 MIGRATE_CALL: int
 MIGRATE_DONE: int
@@ -121,4 +124,5 @@ def migrate_resume(session: Handle, failure: str | None, /) -> None: ...
 def migrate_cancel(run: Run, /) -> None: ...
 def migrate_fd(run: Run, /) -> int: ...
 def migrate_total(run: Run, /) -> int: ...
+def migrate_backfills(run: Run, /) -> list[tuple[str | None, str, int, float]]: ...
 def migrate_new(directory: str, name: str, /) -> str: ...
