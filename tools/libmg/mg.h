@@ -384,10 +384,15 @@ struct mgc_migration {
 	const char *sql; /* as in a file, markers included */
 };
 
+/* MGC_BATCH "orders", in place of the SQL: the caller runs it once for each range of that table's
+ * rowids. docs/live-migrations.md describes backfills. */
+#define MGC_BATCH "mg:batch "
+
 enum mgc_migrate_action {
 	MGC_MIGRATE_UP,
 	MGC_MIGRATE_STATUS,
 	MGC_MIGRATE_BASELINE, /* adopt at version "to", or else from another tool's ledger */
+	MGC_MIGRATE_DOWN, /* undo the versions after "to" */
 };
 
 struct mgc_migrate_options {
@@ -403,7 +408,7 @@ struct mgc_migrate_options {
 	const char *const *accept_changed; /* versions whose text may differ from what was run */
 	size_t accept_changed_count;
 
-	const char *to; /* the last version to apply; for a baseline also "none" */
+	const char *to; /* the last version to apply or keep; for a baseline or down also "none" */
 	const char *from; /* baseline: the tool whose ledger to read; else whichever has one */
 	int64_t timeout_ms; /* for each statement that has none of its own; else 10 minutes */
 	int64_t jobs; /* tenants at once; else 4 */
@@ -435,7 +440,18 @@ struct mgc_migrate_event {
 	struct mgc_db *session; /* CALL: borrowed; do not close or free it */
 	int64_t timeout_ms; /* CALL: give it to each query that has no timeout of its own */
 	const struct mgc_outcome *outcome; /* DONE; and TENANT, with the failed query's receipt */
+	int64_t first, last; /* CALL of a backfill: the rowids to work on, both included */
 };
+
+/* A backfill that is under way. The texts last until the run is freed. */
+struct mgc_backfill {
+	const char *tenant; /* NULL for the handle's own */
+	const char *file;
+	int64_t rows; /* in the ranges that are committed */
+	double share; /* of the span of the table's rowids, from 0 to 1 */
+};
+
+#define MGC_MAX_JOBS 256
 
 struct mgc_migrate;
 
@@ -450,6 +466,9 @@ const struct mgc_migrate_event *mgc_migrate_next(struct mgc_migrate *, int64_t t
 int mgc_migrate_fd(struct mgc_migrate *);
 /* How many tenants the run has chosen so far; events carry it too. */
 int64_t mgc_migrate_total(struct mgc_migrate *);
+/* Fills in up to that many of the backfills that are under way, and returns how many it did. There
+ * is at most one for each job. */
+size_t mgc_migrate_backfills(struct mgc_migrate *, struct mgc_backfill *out, size_t room);
 /* Answers a CALL, once, when its queries have ended. NULL commits; a message rolls back, and fails
  * that tenant with it. Every CALL needs its answer, also after a cancel. */
 void mgc_migrate_resume(

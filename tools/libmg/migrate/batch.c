@@ -16,6 +16,7 @@ static bool (*const actions[])(struct visitor *) = {
 	[MGC_MIGRATE_UP] = up_visit,
 	[MGC_MIGRATE_STATUS] = status_visit,
 	[MGC_MIGRATE_BASELINE] = baseline_visit,
+	[MGC_MIGRATE_DOWN] = up_visit,
 };
 
 void
@@ -37,6 +38,7 @@ add_visit(struct mgc_migrate *run, const char *tenant, bool named)
 		return false;
 	}
 	visit->named = named;
+	visit->epoch = EPOCH_UNKNOWN;
 	pthread_mutex_lock(&run->lock);
 	STAILQ_INSERT_TAIL(&run->visits, visit, link);
 	if (run->next == NULL)
@@ -210,11 +212,12 @@ look_for_change(struct visitor *visitor)
 		return !visit_server_unusable(&visitor->outcome);
 	visit_usual(visitor->run, visitor->visit->plan);
 	visitor->visit->from = visitor->visit->version;
-	return !visitor->visit->plan->changed || up_refuse(visitor);
+	return visitor->visit->plan->stops == NULL || up_refuse(visitor);
 }
 
 /* An edited file must not reach the tenants that lack it just because they come first. Reading
- * every ledger beforehand would take a second worker for each, so only a sample is read. */
+ * every ledger beforehand would take a second worker for each, so only a sample is read. Going
+ * down is rare, and a fleet must not be left half way for want of a down, so it reads them all. */
 static void
 sample_ledgers(struct mgc_migrate *run)
 {
@@ -222,7 +225,7 @@ sample_ledgers(struct mgc_migrate *run)
 	struct visit *visit;
 
 	STAILQ_FOREACH(visit, &run->visits, link) {
-		if (index++ < taken * (run->total - 1) / (SAMPLE_SIZE - 1))
+		if (!run->goal.down && index++ < taken * (run->total - 1) / (SAMPLE_SIZE - 1))
 			continue;
 		taken++;
 		visit_tenant(run, visit, look_for_change);
@@ -258,7 +261,7 @@ batch_run(struct mgc_migrate *run)
 		    json_string_value(json_array_get(run->patterns, 0)));
 		ok = false;
 	}
-	if (ok && run->action == MGC_MIGRATE_UP && run->total > 1)
+	if (ok && run_applies(run) && run->total > 1)
 		sample_ledgers(run);
 	for (int round = 0; ok && run->next != NULL && run->stopped == NULL; round++) {
 		if (round == ROUNDS) {
@@ -267,7 +270,7 @@ batch_run(struct mgc_migrate *run)
 			break;
 		}
 		run_jobs(run);
-		if (atomic_load(&run->cancelled) || run->action != MGC_MIGRATE_UP)
+		if (atomic_load(&run->cancelled) || !run_applies(run))
 			break;
 		if (run->stopped == NULL && !select_tenants(run, seen, &outcome) &&
 		    !atomic_load(&run->cancelled))

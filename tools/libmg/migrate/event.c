@@ -45,6 +45,36 @@ event_tenant(struct mgc_migrate *run, const struct visit *visit)
 	publish(run, event);
 }
 
+void
+event_backfill(
+    struct mgc_migrate *run, struct visit *visit, const char *file, const json_t *progress)
+{
+	pthread_mutex_lock(&run->lock);
+	if (visit->backfill.file == NULL && progress != NULL)
+		LIST_INSERT_HEAD(&run->backfills, visit, backfilling);
+	else if (visit->backfill.file != NULL && progress == NULL)
+		LIST_REMOVE(visit, backfilling);
+	visit->backfill = (struct mgc_backfill){ .tenant = visit->tenant,
+		.file = progress != NULL ? file : NULL,
+		.rows = json_integer_value(json_object_get(progress, "rows")),
+		.share = json_number_value(json_object_get(progress, "share")) };
+	pthread_mutex_unlock(&run->lock);
+}
+
+size_t
+mgc_migrate_backfills(struct mgc_migrate *run, struct mgc_backfill *out, size_t room)
+{
+	const struct visit *visit;
+	size_t count = 0;
+
+	pthread_mutex_lock(&run->lock);
+	LIST_FOREACH(visit, &run->backfills, backfilling)
+		if (count < room)
+			out[count++] = visit->backfill;
+	pthread_mutex_unlock(&run->lock);
+	return count;
+}
+
 /* Under the lock. A cancel may come from a signal handler, which cannot wake a thread. */
 static void
 wait_a_little(struct mgc_migrate *run)
@@ -57,7 +87,7 @@ wait_a_little(struct mgc_migrate *run)
 
 bool
 event_call(struct mgc_migrate *run, const struct visit *visit, const struct migration *migration,
-    struct mgc_db *session, struct mgc_outcome *outcome)
+    const json_t *range, struct mgc_db *session, struct mgc_outcome *outcome)
 {
 	struct event *event = calloc(1, sizeof *event);
 	const char *failure = no_memory;
@@ -67,7 +97,9 @@ event_call(struct mgc_migrate *run, const struct visit *visit, const struct migr
 			.tenant = visit->tenant,
 			.index = migration->index,
 			.session = session,
-			.timeout_ms = run->timeout_ms };
+			.timeout_ms = run->timeout_ms,
+			.first = json_integer_value(json_object_get(range, "first")),
+			.last = json_integer_value(json_object_get(range, "last")) };
 		pthread_mutex_lock(&run->lock);
 		publish(run, event);
 		while (!event->answered && !run->abandoned) {

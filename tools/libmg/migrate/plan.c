@@ -9,6 +9,7 @@
 struct row {
 	const char *kind, *version, *name, *checksum;
 	json_int_t statements;
+	bool backfill;
 };
 
 struct planner {
@@ -17,19 +18,20 @@ struct planner {
 	bool *matches; /* for each migration: the ledger knows it by its present text */
 	bool ahead; /* the ledger has a version beyond the last migration */
 	struct task resumed;
+	const char *kept; /* the highest version that going down leaves */
 };
 
-/* The first refusal stands, but one of an edited text comes before the others. */
+/* The first refusal stands, but one that stops the run comes before the others. */
 __attribute__((format(printf, 4, 5))) static void
-refuse(struct plan *plan, const char *name, bool changed, const char *format, ...)
+refuse(struct plan *plan, const char *name, const char *stops, const char *format, ...)
 {
 	va_list args;
 
-	if (plan->refusal.code != MG_OK && (plan->changed || !changed))
+	if (plan->refusal.code != MG_OK && (plan->stops != NULL || stops == NULL))
 		return;
 	plan->refusal.code = MG_MIGRATION_REFUSED;
 	plan->refused = name;
-	plan->changed = changed;
+	plan->stops = stops;
 	va_start(args, format);
 	vsnprintf(plan->refusal.message, sizeof plan->refusal.message, format, args);
 	va_end(args);
@@ -48,26 +50,65 @@ plan_row(const char *kind, const struct migration *migration)
 	    migration->name, "checksum", mg_json_id(&migration->checksum));
 }
 
+static bool
+is_undone(const struct goal *goal, const struct migration *migration)
+{
+	return goal->down && migration->version != NULL &&
+	    (size_t)(migration - goal->set->all) >= goal->end;
+}
+
+/* NULL, with a refusal, if it has none. */
+static const struct migration *
+find_down(struct planner *planner, const struct migration *migration)
+{
+	const char *why = planner->goal->no_down[migration - planner->goal->set->all];
+
+	if (why != NULL)
+		refuse(planner->plan, NULL, "no_down", "%s", why);
+	return why == NULL ? migration->down : NULL;
+}
+
+/* What the partial row is a part of; or NULL if this run is not to go on with it. */
+static const struct migration *
+find_resumed(struct planner *planner, const struct row *row, const struct migration *migration)
+{
+	bool undoing = strcmp(row->kind, MG_ROW_REVERTING) == 0;
+	bool to_undo = is_undone(planner->goal, migration);
+
+	if (undoing && to_undo)
+		return find_down(planner, migration);
+	if (!undoing && !planner->goal->down)
+		return migration;
+	/* A down is written for the whole file, and could undo what was never done. */
+	refuse(planner->plan, migration->name, NULL,
+	    "it is partly %s; finish it with \"mgctl migrate %s\" first",
+	    undoing ? "undone" : "applied", undoing ? "down" : "up");
+	return NULL;
+}
+
 static void
 take_partial(struct planner *planner, const struct row *row, const struct migration *migration)
 {
 	const struct goal *goal = planner->goal;
-	size_t done = (size_t)row->statements;
+	size_t done = (size_t)row->statements, index;
 
 	planner->plan->partial = row->name;
 	if (migration == NULL) {
-		refuse(planner->plan, row->name, false,
+		refuse(planner->plan, row->name, NULL,
 		    "it is partly applied, and is not among the migrations; put it back");
 		return;
 	}
-	planner->resumed = (struct task){ migration, done };
+	index = (size_t)(migration - goal->set->all);
+	if ((migration = find_resumed(planner, row, migration)) == NULL)
+		return;
+	planner->resumed = (struct task){ migration, index, done, .backfilling = row->backfill };
 	if (done <= migration->count &&
 	    same_checksum(row->checksum, migration_checksum(migration, done)))
 		return;
 	if (migration->version == NULL)
 		planner->resumed.done = 0;
-	else if (done > migration->count || !goal->accepted[migration - goal->set->all])
-		refuse(planner->plan, migration->name, false,
+	else if (done > migration->count || !goal->accepted[index])
+		refuse(planner->plan, migration->name, NULL,
 		    "its first %zu statements were applied, and have changed since; put them back, or "
 		    "go on after them with --accept-changed %s",
 		    done, migration->version);
@@ -77,14 +118,26 @@ static void
 take_missing(struct planner *planner, const struct row *row)
 {
 	const struct migration_set *set = planner->goal->set;
+	const struct goal *goal = planner->goal;
 
-	if (set->versioned == 0 ||
+	if (goal->down &&
+	    (goal->end == 0 || set_compare(set, row->version, set->all[goal->end - 1].version) > 0))
+		refuse(planner->plan, row->name, "no_down",
+		    "it was applied, but is not among the migrations, so it cannot be undone; put it back");
+	else if (set->versioned == 0 ||
 	    set_compare(set, row->version, set->all[set->versioned - 1].version) > 0)
 		planner->ahead = true;
 	else if (!planner->goal->allow_missing)
-		refuse(planner->plan, row->name, false,
+		refuse(planner->plan, row->name, NULL,
 		    "it was applied, but is not among the migrations; put it back, or go on without it "
 		    "with --allow-missing");
+}
+
+static void
+keep_highest(const struct migration_set *set, const char **highest, const char *version)
+{
+	if (version != NULL && (*highest == NULL || set_compare(set, version, *highest) > 0))
+		*highest = version;
 }
 
 static void
@@ -97,13 +150,13 @@ take_row(struct planner *planner, const struct row *row)
 	size_t index;
 	bool same;
 
-	if (strcmp(row->kind, MG_ROW_PARTIAL) == 0) {
+	if (strcmp(row->kind, MG_ROW_PARTIAL) == 0 || strcmp(row->kind, MG_ROW_REVERTING) == 0) {
 		take_partial(planner, row, migration);
 		return;
 	}
-	if (version != NULL &&
-	    (plan->version == NULL || set_compare(set, version, plan->version) > 0))
-		plan->version = version;
+	keep_highest(set, &plan->version, version);
+	if (migration == NULL || !is_undone(planner->goal, migration))
+		keep_highest(set, &planner->kept, version);
 	if (migration == NULL) {
 		if (row->version != NULL)
 			take_missing(planner, row);
@@ -113,8 +166,12 @@ take_row(struct planner *planner, const struct row *row)
 	same = same_checksum(row->checksum, migration->checksum);
 	/* Only a repeatable migration's last text counts. */
 	planner->matches[index] = same || (row->version != NULL && planner->matches[index]);
-	if (strcmp(row->kind, MG_ROW_ACCEPTED) != 0)
-		plan->ran[index] = same ? PLAN_PRESENT_TEXT : row->checksum;
+	if (strcmp(row->kind, MG_ROW_ACCEPTED) == 0)
+		return;
+	if (is_undone(planner->goal, migration) && plan->ran[index] == NULL)
+		plan->tasks[plan->count++] = (struct task){ find_down(planner, migration), index,
+			.recorded = row->version };
+	plan->ran[index] = same ? PLAN_PRESENT_TEXT : row->checksum;
 }
 
 static bool
@@ -125,7 +182,8 @@ take_rows(struct planner *planner, const json_t *rows)
 
 	json_array_foreach(rows, i, given) {
 		struct row row = { .version = mg_json_cstring(json_object_get(given, "version")),
-			.checksum = mg_json_cstring(json_object_get(given, "checksum")) };
+			.checksum = mg_json_cstring(json_object_get(given, "checksum")),
+			.backfill = json_is_true(json_object_get(given, "backfill")) };
 
 		if (json_unpack(given, "{ss ss sI}", "kind", &row.kind, "name", &row.name,
 			"statements", &row.statements) != 0)
@@ -147,9 +205,9 @@ judge_applied(struct planner *planner, size_t index)
 	if (planner->matches[index])
 		return true;
 	if (planner->goal->accepted[index])
-		return json_array_append_new(
+		return planner->goal->down || json_array_append_new(
 			   planner->plan->acceptances, plan_row(MG_ROW_ACCEPTED, migration)) == 0;
-	refuse(planner->plan, migration->name, true,
+	refuse(planner->plan, migration->name, "changed",
 	    "it has changed since it was applied; put it back, or let the new text stand for the old "
 	    "with --accept-changed %s",
 	    migration->version);
@@ -171,10 +229,10 @@ judge_pending(struct planner *planner, const struct migration *migration)
 		newest = resumed->version;
 	if (migration->version != NULL && newest != NULL && !goal->allow_out_of_order &&
 	    set_compare(goal->set, migration->version, newest) < 0)
-		refuse(plan, migration->name, false,
+		refuse(plan, migration->name, NULL,
 		    "it is not applied, but a later version is; give it a newer version, or apply it "
 		    "now with --allow-out-of-order");
-	plan->tasks[plan->count++] = (struct task){ migration, 0 };
+	plan->tasks[plan->count++] = (struct task){ migration, .index = (size_t)(migration - goal->set->all) };
 }
 
 /* The checkpoint that the tenant started from, or is to start from; or NULL. */
@@ -201,8 +259,6 @@ decide(struct planner *planner)
 	const struct migration *checkpoint = find_checkpoint(planner);
 	struct plan *plan = planner->plan;
 
-	if (strcmp(plan->state.text, MG_LEDGER_UNMANAGED) == 0)
-		refuse(plan, NULL, false, MG_UNMANAGED_MESSAGE);
 	if (resumed != NULL && (size_t)(resumed - all) < goal->end)
 		plan->tasks[plan->count++] = planner->resumed;
 	for (size_t i = checkpoint != NULL ? (size_t)(checkpoint - all) : 0; i < goal->set->count;
@@ -216,6 +272,37 @@ decide(struct planner *planner)
 		    (all[i].version != NULL || !planner->ahead)) {
 			judge_pending(planner, &all[i]);
 		}
+	}
+	return true;
+}
+
+/* The tasks are in the ledger's order. What was applied last is undone first. */
+static bool
+decide_down(struct planner *planner)
+{
+	const struct migration_set *set = planner->goal->set;
+	struct plan *plan = planner->plan;
+	struct task *tasks = plan->tasks;
+
+	for (size_t i = 0; i < plan->count; i++) {
+		const struct migration *migration = &set->all[tasks[i].index];
+
+		judge_applied(planner, tasks[i].index);
+		if (migration->checkpoint && planner->goal->end > 0)
+			refuse(plan, migration->name, NULL,
+			    "the tenant began at this checkpoint, and was never at an earlier version");
+		if (planner->resumed.migration != NULL && planner->resumed.index == tasks[i].index) {
+			tasks[i].done = planner->resumed.done;
+			tasks[i].backfilling = planner->resumed.backfilling;
+		}
+		tasks[i].leaves = planner->kept;
+		keep_highest(set, &planner->kept, migration->version);
+	}
+	for (size_t i = 0; i < plan->count / 2; i++) {
+		struct task first = tasks[i];
+
+		tasks[i] = tasks[plan->count - 1 - i];
+		tasks[plan->count - 1 - i] = first;
 	}
 	return true;
 }
@@ -240,6 +327,10 @@ keep_texts(struct plan *plan, const struct migration_set *set)
 	for (size_t i = 0; i < set->count; i++)
 		if (plan_ran_another(plan, i) && !keep_text(plan, &plan->ran[i]))
 			return false;
+	for (size_t i = 0; i < plan->count; i++)
+		if (!keep_text(plan, &plan->tasks[i].recorded) ||
+		    !keep_text(plan, &plan->tasks[i].leaves))
+			return false;
 	return keep_text(plan, &plan->version) && keep_text(plan, &plan->partial) &&
 	    keep_text(plan, &plan->refused);
 }
@@ -256,12 +347,14 @@ plan_new(const struct goal *goal, const char *state, json_t *rows)
 
 	if (ok) {
 		snprintf(plan->state.text, sizeof plan->state.text, "%s", state);
+		if (strcmp(state, MG_LEDGER_UNMANAGED) == 0)
+			refuse(plan, NULL, NULL, MG_UNMANAGED_MESSAGE);
 		plan->texts = json_array();
 		plan->ran = calloc(count, sizeof *plan->ran);
 		plan->tasks = calloc(count, sizeof *plan->tasks);
 		plan->acceptances = json_array();
 		ok = plan->ran != NULL && plan->tasks != NULL && plan->acceptances != NULL &&
-		    json_is_array(rows) && take_rows(&planner, rows) && decide(&planner) &&
+		    json_is_array(rows) && take_rows(&planner, rows) && (goal->down ? decide_down : decide)(&planner) &&
 		    keep_texts(plan, goal->set);
 	}
 	free(planner.matches);

@@ -9,14 +9,20 @@
 /* What the operator asked for. */
 struct goal {
 	const struct migration_set *set;
-	size_t end; /* of the migrations to apply */
+	size_t end; /* of the migrations to apply, or to keep */
+	bool down;
+	char **no_down; /* if down, for each migration: why it cannot be undone, or NULL */
 	bool *accepted; /* for each migration: its text may differ from the one that was run */
 	bool allow_out_of_order, allow_missing;
 };
 
 struct task {
-	const struct migration *migration;
-	size_t done; /* statements that an earlier run committed */
+	const struct migration *migration; /* what to run: one of the set, or its down */
+	size_t index; /* in the set */
+	size_t done; /* statements that have committed */
+	bool backfilling; /* the last of those has ranges left */
+	/* Going down: the version as the ledger spells it, and the highest that is left. */
+	const char *recorded, *leaves;
 };
 
 struct plan {
@@ -35,7 +41,7 @@ struct plan {
 
 	struct mg_error refusal; /* if set, nothing may be applied */
 	const char *refused; /* the name of the migration at fault, or NULL */
-	bool changed; /* the refusal is of an edited text, which concerns every tenant */
+	const char *stops; /* if the refusal concerns every tenant, the reason to stop the run */
 };
 
 /* NULL without memory, or if the rows are not a ledger's. It does not keep them. */

@@ -1,4 +1,5 @@
 /* The report of a run, as docs/migrations.md describes it. */
+#include <stdlib.h>
 #include <sys/param.h>
 
 #include "protocol/api/json.h"
@@ -12,6 +13,7 @@ static const char *const action_names[] = {
 	[MGC_MIGRATE_UP] = "up",
 	[MGC_MIGRATE_STATUS] = "status",
 	[MGC_MIGRATE_BASELINE] = "baseline",
+	[MGC_MIGRATE_DOWN] = "down",
 };
 
 static json_t *
@@ -53,8 +55,8 @@ report_visit(const struct mgc_migrate *run, const struct visit *visit)
 		    *visit->schema.text != '\0' ? visit->schema.text : NULL, "drifted",
 		    visit->drifted);
 	else
-		more = json_pack("{ss? sI sI}", "from", visit->from, "applied",
-		    (json_int_t)visit->applied, "elapsed_ms", (json_int_t)visit->elapsed_ms);
+		more = json_pack("{ss? sI sI so}", "from", visit->from, "applied",
+		    (json_int_t)visit->applied, "elapsed_ms", (json_int_t)visit->elapsed_ms, "epoch", visit->epoch != EPOCH_UNKNOWN ? json_integer(visit->epoch) : json_null());
 	if (json_object_update_new(entry, more) == 0)
 		return entry;
 	json_decref(entry);
@@ -108,17 +110,67 @@ group_causes(const struct mgc_migrate *run, enum result result)
 }
 
 static json_t *
+or_null(const json_t *object, const char *key)
+{
+	json_t *member = json_object_get(object, key);
+
+	return member != NULL ? member : json_null();
+}
+
+/* The key is the warning as the report has it, without its time. */
+void
+report_warning(struct visit *visit, const char *file, int line, const json_t *warning)
+{
+	json_t *said = json_pack("{sO ss so sO sO}", "kind", or_null(warning, "kind"), "file", file,
+	    "line", line > 0 ? json_integer(line) : json_null(), "table", or_null(warning, "table"),
+	    "column", or_null(warning, "column"));
+	char *key = json_dumps(said, JSON_COMPACT);
+	json_t *ms = or_null(warning, "ms");
+
+	if (visit->warnings == NULL)
+		visit->warnings = json_object();
+	if (key != NULL &&
+	    json_integer_value(ms) >= json_integer_value(json_object_get(visit->warnings, key)))
+		json_object_set(visit->warnings, key, ms);
+	json_decref(said);
+	free(key);
+}
+
+static json_t *
+group_warnings(const struct mgc_migrate *run)
+{
+	json_t *list = json_array(), *groups = json_object(), *ms, *group;
+	const struct visit *visit;
+	const char *key;
+
+	STAILQ_FOREACH(visit, &run->visits, link) {
+		json_object_foreach(visit->warnings, key, ms) {
+			report_group(list, groups, key, json_loads(key, 0, NULL), visit);
+			group = json_object_get(groups, key);
+			if (json_integer_value(ms) >=
+			    json_integer_value(json_object_get(group, "longest_ms")))
+				json_object_update_new(group,
+				    json_pack("{sO ss?}", "longest_ms", ms, "slowest",
+					json_is_null(ms) ? NULL : visit->tenant));
+		}
+	}
+	json_decref(groups);
+	return list;
+}
+
+static json_t *
 describe_files(const struct mgc_migrate *run)
 {
 	json_t *list = json_array();
 
 	for (size_t i = 0; i < run->set.count; i++) {
 		const struct file_times *times = &run->times[i];
+		const struct migration *file = run->goal.down ? run->set.all[i].down : &run->set.all[i];
 
 		if (times->tenants > 0)
 			json_array_append_new(list,
-			    json_pack("{ss ss? sI sI sI ss?}", "file", run->set.all[i].name,
-				"version", run->set.all[i].version, "applied",
+			    json_pack("{ss ss? sI sI sI ss?}", "file", file->name,
+				"version", file->version, "applied",
 				(json_int_t)times->tenants, "total_ms",
 				(json_int_t)(times->total_ns / MG_NS_PER_MS), "longest_ms",
 				(json_int_t)(times->longest_ns / MG_NS_PER_MS), "slowest",
@@ -143,12 +195,12 @@ report_run(struct mgc_migrate *run)
 	size_t end = MIN(run->goal.end, run->set.versioned);
 	json_t *tenants = json_array();
 	const struct visit *visit;
-	json_t *report = json_pack("{ss sb sb ss? ss? sI so so so so sO}", "action",
+	json_t *report = json_pack("{ss sb sb ss? ss? sI so so so so so sO}", "action",
 	    action_names[run->action], "ok", run->outcome.kind == MGC_OK, "dry_run", run->dry_run,
 	    "stopped", run->stopped, "target", end > 0 ? run->set.all[end - 1].version : NULL,
 	    "elapsed_ms", (json_int_t)((mg_now_ns() - run->started_ns) / MG_NS_PER_MS), "counts",
 	    describe_counts(run), "failures", group_causes(run, RESULT_FAILED), "left_out",
-	    group_causes(run, RESULT_LEFT_OUT), "files", describe_files(run), "tenants", tenants);
+	    group_causes(run, RESULT_LEFT_OUT), "files", describe_files(run), "warnings", group_warnings(run), "tenants", tenants);
 	bool ok =
 	    report != NULL && (run->action != MGC_MIGRATE_STATUS || status_report(run, report));
 

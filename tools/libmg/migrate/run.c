@@ -13,7 +13,6 @@
 #include "tools/libmg/migrate/visit.h"
 
 #define DEFAULT_JOBS 4
-#define MAX_JOBS 256
 #define MAX_TIMEOUT_MS (INT64_C(365) * 24 * 3600 * 1000)
 
 static const struct migration *
@@ -27,12 +26,35 @@ resolve(const struct mgc_migrate *run, const char *version, struct mg_error *err
 	return migration;
 }
 
+/* A file without a down is no obstacle unless some tenant has it applied. */
+static bool
+read_downs(
+    struct mgc_migrate *run, const struct mgc_migrate_options *options, struct mg_error *error)
+{
+	struct migration_set *set = &run->set;
+	struct mg_error why;
+
+	run->goal.down = true;
+	run->goal.end = run->to != NULL ? (size_t)(run->to - set->all) + 1 : 0;
+	if ((run->goal.no_down = calloc(set->count + 1, sizeof(char *))) == NULL)
+		return mg_fail_errno(error, "could not start the run");
+	for (size_t i = run->goal.end; i < set->versioned; i++) {
+		set->unset.code = MG_OK;
+		if (set_read_down(set, &set->all[i], options, &why))
+			why = set->unset;
+		if (why.code != MG_OK && (run->goal.no_down[i] = strdup(why.message)) == NULL)
+			return mg_fail_errno(error, "could not start the run");
+	}
+	return true;
+}
+
 static bool
 take_goal(
     struct mgc_migrate *run, const struct mgc_migrate_options *options, struct mg_error *error)
 {
 	const struct migration_set *set = &run->set;
 	bool baseline = options->action == MGC_MIGRATE_BASELINE;
+	bool down = options->action == MGC_MIGRATE_DOWN;
 	const struct migration *changed;
 
 	run->goal = (struct goal){ .set = set,
@@ -53,13 +75,17 @@ take_goal(
 	if (options->from != NULL && (run->from = baseline_tool(options->from)) == NULL)
 		return mg_fail(error, MG_MIGRATION_REFUSED, "\"%s\" is not one of " BASELINE_TOOLS,
 		    options->from);
-	run->to_none = baseline && options->to != NULL && strcmp(options->to, "none") == 0;
-	if (options->to == NULL || run->to_none)
-		return true;
-	if ((run->to = resolve(run, options->to, error)) == NULL)
+	if (options->to == NULL)
+		return !down ||
+		    mg_fail(error, MG_MIGRATION_REFUSED,
+			"say which version to go back to, or \"none\" to undo them all");
+	run->to_none = (baseline || down) && strcmp(options->to, "none") == 0;
+	if (!run->to_none && (run->to = resolve(run, options->to, error)) == NULL)
 		return false;
+	if (down)
+		return read_downs(run, options, error);
 	/* Repeatable migrations are written for the newest schema. */
-	if (run->to != &set->all[set->versioned - 1])
+	if (run->to != NULL && run->to != &set->all[set->versioned - 1])
 		run->goal.end = (size_t)(run->to - set->all) + 1;
 	return true;
 }
@@ -84,12 +110,12 @@ static bool
 take_options(
     struct mgc_migrate *run, const struct mgc_migrate_options *options, struct mg_error *error)
 {
-	if ((unsigned)options->action > MGC_MIGRATE_BASELINE)
+	if ((unsigned)options->action > MGC_MIGRATE_DOWN)
 		return mg_fail(error, MG_MIGRATION_REFUSED, "there is no such action");
 	if (options->timeout_ms < 0 || options->canary < 0 || options->max_failures < 0)
 		return mg_fail(error, MG_MIGRATION_REFUSED, "a timeout or a count is negative");
-	if (options->jobs < 0 || options->jobs > MAX_JOBS)
-		return mg_fail(error, MG_MIGRATION_REFUSED, "jobs must be from 1 to %d", MAX_JOBS);
+	if (options->jobs < 0 || options->jobs > MGC_MAX_JOBS)
+		return mg_fail(error, MG_MIGRATION_REFUSED, "jobs must be from 1 to %d", MGC_MAX_JOBS);
 	run->action = options->action;
 	run->timeout_ms = options->timeout_ms > 0 ? MIN(options->timeout_ms, MAX_TIMEOUT_MS)
 						  : MG_DEFAULT_STATEMENT_TIMEOUT_MS;
@@ -266,6 +292,7 @@ mgc_migrate_free(struct mgc_migrate *run)
 	STAILQ_FOREACH_SAFE(visit, &run->visits, link, next) {
 		free(visit->tenant);
 		free(visit->failure);
+		json_decref(visit->warnings);
 		free(visit);
 	}
 	json_object_foreach(run->plans, state, address)
@@ -275,6 +302,9 @@ mgc_migrate_free(struct mgc_migrate *run)
 	json_decref(run->patterns);
 	free(run->times);
 	free(run->goal.accepted);
+	for (size_t i = 0; run->goal.no_down != NULL && i < run->set.count; i++)
+		free(run->goal.no_down[i]);
+	free((void *)run->goal.no_down);
 	set_free(&run->set);
 	if (run->event_fd != -1)
 		close(run->event_fd);

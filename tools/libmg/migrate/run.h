@@ -11,12 +11,15 @@
 
 #define CODE_FAILED "MIGRATION_FAILED"
 
+#define EPOCH_UNKNOWN (-1)
+
 #define RESULTS(X) \
 	X(RESULT_NOT_STARTED, "not_started") \
 	X(RESULT_MIGRATED, "migrated") \
 	X(RESULT_ADOPTED, "adopted") \
 	X(RESULT_CURRENT, "current") \
 	X(RESULT_BEHIND, "behind") \
+	X(RESULT_AHEAD, "ahead") \
 	X(RESULT_FAILED, "failed") \
 	X(RESULT_CANCELLED, "cancelled") \
 	X(RESULT_LEFT_OUT, "left_out")
@@ -35,6 +38,10 @@ struct visit {
 	const struct plan *plan; /* of its ledger as last read, or NULL */
 	const char *from, *version;
 	int64_t applied, elapsed_ms;
+	int64_t epoch; /* of its last commit before the run changed it, or EPOCH_UNKNOWN */
+	json_t *warnings; /* of a dry run: by what each says, its longest time; or NULL */
+	struct mgc_backfill backfill; /* under the lock; it has a file while it is listed */
+	LIST_ENTRY(visit) backfilling;
 	struct mg_id_text schema; /* status: its key among the run's schemas */
 	bool drifted;
 
@@ -64,7 +71,7 @@ struct mgc_migrate {
 	struct migration_set set;
 	struct goal goal;
 	const struct migration *to; /* or NULL */
-	bool to_none; /* baseline: no migration counts as applied */
+	bool to_none; /* baseline, down: no migration counts as applied */
 	const struct tool *from;
 	json_t *patterns;
 	int64_t timeout_ms, jobs, canary, max_failures;
@@ -80,6 +87,7 @@ struct mgc_migrate {
 	pthread_cond_t vacant; /* a job that waits may be able to start a tenant */
 	pthread_cond_t changed; /* a CALL was answered, or never will be */
 	STAILQ_HEAD(, visit) visits;
+	LIST_HEAD(, visit) backfills;
 	struct visit *next; /* the first that no job has taken */
 	int64_t total, running, counts[NRESULTS];
 	const char *stopped; /* why no further tenant is started, or NULL */
@@ -93,6 +101,12 @@ struct mgc_migrate {
 	struct mgc_outcome outcome;
 };
 
+static inline bool
+run_applies(const struct mgc_migrate *run)
+{
+	return run->action == MGC_MIGRATE_UP || run->action == MGC_MIGRATE_DOWN;
+}
+
 /* batch.c: the leader's work. Returns false, with the run's outcome set, if it touched no tenant.
  */
 bool batch_run(struct mgc_migrate *);
@@ -101,9 +115,13 @@ void batch_stop(struct mgc_migrate *, const char *reason);
 
 /* event.c. The first is called under the lock. */
 void event_tenant(struct mgc_migrate *, const struct visit *);
-/* Has the caller run a migration given in code. Returns false, with the cause, if that failed. */
+/* Shows how far the visit's backfill has got, by the server's answer; or with NULL, that it has
+ * none. */
+void event_backfill(struct mgc_migrate *, struct visit *, const char *file, const json_t *progress);
+/* Has the caller run a migration given in code, on the server's range if it is a backfill. Returns
+ * false, with the cause, if that failed. */
 bool event_call(struct mgc_migrate *, const struct visit *, const struct migration *,
-    struct mgc_db *session, struct mgc_outcome *);
+    const json_t *range, struct mgc_db *session, struct mgc_outcome *);
 /* Takes the report, which may be NULL. */
 void event_done(struct mgc_migrate *, char *report);
 void events_free(struct mgc_migrate *);
@@ -111,6 +129,8 @@ void events_free(struct mgc_migrate *);
 /* report.c: new references; NULL without memory. */
 json_t *report_visit(const struct mgc_migrate *, const struct visit *);
 json_t *report_run(struct mgc_migrate *);
+/* Keeps a warning of the server's for the report. The line may be 0. */
+void report_warning(struct visit *, const char *file, int line, const json_t *warning);
 /* Adds the tenant to the "tenants" of the group of that key. A new group is made of the members,
  * and is added to the list. Takes the members. */
 void report_group(

@@ -147,6 +147,15 @@ visit_usual(struct mgc_migrate *run, const struct plan *plan)
 	return plan;
 }
 
+void
+visit_note_epoch(struct visit *visit, const json_t *answer)
+{
+	const json_t *epoch = json_object_get(answer, "epoch");
+
+	if (json_is_integer(epoch))
+		visit->epoch = json_integer_value(epoch);
+}
+
 json_t *
 visit_read(struct visitor *visitor, bool with_schema)
 {
@@ -156,6 +165,7 @@ visit_read(struct visitor *visitor, bool with_schema)
 		with_schema),
 	    0);
 
+	visit_note_epoch(visitor->visit, answer);
 	if (answer == NULL || visit_learn(visitor, answer))
 		return answer;
 	json_decref(answer);
@@ -183,7 +193,7 @@ blame_own_file(struct visit *visit, const struct plan *own)
 {
 	if (visit->file == NULL || visit->plan == own)
 		return;
-	visit->file = own->count > 0 ? own->tasks[0].migration->name : NULL;
+	visit->file = plan_has_work(own) && own->count > 0 ? own->tasks[0].migration->name : NULL;
 	visit->line = 0;
 }
 
@@ -193,10 +203,10 @@ static void
 examine_failure(struct visitor *visitor, struct mgc_outcome *failure)
 {
 	struct mgc_migrate *run = visitor->run;
-	struct visit *visit = visitor->visit, again = { 0 };
+	struct visit *visit = visitor->visit, again = { .epoch = EPOCH_UNKNOWN };
 	json_t *answer = NULL;
 
-	if (run->action == MGC_MIGRATE_UP) {
+	if (run_applies(run)) {
 		visitor->visit = &again;
 		visitor->last_look = is_cancelled(run);
 		answer = visit_read(visitor, false);
@@ -214,6 +224,8 @@ examine_failure(struct visitor *visitor, struct mgc_outcome *failure)
 		visit->result = visit->named ? RESULT_FAILED : RESULT_LEFT_OUT;
 	} else if (answer != NULL && !run->dry_run) {
 		visit->version = again.version;
+		if (visit->epoch == EPOCH_UNKNOWN && failure->receipt.committed == MGC_COMMITTED_NO)
+			visit->epoch = again.epoch;
 		if (visit->applied == 0 && visit->from == NULL &&
 		    failure->receipt.committed == MGC_COMMITTED_NO) {
 			visit->from = again.version;

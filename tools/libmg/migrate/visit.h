@@ -37,6 +37,7 @@ json_t *visit_post(struct visitor *, const char *action, json_t *body, int64_t e
 json_t *visit_read(struct visitor *, bool with_schema);
 /* Sets the visit's plan and version from an answer that shows the ledger. */
 bool visit_learn(struct visitor *, json_t *answer);
+void visit_note_epoch(struct visit *, const json_t *answer);
 /* Gives up a plan that a visit learnt, and no longer points into. Others last until the run ends.
  */
 void visit_forget(struct mgc_migrate *, const struct plan *);

@@ -13,6 +13,7 @@
 #include "tools/mgctl/frame/terminal.h"
 
 #define REDRAW_MS 200
+#define BACKFILLS_SHOWN 4
 
 /* The values of an option that repeats, with room for the arguments too. The array is the caller's.
  */
@@ -84,6 +85,22 @@ show_event(const struct mgc_migrate_event *event, bool quiet, bool terminal)
 	json_decref(entry);
 }
 
+/* "2 failed, acme: 41% (410000 rows) of 3_totals.sql" */
+static void
+describe_work(struct mg_buffer *out, struct mgc_migrate *run, int64_t failed)
+{
+	struct mgc_backfill backfills[BACKFILLS_SHOWN];
+	size_t count = mgc_migrate_backfills(run, backfills, BACKFILLS_SHOWN);
+
+	out->length = 0;
+	if (failed > 0)
+		mg_buffer_printf(out, "%lld failed", (long long)failed);
+	for (size_t i = 0; i < count; i++)
+		mg_buffer_printf(out, "%s%s: %d%% (%lld rows) of %s", out->length > 0 ? ", " : "",
+		    backfills[i].tenant, (int)(100 * backfills[i].share),
+		    (long long)backfills[i].rows, backfills[i].file);
+}
+
 static const struct mgc_migrate_event *
 watch(struct mgc_migrate *run, const char *label, bool quiet)
 {
@@ -92,22 +109,22 @@ watch(struct mgc_migrate *run, const char *label, bool quiet)
 	struct progress progress = progress_start(label, "tenants", 0);
 	bool terminal = terminal_capable(stdout), stopping = false;
 	const struct mgc_migrate_event *event;
-	char failures[MGC_WORD_SIZE];
-	int64_t finished = 0;
+	int64_t finished = 0, failed = 0;
+	struct mg_buffer detail = { 0 };
 
 	for (;;) {
 		while (
 		    (event = mgc_migrate_next(run, 0)) != NULL && event->kind != MGC_MIGRATE_DONE) {
 			show_event(event, quiet, terminal);
 			finished = event->finished;
-			snprintf(
-			    failures, sizeof failures, "%lld failed", (long long)event->failed);
-			progress.detail = event->failed > 0 ? failures : NULL;
+			failed = event->failed;
 		}
 		if (event != NULL)
 			break;
 		fflush(stdout);
 		progress.total = mgc_migrate_total(run);
+		describe_work(&detail, run, failed);
+		progress.detail = detail.length > 0 ? detail.data : NULL;
 		progress_update(&progress, finished);
 		poll(waits, stopping ? 1 : 2, REDRAW_MS);
 		if (!stopping && (stopping = interrupt_requested())) {
@@ -116,6 +133,7 @@ watch(struct mgc_migrate *run, const char *label, bool quiet)
 		}
 	}
 	progress_clear();
+	mg_buffer_free(&detail);
 	return event;
 }
 
@@ -148,6 +166,19 @@ run_batch(const struct call *call, const struct mgc_migrate_options *options, st
 }
 
 static int
+confirm_down(const struct call *call, const struct mgc_migrate_options *options)
+{
+	const char *whom = call_has(call, "all") ? "every tenant" : "the chosen tenants";
+
+	if (options->action != MGC_MIGRATE_DOWN || options->dry_run)
+		return EXIT_OK;
+	if (strcmp(options->to, "none") == 0)
+		return confirm(call, "Undo every migration on %s? That may drop data.", whom);
+	return confirm(
+	    call, "Undo the migrations after %s on %s? That may drop data.", options->to, whom);
+}
+
+static int
 run_action(const struct call *call, enum mgc_migrate_action action)
 {
 	struct mgc_migrate_options options;
@@ -164,7 +195,7 @@ run_action(const struct call *call, enum mgc_migrate_action action)
 	/* A directory that is refused must not leave a new data directory behind. */
 	if (!mgc_migrate_check(&options, &outcome)) {
 		code = report_error("%s", outcome.message);
-	} else {
+	} else if ((code = confirm_down(call, &options)) == EXIT_OK) {
 		if (target_open(&target, call->args[0], NULL,
 			action == MGC_MIGRATE_UP && !options.dry_run ? TARGET_CREATE
 								     : TARGET_EXISTING))
@@ -179,6 +210,14 @@ static int
 run_up(const struct call *call)
 {
 	return run_action(call, MGC_MIGRATE_UP);
+}
+
+static int
+run_down(const struct call *call)
+{
+	if (!call_has(call, "to"))
+		return call_misuse(call, "say which version to go back to, with --to");
+	return run_action(call, MGC_MIGRATE_DOWN);
 }
 
 static int
@@ -254,6 +293,15 @@ migrate_tenant(
 		    .help = "Go on although an applied version has no file" \
 	}
 
+#define ROLLOUT \
+	{ "dry-run", OPTION_FLAG, .help = "Run the files on a copy of each tenant" }, \
+	    { "canary", OPTION_NUMBER, "N", .help = "Migrate N tenants first; stop if one fails" }, \
+	    { "max-failures", OPTION_NUMBER, "N", .help = "Stop once N tenants have failed" }, \
+	    { "timeout", OPTION_DURATION, "DURATION", .help = "For each statement (default 10m)" }, \
+	    { "accept-changed", OPTION_TEXT, "VERSION", \
+		    "Let this file's new text stand for the one that some tenants ran", \
+		    .repeats = true }
+
 const struct command migrate_commands[] = {
 	{
 	    .words = "migrate up",
@@ -264,19 +312,13 @@ const struct command migrate_commands[] = {
 		"that fails stays as it was before that file and affects no other. After any "
 		"failure or interruption, run the same command again.\n\n"
 		"DIR may be laid out for goose, dbmate, golang-migrate, sql-migrate, sqlx, Atlas, "
-		"Flyway, Prisma, Diesel, Drizzle or wrangler. In a file, \"-- mg:timeout 2h\" sets the time of the next "
-		"statement, and \"-- mg:no-transaction\" commits each statement on its own.",
+		"Flyway, Prisma, Diesel, Drizzle or wrangler. In a file, \"-- mg:timeout 2h\" sets "
+		"the time of the next statement, and \"-- mg:no-transaction\" commits each statement "
+		"on its own. \"-- mg:batch TABLE\" runs the next statement once for each range of "
+		"that table's rowids, :first to :last, and lets other writes in between.",
 	    .options = OPTIONS(SELECTION,
 		{ "to", OPTION_TEXT, "VERSION", .help = "Stop after this version" },
-		{ "dry-run", OPTION_FLAG, .help = "Run the files on a copy of each tenant" },
-		{ "canary", OPTION_NUMBER, "N",
-		    .help = "Migrate N tenants first; stop if one fails" },
-		{ "max-failures", OPTION_NUMBER, "N", .help = "Stop once N tenants have failed" },
-		{ "timeout", OPTION_DURATION, "DURATION",
-		    .help = "For each statement (default 10m)" },
-		{ "accept-changed", OPTION_TEXT, "VERSION",
-		    "Let this file's new text stand for the one that some tenants ran",
-		    .repeats = true },
+		ROLLOUT,
 		{ "allow-out-of-order", OPTION_FLAG,
 		    .help = "Apply a version older than one that is applied" },
 		ALLOW_MISSING),
@@ -284,6 +326,21 @@ const struct command migrate_commands[] = {
 		"mgctl migrate up data migrations --all --canary 5 --max-failures 20",
 		"mgctl migrate up data migrations --tenant 'eu-*' --to 12"),
 	    .run = run_up,
+	},
+	{
+	    .words = "migrate down",
+	    .arguments = "TARGET DIR [NAME]...",
+	    .summary = "Undo the migrations after a version on many tenants",
+	    .details =
+		"Runs their down sections or down files, the newest first. If a tenant needs one "
+		"that is missing, no tenant is touched. After any failure or interruption, run the "
+		"same command again.",
+	    .options = OPTIONS(SELECTION,
+		{ "to", OPTION_TEXT, "VERSION", .help = "The last one to keep, or \"none\"" },
+		ROLLOUT, ALLOW_MISSING, OPTION_YES),
+	    .examples = EXAMPLES("mgctl migrate down data migrations --all --to 11 --dry-run",
+		"mgctl migrate down data migrations --all --to 11 --canary 5"),
+	    .run = run_down,
 	},
 	{
 	    .words = "migrate status",

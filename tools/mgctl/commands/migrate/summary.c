@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "protocol/api/migration.h"
 #include "tools/mgctl/frame/display.h"
 #include "tools/mgctl/frame/report.h"
 #include "tools/mgctl/frame/show.h"
@@ -17,6 +18,8 @@ static const struct {
 	{ "migrated", "migrated", "would be migrated" },
 	{ "adopted", "adopted", "would be adopted" },
 	{ "current", "already done", "already done" },
+	{ "ahead", "past that version", "past that version" },
+	{ "behind", "not yet at that version", "not yet at that version" },
 	{ "failed", "failed", "would fail" },
 	{ "cancelled", "cancelled", "cancelled" },
 	{ "left_out", "left out", "left out" },
@@ -30,6 +33,7 @@ static const struct {
 	{ "canary", "Stopped, because a canary failed." },
 	{ "max_failures", "Stopped at --max-failures." },
 	{ "changed", "Stopped, because an applied migration has changed." },
+	{ "no_down", "Stopped, because a migration cannot be undone." },
 	{ "unavailable", "Stopped, because the server cannot be used. Run it again when it can." },
 };
 
@@ -133,7 +137,7 @@ summary_tenant(const json_t *entry)
 		add_cause(&cause, error);
 		print_line("%s: %s: %s", tenant,
 		    strcmp(result, "left_out") == 0 ? "left out" : result, checked(&cause));
-	} else if (strcmp(result, "current") != 0) {
+	} else if (strcmp(result, "migrated") == 0 || strcmp(result, "adopted") == 0) {
 		print_line("%s: %s -> %s (%s)", tenant, text_of(entry, "from", "none"),
 		    text_of(entry, "version", "none"),
 		    display_duration(member_number(entry, "elapsed_ms")).text);
@@ -150,6 +154,43 @@ print_files(const json_t *files)
 		{ "TOTAL", "total_ms", FIELD_DURATION },
 		{ "LONGEST", "longest_ms", FIELD_DURATION }, { "ON", "slowest", FIELD_PLAIN }),
 	    files);
+}
+
+static void
+add_warning(struct mg_buffer *out, const json_t *warning)
+{
+	const char *column = text_of(warning, "column", NULL);
+	const char *table = text_of(warning, "table", NULL);
+
+	add_cause(out, warning);
+	if (table != NULL && column != NULL)
+		mg_buffer_printf(out, "drops column %s.%s, which holds data", table, column);
+	else if (table != NULL)
+		mg_buffer_printf(out, "drops table %s, which holds data", table);
+	else
+		mg_buffer_printf(out, "%sholds up other writes, for %s on %s",
+		    strcmp(text_of(warning, "kind", ""), MG_WARNING_CHECK) == 0
+			? "its check of foreign keys "
+			: "",
+		    display_duration(member_number(warning, "longest_ms")).text,
+		    text_of(warning, "slowest", ""));
+}
+
+static void
+print_warnings(const json_t *warnings)
+{
+	json_t *warning;
+	size_t i;
+
+	print_heading(warnings, "Warnings:");
+	json_array_foreach(warnings, i, warning) {
+		struct mg_buffer line = { 0 };
+
+		add_warning(&line, warning);
+		print_line("  %s", checked(&line));
+		print_tenants(warning);
+		mg_buffer_free(&line);
+	}
 }
 
 static void
@@ -190,6 +231,7 @@ summary_run(const json_t *report)
 	MG_AUTO_BUFFER line = { 0 };
 
 	print_files(json_object_get(report, "files"));
+	print_warnings(json_object_get(report, "warnings"));
 	print_causes(json_object_get(report, "failures"), "Failed:");
 	print_causes(json_object_get(report, "left_out"), "Left out:");
 	print_cancelled(tenants);
@@ -202,6 +244,8 @@ summary_run(const json_t *report)
 		putchar('\n');
 	print_line("%zu tenant%s in %s: %s.", total, plural(total),
 	    display_duration(member_number(report, "elapsed_ms")).text, checked(&line));
+	if (member_number(counts, "ahead") > 0)
+		print_line("\"migrate up\" never goes back; \"mgctl migrate down\" does.");
 	if (dry_run)
 		print_line("This was a dry run: nothing was changed.");
 	print_stop(report);
