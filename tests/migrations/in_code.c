@@ -3,6 +3,9 @@
  *   up      the callback fails at its first failed query
  *   dry     the same, as a dry run
  *   ignore  it goes on after a failed query, and claims success
+ *   first   only version 1 is applied
+ *   batch   it is a backfill of the table t, whose queries get the range as their two parameters;
+ *           its progress goes to standard error
  *   cancel  the run is cancelled before the callback answers
  *   free    the run is freed while the callback is open, and nothing is printed */
 #include <stdio.h>
@@ -28,12 +31,18 @@ static const char *
 handle(void *arg, const struct mgc_migrate_event *event)
 {
 	struct script *script = arg;
+	const struct mgc_value range[] = { { MGC_INTEGER, .integer = event->first },
+		{ MGC_INTEGER, .integer = event->last } };
+	struct mgc_backfill backfill;
 
+	if (mgc_migrate_backfills(script->run, &backfill, 1) == 1)
+		fprintf(stderr, "%s, %s: %lld rows, %.0f%%\n", backfill.tenant, backfill.file,
+		    (long long)backfill.rows, 100 * backfill.share);
 	for (char **sql = script->statements; event->kind == MGC_MIGRATE_CALL && *sql != NULL;
 	     sql++) {
 		struct mgc_query *query = mgc_query_new(event->session,
 		    &(struct mgc_request){
-			.statement.sql = *sql, .timeout_ms = event->timeout_ms });
+			.statement = { .sql = *sql, .params = range, .param_count = in_mode(script, "batch") ? 2 : 0 }, .timeout_ms = event->timeout_ms });
 
 		script->failure = mgc_query_run(query)->outcome;
 		mgc_query_free(query);
@@ -48,7 +57,7 @@ handle(void *arg, const struct mgc_migrate_event *event)
 int
 main(int argc, char **argv)
 {
-	static const struct mgc_migration list[] = { { "2", "in code", NULL },
+	struct mgc_migration list[] = { { "2", "in code", NULL },
 		{ "1", "as text",
 		    "CREATE TABLE parent(id INTEGER PRIMARY KEY); INSERT INTO parent VALUES (1);"
 		    "CREATE TABLE child(id REFERENCES parent ON DELETE CASCADE);"
@@ -66,6 +75,8 @@ main(int argc, char **argv)
 		return 2;
 	script = (struct script){ .mode = argv[2], .statements = argv + 3 };
 	options.dry_run = in_mode(&script, "dry");
+	options.to = in_mode(&script, "first") ? "1" : NULL;
+	list[0].sql = in_mode(&script, "batch") ? MGC_BATCH "t" : NULL;
 	if ((db = mgc_open(argv[1], NULL, &outcome)) == NULL ||
 	    (script.run = mgc_migrate_start(db, &options, &outcome)) == NULL) {
 		fprintf(stderr, "%s\n", outcome.message);

@@ -123,7 +123,7 @@ test("migrations in code run on many tenants, and a failure has its report and c
   const progress = [];
   const options = { tenants: ["m-*"], onTenant, onProgress: (now) => progress.push(now) };
   const error = await migrate(admin, list, options).catch((e) => e);
-  assert.deepEqual(progress.at(-1), { finished: 2, failed: 1, total: 2 });
+  assert.deepEqual(progress.at(-1), { finished: 2, failed: 1, total: 2, backfills: [] });
   assert.deepEqual(
     [error.name, error.code, error.cause],
     ["SqlError", "MIGRATION_FAILED", failure],
@@ -135,6 +135,25 @@ test("migrations in code run on many tenants, and a failure has its report and c
   assert.deepEqual(await stored(admin.tenant("m-b")), []);
   assert.equal((await mudguard.migrationStatus(admin, list, { tenants })).counts.behind, 1);
   await assert.rejects(migrate(admin, [{ version: 1, name: "empty" }]), /either sql or up/);
+});
+
+test("a backfill in code gets each row once, and SQL goes back", async (db) => {
+  const up = (context) =>
+    context.sql("UPDATE u SET n = n + 1 WHERE rowid BETWEEN ? AND ?", {
+      params: [context.first, context.last],
+    });
+  const rows = JSON.stringify([...Array(600).keys()]);
+  const list = [
+    { version: 1, name: "u", sql: `CREATE TABLE u AS SELECT 0 n FROM json_each('${rows}')` },
+    { version: 2, name: "add", batch: "u", up },
+    { version: 3, name: "t", sql: "-- migrate:up\n-- migrate:down\nINSERT INTO t SELECT sum(n) FROM u" },
+  ];
+  const shown = [];
+  await mudguard.baselineMigrations(db, list, { to: "none" });
+  await migrate(db, list, { onProgress: ({ backfills }) => shown.push(...backfills) });
+  assert.deepEqual(shown[0], { tenant: null, file: "add", rows: 250, share: 250 / 600 });
+  assert.equal((await mudguard.migrateDown(db, list, { to: 2 })).tenants[0].version, "2");
+  assert.deepEqual(await stored(db), [600]);
 });
 
 test("a directory is adopted and migrated; timeouts and signals reach callbacks", async (db) => {

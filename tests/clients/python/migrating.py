@@ -40,6 +40,27 @@ def test_a_callback_commits_with_its_ledger_row(db):
         contexts[0].sql("SELECT 1")
 
 
+def test_a_backfill_gets_each_row_once_and_sql_goes_back(db):
+    adopt(db)
+    db.sql("INSERT INTO t SELECT value FROM json_each(?)", [str(list(range(1, 601)))])
+    progress = []
+
+    def negate(ctx):
+        ctx.sql("UPDATE t SET n = -n WHERE rowid BETWEEN ? AND ?", [ctx.first, ctx.last])
+
+    more = Migration(2, "more", "-- migrate:up\nCREATE TABLE u(x);\n-- migrate:down\nDROP TABLE u")
+    listed = [Migration(1, "negate", negate, batch="t"), more]
+    with patch("mudguard.migration_run.PROGRESS_S", 0):
+        db.migrate(listed, on_progress=progress.append)
+    assert sorted(stored(db)) == list(range(-600, 0))
+    assert mudguard.Backfill(None, "negate", 250, 250 / 600) in sum(
+        (p.backfills for p in progress), ()
+    )
+    assert db.migrate_down(listed, to=1)["tenants"][0]["version"] == "1"
+    with raises(mudguard.SqlError, "is code, which has no down"):
+        db.migrate_down(listed, to="none")
+
+
 def test_the_default_timeout_and_its_override(db):
     adopt(db)
     for default, own in (300, None), (600_000, 20):

@@ -282,6 +282,26 @@ fn a_function_commits_with_its_ledger_row_or_not_at_all() -> Result<()> {
 }
 
 #[test]
+fn a_backfill_in_code_and_going_back() -> Result<()> {
+    let db = tenant()?;
+    let rows = format!("{:?}", [0; 600]);
+    let list = [
+        Migration::sql(1, "u", &format!("CREATE TABLE u AS SELECT 0 n FROM json_each('{rows}')")),
+        Migration::backfill(2, "add", "u", |ctx| {
+            let (first, last) = (ctx.first, ctx.last);
+            ctx.sql(&format!("UPDATE u SET n = n + 1 WHERE rowid BETWEEN {first} AND {last}"))?;
+            Ok(())
+        }),
+        Migration::sql(3, "t", "-- migrate:up\n-- migrate:down\nCREATE TABLE t AS SELECT sum(n) n FROM u"),
+    ];
+    db.migrate(Migrations::List(&list), MigrateOptions::default())?;
+    let (action, to) = (MigrateAction::Down, Some("2".into()));
+    db.migrate(Migrations::List(&list), MigrateOptions { action, to, ..Default::default() })?;
+    assert_eq!(stored(&db)?, [600]);
+    Ok(())
+}
+
+#[test]
 fn a_directory_of_migrations() -> Result<()> {
     let directory = std::path::PathBuf::from(std::env::var("DATA").unwrap() + ".migrations");
     let (db, source, mut finished) = (tenant()?, Migrations::Directory(&directory), Vec::new());

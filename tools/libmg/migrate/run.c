@@ -80,6 +80,8 @@ take_goal(
 		    mg_fail(error, MG_MIGRATION_REFUSED,
 			"say which version to go back to, or \"none\" to undo them all");
 	run->to_none = (baseline || down) && strcmp(options->to, "none") == 0;
+	/* Other tools call that version 0. */
+	run->to_none |= down && strcmp(options->to, "0") == 0 && set_resolve(set, "0") == NULL;
 	if (!run->to_none && (run->to = resolve(run, options->to, error)) == NULL)
 		return false;
 	if (down)
