@@ -195,6 +195,11 @@ begin_backfill() {
 	migrate 1 up
 	assert_contains "$(<"$REPORT")" 'a backfill cannot follow a temporary table'
 	assert_tables 'log r t w'
+	must 'INSERT INTO w VALUES (1), (2)'
+	put 2_bad.sql 'CREATE TABLE todo AS SELECT k FROM w;' '-- mg:batch todo' \
+		"UPDATE w SET k = -k WHERE k IN (SELECT k FROM todo WHERE $RANGE);" 'DROP TABLE todo;'
+	migrate 0 up
+	assert_db 'SELECT k FROM w' '-2 -1'
 }
 
 @test "ranges shrink for slow rows, but not for a cost that each range has anyway" {
