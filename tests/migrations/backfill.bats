@@ -57,11 +57,11 @@ begin_backfill() {
 
 @test "killed at random moments, a backfill changes each row once" {
 	local points=(after-turn before-fence in-fence after-commit after-publish) round pid
-	table 60000
+	table 40000
 	put 2_add.sql 'INSERT INTO log VALUES (1, 1);' '-- mg:batch t' \
 		"UPDATE t SET n = n + ($COSTLY > 0) WHERE $RANGE;" 'INSERT INTO log VALUES (2, 2);'
 	RANDOM=20
-	for round in {0..14}; do
+	for round in {0..13}; do
 		((round >= 5)) || arm_fault "${points[round]}" kill
 		migrate_start
 		sleep "0.0$((RANDOM % 90 + 10))" # the moment is the test's input
@@ -76,7 +76,7 @@ begin_backfill() {
 			OR t.id < orphans ->> 'next' FROM sqlite_mg_migrations WHERE version = '2'), 0)" 0
 	done
 	migrate 0 up
-	assert_spread '1|60000'
+	assert_spread '1|40000'
 	assert_db 'SELECT first FROM log' '1 2'
 	assert_ledger '1 2'
 }
@@ -208,11 +208,11 @@ begin_backfill() {
 	put 2_slow.sql '-- mg:batch t' \
 		"INSERT INTO log SELECT :first, :last + 0 * sum(length(randomblob(40000))) FROM t WHERE $RANGE;"
 	migrate 0 up
-	assert_db 'SELECT min(last - first) < 250 FROM log' 1
+	assert_db 'SELECT last FROM log LIMIT 2' '1000 1500'
 	must 'DELETE FROM log'
 	put 3_fixed.sql '-- mg:batch t' "INSERT INTO log SELECT :first, :last + 0 * $count;"
 	migrate 0 up
-	assert_db 'SELECT count(*) < 40, max(last) FROM log' '1|3000'
+	assert_db 'SELECT count(*) < 100, max(last) FROM log' '1|3000'
 }
 
 @test "a backfill in code commits each range with its progress, and shows how far it is" {

@@ -38,8 +38,8 @@ down() { migrate "$1" down --yes "${@:2}"; }
 
 @test "down reads each layout's own place for it" {
 	local up='CREATE TABLE t(x);' drop='DROP TABLE t;' layout
-	for layout in goose sql-migrate golang-migrate flyway diesel; do
-		DIR=$BATS_TEST_TMPDIR/$layout
+	for layout in goose sql-migrate golang-migrate diesel flyway; do
+		rm -rf "$DIR"
 		case $layout in
 		goose) put 1_t.sql '-- +goose Up' "$up" '-- +goose Down' "$drop" ;;
 		sql-migrate) put 1_t.sql '-- +migrate Up' "$up" '-- +migrate Down' "$drop" ;;
@@ -52,7 +52,6 @@ down() { migrate "$1" down --yes "${@:2}"; }
 		down 0 --to 0
 		assert_tables ''
 	done
-	DIR=$BATS_TEST_TMPDIR/flyway
 	migrate 0 up
 	assert_report '[.files[].file]' '["V1__t.sql","R__v.sql"]'
 }

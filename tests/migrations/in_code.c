@@ -41,8 +41,10 @@ handle(void *arg, const struct mgc_migrate_event *event)
 	for (char **sql = script->statements; event->kind == MGC_MIGRATE_CALL && *sql != NULL;
 	     sql++) {
 		struct mgc_query *query = mgc_query_new(event->session,
-		    &(struct mgc_request){
-			.statement = { .sql = *sql, .params = range, .param_count = in_mode(script, "batch") ? 2 : 0 }, .timeout_ms = event->timeout_ms });
+		    &(struct mgc_request){ .statement = { .sql = *sql,
+					       .params = range,
+					       .param_count = in_mode(script, "batch") ? 2 : 0 },
+			.timeout_ms = event->timeout_ms });
 
 		script->failure = mgc_query_run(query)->outcome;
 		mgc_query_free(query);

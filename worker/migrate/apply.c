@@ -78,8 +78,8 @@ read_step(const struct apply *apply, size_t index, struct step *step)
 	    (struct step){ .sql = json_string_value(given), .length = json_string_length(given) };
 	if (step->sql == NULL &&
 	    json_unpack(given, "{ss% s?I s?{ss sI}}", "sql", &step->sql, &step->length,
-		"timeout_ms", &timeout_ms, "progress", "checksum", &step->progress.checksum, "statements",
-		&step->progress.statements) != 0)
+		"timeout_ms", &timeout_ms, "progress", "checksum", &step->progress.checksum,
+		"statements", &step->progress.statements) != 0)
 		return false;
 	step->timeout_ms = timeout_ms > 0 ? timeout_ms : apply->timeout_ms;
 	return read_batch(json_object_get(given, "batch"), &step->batch) &&
@@ -97,8 +97,8 @@ read_request(struct apply *apply, json_t *request)
 	const char *state;
 	struct step step;
 
-	if (json_unpack_ex(request, &problem, 0, "{ss ss ss sI so s?b s?b s?b s?b s?b}", "state", &state,
-		"name", &apply->row.name, "checksum", &apply->row.checksum, "statements",
+	if (json_unpack_ex(request, &problem, 0, "{ss ss ss sI so s?b s?b s?b s?b s?b}", "state",
+		&state, "name", &apply->row.name, "checksum", &apply->row.checksum, "statements",
 		&statements, "steps", &apply->steps, "hold", &hold, "checkpoint", &checkpoint,
 		"double_quoted_strings", &strings, "down", &down, "warn", &warn) != 0)
 		return request_invalid(worker, problem.text);
@@ -332,9 +332,8 @@ save_backfill(struct apply *apply, const struct batch *batch)
 
 	if (position == NULL)
 		return job_fail_memory(apply->worker);
-	ok = apply->backfill.position != NULL
-	    ? ledger_move(apply->worker, &apply->ledger, position)
-	    : append(apply, &batch->mark, position);
+	ok = apply->backfill.position != NULL ? ledger_move(apply->worker, &apply->ledger, position)
+					      : append(apply, &batch->mark, position);
 	free(position);
 	return ok;
 }
@@ -345,8 +344,8 @@ answer_backfill(struct apply *apply, const struct batch *batch)
 	const struct backfill *backfill = &apply->backfill;
 
 	if (json_object_set_new(apply->answer, "backfill",
-		json_pack("{sI sI sf}", "statements", batch->mark.statements, "rows", backfill->rows,
-		    "share", backfill_share(backfill))) != 0)
+		json_pack("{sI sI sf}", "statements", batch->mark.statements, "rows",
+		    backfill->rows, "share", backfill_share(backfill))) != 0)
 		return job_fail_memory(apply->worker);
 	return commit_and_answer(apply, false);
 }
@@ -480,8 +479,8 @@ hold_range(struct apply *apply)
 		return false;
 	if (!backfill->finished &&
 	    json_object_set_new(apply->answer, "range",
-		json_pack("{sI sI}", "first", backfill->range.first, "last",
-		    backfill->range.last)) != 0)
+		json_pack(
+		    "{sI sI}", "first", backfill->range.first, "last", backfill->range.last)) != 0)
 		return job_fail_memory(apply->worker);
 	return answer_held(apply);
 }

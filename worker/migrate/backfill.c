@@ -31,8 +31,8 @@ static struct watch {
 #define POSITION_MEMBERS(b, take) \
 	"table", take(b)->table, "start", take(b)->start, "next", take(b)->next, "end", \
 	    take(b)->end, "rows", take(b)->rows, "finished", take(b)->finished, "movable", \
-	    take(b)->movable, "pace", take(b)->size, take(b)->last_size, take(b)->took_ns, "range", \
-	    take(b)->range.first, take(b)->range.last, take(b)->range.rows, \
+	    take(b)->movable, "pace", take(b)->size, take(b)->last_size, take(b)->took_ns, \
+	    "range", take(b)->range.first, take(b)->range.last, take(b)->range.rows, \
 	    take(b)->range.picked_ns
 
 bool
@@ -103,7 +103,8 @@ static enum sql_step
 find_edge(struct worker *worker, const char *table, const char *order, json_int_t *out)
 {
 	sqlite3_stmt *edge = sql_prepare_made(worker,
-	    sqlite3_mprintf("SELECT rowid FROM main.\"%w\" ORDER BY rowid %s LIMIT 1", table, order));
+	    sqlite3_mprintf(
+		"SELECT rowid FROM main.\"%w\" ORDER BY rowid %s LIMIT 1", table, order));
 	enum sql_step step = edge != NULL ? sql_step(worker, edge) : SQL_FAILED;
 
 	if (step == SQL_ROW)
@@ -168,9 +169,10 @@ find_last(struct worker *worker, struct backfill *backfill)
 	struct range *range = &backfill->range;
 	enum sql_step step;
 	sqlite3_stmt *row = sql_prepare_made(worker,
-	    sqlite3_mprintf("SELECT * FROM (SELECT rowid, ?3 FROM main.\"%w\" WHERE rowid BETWEEN ?1"
-			    " AND ?2 ORDER BY rowid LIMIT 1 OFFSET ?3 - 1) UNION ALL SELECT ?2,"
-			    " count(*) FROM main.\"%w\" WHERE rowid BETWEEN ?1 AND ?2",
+	    sqlite3_mprintf(
+		"SELECT * FROM (SELECT rowid, ?3 FROM main.\"%w\" WHERE rowid BETWEEN ?1"
+		" AND ?2 ORDER BY rowid LIMIT 1 OFFSET ?3 - 1) UNION ALL SELECT ?2,"
+		" count(*) FROM main.\"%w\" WHERE rowid BETWEEN ?1 AND ?2",
 		backfill->table, backfill->table));
 
 	if (row == NULL)
@@ -252,9 +254,9 @@ backfill_share(const struct backfill *backfill)
 {
 	uint64_t start = (uint64_t)backfill->start;
 
-	return backfill->finished
-	    ? 1
-	    : (double)((uint64_t)backfill->next - start) / ((double)((uint64_t)backfill->end - start) + 1);
+	return backfill->finished ? 1
+				  : (double)((uint64_t)backfill->next - start) /
+		((double)((uint64_t)backfill->end - start) + 1);
 }
 
 bool

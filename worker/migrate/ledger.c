@@ -122,8 +122,8 @@ ledger_describe(struct worker *worker, struct ledger *ledger, json_t *answer)
 		if (json_array_append_new(rows,
 			json_pack("{so so so so sI so*}", "kind", nullable_text(row, 0), "version",
 			    nullable_text(row, 1), "name", nullable_text(row, 2), "checksum",
-			    nullable_text(row, 3), "statements", sqlite3_column_int64(row, 4), "backfill", sqlite3_column_int(row, 6) ? json_true() : NULL)) !=
-		    0) {
+			    nullable_text(row, 3), "statements", sqlite3_column_int64(row, 4),
+			    "backfill", sqlite3_column_int(row, 6) ? json_true() : NULL)) != 0) {
 			job_fail_memory(worker);
 			break;
 		}
@@ -152,7 +152,8 @@ ledger_resume(struct worker *worker, const struct ledger *ledger, const struct l
 	ok = sql_step(worker, row) != SQL_FAILED;
 	if (ok && (orphans == NULL || !sqlite3_column_int(row, 0))) {
 		ok = mg_fail(&worker->error, MG_MIGRATION_REFUSED,
-		    "%s is partly %s, and must be finished first", text_of(row, 1), text_of(row, 3));
+		    "%s is partly %s, and must be finished first", text_of(row, 1),
+		    text_of(row, 3));
 	} else if (ok && (*has_orphans = sqlite3_column_type(row, 2) == SQLITE_BLOB)) {
 		ok = mg_buffer_add(orphans, sqlite3_column_blob(row, 2),
 			 (size_t)sqlite3_column_bytes(row, 2)) ||
@@ -197,7 +198,8 @@ ledger_move(struct worker *worker, const struct ledger *ledger, const char *posi
 	return sql_finish(worker, update) && limits_restore(worker);
 }
 
-/* Times, ids and a backfill's position stay out of it, so that tenants with one history have one state. */
+/* Times, ids and a backfill's position stay out of it, so that tenants with one history have one
+ * state. */
 static bool
 advance_state(struct worker *worker, struct ledger *ledger, const struct ledger_row *row)
 {
@@ -207,7 +209,7 @@ advance_state(struct worker *worker, struct ledger *ledger, const struct ledger_
 	if (!mg_buffer_printf(&text, "%s\n%s\n%s\n%s\n%" PRId64 "\n%s%s", ledger->state.text,
 		row->kind, row->version != NULL ? row->version : "",
 		row->checksum != NULL ? row->checksum : "", row->statements, row->name,
- row->position != NULL ? "\nbackfill" : "")) {
+		row->position != NULL ? "\nbackfill" : "")) {
 		mg_buffer_free(&text);
 		return job_fail_memory(worker);
 	}
@@ -257,8 +259,7 @@ ledger_append(struct worker *worker, struct ledger *ledger, const struct ledger_
 	    !advance_state(worker, ledger, row) || !write_row(worker, ledger, row))
 		return false;
 	ledger->exists = true;
-	ledger->partial_id =
-	    is_unfinished(row->kind) ? sqlite3_last_insert_rowid(worker->db) : 0;
+	ledger->partial_id = is_unfinished(row->kind) ? sqlite3_last_insert_rowid(worker->db) : 0;
 	/* The file's next statement may ask for the row that its last one inserted. */
 	sqlite3_set_last_insert_rowid(worker->db, tenant_rowid);
 	return limits_restore(worker);

@@ -1,6 +1,7 @@
 /* worker/migrate/ledger.h: the table sqlite_mg_migrations; docs/formats.md is its description.
- * Invariant: rows are only appended, except that a partial or reverting row gives way to the next one. Each
- * holds a hash of itself and of the row before it, so the last row stands for the whole ledger. */
+ * Invariant: rows are only appended, except that a partial or reverting row gives way to the next
+ * one. Each holds a hash of itself and of the row before it, so the last row stands for the whole
+ * ledger. */
 #pragma once
 #include <jansson.h>
 

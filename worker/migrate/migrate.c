@@ -24,7 +24,8 @@ read_run(struct worker *worker, json_t *request)
 	json_t *members = json_object();
 	struct ledger ledger;
 
-	if (!start(worker, request) || !ledger_open(worker, &ledger) || !answer_note_epoch(worker, members) ||
+	if (!start(worker, request) || !ledger_open(worker, &ledger) ||
+	    !answer_note_epoch(worker, members) ||
 	    ((known == NULL || strcmp(known, ledger.state.text) != 0) &&
 		!ledger_describe(worker, &ledger, members)) ||
 	    (json_is_true(json_object_get(request, "schema")) &&
@@ -72,7 +73,8 @@ record_run(struct worker *worker, json_t *request)
 	json_array_foreach(rows, i, row)
 		if (!record_row(worker, &ledger, row))
 			return false;
-	return answer_commit(worker, &ledger, json_object(), json_is_true(json_object_get(request, "checkpoint")));
+	return answer_commit(
+	    worker, &ledger, json_object(), json_is_true(json_object_get(request, "checkpoint")));
 }
 
 /* A file must do the same whether or not the one before it ran in this worker. */

@@ -104,8 +104,8 @@ holds_data(struct worker *worker, const char *table, const char *column, bool *o
 
 /* Notes that column of the table, or else all of them. Generated ones are not listed. */
 static bool
-note_columns(struct worker *worker, struct warnings *warnings, const char *table,
-    json_t *old_name, const char *only)
+note_columns(struct worker *worker, struct warnings *warnings, const char *table, json_t *old_name,
+    const char *only)
 {
 	sqlite3_stmt *columns =
 	    sql_prepare_made(worker, sqlite3_mprintf("PRAGMA main.table_info(%Q)", table));

@@ -169,8 +169,8 @@ take_row(struct planner *planner, const struct row *row)
 	if (strcmp(row->kind, MG_ROW_ACCEPTED) == 0)
 		return;
 	if (is_undone(planner->goal, migration) && plan->ran[index] == NULL)
-		plan->tasks[plan->count++] = (struct task){ find_down(planner, migration), index,
-			.recorded = row->version };
+		plan->tasks[plan->count++] =
+		    (struct task){ find_down(planner, migration), index, .recorded = row->version };
 	plan->ran[index] = same ? PLAN_PRESENT_TEXT : row->checksum;
 }
 
@@ -205,8 +205,9 @@ judge_applied(struct planner *planner, size_t index)
 	if (planner->matches[index])
 		return true;
 	if (planner->goal->accepted[index])
-		return planner->goal->down || json_array_append_new(
-			   planner->plan->acceptances, plan_row(MG_ROW_ACCEPTED, migration)) == 0;
+		return planner->goal->down ||
+		    json_array_append_new(
+			planner->plan->acceptances, plan_row(MG_ROW_ACCEPTED, migration)) == 0;
 	refuse(planner->plan, migration->name, "changed",
 	    "it has changed since it was applied; put it back, or let the new text stand for the old "
 	    "with --accept-changed %s",
@@ -232,7 +233,8 @@ judge_pending(struct planner *planner, const struct migration *migration)
 		refuse(plan, migration->name, NULL,
 		    "it is not applied, but a later version is; give it a newer version, or apply it "
 		    "now with --allow-out-of-order");
-	plan->tasks[plan->count++] = (struct task){ migration, .index = (size_t)(migration - goal->set->all) };
+	plan->tasks[plan->count++] =
+	    (struct task){ migration, .index = (size_t)(migration - goal->set->all) };
 }
 
 /* The checkpoint that the tenant started from, or is to start from; or NULL. */
@@ -291,7 +293,8 @@ decide_down(struct planner *planner)
 		if (migration->checkpoint && planner->goal->end > 0)
 			refuse(plan, migration->name, NULL,
 			    "the tenant began at this checkpoint, and was never at an earlier version");
-		if (planner->resumed.migration != NULL && planner->resumed.index == tasks[i].index) {
+		if (planner->resumed.migration != NULL &&
+		    planner->resumed.index == tasks[i].index) {
 			tasks[i].done = planner->resumed.done;
 			tasks[i].backfilling = planner->resumed.backfilling;
 		}
@@ -354,8 +357,8 @@ plan_new(const struct goal *goal, const char *state, json_t *rows)
 		plan->tasks = calloc(count, sizeof *plan->tasks);
 		plan->acceptances = json_array();
 		ok = plan->ran != NULL && plan->tasks != NULL && plan->acceptances != NULL &&
-		    json_is_array(rows) && take_rows(&planner, rows) && (goal->down ? decide_down : decide)(&planner) &&
-		    keep_texts(plan, goal->set);
+		    json_is_array(rows) && take_rows(&planner, rows) &&
+		    (goal->down ? decide_down : decide)(&planner) && keep_texts(plan, goal->set);
 	}
 	free(planner.matches);
 	if (ok)

@@ -56,7 +56,9 @@ report_visit(const struct mgc_migrate *run, const struct visit *visit)
 		    visit->drifted);
 	else
 		more = json_pack("{ss? sI sI so}", "from", visit->from, "applied",
-		    (json_int_t)visit->applied, "elapsed_ms", (json_int_t)visit->elapsed_ms, "epoch", visit->epoch != EPOCH_UNKNOWN ? json_integer(visit->epoch) : json_null());
+		    (json_int_t)visit->applied, "elapsed_ms", (json_int_t)visit->elapsed_ms,
+		    "epoch",
+		    visit->epoch != EPOCH_UNKNOWN ? json_integer(visit->epoch) : json_null());
 	if (json_object_update_new(entry, more) == 0)
 		return entry;
 	json_decref(entry);
@@ -165,13 +167,13 @@ describe_files(const struct mgc_migrate *run)
 
 	for (size_t i = 0; i < run->set.count; i++) {
 		const struct file_times *times = &run->times[i];
-		const struct migration *file = run->goal.down ? run->set.all[i].down : &run->set.all[i];
+		const struct migration *file =
+		    run->goal.down ? run->set.all[i].down : &run->set.all[i];
 
 		if (times->tenants > 0)
 			json_array_append_new(list,
-			    json_pack("{ss ss? sI sI sI ss?}", "file", file->name,
-				"version", file->version, "applied",
-				(json_int_t)times->tenants, "total_ms",
+			    json_pack("{ss ss? sI sI sI ss?}", "file", file->name, "version",
+				file->version, "applied", (json_int_t)times->tenants, "total_ms",
 				(json_int_t)(times->total_ns / MG_NS_PER_MS), "longest_ms",
 				(json_int_t)(times->longest_ns / MG_NS_PER_MS), "slowest",
 				times->slowest));
@@ -200,7 +202,8 @@ report_run(struct mgc_migrate *run)
 	    "stopped", run->stopped, "target", end > 0 ? run->set.all[end - 1].version : NULL,
 	    "elapsed_ms", (json_int_t)((mg_now_ns() - run->started_ns) / MG_NS_PER_MS), "counts",
 	    describe_counts(run), "failures", group_causes(run, RESULT_FAILED), "left_out",
-	    group_causes(run, RESULT_LEFT_OUT), "files", describe_files(run), "warnings", group_warnings(run), "tenants", tenants);
+	    group_causes(run, RESULT_LEFT_OUT), "files", describe_files(run), "warnings",
+	    group_warnings(run), "tenants", tenants);
 	bool ok =
 	    report != NULL && (run->action != MGC_MIGRATE_STATUS || status_report(run, report));
 

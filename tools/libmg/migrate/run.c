@@ -117,7 +117,8 @@ take_options(
 	if (options->timeout_ms < 0 || options->canary < 0 || options->max_failures < 0)
 		return mg_fail(error, MG_MIGRATION_REFUSED, "a timeout or a count is negative");
 	if (options->jobs < 0 || options->jobs > MGC_MAX_JOBS)
-		return mg_fail(error, MG_MIGRATION_REFUSED, "jobs must be from 1 to %d", MGC_MAX_JOBS);
+		return mg_fail(
+		    error, MG_MIGRATION_REFUSED, "jobs must be from 1 to %d", MGC_MAX_JOBS);
 	run->action = options->action;
 	run->timeout_ms = options->timeout_ms > 0 ? MIN(options->timeout_ms, MAX_TIMEOUT_MS)
 						  : MG_DEFAULT_STATEMENT_TIMEOUT_MS;

@@ -1,5 +1,6 @@
-/* Bringing one tenant to the version asked for, up or down. The first request already applies a file, on the guess that the
- * ledger is like the last tenant's; a wrong guess runs nothing, and is answered with the ledger. */
+/* Bringing one tenant to the version asked for, up or down. The first request already applies a
+ * file, on the guess that the ledger is like the last tenant's; a wrong guess runs nothing, and is
+ * answered with the ledger. */
 #include <limits.h>
 #include <stdlib.h>
 #include <sys/param.h>
@@ -215,7 +216,8 @@ note_epoch(struct upgrade *upgrade, const json_t *answer)
 	visit_note_epoch(visit, answer);
 	if (answer == NULL && committed && receipt->committed_statements == 1)
 		visit->epoch = (int64_t)receipt->last_commit_epoch - 1;
-	upgrade->changed = committed || (answer != NULL && json_object_get(answer, "stale") == NULL);
+	upgrade->changed =
+	    committed || (answer != NULL && json_object_get(answer, "stale") == NULL);
 }
 
 static void
@@ -476,7 +478,8 @@ result_of(const struct mgc_migrate *run, const struct visit *visit)
 		return RESULT_MIGRATED;
 	if (run->to == NULL)
 		return RESULT_CURRENT;
-	order = visit->version != NULL ? set_compare(&run->set, visit->version, run->to->version) : -1;
+	order =
+	    visit->version != NULL ? set_compare(&run->set, visit->version, run->to->version) : -1;
 	return order > 0 ? RESULT_AHEAD : order < 0 ? RESULT_BEHIND : RESULT_CURRENT;
 }
 

@@ -130,7 +130,8 @@ native_next(PyObject *Py_UNUSED(module), PyObject *args)
 	    (Py_ssize_t)event->index, "session",
 	    event->kind == MGC_MIGRATE_CALL ? from_call(event, capsule, unanswered)
 					    : Py_NewRef(Py_None),
-	    "timeout_ms", (long long)event->timeout_ms, "first", (long long)event->first, "last", (long long)event->last, "outcome",
+	    "timeout_ms", (long long)event->timeout_ms, "first", (long long)event->first, "last",
+	    (long long)event->last, "outcome",
 	    event->outcome != NULL ? from_outcome(event->outcome) : Py_NewRef(Py_None));
 }
 

@@ -295,12 +295,16 @@ migrate_tenant(
 
 #define ROLLOUT \
 	{ "dry-run", OPTION_FLAG, .help = "Run the files on a copy of each tenant" }, \
-	    { "canary", OPTION_NUMBER, "N", .help = "Migrate N tenants first; stop if one fails" }, \
+	    { "canary", OPTION_NUMBER, "N", \
+		    .help = "Migrate N tenants first; stop if one fails" }, \
 	    { "max-failures", OPTION_NUMBER, "N", .help = "Stop once N tenants have failed" }, \
-	    { "timeout", OPTION_DURATION, "DURATION", .help = "For each statement (default 10m)" }, \
-	    { "accept-changed", OPTION_TEXT, "VERSION", \
+	    { "timeout", OPTION_DURATION, "DURATION", \
+		    .help = "For each statement (default 10m)" }, \
+	{ \
+		"accept-changed", OPTION_TEXT, "VERSION", \
 		    "Let this file's new text stand for the one that some tenants ran", \
-		    .repeats = true }
+		    .repeats = true \
+	}
 
 const struct command migrate_commands[] = {
 	{
@@ -317,8 +321,7 @@ const struct command migrate_commands[] = {
 		"on its own. \"-- mg:batch TABLE\" runs the next statement once for each range of "
 		"that table's rowids, :first to :last, and lets other writes in between.",
 	    .options = OPTIONS(SELECTION,
-		{ "to", OPTION_TEXT, "VERSION", .help = "Stop after this version" },
-		ROLLOUT,
+		{ "to", OPTION_TEXT, "VERSION", .help = "Stop after this version" }, ROLLOUT,
 		{ "allow-out-of-order", OPTION_FLAG,
 		    .help = "Apply a version older than one that is applied" },
 		ALLOW_MISSING),
