@@ -1,7 +1,9 @@
 #include "supervisor/process/worker.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/pidfd.h>
 #include <sys/resource.h>
@@ -131,6 +133,21 @@ int64_t
 worker_charge_cpu(struct worker *worker)
 {
 	return charge(worker, process_cpu_ns(worker->pid));
+}
+
+bool
+worker_is_runnable(const struct worker *worker)
+{
+	char path[32], text[64] = ""; /* pid (name) state ... */
+	const char *name_end;
+	int fd;
+
+	snprintf(path, sizeof path, "/proc/%d/stat", (int)worker->pid);
+	if ((fd = open(path, O_RDONLY | O_CLOEXEC)) == -1)
+		return false;
+	name_end = read(fd, text, sizeof text - 1) > 0 ? strrchr(text, ')') : NULL;
+	close(fd);
+	return name_end != NULL && strncmp(name_end, ") R", 3) == 0;
 }
 
 EVENT_CALLBACK(on_gone, arg)

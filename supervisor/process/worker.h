@@ -50,5 +50,7 @@ void worker_dismiss(struct worker *);
 void worker_kill(struct worker *);
 /* SIGSTOP and SIGCONT, which also reach a worker that never comes to its next check. */
 void worker_pause(struct worker *, bool paused);
+/* Whether it has a core or waits for one. */
+bool worker_is_runnable(const struct worker *);
 /* Reports the CPU time that it has used since the last call, and returns it. */
 int64_t worker_charge_cpu(struct worker *);

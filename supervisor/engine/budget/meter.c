@@ -64,6 +64,12 @@ set_place(struct meter *meter, enum place place)
 	count_place(meter->account, meter->place, 1);
 }
 
+static bool
+is_limited(const struct account *account)
+{
+	return account->share.limited || account->parent->share.limited;
+}
+
 static void
 hold(struct meter *meter, bool held)
 {
@@ -95,13 +101,11 @@ watch(struct meter *meter)
 	start_ticking(meters);
 }
 
-/* Gives a long worker a place if its owner and its tenant both have one. */
 static bool
 place_long(struct meter *meter)
 {
-	for (const struct account *at = meter->account; at->parent != NULL; at = at->parent)
-		if (at->share.long_running >= at->share.places)
-			return false;
+	if (!share_may_run_long(meter->account))
+		return false;
 	set_place(meter, PLACE_LONG);
 	hold(meter, false);
 	return true;
@@ -177,7 +181,9 @@ void
 meter_rouse(struct worker *worker)
 {
 	worker->meter->stopping = true;
-	hold(worker->meter, false);
+	worker->meter->recent_ns = 0;
+	if (!is_limited(worker->meter->account))
+		hold(worker->meter, false);
 	watch(worker->meter);
 }
 
@@ -198,10 +204,8 @@ must_run(const struct meter *meter)
 static bool
 is_long(const struct meter *meter)
 {
-	const struct account *account = meter->account;
-	bool limited = account->share.limited || account->parent->share.limited;
-
-	return meter->job_ns >= (limited ? LIMITED_LONG_NS : LONG_NS);
+	return meter->stopping ||
+	    meter->job_ns >= (is_limited(meter->account) ? LIMITED_LONG_NS : LONG_NS);
 }
 
 /* Charges what it has used, and returns whether it is long and wants a place. */
@@ -218,13 +222,15 @@ measure(struct meter *meter, int64_t now_ns)
 	used_ns = worker_charge_cpu(worker);
 	meter->job_ns += MIN(used_ns, age_ns);
 	meter->recent_ns += used_ns - meter->recent_ns / RECENT_TICKS;
-	if (used_ns > 0 || worker->paused) {
+	/* One that has had no CPU time may be asleep, or may be waiting for a core. */
+	if (used_ns > 0 || worker->paused ||
+	    (meter->idle_ticks == 0 && (meter->place != PLACE_NONE || meter->stopping) &&
+		worker_is_runnable(worker))) {
 		meter->idle_ticks = 0;
 		share_touch(meter->account);
 		return worker->paused || (is_long(meter) && !awaits_turn);
 	}
-	if (age_ns >= TICK_NS)
-		set_place(meter, PLACE_NONE);
+	set_place(meter, PLACE_NONE);
 	if (++meter->idle_ticks >= IDLE_TICKS && !meter->stopping &&
 	    (query == NULL || awaits_turn)) {
 		LIST_REMOVE(meter, link);

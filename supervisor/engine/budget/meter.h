@@ -18,5 +18,5 @@ void meter_detach(struct worker *);
 void meter_moved(struct query *, enum query_stage from);
 /* The worker has finished its job. */
 void meter_rest(struct worker *);
-/* The worker has been told to stop or to exit, and gets a chance to. */
+/* The worker has been told to stop or to exit, and is first in line for a place. */
 void meter_rouse(struct worker *);

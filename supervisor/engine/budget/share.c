@@ -17,7 +17,7 @@
  * beyond what it uses. */
 #define LIGHT_QUERIES 2 /* at once */
 #define ROOM_PER_START_NS (2.0 * MG_NS_PER_MS)
-#define MOST_ROOM 0.75 /* cores */
+#define MOST_ROOM 1.0 /* cores */
 
 void
 share_touch(struct account *account)
@@ -111,7 +111,7 @@ drop_inactive(struct account *whole, int64_t now_ns)
 		struct share *share = &member->share;
 
 		if (now_ns - share->seen_ns < ACTIVE_NS || share->credit_ns < 0 ||
-		    !TAILQ_EMPTY(&share->members))
+		    share->fresh > 0 || !TAILQ_EMPTY(&share->members))
 			continue;
 		TAILQ_REMOVE(&whole->share.members, member, share.link);
 		share->active = share->limited = false;
@@ -147,7 +147,7 @@ divide(struct account *whole, int64_t now_ns, int64_t elapsed_ns)
 		int64_t used_ns = member->cpu_ns - share->counted_ns;
 		double weight = (double)member->weight;
 		/* The room comes out of the shares of those that use more than the light ones. */
-		bool yields = share->load / weight > busiest_light;
+		bool yields = room > 0 && share->load / weight > busiest_light;
 
 		share->cores = weight * MAX(level, (yields ? cores - room : cores) / weights);
 		if (count == 1)
@@ -160,6 +160,7 @@ divide(struct account *whole, int64_t now_ns, int64_t elapsed_ns)
 		share->limited = share->credit_ns < 0 ||
 		    (light > is_light(member) && share->load > share->cores / 2);
 		set_places(share, now_ns);
+		share->fresh_first = !share->fresh_first;
 		share->counted_ns = member->cpu_ns;
 		share->starts = share->longs = share->most_queries = 0;
 	}
@@ -187,13 +188,27 @@ share_may_start(const struct account *account)
 		return false;
 	for (; account->parent != NULL; account = account->parent) {
 		const struct share *share = &account->share;
+		int taken = share->fresh + share->long_running;
 
-		/* Long workers never take the last place from short ones. */
-		if (share->limited &&
-		    share->fresh >= MAX(share->places - share->long_running, 1) + favour)
+		if (share->limited && taken >= share->places + favour)
 			return false;
-		/* Nor do its tenant's other owners take it from one that has none. */
-		favour = share->fresh == 0;
+		/* An owner that has no place does not wait for its tenant's other owners. */
+		favour = taken == 0;
+	}
+	return true;
+}
+
+bool
+share_may_run_long(const struct account *account)
+{
+	for (; account->parent != NULL; account = account->parent) {
+		const struct share *share = &account->share;
+		int taken = share->long_running;
+
+		if (share->limited && share->fresh_first)
+			taken += share->fresh + account->line.queued - account->line.awaiting_turn;
+		if (taken >= share->places)
+			return false;
 	}
 	return true;
 }

@@ -10,12 +10,13 @@ struct account;
 
 /* Part of each account. */
 struct share {
-	int places; /* for long workers; if it is limited, for all */
 	bool limited; /* its new work waits for a place */
 	int fresh, long_running; /* the workers that take a place now; meter.c counts them */
 
 	/* share.c's own. */
 	bool active;
+	int places; /* for long workers; if it is limited, for all */
+	bool fresh_first; /* in every other division, new queries go before long workers */
 	TAILQ_HEAD(, account) members; /* the active accounts within it */
 	TAILQ_ENTRY(account) link;
 	double cores, load, demand;
@@ -34,5 +35,7 @@ void share_note_long(struct account *);
 bool share_divide(struct account *server, int64_t cores, int64_t elapsed_ns);
 /* Whether it has a place for one more query. */
 bool share_may_start(const struct account *);
+/* Whether it has a place for one more long worker. */
+bool share_may_run_long(const struct account *);
 /* Whether it has no place at all, until it has made up for what it used beyond its share. */
 bool share_in_debt(const struct account *);
