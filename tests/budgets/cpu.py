@@ -81,7 +81,7 @@ def least_served_first():
     current = start("busy")
     wait_until(lambda: running() == anchors | {current})
     waiting = {start(tenant): tenant for tenant in ("busy", "busy", "quiet")}
-    let_use("busy", 400)
+    let_use("busy", 200)
     control.cancel(current)
     (started,) = wait_until(lambda: running() - anchors)
     assert waiting[started] == "quiet"
@@ -110,9 +110,10 @@ def cores_used(tenant, work):
 
 
 def by_weight():
-    for tenant in ["quiet"] + ["busy"] * 6:
+    for tenant in ["quiet"] + ["busy"] * 3:
         start(tenant)
-    wait_until(lambda: len(held()) >= 6)
+    let_use("quiet", 50)
+    wait_until(lambda: len(held()) >= 2)
     used = cores_used("busy", lambda: let_use("busy", 1))
     assert 0 < used <= 0.35, f"{used} cores, for a share of 0.2"
 

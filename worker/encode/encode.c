@@ -200,7 +200,8 @@ encoder_row(struct encoder *encoder, sqlite3_stmt *statement)
 	if (encoding->rows >= (uint64_t)encoding->job->max_rows)
 		return mg_fail(&encoding->worker->error, MG_RESULT_LIMIT_EXCEEDED,
 		    "the result has more than %" PRId64
-		    " rows; add a LIMIT, or raise max_output_rows",
+		    " rows; add a LIMIT, or raise the request's max_output_rows, or ask an admin "
+		    "to raise the credential's or the tenant's",
 		    encoding->job->max_rows);
 	for (size_t i = 0; i < encoding->columns.count; i++)
 		if (!fetch(

@@ -16,7 +16,8 @@ output_over_limit(struct mg_error *error, uint64_t limit)
 {
 	return mg_fail(error, MG_RESULT_LIMIT_EXCEEDED,
 	    "the result is larger than %" PRIu64 " bytes; select less, or raise the request's "
-	    "max_output_bytes or the setting max_output_size",
+	    "max_output_bytes, or ask an admin to raise the credential's or the tenant's "
+	    "max_output_size",
 	    limit);
 }
 

@@ -98,8 +98,15 @@ set_places(struct share *share, int64_t now_ns)
 	share->places = (int)MAX(ceil(share->cores + owed), 0);
 	if (now_ns - share->placed_ns >= LONGEST_WAIT_NS)
 		share->places = MAX(share->places, 1);
-	if (share->places > 0)
-		share->placed_ns = now_ns;
+	share->kept_places = 0;
+	if (share->places == 0)
+		return;
+	share->placed_ns = now_ns;
+	share->fresh_first = !share->fresh_first;
+	if (share->limited && share->fresh_first)
+		share->kept_places =
+		    MAX(share->fresh, share->refused ? (share->places + 1) / 2 : 0);
+	share->refused = false;
 }
 
 static void
@@ -160,7 +167,6 @@ divide(struct account *whole, int64_t now_ns, int64_t elapsed_ns)
 		share->limited = share->credit_ns < 0 ||
 		    (light > is_light(member) && share->load > share->cores / 2);
 		set_places(share, now_ns);
-		share->fresh_first = !share->fresh_first;
 		share->counted_ns = member->cpu_ns;
 		share->starts = share->longs = share->most_queries = 0;
 	}
@@ -180,18 +186,18 @@ share_divide(struct account *server, int64_t cores, int64_t elapsed_ns)
 }
 
 bool
-share_may_start(const struct account *account)
+share_may_start(struct account *account)
 {
 	int favour = 0;
 
-	if (share_in_debt(account))
-		return false;
 	for (; account->parent != NULL; account = account->parent) {
-		const struct share *share = &account->share;
+		struct share *share = &account->share;
 		int taken = share->fresh + share->long_running;
 
-		if (share->limited && taken >= share->places + favour)
+		if (share->limited && (share->places == 0 || taken >= share->places + favour)) {
+			share->refused = true;
 			return false;
+		}
 		/* An owner that has no place does not wait for its tenant's other owners. */
 		favour = taken == 0;
 	}
@@ -201,15 +207,10 @@ share_may_start(const struct account *account)
 bool
 share_may_run_long(const struct account *account)
 {
-	for (; account->parent != NULL; account = account->parent) {
-		const struct share *share = &account->share;
-		int taken = share->long_running;
-
-		if (share->limited && share->fresh_first)
-			taken += share->fresh + account->line.queued - account->line.awaiting_turn;
-		if (taken >= share->places)
+	for (; account->parent != NULL; account = account->parent)
+		if (account->share.long_running + account->share.kept_places >=
+		    account->share.places)
 			return false;
-	}
 	return true;
 }
 

@@ -16,12 +16,15 @@ struct share {
 	/* share.c's own. */
 	bool active;
 	int places; /* for long workers; if it is limited, for all */
-	bool fresh_first; /* in every other division, new queries go before long workers */
+	/* In every other division, new queries go first, and these places are kept for them. */
+	bool fresh_first;
+	int kept_places;
 	TAILQ_HEAD(, account) members; /* the active accounts within it */
 	TAILQ_ENTRY(account) link;
 	double cores, load, demand;
 	int64_t credit_ns, counted_ns; /* what it may still use; its cpu_ns at the last division */
 	int64_t seen_ns, placed_ns; /* when it was last at work, and last had a place */
+	bool refused; /* a query could not start */
 	int starts, longs, most_queries; /* since the last division */
 };
 
@@ -34,7 +37,7 @@ void share_note_long(struct account *);
 /* Divides the server's cores anew. Returns whether any account is still active. */
 bool share_divide(struct account *server, int64_t cores, int64_t elapsed_ns);
 /* Whether it has a place for one more query. */
-bool share_may_start(const struct account *);
+bool share_may_start(struct account *);
 /* Whether it has a place for one more long worker. */
 bool share_may_run_long(const struct account *);
 /* Whether it has no place at all, until it has made up for what it used beyond its share. */

@@ -91,7 +91,7 @@ has_slot(const struct query_spec *spec, const struct account *owner, bool is_new
 static bool
 may_start(const struct query *query)
 {
-	return share_may_start(query->account) && has_slot(&query->spec, query->account, true);
+	return has_slot(&query->spec, query->account, true) && share_may_start(query->account);
 }
 
 bool

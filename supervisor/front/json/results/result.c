@@ -65,7 +65,9 @@ result_accept(struct call *call, struct query_result *result, struct mg_error *e
 	}
 	if (result->size + call->prefix.length + call->suffix.length > (uint64_t)limit)
 		return mg_fail(error, MG_RESULT_LIMIT_EXCEEDED,
-		    "the result is over %" PRId64 " bytes (max_output_bytes, or max_output_size)",
+		    "the result is over %" PRId64
+		    " bytes; select less, or raise the request's max_output_bytes, or ask an admin "
+		    "to raise the credential's or the tenant's max_output_size",
 		    limit);
 	return result_keep(call, result, error);
 }
