@@ -5,7 +5,8 @@ info:
   description: >-
     The HTTP API of mgd; api.md explains it. Every path also exists under /t/{tenant}. In a request,
     null means absent, and any other key or argument that is not listed here is refused with 400.
-    Any route but /health can also answer 401 with no body, 403 or 404 in plain text for a route or
+    The bodies of the hrana routes are those of libSQL's specification; see hrana.md.
+    Any route but /health, /v2 and /v3 can also answer 401 with no body, 403 or 404 in plain text for a route or
     a tenant beyond the credential's reach, 403 for a web page of another origin that sends no
     token, and 413 for an oversized body. Ambiguous framing or an odd byte in the URL is a 400 in
     plain text, and closes the connection.
@@ -144,6 +145,84 @@ paths:
         "423": {$ref: "#/components/responses/Elsewhere"}
         "429": {$ref: "#/components/responses/QueryFailure"}
         "503": {$ref: "#/components/responses/Text"}
+
+  /v2:
+    get:
+      operationId: hrana2
+      tags: [hrana]
+      summary: Whether Hrana 2 is served
+      security: []
+      responses:
+        "200": {description: It is}
+  /v2/pipeline:
+    post:
+      operationId: hrana2Pipeline
+      tags: [hrana]
+      summary: Run requests on a stream, as one query
+      parameters:
+        - $ref: "#/components/parameters/QueryIdHeader"
+        - $ref: "#/components/parameters/TimeoutHeader"
+        - $ref: "#/components/parameters/KeyHeader"
+      requestBody: {$ref: "#/components/requestBodies/Pipeline"}
+      responses:
+        "200": {$ref: "#/components/responses/Pipeline"}
+        default: {$ref: "#/components/responses/HranaFailure"}
+  /v3:
+    get:
+      operationId: hrana3
+      tags: [hrana]
+      summary: Whether Hrana 3 is served
+      security: []
+      responses:
+        "200": {description: It is}
+  /v3/pipeline:
+    post:
+      operationId: hrana3Pipeline
+      tags: [hrana]
+      summary: Run requests on a stream, as one query
+      parameters:
+        - $ref: "#/components/parameters/QueryIdHeader"
+        - $ref: "#/components/parameters/TimeoutHeader"
+        - $ref: "#/components/parameters/KeyHeader"
+      requestBody: {$ref: "#/components/requestBodies/Pipeline"}
+      responses:
+        "200": {$ref: "#/components/responses/Pipeline"}
+        default: {$ref: "#/components/responses/HranaFailure"}
+  /v3/cursor:
+    post:
+      operationId: hranaCursor
+      tags: [hrana]
+      summary: Run a batch on a stream, as one query
+      parameters:
+        - $ref: "#/components/parameters/QueryIdHeader"
+        - $ref: "#/components/parameters/TimeoutHeader"
+        - $ref: "#/components/parameters/KeyHeader"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [batch]
+              properties:
+                baton: {type: [string, "null"]}
+                batch: {type: object, required: [steps]}
+      responses:
+        "200":
+          description: Lines of JSON. The first has baton, query_id and outcome, and each other an entry
+          content: {text/plain: {schema: {type: string}}}
+        default: {$ref: "#/components/responses/HranaFailure"}
+  /dump:
+    get:
+      operationId: dump
+      tags: [hrana]
+      summary: The database as SQL
+      parameters:
+        - $ref: "#/components/parameters/QueryIdHeader"
+        - $ref: "#/components/parameters/TimeoutHeader"
+      responses:
+        "200": {$ref: "#/components/responses/Text"}
+        default: {$ref: "#/components/responses/HranaFailure"}
 
   /sessions:
     post:
@@ -802,6 +881,7 @@ components:
     Name: {name: name, in: path, required: true, schema: {type: string}}
     QueryIdHeader: {name: X-MongrelDB-Query-ID, in: header, schema: {$ref: "#/components/schemas/Id"}}
     TimeoutHeader: {name: X-MongrelDB-Timeout-Ms, in: header, schema: {type: number}}
+    KeyHeader: {name: Idempotency-Key, in: header, schema: {type: string}}
     SessionHeader: {name: X-Session-ID, in: header, schema: {$ref: "#/components/schemas/Id"}}
     Move: {name: move, in: query, required: true, schema: {$ref: "#/components/schemas/Id"}}
     Ticket: {name: ticket, in: query, required: true, schema: {$ref: "#/components/schemas/Id"}}
@@ -818,6 +898,16 @@ components:
       schema: {type: integer}
 
   requestBodies:
+    Pipeline:
+      required: true
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [requests]
+            properties:
+              baton: {type: [string, "null"]}
+              requests: {type: array, items: {type: object, required: [type]}}
     Database:
       description: A SQLite file, then its WAL or its journal if it has one
       required: true
@@ -847,6 +937,24 @@ components:
               - $ref: "#/components/schemas/Receipt"
         application/vnd.apache.arrow.file: {}
         application/vnd.apache.arrow.stream: {}
+    Pipeline:
+      description: A result or an error for each request
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [baton, base_url, query_id, outcome, results]
+            properties:
+              baton: {type: [string, "null"]}
+              base_url: {type: "null"}
+              query_id: {$ref: "#/components/schemas/Id"}
+              outcome: {type: object, required: [committed]}
+              results: {type: array, items: {type: object, required: [type]}}
+    HranaFailure:
+      description: The cause. If the request became a query, also its query_id and outcome
+      content:
+        application/json:
+          schema: {type: object, required: [message, code, error]}
     QueryFailure:
       description: >-
         The error envelope; a shorter body if the request could not be read; plain text for an

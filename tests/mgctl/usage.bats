@@ -30,7 +30,7 @@ setup() { :; }
 	misuse '--format takes table|json|csv|arrow, not "xml"' sql "$DATA" --format xml 'SELECT 1'
 	misuse 'a whole number above 0' sql "$DATA" --timeout-ms 0 'SELECT 1'
 	misuse '--tenant needs a value' sql "$DATA" 'SELECT 1' --tenant
-	misuse '--tenant is given twice' sql "$DATA" -ta --tenant b 'SELECT 1'
+	misuse '--file is given twice' sql "$DATA" -fa --file b 'SELECT 1'
 	misuse '--atomic takes no value' sql "$DATA" --atomic=no 'SELECT 1'
 	misuse '32 hex digits' sql "$DATA" --query-id 12 'SELECT 1'
 	misuse 'not both' sql "$DATA" -f x.sql 'SELECT 1'
