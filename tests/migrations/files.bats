@@ -221,7 +221,7 @@ rebuild_parent() {
 	put 1_a.sql 'CREATE TABLE a(x);'
 	migrate 0 up
 	stop_mgd
-	sqlite3 "$DATA/tenants/default/db.sqlite" 'UPDATE sqlite_mg_migrations SET format = 2'
+	sqlite3 "$DATA/tenants/default/db.sqlite" 'UPDATE sqlite_mg_migrations SET format = 3'
 	migrate 1 up
-	assert_report '.failures[].message' 'its migration ledger has format 2, which needs a newer Mudguard'
+	assert_report '.failures[].message' 'its migration ledger has format 3, which needs a newer Mudguard'
 }

@@ -184,18 +184,31 @@ ledger_position(struct worker *worker, const struct ledger *ledger, json_t **out
 	return step == SQL_DONE || *out != NULL;
 }
 
+/* The ledger is exempt from the tenant's limits, and the tenant's cached pages are not. */
+static bool
+begin_write(struct worker *worker)
+{
+	return transaction_write(worker) && limits_cover_commit(worker) && limits_lift(worker);
+}
+
+static bool
+end_write(struct worker *worker)
+{
+	return limits_cover_commit(worker) && limits_restore(worker);
+}
+
 bool
 ledger_move(struct worker *worker, const struct ledger *ledger, const char *position)
 {
 	sqlite3_stmt *update;
 
-	if (!transaction_write(worker) || !limits_lift(worker) ||
+	if (!begin_write(worker) ||
 	    (update = sql_prepare(
 		 worker, "UPDATE main.sqlite_mg_migrations SET orphans = ? WHERE id = ?")) == NULL)
 		return false;
 	sqlite3_bind_text(update, 1, position, -1, SQLITE_STATIC);
 	sqlite3_bind_int64(update, 2, ledger->partial_id);
-	return sql_finish(worker, update) && limits_restore(worker);
+	return sql_finish(worker, update) && end_write(worker);
 }
 
 /* Times, ids and a backfill's position stay out of it, so that tenants with one history have one
@@ -254,7 +267,7 @@ ledger_append(struct worker *worker, struct ledger *ledger, const struct ledger_
 	int64_t tenant_rowid = sqlite3_last_insert_rowid(worker->db);
 
 	ledger->format = row->down || ledger->format == FORMAT ? FORMAT : FORMAT_UP_ONLY;
-	if (!transaction_write(worker) || !limits_lift(worker) ||
+	if (!begin_write(worker) ||
 	    (!ledger->exists && !tables_create(worker, "sqlite_mg_migrations", CREATE_TABLE)) ||
 	    !advance_state(worker, ledger, row) || !write_row(worker, ledger, row))
 		return false;
@@ -262,5 +275,5 @@ ledger_append(struct worker *worker, struct ledger *ledger, const struct ledger_
 	ledger->partial_id = is_unfinished(row->kind) ? sqlite3_last_insert_rowid(worker->db) : 0;
 	/* The file's next statement may ask for the row that its last one inserted. */
 	sqlite3_set_last_insert_rowid(worker->db, tenant_rowid);
-	return limits_restore(worker);
+	return end_write(worker);
 }
