@@ -13,19 +13,13 @@
 /* A Date header counts whole seconds, and has been on its way for a while. */
 #define LEAST_SKEW_MS 60000
 
-static int64_t
-unix_ms(void)
-{
-	return mg_clock_ns(CLOCK_REALTIME) / MG_NS_PER_MS;
-}
-
 void
 id_new(int64_t skew_ms, char id[MGC_ID_SIZE])
 {
 	/* Only makes libsodium's first use safe among threads: its random numbers do not need it.
 	 */
 	int ignored __attribute__((unused)) = sodium_init();
-	struct mg_id fresh = mg_id_dated(unix_ms() + skew_ms);
+	struct mg_id fresh = mg_id_dated(mg_unix_ms() + skew_ms);
 
 	memcpy(id, mg_id_format(&fresh).text, MGC_ID_SIZE);
 }
@@ -42,7 +36,7 @@ note_clock(struct family *family, const struct exchange *x)
 {
 	const char *date = fields_find(x->fields.data, "Date");
 	time_t seconds = date != NULL ? libcurl.getdate(date, NULL) : -1;
-	int64_t skew_ms = (int64_t)seconds * 1000 - unix_ms();
+	int64_t skew_ms = (int64_t)seconds * 1000 - mg_unix_ms();
 
 	if (seconds != -1)
 		family->skew_ms = llabs(skew_ms) > LEAST_SKEW_MS ? skew_ms : 0;

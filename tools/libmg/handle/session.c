@@ -10,12 +10,11 @@
 static bool
 read_session_id(const struct exchange *x, struct mgc_db *session, struct mgc_outcome *outcome)
 {
-	json_t *body = control_parse(&x->body);
-	bool valid =
-	    mgc_id_parse(mg_json_cstring(json_object_get(body, "session_id")), session->session_id);
+	json_auto_t *body = control_parse(&x->body);
 
-	json_decref(body);
-	return valid || outcome_invalid_reply(outcome);
+	return mgc_id_parse(
+		   mg_json_cstring(json_object_get(body, "session_id")), session->session_id) ||
+	    outcome_invalid_reply(outcome);
 }
 
 static bool

@@ -15,6 +15,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "protocol/system/file.h"
 #include "tools/libmg/clock.h"
 #include "tools/libmg/outcome.h"
 #include "tools/libmg/transport/curl.h"
@@ -119,8 +120,9 @@ check_exit(int status, int stderr_fd, const char *data, struct mgc_outcome *outc
 bool
 spawn_daemon(const char *program, const char *data, struct mgc_outcome *outcome)
 {
-	int stderr_fd = memfd_create("mgd-stderr", MFD_CLOEXEC), cause, pidfd;
+	MG_AUTO_FD stderr_fd = memfd_create("mgd-stderr", MFD_CLOEXEC), pidfd = -1;
 	char room[PATH_MAX];
+	int cause;
 	bool ok;
 	pid_t pid;
 
@@ -128,17 +130,11 @@ spawn_daemon(const char *program, const char *data, struct mgc_outcome *outcome)
 		return outcome_errno(outcome, "could not start mgd");
 	if (program == NULL)
 		program = mgc_find_mgd(room, sizeof room);
-	if ((cause = start(&pid, program, data, stderr_fd)) != 0) {
-		close(stderr_fd);
+	if ((cause = start(&pid, program, data, stderr_fd)) != 0)
 		return outcome_fail(outcome, MGC_SYSTEM, "START_FAILED",
 		    "could not run \"%s\": %s; set MG_MGD to the path of mgd", program,
 		    strerror(cause));
-	}
 	pidfd = pidfd_open(pid, 0);
 	ok = libcurl_load(outcome); /* while the daemon starts */
-	ok = check_exit(finish(pid, pidfd), stderr_fd, data, outcome) && ok;
-	if (pidfd != -1)
-		close(pidfd);
-	close(stderr_fd);
-	return ok;
+	return check_exit(finish(pid, pidfd), stderr_fd, data, outcome) && ok;
 }

@@ -41,9 +41,9 @@ run_ps(const struct call *call)
 {
 	struct selection selection = selection_of(call);
 	struct source source;
-	json_t *rows;
+	json_auto_t *rows = NULL;
 
-	if (source_open(&source, call->args[0]) && (rows = source_select(&source, &selection))) {
+	if (source_open(&source, call->args[0]) && (rows = source_select(&source, &selection)))
 		show_list(call,
 		    FIELDS({ "ID", "query_id", FIELD_PLAIN }, { "TENANT", "tenant", FIELD_PLAIN },
 			{ "PID", "pid", FIELD_PLAIN }, { "STATE", "state", FIELD_PLAIN },
@@ -52,8 +52,6 @@ run_ps(const struct call *call)
 			{ "OP", "operation", FIELD_PLAIN },
 			{ "FINGERPRINT", "fingerprint", FIELD_PLAIN }),
 		    rows);
-		json_decref(rows);
-	}
 	return source_close(&source);
 }
 
@@ -209,7 +207,7 @@ run_inspect(const struct call *call)
 	char id[MGC_ID_SIZE];
 	struct live_query seen;
 	struct source source;
-	json_t *rows, *fields = NULL;
+	json_auto_t *rows = NULL, *fields = NULL;
 
 	if (code != EXIT_OK)
 		return code;
@@ -224,8 +222,6 @@ run_inspect(const struct call *call)
 		show_object(call, fields);
 	else
 		code = whole_id(call, id) ? run_status(call) : EXIT_FAILED;
-	json_decref(fields);
-	json_decref(rows);
 	source_close(&source);
 	return code;
 }
@@ -272,8 +268,9 @@ ended_elsewhere(const struct call *call)
 }
 
 static void
-show_kills(const struct call *call, const json_t *results)
+kill_and_show(const struct call *call, struct source *source, const json_t *rows)
 {
+	json_auto_t *results = kill_queries(source, rows);
 	const json_t *result;
 	size_t i;
 
@@ -293,7 +290,7 @@ run_kill(const struct call *call)
 {
 	struct selection selection = selection_of(call);
 	struct source source;
-	json_t *rows, *results;
+	json_auto_t *rows = NULL;
 
 	if (selection.id_part == NULL && selection.tenant == NULL)
 		return call_misuse(call, "give a query id, or --tenant");
@@ -302,14 +299,10 @@ run_kill(const struct call *call)
 	if (!source_open(&source, call->args[0]) || !(rows = source_select(&source, &selection)))
 		return source_close(&source);
 	if (selection.id_part != NULL &&
-	    (json_array_size(rows) == 0 ? !add_unlisted(call, rows) : ended_elsewhere(call))) {
+	    (json_array_size(rows) == 0 ? !add_unlisted(call, rows) : ended_elsewhere(call)))
 		source.target.exit_code = EXIT_FAILED;
-	} else {
-		results = kill_queries(&source, rows);
-		show_kills(call, results);
-		json_decref(results);
-	}
-	json_decref(rows);
+	else
+		kill_and_show(call, &source, rows);
 	return source_close(&source);
 }
 

@@ -66,7 +66,7 @@ add_filter(struct mg_buffer *query, const char *name, const char *value)
 static json_t *
 fetch_receipts(struct target *target, const char *query, size_t limit)
 {
-	json_t *rows = must(json_array()), *page = NULL, *answer = NULL;
+	json_auto_t *rows = must(json_array()), *page = NULL;
 	const char *next = NULL;
 
 	do {
@@ -79,18 +79,11 @@ fetch_receipts(struct target *target, const char *query, size_t limit)
 		json_array_extend(rows, json_object_get(page, "receipts"));
 		next = json_string_value(json_object_get(page, "next"));
 	} while (next != NULL && json_array_size(rows) < limit);
-	if (page != NULL) {
-		json_t *ordered = must(json_array());
-
-		for (size_t i = json_array_size(rows); i > 0; i--)
-			json_array_append(ordered, json_array_get(rows, i - 1));
-		answer = must(json_pack("{s:o, s:O?, s:b, s:O?}", "receipts", ordered, "unsettled",
-		    json_object_get(page, "unsettled"), "more", next != NULL, "history_since_ms",
-		    json_object_get(page, "history_since_ms")));
-	}
-	json_decref(rows);
-	json_decref(page);
-	return answer;
+	if (page == NULL)
+		return NULL;
+	return must(json_pack("{s:o, s:O?, s:b, s:O?}", "receipts", rows_reversed(rows),
+	    "unsettled", json_object_get(page, "unsettled"), "more", next != NULL,
+	    "history_since_ms", json_object_get(page, "history_since_ms")));
 }
 
 static json_t *

@@ -239,3 +239,14 @@ rows_sort(json_t *rows, const char *key, bool descending)
 		json_array_set_new(rows, i, ranks[i].row);
 	free(ranks);
 }
+
+json_t *
+rows_reversed(const json_t *rows)
+{
+	json_t *reversed = must(json_array());
+
+	for (size_t i = json_array_size(rows); i > 0; i--)
+		if (json_array_append(reversed, json_array_get(rows, i - 1)) != 0)
+			must(NULL);
+	return reversed;
+}

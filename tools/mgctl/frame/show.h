@@ -39,3 +39,5 @@ json_int_t member_number(const json_t *, const char *key);
 
 /* Sorts an array of objects by a member that holds numbers or text. Equal rows keep their order. */
 void rows_sort(json_t *rows, const char *key, bool descending);
+/* A new array of the same rows, last first. */
+json_t *rows_reversed(const json_t *rows);

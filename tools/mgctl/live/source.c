@@ -167,7 +167,8 @@ tenant_missing(const struct source *source, const char *tenant)
 json_t *
 source_select(struct source *source, const struct selection *selection)
 {
-	json_t *rows = source_list(source, selection), *row;
+	json_auto_t *rows = source_list(source, selection);
+	json_t *row;
 	size_t i;
 
 	if (source->asked && source->data_fd != -1)
@@ -178,8 +179,6 @@ source_select(struct source *source, const struct selection *selection)
 	} else if (json_array_size(rows) == 0 && tenant_missing(source, selection->tenant)) {
 		source->target.exit_code =
 		    report_error("there is no tenant \"%s\"", selection->tenant);
-		json_decref(rows);
-		rows = NULL;
 	} else if (selection->id_part != NULL && json_array_size(rows) > 1) {
 		source->target.exit_code =
 		    report_error(strlen(selection->id_part) + 1 == MGC_ID_SIZE
@@ -189,10 +188,10 @@ source_select(struct source *source, const struct selection *selection)
 		json_array_foreach(rows, i, row)
 			report_note("  %s of tenant %s", member_text(row, "query_id"),
 			    member_text(row, "tenant"));
-		json_decref(rows);
-		rows = NULL;
+	} else {
+		return json_incref(rows);
 	}
-	return rows;
+	return NULL;
 }
 
 bool

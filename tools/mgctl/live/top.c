@@ -105,6 +105,7 @@ refresh(struct top *top)
 	choose(top, top->cursor);
 }
 
+/* Those whose member has this text, or for NULL is true. */
 static size_t
 count_rows(const struct top *top, const char *key, const char *value)
 {
@@ -112,18 +113,8 @@ count_rows(const struct top *top, const char *key, const char *value)
 	const json_t *row;
 
 	json_array_foreach(top->rows, i, row)
-		count += strcmp(member_text(row, key), value) == 0;
-	return count;
-}
-
-static size_t
-count_held_back(const struct top *top)
-{
-	size_t i, count = 0;
-	const json_t *row;
-
-	json_array_foreach(top->rows, i, row)
-		count += json_is_true(json_object_get(row, "held_back"));
+		count += value != NULL ? strcmp(member_text(row, key), value) == 0
+				       : json_is_true(json_object_get(row, key));
 	return count;
 }
 
@@ -144,7 +135,7 @@ draw_totals(struct top *top)
 	else
 		mg_buffer_printf(&line, "%zu live, %zu queued, %zu awaiting a turn, %zu held back",
 		    json_array_size(top->rows), count_rows(top, "state", "queued"),
-		    count_rows(top, "write_turn", "awaited"), count_held_back(top));
+		    count_rows(top, "write_turn", "awaited"), count_rows(top, "held_back", NULL));
 	mg_buffer_printf(&line, " | by %s%s", orders[top->options.order].label,
 	    top->reversed ? ", reversed" : "");
 	if (*top->filter != '\0')

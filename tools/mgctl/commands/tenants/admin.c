@@ -108,13 +108,11 @@ int
 admin_list(const struct call *call, const char *path, const struct field *fields)
 {
 	struct target target;
-	json_t *rows;
+	json_auto_t *rows = NULL;
 
 	if (target_open(&target, call->args[0], NULL, TARGET_EXISTING) &&
-	    (rows = target_request(&target, "GET", NULL, "%s", path)) != NULL) {
+	    (rows = target_request(&target, "GET", NULL, "%s", path)) != NULL)
 		show_list(call, fields, rows);
-		json_decref(rows);
-	}
 	return target_close(&target);
 }
 
@@ -144,11 +142,8 @@ tenant_settings(const struct call *call, size_t first, json_t **out)
 		const char *pair = call->args[i], *equals = strchr(pair, '=');
 
 		if (equals == NULL || equals == pair ||
-		    json_object_setn_new(*out, pair, equals - pair, json_string(equals + 1)) ==
-			-1) {
-			json_decref(*out);
+		    json_object_setn_new(*out, pair, equals - pair, json_string(equals + 1)) == -1)
 			return call_misuse(call, "expected KEY=VALUE, not \"%s\"", pair);
-		}
 	}
 	return EXIT_OK;
 }

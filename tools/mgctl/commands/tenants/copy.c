@@ -36,17 +36,13 @@ fail_spool(struct mgc_outcome *outcome)
 static bool
 spool_page(struct spool *spool, const json_t *receipts, struct mgc_outcome *outcome)
 {
-	json_t *reversed = must(json_array());
+	json_auto_t *reversed = rows_reversed(receipts);
 	off_t start = ftello(spool->file);
-	bool ok = true;
 
-	for (size_t i = json_array_size(receipts); ok && i > 0; i--)
-		ok = json_array_append(reversed, json_array_get(receipts, i - 1)) == 0;
-	if (ok && json_array_size(reversed) > 0)
-		ok = mg_buffer_add(&spool->starts, &start, sizeof start) &&
-		    json_dumpf(reversed, spool->file, JSON_COMPACT) == 0;
-	json_decref(reversed);
-	return ok || fail_spool(outcome);
+	return json_array_size(reversed) == 0 ||
+	    (mg_buffer_add(&spool->starts, &start, sizeof start) &&
+		json_dumpf(reversed, spool->file, JSON_COMPACT) == 0) ||
+	    fail_spool(outcome);
 }
 
 static bool
@@ -76,14 +72,12 @@ send_page(struct target *to, json_t *receipts, struct mgc_outcome *outcome)
 {
 	for (int attempt = 0; attempt < BUSY_ATTEMPTS; attempt++) {
 		json_t *body = must(json_pack("{s:O}", "receipts", receipts));
-		json_t *answer =
+		json_auto_t *answer =
 		    admin_try(to, &(struct admin_call){ .method = "POST", .body = body }, outcome,
 			"/admin/receipts");
 
-		if (answer != NULL) {
-			json_decref(answer);
+		if (answer != NULL)
 			return true;
-		}
 		if (outcome->http_status != (int)mg_codes[MG_QUERY_REGISTRY_FULL].http)
 			break;
 		usleep(BUSY_PAUSE_US);
@@ -97,15 +91,12 @@ send_pages(const struct spool *spool, struct target *to, struct mgc_outcome *out
 	const off_t *starts = (const off_t *)spool->starts.data;
 
 	for (size_t i = spool->starts.length / sizeof *starts; i > 0; i--) {
-		json_t *receipts;
-		bool ok;
+		json_auto_t *receipts = NULL;
 
 		if (fseeko(spool->file, starts[i - 1], SEEK_SET) == -1 ||
 		    (receipts = json_loadf(spool->file, JSON_DISABLE_EOF_CHECK, NULL)) == NULL)
 			return fail_spool(outcome);
-		ok = send_page(to, receipts, outcome);
-		json_decref(receipts);
-		if (!ok)
+		if (!send_page(to, receipts, outcome))
 			return false;
 	}
 	return true;

@@ -134,23 +134,17 @@ carry_out(struct plan *plan)
 int
 tenant_create(const struct call *call)
 {
-	struct plan plan = { call, .migrations = call_text(call, "migrations") };
 	const char *list = call_text(call, "names");
-	json_auto_t *items = NULL;
+	json_auto_t *settings = NULL, *items = NULL, *created = must(json_object());
 	int code;
 
 	if (list == NULL && call->nargs < 2)
 		return call_misuse(call, "NAME is missing");
 	if ((list == NULL && (code = tenant_check_name(call, call->args[1])) != EXIT_OK) ||
-	    (code = tenant_settings(call, list != NULL ? 1 : 2, &plan.settings)) != EXIT_OK)
+	    (code = tenant_settings(call, list != NULL ? 1 : 2, &settings)) != EXIT_OK ||
+	    (list != NULL &&
+		(code = read_names(call, list, items = must(json_array()))) != EXIT_OK))
 		return code;
-	if (list != NULL)
-		code = read_names(call, list, items = must(json_array()));
-	plan.items = items;
-	plan.created = must(json_object());
-	if (code == EXIT_OK)
-		code = carry_out(&plan);
-	json_decref(plan.created);
-	json_decref(plan.settings);
-	return code;
+	return carry_out(&(struct plan){
+	    call, settings, call_text(call, "migrations"), items, .created = created });
 }

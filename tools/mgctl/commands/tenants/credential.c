@@ -7,6 +7,7 @@
 #include "protocol/api/json.h"
 #include "tools/mgctl/commands/areas.h"
 #include "tools/mgctl/commands/tenants/tenants.h"
+#include "tools/mgctl/frame/help.h"
 #include "tools/mgctl/frame/report.h"
 #include "tools/mgctl/frame/show.h"
 
@@ -51,36 +52,25 @@ read_terms(const struct call *call, const char *name)
 	return NULL;
 }
 
+/* The command's first word says whose list it is. */
 static int
-list(const struct call *call, const char *kind, const struct field *fields)
+run_list(const struct call *call)
 {
+	static const struct field columns[] = { { "ID", "id", FIELD_PLAIN },
+		{ "NAME", "name", FIELD_PLAIN }, { "TENANT", "tenant", FIELD_PLAIN },
+		{ "ROLE", "role", FIELD_PLAIN }, { "CREATED", "created_at_ms", FIELD_TIME },
+		{ "EXPIRES", "expires_at_ms", FIELD_TIME },
+		{ "MAX-TIMEOUT", "max_timeout_ms", FIELD_DURATION },
+		{ "MAX-ROWS", "max_output_rows", FIELD_PLAIN },
+		{ "MAX-SIZE", "max_output_bytes", FIELD_SIZE },
+		{ "MAX-RUNNING", "max_running", FIELD_PLAIN }, { 0 } };
 	const char *tenant = call_text(call, "tenant");
+	bool users = command_in_group(call->command, "user");
 	struct route route;
 
-	snprintf(route.text, sizeof route.text, "/admin/%s%s%s", kind,
+	snprintf(route.text, sizeof route.text, "/admin/%s%s%s", users ? "users" : "tokens",
 	    tenant != NULL ? "?tenant=" : "", tenant != NULL ? path_escape(tenant).text : "");
-	return admin_list(call, route.text, fields);
-}
-
-static const struct field columns[] = { { "ID", "id", FIELD_PLAIN },
-	{ "NAME", "name", FIELD_PLAIN }, { "TENANT", "tenant", FIELD_PLAIN },
-	{ "ROLE", "role", FIELD_PLAIN }, { "CREATED", "created_at_ms", FIELD_TIME },
-	{ "EXPIRES", "expires_at_ms", FIELD_TIME },
-	{ "MAX-TIMEOUT", "max_timeout_ms", FIELD_DURATION },
-	{ "MAX-ROWS", "max_output_rows", FIELD_PLAIN },
-	{ "MAX-SIZE", "max_output_bytes", FIELD_SIZE },
-	{ "MAX-RUNNING", "max_running", FIELD_PLAIN }, { 0 } };
-
-static int
-run_token_list(const struct call *call)
-{
-	return list(call, "tokens", columns);
-}
-
-static int
-run_user_list(const struct call *call)
-{
-	return list(call, "users", columns + 1);
+	return admin_list(call, route.text, users ? columns + 1 : columns);
 }
 
 static void
@@ -145,7 +135,7 @@ run_token_revoke(const struct call *call)
 {
 	struct mgc_outcome outcome;
 	struct target target;
-	json_t *answer;
+	json_auto_t *answer = NULL;
 	struct mg_id id;
 
 	if (!target_open(&target, call->args[0], NULL, TARGET_EXISTING) ||
@@ -159,7 +149,6 @@ run_token_revoke(const struct call *call)
 		show_json(answer);
 	else
 		print_line("Revoked token %s", member_text(answer, "id"));
-	json_decref(answer);
 	return target_close(&target);
 }
 
@@ -289,7 +278,7 @@ const struct command credential_commands[] = {
 	    .summary = "List tokens; one with no tenant is for all",
 	    .options = OPTIONS(OPTIONS_OF_LIST),
 	    .examples = EXAMPLES("mgctl token list ./data --tenant acme"),
-	    .run = run_token_list,
+	    .run = run_list,
 	},
 	{
 	    .words = "token revoke",
@@ -316,7 +305,7 @@ const struct command credential_commands[] = {
 	    .summary = "List users; one with no tenant is for all",
 	    .options = OPTIONS(OPTIONS_OF_LIST),
 	    .examples = EXAMPLES("mgctl user list ./data"),
-	    .run = run_user_list,
+	    .run = run_list,
 	},
 	{
 	    .words = "user passwd",

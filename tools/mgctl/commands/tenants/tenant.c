@@ -77,7 +77,7 @@ static int
 run_set(const struct call *call)
 {
 	size_t cursor = 0;
-	json_t *settings;
+	json_auto_t *settings = NULL;
 	const char *key;
 	int code;
 
@@ -87,13 +87,11 @@ run_set(const struct call *call)
 		return code;
 	while ((key = call_next(call, "unset", &cursor)) != NULL) {
 		if (json_object_get(settings, key) != NULL ||
-		    json_object_set_new(settings, key, json_null()) == -1) {
-			json_decref(settings);
+		    json_object_set_new(settings, key, json_null()) == -1)
 			return call_misuse(call, "\"%s\" is given twice, or is not text", key);
-		}
 	}
 	return admin_change(call, "PATCH", route_of(call, "").text,
-	    must(json_pack("{s:o}", "settings", settings)), say_settings);
+	    must(json_pack("{s:O}", "settings", settings)), say_settings);
 }
 
 static void

@@ -37,7 +37,7 @@ struct route {
 struct route admin_route(const char *before, const char *name, const char *after);
 
 /* These return EXIT_OK, or complain of wrong usage. The settings are the KEY=VALUE arguments from
- * the first on, as an object that is the caller's after EXIT_OK. */
+ * the first on, as an object that is the caller's either way. */
 int tenant_check_name(const struct call *, const char *name);
 int tenant_settings(const struct call *, size_t first, json_t **out);
 /* Prints the warnings in the answer to an import, a restore or a check. */

@@ -157,15 +157,13 @@ int
 tenant_import(const struct call *call)
 {
 	bool folder = call_has(call, "dir");
-	json_t *settings;
+	json_auto_t *settings = NULL;
 	int code;
 
 	if ((!folder && (code = check_arguments(call)) != EXIT_OK) ||
 	    (code = tenant_settings(call, folder ? 1 : 3, &settings)) != EXIT_OK)
 		return code;
-	code = folder ? import_folder(call, settings) : import_file(call, settings);
-	json_decref(settings);
-	return code;
+	return folder ? import_folder(call, settings) : import_file(call, settings);
 }
 
 static void
