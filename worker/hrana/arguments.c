@@ -1,5 +1,7 @@
 #include "worker/hrana/arguments.h"
 
+#include <stdlib.h>
+
 #include "worker/db/sql.h"
 #include "worker/job.h"
 #include "worker/run/params.h"
@@ -36,25 +38,23 @@ static bool
 bind_name(struct binding *binding, const struct mg_value *name, const struct mg_value *value)
 {
 	struct worker *worker = binding->worker;
-	size_t size = (size_t)binding->count + 1;
-	char *spelling = sqlite3_mprintf(":%s", name->bytes);
-	bool used = false, ok;
+	MG_AUTO_BUFFER spelling = { 0 };
+	bool used = false;
 
-	if (binding->named == NULL && (binding->named = sqlite3_malloc64(size)) != NULL)
-		memset(binding->named, 0, size);
-	ok = spelling != NULL && binding->named != NULL
-	    ? job_check(worker) && bind_spelling(binding, name->bytes, value, &used)
-	    : job_fail_memory(worker);
-	for (const char *sigil = used ? "" : SIGILS; ok && spelling != NULL && *sigil != '\0';
-	     sigil++) {
-		*spelling = *sigil;
-		ok = bind_spelling(binding, spelling, value, &used);
+	if (binding->named == NULL)
+		binding->named = calloc((size_t)binding->count + 1, sizeof *binding->named);
+	if (binding->named == NULL || !mg_buffer_printf(&spelling, ":%s", name->bytes))
+		return job_fail_memory(worker);
+	if (!job_check(worker) || !bind_spelling(binding, name->bytes, value, &used))
+		return false;
+	for (const char *sigil = used ? "" : SIGILS; *sigil != '\0'; sigil++) {
+		*spelling.data = *sigil;
+		if (!bind_spelling(binding, spelling.data, value, &used))
+			return false;
 	}
-	sqlite3_free(spelling);
-	return ok &&
-	    (used ||
-		mg_fail(&worker->error, MG_PREPARED_PARAMETER_MISMATCH,
-		    "the statement has no parameter named \"%.64s\"", name->bytes));
+	return used ||
+	    mg_fail(&worker->error, MG_PREPARED_PARAMETER_MISMATCH,
+		"the statement has no parameter named \"%.64s\"", name->bytes);
 }
 
 static bool
@@ -100,6 +100,6 @@ arguments_bind(struct worker *worker, const struct statement *statement, struct 
 	bool ok = bind_all(&binding, items) &&
 	    (sqlite3_stmt_isexplain(statement->handle) || check_filled(&binding));
 
-	sqlite3_free(binding.named);
+	free(binding.named);
 	return ok;
 }

@@ -75,6 +75,8 @@ read_lines(void *arg, char *block, size_t room)
 	struct stream *stream = call->stream;
 	const struct mg_buffer *prefix = &call->prefix, *suffix = &call->suffix;
 
+	if (prefix->failed)
+		return STREAM_ABORT;
 	if (stream->prefix_sent < prefix->length)
 		return send_part(prefix->data, prefix->length, &stream->prefix_sent, block, room);
 	while (stream->sent == stream->ready) {
