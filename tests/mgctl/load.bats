@@ -95,6 +95,56 @@ assert_same_database() {
 	prints 7:780A79 scalar "SELECT docid || ':' || hex(rowid) FROM f WHERE f MATCH 'y'"
 }
 
+@test "Python's iterdump loads, and so does a dump with an older R*Tree" {
+	make_database
+	sqlite3 old.db 'UPDATE child SET v = 1'
+	python3 -c 'import sqlite3; print(*sqlite3.connect("old.db").iterdump(), sep="\n")' >dump.sql
+	ctl 0 sql "$DATA" -f dump.sql
+	assert_same_database
+	sqlite3 :memory: 'CREATE VIRTUAL TABLE r USING rtree(id, a, b); INSERT INTO r VALUES (1, 2, 3)' VACUUM .dump |
+		sed 's/PRIMARY KEY,data)/PRIMARY KEY, data BLOB)/' | mgctl sql "$DATA"
+	prints 1 scalar 'SELECT id FROM r WHERE a = 2'
+}
+
+@test "a table that is only named like a shadow table is never dropped" {
+	sqlite3 :memory: "CREATE TABLE \"docs_content\"(body); INSERT INTO docs_content VALUES ('a word');
+		CREATE VIRTUAL TABLE docs USING fts5(body, content=docs_content);
+		INSERT INTO docs(docs) VALUES ('rebuild')" .dump >dump.sql
+	ctl 1 sql "$DATA" -f dump.sql
+	assert_contains "$stderr" 'rename one of them'
+}
+
+@test "the output of .schema loads, also after a VACUUM" {
+	local objects="SELECT count(*) FROM sqlite_schema WHERE tbl_name NOT GLOB 'sqlite_mg_*'"
+	make_database
+	sqlite3 old.db .schema | mgctl sql "$DATA"
+	prints "$(sqlite3 old.db "$objects")" scalar "$objects"
+	sqlite3 old.db VACUUM .schema | mgctl sql other
+	prints "[{\"count(*)\":$(sqlite3 old.db "$objects")}]" mgctl sql other --json "$objects"
+}
+
+@test "exports of D1 and DB Browser load with children first, and whole or not at all" {
+	local body='CREATE TABLE c(p REFERENCES p ON DELETE CASCADE); INSERT INTO "c" VALUES(1);
+		CREATE TABLE p(id INTEGER PRIMARY KEY AUTOINCREMENT); INSERT INTO "p" VALUES(1);'
+	local rows='SELECT count(*) AS n FROM c JOIN p ON p = id'
+	ctl 1 sql "$DATA" <<<"PRAGMA defer_foreign_keys=TRUE; $body INSERT INTO c VALUES(2);"
+	assert_contains "$stderr" 'a row of c has no parent'
+	ctl 1 sql "$DATA" --atomic <<<"BEGIN TRANSACTION; $body INSERT INTO c VALUES(2); COMMIT;"
+	assert_contains "$stderr" 'a row of c has no parent'
+	ctl 0 sql "$DATA" <<<"PRAGMA defer_foreign_keys=TRUE; $body
+		DELETE FROM sqlite_sequence; INSERT INTO \"sqlite_sequence\" VALUES('p',7);"
+	prints 1 scalar "$rows"
+	prints 7 scalar 'SELECT seq FROM sqlite_sequence'
+	ctl 0 sql browser --format csv <<<"BEGIN TRANSACTION; $body COMMIT;"
+	prints '[{"n":1}]' mgctl sql browser --json "$rows"
+	ctl 0 tenant create "$DATA" lax
+	ctl 0 tenant set "$DATA" lax foreign_keys=off
+	ctl 0 sql "$DATA" --tenant lax --json <<<"BEGIN TRANSACTION; $body INSERT INTO c VALUES(2); COMMIT;"
+	# A script that does more than fill tables is no export, and its foreign keys act.
+	ctl 0 sql "$DATA" <<<'BEGIN TRANSACTION; CREATE TABLE d(p REFERENCES p); DELETE FROM p; COMMIT;'
+	prints 0 scalar 'SELECT count(*) FROM c'
+}
+
 @test "a tenant's own dump loads into another, without Mudguard's tables" {
 	must 'CREATE TABLE t (n); INSERT INTO t VALUES (5)'
 	file_sql .dump >dump.sql

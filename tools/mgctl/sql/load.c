@@ -30,7 +30,8 @@ load_needless(const struct reader *reader)
 	struct mg_lexer lexer = reader_held(reader);
 	size_t count = 0;
 
-	if (!reader->ended || reader->held.length > LOAD_PIECE_BYTES || dump_starts(lexer))
+	if (!reader->ended || reader->held.length > LOAD_PIECE_BYTES ||
+	    export_kind(lexer, true) != EXPORT_NONE)
 		return false;
 	for (; mg_lexer_seek_statement(&lexer); count++)
 		mg_lexer_skip_statement(&lexer);
@@ -199,10 +200,33 @@ send_all(struct load *load)
 	}
 }
 
+static bool
+open_dump(struct load *load, enum export kind)
+{
+	bool enforced = false;
+
+	if (export_needs_keys_off(kind)) {
+		enum format format = load->runner->output.format;
+		const struct mgc_table *table;
+		bool ok;
+
+		load->runner->output.format = FORMAT_TABLE;
+		ok = send_control(load, "PRAGMA foreign_keys");
+		load->runner->output.format = format;
+		if (!ok)
+			return false;
+		table = load->runner->result->tables;
+		enforced = table == NULL || table->row_count == 0 || table->values[0].integer != 0;
+		runner_close(load->runner);
+	}
+	load->dump = dump_open(load->reader, kind, load->atomic, enforced);
+	return true;
+}
+
 void
 load_run(struct runner *runner, struct reader *reader)
 {
-	struct mg_lexer start = reader_held(reader);
+	enum export kind = export_kind(reader_held(reader), reader->ended);
 	struct progress progress = progress_start("Running", NULL, reader->size);
 	struct load load = { runner, reader, .atomic = runner->request.atomic,
 		.started_ns = mg_now_ns(),
@@ -218,8 +242,8 @@ load_run(struct runner *runner, struct reader *reader)
 		refuse(&load, outcome.kind);
 	} else {
 		runner->progress = &progress;
-		load.dump = dump_starts(start) ? dump_open(reader, load.atomic) : NULL;
-		send_all(&load);
+		if (kind == EXPORT_NONE || open_dump(&load, kind))
+			send_all(&load);
 	}
 	progress_clear();
 	mgc_free(runner->db);

@@ -1,39 +1,22 @@
 #include "tools/mgctl/sql/shadow.h"
 
-#include <string.h>
-
-#include "protocol/count.h"
 #include "tools/mgctl/frame/report.h"
 
-/* As FTS5, FTS3 and 4, and R*Tree write them. */
-static const struct {
-	const char *suffix, *definition;
-} signatures[] = {
-	{ "_data", "(id INTEGER PRIMARY KEY, block BLOB)" },
-	{ "_idx", "(segid, term, pgno, PRIMARY KEY(segid, term))" },
-	{ "_content", "(id INTEGER PRIMARY KEY, c0" },
-	{ "_docsize", "(id INTEGER PRIMARY KEY, sz BLOB" },
-	{ "_config", "(k PRIMARY KEY, v) WITHOUT ROWID" },
-	{ "_content", "(docid INTEGER PRIMARY KEY, 'c0" },
-	{ "_segments", "(blockid INTEGER PRIMARY KEY, block BLOB)" },
-	{ "_segdir", "(level INTEGER,idx INTEGER,start_block INTEGER," },
-	{ "_docsize", "(docid INTEGER PRIMARY KEY, size BLOB)" },
-	{ "_stat", "(id INTEGER PRIMARY KEY, value BLOB)" },
-	{ "_rowid", "(rowid INTEGER PRIMARY KEY,nodeno" },
-	{ "_node", "(nodeno INTEGER PRIMARY KEY,data" },
-	{ "_parent", "(nodeno INTEGER PRIMARY KEY,parentnode" },
-};
+/* One table of each module shows how it names its shadow tables. */
+static const char setup_sql[] =
+    "PRAGMA journal_mode=OFF; ATTACH ':memory:' AS model;"
+    "CREATE VIRTUAL TABLE model.a USING fts5(x); CREATE VIRTUAL TABLE model.b USING fts4(x);"
+    "CREATE VIRTUAL TABLE model.c USING rtree(id, x, y); BEGIN";
 
 /* Yields queries, which yield the statements for the server. */
 static const char plan_sql[] =
     "WITH tables AS (SELECT name, type, printf('\"%w\"', name) AS quoted FROM pragma_table_list"
     "  WHERE schema = 'main' AND name <> 'sqlite_schema'),"
     " shadows AS (SELECT name FROM tables WHERE type = 'shadow'),"
-    " copied AS (SELECT * FROM tables WHERE type = 'table' OR type = 'virtual' AND"
+    " copied AS (SELECT * FROM tables WHERE type = 'virtual' AND"
     "  (name || '_content' IN shadows OR name || '_node' IN shadows))"
-    /* A table that only looked like a shadow table is passed on after all. */
-    " SELECT printf('SELECT %Q', sql || ';') FROM tables JOIN sqlite_schema USING (name)"
-    "  WHERE tables.type = 'table'"
+    /* Some exports have the rows twice, the first time without their rowids. */
+    " SELECT printf('SELECT %Q', printf('DELETE FROM %s;', quoted)) FROM copied"
     /* The options of FTS5. */
     " UNION ALL SELECT printf('SELECT %Q || quote(k) || '','' || quote(v) || '');''"
     "  FROM \"%w_config\" WHERE k <> ''version''',"
@@ -43,7 +26,7 @@ static const char plan_sql[] =
     " UNION ALL SELECT (SELECT printf('SELECT %Q || %s || '');'' FROM %s',"
     "  printf('INSERT INTO %s(%s) VALUES(', quoted, group_concat(field)),"
     "  group_concat('quote(' || field || ')', ' || '','' || '), quoted)"
-    "  FROM (SELECT '_rowid_' AS field WHERE copied.type = 'virtual'"
+    "  FROM (SELECT '_rowid_' AS field"
     "   UNION ALL SELECT printf('\"%w\"', name) FROM pragma_table_xinfo(copied.name)"
     "   WHERE NOT hidden OR name NOT IN (copied.name, 'rank', 'docid', '__langid')))"
     "  FROM copied"
@@ -53,50 +36,67 @@ static const char plan_sql[] =
     "  FROM tables WHERE type = 'virtual' AND name || '_content' NOT IN shadows AND"
     "  (name || '_data' IN shadows OR name || '_segdir' IN shadows)";
 
-bool
-shadow_recognize(const char *name, const char *definition)
-{
-	const char *suffix = strrchr(name, '_');
-
-	for (size_t i = 0; suffix != NULL && i < MG_COUNT(signatures); i++)
-		if (strcmp(suffix, signatures[i].suffix) == 0 &&
-		    strncmp(definition, signatures[i].definition,
-			strlen(signatures[i].definition)) == 0)
-			return true;
-	return false;
-}
-
-bool
-shadows_has(const struct shadows *shadows, const char *name)
-{
-	return json_object_get(shadows->names, name) != NULL;
-}
-
 static bool
 open_database(struct shadows *shadows)
 {
-	shadows->names = must(json_object());
-	return sqlite3_open("", &shadows->db) == SQLITE_OK &&
-	    /* With two arguments, fts3_tokenizer() takes a raw pointer. */
-	    sqlite3_db_config(shadows->db, SQLITE_DBCONFIG_ENABLE_FTS3_TOKENIZER, 0, NULL) ==
-	    SQLITE_OK &&
-	    sqlite3_exec(shadows->db, "PRAGMA journal_mode=OFF; PRAGMA writable_schema=ON; BEGIN",
-		NULL, NULL, NULL) == SQLITE_OK;
+	return shadows->db != NULL ||
+	    (sqlite3_open("", &shadows->db) == SQLITE_OK &&
+		/* With two arguments, fts3_tokenizer() takes a raw pointer. */
+		sqlite3_db_config(shadows->db, SQLITE_DBCONFIG_ENABLE_FTS3_TOKENIZER, 0, NULL) ==
+		    SQLITE_OK &&
+		sqlite3_exec(shadows->db, setup_sql, NULL, NULL, NULL) == SQLITE_OK);
+}
+
+static int
+stop_at_row(void *unused, int count, char **values, char **names)
+{
+	(void)unused, (void)count, (void)values, (void)names;
+	return 1;
+}
+
+/* Frees the text. SQLITE_ABORT means that it gave a row. */
+static int
+execute(struct shadows *shadows, char *sql)
+{
+	int code = open_database(shadows)
+	    ? sqlite3_exec(shadows->db, must(sql), stop_at_row, NULL, NULL)
+	    : SQLITE_ERROR;
+
+	sqlite3_free(sql);
+	return code;
 }
 
 bool
-shadows_run(struct shadows *shadows, const char *sql, size_t length, const char *new_table)
+shadow_possible(struct shadows *shadows, const char *name)
 {
-	sqlite3_stmt *statement;
+	return execute(shadows,
+		   sqlite3_mprintf("SELECT 1 FROM pragma_table_list WHERE schema = 'model' AND "
+				   "type = 'shadow' AND %Q GLOB '*' || substr(name, 2)",
+		       name)) == SQLITE_ABORT;
+}
 
-	if (shadows->db == NULL && !open_database(shadows))
-		return false;
-	if (new_table != NULL)
-		json_object_set_new_nocheck(shadows->names, new_table, json_true());
-	if (sqlite3_prepare_v2(shadows->db, sql, (int)length, &statement, NULL) != SQLITE_OK)
-		return false;
-	sqlite3_step(statement);
-	return sqlite3_finalize(statement) == SQLITE_OK;
+bool
+shadow_is(struct shadows *shadows, const char *name)
+{
+	return execute(shadows,
+		   sqlite3_mprintf("SELECT 1 FROM pragma_table_list(%Q) WHERE schema = 'main' AND "
+				   "type = 'shadow'",
+		       name)) == SQLITE_ABORT;
+}
+
+bool
+shadows_run(struct shadows *shadows, const char *sql, size_t length)
+{
+	return execute(shadows, sqlite3_mprintf("%.*s", (int)length, sql)) == SQLITE_OK;
+}
+
+bool
+shadows_define(struct shadows *shadows, const char *name, const char *definition)
+{
+	return execute(shadows,
+		   sqlite3_mprintf("PRAGMA writable_schema=ON; INSERT INTO sqlite_schema VALUES "
+				   "('table', %Q, %Q, 0, %Q); PRAGMA writable_schema=RESET",
+		       name, name, definition)) == SQLITE_OK;
 }
 
 /* Leaves the text of the next row, or NULL after the last. */
@@ -115,8 +115,6 @@ shadows_next(struct shadows *shadows, const char **sql)
 	const char *query;
 
 	*sql = NULL;
-	if (shadows->db == NULL)
-		return true;
 	if (shadows->plan == NULL &&
 	    (sqlite3_exec(shadows->db, "COMMIT; PRAGMA writable_schema=RESET", NULL, NULL, NULL) !=
 		    SQLITE_OK ||
@@ -147,5 +145,4 @@ shadows_close(struct shadows *shadows)
 	sqlite3_finalize(shadows->rows);
 	sqlite3_finalize(shadows->plan);
 	sqlite3_close(shadows->db);
-	json_decref(shadows->names);
 }

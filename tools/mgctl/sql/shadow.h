@@ -2,24 +2,25 @@
  * tables. They are loaded into a temporary database of mgctl's own, on disk, where SQLite's modules
  * can read them. Zero is an empty set. After a failure, shadows_problem() says why. */
 #pragma once
-#include <jansson.h>
 #include <sqlite3.h>
 #include <stdbool.h>
+#include <stddef.h>
 
 struct shadows {
 	sqlite3 *db;
-	json_t *names; /* an object, as a set */
 	sqlite3_stmt *plan; /* each of its rows is a query... */
 	sqlite3_stmt *rows; /* ...each of whose rows is a statement for the server */
 };
 
-/* Whether a table is a shadow table, by its name and the text after that in its definition. After
- * a VACUUM a dump lists them before their virtual table, so that cannot be waited for. */
-bool shadow_recognize(const char *name, const char *definition);
+/* Whether SQLite's modules give their tables names that end like this one. */
+bool shadow_possible(struct shadows *, const char *name);
+/* Whether SQLite takes it for a shadow table of a virtual table that it has been given. */
+bool shadow_is(struct shadows *, const char *name);
 
-bool shadows_has(const struct shadows *, const char *name);
-/* Runs a statement of the dump. new_table is the shadow table that it creates, or NULL. */
-bool shadows_run(struct shadows *, const char *sql, size_t length, const char *new_table);
+/* Runs a statement of the dump. */
+bool shadows_run(struct shadows *, const char *sql, size_t length);
+/* Adds a virtual table without making its shadow tables. */
+bool shadows_define(struct shadows *, const char *name, const char *definition);
 /* The next statement that fills a virtual table, valid until the next call; NULL after the last. */
 bool shadows_next(struct shadows *, const char **sql);
 const char *shadows_problem(const struct shadows *);
