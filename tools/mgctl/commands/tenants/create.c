@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "protocol/text/text.h"
 #include "tools/mgctl/commands/migrate/migrate.h"
 #include "tools/mgctl/commands/tenants/tenants.h"
 #include "tools/mgctl/frame/bulk.h"
@@ -90,6 +91,23 @@ create_step(struct target *target, const json_t *item, void *arg, struct mgc_out
 	return BULK_FAILED;
 }
 
+/* A line may also end in CR alone. */
+static int
+add_names(const struct call *call, char *lines, json_t *items)
+{
+	int code = EXIT_OK;
+
+	for (char *name; code == EXIT_OK && (name = strsep(&lines, "\r\n")) != NULL;) {
+		size_t length = strlen(name += strspn(name, " \t"));
+
+		while (length > 0 && strchr(" \t", name[length - 1]) != NULL)
+			name[--length] = '\0';
+		if (length > 0 && (code = tenant_check_name(call, name)) == EXIT_OK)
+			json_array_append_new(items, must(json_pack("{s:s}", "name", name)));
+	}
+	return code;
+}
+
 static int
 read_names(const struct call *call, const char *path, json_t *items)
 {
@@ -97,14 +115,15 @@ read_names(const struct call *call, const char *path, json_t *items)
 	int code = EXIT_OK;
 	char *line = NULL;
 	size_t size = 0;
+	ssize_t length;
 
 	if (file == NULL)
 		return report_error("could not read \"%s\": %s", path, strerror(errno));
-	while (code == EXIT_OK && getline(&line, &size, file) != -1) {
-		line[strcspn(line, "\r\n")] = '\0';
-		if (line[0] != '\0' && (code = tenant_check_name(call, line)) == EXIT_OK)
-			json_array_append_new(items, must(json_pack("{s:s}", "name", line)));
-	}
+	while (code == EXIT_OK && (length = getline(&line, &size, file)) != -1)
+		code = strlen(line) == (size_t)length
+		    ? add_names(call, line + mg_bom_length(line, (size_t)length), items)
+		    : report_error(
+			  "\"%s\" holds NUL bytes, as UTF-16 does; save it as UTF-8 text", path);
 	if (code == EXIT_OK && ferror(file))
 		code = report_error("could not read \"%s\": %s", path, strerror(errno));
 	free(line);

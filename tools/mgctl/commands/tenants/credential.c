@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "protocol/api/json.h"
+#include "protocol/text/text.h"
 #include "tools/mgctl/commands/areas.h"
 #include "tools/mgctl/commands/tenants/tenants.h"
 #include "tools/mgctl/frame/help.h"
@@ -168,6 +169,24 @@ prompt_twice(char password[PASSWORD_SIZE])
 	return problem;
 }
 
+/* The first line of standard input, without a byte-order mark. */
+static const char *
+read_password(char password[PASSWORD_SIZE])
+{
+	size_t length = 0, mark;
+
+	for (int byte; (byte = getchar()) != EOF && byte != '\r' && byte != '\n';) {
+		if (byte == '\0')
+			return "the password holds NUL bytes, as UTF-16 does; save it as UTF-8 text";
+		if (length + 1 == PASSWORD_SIZE)
+			return "the password is too long";
+		password[length++] = (char)byte;
+	}
+	mark = mg_bom_length(password, length);
+	memmove(password, password + mark, length - mark + 1);
+	return NULL;
+}
+
 /* Adds "password" to the body, or says why not. */
 static bool
 add_password(json_t *body)
@@ -177,8 +196,8 @@ add_password(json_t *body)
 
 	if (isatty(STDIN_FILENO))
 		problem = prompt_twice(password);
-	else if (fgets(password, sizeof password, stdin) != NULL)
-		password[strcspn(password, "\r\n")] = '\0';
+	else
+		problem = read_password(password);
 	if (problem == NULL && password[0] == '\0')
 		problem = "no password: type it at the prompt, or send it on standard input";
 	else if (problem == NULL && !add_text(body, "password", password))
