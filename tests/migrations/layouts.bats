@@ -298,10 +298,30 @@ adopts() {
 	put 2024-01-01-120000_a/up.sql 'CREATE TABLE a(x);' && put 2024-01-02-120000_c/up.sql 'CREATE TABLE c(x);'
 	adopts diesel '20240101120000:adopted 20240102120000' "CREATE TABLE __diesel_schema_migrations(version VARCHAR(50));
 		INSERT INTO __diesel_schema_migrations VALUES ('20240101120000')"
+}
+
+# merged_late TOOL A B C LEDGER [HEADER]: the tool ran files A and C, and ledgers/ has its own export
+# or sqlite3's dump of what it left. They are of dbmate 2, sql-migrate of 2019, Drizzle 0.44 and
+# 1.0.0-rc.4, and wrangler 3.
+merged_late() {
+	put "$2" "${6-}" 'CREATE TABLE a(x);' && put "$3" "${6-}" 'CREATE TABLE b(x);' && put "$4" "${6-}" 'CREATE TABLE c(x);'
+	create_tenants "$1"
+	mgctl sql "$DATA" --tenant "$1" -f "$BATS_TEST_DIRNAME/ledgers/$1.sql"
+	migrate 0 baseline --tenant "$1"
+	migrate 0 up --tenant "$1" --allow-out-of-order
+	assert_ledger "${1%[01]}:origin $5" "$1"
 	rm -r "$DIR"
-	drizzle_directory
-	adopts drizzle '0:adopted 1' "CREATE TABLE __drizzle_migrations(id, hash, created_at numeric);
-		INSERT INTO __drizzle_migrations VALUES (NULL, 'h', 1700)"
+}
+
+@test "baseline leaves a file that was merged late, in ledgers that the tools themselves wrote" {
+	merged_late dbmate 01_a.sql 02_b.sql 03_c.sql '1:adopted 3:adopted 2' '-- migrate:up'
+	merged_late sql-migrate 01_a.sql 02_b.sql 02_c.sql '1:adopted 2_c:adopted 2_b' '-- +migrate Up'
+	merged_late wrangler 0002_a.sql 0002_b.sql 0002_c.sql '2_a:adopted 2_c:adopted 2_b'
+	put meta/_journal.json '{"entries": [{"tag": "0000_a", "when": 1704067200123},
+		{"tag": "0001_c", "when": 1709251200456}, {"tag": "0001_b", "when": 1706745600789}]}'
+	merged_late drizzle0 0000_a.sql 0001_b.sql 0001_c.sql '0:adopted 1_c:adopted 1_b'
+	merged_late drizzle1 {20240101000000_a,20240201000000_b,20240301000000_c}/migration.sql \
+		'20240101000000_a:adopted 20240301000000_c:adopted 20240201000000_b'
 }
 
 @test "up refuses tables without a ledger; baseline adopts them, but not a dirty or an empty tenant" {

@@ -1,0 +1,12 @@
+PRAGMA foreign_keys=OFF;
+BEGIN TRANSACTION;
+CREATE TABLE IF NOT EXISTS "__drizzle_migrations" (
+			id SERIAL PRIMARY KEY,
+			hash text NOT NULL,
+			created_at numeric
+		);
+INSERT INTO __drizzle_migrations VALUES(NULL,'d89afa701da71c81c35b234f040ec570c47f1ef405559e016be5780cae90ddf7',1704067200123);
+INSERT INTO __drizzle_migrations VALUES(NULL,'0a533876b197264dbaa2c956d1153dce5d64e67c95a1803d5adeaa88d951dab6',1709251200456);
+CREATE TABLE a(x);
+CREATE TABLE c(x);
+COMMIT;

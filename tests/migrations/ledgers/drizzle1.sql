@@ -1,0 +1,14 @@
+PRAGMA foreign_keys=OFF;
+BEGIN TRANSACTION;
+CREATE TABLE IF NOT EXISTS "__drizzle_migrations" (
+			id INTEGER PRIMARY KEY,
+			hash text NOT NULL,
+			created_at numeric,
+			name text,
+			applied_at TEXT
+		);
+INSERT INTO __drizzle_migrations VALUES(1,'d89afa701da71c81c35b234f040ec570c47f1ef405559e016be5780cae90ddf7',1704067200000,'20240101000000_a','2027-01-02T15:16:51.995Z');
+INSERT INTO __drizzle_migrations VALUES(2,'0a533876b197264dbaa2c956d1153dce5d64e67c95a1803d5adeaa88d951dab6',1709251200000,'20240301000000_c','2027-01-02T15:16:51.995Z');
+CREATE TABLE a(x);
+CREATE TABLE c(x);
+COMMIT;

@@ -1,0 +1,14 @@
+PRAGMA defer_foreign_keys=TRUE;
+CREATE TABLE d1_migrations(
+		id         INTEGER PRIMARY KEY AUTOINCREMENT,
+		name       TEXT UNIQUE,
+		applied_at TIMESTAMP DEFAULT CURRENT_TIMESTAMP NOT NULL
+);
+INSERT INTO "d1_migrations" VALUES(1,'0002_a.sql','2027-01-02 15:16:56');
+INSERT INTO "d1_migrations" VALUES(2,'0002_c.sql','2027-01-02 15:16:57');
+CREATE TABLE a(x REFERENCES c);
+INSERT INTO "a" VALUES(1);
+CREATE TABLE c(x INTEGER PRIMARY KEY);
+INSERT INTO "c" VALUES(1);
+DELETE FROM sqlite_sequence;
+INSERT INTO "sqlite_sequence" VALUES('d1_migrations',2);
