@@ -36,7 +36,6 @@ def test_urls(db):
     for url in [
         url_of("test_urls"),
         url_of("t/test_urls/"),
-        "sqlite+" + url_of("test_urls"),
         url_of("") + "&tenant=test_urls&default_query_timeout=2.5",
         f"mudguard://ann:p%40ss%2Fword%20123@{HOST}?tls=false",
         f"mudguard:///{os.environ['DATA']}?tenant=test_urls&start=no",

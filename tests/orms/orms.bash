@@ -10,3 +10,14 @@ orm_python() {
 	PYTHONPATH=$BATS_FILE_TMPDIR/site:$ROOT/tests/orms:$ROOT/tests/clients/python \
 		"$ROOT/build/orms/bin/python" "$@"
 }
+
+# block LANGUAGE WORD: the block of docs/connecting.md that has the word.
+block() {
+	PYTHONPATH=$ROOT/tests/clients python3 "$ROOT/tests/orms/page.py" "$@"
+}
+
+# examples LANGUAGE COMMAND...: runs those of docs/connecting.md, each as the file "example".
+examples() {
+	OTHER_LANGUAGES="sh js ts python go" python3 "$ROOT/tests/clients/examples.py" \
+		"$ROOT/docs/connecting.md" "$1" example "${@:2}"
+}
