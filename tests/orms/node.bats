@@ -59,7 +59,7 @@ assert_users_has() {
 	assert_children
 	bash -e migrate.sh
 	assert_users_has DEFAULT 1
-	bash -e migrate.sh
+	kit migrate
 	assert_equal "$(file_sql "SELECT count(*) FROM __drizzle_migrations")" 2
 	assert_children
 }

@@ -1,6 +1,8 @@
 """Alembic, with the env.py that "alembic init" writes."""
 
+import io
 import textwrap
+from functools import partial
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -96,6 +98,28 @@ def test_by_hand(db):
     project.write(REBUILD)
     project.upgrade()
     assert db.sql("SELECT name FROM users").rows == [("Bo",)] and posts(db) == [(10, 1), (11, 1)]
+
+
+def test_busy_tenant(db):
+    """A rebuild reads and then writes, and must not lose to the application's writes."""
+    project = Project(db, "test_busy_tenant")
+    project.config.attributes["write"] = partial(db.sql, "INSERT INTO t VALUES (1)", timeout_ms=100)
+    project.write(
+        "op.get_bind().exec_driver_sql('SELECT * FROM users')",
+        "import mudguard, support",
+        "with support.raises(mudguard.QueryTimeoutError):",
+        "    op.get_context().config.attributes['write']()",
+        REBUILD,
+    )
+    project.upgrade()
+    assert posts(db) == [(10, 1), (11, 1)]
+
+
+def test_offline(db):
+    project = Project(db, "test_offline")
+    project.config.output_buffer = script = io.StringIO()
+    command.upgrade(project.config, "head", sql=True)
+    assert "CREATE TABLE posts" in script.getvalue()
 
 
 def test_orphans(db):
