@@ -20,6 +20,11 @@ setup() {
 	export npm_config_offline=true npm_config_update_notifier=false
 }
 
+# The stage of schema.js.
+version() {
+	export VERSION=$1
+}
+
 kit() {
 	node_modules/.bin/drizzle-kit "$@"
 }
@@ -35,7 +40,7 @@ assert_users_has() {
 @test "Drizzle: queries, push and pull; a rebuild keeps the children, and a second push finds nothing" {
 	kit push
 	node drizzle.js
-	export VERSION=2
+	version 2
 	run -0 kit push --verbose
 	[[ $output == *"DROP TABLE "?users?*"Changes applied"* ]]
 	assert_users_has AUTOINCREMENT 1
@@ -48,11 +53,11 @@ assert_users_has() {
 }
 
 @test "Drizzle: a changed column is refused by push with advice, and migrate keeps the children" {
-	export VERSION=2
+	version 2
 	block sh "drizzle-kit generate" >migrate.sh
 	bash -e migrate.sh
 	node drizzle.js
-	VERSION=3
+	version 3
 	run kit push --force
 	[[ $output == *"ALTER COLUMN"*"rebuild the table"* ]]
 	assert_users_has DEFAULT 0
@@ -68,7 +73,8 @@ assert_users_has() {
 	local push=(push --dialect sqlite --schema ./schema.js --url "$DATABASE_URL?authToken=$DATABASE_TOKEN")
 	kit "${push[@]}"
 	node drizzle.js
-	VERSION=2 run -1 kit "${push[@]}"
+	version 2
+	run -1 kit "${push[@]}"
 	[[ $output == *foreign_keys* ]]
 	assert_children
 }
