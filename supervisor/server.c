@@ -11,7 +11,6 @@
 #include "supervisor/base/log.h"
 #include "supervisor/engine/commit/settle.h"
 #include "supervisor/engine/query/scheduler.h"
-#include "supervisor/front/json/options.h"
 #include "supervisor/front/routes.h"
 #include "supervisor/net/listener.h"
 #include "supervisor/notify.h"
@@ -44,9 +43,7 @@ open_loop(struct engine *engine, struct mg_error *error)
 		engine->base = event_base_new_with_config(config);
 		event_config_free(config);
 	}
-	if (engine->base == NULL ||
-	    (engine->files = offload_new(engine->base, "files", 0)) == NULL ||
-	    !request_parse_start(engine->base))
+	if (engine->base == NULL || (engine->files = offload_new(engine->base, "files", 0)) == NULL)
 		return mg_fail_errno(error, "could not set up the event loop");
 	return true;
 }

@@ -11,6 +11,7 @@
 #include "protocol/text/units.h"
 #include "shm/clock.h"
 #include "worker/db/space.h"
+#include "worker/process/heap.h"
 
 #define FIRST_PAUSE_US 50
 #define PAUSE_DOUBLINGS 5
@@ -287,7 +288,12 @@ job_return(struct worker *worker, const void *bytes, size_t length)
 bool
 job_fail_memory(struct worker *worker)
 {
+	const char *refusal = heap_refusal(worker);
+
+	if (refusal != NULL)
+		return mg_fail(&worker->error, MG_MEMORY_LIMIT_EXCEEDED, "%s", refusal);
 	return mg_fail(&worker->error, MG_MEMORY_LIMIT_EXCEEDED,
-	    "out of memory: the query needs more than max_memory (%s)",
+	    "out of memory: the query needs more than max_memory (%s), which the server's admin "
+	    "can raise",
 	    mg_size_format(worker->open.max_memory).text);
 }

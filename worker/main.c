@@ -13,10 +13,10 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-#include "protocol/api/json.h"
 #include "protocol/system/fault.h"
 #include "worker/db/connection.h"
 #include "worker/process/filter.h"
+#include "worker/process/heap.h"
 #include "worker/process/image.h"
 #include "worker/process/sandbox.h"
 #include "worker/process/serve.h"
@@ -82,6 +82,18 @@ drop_standard_streams(void)
 	return null <= STDERR_FILENO || close(null) == 0;
 }
 
+/* If the kernel runs out of memory, it is to kill a worker and not mgd. Workers inherit this. */
+static void
+volunteer_to_be_killed(void)
+{
+	int fd = open("/proc/self/oom_score_adj", O_WRONLY);
+
+	if (fd == -1)
+		return;
+	dprintf(fd, "1000");
+	close(fd);
+}
+
 static void
 set_up(struct worker *worker)
 {
@@ -91,12 +103,12 @@ set_up(struct worker *worker)
 	log = fcntl(STDERR_FILENO, F_DUPFD, MG_FD_LOCK + 1);
 	umask(S_IRWXG | S_IRWXO);
 	set_signals();
-	json_set_alloc_funcs(mg_json_allocate, free);
+	volunteer_to_be_killed();
 	image_pin();
 	mg_fault_directory();
 	if (!drop_standard_streams())
 		mg_fail_errno(&worker->error, "could not open /dev/null");
-	else if (sandbox_prepare(&worker->error) && stack_guard(worker) &&
+	else if (sandbox_prepare(&worker->error) && stack_guard(worker) && heap_install(worker) &&
 	    connection_init_library(worker) && filter_install(&worker->error)) {
 		close(log);
 		return;

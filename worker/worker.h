@@ -106,6 +106,16 @@ struct worker_space {
 	enum mg_space_kind refused_kind;
 };
 
+struct worker_heap {
+	int64_t allowed; /* by mgd, for heap and stack together */
+	int64_t unmeasured; /* how much may be allocated before they are measured again */
+	int64_t holes; /* free memory inside the heap that has been given back */
+	int64_t stack; /* its greatest depth since then */
+	uintptr_t stack_top;
+	uint32_t question; /* the last that it asked */
+	bool exempt, refused, rested;
+};
+
 /* For one job. */
 struct worker_key {
 	struct mg_value text; /* of type MG_NULL if the job has no key */
@@ -142,6 +152,7 @@ struct worker {
 	struct worker_limits limits;
 	struct worker_disk disk;
 	struct worker_space space;
+	struct worker_heap heap;
 	struct cache *cache;
 	struct stored *stored; /* a Hrana stream's SQL texts; NULL if it has none */
 };

@@ -7,6 +7,7 @@
  *   mgd to a worker          OPEN once; then RUN for each job; GRANT; SPACE; STOP
  *   a worker to mgd          during a job WANT_TURN, RELEASE, WANT_SPACE, BUDGET, STREAM;
  *                            DONE to end it; STOPPED once for each STOP
+ *                            WANT_HEAP at any time
  *
  * A worker outside a session is stopped by poison and by closing its socket. A session's gets STOP
  * after every job that ended by poison; it may cross that job's DONE. STOP also aborts an idle
@@ -18,6 +19,7 @@
 #include <sys/types.h>
 
 #include "protocol/api/envelope.h"
+#include "protocol/ipc/heap.h"
 #include "protocol/ipc/job.h"
 #include "protocol/ipc/space.h"
 #include "shm/index.h"
@@ -48,6 +50,7 @@ enum mg_message_type {
 	MG_MSG_STOPPED,
 	MG_MSG_WANT_SPACE,
 	MG_MSG_SPACE,
+	MG_MSG_WANT_HEAP,
 	MG_NMESSAGE_TYPES
 };
 
@@ -134,6 +137,7 @@ struct mg_message {
 		struct mg_budget budget;
 		struct mg_want_space want_space;
 		struct mg_done done;
+		struct mg_want_heap want_heap;
 	};
 	union {
 		struct mg_lease lease; /* with RUN, GRANT and SPACE */

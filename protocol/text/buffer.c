@@ -8,11 +8,13 @@
 
 #define MIN_CAPACITY 256
 
+bool (*mg_buffer_may_grow)(size_t);
+
 char *
 mg_buffer_reserve(struct mg_buffer *buffer, size_t more)
 {
 	size_t capacity;
-	char *data;
+	char *data = NULL;
 
 	if (buffer->failed)
 		return NULL;
@@ -21,7 +23,9 @@ mg_buffer_reserve(struct mg_buffer *buffer, size_t more)
 	capacity = buffer->capacity < MIN_CAPACITY ? MIN_CAPACITY : 2 * buffer->capacity;
 	if (capacity <= buffer->length + more)
 		capacity = buffer->length + more + 1;
-	data = more < SIZE_MAX / 4 ? realloc(buffer->data, capacity) : NULL;
+	if (more < SIZE_MAX / 4 &&
+	    (mg_buffer_may_grow == NULL || mg_buffer_may_grow(capacity - buffer->capacity)))
+		data = realloc(buffer->data, capacity);
 	if (data == NULL) {
 		buffer->failed = true;
 		return NULL;

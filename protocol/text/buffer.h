@@ -11,6 +11,9 @@ struct mg_buffer {
 	bool failed;
 };
 
+/* If a program sets this, it is asked before any buffer grows by so many bytes. */
+extern bool (*mg_buffer_may_grow)(size_t);
+
 /* Room for this many more bytes and a NUL, at data + length; NULL without memory. Whoever writes
  * there counts the length up and adds the NUL. */
 char *mg_buffer_reserve(struct mg_buffer *, size_t more);

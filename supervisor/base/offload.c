@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
+#include <sys/param.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -21,8 +22,26 @@ struct offload {
 	pthread_mutex_t lock; /* guards what follows */
 	pthread_cond_t wake;
 	struct task_list waiting, finished;
+	uint64_t round; /* of the task that was begun last */
 	bool stopping;
 };
+
+static struct offload_payers *payers;
+
+void
+offload_set_payers(struct offload_payers *given)
+{
+	payers = given;
+}
+
+int64_t
+thread_cpu_ns(void)
+{
+	struct timespec used;
+
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+	return used.tv_sec * MG_NS_PER_S + used.tv_nsec;
+}
 
 static void
 hand_back(struct offload *offload, struct task *task)
@@ -46,8 +65,10 @@ next_task(struct offload *offload)
 	pthread_mutex_lock(&offload->lock);
 	while ((task = STAILQ_FIRST(&offload->waiting)) == NULL && !offload->stopping)
 		pthread_cond_wait(&offload->wake, &offload->lock);
-	if (task != NULL)
+	if (task != NULL) {
 		STAILQ_REMOVE_HEAD(&offload->waiting, link);
+		offload->round = task->round;
+	}
 	pthread_mutex_unlock(&offload->lock);
 	return task;
 }
@@ -58,9 +79,12 @@ work_through(struct offload *offload)
 	struct task *task;
 
 	while ((task = next_task(offload)) != NULL) {
-		bool returns = task->done != NULL;
+		bool returns = task->done != NULL, charged = task->payer != NULL;
+		int64_t began_ns = charged ? thread_cpu_ns() : 0;
 
 		task->work(task);
+		if (charged)
+			task->cpu_ns = thread_cpu_ns() - began_ns;
 		if (returns)
 			hand_back(offload, task);
 	}
@@ -88,8 +112,11 @@ call_back(struct offload *offload)
 	STAILQ_CONCAT(&batch, &offload->finished);
 	pthread_mutex_unlock(&offload->lock);
 	any = !STAILQ_EMPTY(&batch);
-	STAILQ_FOREACH_SAFE(task, &batch, link, next)
+	STAILQ_FOREACH_SAFE(task, &batch, link, next) {
+		if (task->payer != NULL)
+			payers->charge(payers, task->payer, task->cpu_ns);
 		task->done(task);
+	}
 	return any;
 }
 
@@ -131,11 +158,35 @@ fail:
 	return NULL;
 }
 
+/* A round has one task of each payer. The tasks that nobody pays for go last, as they come. */
+static void
+line_up(struct offload *offload, struct task *task)
+{
+	struct task *other, *ahead = STAILQ_LAST(&offload->waiting, task, link);
+
+	task->round = ahead != NULL && task->payer == NULL ? ahead->round : offload->round + 1;
+	if (task->payer != NULL) {
+		ahead = NULL;
+		STAILQ_FOREACH(other, &offload->waiting, link) {
+			if (other->round > task->round)
+				break;
+			task->round =
+			    MAX(task->round, other->round + (other->payer == task->payer));
+			ahead = other;
+		}
+	}
+	if (ahead != NULL)
+		STAILQ_INSERT_AFTER(&offload->waiting, ahead, task, link);
+	else
+		STAILQ_INSERT_HEAD(&offload->waiting, task, link);
+}
+
 void
 offload_submit(struct offload *offload, struct task *task)
 {
+	task->payer = task->charged && payers != NULL ? payers->take(payers) : NULL;
 	pthread_mutex_lock(&offload->lock);
-	STAILQ_INSERT_TAIL(&offload->waiting, task, link);
+	line_up(offload, task);
 	pthread_mutex_unlock(&offload->lock);
 	pthread_cond_signal(&offload->wake);
 }

@@ -319,6 +319,7 @@ settings_for_tenant(const struct settings *server, const json_t *overrides, stru
 
 	own.max_running = AUTO;
 	own.max_queued = MAX(1, server->max_queued / 2);
+	own.max_sessions = server->max_sessions - server->max_sessions / 4;
 	if (!set_from_json(&(struct target){ &own, true }, overrides, error))
 		return false;
 	if (own.max_running == AUTO)

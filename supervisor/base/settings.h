@@ -29,7 +29,7 @@
 	X(max_output_rows, COUNT, "1000000", true) \
 	X(max_output_size, SIZE, "64MiB", true) \
 	X(queries_per_worker, COUNT, "1", true) \
-	X(max_sessions, COUNT, "1024", true) \
+	X(max_sessions, COUNT, "2048", true) \
 	X(idle_session_timeout, DURATION, "5m", true) \
 	X(idle_transaction_timeout, DURATION, "10s", true) \
 	X(cursor_ttl, DURATION, "10m", true) \

@@ -1,5 +1,7 @@
 #include "supervisor/engine/engine.h"
 
+#include "supervisor/engine/budget/heap.h"
+#include "supervisor/engine/budget/memory.h"
 #include "supervisor/engine/budget/meter.h"
 #include "supervisor/engine/query/dispatch.h"
 #include "supervisor/engine/query/scheduler.h"
@@ -59,6 +61,26 @@ has_workers(void *tenant, bool any)
 	tenant_unref(tenant);
 }
 
+/* A refusal goes to the newest of the waiting queries, so it is asked for in that one's name. */
+static bool
+attach(struct worker *worker, bool spare, struct mg_error *error)
+{
+	if (!heap_attach(
+		worker, spare ? NULL : TAILQ_LAST(starting(worker->owner), query_list), error))
+		return false;
+	if (meter_attach(worker))
+		return true;
+	heap_detach(worker);
+	return mg_fail(error, MG_MEMORY_LIMIT_EXCEEDED, "no memory to start a worker");
+}
+
+static void
+detach(struct worker *worker)
+{
+	meter_detach(worker);
+	heap_detach(worker);
+}
+
 static const struct pool_calls calls = {
 	.demand = warm_demand,
 	.describe = describe,
@@ -67,10 +89,11 @@ static const struct pool_calls calls = {
 	.message = dispatch_message,
 	.exited = dispatch_worker_gone,
 	.has_workers = has_workers,
-	.attach = meter_attach,
+	.attach = attach,
 	.forked = meter_forked,
 	.used = meter_charge,
-	.detach = meter_detach,
+	.leaving = heap_leave,
+	.detach = detach,
 };
 
 bool
@@ -81,6 +104,8 @@ engine_open(struct engine *engine, int data_fd, int workers_fd, struct mg_error 
 		 engine->base, engine->counters, engine->table, workers_fd, &calls, error)) == NULL)
 		return false;
 	return ((engine->account = account_new(NULL)) != NULL &&
+		   (engine->memory = memory_new(engine)) != NULL &&
+		   (engine->loop = loop_new(engine)) != NULL &&
 		   (engine->tenants = tenants_new()) != NULL &&
 		   (engine->disk = disk_new(data_fd)) != NULL &&
 		   (engine->warm = warm_tenants_new(engine)) != NULL &&

@@ -40,6 +40,8 @@ struct engine {
 	struct scheduler *scheduler;
 	struct sessions *sessions;
 	struct meters *meters;
+	struct memory *memory;
+	struct loop *loop;
 };
 
 /* Takes over the lock that workers inherit. Call it only once the last supervisor's workers are

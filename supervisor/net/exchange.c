@@ -14,25 +14,24 @@
 /* A refused body up to this size is read and dropped, which keeps the connection usable. */
 #define SMALL_BODY 65536
 #define MAX_DROPPED (INT64_C(64) << 20) /* of a refused body that can only be read to its end */
-#define UPLOAD_PART (1 << 20)
+#define UPLOAD_PART ((size_t)1 << 20)
+/* It is parsed on the loop, which only the server's admin may hold up for so long. */
 #define MAX_SMALL_JSON (1 << 20)
-/* Memory for requests, beyond the first bytes of each: per tenant, and in all. */
-#define FREE_BYTES 16384
-#define TENANT_BODIES 4
-#define MIN_TENANT_BYTES (INT64_C(64) << 20)
-#define MAX_BODY_BYTES (INT64_C(1) << 30)
+#define MAX_TENANTS_SMALL_JSON (64 << 10)
+#define FREE_PARTS 2 /* of a body, before each waits for its turn */
 
 void
 exchange_suspend(struct exchange *exchange)
 {
-	MHD_suspend_connection(exchange->connection->mhd);
+	if (!exchange->suspended)
+		MHD_suspend_connection(exchange->connection->mhd);
 	exchange->suspended = true;
 }
 
 void
 exchange_resume(struct exchange *exchange)
 {
-	if (!exchange->suspended)
+	if (!exchange->suspended || exchange->awaits_memory || exchange->waiter.account != NULL)
 		return;
 	exchange->suspended = false;
 	MHD_resume_connection(exchange->connection->mhd);
@@ -83,14 +82,28 @@ request_flag(struct request *request, const char *name, bool *out)
 	return false;
 }
 
+struct mg_buffer
+request_take_body(struct request *request)
+{
+	struct mg_buffer body = request->body;
+
+	request->body = (struct mg_buffer){ 0 };
+	exchange_of(request)->body_bytes = 0;
+	costs_recount(exchange_of(request)->connection);
+	return body;
+}
+
 json_t *
 request_json(struct request *request)
 {
+	int limit =
+	    principal_runs_server(&request->caller) ? MAX_SMALL_JSON : MAX_TENANTS_SMALL_JSON;
 	struct mg_error error;
 	json_t *body;
 
-	if (request->body.length > MAX_SMALL_JSON) {
-		reply_problem(request, MHD_HTTP_CONTENT_TOO_LARGE, "the body is over 1MiB");
+	if (request->body.length > (size_t)limit) {
+		reply_problem(request, MHD_HTTP_CONTENT_TOO_LARGE, "the body is over %s",
+		    mg_size_format(limit).text);
 		return NULL;
 	}
 	if (request->body.length == 0) {
@@ -130,34 +143,10 @@ check_size(struct exchange *exchange, uint64_t size)
 	if (is_upload(exchange) || size <= (uint64_t)limit)
 		return true;
 	snprintf(message, sizeof message,
-	    "the request is larger than max_request_size, which is %s", mg_size_format(limit).text);
+	    "the request is larger than max_request_size, which is %s; the server's admin can raise it",
+	    mg_size_format(limit).text);
 	reply_short(&exchange->request, MG_REQUEST_BODY_TOO_LARGE, message);
 	return false;
-}
-
-/* A tenant's only large request is always taken, so that others cannot use up the room. */
-static bool
-charge(struct exchange *exchange, int64_t size)
-{
-	struct tenant *tenant = exchange->request.tenant;
-	struct http *http = exchange->connection->listener->http;
-	int64_t more = size - FREE_BYTES - exchange->charged_bytes;
-	int64_t held = tenant != NULL ? tenant->holds.request_bytes : http->body_bytes;
-	int64_t limit = MAX(TENANT_BODIES * size_limit(&exchange->request), MIN_TENANT_BYTES);
-
-	if (more <= 0 || is_upload(exchange))
-		return true;
-	if (held > exchange->charged_bytes &&
-	    (held + more > limit || http->body_bytes + more > MAX_BODY_BYTES)) {
-		reply_short(&exchange->request, MG_QUERY_REGISTRY_FULL,
-		    "too many large requests are in progress; try again later");
-		return false;
-	}
-	exchange->charged_bytes += more;
-	http->body_bytes += more;
-	if (tenant != NULL)
-		tenant->holds.request_bytes += more;
-	return true;
 }
 
 static bool
@@ -175,6 +164,15 @@ choose_tenant(struct exchange *exchange)
 		return false;
 	}
 	return true;
+}
+
+/* The one that pays for a request that has found none. */
+static struct tenant *
+own_tenant(const struct request *request)
+{
+	struct tenant *tenant = tenant_find_id(request->service->engine, &request->caller.tenant);
+
+	return tenant != NULL ? tenant_ref(tenant) : NULL;
 }
 
 static void
@@ -201,9 +199,15 @@ route_request(void *arg, enum auth_verdict verdict)
 	} else if (choose_tenant(exchange)) {
 		if (!admit_role(&request->caller, route->access, &error))
 			reply_denied(request, &error);
-		else if (check_size(exchange, exchange->declared_size))
-			charge(exchange, (int64_t)exchange->declared_size);
+		else
+			check_size(exchange, exchange->declared_size);
 	}
+	if (verdict == AUTH_GRANTED && request->tenant == NULL && exchange->replied)
+		request->tenant = own_tenant(request);
+	costs_assign(exchange, verdict == AUTH_GRANTED ? &request->caller : NULL);
+	if (!exchange->replied)
+		costs_reserve_body(
+		    exchange, is_upload(exchange) ? 2 * UPLOAD_PART : exchange->declared_size);
 	exchange_resume(exchange);
 }
 
@@ -272,6 +276,7 @@ queue_reply(struct exchange *exchange)
 	enum MHD_Result result;
 
 	exchange->step = STEP_QUEUED;
+	connection_set_idle(exchange->connection, exchange->stream.read == NULL);
 	if (response == NULL)
 		return MHD_NO;
 	exchange->response = NULL;
@@ -292,13 +297,18 @@ take_part(struct exchange *exchange, const char *data, size_t size)
 		exchange->dropped += size;
 		return exchange->dropped <= MAX_DROPPED ? MHD_YES : MHD_NO;
 	}
-	if (!check_size(exchange, exchange->received) ||
-	    !charge(exchange, (int64_t)exchange->received))
+	if (!check_size(exchange, exchange->received))
 		return MHD_YES;
-	if (!mg_buffer_add(&request->body, data, size))
+	if (!mg_buffer_add(&request->body, data, size)) {
 		reply_json(request, 0, NULL);
-	else if (is_upload(exchange) && request->body.length >= UPLOAD_PART)
-		upload_flush(exchange);
+	} else if (is_upload(exchange)) {
+		if (request->body.length >= UPLOAD_PART)
+			upload_flush(exchange);
+	} else {
+		if (request->body.length > SMALL_JSON)
+			outline_extend(&request->outline, &request->body);
+		costs_reserve_body(exchange, exchange->received);
+	}
 	return MHD_YES;
 }
 
@@ -309,6 +319,11 @@ handle(struct exchange *exchange)
 	struct scope scope = request_scope(request);
 	struct mg_error error;
 
+	if (exchange->replied) {
+		exchange->step = STEP_HANDLING;
+		exchange_resume(exchange);
+		return;
+	}
 	if (is_upload(exchange) && (exchange->upload == NULL || request->body.length > 0)) {
 		upload_flush(exchange);
 		return;
@@ -327,6 +342,12 @@ handle(struct exchange *exchange)
 		exchange_suspend(exchange);
 }
 
+static void
+handle_in_turn(struct loop_waiter *waiter)
+{
+	handle(CONTAINER_OF(waiter, struct exchange, waiter));
+}
+
 /* libmicrohttpd takes a reply only straight after the headers, when it then closes the connection,
  * or after the whole body. */
 static enum MHD_Result
@@ -334,23 +355,26 @@ after_headers(struct exchange *exchange)
 {
 	struct request *request = &exchange->request;
 
-	exchange->step = STEP_READING;
 	if (!exchange->replied ||
 	    (exchange->declared_size <= SMALL_BODY &&
-		request_header(request, MHD_HTTP_HEADER_TRANSFER_ENCODING) == NULL))
+		request_header(request, MHD_HTTP_HEADER_TRANSFER_ENCODING) == NULL)) {
+		exchange->step = STEP_READING;
+		return MHD_YES;
+	}
+	if (!costs_may_go_on(exchange))
 		return MHD_YES;
 	exchange->connection->linger = true;
 	return queue_reply(exchange);
 }
 
 /* Where the next request would begin is not known, so none is read. */
-static enum MHD_Result
+static void
 refuse_and_close(struct exchange *exchange, const char *flaw)
 {
 	reply_header(&exchange->request, MHD_HTTP_HEADER_CONNECTION, "close");
 	reply_text(&exchange->request, MHD_HTTP_BAD_REQUEST, "%s", flaw);
-	exchange->connection->linger = true;
-	return queue_reply(exchange);
+	exchange->step = STEP_CHECKED;
+	exchange->declared_size = UINT64_MAX;
 }
 
 enum MHD_Result
@@ -369,19 +393,32 @@ exchange_step(void *listener, struct MHD_Connection *mhd, const char *url, const
 		    (*state = exchange = exchange_new(connection, method, url)) == NULL)
 			return MHD_NO;
 		if ((flaw = head_flaw(exchange, method, url, version)) != NULL)
-			return refuse_and_close(exchange, flaw);
-		check_headers(exchange);
+			refuse_and_close(exchange, flaw);
+		else
+			check_headers(exchange);
+		if (exchange->step == STEP_CHECKED && exchange->request.account == NULL)
+			costs_assign(exchange, NULL);
 	}
+	if (exchange->connection->dropped && !exchange->suspended)
+		return MHD_NO;
 	if (exchange->suspended || exchange->step == STEP_QUEUED)
 		return MHD_YES;
 	if (exchange->step == STEP_CHECKED)
 		return after_headers(exchange);
 	if (taken > 0) {
 		*size = 0;
-		return take_part(exchange, data, taken);
+		if (take_part(exchange, data, taken) == MHD_NO)
+			return MHD_NO;
+		if (++exchange->parts > FREE_PARTS && !exchange->suspended)
+			costs_take_turn(exchange, costs_go_on);
+		return MHD_YES;
 	}
-	if (exchange->step == STEP_READING && !exchange->replied)
+	if (exchange->step == STEP_READING) {
+		exchange->request.received_ns = mg_now_ns();
+		if (!costs_take_turn(exchange, handle_in_turn))
+			return MHD_YES;
 		handle(exchange);
+	}
 	return exchange->replied ? queue_reply(exchange) : MHD_YES;
 }
 
@@ -406,9 +443,10 @@ exchange_completed(
 	exchange->connection->exchange = NULL;
 	connection_set_idle(exchange->connection, true);
 	http->service->unanswered--;
-	http->body_bytes -= exchange->charged_bytes;
-	if (tenant != NULL)
-		tenant->holds.request_bytes -= exchange->charged_bytes;
+	loop_withdraw(&exchange->waiter);
+	costs_recount(exchange->connection);
+	account_unref(exchange->request.account);
+	mg_buffer_free(&exchange->request.outline.members);
 	tenant_unref(tenant);
 	mg_buffer_free(&exchange->request.body);
 	free(exchange);

@@ -4,6 +4,7 @@
 #pragma once
 #include <microhttpd.h>
 
+#include "supervisor/engine/budget/memory.h"
 #include "supervisor/net/routes.h"
 #include "supervisor/net/tls.h"
 
@@ -35,7 +36,7 @@ struct http {
 	int hangups; /* an epoll set of every connection, for EPOLLRDHUP alone */
 	struct event on_hangups;
 	int lingering;
-	int64_t body_bytes;
+	struct account *strangers; /* pays for what is asked without a credential */
 };
 
 struct connection {
@@ -46,7 +47,8 @@ struct connection {
 	/* Of the latest request's URL, as it was before libmicrohttpd decoded it. */
 	const char *target_flaw, *target_end;
 	struct exchange *exchange;
-	bool idle, hung_up, linger;
+	struct hold hold; /* with its request and reply, in the account of its last caller */
+	bool idle, hung_up, linger, dropped;
 	TAILQ_ENTRY(connection) link;
 };
 
@@ -65,7 +67,10 @@ struct exchange {
 	enum exchange_step step;
 	bool suspended, replied;
 	uint64_t declared_size, received, dropped;
-	int64_t charged_bytes;
+	int64_t body_bytes, reply_bytes; /* the memory that is held for each */
+	bool awaits_memory, has_turn;
+	unsigned parts; /* of the body */
+	struct loop_waiter waiter;
 	struct upload *upload;
 
 	struct {
@@ -105,6 +110,23 @@ void accept_resume(struct listener *);
 /* listener.c */
 void listener_wake(struct listener *);
 void connection_set_idle(struct connection *, bool idle);
+
+/* costs.c: what a connection takes of mgd's memory and loop. */
+void costs_open(struct connection *);
+/* From here on, the caller pays; or with NULL, the strangers. */
+void costs_assign(struct exchange *, const struct principal *);
+void costs_recount(struct connection *);
+/* Finds memory for a body of this size. If the exchange must wait for it, it is suspended; if there
+ * is none, it is replied to. */
+void costs_reserve_body(struct exchange *, uint64_t size);
+/* Whether the exchange may use the loop now. If not, it is suspended until go() is called. */
+bool costs_take_turn(struct exchange *, void (*go)(struct loop_waiter *));
+/* A go() that resumes it. */
+void costs_go_on(struct loop_waiter *);
+/* The same as costs_take_turn(), for a callback that is then made again. */
+bool costs_may_go_on(struct exchange *);
+/* Closes a connection for which no handler is at work. */
+void connection_drop(struct connection *);
 
 /* exchange.c: libmicrohttpd's callbacks, and pausing them. */
 enum MHD_Result exchange_step(void *, struct MHD_Connection *, const char *url, const char *method,

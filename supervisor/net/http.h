@@ -5,6 +5,7 @@
 #pragma once
 #include "protocol/api/envelope.h"
 #include "supervisor/engine/tenant/tenant.h"
+#include "supervisor/net/outline.h"
 #include "supervisor/service/admission.h"
 #include "supervisor/service/service.h"
 
@@ -20,7 +21,10 @@ struct request {
 	struct tenant *tenant;
 	bool tenant_in_path;
 	const char *params[REQUEST_MAX_PARAMS]; /* the path's {parts}, in order */
+	struct account *account; /* its caller's in that tenant, which pays for it */
+	int64_t received_ns; /* when all of it had come */
 	struct mg_buffer body;
+	struct outline outline; /* if the body is over SMALL_JSON, and no upload */
 	/* ROUTE_UPLOAD: the body is in this file under staging/, not yet synced. It is removed
 	 * after the reply, unless the handler has renamed it. */
 	char upload[64];
@@ -34,6 +38,7 @@ enum route_flags {
 	ROUTE_UPLOAD = 1 << 1, /* a body of any size, up to what the disk budget allows */
 	ROUTE_ANY_KEYS = 1 << 2, /* the handler checks the body's keys itself */
 	ROUTE_CODED = 1 << 3, /* a refusal that has a text takes the form of coded_error() */
+	ROUTE_URGENT = 1 << 4, /* goes before its caller's other requests */
 };
 
 #define NAMES(...) ((const char *const[]){ __VA_ARGS__, NULL })
@@ -65,8 +70,10 @@ const char *request_argument(struct request *, const char *name); /* of the quer
 /* Reads an argument that is true, false, 1 or 0, and false if absent. Any other value is answered
  * with a 400, and this returns false. */
 bool request_flag(struct request *, const char *name, bool *out);
-/* A small body as an object; an empty body gives an empty object. If it is not one, or is over
- * 1 MiB, this replies with the error and returns NULL. */
+/* The body, and the counting of its memory, become the caller's. */
+struct mg_buffer request_take_body(struct request *);
+/* A small body as an object; an empty body gives an empty object. If it is not one, or is too
+ * large, this replies with the error and returns NULL. */
 json_t *request_json(struct request *);
 
 /* Adds a header to the coming reply. The name is borrowed: pass a literal. */

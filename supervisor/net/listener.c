@@ -18,6 +18,7 @@
 #define IDLE_TIMEOUT_S 120
 #define TICK_MS 1000 /* libmicrohttpd notices timeouts only when it is run */
 #define MAX_CONNECTIONS 32768
+#define MAKE_WAY_AMONG 64
 /* Sixteenths of the descriptor limit. The rest is for workers, spools and cursors. */
 #define TCP_SHARE 9
 #define UNIX_SHARE 2
@@ -33,6 +34,7 @@ EVENT_CALLBACK(on_ready, arg)
 	struct listener *listener = arg;
 	MHD_UNSIGNED_LONG_LONG wait_ms;
 
+	loop_begin_round(listener->http->service->engine->loop);
 	MHD_run(listener->daemon);
 	/* Its sockets are edge-triggered, so it alone knows of input that it has not read yet. A
 	 * timer, so that everything else gets its turn first. */
@@ -61,22 +63,26 @@ connection_set_idle(struct connection *connection, bool idle)
 {
 	if (connection->idle)
 		TAILQ_REMOVE(&connection->listener->idle, connection, link);
+	idle = idle && !connection->dropped;
 	if (idle)
 		TAILQ_INSERT_TAIL(&connection->listener->idle, connection, link);
 	connection->idle = idle;
 }
 
-/* Idle and slow connections must not be able to shut out a cancel. */
+/* Idle and slow connections must not be able to shut out a cancel. Of those that have been so the
+ * longest, one goes whose account holds the most. */
 static void
 make_way(struct listener *listener)
 {
-	struct connection *oldest = TAILQ_FIRST(&listener->idle);
+	struct connection *chosen = TAILQ_FIRST(&listener->idle), *other = chosen;
 
-	if (oldest == NULL ||
+	if (chosen == NULL ||
 	    listener->connections + listener->held_count < listener->limit - listener->limit / 16)
 		return;
-	connection_set_idle(oldest, false);
-	shutdown(oldest->socket, SHUT_RDWR);
+	for (int i = 0; i < MAKE_WAY_AMONG && (other = TAILQ_NEXT(other, link)) != NULL; i++)
+		if (account_holds_more(other->hold.account, chosen->hold.account, RESOURCE_MEMORY))
+			chosen = other;
+	connection_drop(chosen);
 }
 
 static struct connection *
@@ -99,6 +105,7 @@ connection_open(struct listener *listener, struct MHD_Connection *mhd)
 		connection->tls = tls_use(listener->tls,
 		    MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_GNUTLS_SESSION)->tls_session);
 	listener->connections++;
+	costs_open(connection);
 	make_way(listener);
 	connection_set_idle(connection, true);
 	return connection;
@@ -120,6 +127,7 @@ on_connection(
 		connection_set_idle(connection, false);
 		listener->connections--;
 		accept_resume(listener);
+		hold_close(&connection->hold);
 		tls_free(&connection->tls);
 		free(connection);
 	}
@@ -287,6 +295,8 @@ http_new(struct service *service, const struct route *const *routes)
 	http->service = service;
 	http->base = service->engine->base;
 	http->routes = routes;
+	http->strangers =
+	    account_of_owner(loop_guests(service->engine->loop), &(struct mg_id){ 0 });
 	http->tcp.http = http->unix_socket.http = http;
 	http->unix_socket.local = true;
 	TAILQ_INIT(&http->tcp.idle);

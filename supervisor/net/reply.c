@@ -43,6 +43,8 @@ reply(struct exchange *exchange, unsigned status, const char *type, struct MHD_R
 	exchange->status = status;
 	exchange->response = response;
 	exchange->replied = true;
+	exchange->awaits_memory = false;
+	costs_recount(exchange->connection);
 	if (exchange->stream.read == NULL)
 		exchange->request.on_hangup = NULL;
 	exchange_resume(exchange);
@@ -52,6 +54,7 @@ void
 reply_bytes(
     struct request *request, unsigned status, const char *type, const void *bytes, size_t size)
 {
+	exchange_of(request)->reply_bytes = (int64_t)size;
 	reply(exchange_of(request), status, type,
 	    MHD_create_response_from_buffer(size, (void *)bytes, MHD_RESPMEM_MUST_COPY));
 }
@@ -185,11 +188,13 @@ reply_envelope(struct request *request, const struct mg_envelope *envelope)
 static ssize_t
 read_file_body(void *arg, uint64_t position, char *block, size_t room)
 {
-	const struct exchange *exchange = arg;
+	struct exchange *exchange = arg;
 	const struct file_body *file = &exchange->file;
 	uint64_t file_end = exchange->prefix_length + file->size;
 	uint64_t end = MIN(position + room, file->size + exchange->frame.length), at = position;
 
+	if (position > 0 && !costs_may_go_on(exchange))
+		return 0;
 	while (at < end) {
 		char *to = block + (at - position);
 		ssize_t got;
@@ -229,6 +234,7 @@ reply_file(struct request *request, const struct file_body *body)
 	exchange->prefix_length = exchange->frame.length;
 	mg_buffer_puts(&exchange->frame, body->suffix != NULL ? body->suffix : "");
 	size = body->size + exchange->frame.length;
+	exchange->reply_bytes = (int64_t)(MIN(size, FILE_BLOCK) + exchange->frame.capacity);
 	evtimer_assign(&exchange->cutoff, request->http->base, on_cutoff, request);
 	if (body->deadline_ns != 0)
 		timer_after_ns(&exchange->cutoff, body->deadline_ns - mg_now_ns());
@@ -242,9 +248,11 @@ static ssize_t
 read_stream(void *arg, uint64_t position, char *block, size_t room)
 {
 	struct exchange *exchange = arg;
-	ssize_t got = exchange->stream.read(exchange->stream.arg, block, room);
+	ssize_t got;
 
-	(void)position;
+	if (position > 0 && !costs_may_go_on(exchange))
+		return 0;
+	got = exchange->stream.read(exchange->stream.arg, block, room);
 	if (got == STREAM_WAIT)
 		exchange_suspend(exchange);
 	if (got == STREAM_END)
@@ -258,6 +266,7 @@ reply_stream(struct request *request, const struct stream_body *body)
 	struct exchange *exchange = exchange_of(request);
 
 	exchange->stream = *body;
+	exchange->reply_bytes = STREAM_BLOCK;
 	reply(exchange, MHD_HTTP_OK, body->type,
 	    MHD_create_response_from_callback(
 		MHD_SIZE_UNKNOWN, STREAM_BLOCK, read_stream, exchange, NULL));

@@ -97,7 +97,7 @@ upload_flush(struct exchange *exchange)
 	if (lease.bytes < (int64_t)request->body.length)
 		mg_space_refuse(
 		    &upload->error, MG_SPACE_COPY, lease.held, engine->settings->min_free_space);
-	upload->task = (struct task){ .work = write_part, .done = part_written };
+	upload->task = (struct task){ .work = write_part, .done = part_written, .charged = true };
 	exchange_suspend(exchange);
 	offload_submit(engine->files, &upload->task);
 }

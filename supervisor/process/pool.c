@@ -28,12 +28,14 @@ workers_dismiss_spares(struct workers *group)
 }
 
 static bool
-fork_one(struct workers *group)
+fork_one(struct workers *group, bool spare, struct mg_error *error)
 {
 	struct pool *pool = group->pool;
 	struct worker *worker = worker_new(group);
 
-	if (worker == NULL || !pool->calls->attach(worker)) {
+	if (worker == NULL)
+		return mg_fail_errno(error, "could not start a worker");
+	if (!pool->calls->attach(worker, spare, error)) {
 		free(worker);
 		return false;
 	}
@@ -64,6 +66,7 @@ void
 workers_supply(struct workers *group)
 {
 	struct pool_demand wanted;
+	struct mg_error error;
 	bool used = false;
 
 	while ((wanted = demand(group)).waiting > 0 && group->spare_count > 0) {
@@ -74,12 +77,12 @@ workers_supply(struct workers *group)
 		used = true;
 	}
 	for (; group->forking < wanted.waiting; wanted = demand(group))
-		if (!fork_one(group))
-			fail_one(group, ENOMEM);
+		if (!fork_one(group, false, &error))
+			group->pool->calls->fail(group->owner, &error);
 	/* Spares are forked only after one was used. Otherwise workers that die at once would be
 	 * forked without end. */
 	while (used && group->spare_count + group->forking < wanted.waiting + wanted.spares &&
-	    !forkserver_busy(group->pool->forks) && fork_one(group))
+	    !forkserver_busy(group->pool->forks) && fork_one(group, true, &error))
 		continue;
 }
 

@@ -34,11 +34,12 @@ struct pool_calls {
 	/* The owner has got its first worker, or lost its last. It must last in between. */
 	void (*has_workers)(void *owner, bool);
 	/* A worker's life, for counting what it uses: it is wanted, which fails if attach() does;
-	 * its process is there; it has used CPU time, its fork included; it is about to be freed.
-	 */
-	bool (*attach)(struct worker *);
+	 * its process is there; it has used CPU time, its fork included; its socket is closed;
+	 * it is about to be freed. */
+	bool (*attach)(struct worker *, bool spare, struct mg_error *);
 	void (*forked)(struct worker *);
 	void (*used)(struct worker *, int64_t cpu_ns);
+	void (*leaving)(struct worker *);
 	void (*detach)(struct worker *);
 };
 

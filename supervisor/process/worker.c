@@ -211,6 +211,7 @@ worker_dismiss(struct worker *worker)
 		return;
 	pool_withdraw(worker);
 	worker->state = WORKER_LEAVING;
+	worker->group->pool->calls->leaving(worker);
 	event_del(&worker->watch);
 	close(worker->socket);
 	worker->socket = -1;

@@ -25,6 +25,7 @@ struct worker {
 	int64_t jobs;
 	struct meter *meter;
 	struct mg_space_claim claim;
+	struct heap *heap;
 
 	/* This folder's own. */
 	struct workers *group;

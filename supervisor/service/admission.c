@@ -118,6 +118,19 @@ limit_time(const struct terms *terms, struct query_spec *spec)
 	lower_timeout(spec, terms->tighten_ms, NULL);
 }
 
+int64_t
+admit_timeout_ms(const struct scope *scope, struct session *session, const struct terms *terms)
+{
+	struct query_spec spec = { .tenant =
+				       session != NULL ? session_tenant(session) : scope->tenant,
+		.caller = scope->caller,
+		.session = session };
+
+	if (spec.tenant != NULL)
+		limit_time(terms, &spec);
+	return spec.timeout_ms;
+}
+
 static void
 limit_output(struct terms *terms, struct query_spec *spec)
 {

@@ -35,6 +35,8 @@ struct tenant *admit_tenant(struct engine *, const struct principal *, const cha
 bool admit_role(const struct principal *, enum access, struct mg_error *);
 /* The role, and that the credential has been neither revoked nor outlived. */
 bool admit_caller(const struct scope *, enum access, struct mg_error *);
+/* The timeout that admit() would give to SQL with these terms, or 0 if it has no tenant. */
+int64_t admit_timeout_ms(const struct scope *, struct session *, const struct terms *);
 /* Whether the server takes new work. */
 bool admit_work(struct engine *, struct mg_error *);
 /* Lends the caller's own session whose id is this text. */

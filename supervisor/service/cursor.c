@@ -4,11 +4,14 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "supervisor/engine/budget/memory.h"
+
 /* Each holds a descriptor. A tenant's first few are always kept, whatever the others hold. */
 #define MAX_RESULTS 2048
 #define MAX_TENANT_RESULTS 512
 #define ASSURED_RESULTS 4
 #define MAX_COLUMNS_TEXT (1 << 20)
+#define NOTES_BYTES 32768 /* the most that a front end keeps with a result */
 
 struct retained {
 	struct cursors *cursors;
@@ -20,6 +23,7 @@ struct retained {
 	int64_t expires_at_ms;
 	struct event expiry;
 	bool kept;
+	struct hold hold;
 	RB_ENTRY(retained) by_id;
 };
 
@@ -75,6 +79,7 @@ retained_free(struct retained *retained)
 		retained->cursors->count--;
 		retained->spool->tenant->holds.cursors--;
 	}
+	hold_close(&retained->hold);
 	spool_unref(retained->spool);
 	mg_buffer_free(&retained->columns);
 	json_decref(retained->notes);
@@ -84,6 +89,30 @@ retained_free(struct retained *retained)
 EVENT_CALLBACK(on_expiry, arg)
 {
 	retained_free(arg);
+}
+
+static void
+shrink(struct hold *hold, const struct mg_error *why)
+{
+	if (why != NULL)
+		retained_free(CONTAINER_OF(hold, struct retained, hold));
+}
+
+/* A small result lies in memory, and a larger one on the disk. */
+static bool
+hold_memory(struct retained *retained, struct mg_error *error)
+{
+	const struct spool *spool = retained->spool;
+	struct account *owner = account_of_owner(spool->tenant->account, &retained->owner);
+	uint64_t bytes = NOTES_BYTES + retained->columns.capacity +
+	    (spool->size <= MG_INLINE_MAX ? spool->size : 0);
+
+	hold_open(&retained->hold, spool->tenant->engine, owner, shrink);
+	account_unref(owner);
+	if (hold_ask(&retained->hold, (int64_t)bytes, NULL, error) == HOLD_GRANTED)
+		return true;
+	error->code = MG_SQL_PAGE_STORE_FULL;
+	return false;
 }
 
 static bool
@@ -96,6 +125,8 @@ retained_keep(struct retained *retained, struct mg_error *error)
 	    (tenant->holds.cursors >= ASSURED_RESULTS && cursors->count >= MAX_RESULTS))
 		return mg_fail(error, MG_SQL_PAGE_STORE_FULL,
 		    "too many paged results are being kept; each goes after cursor_ttl");
+	if (!hold_memory(retained, error))
+		return false;
 	retained->id = mg_id_random();
 	retained->kept = true;
 	RB_INSERT(retained_tree, &cursors->tree, retained);

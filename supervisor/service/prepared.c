@@ -51,6 +51,7 @@ store(struct session *session, const char *name, json_t *entry)
 		return false;
 	own->bytes += more;
 	session_tenant(session)->holds.prepared_bytes += more;
+	session_recount(session);
 	return true;
 }
 
@@ -83,6 +84,10 @@ prepared_keep(struct session *session, const char *name, json_t *sql,
 	if (held + (int64_t)json_string_length(sql) > MAX_TENANT_BYTES)
 		return mg_fail(error, MG_MEMORY_LIMIT_EXCEEDED,
 		    "the tenant's prepared statements take over 32MiB; deallocate some");
+	if (!session_make_room(session, (int64_t)json_string_length(sql), error)) {
+		error->code = MG_MEMORY_LIMIT_EXCEEDED;
+		return 0;
+	}
 	if (declared->failed || (entry = json_pack("[Os%]", sql, list, declared->length)) == NULL ||
 	    !store(session, name, entry))
 		return mg_fail(error, MG_MEMORY_LIMIT_EXCEEDED, "the server is out of memory");

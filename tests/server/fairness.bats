@@ -33,12 +33,8 @@ start_with_tenants() {
 	has_state "$id" executing
 }
 
-@test "one tenant's large bodies do not keep another's waiting to be parsed" {
-	start_with_tenants --set max_running=100
-	scenario fairness.large_bodies
-}
-
 @test "a tenant can open a few sessions when another has all of the server's" {
 	start_with_tenants --set max_sessions=384
+	http PATCH /admin/tenants/busy '{"settings": {"max_sessions": 1000}}'
 	scenario fairness.assured_sessions
 }

@@ -1,5 +1,4 @@
 from client import ENDLESS, Client, file_rows, new_id, wait_until
-from daemon import Fault
 
 control = Client()
 callers = []
@@ -32,24 +31,6 @@ def full_queue():
         assert busy.cancel(query_id)["cancel_outcome"] == "accepted"
     busy.rows("CREATE TABLE t(n)", query_id=refused)
     assert file_rows("SELECT count(*) FROM t", "busy") == [(0,)]
-
-
-def large_bodies():
-    def send(tenant):
-        callers.append(Client(tenant=tenant))
-        return callers[-1].start(ENDLESS + " " * 600_000)
-
-    held_parser = Fault("before-parse", "hold")
-    first = send("busy")
-    held_parser.wait()
-    later = [send("busy"), send("busy")]
-    other = send("quiet")
-    for _ in range(200):  # each takes a round of the loop, which also reads more of those bodies
-        control.call("GET", "/health")
-    assert Client(tenant="quiet").scalar("SELECT length(?)", params=["x" * 20_000]) == 20_000
-    held_parser.release()
-    wait_until(lambda: len(control.live_queries()) == 2 + len(later))
-    assert list(control.live_queries())[:2] == [first, other]
 
 
 def assured_sessions():

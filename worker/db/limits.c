@@ -25,7 +25,7 @@ set_page_limit(struct worker *worker, int64_t pages)
 static void
 set_exempt(struct worker *worker, bool exempt)
 {
-	worker->space.exempt = exempt;
+	worker->space.exempt = worker->heap.exempt = exempt;
 	sqlite3_hard_heap_limit64(exempt ? 0 : worker->open.max_memory);
 }
 

@@ -11,6 +11,7 @@
 #include "worker/db/limits.h"
 #include "worker/db/space.h"
 #include "worker/job.h"
+#include "worker/process/heap.h"
 #include "worker/process/sandbox.h"
 #include "worker/run/transaction.h"
 
@@ -172,6 +173,7 @@ serve(struct worker *worker, int socket, int block_fd)
 		struct mg_parcel parcel = { .payload = payload, .length = sizeof payload };
 		struct mg_message message;
 
+		heap_rest(worker);
 		job_receive(worker, &message, &parcel);
 		if (message.type == MG_MSG_OPEN)
 			connection_update(worker, &message.open);

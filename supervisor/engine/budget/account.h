@@ -8,6 +8,7 @@
 #include <bsd/sys/tree.h>
 
 #include "protocol/api/id.h"
+#include "supervisor/engine/budget/loop.h"
 #include "supervisor/engine/budget/share.h"
 #include "supervisor/engine/query/stage.h"
 
@@ -26,6 +27,7 @@ struct account {
 	int64_t bytes[NRESOURCES]; /* held now */
 
 	struct line line; /* its queries, for the scheduler and the write turn */
+	int sessions; /* an owner's open ones */
 
 	/* This folder's own. */
 	struct share share;
@@ -33,6 +35,7 @@ struct account {
 		int64_t leased, claimed,
 		    borrowed; /* parts of its bytes; the second has the first */
 	} disk;
+	struct loop_use loop;
 	int references;
 	double load; /* as it was at load_ns */
 	int64_t load_ns, unused_ns;

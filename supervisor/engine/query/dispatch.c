@@ -8,6 +8,7 @@
 #include "protocol/system/fault.h"
 #include "protocol/text/text.h"
 #include "supervisor/base/log.h"
+#include "supervisor/engine/budget/heap.h"
 #include "supervisor/engine/budget/meter.h"
 #include "supervisor/engine/commit/checkpoint.h"
 #include "supervisor/engine/commit/intent.h"
@@ -58,6 +59,7 @@ dispatch_run(struct query *query, struct worker *worker)
 	struct mg_parcel parcel = { .fds = { payload->fd }, .nfds = payload->in_file };
 	enum mg_reason poison;
 
+	heap_assign(worker, query);
 	if (query->spec.session != NULL) {
 		session_attach(query->spec.session, worker);
 		worker_update_limits(worker);
@@ -368,6 +370,13 @@ on_stopped(struct worker *worker, struct mg_message *message, struct mg_parcel *
 	return true;
 }
 
+static bool
+on_want_heap(struct worker *worker, struct mg_message *message, struct mg_parcel *parcel)
+{
+	(void)parcel;
+	return heap_hear(worker, &message->want_heap);
+}
+
 /* It is from the job that was stopped, and crossed the STOP. */
 static bool
 ignore(struct worker *worker, struct mg_message *message, struct mg_parcel *parcel)
@@ -387,13 +396,17 @@ enum worker_phase {
 /* What a worker may send in each phase. One that sends anything else is killed. */
 static bool (*const handlers[NPHASES][MG_NMESSAGE_TYPES])(
     struct worker *, struct mg_message *, struct mg_parcel *) = {
+	[PHASE_IDLE][MG_MSG_WANT_HEAP] = on_want_heap,
+	[PHASE_RUNNING][MG_MSG_WANT_HEAP] = on_want_heap,
 	[PHASE_RUNNING][MG_MSG_WANT_TURN] = on_want_turn,
 	[PHASE_RUNNING][MG_MSG_RELEASE] = on_release,
 	[PHASE_RUNNING][MG_MSG_WANT_SPACE] = on_want_space,
 	[PHASE_RUNNING][MG_MSG_BUDGET] = on_budget,
 	[PHASE_RUNNING][MG_MSG_STREAM] = on_stream,
 	[PHASE_RUNNING][MG_MSG_DONE] = on_done,
+	[PHASE_AWAITING_TURN][MG_MSG_WANT_HEAP] = on_want_heap,
 	[PHASE_AWAITING_TURN][MG_MSG_DONE] = on_done,
+	[PHASE_STOPPING][MG_MSG_WANT_HEAP] = on_want_heap,
 	[PHASE_STOPPING][MG_MSG_WANT_TURN] = ignore,
 	[PHASE_STOPPING][MG_MSG_RELEASE] = ignore,
 	[PHASE_STOPPING][MG_MSG_WANT_SPACE] = ignore,
@@ -423,8 +436,11 @@ dispatch_message(struct worker *worker, struct mg_message *message, struct mg_pa
 	bool checkpoint = query != NULL && query->spec.job.op == MG_OP_CHECKPOINT;
 	bool allowed;
 
+	if (query != NULL)
+		loop_work_for(tenant->engine->loop, query->account);
 	mg_message_clean(message);
-	disk_hear(worker, message, turn_held_by(worker));
+	if (message->type != MG_MSG_WANT_HEAP)
+		disk_hear(worker, message, turn_held_by(worker));
 	allowed = message->type < MG_NMESSAGE_TYPES && handlers[phase][message->type] != NULL &&
 	    (query == NULL || query_refresh(query)) &&
 	    handlers[phase][message->type](worker, message, parcel);

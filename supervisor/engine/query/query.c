@@ -222,6 +222,17 @@ query_set_deadline(struct query *query, int64_t deadline_ns)
 	}
 }
 
+static void
+shrink(struct hold *hold, const struct mg_error *why)
+{
+	struct query *query = CONTAINER_OF(hold, struct query, hold);
+
+	if (why != NULL && query->block != NULL && query->spec.caller != NULL)
+		query_fail(query, why);
+	if (query->stage == STAGE_ENDED)
+		hold_leave(hold);
+}
+
 struct query *
 query_new(struct query_spec *spec)
 {
@@ -250,6 +261,7 @@ query_new(struct query_spec *spec)
 	query->account = spec->caller != NULL
 	    ? account_of_owner(spec->tenant->account, &spec->caller->owner)
 	    : account_ref(spec->tenant->account);
+	hold_open(&query->hold, engine, query->account, shrink);
 	*record = (struct query_record){ .status.id = spec->id,
 		.owner = query->caller.owner,
 		.tenant = spec->tenant->id,
@@ -281,6 +293,7 @@ query_free(struct query *query)
 	if (query->replay != NULL && query->replay->fd != -1)
 		offload_close(query->engine->files, query->replay->fd);
 	free(query->replay);
+	hold_close(&query->hold);
 	account_unref(query->account);
 	free(query);
 	tenant_check_closed(tenant);

@@ -3,6 +3,7 @@
  * won, it never had the turn, or reconciliation has looked. */
 #pragma once
 #include "supervisor/base/timer.h"
+#include "supervisor/engine/budget/memory.h"
 #include "supervisor/engine/query/job.h"
 #include "supervisor/engine/query/registry.h"
 #include "supervisor/engine/query/submit.h"
@@ -11,6 +12,7 @@ struct query {
 	struct engine *engine;
 	struct query_spec spec; /* done is NULL once it has been called */
 	struct principal caller;
+	struct hold hold; /* itself and its payload */
 	struct account *account; /* its owner's; for mgd's own, its tenant's */
 	struct query_record
 	    *record; /* the registry's, if the query is registered; NULL once it ends */

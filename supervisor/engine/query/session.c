@@ -12,6 +12,7 @@
 #include "supervisor/process/worker.h"
 
 #define ASSURED_DIVISOR 128 /* of the server's max_sessions */
+#define KEPT_DIVISOR 8 /* of a tenant's: what an owner who has that many must leave to others */
 
 enum session_stage {
 	SESSION_NO_WORKER,
@@ -46,6 +47,8 @@ struct session {
 	int64_t done_ns; /* when its last job ended */
 	int64_t overstayed_ms; /* the limit for which its transaction was aborted, or 0 */
 	struct event wake, idle, overstay;
+	bool evicted; /* its worker was killed for its memory */
+	struct hold hold; /* in its owner's account: all but its worker */
 	struct statements statements;
 	struct stream_state stream;
 	struct used_ids used_ids;
@@ -60,6 +63,11 @@ struct sessions {
 static const struct mg_error lost = { MG_SESSION_LOST,
 	"the session's worker died or had to be killed, and any open transaction was "
 	"rolled back; open a new session" };
+
+static const struct mg_error evicted = { MG_SESSION_LOST,
+	"the server's memory (max_total_memory) was used up and this tenant held the most, so the "
+	"session's worker was ended, and any open transaction was rolled back; open a new session, "
+	"or have the server's admin raise max_total_memory or the tenant's weight" };
 
 static int
 compare(const struct session *a, const struct session *b)
@@ -119,7 +127,7 @@ advance(struct session *session)
 	event_del(&session->idle);
 	session->current = next;
 	if (session->stage == SESSION_LOST)
-		query_end_failed(next, &lost);
+		query_end_failed(next, session->evicted ? &evicted : &lost);
 	else
 		scheduler_admit(next);
 }
@@ -261,6 +269,7 @@ session_job_done(struct session *session, const struct mg_done *done)
 	if (spec->id_given && !spec->job.read_only &&
 	    (session->transaction != TRANSACTION_NONE || done->in_transaction))
 		used_ids_add(&session->used_ids, &spec->id);
+	session_recount(session);
 	session->transaction = done->in_transaction ? TRANSACTION_OPEN : TRANSACTION_NONE;
 	if (done->aborted)
 		session->transaction = TRANSACTION_ABORTED;
@@ -351,8 +360,46 @@ session_lose(struct session *session)
 	session->stage = SESSION_LOST;
 	/* One that was about to start must not get a new worker, outside its transaction. */
 	if (current != NULL && current->stage == STAGE_QUEUED)
-		query_end_failed(current, &lost);
+		query_end_failed(current, session->evicted ? &evicted : &lost);
 	wake(session);
+}
+
+void
+session_evict(struct session *session)
+{
+	session->evicted = true;
+}
+
+static int64_t
+own_bytes(const struct session *session)
+{
+	return (int64_t)(sizeof *session + session->used_ids.ring.capacity) +
+	    session->statements.bytes;
+}
+
+bool
+session_make_room(struct session *session, int64_t more, struct mg_error *error)
+{
+	return hold_ask(&session->hold, own_bytes(session) + more, NULL, error) == HOLD_GRANTED;
+}
+
+void
+session_recount(struct session *session)
+{
+	hold_set(&session->hold, own_bytes(session));
+}
+
+static void
+shrink(struct hold *hold, const struct mg_error *why)
+{
+	struct session *session = CONTAINER_OF(hold, struct session, hold);
+
+	if (why == NULL)
+		return;
+	hold_leave(hold);
+	if (session->current != NULL && session->current->block != NULL)
+		query_set_verdict(session->current, why);
+	session_close(session, MG_REASON_SESSION_CLOSED);
 }
 
 struct session *
@@ -373,29 +420,40 @@ session_unref(struct session *session)
 	session->tenant->holds.prepared_bytes -= session->statements.bytes;
 	json_decref(session->statements.by_name);
 	mg_buffer_free(&session->used_ids.ring);
+	hold_close(&session->hold);
 	tenant_unref(session->tenant);
 	free(session);
 }
 
 /* A tenant's first few are always allowed, so that others cannot use up the server's. */
 static bool
-has_room(const struct tenant *tenant, struct mg_error *error)
+has_room(const struct tenant *tenant, const struct account *owner, struct mg_error *error)
 {
 	const struct engine *engine = tenant->engine;
-	int64_t shared = engine->settings->max_sessions;
+	int64_t shared = engine->settings->max_sessions, own = tenant->settings.max_sessions;
 
 	if (engine->lifecycle >= LIFECYCLE_DRAINING)
 		return mg_fail(error, MG_DRAINING, "the server is draining");
 	if (!tenant_may(tenant, TENANT_MAY_QUERY, error))
 		return false;
-	if (tenant->holds.sessions >= tenant->settings.max_sessions)
+	if (tenant->holds.sessions >= own)
 		return mg_fail(error, MG_TOO_MANY,
-		    "the tenant has too many sessions (max_sessions is %" PRId64 ")",
-		    tenant->settings.max_sessions);
+		    "the tenant has too many sessions (max_sessions is %" PRId64
+		    "); close some, or have the server's admin raise it",
+		    own);
+	if (owner->sessions >= own / KEPT_DIVISOR &&
+	    tenant->holds.sessions >= own - own / KEPT_DIVISOR)
+		return mg_fail(error, MG_TOO_MANY,
+		    "this owner has too many sessions: the last eighth of the tenant's (max_sessions "
+		    "is %" PRId64 ") is kept for its other owners; close some, or have the "
+		    "server's admin raise it",
+		    own);
 	if (tenant->holds.sessions >= MAX(shared / ASSURED_DIVISOR, 1) &&
 	    engine->sessions->count >= shared)
 		return mg_fail(error, MG_TOO_MANY,
-		    "the server has too many sessions (max_sessions is %" PRId64 ")", shared);
+		    "the server has too many sessions (max_sessions is %" PRId64
+		    "); close some, or have the server's admin raise it",
+		    shared);
 	return true;
 }
 
@@ -403,12 +461,13 @@ struct session *
 session_open(struct tenant *tenant, const struct principal *owner, struct mg_error *error)
 {
 	struct engine *engine = tenant->engine;
-	struct session *session;
+	struct account *account = account_of_owner(tenant->account, &owner->owner);
+	struct session *session = NULL;
 
-	if (!has_room(tenant, error))
-		return NULL;
-	if ((session = malloc(sizeof *session)) == NULL) {
+	if (has_room(tenant, account, error) && (session = malloc(sizeof *session)) == NULL)
 		mg_fail(error, MG_OUT_OF_MEMORY, "the server is out of memory");
+	if (session == NULL) {
+		account_unref(account);
 		return NULL;
 	}
 	*session = (struct session){ .id = mg_id_random(),
@@ -416,6 +475,10 @@ session_open(struct tenant *tenant, const struct principal *owner, struct mg_err
 		.tenant = tenant_ref(tenant),
 		.references = 1,
 		.waiting = TAILQ_HEAD_INITIALIZER(session->waiting) };
+	hold_open(&session->hold, engine, account, shrink);
+	session_recount(session);
+	account->sessions++;
+	account_unref(account);
 	evtimer_assign(&session->wake, engine->base, on_wake, session);
 	evtimer_assign(&session->idle, engine->base, on_idle, session);
 	evtimer_assign(&session->overstay, engine->base, on_overstay, session);
@@ -518,6 +581,7 @@ session_close(struct session *session, enum mg_reason reason)
 	RB_REMOVE(session_tree, &tenant->engine->sessions->tree, session);
 	tenant->engine->sessions->count--;
 	tenant->holds.sessions--;
+	session->hold.account->sessions--;
 	while ((query = TAILQ_FIRST(&session->waiting)) != NULL)
 		query_cancel(query, reason);
 	if (session->current != NULL)

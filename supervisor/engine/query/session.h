@@ -42,6 +42,9 @@ bool session_belongs_to(const struct session *, const struct principal *);
 enum transaction session_transaction(const struct session *);
 struct statements *session_statements(struct session *);
 struct stream_state *session_stream(struct session *);
+/* Whether its statements may take this much more memory; and after their bytes have changed. */
+bool session_make_room(struct session *, int64_t more, struct mg_error *);
+void session_recount(struct session *);
 /* Notes a request of this kind, and returns whether the session has had a migration. */
 bool session_migrates(struct session *, enum mg_op);
 /* Cancels its requests. Its worker exits, which rolls back, once any commit is over. */
@@ -84,3 +87,5 @@ void session_abort(struct session *);
 bool session_stopping(const struct session *);
 void session_stopped(struct session *);
 void session_lose(struct session *);
+/* Its worker is about to be killed for its memory. */
+void session_evict(struct session *);

@@ -22,7 +22,6 @@ struct usage {
 struct holdings {
 	int sessions, cursors;
 	int64_t prepared_bytes, spool_bytes;
-	int64_t request_bytes; /* of requests that are being read or have not ended */
 };
 
 struct tenant {

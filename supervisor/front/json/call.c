@@ -33,7 +33,7 @@ call_new(struct request *request, size_t size)
 	}
 	call->request = request;
 	call->holds = 1;
-	call->spec.received_ns = mg_now_ns();
+	call->spec.received_ns = request->received_ns;
 	request->on_hangup = on_hangup;
 	request->arg = call;
 	return call;
@@ -204,6 +204,50 @@ on_parsed(void *arg, bool parsed)
 		call_drop(call);
 }
 
+/* Its id and timeouts, as far as the outline of its large body has them. */
+static bool
+read_outline(struct call *call, struct options *options)
+{
+	json_t *members = request_members(call->request);
+
+	if (members != NULL)
+		options_read(options, call->request, members, "query_id");
+	json_decref(members);
+	return members != NULL;
+}
+
+static int64_t
+foresee_timeout_ms(struct call *call)
+{
+	struct scope scope = request_scope(call->request);
+	struct options options = { 0 };
+	struct session *session = NULL;
+
+	/* Only an admin's jobs have other limits on their time. */
+	if (call->request->route->access != ACCESS_CALLER || !read_outline(call, &options))
+		return 0;
+	if (call->session_id != NULL)
+		session = admit_session(&scope, call->session_id, &options.error);
+	return admit_timeout_ms(&scope, session, &options.terms);
+}
+
+/* It is submitted with nothing to run and no time left, and so ends as any late query does. */
+static void
+on_late(void *arg)
+{
+	struct call *call = arg;
+	struct session *session;
+
+	if (!read_outline(call, &call->options)) {
+		reply_json(call->request, 0, NULL);
+	} else if (options_admit(&call->options, call->request, call->session_id, &session)) {
+		call->options.terms.tighten_ms = (double)call->spec.timeout_ms;
+		call_submit(call, session);
+		return;
+	}
+	call_drop(call);
+}
+
 void
 call_start(struct request *request, size_t size, void (*read)(void *, const json_t *),
     void (*run)(struct call *, struct session *))
@@ -215,5 +259,7 @@ call_start(struct request *request, size_t size, void (*read)(void *, const json
 	call->session_id = request->params[0] != NULL ? request->params[0]
 						      : request_header(request, MG_HEADER_SESSION);
 	call->run = run;
-	request_parse(request, read, on_parsed, call);
+	if (request->body.length > SMALL_JSON)
+		call->spec.timeout_ms = foresee_timeout_ms(call);
+	request_parse_within(request, read, on_parsed, call, call->spec.timeout_ms, on_late);
 }

@@ -28,8 +28,12 @@ struct options {
  * If its flag is false, the request has been answered, and read() may not have run. */
 void request_parse(struct request *, void (*read)(void *arg, const json_t *body),
     void (*then)(void *arg, bool ok), void *arg);
-/* Starts the threads that parse large bodies. */
-bool request_parse_start(struct event_base *);
+/* The same, but if read() has not begun this long after the request came, late() is called in
+ * place of both, and must answer it. 0 is no limit. */
+void request_parse_within(struct request *, void (*read)(void *arg, const json_t *body),
+    void (*then)(void *arg, bool ok), void *arg, int64_t timeout_ms, void (*late)(void *arg));
+/* The short members of a large body, as a new object; NULL if they are not JSON. */
+json_t *request_members(const struct request *);
 /* Makes jansson give up on a body whose tree would dwarf it. Call before any thread starts. */
 void request_parse_init(void);
 

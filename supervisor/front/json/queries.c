@@ -265,7 +265,9 @@ command_kill(struct request *request, enum mg_format format, const struct mg_sta
 
 const struct route query_routes[] = {
 	{ "GET", "/queries", ACCESS_CALLER, .handle = get_list },
-	{ "GET", "/queries/{id}", ACCESS_CALLER, get_status, .arguments = NAMES("unique") },
-	{ "POST", "/queries/{id}/cancel", ACCESS_CALLER, .handle = post_cancel },
+	{ "GET", "/queries/{id}", ACCESS_CALLER, get_status, .flags = ROUTE_URGENT,
+	    .arguments = NAMES("unique") },
+	{ "POST", "/queries/{id}/cancel", ACCESS_CALLER, .handle = post_cancel,
+	    .flags = ROUTE_URGENT },
 	{ 0 },
 };

@@ -181,7 +181,8 @@ metrics_reply(struct request *request)
 		reply_json(request, 0, NULL);
 		return;
 	}
-	scrape->task = (struct task){ .work = render_tenants, .done = send_scrape };
+	scrape->task =
+	    (struct task){ .work = render_tenants, .done = send_scrape, .charged = true };
 	scrape->request = request;
 	render_counters(service->engine->counters, &scrape->text);
 	render_gauges(request, &scrape->text);

@@ -184,6 +184,7 @@ password_hash(
 	    (hashing = hashing_new(auth, password, strnlen(password, PASSWORD_MAX), hashed)) ==
 		NULL)
 		return false;
+	hashing->task.charged = true;
 	hashing->done = done;
 	hashing->arg = arg;
 	auth->new_hashes++;

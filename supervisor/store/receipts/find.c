@@ -84,7 +84,7 @@ search_history(struct finding *f)
 	}
 	f->search = (struct receipt_search){ .scope = f->search.scope };
 	f->moved = f->receipts->ledger.moved;
-	f->task = (struct task){ .work = find_work, .done = find_done };
+	f->task = (struct task){ .work = find_work, .done = find_done, .charged = true };
 	offload_submit(f->receipts->finder.thread, &f->task);
 }
 

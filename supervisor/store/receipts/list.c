@@ -7,7 +7,7 @@
 
 #include "supervisor/store/receipts/store.h"
 
-#define MOST_LISTINGS 32
+#define MOST_LISTINGS 32 /* of one tenant */
 #define OUTCOMES_PER_SLICE 50000
 
 struct listing {
@@ -22,6 +22,7 @@ struct listing {
 	struct mg_error error;
 	receipts_listed_fn *listed;
 	void *arg;
+	LIST_ENTRY(listing) link;
 	size_t count, slice_left;
 	struct receipt_row rows[]; /* one more than the limit, to learn if there is a next page */
 };
@@ -97,7 +98,7 @@ finish(struct listing *listing)
 	page->forgotten_ms = listing->forgotten.date_ms;
 	listing->listed(
 	    listing->arg, listing->failed ? NULL : page, listing->failed ? &listing->error : NULL);
-	listing->receipts->listings--;
+	LIST_REMOVE(listing, link);
 	free(page->unsettled);
 	free(listing);
 }
@@ -166,6 +167,17 @@ search_memory(struct listing *listing)
 	}
 }
 
+static int
+count_listings(const struct receipts *receipts, const struct mg_id *tenant)
+{
+	const struct listing *listing;
+	int count = 0;
+
+	LIST_FOREACH(listing, &receipts->listings, link)
+		count += mg_id_equal(&listing->filter.tenant, tenant);
+	return count;
+}
+
 bool
 receipts_list(struct receipts *receipts, const struct receipt_filter *filter,
     receipts_listed_fn *listed, void *arg)
@@ -174,26 +186,28 @@ receipts_list(struct receipts *receipts, const struct receipt_filter *filter,
 	    malloc(sizeof *listing + (filter->limit + 1) * sizeof *listing->rows);
 	struct receipt_record *unsettled = malloc(filter->limit * sizeof *unsettled);
 
-	if (receipts->listings >= MOST_LISTINGS || listing == NULL || unsettled == NULL) {
+	if (count_listings(receipts, &filter->tenant) >= MOST_LISTINGS || listing == NULL ||
+	    unsettled == NULL) {
 		free(listing);
 		free(unsettled);
 		return false;
 	}
-	*listing = (struct listing){ .task = { .work = search_work, .done = search_done },
-		.receipts = receipts,
-		.filter = *filter,
-		.page = { .unsettled = unsettled, .latest = receipts->ledger.last_stamp },
-		.walk = { .index = filter->by_query_id ? BY_QUERY_ID
-			: filter->by_key               ? BY_KEY
-						       : BY_TIME,
-		    .id = filter->by_query_id ? filter->query_id : filter->key,
-		    .before = filter->before,
-		    .since = MAX(filter->since_us, filter->after + 1),
-		    .visit = visit,
-		    .arg = listing },
-		.listed = listed,
-		.arg = arg };
-	receipts->listings++;
+	*listing =
+	    (struct listing){ .task = { .work = search_work, .done = search_done, .charged = true },
+		    .receipts = receipts,
+		    .filter = *filter,
+		    .page = { .unsettled = unsettled, .latest = receipts->ledger.last_stamp },
+		    .walk = { .index = filter->by_query_id ? BY_QUERY_ID
+			    : filter->by_key               ? BY_KEY
+							   : BY_TIME,
+			.id = filter->by_query_id ? filter->query_id : filter->key,
+			.before = filter->before,
+			.since = MAX(filter->since_us, filter->after + 1),
+			.visit = visit,
+			.arg = listing },
+		    .listed = listed,
+		    .arg = arg };
+	LIST_INSERT_HEAD(&receipts->listings, listing, link);
 	search_memory(listing);
 	if (receipts->has_history)
 		offload_submit(receipts->lister.thread, &listing->task);

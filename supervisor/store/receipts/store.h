@@ -78,7 +78,7 @@ struct receipts {
 	struct journal successor; /* while a new file is installed, appends go to both */
 	bool has_history, closing;
 	bool needs_seal; /* false while the file is as a clean stop left it, or there is none */
-	int listings; /* under way */
+	LIST_HEAD(, listing) listings; /* under way */
 	struct syncer syncer;
 	struct mover mover;
 	struct history_thread finder, lister;
