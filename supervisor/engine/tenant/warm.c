@@ -65,11 +65,13 @@ warm_touch(const struct query *query)
 
 	if (tenant->scratch || (own->warm && query->spec.caller == NULL))
 		return;
-	renew(own);
-	if (job_kinds[query->spec.job.op].wants_spares && query->spec.session == NULL &&
+	/* One query is no sign of more to come: a report may be asking every tenant once. */
+	if (own->warm && job_kinds[query->spec.job.op].wants_spares &&
+	    query->spec.session == NULL &&
 	    own->wanted_spares <
 		MIN(queries_counts(tenant->queries)->running + 1, MAX_TENANT_SPARES))
 		own->wanted_spares++;
+	renew(own);
 }
 
 bool

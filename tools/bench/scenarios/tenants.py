@@ -22,7 +22,7 @@ CHECKS: dict[str, tuple[str, Relation, float]] = {
 
 
 def cold_query_ms(mgd: mudguard.Mudguard, tenant: str) -> float:
-    time.sleep(0.005)  # for the previous tenant's spare workers to start
+    time.sleep(0.005)  # for the previous tenant's worker to exit
     key = data.FIRST_KEY + random.randrange(ROWS)
     return mgd.time_answer(tenant, data.READ.format(key), key + data.VALUE_OFFSET)
 
