@@ -176,3 +176,12 @@ enter() {
 	assert_error QUERY_CANCELLED
 	in_tenant default wait_for_state $id executing
 }
+
+@test "top shows what the busiest tenants use of their budgets, idle sessions included" {
+	create_tenant acme '{"weight": 3}'
+	in_tenant acme start_query "$(new_id)" "$ENDLESS"
+	in_session "$(open_session)" must 'CREATE TEMP TABLE s AS SELECT zeroblob(30 << 20)'
+	screen_start "mgctl top '$DATA'"
+	await_screen 'CPU% +MEMORY +DISK +WEIGHT.*acme +[1-9][0-9]* +[^ ]+ +[^ ]+ +3 +1 +0 +0 *.default +[0-9]+ +[^ ]+ +(2[89]|30)[.0-9]*MiB +1 +0 +0 +1'
+	screen send-keys q
+}

@@ -320,7 +320,8 @@ disk_other_bytes(const struct tenant *tenant)
 {
 	const struct account *account = tenant->account;
 
-	return account->bytes[RESOURCE_DISK] - account->disk.leased - total(&tenant->disk.database);
+	return account->bytes[RESOURCE_DISK] - account->disk.leased - tenant->disk.database.file -
+	    tenant->disk.database.wal;
 }
 
 void

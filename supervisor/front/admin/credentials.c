@@ -181,7 +181,8 @@ list_credentials(struct request *request)
 			strlcpy(row.tenant, name, sizeof row.tenant);
 		mg_buffer_add(&rows, &row, sizeof row);
 	}
-	listing_reply(request, &type, &rows, compare_rows);
+	listing_reply(
+	    request, &type, &rows, (struct listing_order){ .compare = compare_rows }, SIZE_MAX);
 }
 
 static void

@@ -1,6 +1,7 @@
 #include "supervisor/front/admin/listing.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "protocol/api/json.h"
 #include "supervisor/service/admin.h"
@@ -9,9 +10,18 @@ struct listing {
 	struct task task;
 	struct request *request;
 	const struct listing_type *type;
-	int (*compare)(const void *, const void *);
+	struct listing_order order;
+	size_t limit;
 	struct mg_buffer rows, text;
 };
+
+static void
+complete(struct listing *listing, size_t length)
+{
+	for (size_t at = 0; listing->type->complete != NULL && at < length;
+	     at += listing->type->row_size)
+		listing->type->complete(listing->rows.data + at);
+}
 
 static void
 encode(struct task *task)
@@ -20,10 +30,13 @@ encode(struct task *task)
 	size_t size = listing->type->row_size, length = listing->rows.length;
 	char *rows = listing->rows.data;
 
-	for (size_t at = 0; listing->type->complete != NULL && at < length; at += size)
-		listing->type->complete(rows + at);
+	if (listing->order.needs_complete)
+		complete(listing, length);
 	if (length > 0)
-		qsort(rows, length / size, size, listing->compare);
+		qsort(rows, length / size, size, listing->order.compare);
+	length = MIN(length / size, listing->limit) * size;
+	if (!listing->order.needs_complete)
+		complete(listing, length);
 	mg_buffer_puts(&listing->text, "[");
 	for (size_t at = 0; at < length; at += size) {
 		json_auto_t *row = listing->type->describe(rows + at);
@@ -51,7 +64,7 @@ encoded(struct task *task)
 
 void
 listing_reply(struct request *request, const struct listing_type *type, struct mg_buffer *rows,
-    int (*compare)(const void *, const void *))
+    struct listing_order order, size_t limit)
 {
 	struct listing *listing = rows->failed ? NULL : malloc(sizeof *listing);
 
@@ -63,7 +76,8 @@ listing_reply(struct request *request, const struct listing_type *type, struct m
 	*listing = (struct listing){ .task = { .work = encode, .done = encoded },
 		.request = request,
 		.type = type,
-		.compare = compare,
+		.order = order,
+		.limit = limit,
 		.rows = *rows };
 	catalog_sweep(request->service->admin->catalog, &listing->task);
 }

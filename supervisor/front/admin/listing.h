@@ -9,6 +9,11 @@ struct listing_type {
 	json_t *(*describe)(const void *row);
 };
 
-/* Takes over the buffer of rows, and replies. */
+struct listing_order {
+	int (*compare)(const void *, const void *);
+	bool needs_complete; /* otherwise only the rows within the limit are completed */
+};
+
+/* Takes over the buffer of rows, and replies with the first so many. */
 void listing_reply(struct request *, const struct listing_type *, struct mg_buffer *rows,
-    int (*compare)(const void *, const void *));
+    struct listing_order, size_t limit);

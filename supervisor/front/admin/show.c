@@ -2,6 +2,7 @@
 
 #include "protocol/api/json.h"
 #include "protocol/count.h"
+#include "supervisor/front/admin/common.h"
 #include "supervisor/front/admin/listing.h"
 #include "supervisor/service/tenants/figures.h"
 
@@ -12,18 +13,26 @@ describe_identity(const char *name, const struct mg_id *id, const char *state)
 }
 
 static json_t *
+describe_budgets(const struct figures *row)
+{
+	return json_pack("{s:I, s:I, s:I, s:I}", "weight", (json_int_t)row->weight, "cpu_percent",
+	    (json_int_t)row->cpu_percent, "memory_bytes", (json_int_t)row->memory_bytes,
+	    "disk_bytes", (json_int_t)row->disk_bytes);
+}
+
+static json_t *
 describe_row(const void *arg)
 {
 	const struct figures *row = arg;
 	const struct usage *usage = &row->usage;
 
 	return json_merged(describe_identity(row->name, &row->id, row->state),
-	    json_pack("{s:I, s:I, s:i, s:i, s:i, s:{s:I, s:I, s:I, s:I, s:I}}", "size_bytes",
+	    json_pack("{s:I, s:I, s:i, s:i, s:i, s:o, s:{s:I, s:I, s:I, s:I, s:I}}", "size_bytes",
 		(json_int_t)row->size_bytes, "wal_bytes", (json_int_t)row->wal_bytes, "running",
-		row->running, "queued", row->queued, "sessions", row->sessions, "usage", "queries",
-		(json_int_t)usage->queries, "errors", (json_int_t)usage->errors, "commits",
-		(json_int_t)usage->commits, "rows", (json_int_t)usage->rows, "cpu_ms",
-		(json_int_t)(row->cpu_ns / MG_NS_PER_MS)));
+		row->running, "queued", row->queued, "sessions", row->sessions, "budgets",
+		describe_budgets(row), "usage", "queries", (json_int_t)usage->queries, "errors",
+		(json_int_t)usage->errors, "commits", (json_int_t)usage->commits, "rows",
+		(json_int_t)usage->rows, "cpu_ms", (json_int_t)(row->cpu_ns / MG_NS_PER_MS)));
 }
 
 static json_t *
@@ -63,6 +72,22 @@ by_size(const void *left, const void *right)
 	return larger_first(a->size_bytes, b->size_bytes, a, b);
 }
 
+static int
+by_memory(const void *left, const void *right)
+{
+	const struct figures *a = left, *b = right;
+
+	return larger_first(a->memory_bytes, b->memory_bytes, a, b);
+}
+
+static int
+by_disk(const void *left, const void *right)
+{
+	const struct figures *a = left, *b = right;
+
+	return larger_first(a->disk_bytes, b->disk_bytes, a, b);
+}
+
 /* What it is doing now, then what it has used. */
 static int
 by_load(const void *left, const void *right)
@@ -71,13 +96,17 @@ by_load(const void *left, const void *right)
 
 	if (a->running + a->queued != b->running + b->queued)
 		return larger_first(a->running + a->queued, b->running + b->queued, a, b);
+	if (a->cpu_percent != b->cpu_percent)
+		return larger_first(a->cpu_percent, b->cpu_percent, a, b);
 	return larger_first(a->cpu_ns, b->cpu_ns, a, b);
 }
 
 static const struct {
 	const char *name;
-	int (*compare)(const void *, const void *);
-} orders[] = { { "name", by_name }, { "size", by_size }, { "load", by_load } };
+	struct listing_order order;
+} orders[] = { { "name", { .compare = by_name } }, { "size", { by_size, .needs_complete = true } },
+	{ "load", { .compare = by_load } }, { "memory", { .compare = by_memory } },
+	{ "disk", { by_disk, .needs_complete = true } } };
 
 void
 list_tenants(struct request *request)
@@ -87,16 +116,19 @@ list_tenants(struct request *request)
 	const char *sort = request_argument(request, "sort");
 	struct mg_buffer rows = { 0 };
 	struct tenant *tenant = NULL;
+	int64_t limit = INT_MAX;
 	size_t order = 0;
 	bool elsewhere;
 
 	while (sort != NULL && strcmp(sort, orders[order].name) != 0) {
 		if (++order == MG_COUNT(orders)) {
-			reply_problem(request, 400, "sort must be name, size or load");
+			reply_problem(
+			    request, 400, "sort must be name, size, load, memory or disk");
 			return;
 		}
 	}
-	if (!request_flag(request, "elsewhere", &elsewhere))
+	if (!request_flag(request, "elsewhere", &elsewhere) ||
+	    !request_number(request, "limit", 1, INT_MAX, &limit))
 		return;
 	while ((tenant = admin_next_tenant(request->service->admin, &request->caller, tenant)) !=
 	    NULL) {
@@ -105,7 +137,7 @@ list_tenants(struct request *request)
 		if (elsewhere || tenant_may(tenant, TENANT_MAY_BE_LISTED, NULL))
 			mg_buffer_add(&rows, &row, sizeof row);
 	}
-	listing_reply(request, &type, &rows, orders[order].compare);
+	listing_reply(request, &type, &rows, orders[order].order, (size_t)limit);
 }
 
 void

@@ -205,7 +205,7 @@ start_plain_job(struct request *request)
 /* An upload is refused by its route's access, before any of it reaches the disk. */
 const struct route tenant_routes[] = {
 	{ "GET", "/admin/tenants", ACCESS_TENANT_ADMIN, list_tenants,
-	    .arguments = NAMES("sort", "elsewhere") },
+	    .arguments = NAMES("sort", "limit", "elsewhere") },
 	{ "POST", "/admin/tenants", ACCESS_SERVER_ADMIN, create,
 	    .keys = NAMES("name", "names", "settings", "suspended") },
 	{ "POST", TENANT_PATH "/import", ACCESS_SERVER_ADMIN, import, ROUTE_UPLOAD,

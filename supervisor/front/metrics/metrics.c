@@ -123,6 +123,8 @@ render_gauges(const struct request *request, struct mg_buffer *out)
 	X(rows_total, "counter", "Rows returned.", tenant->usage.rows) \
 	X(commits_total, "counter", "Statements that committed.", tenant->usage.commits) \
 	X(cpu_seconds_total, "counter", "CPU time of its workers.", tenant->cpu_ns / 1e9) \
+	X(memory_bytes, "gauge", "What it holds of max_total_memory.", tenant->memory_bytes) \
+	X(disk_account_bytes, "gauge", "All its files and receipts.", tenant->disk_bytes) \
 	X(disk_bytes, "gauge", "Its database and WAL.", tenant->size_bytes) \
 	X(wal_bytes, "gauge", "Its WAL.", tenant->wal_bytes)
 

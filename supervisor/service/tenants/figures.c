@@ -1,6 +1,7 @@
 #include "supervisor/service/tenants/figures.h"
 
 #include <bsd/string.h>
+#include <math.h>
 #include <sys/stat.h>
 
 #include "protocol/api/json.h"
@@ -17,7 +18,11 @@ figures_copy(const struct tenant *tenant)
 		.queued = queries_counts(tenant->queries)->queued,
 		.sessions = tenant->holds.sessions,
 		.usage = tenant->usage,
-		.cpu_ns = tenant->account->cpu_ns };
+		.cpu_ns = tenant->account->cpu_ns,
+		.weight = tenant->settings.weight,
+		.cpu_percent = llround(100 * account_load(tenant->account)),
+		.memory_bytes = tenant->account->bytes[RESOURCE_MEMORY],
+		.disk_bytes = disk_other_bytes(tenant) };
 
 	strlcpy(figures.name, tenant->name, sizeof figures.name);
 	return figures;
@@ -40,6 +45,7 @@ figures_measure(void *arg)
 
 	figures->wal_bytes = file_size(figures->name, MG_FILE_DATABASE "-wal");
 	figures->size_bytes = file_size(figures->name, MG_FILE_DATABASE) + figures->wal_bytes;
+	figures->disk_bytes += figures->size_bytes;
 }
 
 static void

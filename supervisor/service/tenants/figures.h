@@ -10,10 +10,11 @@ struct figures {
 	int running, queued, sessions;
 	struct usage usage;
 	int64_t cpu_ns;
+	int64_t weight, cpu_percent, memory_bytes, disk_bytes; /* its budgets; 100 is one core */
 	int64_t size_bytes, wal_bytes; /* the first includes the second */
 };
 
-/* On the loop. The sizes are still 0. */
+/* On the loop. The sizes are still 0, and disk_bytes lacks them. */
 struct figures figures_copy(const struct tenant *);
 /* Off the loop: fills in the sizes of a struct figures. */
 void figures_measure(void *);

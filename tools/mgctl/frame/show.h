@@ -21,6 +21,13 @@ struct field {
 };
 
 #define FIELDS(...) ((const struct field[]){ __VA_ARGS__, { 0 } })
+/* What a tenant uses now. */
+#define BUDGET_FIELDS \
+	{ "CPU%", "budgets.cpu_percent", FIELD_PLAIN }, \
+	    { "MEMORY", "budgets.memory_bytes", FIELD_SIZE }, \
+	{ \
+		"DISK", "budgets.disk_bytes", FIELD_SIZE \
+	}
 
 /* An array of objects, as a table with these columns. */
 void show_list(const struct call *, const struct field *, const json_t *rows);

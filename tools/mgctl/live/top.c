@@ -8,11 +8,13 @@
 #include "protocol/count.h"
 #include "tools/mgctl/frame/report.h"
 #include "tools/mgctl/frame/show.h"
+#include "tools/mgctl/live/budgets.h"
 #include "tools/mgctl/live/kill.h"
 #include "tools/mgctl/live/screen.h"
 
 #define SHORT_ID 8 /* its last digits, since an id made by libmg starts with the time */
 #define FRAME_LINES 3 /* the totals, the heading and the bottom line */
+#define TENANTS_PART 5 /* of the screen */
 #define KEYS "q quit  Up/Down select  k kill  s sort  r reverse  / filter  a all"
 
 #define AS_ORDER(label, key, descending) { label, key, descending },
@@ -30,10 +32,15 @@ static const struct field columns[] = { { "ID", "short_id", FIELD_PLAIN },
 	{ "OP", "operation", FIELD_PLAIN }, { "PID", "pid", FIELD_PLAIN },
 	{ "OWNER", "owner", FIELD_PLAIN }, { "FINGERPRINT", "fingerprint", FIELD_PLAIN }, { 0 } };
 
+static const struct field tenant_columns[] = { { "TENANT", "name", FIELD_PLAIN }, BUDGET_FIELDS,
+	{ "WEIGHT", "budgets.weight", FIELD_PLAIN }, { "RUNNING", "running", FIELD_PLAIN },
+	{ "QUEUED", "queued", FIELD_PLAIN }, { "SESSIONS", "sessions", FIELD_PLAIN }, { 0 } };
+
 struct top {
 	struct source *source;
 	struct top_options options;
 	struct screen screen;
+	struct budgets budgets;
 	json_t *rows; /* filtered and sorted */
 	json_t *chosen; /* the row under the cursor, which follows its query as the order changes */
 	json_t *to_kill; /* the row that the question on the screen names */
@@ -144,19 +151,49 @@ draw_totals(struct top *top)
 	screen_line(&top->screen, LINE_PLAIN, line.data, line.length);
 }
 
+/* With their heading. A screen that has just shrunk has none. */
+static size_t
+tenant_lines(const struct top *top)
+{
+	size_t count = json_array_size(top->budgets.rows);
+
+	return count > 0 && count <= top->screen.size.rows / TENANTS_PART ? count + 1 : 0;
+}
+
 static size_t
 page_length(const struct top *top)
 {
-	return top->screen.size.rows > FRAME_LINES ? top->screen.size.rows - FRAME_LINES : 1;
+	size_t taken = FRAME_LINES + tenant_lines(top);
+
+	return top->screen.size.rows > taken ? top->screen.size.rows - taken : 1;
+}
+
+/* The heading is line 0. */
+static void
+draw_table(struct top *top, const struct field *fields, const json_t *rows, size_t chosen_line)
+{
+	size_t size, number = 0;
+	char *text = NULL;
+	FILE *out = must(open_memstream(&text, &size));
+
+	show_table(out, fields, rows);
+	fclose(out);
+	for (const char *line = must(text), *end; (end = strchr(line, '\n')) != NULL;
+	     line = end + 1) {
+		enum line_style style = number == 0 ? LINE_BOLD : LINE_PLAIN;
+
+		if (number++ == chosen_line)
+			style = LINE_REVERSED;
+		screen_line(&top->screen, style, line, (size_t)(end - line));
+	}
+	free(text);
 }
 
 static void
 draw_rows(struct top *top)
 {
-	size_t page = page_length(top), size, number = 0;
+	size_t page = page_length(top);
 	json_auto_t *visible = must(json_array());
-	char *text = NULL;
-	FILE *out = must(open_memstream(&text, &size));
 
 	if (top->cursor < top->first_shown || json_array_size(top->rows) <= page)
 		top->first_shown = top->cursor < page ? 0 : top->cursor;
@@ -164,17 +201,7 @@ draw_rows(struct top *top)
 		top->first_shown = top->cursor + 1 - page;
 	for (size_t i = 0; i < page; i++)
 		json_array_append(visible, json_array_get(top->rows, top->first_shown + i));
-	show_table(out, columns, visible);
-	fclose(out);
-	for (const char *line = must(text), *end; (end = strchr(line, '\n')) != NULL;
-	     line = end + 1) {
-		enum line_style style = number == 0 ? LINE_BOLD : LINE_PLAIN;
-
-		if (number++ == top->cursor - top->first_shown + 1)
-			style = LINE_REVERSED;
-		screen_line(&top->screen, style, line, (size_t)(end - line));
-	}
-	free(text);
+	draw_table(top, columns, visible, top->cursor - top->first_shown + 1);
 }
 
 static void
@@ -185,8 +212,10 @@ draw(struct top *top)
 	screen_begin(&top->screen);
 	draw_totals(top);
 	draw_rows(top);
-	while (top->screen.lines + 1 < top->screen.size.rows)
+	while (top->screen.lines + tenant_lines(top) + 1 < top->screen.size.rows)
 		screen_line(&top->screen, LINE_PLAIN, "", 0);
+	if (tenant_lines(top) > 0)
+		draw_table(top, tenant_columns, top->budgets.rows, SIZE_MAX);
 	screen_line(
 	    &top->screen, *top->message != '\0' ? LINE_BOLD : LINE_PLAIN, bottom, strlen(bottom));
 	screen_end(&top->screen);
@@ -292,10 +321,13 @@ top_run(struct source *source, const struct top_options *options)
 	}
 	do {
 		refresh(&top);
+		budgets_refresh(&top.budgets, source, options->selection.tenant,
+		    terminal_size(stdout).rows / TENANTS_PART);
 		draw(&top);
 	} while (press(&top, screen_key(&top.screen, interval_ms)));
 	screen_close(&top.screen);
 	json_decref(top.rows);
+	json_decref(top.budgets.rows);
 	json_decref(top.chosen);
 	json_decref(top.to_kill);
 	return EXIT_OK;

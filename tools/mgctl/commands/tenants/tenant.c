@@ -25,7 +25,7 @@ run_list(const struct call *call)
 		{ "SIZE", "size_bytes", FIELD_SIZE }, { "RUNNING", "running", FIELD_PLAIN },
 		{ "QUEUED", "queued", FIELD_PLAIN }, { "QUERIES", "usage.queries", FIELD_PLAIN },
 		{ "ERRORS", "usage.errors", FIELD_PLAIN },
-		{ "CPU", "usage.cpu_ms", FIELD_DURATION }));
+		{ "CPU", "usage.cpu_ms", FIELD_DURATION }, BUDGET_FIELDS));
 }
 
 /* A command that changes no data. say() returns its exit code. */
@@ -207,11 +207,11 @@ const struct command tenant_commands[] = {
 	{
 	    .words = "tenant list",
 	    .arguments = "TARGET",
-	    .summary = "List tenants, with their size and load",
+	    .summary = "List tenants, with their size, load and use of their budgets",
 	    .details =
 		"Load is the queries running or queued now, then the CPU time since mgd started.",
-	    .options = OPTIONS(
-		{ "sort", OPTION_CHOICE, "name|size|load", .help = "The order; name if not given" },
+	    .options = OPTIONS({ "sort", OPTION_CHOICE, "name|size|load|memory|disk",
+				   .help = "The order; name if not given" },
 		OPTION_JSON),
 	    .examples = EXAMPLES("mgctl tenant list ./data --sort size"),
 	    .run = run_list,
