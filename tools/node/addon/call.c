@@ -1,7 +1,6 @@
 /* tools/node/addon/call.c: the routes that are not queries. */
 #include <stdlib.h>
 
-#include "tools/node/addon/bridge/job.h"
 #include "tools/node/addon/exports.h"
 
 /* The pool and the loop share it. Its box's parent is the database. */
@@ -40,18 +39,17 @@ free_exchange(void *exchange)
 }
 
 static napi_value
-call_new(napi_env env, napi_callback_info info)
+call_new(napi_env env, struct method_call *call)
 {
 	static const struct box_kind kind = { .stop = stop_exchange, .free = free_exchange };
-	struct box *db = box_of(env, js_arguments(env, info).at[0]);
-	struct exchange *exchange = db != NULL ? calloc(1, sizeof *exchange) : NULL;
+	struct exchange *exchange = calloc(1, sizeof *exchange);
 
 	if (exchange == NULL) {
 		js_no_memory(env);
 		return NULL;
 	}
 	exchange->total = -1;
-	return box_wrap(env, &kind, exchange, db);
+	return box_wrap(env, &kind, exchange, call->box);
 }
 
 static bool
@@ -84,38 +82,18 @@ call_value(napi_env env, struct job *job)
 }
 
 static napi_value
-call_run(napi_env env, napi_callback_info info)
+call_stop(napi_env env, struct method_call *call)
 {
-	static const struct job_kind kind = {
-		.work = call_work, .value = call_value, .input_size = sizeof(struct mgc_call)
-	};
-	struct js_arguments args = js_arguments(env, info);
-	struct job *job = job_new(env, &kind, args.at[0]);
-
-	return job_submit(env, job,
-	    job != NULL && read_object(env, &job->arena, args.at[1], call_fields, job->input));
+	stop_exchange(call->box->pointer);
+	return js_null(env);
 }
 
 static napi_value
-call_stop(napi_env env, napi_callback_info info)
+call_progress(napi_env env, struct method_call *call)
 {
-	struct box *box = box_of(env, js_arguments(env, info).at[0]);
-
-	if (box != NULL)
-		stop_exchange(box->pointer);
-	return NULL;
-}
-
-static napi_value
-call_progress(napi_env env, napi_callback_info info)
-{
-	struct box *box = box_of(env, js_arguments(env, info).at[0]);
 	napi_value out = js_object(env);
-	struct exchange *exchange;
+	const struct exchange *exchange = call->box->pointer;
 
-	if (box == NULL)
-		return NULL;
-	exchange = box->pointer;
 	js_set(env, out, "bytes", js_number(env, (double)exchange->bytes));
 	js_set(env, out, "total", js_number(env, (double)exchange->total));
 	return out;
@@ -123,26 +101,25 @@ call_progress(napi_env env, napi_callback_info info)
 
 /* Only once the call has ended. */
 static napi_value
-call_header(napi_env env, napi_callback_info info)
+call_header(napi_env env, struct method_call *call)
 {
-	struct js_arguments args = js_arguments(env, info);
-	struct box *box = box_of(env, args.at[0]);
-	struct arena arena = { 0 };
-	napi_value out = NULL;
 	const char *name;
 
-	if (box != NULL && read_text(env, &arena, args.at[1], "a header's name", &name))
-		out =
-		    js_text(env, mgc_reply_header(&((struct exchange *)box->pointer)->reply, name));
-	arena_free(&arena);
-	return out;
+	if (read_text(env, &call->arena, call->at[1], "a header's name", &name))
+		return js_text(
+		    env, mgc_reply_header(&((struct exchange *)call->box->pointer)->reply, name));
+	return NULL;
 }
 
 const struct export call_exports[] = {
-	{ "callNew", call_new },
-	{ "callRun", call_run },
-	{ "callStop", call_stop },
-	{ "callProgress", call_progress },
-	{ "callHeader", call_header },
+	{ "callNew", .method = call_new },
+	{ "callRun",
+	    .job = { .work = call_work,
+		.value = call_value,
+		.fields = call_fields,
+		.input_size = sizeof(struct mgc_call) } },
+	{ "callStop", .method = call_stop },
+	{ "callProgress", .method = call_progress },
+	{ "callHeader", .method = call_header },
 	{ 0 },
 };

@@ -1,5 +1,4 @@
 /* tools/node/addon/handle.c: databases, tenants and sessions. */
-#include "tools/node/addon/bridge/job.h"
 #include "tools/node/addon/exports.h"
 
 static void
@@ -45,20 +44,6 @@ open_work(struct job *job)
 	job->made = mgc_open(in->target, &in->options, &job->outcome);
 }
 
-static napi_value
-open_any(napi_env env, napi_callback_info info)
-{
-	static const struct job_kind kind = {
-		.work = open_work, .makes = &db_kind, .input_size = sizeof(struct opening)
-	};
-	struct job *job = job_new(env, &kind, NULL);
-
-	return job_submit(env, job,
-	    job != NULL &&
-		read_object(
-		    env, &job->arena, js_arguments(env, info).at[0], open_fields, job->input));
-}
-
 /* What a job would have answered. */
 static napi_value
 made_at_once(napi_env env, struct mgc_db *db, const struct mgc_outcome *outcome)
@@ -88,33 +73,20 @@ open_url(napi_env env, napi_callback_info info)
 }
 
 static napi_value
-tenant(napi_env env, napi_callback_info info)
+tenant(napi_env env, struct method_call *call)
 {
-	struct js_arguments args = js_arguments(env, info);
-	struct box *db = box_of(env, args.at[0]);
 	struct mgc_outcome outcome;
-	struct arena arena = { 0 };
-	napi_value answer = NULL;
 	const char *name;
 
-	if (db != NULL && read_text(env, &arena, args.at[1], "a tenant's name", &name))
-		answer = made_at_once(env, mgc_tenant(db->pointer, name, &outcome), &outcome);
-	arena_free(&arena);
-	return answer;
+	if (read_text(env, &call->arena, call->at[1], "a tenant's name", &name))
+		return made_at_once(env, mgc_tenant(call->box->pointer, name, &outcome), &outcome);
+	return NULL;
 }
 
 static void
 session_work(struct job *job)
 {
 	job->made = mgc_session(job->box->pointer, &job->outcome);
-}
-
-static napi_value
-session(napi_env env, napi_callback_info info)
-{
-	static const struct job_kind kind = { .work = session_work, .makes = &db_kind };
-
-	return job_run(env, info, &kind);
 }
 
 static void
@@ -131,16 +103,6 @@ close_value(napi_env env, struct job *job)
 
 	job->box->kind = &closed_kind;
 	return js_null(env);
-}
-
-static napi_value
-close_handle(napi_env env, napi_callback_info info)
-{
-	static const struct job_kind kind = {
-		.work = close_work, .value = close_value, .value_only = true
-	};
-
-	return job_run(env, info, &kind);
 }
 
 static void
@@ -161,38 +123,10 @@ capabilities_value(napi_env env, struct job *job)
 	return out;
 }
 
-static napi_value
-capabilities(napi_env env, napi_callback_info info)
-{
-	static const struct job_kind kind = { .work = capabilities_work,
-		.value = capabilities_value,
-		.input_size = sizeof(struct mgc_features) };
-
-	return job_run(env, info, &kind);
-}
-
-static napi_value
-submit_with_id(napi_env env, napi_callback_info info, const struct job_kind *kind)
-{
-	struct js_arguments args = js_arguments(env, info);
-	struct job *job = job_new(env, kind, args.at[0]);
-
-	return job_submit(env, job,
-	    job != NULL && read_text(env, &job->arena, args.at[1], "a query id", job->input));
-}
-
 static void
 status_work(struct job *job)
 {
 	mgc_status(job->box->pointer, *(const char **)job->input, &job->outcome);
-}
-
-static napi_value
-status(napi_env env, napi_callback_info info)
-{
-	static const struct job_kind kind = { .work = status_work, .input_size = sizeof(char *) };
-
-	return submit_with_id(env, info, &kind);
 }
 
 static void
@@ -202,57 +136,59 @@ cancel_work(struct job *job)
 }
 
 static napi_value
-cancel(napi_env env, napi_callback_info info)
-{
-	static const struct job_kind kind = { .work = cancel_work, .input_size = sizeof(char *) };
-
-	return submit_with_id(env, info, &kind);
-}
-
-static napi_value
-describe(napi_env env, napi_callback_info info)
+describe(napi_env env, struct method_call *call)
 {
 	static const char *const states[] = { [MGC_TRANSACTION_NONE] = "none",
 		[MGC_TRANSACTION_OPEN] = "open",
 		[MGC_TRANSACTION_FAILED] = "aborted",
 		[MGC_TRANSACTION_UNKNOWN] = "unknown" };
-	struct box *box = box_of(env, js_arguments(env, info).at[0]);
 	napi_value out = js_object(env);
 
-	if (box == NULL)
-		return NULL;
-	js_set(env, out, "created", js_boolean(env, mgc_created(box->pointer)));
-	js_set(env, out, "sessionId", js_text(env, mgc_session_id(box->pointer)));
-	js_set(env, out, "transaction", js_text(env, states[mgc_transaction_state(box->pointer)]));
+	js_set(env, out, "created", js_boolean(env, mgc_created(call->box->pointer)));
+	js_set(env, out, "sessionId", js_text(env, mgc_session_id(call->box->pointer)));
+	js_set(env, out, "transaction",
+	    js_text(env, states[mgc_transaction_state(call->box->pointer)]));
 	js_set(env, out, "defaultTimeoutMs",
-	    js_number(env, (double)mgc_default_timeout(box->pointer)));
+	    js_number(env, (double)mgc_default_timeout(call->box->pointer)));
 	return out;
 }
 
 static napi_value
-set_default_timeout(napi_env env, napi_callback_info info)
+set_default_timeout(napi_env env, struct method_call *call)
 {
-	struct js_arguments args = js_arguments(env, info);
-	struct box *box = box_of(env, args.at[0]);
 	int64_t timeout_ms = 0;
 	bool none = false;
 
-	napi_strict_equals(env, args.at[1], js_null(env), &none);
-	if (box != NULL && (none || read_positive(env, args.at[1], "a timeout", &timeout_ms)))
-		mgc_set_default_timeout(box->pointer, timeout_ms);
+	napi_strict_equals(env, call->at[1], js_null(env), &none);
+	if (none || read_positive(env, call->at[1], "a timeout", &timeout_ms))
+		mgc_set_default_timeout(call->box->pointer, timeout_ms);
 	return NULL;
 }
 
 const struct export handle_exports[] = {
-	{ "open", open_any },
-	{ "openUrl", open_url },
-	{ "tenant", tenant },
-	{ "session", session },
-	{ "close", close_handle },
-	{ "capabilities", capabilities },
-	{ "status", status },
-	{ "cancel", cancel },
-	{ "describe", describe },
-	{ "setDefaultTimeout", set_default_timeout },
+	{ "open",
+	    .job = { .work = open_work,
+		.makes = &db_kind,
+		.alone = true,
+		.fields = open_fields,
+		.input_size = sizeof(struct opening) } },
+	{ "openUrl", .function = open_url },
+	{ "tenant", .method = tenant },
+	{ "session", .job = { .work = session_work, .makes = &db_kind } },
+	{ "close", .job = { .work = close_work, .value = close_value, .value_only = true } },
+	{ "capabilities",
+	    .job = { .work = capabilities_work,
+		.value = capabilities_value,
+		.input_size = sizeof(struct mgc_features) } },
+	{ "status",
+	    .job = { .work = status_work,
+		.texts = { "a query id" },
+		.input_size = sizeof(char *) } },
+	{ "cancel",
+	    .job = { .work = cancel_work,
+		.texts = { "a query id" },
+		.input_size = sizeof(char *) } },
+	{ "describe", .method = describe },
+	{ "setDefaultTimeout", .method = set_default_timeout },
 	{ 0 },
 };

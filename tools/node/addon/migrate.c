@@ -1,7 +1,6 @@
 /* tools/node/addon/migrate.c: runs of migrations, and their events. */
 #include <limits.h>
 
-#include "tools/node/addon/bridge/job.h"
 #include "tools/node/addon/exports.h"
 
 /* A wait is bounded, so that a run whose caller is gone gets freed. */
@@ -58,45 +57,16 @@ free_run(void *run)
 
 static const struct box_kind run_kind = { .stop = cancel_run, .free = free_run, .blocks = true };
 
-static napi_value
-submit_options(napi_env env, const struct job_kind *kind, napi_value db, napi_value options)
-{
-	struct job *job = job_new(env, kind, db);
-
-	return job_submit(env, job,
-	    job != NULL && read_object(env, &job->arena, options, option_fields, job->input));
-}
-
 static void
 start_work(struct job *job)
 {
 	job->made = mgc_migrate_start(job->box->pointer, job->input, &job->outcome);
 }
 
-static napi_value
-migrate_start(napi_env env, napi_callback_info info)
-{
-	static const struct job_kind kind = { .work = start_work,
-		.makes = &run_kind,
-		.input_size = sizeof(struct mgc_migrate_options) };
-	struct js_arguments args = js_arguments(env, info);
-
-	return submit_options(env, &kind, args.at[0], args.at[1]);
-}
-
 static void
 check_work(struct job *job)
 {
 	mgc_migrate_check(job->input, &job->outcome);
-}
-
-static napi_value
-migrate_check(napi_env env, napi_callback_info info)
-{
-	static const struct job_kind kind = { .work = check_work,
-		.input_size = sizeof(struct mgc_migrate_options) };
-
-	return submit_options(env, &kind, NULL, js_arguments(env, info).at[0]);
 }
 
 static void
@@ -169,16 +139,6 @@ next_value(napi_env env, struct job *job)
 	return out;
 }
 
-static napi_value
-migrate_next(napi_env env, napi_callback_info info)
-{
-	static const struct job_kind kind = {
-		.work = next_work, .value = next_value, .value_only = true
-	};
-
-	return job_run(env, info, &kind);
-}
-
 /* (session, failure). It cannot be refused, or the run would never end. */
 static napi_value
 migrate_resume(napi_env env, napi_callback_info info)
@@ -196,17 +156,14 @@ migrate_resume(napi_env env, napi_callback_info info)
 }
 
 static napi_value
-migrate_cancel(napi_env env, napi_callback_info info)
+migrate_cancel(napi_env env, struct method_call *call)
 {
-	struct box *run = box_of(env, js_arguments(env, info).at[0]);
-
-	if (run != NULL)
-		mgc_migrate_cancel(run->pointer);
-	return NULL;
+	mgc_migrate_cancel(call->box->pointer);
+	return js_null(env);
 }
 
 struct new_file {
-	const char *directory, *name;
+	const char *texts[2]; /* the directory, and the name */
 	char path[PATH_MAX];
 };
 
@@ -215,7 +172,8 @@ new_work(struct job *job)
 {
 	struct new_file *file = job->input;
 
-	mgc_migrate_new(file->directory, file->name, file->path, sizeof file->path, &job->outcome);
+	mgc_migrate_new(
+	    file->texts[0], file->texts[1], file->path, sizeof file->path, &job->outcome);
 }
 
 static napi_value
@@ -224,27 +182,25 @@ new_value(napi_env env, struct job *job)
 	return js_text(env, ((struct new_file *)job->input)->path);
 }
 
-static napi_value
-migrate_new(napi_env env, napi_callback_info info)
-{
-	static const struct job_kind kind = {
-		.work = new_work, .value = new_value, .input_size = sizeof(struct new_file)
-	};
-	struct js_arguments args = js_arguments(env, info);
-	struct job *job = job_new(env, &kind, NULL);
-	struct new_file *file = job != NULL ? job->input : NULL;
-
-	return job_submit(env, job,
-	    job != NULL && read_text(env, &job->arena, args.at[0], "directory", &file->directory) &&
-		read_text(env, &job->arena, args.at[1], "name", &file->name));
-}
-
 const struct export migrate_exports[] = {
-	{ "migrateStart", migrate_start },
-	{ "migrateCheck", migrate_check },
-	{ "migrateNext", migrate_next },
-	{ "migrateResume", migrate_resume },
-	{ "migrateCancel", migrate_cancel },
-	{ "migrateNew", migrate_new },
+	{ "migrateStart",
+	    .job = { .work = start_work,
+		.makes = &run_kind,
+		.fields = option_fields,
+		.input_size = sizeof(struct mgc_migrate_options) } },
+	{ "migrateCheck",
+	    .job = { .work = check_work,
+		.alone = true,
+		.fields = option_fields,
+		.input_size = sizeof(struct mgc_migrate_options) } },
+	{ "migrateNext", .job = { .work = next_work, .value = next_value, .value_only = true } },
+	{ "migrateResume", .function = migrate_resume },
+	{ "migrateCancel", .method = migrate_cancel },
+	{ "migrateNew",
+	    .job = { .work = new_work,
+		.value = new_value,
+		.alone = true,
+		.texts = { "directory", "name" },
+		.input_size = sizeof(struct new_file) } },
 	{ 0 },
 };

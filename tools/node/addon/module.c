@@ -42,8 +42,26 @@ suggest(napi_env env, napi_callback_info info)
 	return out;
 }
 
-static const struct export own_exports[] = { { "newId", new_id }, { "suggest", suggest },
-	{ "release", box_give_up }, { "setMakers", environment_set_makers }, { 0 } };
+/* The function of every method and job. Its data is the export. */
+static napi_value
+call_export(napi_env env, napi_callback_info info)
+{
+	struct js_arguments args = js_arguments(env, info);
+	const struct export *export = args.data;
+	struct method_call call = { .at = args.at };
+	napi_value out = NULL;
+
+	if (export->method == NULL)
+		return job_run(env, &export->job, args.at);
+	if ((call.box = box_of(env, args.at[0])) != NULL)
+		out = export->method(env, &call);
+	arena_free(&call.arena);
+	return out;
+}
+
+static const struct export own_exports[] = { { "newId", .function = new_id },
+	{ "suggest", .function = suggest }, { "release", .function = box_give_up },
+	{ "setMakers", .function = environment_set_makers }, { 0 } };
 
 NAPI_MODULE_INIT()
 {
@@ -57,8 +75,8 @@ NAPI_MODULE_INIT()
 	}
 	for (const struct export *const *table = tables; *table != NULL; table++)
 		for (const struct export *e = *table; e->name != NULL; e++) {
-			napi_create_function(
-			    env, e->name, NAPI_AUTO_LENGTH, e->function, NULL, &function);
+			napi_create_function(env, e->name, NAPI_AUTO_LENGTH,
+			    e->function != NULL ? e->function : call_export, (void *)e, &function);
 			js_set(env, exports, e->name, function);
 		}
 	js_set(env, exports, "version", js_text(env, mgc_version()));

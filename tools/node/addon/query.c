@@ -1,5 +1,4 @@
 /* tools/node/addon/query.c: making, running and stopping queries. */
-#include "tools/node/addon/bridge/job.h"
 #include "tools/node/addon/exports.h"
 
 static const char *const actions[] = { [MGC_RUN] = "run",
@@ -87,29 +86,23 @@ static const struct box_kind query_kind = { .stop = interrupt_query, .free = fre
 
 /* (db, options, task, sql, params, names) */
 static napi_value
-query_new(napi_env env, napi_callback_info info)
+query_new(napi_env env, struct method_call *call)
 {
-	struct js_arguments args = js_arguments(env, info);
-	struct box *db = box_of(env, args.at[0]);
 	struct mgc_request request = { 0 };
-	struct arena arena = { 0 };
-	napi_value out = NULL;
 
 	/* The options are read first, because no getter may run once a blob is borrowed. */
-	if (db != NULL && read_object(env, &arena, args.at[1], option_fields, &request) &&
-	    read_object(env, &arena, args.at[2], task_fields, &request) &&
-	    read_values(env, &arena, &args.at[3], statement_fields, &request.statement))
-		out = box_wrap(env, &query_kind, mgc_query_new(db->pointer, &request), NULL);
-	arena_free(&arena);
-	return out;
+	if (read_object(env, &call->arena, call->at[1], option_fields, &request) &&
+	    read_object(env, &call->arena, call->at[2], task_fields, &request) &&
+	    read_values(env, &call->arena, &call->at[3], statement_fields, &request.statement))
+		return box_wrap(
+		    env, &query_kind, mgc_query_new(call->box->pointer, &request), NULL);
+	return NULL;
 }
 
 static napi_value
-query_id(napi_env env, napi_callback_info info)
+query_id(napi_env env, struct method_call *call)
 {
-	struct box *box = box_of(env, js_arguments(env, info).at[0]);
-
-	return box != NULL ? js_text(env, mgc_query_id(box->pointer)) : NULL;
+	return js_text(env, mgc_query_id(call->box->pointer));
 }
 
 static void
@@ -118,26 +111,10 @@ run_work(struct job *job)
 	job->outcome = mgc_query_run(job->box->pointer)->outcome;
 }
 
-static napi_value
-query_run(napi_env env, napi_callback_info info)
-{
-	static const struct job_kind kind = { .work = run_work };
-
-	return job_run(env, info, &kind);
-}
-
 static void
 cancel_work(struct job *job)
 {
 	mgc_query_cancel(job->box->pointer, &job->outcome);
-}
-
-static napi_value
-query_cancel(napi_env env, napi_callback_info info)
-{
-	static const struct job_kind kind = { .work = cancel_work };
-
-	return job_run(env, info, &kind);
 }
 
 static void
@@ -147,38 +124,25 @@ status_work(struct job *job)
 }
 
 static napi_value
-query_status(napi_env env, napi_callback_info info)
+query_interrupt(napi_env env, struct method_call *call)
 {
-	static const struct job_kind kind = { .work = status_work };
-
-	return job_run(env, info, &kind);
+	mgc_query_interrupt(call->box->pointer);
+	return js_null(env);
 }
 
 static napi_value
-query_interrupt(napi_env env, napi_callback_info info)
+query_stream(napi_env env, struct method_call *call)
 {
-	struct box *box = box_of(env, js_arguments(env, info).at[0]);
-
-	if (box != NULL)
-		mgc_query_interrupt(box->pointer);
-	return NULL;
-}
-
-static napi_value
-query_stream(napi_env env, napi_callback_info info)
-{
-	struct box *box = box_of(env, js_arguments(env, info).at[0]);
-
-	return box != NULL ? js_number(env, mgc_query_stream(box->pointer)) : NULL;
+	return js_number(env, mgc_query_stream(call->box->pointer));
 }
 
 const struct export query_exports[] = {
-	{ "queryNew", query_new },
-	{ "queryId", query_id },
-	{ "queryRun", query_run },
-	{ "queryCancel", query_cancel },
-	{ "queryStatus", query_status },
-	{ "queryInterrupt", query_interrupt },
-	{ "queryStream", query_stream },
+	{ "queryNew", .method = query_new },
+	{ "queryId", .method = query_id },
+	{ "queryRun", .job = { .work = run_work } },
+	{ "queryCancel", .job = { .work = cancel_work } },
+	{ "queryStatus", .job = { .work = status_work } },
+	{ "queryInterrupt", .method = query_interrupt },
+	{ "queryStream", .method = query_stream },
 	{ 0 },
 };

@@ -37,14 +37,6 @@ struct run {
 	char joined[JOINED_SIZE];
 };
 
-static const struct mgc_result *
-result_of(napi_env env, napi_value query)
-{
-	struct box *box = box_of(env, query);
-
-	return box != NULL ? mgc_query_wait(box->pointer, 0) : NULL;
-}
-
 static bool
 is_safe(int64_t integer)
 {
@@ -118,10 +110,9 @@ has_room(const struct run *run)
 
 /* (query, table, first, tags, numbers), where the last two have one length. */
 static napi_value
-query_values(napi_env env, napi_callback_info info)
+query_values(napi_env env, struct method_call *call)
 {
-	struct js_arguments args = js_arguments(env, info);
-	const struct mgc_result *result = result_of(env, args.at[0]);
+	const struct mgc_result *result = mgc_query_wait(call->box->pointer, 0);
 	const struct mgc_table *table;
 	size_t room, count = 0, total;
 	void *tags, *numbers;
@@ -129,11 +120,12 @@ query_values(napi_env env, napi_callback_info info)
 	int64_t first;
 	struct run run;
 
-	if (result == NULL || napi_get_value_uint32(env, args.at[1], &index) != napi_ok ||
+	if (result == NULL || napi_get_value_uint32(env, call->at[1], &index) != napi_ok ||
 	    index >= result->table_count ||
-	    napi_get_value_int64(env, args.at[2], &first) != napi_ok ||
-	    napi_get_typedarray_info(env, args.at[3], NULL, NULL, &tags, NULL, NULL) != napi_ok ||
-	    napi_get_typedarray_info(env, args.at[4], NULL, &room, &numbers, NULL, NULL) != napi_ok)
+	    napi_get_value_int64(env, call->at[2], &first) != napi_ok ||
+	    napi_get_typedarray_info(env, call->at[3], NULL, NULL, &tags, NULL, NULL) != napi_ok ||
+	    napi_get_typedarray_info(env, call->at[4], NULL, &room, &numbers, NULL, NULL) !=
+		napi_ok)
 		return NULL;
 	table = &result->tables[index];
 	total = table->row_count * table->column_count;
@@ -169,13 +161,12 @@ describe_table(napi_env env, const struct mgc_table *table)
 
 /* (query, index): undefined past the last one. */
 static napi_value
-query_table(napi_env env, napi_callback_info info)
+query_table(napi_env env, struct method_call *call)
 {
-	struct js_arguments args = js_arguments(env, info);
-	const struct mgc_result *result = result_of(env, args.at[0]);
+	const struct mgc_result *result = mgc_query_wait(call->box->pointer, 0);
 	uint32_t index;
 
-	if (result == NULL || napi_get_value_uint32(env, args.at[1], &index) != napi_ok ||
+	if (result == NULL || napi_get_value_uint32(env, call->at[1], &index) != napi_ok ||
 	    index >= result->table_count)
 		return NULL;
 	return describe_table(env, &result->tables[index]);
@@ -183,44 +174,38 @@ query_table(napi_env env, napi_callback_info info)
 
 /* Null while the result is still wanted. */
 static napi_value
-query_check_wanted(napi_env env, napi_callback_info info)
+query_check_wanted(napi_env env, struct method_call *call)
 {
-	struct box *box = box_of(env, js_arguments(env, info).at[0]);
 	struct mgc_outcome outcome;
 
-	if (box == NULL)
-		return NULL;
-	return mgc_query_wanted(box->pointer, &outcome) ? js_null(env) : js_outcome(env, &outcome);
+	return mgc_query_wanted(call->box->pointer, &outcome) ? js_null(env)
+							      : js_outcome(env, &outcome);
 }
 
 /* (query, why): the failure to report in place of its result. */
 static napi_value
-query_give_up(napi_env env, napi_callback_info info)
+query_give_up(napi_env env, struct method_call *call)
 {
-	struct js_arguments args = js_arguments(env, info);
-	struct box *box = box_of(env, args.at[0]);
 	char why[MGC_MESSAGE_SIZE] = "";
 	struct mgc_outcome outcome;
 
-	if (box == NULL)
-		return NULL;
-	napi_get_value_string_utf8(env, args.at[1], why, sizeof why, NULL);
-	mgc_query_give_up(box->pointer, why, &outcome);
+	napi_get_value_string_utf8(env, call->at[1], why, sizeof why, NULL);
+	mgc_query_give_up(call->box->pointer, why, &outcome);
 	return js_outcome(env, &outcome);
 }
 
 static napi_value
-query_body(napi_env env, napi_callback_info info)
+query_body(napi_env env, struct method_call *call)
 {
-	const struct mgc_result *result = result_of(env, js_arguments(env, info).at[0]);
+	const struct mgc_result *result = mgc_query_wait(call->box->pointer, 0);
 
 	return result != NULL ? js_buffer(env, result->body, result->body_length) : NULL;
 }
 
 static napi_value
-query_details(napi_env env, napi_callback_info info)
+query_details(napi_env env, struct method_call *call)
 {
-	const struct mgc_result *result = result_of(env, js_arguments(env, info).at[0]);
+	const struct mgc_result *result = mgc_query_wait(call->box->pointer, 0);
 	napi_value out = js_object(env);
 
 	if (result == NULL)
@@ -235,11 +220,11 @@ query_details(napi_env env, napi_callback_info info)
 }
 
 const struct export result_exports[] = {
-	{ "queryTable", query_table },
-	{ "queryValues", query_values },
-	{ "queryCheckWanted", query_check_wanted },
-	{ "queryGiveUp", query_give_up },
-	{ "queryBody", query_body },
-	{ "queryDetails", query_details },
+	{ "queryTable", .method = query_table },
+	{ "queryValues", .method = query_values },
+	{ "queryCheckWanted", .method = query_check_wanted },
+	{ "queryGiveUp", .method = query_give_up },
+	{ "queryBody", .method = query_body },
+	{ "queryDetails", .method = query_details },
 	{ 0 },
 };

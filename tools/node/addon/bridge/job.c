@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "protocol/count.h"
 #include "tools/node/addon/bridge/environment.h"
 
 /* The way back to one environment: the main thread's, or a worker's. */
@@ -129,32 +130,35 @@ jobs_start(napi_env env)
 	return napi_unref_threadsafe_function(env, loop->finished) == napi_ok && pool_start();
 }
 
-struct job *
-job_new(napi_env env, const struct job_kind *kind, napi_value subject)
+static bool
+read_arguments(napi_env env, struct job *job, const napi_value *at)
 {
+	const struct job_kind *kind = job->kind;
+
+	if ((!kind->alone && (job->box = box_retain(box_of(env, *at++))) == NULL) ||
+	    (job->input = arena_alloc(env, &job->arena, 1, kind->input_size)) == NULL)
+		return false;
+	for (size_t i = 0; i < MG_COUNT(kind->texts) && kind->texts[i] != NULL; i++)
+		if (!read_text(
+			env, &job->arena, at[i], kind->texts[i], (const char **)job->input + i))
+			return false;
+	return kind->fields == NULL || read_object(env, &job->arena, *at, kind->fields, job->input);
+}
+
+napi_value
+job_run(napi_env env, const struct job_kind *kind, const napi_value *arguments)
+{
+	struct loop *loop = environment_of(env)->loop;
 	struct job *job = calloc(1, sizeof *job);
+	napi_value promise;
 
 	if (job == NULL) {
 		js_no_memory(env);
 		return NULL;
 	}
 	job->kind = kind;
-	if ((subject == NULL || (job->box = box_retain(box_of(env, subject))) != NULL) &&
-	    (job->input = arena_alloc(env, &job->arena, 1, kind->input_size)) != NULL)
-		return job;
-	job_free(job);
-	return NULL;
-}
-
-napi_value
-job_submit(napi_env env, struct job *job, bool ready)
-{
-	struct loop *loop = environment_of(env)->loop;
-	napi_value promise;
-
-	if (job == NULL)
-		return NULL;
-	if (!ready || napi_create_promise(env, &job->deferred, &promise) != napi_ok) {
+	if (!read_arguments(env, job, arguments) ||
+	    napi_create_promise(env, &job->deferred, &promise) != napi_ok) {
 		job_free(job);
 		return NULL;
 	}
@@ -164,10 +168,4 @@ job_submit(napi_env env, struct job *job, bool ready)
 		napi_ref_threadsafe_function(env, loop->finished);
 	pool_submit(&job->task, work);
 	return promise;
-}
-
-napi_value
-job_run(napi_env env, napi_callback_info info, const struct job_kind *kind)
-{
-	return job_submit(env, job_new(env, kind, js_arguments(env, info).at[0]), true);
 }

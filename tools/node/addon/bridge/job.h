@@ -13,6 +13,11 @@ struct job_kind {
 	/* On the loop. The promise gives {outcome, value}. It may be NULL. */
 	napi_value (*value)(napi_env, struct job *);
 	const struct box_kind *makes; /* if so, the value is "made" in a box */
+	bool alone; /* otherwise its first argument is the box that it works on */
+	/* The other arguments fill in its input: an object by this table, or else texts of these
+	 * names, as an array of pointers. Either may be NULL. */
+	const struct field *fields;
+	const char *texts[2];
 	size_t input_size;
 	bool value_only; /* the promise gives the value alone */
 };
@@ -31,9 +36,5 @@ struct job {
 
 /* Once for each environment, after environment_start(). */
 bool jobs_start(napi_env);
-/* The subject is a box's object, or NULL. NULL after an exception. */
-struct job *job_new(napi_env, const struct job_kind *, napi_value subject);
-/* Takes the job, which may be NULL. If it is not ready, an exception is pending. */
-napi_value job_submit(napi_env, struct job *, bool ready);
-/* Both, for a function whose only argument is the subject. */
-napi_value job_run(napi_env, napi_callback_info, const struct job_kind *);
+/* Returns the promise, or NULL after an exception. */
+napi_value job_run(napi_env, const struct job_kind *, const napi_value *arguments);

@@ -16,7 +16,7 @@ js_arguments(napi_env env, napi_callback_info info)
 	struct js_arguments arguments = { 0 };
 	size_t count = JS_MAX_ARGUMENTS;
 
-	napi_get_cb_info(env, info, &count, arguments.at, NULL, NULL);
+	napi_get_cb_info(env, info, &count, arguments.at, NULL, &arguments.data);
 	return arguments;
 }
 

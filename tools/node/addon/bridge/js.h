@@ -12,6 +12,7 @@
 /* Missing ones are undefined. */
 struct js_arguments {
 	napi_value at[JS_MAX_ARGUMENTS];
+	void *data; /* what the function was created with */
 };
 
 struct js_arguments js_arguments(napi_env, napi_callback_info);
