@@ -28,6 +28,7 @@ struct meter {
 	bool stopping; /* it may be at work without a job */
 	int idle_ticks;
 	int64_t began_ns, job_ns, recent_ns;
+	int64_t spare_ns; /* the CPU time charged before its first job; -1 from then on */
 	LIST_ENTRY(meter) link;
 };
 
@@ -132,13 +133,20 @@ leave_place(struct meter *meter)
 static void
 begin_job(struct meter *meter, struct account *account)
 {
+	struct account *tenant = ((struct tenant *)meter->worker->owner)->account;
+
 	leave_place(meter);
 	if (meter->account != account) {
-		if (meter->account != ((struct tenant *)meter->worker->owner)->account)
+		if (meter->account != tenant)
 			worker_charge_cpu(meter->worker); /* to the owner of its last job */
 		account_unref(meter->account);
 		meter->account = account_ref(account);
 	}
+	if (meter->spare_ns > 0) { /* it turns out to have been forked for this job */
+		account_charge(tenant, -meter->spare_ns);
+		account_charge(account, meter->spare_ns);
+	}
+	meter->spare_ns = -1;
 	meter->stopping = false;
 	meter->began_ns = mg_now_ns();
 	meter->job_ns = meter->recent_ns = 0;
@@ -313,6 +321,8 @@ void
 meter_charge(struct worker *worker, int64_t cpu_ns)
 {
 	account_charge(worker->meter->account, cpu_ns);
+	if (worker->meter->spare_ns >= 0)
+		worker->meter->spare_ns += cpu_ns;
 }
 
 void

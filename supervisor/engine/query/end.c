@@ -211,10 +211,11 @@ query_end_cancelled(struct query *query, enum mg_reason reason)
 	}
 	mg_status_cancel(&query->record->status, reason);
 	if (reason == MG_REASON_DEADLINE && query->record->deadline_ns == query->limit_ns) {
-		snprintf(text, sizeof text, "the deadline passed: the timeout was %s (%s)",
+		snprintf(text, sizeof text, "the deadline passed: the timeout was %s (%s%s)",
 		    mg_duration_format(query->spec.timeout_ms).text,
 		    query->spec.timeout_source != NULL ? query->spec.timeout_source
-						       : "the request's own");
+						       : "the request's own",
+		    query->spec.timeout_source != NULL ? "; an admin can raise it" : "");
 		message = text;
 	}
 	end(query, &(struct query_result){ .envelope.message = message, .fd = -1 });
