@@ -419,7 +419,8 @@ paths:
       tags: [tenants]
       summary: The tenants that the caller administers
       parameters:
-        - {name: sort, in: query, schema: {enum: [name, size, load], default: name}}
+        - {name: sort, in: query, schema: {enum: [name, size, load, memory, disk], default: name}}
+        - {name: limit, in: query, description: Only the first so many, schema: {type: integer, minimum: 1}}
         - {name: elsewhere, in: query, description: Also those that another node has, schema: {type: boolean}}
       responses:
         "200":
@@ -1345,6 +1346,7 @@ components:
         running: {type: integer}
         queued: {type: integer}
         sessions: {type: integer}
+        budgets: {type: object, additionalProperties: {type: integer}, description: "weight, cpu_percent, memory_bytes and disk_bytes"}
         usage: {type: object, additionalProperties: {type: integer}}
         settings: {$ref: "#/components/schemas/Settings"}
         origin: {type: string, description: The note given with its import}

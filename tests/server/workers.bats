@@ -47,6 +47,7 @@ descriptor_count() {
 @test "killed spares cost no query" {
 	fork_server=$(pgrep -o -P "$MGD_PID")
 	must "CREATE TABLE t(n)"
+	must "SELECT * FROM t"
 	wait_until not prints 1 children_count
 	for spare in $(mgd_children); do
 		[[ $spare == "$fork_server" ]] || kill -KILL "$spare" || true
