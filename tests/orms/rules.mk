@@ -1,4 +1,5 @@
-test-programs: build/orms/bin/python tests/orms/node_modules/.package-lock.json
+test-programs: $(if $(shell command -v micromamba),build/orms/bin/python)
+test-programs: tests/orms/node_modules/.package-lock.json
 
 # Debian 12 has only SQLAlchemy 1.4, and a pandas that does not work with a later one.
 build/orms/bin/python:
