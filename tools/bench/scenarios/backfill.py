@@ -2,10 +2,13 @@
 
 import statistics
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from pathlib import Path
+from threading import Event
 
 from .. import data
 from ..bench import Bench
@@ -14,6 +17,7 @@ from ..servers.mudguard import Mudguard
 from ..servers.process import memory_mib
 
 WRITES_PER_S = 100
+WRITERS = 5  # connections, which take turns
 UPDATE = "UPDATE orders SET total = total + net"
 BATCHED = f"-- mg:batch orders\n{UPDATE} WHERE rowid BETWEEN :first AND :last;"
 
@@ -46,28 +50,35 @@ class Tenant:
                 peaks.append(memory_mib(pid, "status", "VmHWM"))
         return max(peaks)
 
+    def write(self, start: float, ended: Event, number: int) -> list[float]:
+        """One client's waits. Each counts from when its write was due, so no stall is hidden."""
+        waits_ms: list[float] = []
+        due = start + number / WRITES_PER_S
+        with self.mgd.connect() as connection:
+            while not (ended.wait(max(0, due - time.perf_counter())) and waits_ms):
+                self.mgd.send(connection, self.name, "INSERT INTO visits VALUES (unixepoch())")
+                self.mgd.receive(connection).read()
+                waits_ms.append(max(0, time.perf_counter() - due) * 1000)
+                due += WRITERS / WRITES_PER_S
+        return waits_ms
+
     def migrate(self, sql: str) -> Run:
-        """A write's wait counts from when it was due, so a stall delays all that it holds up."""
         self.runs += 1
         (self.files / f"{self.runs}_add.sql").write_text(sql)
         command: list[Word] = [self.mgd.build / "bin/mgctl", "migrate", "up", self.mgd.directory]
-        waits_ms: list[float] = []
-        mib, start = 0.0, time.perf_counter()
-        with (
-            self.mgd.connect() as connection,
-            started(*command, self.files, "--tenant", self.name, "--json") as process,
-        ):
-            while process.poll() is None:
-                due = start + len(waits_ms) / WRITES_PER_S
-                time.sleep(max(0, due - time.perf_counter()))
-                self.mgd.send(connection, self.name, "INSERT INTO visits VALUES (unixepoch())")
-                self.mgd.receive(connection).read()
-                waits_ms.append((time.perf_counter() - due) * 1000)
-                if len(waits_ms) % 10 == 5:
-                    mib = max(mib, self.worker_mib())
-            seconds = time.perf_counter() - start
-            output_of(process)
-        p99_ms = statistics.quantiles([0, *waits_ms], n=100, method="inclusive")[-1]
+        mib, start, ended = 0.0, time.perf_counter(), Event()
+        with ThreadPoolExecutor(WRITERS) as pool:
+            waits = pool.map(partial(self.write, start, ended), range(WRITERS))
+            try:
+                with started(*command, self.files, "--tenant", self.name, "--json") as process:
+                    while process.poll() is None:
+                        mib = max(mib, self.worker_mib())
+                        time.sleep(0.01)
+                    seconds = time.perf_counter() - start
+                    output_of(process)
+            finally:
+                ended.set()
+        p99_ms = statistics.quantiles(chain.from_iterable(waits), n=100, method="inclusive")[-1]
         return Run(seconds, p99_ms, mib)
 
     def check(self) -> None:
@@ -87,8 +98,7 @@ def run(bench: Bench) -> None:
                 few: partial(small.migrate, BATCHED),
                 many: partial(large.migrate, BATCHED),
                 single: partial(large.migrate, UPDATE),
-            },
-            min(bench.repeats, 2),
+            }
         )
         small.check()
         large.check()
