@@ -165,6 +165,10 @@ begin_backfill() {
 	put 2_keys.sql "${prune[@]}" 'DELETE FROM t WHERE id = 1;'
 	migrate 1 up
 	assert_contains "$(<"$REPORT")" 'it leaves rows of child'
+	put 2_keys.sql 'DROP TABLE log;' "${prune[@]}"
+	must 'CREATE VIEW logged AS SELECT * FROM log'
+	migrate 1 up
+	assert_contains "$(jq -r '.failures[].message' "$REPORT")" logged
 	put 2_keys.sql "${prune[@]}"
 	migrate 0 up
 	assert_db 'SELECT id FROM child' '1 2501'

@@ -65,10 +65,8 @@ attempt(struct search *search, const char *use, char *sql, bool run)
 	return ok;
 }
 
-/* It sets every column, for the sake of UPDATE OF. A view that cannot be read shows none, and its
- * UPDATE is then a syntax error. */
-static char *
-update_of(struct worker *worker, const char *name)
+char *
+needs_update_of(struct worker *worker, const char *name)
 {
 	char *pragma = sqlite3_mprintf("PRAGMA main.table_xinfo(%Q)", name);
 	sqlite3_stmt *column = pragma != NULL ? sql_prepare(worker, pragma) : NULL;
@@ -112,7 +110,7 @@ try_object(struct search *search, bool virtual)
 		return true;
 	return attempt(search, "writing to",
 		   sqlite3_mprintf("INSERT INTO main.\"%w\" DEFAULT VALUES", name), false) &&
-	    attempt(search, "writing to", update_of(search->worker, name), false) &&
+	    attempt(search, "writing to", needs_update_of(search->worker, name), false) &&
 	    attempt(search, "writing to", sqlite3_mprintf("DELETE FROM main.\"%w\"", name), false);
 }
 

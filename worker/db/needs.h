@@ -12,3 +12,6 @@ bool needs_any_quotes(struct worker *, bool *out);
 bool needs_strings(struct worker *, json_t *findings, bool *out);
 /* Names the functions, collations, modules and tokenizers that this server lacks. */
 bool needs_missing(struct worker *, json_t *findings);
+/* An UPDATE to plan, for sqlite3_free(). It sets every column, for the sake of UPDATE OF. A view
+ * that cannot be read shows none, and its UPDATE is then a syntax error. */
+char *needs_update_of(struct worker *, const char *name);

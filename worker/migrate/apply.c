@@ -11,7 +11,7 @@
 #include "worker/job.h"
 #include "worker/migrate/answer.h"
 #include "worker/migrate/backfill.h"
-#include "worker/migrate/orphans.h"
+#include "worker/migrate/breaks.h"
 #include "worker/migrate/warnings.h"
 #include "worker/run/quotes.h"
 #include "worker/run/statement.h"
@@ -47,6 +47,8 @@ struct apply {
 	struct ledger ledger;
 	struct mg_id_text expected;
 	struct orphans orphans;
+	struct breaks breaks;
+	bool allow_broken;
 	struct batch code; /* the caller's code is a backfill */
 	struct backfill backfill; /* as the ledger has it, until its step has ended */
 	struct warnings warnings;
@@ -116,6 +118,7 @@ read_request(struct apply *apply, json_t *request)
 	apply->row.down = down;
 	apply->warnings.wanted = warn;
 	apply->hold = hold;
+	apply->allow_broken = json_is_true(json_object_get(request, "allow_broken"));
 	apply->checkpoint = checkpoint;
 	apply->strings = strings && !worker->open.double_quoted_strings;
 	apply->longest_ms = apply->timeout_ms = request_timeout_ms(request);
@@ -160,6 +163,18 @@ check_state(struct apply *apply)
 	return answer_note_epoch(worker, apply->answer);
 }
 
+static bool
+resume(struct apply *apply)
+{
+	if (apply->orphans.noted || apply->breaks.working.length > 0)
+		return true;
+	if (!ledger_resume(apply->worker, &apply->ledger, &apply->row, &apply->orphans.keys,
+		&apply->orphans.noted))
+		return false;
+	breaks_unpack(&apply->breaks, &apply->orphans);
+	return true;
+}
+
 /* A transaction that is already ours was left open by a request with "hold". */
 static bool
 begin(struct apply *apply)
@@ -173,10 +188,7 @@ begin(struct apply *apply)
 	if (worker->transaction.owner != TRANSACTION_OURS && !transaction_begin(worker))
 		return false;
 	return check_state(apply) && warnings_begin(worker, &apply->warnings) &&
-	    backfill_load(worker, &apply->ledger, &apply->backfill) &&
-	    (apply->orphans.noted ||
-		ledger_resume(worker, &apply->ledger, &apply->row, &apply->orphans.keys,
-		    &apply->orphans.noted));
+	    backfill_load(worker, &apply->ledger, &apply->backfill) && resume(apply);
 }
 
 /* Not the request's last. */
@@ -226,6 +238,17 @@ check_orphans(struct apply *apply)
 	return true;
 }
 
+/* At the end, and before a backfill, during which the application sees what came before it. */
+static bool
+check_noted(struct apply *apply)
+{
+	if (!check_orphans(apply) ||
+	    (!apply->allow_broken && !breaks_check(apply->worker, &apply->breaks)))
+		return false;
+	breaks_free(&apply->breaks);
+	return true;
+}
+
 static void
 enforce_keys(struct worker *worker, bool enforce)
 {
@@ -249,7 +272,7 @@ append(struct apply *apply, const struct mark *mark, const char *position)
 		row.kind = row.down ? MG_ROW_REVERTING : MG_ROW_PARTIAL;
 		row.checksum = mark->checksum;
 		row.statements = mark->statements;
-		row.orphans = apply->orphans.noted ? &apply->orphans.keys : NULL;
+		row.orphans = breaks_pack(&apply->breaks, &apply->orphans);
 		row.position = position;
 	}
 	if (!ledger_append(apply->worker, &apply->ledger, &row))
@@ -305,6 +328,9 @@ run_statement(struct apply *apply, struct source *source, int64_t timeout_ms)
 
 	if (!(vacuum ? check_state(apply) : begin(apply)))
 		return false;
+	if (!breaks_note(apply->worker, &apply->breaks, source->rest.next,
+		(size_t)(source->rest.end - source->rest.next)))
+		return false;
 	if (orphans_possible(source->rest.next, (size_t)(source->rest.end - source->rest.next)) &&
 	    !note_orphans(apply))
 		return false;
@@ -317,7 +343,7 @@ enter_backfill(struct apply *apply, const struct batch *batch, enum backfill_kin
 {
 	struct worker *worker = apply->worker;
 
-	if (!begin(apply) || !check_orphans(apply))
+	if (!begin(apply) || !check_noted(apply))
 		return false;
 	enforce_keys(worker, true);
 	return backfill_open(worker, &apply->backfill, batch->table, kind);
@@ -452,7 +478,7 @@ answer_held(struct apply *apply)
 static bool
 hold(struct apply *apply)
 {
-	return note_orphans(apply) &&
+	return note_orphans(apply) && breaks_note(apply->worker, &apply->breaks, NULL, 0) &&
 	    append(apply, &(struct mark){ apply->row.checksum, 0 }, NULL) && answer_held(apply);
 }
 
@@ -461,7 +487,7 @@ finish(struct apply *apply)
 {
 	struct worker *worker = apply->worker;
 
-	if (!check_orphans(apply))
+	if (!check_noted(apply))
 		return false;
 	/* The file's views and triggers must go on working without its marker. */
 	if (apply->strings && !(transaction_write(worker) && quotes_respell(worker)))
@@ -547,6 +573,7 @@ apply_run(struct worker *worker, json_t *request)
 	json_decref(apply.answer);
 	warnings_free(&apply.warnings);
 	backfill_free(&apply.backfill);
+	breaks_free(&apply.breaks);
 	mg_buffer_free(&apply.orphans.keys);
 	return ok;
 }

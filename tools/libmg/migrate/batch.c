@@ -5,6 +5,7 @@
 
 #include "protocol/api/json.h"
 #include "protocol/system/thread.h"
+#include "tools/libmg/migrate/size.h"
 #include "tools/libmg/migrate/visit.h"
 #include "tools/libmg/outcome.h"
 
@@ -261,6 +262,7 @@ batch_run(struct mgc_migrate *run)
 		    json_string_value(json_array_get(run->patterns, 0)));
 		ok = false;
 	}
+	ok = ok && (!run_applies(run) || size_check(run));
 	if (ok && run_applies(run) && run->total > 1)
 		sample_ledgers(run);
 	for (int round = 0; ok && run->next != NULL && run->stopped == NULL; round++) {

@@ -194,6 +194,7 @@ make_body(const struct upgrade *upgrade, const struct task *task, json_t *steps,
 
 	if (set_flag(body, then, then != NULL) && set_flag(body, "down", migration->undoes) &&
 	    set_flag(body, "double_quoted_strings", migration->double_quoted_strings) &&
+	    set_flag(body, "allow_broken", migration->allow_broken) &&
 	    set_flag(body, "warn", upgrade->visitor->run->dry_run) &&
 	    (migration->batch_table == NULL ||
 		json_object_set_new(
