@@ -234,6 +234,21 @@ mg_token_is_symbol(struct mg_token token, const char *any_of)
 	    strchr(any_of, *token.text) != NULL;
 }
 
+bool
+mg_token_hides_line(struct mg_token token)
+{
+	bool returned = false;
+
+	for (size_t i = 0; token.kind == MG_TOKEN_COMMENT && *token.text == '-' && i < token.length;
+	     i++) {
+		if (token.text[i] == '\r')
+			returned = true;
+		else if (returned && token.text[i] != ' ' && token.text[i] != '\t')
+			return true;
+	}
+	return false;
+}
+
 struct mg_token
 mg_token_unquoted(struct mg_token token)
 {

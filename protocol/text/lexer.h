@@ -51,6 +51,8 @@ bool mg_token_is(struct mg_token, const char *word);
 bool mg_token_in(struct mg_token, const char *const words[]);
 /* Whether the token is one of these symbols. */
 bool mg_token_is_symbol(struct mg_token, const char *any_of);
+/* Whether it is a line comment with text after a carriage return, which does not end it. */
+bool mg_token_hides_line(struct mg_token);
 /* A quoted name or string as a word, with doubled quotes left in it. Any other token as it is. */
 struct mg_token mg_token_unquoted(struct mg_token);
 struct mg_position mg_text_position(const char *text, const char *at);

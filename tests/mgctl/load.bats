@@ -129,6 +129,7 @@ assert_same_database() {
 	local rows='SELECT count(*) AS n FROM c JOIN p ON p = id'
 	ctl 1 sql "$DATA" <<<"PRAGMA defer_foreign_keys=TRUE; $body INSERT INTO c VALUES(2);"
 	assert_contains "$stderr" 'a row of c has no parent'
+	assert_contains "$stderr" 'nothing was committed'
 	ctl 1 sql "$DATA" --atomic <<<"BEGIN TRANSACTION; $body INSERT INTO c VALUES(2); COMMIT;"
 	assert_contains "$stderr" 'a row of c has no parent'
 	ctl 0 sql "$DATA" <<<"PRAGMA defer_foreign_keys=TRUE; $body

@@ -134,15 +134,14 @@ check_start(const struct reader *reader)
 {
 	struct mg_lexer lexer = reader_held(reader), ahead = lexer;
 
-	if (strchr(lexer.next, '\n') == NULL)
-		for (struct mg_token token; (token = mg_lexer_raw(&ahead)).kind != MG_TOKEN_END;)
-			if (token.kind == MG_TOKEN_COMMENT && *token.text == '-' &&
-			    memchr(token.text, '\r', token.length - 1) != NULL) {
-				report_note(
-				    "%s ends its lines with CR alone, which does not end a -- comment; convert them to LF",
-				    reader->name);
-				return false;
-			}
+	for (struct mg_token token; (token = mg_lexer_raw(&ahead)).kind != MG_TOKEN_END;) {
+		if (!mg_token_hides_line(token))
+			continue;
+		report_note("%s:%zu: a line ends with CR alone, which does not end a -- comment; "
+			    "convert such line ends to LF",
+		    reader->name, mg_text_position(lexer.next, token.text).line);
+		return false;
+	}
 	if (reader->ended && !mg_lexer_seek_statement(&lexer))
 		report_note("%s holds no statement", reader->name);
 	return true;

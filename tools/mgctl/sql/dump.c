@@ -71,7 +71,7 @@ dump_open(struct reader *reader, enum export kind, bool bare, bool enforced)
 		.position = reader->position, .routes = must(json_object()),
 		.filled = must(json_object()) };
 	if (dump->checks_keys)
-		mg_buffer_puts(&dump->queue, "PRAGMA foreign_keys=OFF;" MAKE_ORPHANS);
+		mg_buffer_puts(&dump->queue, "PRAGMA foreign_keys=OFF;");
 	if (kind == EXPORT_D1 && !bare)
 		mg_buffer_puts(&dump->queue, "BEGIN;");
 	return dump;
@@ -349,6 +349,8 @@ queue_ending(struct dump *dump)
 	if (dump->ending.length > 0 &&
 	    (dump->counts || strcasestr(dump->ending.data, "INSERT") != NULL))
 		mg_buffer_puts(&dump->queue, dump->ending.data);
+	if (dump->checks_keys)
+		mg_buffer_puts(&dump->queue, MAKE_ORPHANS);
 	if (dump->checks_keys && dump->removes)
 		mg_buffer_puts(&dump->queue, FIND_ORPHANS " LIMIT 1;");
 	else

@@ -394,15 +394,6 @@ take_comment(struct parser *parser, const char *text, size_t length)
 	}
 }
 
-/* SQLite ends a comment only at a newline. */
-static bool
-hides_line(struct mg_token comment)
-{
-	const char *at = memchr(comment.text, '\r', comment.length);
-
-	return at != NULL && at + strspn(at, " \t\r") < comment.text + comment.length;
-}
-
 static bool
 take_token(struct parser *parser, struct mg_token token)
 {
@@ -412,7 +403,7 @@ take_token(struct parser *parser, struct mg_token token)
 						   : "this quote is never closed");
 	if (token.kind == MG_TOKEN_SPACE)
 		return true;
-	if (token.kind == MG_TOKEN_COMMENT && *token.text == '-' && hides_line(token))
+	if (mg_token_hides_line(token))
 		return refuse(parser, parser->line,
 		    "this comment would hide what follows its carriage return; save the file with "
 		    "one kind of line end");

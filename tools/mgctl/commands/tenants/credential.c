@@ -1,5 +1,6 @@
 /* The token and user commands. */
 #include <bsd/readpassphrase.h>
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -184,6 +185,10 @@ read_password(char password[PASSWORD_SIZE])
 	}
 	mark = mg_bom_length(password, length);
 	memmove(password, password + mark, length - mark + 1);
+	if (length > mark &&
+	    (isblank((unsigned char)*password) ||
+		isblank((unsigned char)password[length - mark - 1])))
+		return "the password begins or ends with a space; remove that, or type it at the prompt";
 	return NULL;
 }
 
