@@ -26,7 +26,7 @@ with_client() {
 @test "a baton outlives a restart unless it had state, and is only its owner's" { scenario protocol.batons; }
 @test "a cursor streams, and says how it ended" { served cursors; }
 @test "what is not Hrana 2 or 3 in JSON is told what to send" { served refusals; }
-@test "a large pipeline is parsed off the loop" { served large_body; }
+@test "a large pipeline is parsed off the loop, within its deadline" { served large_body; }
 @test "a dump loads into SQLite and into Mudguard with every value" { served dump; }
 @test "@libsql/client" { with_client client; }
 @test "@tursodatabase/serverless" { with_client serverless; }

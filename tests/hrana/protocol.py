@@ -424,6 +424,14 @@ def large_body():
     stream.results()
     assert stored() == list(range(3000))
 
+    parser = Fault("before-parse", "hold")
+    body = {"requests": [execute("DELETE FROM t" + " " * 20_000)]}
+    late = stream.call("POST", "/v2/pipeline", body, {TIMEOUT: "50"})
+    assert (late.status, late.json["code"]) == (504, "DEADLINE_EXCEEDED")
+    parser.wait()
+    parser.release()
+    assert len(stored()) == 3000
+
 
 def dump():
     client = Client()

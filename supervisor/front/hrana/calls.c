@@ -182,7 +182,6 @@ read_body(void *arg, const json_t *body)
 	bool cursor = call->spec.job.hrana.cursor;
 	struct mg_error error;
 
-	read_headers(call, MG_OP_HRANA);
 	if (key != NULL)
 		call_add_key(call, key, strlen(key));
 	/* Go's driver has an empty one at first. */
@@ -199,9 +198,25 @@ read_body(void *arg, const json_t *body)
 	call_seal(call);
 }
 
+/* The deadline passed while the body waited for its parser. Nothing is known of the stream, which
+ * stays as it was. The query is submitted with nothing to run and no time left. */
+static void
+on_late(void *arg)
+{
+	struct call *call = arg;
+
+	call->fail = hrana_reply_error;
+	call->options.terms.tighten_ms = (double)call->spec.timeout_ms;
+	if (call->options.flaw > FLAW_REFUSED)
+		hrana_refuse(call, &call->options.error);
+	else
+		call_submit(call, NULL);
+}
+
 static void
 start(struct request *request, bool cursor)
 {
+	struct scope scope = request_scope(request);
 	struct call *call = call_new(request, sizeof(struct hrana_call));
 
 	if (call == NULL)
@@ -212,7 +227,10 @@ start(struct request *request, bool cursor)
 	call->observe = on_end;
 	call->fail = on_failure;
 	call->destroy = destroy;
-	request_parse(request, read_body, submit, call);
+	read_headers(call, MG_OP_HRANA);
+	if (request->body.length > SMALL_JSON)
+		call->spec.timeout_ms = admit_timeout_ms(&scope, NULL, &call->options.terms);
+	request_parse_within(request, read_body, submit, call, call->spec.timeout_ms, on_late);
 }
 
 void
