@@ -29,7 +29,7 @@ def refusal(method, path, body=b"", headers=None):
 
 
 def operations():
-    """Each route of openapi.yaml: method, path, keys of its body, arguments."""
+    """Each private route of openapi.yaml: method, path, keys of its body, arguments."""
     text = Path(os.environ["ROOT"], "docs/openapi.yaml").read_text()
     spec = yaml.load(text, yaml.CSafeLoader)
 
@@ -45,7 +45,7 @@ def operations():
 
     for path, item in spec["paths"].items():
         for method, operation in item.items():
-            if method == "parameters" or path == "/health":
+            if method == "parameters" or operation.get("security") == []:
                 continue
             content = resolve(operation.get("requestBody", {})).get("content", {})
             upload = content and "application/json" not in content
@@ -53,7 +53,8 @@ def operations():
             given = map(resolve, item.get("parameters", []) + operation.get("parameters", []))
             arguments = [each["name"] for each in given if each["in"] == "query"]
             filled = re.sub("{.*?}", "default", path.replace("{id}", new_id()))
-            yield method.upper(), filled, None if upload else known, arguments
+            any_keys = upload or operation["tags"] == ["hrana"]
+            yield method.upper(), filled, None if any_keys else known, arguments
 
 
 def unknown_keys():
