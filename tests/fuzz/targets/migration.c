@@ -21,7 +21,7 @@ parse(struct migration_set *set, const char *version, struct mg_buffer *text)
 
 	REQUIRE(migration != NULL && clearenv() == 0);
 	migration->placeholders = true;
-	ok = script_parse(set, migration, text, &options, &error);
+	ok = script_parse(set, migration, text, PART_UP, &options, &error);
 	REQUIRE(ok || strncmp(error.message, NAME ":", strlen(NAME ":")) == 0);
 	mg_buffer_free(text);
 	return ok;
