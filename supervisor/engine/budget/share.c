@@ -96,8 +96,14 @@ set_places(struct share *share, int64_t now_ns)
 	double owed = (double)MIN(share->credit_ns, 0) / DEBT_PER_PLACE_NS;
 
 	share->places = (int)MAX(ceil(share->cores + owed), 0);
-	if (now_ns - share->placed_ns >= LONGEST_WAIT_NS)
-		share->places = MAX(share->places, 1);
+	share->in_debt = share->places == 0;
+	if (share->long_running > 0)
+		share->unpaused_ns = now_ns;
+	if (share->places == 0 && now_ns - share->placed_ns >= LONGEST_WAIT_NS) {
+		share->places = 1;
+		/* Or one write after another could run without a pause. */
+		share->in_debt = now_ns - share->unpaused_ns < LONGEST_WAIT_NS;
+	}
 	share->kept_places = 0;
 	if (share->places == 0)
 		return;
@@ -218,7 +224,7 @@ bool
 share_in_debt(const struct account *account)
 {
 	for (; account->parent != NULL; account = account->parent)
-		if (account->share.limited && account->share.places == 0)
+		if (account->share.limited && account->share.in_debt)
 			return true;
 	return false;
 }

@@ -24,6 +24,8 @@ struct share {
 	double cores, load, demand;
 	int64_t credit_ns, counted_ns; /* what it may still use; its cpu_ns at the last division */
 	int64_t seen_ns, placed_ns; /* when it was last at work, and last had a place */
+	bool in_debt;
+	int64_t unpaused_ns; /* when it last had a worker that may not be paused */
 	bool refused; /* a query could not start */
 	int starts, longs, most_queries; /* since the last division */
 };
@@ -40,5 +42,5 @@ bool share_divide(struct account *server, int64_t cores, int64_t elapsed_ns);
 bool share_may_start(struct account *);
 /* Whether it has a place for one more long worker. */
 bool share_may_run_long(const struct account *);
-/* Whether it has no place at all, until it has made up for what it used beyond its share. */
+/* Whether its writers must wait, until it has made up for what it used beyond its share. */
 bool share_in_debt(const struct account *);
