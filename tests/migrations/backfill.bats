@@ -45,9 +45,10 @@ begin_backfill() {
 	must "WITH RECURSIVE c(i) AS (SELECT -5000 UNION ALL SELECT i + 1 FROM c LIMIT 10000)
 		INSERT INTO t SELECT i * i * i * 1000003, 0 FROM c"
 	must 'INSERT INTO t VALUES (-9223372036854775808, 0), (9223372036854775807, 0), (9223372036854775806, 0)'
+	must 'INSERT OR IGNORE INTO t SELECT 1 + row_number() OVER (), 0 FROM t LIMIT 2500'
 	add_one '-- mg:batch t' 'INSERT INTO log VALUES (:first, :last);'
 	migrate 0 up --all
-	assert_spread '1|10003'
+	assert_spread '1|12503'
 	assert_db 'SELECT min(first), max(last), count(*) BETWEEN 2 AND 100 FROM log' \
 		'-9223372036854775808|9223372036854775807|1'
 	assert_db 'SELECT count(*) FROM log a JOIN log b ON b.rowid = a.rowid + 1 AND b.first <> a.last + 1' 0
@@ -109,7 +110,9 @@ begin_backfill() {
 	migrate 0 up
 	assert_spread '0|5000 1|5000'
 	must 'DELETE FROM t WHERE id % 2 = 0'
-	for statement in "INSERT INTO t SELECT id + 4001, 2 FROM t" 'UPDATE t SET id = id + 4001'; do
+	must 'CREATE TRIGGER twin AFTER UPDATE OF n ON t BEGIN INSERT INTO t VALUES (new.id + 4001, 4); END'
+	for statement in "INSERT INTO t SELECT id + 4001, 2 FROM t" 'UPDATE t SET id = id + 4001' \
+		'UPDATE t SET _rowid_ = id + 4001' 'UPDATE t SET n = 3'; do
 		put 3_ahead.sql '-- mg:batch t' "$statement WHERE $RANGE;"
 		migrate 1 up
 		assert_contains "$(<"$REPORT")" 'gave a row of t a rowid that it has yet to reach'

@@ -447,7 +447,7 @@ struct mgc_migrate_event {
 struct mgc_backfill {
 	const char *tenant; /* NULL for the handle's own */
 	const char *file;
-	int64_t rows; /* in the ranges that are committed */
+	int64_t rows; /* about how many are in the ranges that are committed */
 	double share; /* of the span of the table's rowids, from 0 to 1 */
 };
 

@@ -4,7 +4,9 @@
 #include <sys/param.h>
 
 #include "protocol/api/json.h"
+#include "protocol/text/lexer.h"
 #include "shm/clock.h"
+#include "worker/db/authorizer.h"
 #include "worker/db/sql.h"
 #include "worker/job.h"
 
@@ -143,6 +145,51 @@ backfill_open(
 	return true;
 }
 
+struct study {
+	struct backfill *backfill;
+	json_t *columns; /* of its table, that the statement sets */
+};
+
+static int
+note_write(void *arg, int action, const char *table, const char *column, const char *database,
+    const char *trigger)
+{
+	struct study *study = arg;
+
+	(void)database;
+	(void)trigger;
+	if ((action == SQLITE_INSERT || action == SQLITE_UPDATE) &&
+	    sqlite3_stricmp(table, study->backfill->table) == 0)
+		study->backfill->in_place &= action == SQLITE_UPDATE &&
+		    json_object_set_nocheck(study->columns, column, json_null()) == 0;
+	return action == SQLITE_PRAGMA ? SQLITE_DENY : SQLITE_OK;
+}
+
+/* Planning names every write, also those of triggers and foreign keys. This plan is never run. */
+void
+backfill_study(struct worker *worker, struct backfill *backfill, const char *sql)
+{
+	struct study study = { backfill, json_object() };
+	const char *column, *rest = "";
+	sqlite3_stmt *plan = NULL;
+	json_t *value;
+	int is_key;
+
+	backfill->in_place = true;
+	sqlite3_set_authorizer(worker->db, note_write, &study);
+	if (sqlite3_prepare_v2(worker->db, sql, -1, &plan, &rest) != SQLITE_OK ||
+	    mg_lexer_seek_statement(&(struct mg_lexer){ rest, rest + strlen(rest) }))
+		backfill->in_place = false;
+	sqlite3_finalize(plan);
+	authorizer_ask_again(worker);
+	json_object_foreach(study.columns, column, value)
+		if (sqlite3_table_column_metadata(worker->db, "main", backfill->table, column, NULL,
+			NULL, NULL, &is_key, NULL) != SQLITE_OK ||
+		    is_key)
+			backfill->in_place = false;
+	json_decref(study.columns);
+}
+
 static void
 on_change(void *arg, sqlite3 *db, int change, const char *database, const char *table,
     sqlite3_int64 old_rowid, sqlite3_int64 rowid)
@@ -194,9 +241,16 @@ backfill_pick(struct worker *worker, struct backfill *backfill)
 	backfill->range = (struct range){ .first = backfill->next, .picked_ns = mg_now_ns() };
 	if (backfill->finished)
 		return true;
-	if (!find_last(worker, backfill))
+	backfill->changes = sqlite3_total_changes64(worker->db);
+	/* Where the rowids have few gaps, a range needs no search for its end. */
+	if (backfill->dense &&
+	    (uint64_t)backfill->end - (uint64_t)backfill->next >= (uint64_t)backfill->size)
+		backfill->range.last = backfill->next + backfill->size - 1;
+	else if (!find_last(worker, backfill))
 		return false;
 	backfill_unwatch(worker);
+	if (backfill->in_place)
+		return true;
 	watch = (struct watch){ .table = sqlite3_mprintf("%s", backfill->table),
 		.after = backfill->range.last,
 		.end = backfill->end };
@@ -229,6 +283,8 @@ backfill_advance(struct worker *worker, struct backfill *backfill)
 {
 	struct range range = backfill->range;
 	int64_t took_ns = mg_now_ns() - range.picked_ns, size = next_size(backfill, took_ns);
+	uint64_t changed = (uint64_t)(sqlite3_total_changes64(worker->db) - backfill->changes);
+	uint64_t span = (uint64_t)range.last - (uint64_t)range.first;
 	bool hit = watch.hit;
 
 	backfill_unwatch(worker);
@@ -240,7 +296,9 @@ backfill_advance(struct worker *worker, struct backfill *backfill)
 		    backfill->table);
 	if (backfill->finished)
 		return true;
-	backfill->rows += range.rows;
+	backfill->rows +=
+	    range.rows > 0 || !backfill->dense ? range.rows : (int64_t)MIN(changed, span + 1);
+	backfill->dense = changed > span / 2;
 	backfill->last_size = backfill->size;
 	backfill->size = size;
 	backfill->took_ns = took_ns;

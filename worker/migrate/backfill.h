@@ -24,6 +24,10 @@ struct backfill {
 	json_int_t size; /* of the next range, in rows */
 	json_int_t last_size, took_ns; /* of the range before it */
 	int finished;
+	/* These last for one transaction. */
+	bool dense; /* the range before changed a row for most of its rowids */
+	bool in_place; /* the statement neither adds rows to the table nor changes their rowids */
+	int64_t changes; /* SQLite's total when the range was picked */
 	int movable; /* the table has no INTEGER PRIMARY KEY, so VACUUM may renumber its rows */
 };
 
@@ -31,6 +35,8 @@ struct backfill {
 bool backfill_load(struct worker *, const struct ledger *, struct backfill *);
 /* Starts on the table, or checks that it is the one of the loaded position. */
 bool backfill_open(struct worker *, struct backfill *, const char *table, enum backfill_kind);
+/* Spares the watch if this statement, which has been planned under the authorizer, needs none. */
+void backfill_study(struct worker *, struct backfill *, const char *sql);
 /* Sets the range, and watches for rows that are put in the way of later ones. */
 bool backfill_pick(struct worker *, struct backfill *);
 /* The range is done: moves past it, and sizes the next by the time that it took. */
