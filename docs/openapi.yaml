@@ -812,12 +812,16 @@ paths:
                 hold: {type: boolean}
                 checkpoint: {type: boolean}
                 double_quoted_strings: {type: boolean}
+                allow_broken: {type: boolean}
+                down: {type: boolean}
+                warn: {type: boolean}
+                batch: {type: object}
                 steps:
                   type: array
                   items:
                     type: [string, object]
                     required: [sql]
-                    properties: {sql: {type: string}, timeout_ms: {type: integer}, progress: {type: object}}
+                    properties: {sql: {type: string}, timeout_ms: {type: integer}, progress: {type: object}, batch: {type: object}}
       responses:
         "200": {$ref: "#/components/responses/Ledger"}
         default: {$ref: "#/components/responses/QueryFailure"}
@@ -1043,6 +1047,10 @@ components:
               state: {type: string}
               stale: {type: boolean}
               session_id: {$ref: "#/components/schemas/Id", description: 'After "keep", if a session was free'}
+              epoch: {type: integer, description: Of the tenant's last commit before the request}
+              backfill: {type: object, description: "It is under way; send its step again"}
+              range: {type: object, description: The rowids that code is to work on}
+              warnings: {type: array, items: {type: object}}
               ledger: {type: array, items: {type: object}}
               schema: {type: object, additionalProperties: {type: string}}
 
