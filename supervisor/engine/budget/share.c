@@ -36,8 +36,8 @@ share_touch(struct account *account)
 		share->credit_ns = MOST_CREDIT_NS;
 		share->counted_ns = account->cpu_ns;
 		share->placed_ns = now_ns;
-		TAILQ_INSERT_TAIL(
-		    &account->parent->share.members, account_ref(account), share.link);
+		account_ref(account);
+		TAILQ_INSERT_TAIL(&account->parent->share.members, account, share.link);
 	}
 }
 
