@@ -5,7 +5,7 @@
 #define MAX_MEMBER 128
 #define MAX_MEMBERS 2048
 
-/* What jansson allocates for each, with the C library's overhead and room for tables to grow. */
+/* What jansson allocates for each, with its mark and room for tables to grow. */
 #define OBJECT_BYTES 240
 #define ARRAY_BYTES 128
 #define STRING_BYTES 48

@@ -1,7 +1,6 @@
 /* Parsing a request's JSON, off the loop if it is large. One of 16 MiB can take seconds. So each
  * tenant's bodies get a thread of their own, one at a time, and a body of moderate size never waits
  * for a huge one. The memory for its tree is granted first, and goes back to the system after. */
-#include <malloc.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <strings.h>
@@ -11,6 +10,7 @@
 #include "protocol/system/fault.h"
 #include "protocol/text/text.h"
 #include "supervisor/engine/budget/memory.h"
+#include "supervisor/front/json/nodes.h"
 #include "supervisor/front/json/options.h"
 
 #define MAX_MODERATE (512 << 10)
@@ -20,7 +20,7 @@
 #define TREE_FACTOR 24
 #define TREE_ALLOWANCE ((size_t)64 << 20)
 #define TEXT_COPIES 4 /* the body, the tree's strings, the job's items and their file */
-#define TRIM_BYTES (4 << 20)
+#define MAX_HEAP_TREE (1 << 20)
 
 enum step {
 	WAITING, /* behind another of its tenant's */
@@ -72,15 +72,15 @@ static void *
 allocate(size_t size)
 {
 	if (current == NULL)
-		return mg_json_allocate(size);
+		return node_allocate(size);
 	allowance = allowance > size ? allowance - size : 0;
-	return allowance > 0 && current->step != GIVEN_UP ? mg_json_allocate(size) : NULL;
+	return allowance > 0 && current->step != GIVEN_UP ? node_allocate(size) : NULL;
 }
 
 void
 request_parse_init(void)
 {
-	json_set_alloc_funcs(allocate, free);
+	json_set_alloc_funcs(allocate, node_free);
 	json_object_seed(0);
 }
 
@@ -112,6 +112,8 @@ parse(struct parsing *parsing)
 	size_t mark = mg_bom_length(text->data, text->length);
 	enum step step = PARSING;
 
+	if (parsing->tree_bytes > MAX_HEAP_TREE)
+		nodes_begin_slabs();
 	current = parsing;
 	allowance = tree_limit(text);
 	parsing->tree = mg_json_parse(
@@ -119,6 +121,7 @@ parse(struct parsing *parsing)
 	if (allowance == 0)
 		mg_fail(&parsing->error, MG_INVALID, "the body holds too many JSON values");
 	current = NULL;
+	nodes_end_slabs();
 	mg_buffer_free(text);
 	if (!atomic_compare_exchange_strong(&parsing->step, &step, READING))
 		return;
@@ -201,8 +204,6 @@ free_tree(struct task *task)
 	struct parsing *parsing = CONTAINER_OF(task, struct parsing, task);
 
 	json_decref(parsing->tree);
-	if (parsing->tree_bytes > TRIM_BYTES)
-		malloc_trim(0);
 }
 
 static void

@@ -72,7 +72,8 @@ read_definition(void *arg, const json_t *body)
 	}
 	if (!prepared_fits(sql, &error))
 		options_flaw(&call->options, FLAW_REFUSED, error.code, "%s", error.message);
-	named->sql = json_incref((json_t *)sql);
+	named->sql = json_deep_copy(sql);
+	call->spec.payload.items.failed |= named->sql == NULL;
 	call->spec.job.op = MG_OP_PREPARE;
 	call->spec.job.format = MG_FORMAT_JSON;
 	call_add_sql(call, sql);

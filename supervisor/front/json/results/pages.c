@@ -49,7 +49,8 @@ read_projection(struct call *call, const json_t *pagination)
 		    "\"projection\" %s", flaw);
 		return;
 	}
-	call->projection = json_incref((json_t *)projection);
+	call->projection = json_deep_copy(projection);
+	call->spec.payload.items.failed |= call->projection == NULL;
 	json_array_foreach(projection, index, column)
 		mg_items_add_text(&call->spec.payload.items, MG_ITEM_COLUMN,
 		    json_string_value(column), json_string_length(column));

@@ -1,0 +1,89 @@
+#include "supervisor/front/json/nodes.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+
+#include "protocol/api/json.h"
+
+#define SLAB_BYTES ((size_t)1 << 20)
+#define MAX_NODE_BYTES (SLAB_BYTES / 16)
+
+struct slab {
+	atomic_size_t references; /* its nodes, and the thread that cuts from it */
+	size_t used;
+};
+
+/* It stands before each node. No node of jansson's needs more alignment than a pointer. */
+struct mark {
+	struct slab *slab; /* NULL for one from the heap */
+};
+
+static _Thread_local bool slabs_wanted;
+static _Thread_local struct slab *open_slab;
+
+static void
+slab_unref(struct slab *slab)
+{
+	if (slab != NULL && --slab->references == 0)
+		munmap(slab, SLAB_BYTES);
+}
+
+static struct mark *
+cut(size_t size)
+{
+	struct slab *slab = open_slab;
+	struct mark *mark;
+
+	if (slab == NULL || slab->used + size > SLAB_BYTES) {
+		slab = mmap(
+		    NULL, SLAB_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+		if (slab == MAP_FAILED)
+			return NULL;
+		*slab = (struct slab){ .references = 1, .used = sizeof *slab };
+		slab_unref(open_slab);
+		open_slab = slab;
+	}
+	mark = (void *)((char *)slab + slab->used);
+	mark->slab = slab;
+	slab->used += roundup(size, sizeof *mark);
+	slab->references++;
+	return mark;
+}
+
+void *
+node_allocate(size_t size)
+{
+	struct mark *mark =
+	    slabs_wanted && size <= MAX_NODE_BYTES ? cut(sizeof *mark + size) : NULL;
+
+	if (mark == NULL && (mark = mg_json_allocate(sizeof *mark + size)) != NULL)
+		mark->slab = NULL;
+	return mark != NULL ? mark + 1 : NULL;
+}
+
+void
+node_free(void *node)
+{
+	struct mark *mark = (struct mark *)node - 1;
+
+	if (mark->slab != NULL)
+		slab_unref(mark->slab);
+	else
+		free(mark);
+}
+
+void
+nodes_begin_slabs(void)
+{
+	slabs_wanted = true;
+}
+
+void
+nodes_end_slabs(void)
+{
+	slab_unref(open_slab);
+	open_slab = NULL;
+	slabs_wanted = false;
+}
