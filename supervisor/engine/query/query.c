@@ -286,6 +286,10 @@ query_free(struct query *query)
 	query_unlist(query);
 	if (query->spec.session != NULL)
 		session_unref(query->spec.session);
+	if (query->spec.payload.in_file) {
+		offload_close(query->engine->files, query->spec.payload.fd);
+		query->spec.payload.in_file = false;
+	}
 	payload_free(&query->spec.payload);
 	free(query->verdict);
 	if (query->searching != NULL)

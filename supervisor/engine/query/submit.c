@@ -84,6 +84,18 @@ show(struct query *query, struct mg_error *error)
 	return true;
 }
 
+/* A payload from a large body has had its room granted for the parse. */
+static bool
+hold_payload(struct query *query, struct mg_error *error)
+{
+	int64_t bytes = (int64_t)(sizeof *query + sizeof *query->record + query->spec.payload.size);
+
+	if (query->spec.job.prepared)
+		return hold_ask(&query->hold, bytes, NULL, error) == HOLD_GRANTED;
+	hold_set(&query->hold, bytes);
+	return true;
+}
+
 static bool
 set_going(struct query *query, struct mg_error *error)
 {
@@ -97,7 +109,7 @@ set_going(struct query *query, struct mg_error *error)
 		query_end_succeeded(query, &(struct query_result){ .fd = -1 });
 	else if (spec->received_ns != 0 && query->limit_ns <= mg_now_ns())
 		query_end_cancelled(query, MG_REASON_DEADLINE); /* while its body waited */
-	else if (!show(query, error))
+	else if (!hold_payload(query, error) || !show(query, error))
 		return false;
 	else if (spec->session != NULL)
 		session_enqueue(query);

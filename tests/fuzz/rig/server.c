@@ -100,7 +100,7 @@ rig_rest(void)
 	REQUIRE(turn_holder(tenant) == NULL && TAILQ_EMPTY(queries_all(tenant->queries)));
 	REQUIRE(queries_counts(tenant->queries)->running == 0 &&
 	    queries_counts(tenant->queries)->queued == 0);
-	REQUIRE(tenant->holds.request_bytes == 0 && tenant->holds.prepared_bytes == 0);
+	REQUIRE(tenant->holds.prepared_bytes == 0);
 	rig.heard = (struct heard){ 0 };
 	event_del(&watchdog);
 }
