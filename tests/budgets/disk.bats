@@ -52,16 +52,18 @@ on_small_disk() {
 }
 
 @test "the list and the metrics show all that a tenant holds on the disk, until it is given back" {
-	local page='{"pagination": {"projection": ["b"], "page_size_rows": 100}}'
-	start_mgd --set cursor_ttl=3s
+	local session
+	start_mgd
 	create_tenant large
 	in_tenant large must 'CREATE TABLE t AS SELECT zeroblob(1 << 20)'
-	must 'SELECT zeroblob(1 << 10) AS b FROM generate_series(1, 4096)' "$page"
+	session=$(open_session)
+	in_session "$session" must 'CREATE TEMP TABLE s AS SELECT zeroblob(8 << 20)'
 	http GET '/admin/tenants?sort=disk&limit=1'
 	assert_json 'map([.name, .size_bytes < 1e5, (.budgets.disk_bytes / 1048576 | floor)])' '[["default",true,8]]'
 	http GET /metrics
 	assert_matches "$BODY" 'mudguard_tenant_disk_account_bytes\{tenant="default"\} 8[0-9]{6}'
 	assert_matches "$(mgctl tenant list "$DATA" --sort size)" 'CPU% +MEMORY +DISK.large .*default .* 8\.[01]MiB'
+	http DELETE "/sessions/$session"
 	wait_until prints large first_by_disk
 }
 
