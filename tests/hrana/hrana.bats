@@ -18,6 +18,7 @@ with_client() {
 @test "a batch follows its conditions, and nothing runs on after a rollback" { served conditions; }
 @test "a worker that is kept carries nothing over" { served conditions --set queries_per_worker=99; }
 @test "a limit or a role fails one statement, which leaves nothing" { served limits; }
+@test "a transaction that SQLite rolls back in planning cannot be committed" { served rollback_in_planning; }
 @test "ids, timeouts, cancels and hang-ups work, and no error hides a commit" { served outcomes; }
 @test "the id of a failed statement cannot write after a restart" { scenario protocol.late_copy; }
 @test "a keyed pipeline commits once, and is answered the same again" { served keys; }

@@ -146,6 +146,21 @@ def limits():
     assert reader.call("GET", "/dump").json["code"] == "RESPONSE_TOO_LARGE"
 
 
+def rollback_in_planning():
+    """Planning opens the table, which reads its rank. SQLite rolls back if that lacks memory."""
+    stream = prepared()
+    stream.rows("CREATE VIRTUAL TABLE words USING fts5(body)")
+    stream.rows("INSERT INTO words(words, rank) VALUES ('rank', format('bm25(%9000000d)', 1))")
+    stream.call("PATCH", "/admin/tenants/default", {"settings": {"max_memory": "8MiB"}})
+    begin, read = sequence("BEGIN; INSERT INTO t VALUES (1)"), "SELECT * FROM words"
+    for plans in execute(read), {"type": "describe", "sql": read}:
+        for end in [CLOSE], [execute("ROLLBACK")]:
+            results = stream.pipeline(begin, plans, execute("COMMIT"), *end)
+            error(results[1], "SQLITE_NOMEM")
+            error(results[2], "TRANSACTION_ABORTED")
+            assert (stream.answer.json["outcome"]["committed"], stored()) == (False, [])
+
+
 def outcomes():
     stream, query = prepared(), new_id()
     stream.pipeline(transaction("INSERT INTO t VALUES (1)"), CLOSE, headers={ID: query})

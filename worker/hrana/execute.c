@@ -75,16 +75,21 @@ run_planned(
 {
 	struct worker *worker = pipeline->worker;
 	struct statement_output output = { .encoder = encoder, .unfinished = true };
-	bool was_open = worker->transaction.owner == TRANSACTION_CALLER;
 
 	if (pipeline->keyed)
 		return run_keyed(pipeline, statement, encoder);
 	output.last = last && may_commit(worker, statement) && nothing_follows(pipeline);
-	if (statement_run(worker, statement, &output))
-		return true;
-	/* As in a session, later steps must not run on in autocommit. */
+	return statement_run(worker, statement, &output);
+}
+
+/* After a failure, even in planning: to open a virtual table is to run statements, and SQLite rolls
+ * back if one lacks memory. As in a session, later steps must not run on in autocommit. */
+static void
+notice_rollback(struct worker *worker, bool was_open)
+{
+	if (!worker->reply.done.in_doubt)
+		transaction_notice_rollback(worker);
 	worker->transaction.aborted |= was_open && worker->transaction.owner == TRANSACTION_NONE;
-	return false;
 }
 
 static bool
@@ -127,8 +132,8 @@ static bool
 run_next(struct pipeline *pipeline, struct source *source, const struct step *step)
 {
 	struct worker *worker = pipeline->worker;
+	bool was_open = worker->transaction.owner == TRANSACTION_CALLER, ok;
 	struct statement statement;
-	bool ok;
 
 	job_start_statement(worker, pipeline->index++);
 	if (!transaction_allows(worker, source->rest))
@@ -145,6 +150,8 @@ run_next(struct pipeline *pipeline, struct source *source, const struct step *st
 	statement_close(&statement);
 	if (ok)
 		job_complete_statement(worker);
+	else
+		notice_rollback(worker, was_open);
 	return ok;
 }
 
@@ -206,9 +213,9 @@ bool
 execute_describe(struct pipeline *pipeline, struct text text)
 {
 	struct worker *worker = pipeline->worker;
+	bool was_open = worker->transaction.owner == TRANSACTION_CALLER, ok;
 	struct statement statement;
 	struct source source;
-	bool ok;
 
 	/* In a transaction, reading the schema would begin its snapshot early. */
 	if (!open_one(pipeline, text, &source) ||
@@ -219,6 +226,8 @@ execute_describe(struct pipeline *pipeline, struct text text)
 	    statement_prepare(worker, &source, &statement) && put_description(pipeline, &statement);
 	worker->guard.dry = false;
 	statement_close(&statement);
+	if (!ok)
+		notice_rollback(worker, was_open);
 	return ok;
 }
 
