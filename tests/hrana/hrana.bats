@@ -29,6 +29,7 @@ with_client() {
 @test "what is not Hrana 2 or 3 in JSON is told what to send" { served refusals; }
 @test "a large pipeline is parsed off the loop, within its deadline" { served large_body; }
 @test "a dump loads into SQLite and into Mudguard with every value" { served dump; }
+@test "a dump loads after the last AUTOINCREMENT table was dropped" { served dump_without_autoincrement; }
 @test "@libsql/client" { with_client client; }
 @test "@tursodatabase/serverless" { with_client serverless; }
 @test "the native libsql, across a restart" { scenario protocol.native; }

@@ -485,6 +485,19 @@ def dump():
         assert copy.execute("SELECT body FROM words('hello')").fetchall() == [("hello world",)]
 
 
+def dump_without_autoincrement():
+    """sqlite_sequence outlives the last table that needs it, and the copy will not have one."""
+    client = Client()
+    client.rows("""
+        CREATE TABLE gone(id INTEGER PRIMARY KEY AUTOINCREMENT);
+        DROP TABLE gone;
+        CREATE TABLE t("autoincrement" DEFAULT 'AUTOINCREMENT');
+        INSERT INTO t VALUES (1)""")
+    plain = sqlite3.connect(":memory:")
+    plain.executescript(client.call("GET", "/dump").body.decode())
+    assert plain.execute("SELECT * FROM t").fetchall() == [(1,)]
+
+
 def native():
     """The native client, whose server restarts when it asks."""
     with Daemon() as daemon:

@@ -147,10 +147,22 @@ put_statement(struct mg_sink *sink, const char *sql)
 }
 
 static bool
+has_autoincrement(const char *sql)
+{
+	struct mg_lexer text = { sql, sql + strlen(sql) };
+	struct mg_token token;
+
+	do
+		token = mg_lexer_next(&text);
+	while (token.kind != MG_TOKEN_END && !mg_token_is(token, "AUTOINCREMENT"));
+	return token.kind != MG_TOKEN_END;
+}
+
+static bool
 put_objects(struct worker *worker, struct encoder *encoder, sqlite3_stmt *objects)
 {
 	struct mg_sink *sink = &encoder_encoding(encoder)->output.sink;
-	bool writable = false;
+	bool writable = false, makes_sequence = false;
 	enum sql_step step;
 
 	mg_sink_puts(sink, "PRAGMA foreign_keys=OFF;\nBEGIN TRANSACTION;\n");
@@ -164,6 +176,10 @@ put_objects(struct worker *worker, struct encoder *encoder, sqlite3_stmt *object
 			return job_fail_memory(worker);
 		if (authorizer_prefix(table, strlen(table)) != NULL)
 			continue;
+		/* It outlives the last table that needs it, and only such a table can make it. */
+		if (!makes_sequence && strcmp(table, "sqlite_sequence") == 0)
+			continue;
+		makes_sequence |= has_autoincrement(sql);
 		if (!writable && sqlite3_column_int(objects, OBJECT_IS_VIRTUAL)) {
 			mg_sink_puts(sink, "PRAGMA writable_schema=ON;\n");
 			writable = true;
