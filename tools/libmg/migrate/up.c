@@ -270,6 +270,15 @@ post_apply(struct upgrade *upgrade, struct task *task, const char *then, json_t 
 	return progress == PROGRESS_MADE ? PROGRESS_PART : progress;
 }
 
+/* After an answer. A server that gives no epoch ignores "down" and "batch", and would record as
+ * applied what is not. */
+static bool
+server_can(struct visitor *visitor, const char *what)
+{
+	return visitor->visit->epoch != EPOCH_UNKNOWN ||
+	    visit_refuse(visitor, "its server is too old to %s; upgrade mgd first", what);
+}
+
 /* The server does not see the code's queries as the migration's, so its time is taken here. */
 static bool
 call_code(struct visitor *visitor, const struct migration *migration, const json_t *range)
@@ -301,6 +310,9 @@ apply_part(struct upgrade *upgrade, struct task *task, const char *then)
 	if (!task->migration->in_code)
 		return post_apply(upgrade, task, then, NULL);
 	progress = post_apply(upgrade, task, "hold", &range);
+	if (progress == PROGRESS_MADE && task->migration->batch_table != NULL &&
+	    !server_can(visitor, "run a backfill"))
+		progress = PROGRESS_FAILED;
 	if (progress == PROGRESS_MADE && !call_code(visitor, task->migration, range))
 		progress = PROGRESS_FAILED;
 	json_decref(range);
@@ -394,7 +406,8 @@ carry_out(struct upgrade *upgrade, const struct plan *plan)
 	struct visitor *visitor = upgrade->visitor;
 	struct visit *visit = visitor->visit;
 
-	if (!open_session(upgrade, plan))
+	if ((visitor->run->goal.down && !server_can(visitor, "undo a migration")) ||
+	    !open_session(upgrade, plan))
 		return PROGRESS_FAILED;
 	for (size_t i = 0; i < plan->count; i++) {
 		const struct task *task = &plan->tasks[i];
@@ -493,7 +506,7 @@ up_visit(struct visitor *visitor)
 	struct upgrade upgrade = { .visitor = visitor };
 	enum progress progress = PROGRESS_STALE;
 
-	if (may_guess(guess) && !visitor->run->dry_run) {
+	if (may_guess(guess) && !visitor->run->dry_run && !visitor->run->goal.down) {
 		visit->plan = guess;
 		upgrade.state = guess->state;
 	} else if (take_answer(&upgrade, visit_read(visitor, false)) == PROGRESS_FAILED) {
