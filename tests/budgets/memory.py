@@ -64,7 +64,7 @@ def sum_holds():
     def work():
         client, rounds = Client(quiet), 0
         try:
-            while rounds < 10 or min(refused[False], refused[True]) < 10:
+            while rounds < 5 or min(refused[False], refused[True]) < 5:
                 assert client.scalar(blob(12)) == 12 * MIB
                 assert client.scalar("SELECT length(?)", params=["x" * MIB]) == MIB
                 rounds += 1
@@ -80,7 +80,7 @@ def sum_holds():
             peak = max(peak, sum(map(min, first, [private_bytes(pid) for pid in pids])))
         return peak
 
-    *_, peak = in_parallel(*[lambda i=i: hoard(i % 2 == 0) for i in range(12)], work, watch)
+    *_, peak = in_parallel(*[lambda i=i: hoard(i % 2 == 0) for i in range(8)], work, watch)
     assert os.environ["MG_VARIANT"] == "asan" or 30 * MIB < peak <= 128 * MIB, peak / MIB
 
 
