@@ -167,6 +167,28 @@ drizzle_directory() {
 	assert_ledger '4 5' new
 }
 
+@test "a down file under another tool's name is refused, not run beside its up" {
+	local up down
+	while read -r up down; do
+		put "$up" 'CREATE TABLE u(a);'
+		put "$down" 'DROP TABLE IF EXISTS u;'
+		run -1 mgctl migrate up "$DATA" "$DIR" --all
+		assert_contains "$output" "$down seems to undo $up"
+		rm "$DIR/$up" "$DIR/$down"
+	done <<-END
+		1_u.sql 1_u_down.sql
+		1_u_up.sql 1_u_DOWN.sql
+		1-up.sql 1-down.sql
+		0001.u.sql 0001.u.rollback.sql
+		001.do.u.sql 001.undo.u.sql
+	END
+	put 1_u.sql 'CREATE TABLE u(a);'
+	put 1_scale_down.sql 'CREATE TABLE v(a);'
+	put 2_u_rollback.sql 'DROP TABLE u;'
+	migrate 0 up
+	assert_tables v
+}
+
 @test "files that share a number run in order of name, or in the journal's" {
 	create_tenants new drizzle
 	put 0001_log.sql 'CREATE TABLE log(n);'

@@ -1,5 +1,7 @@
 #include "tools/libmg/migrate/source/set.h"
 
+#include <fnmatch.h>
+#include <limits.h>
 #include <stdlib.h>
 
 #include "protocol/text/text.h"
@@ -267,6 +269,40 @@ add_listed(struct migration_set *set, const struct mgc_migration *given,
 	return migration->in_code || parse_listed(set, migration, PART_UP, options, error);
 }
 
+/* Gives the name's words, without those that say which way it goes. True if one says back. */
+static bool
+strip_direction(const char *name, char rest[NAME_MAX + 1])
+{
+	char words[NAME_MAX + 1], *state, *end = rest;
+	bool back = false;
+
+	snprintf(words, sizeof words, "%s", name);
+	*end = '\0';
+	for (char *word = strtok_r(words, "_-. ", &state); word != NULL;
+	     word = strtok_r(NULL, "_-. ", &state))
+		if (fnmatch("@(down|undo|rollback|revert)", word, FNM_EXTMATCH | FNM_CASEFOLD) == 0)
+			back = true;
+		else if (strcasecmp(word, "up") != 0 && strcasecmp(word, "do") != 0)
+			end = stpcpy(end, word);
+	return back;
+}
+
+/* Since files may share a number, 1_a_down.sql would run beside 1_a.sql, and undo it. */
+static bool
+undoes_no_other(const struct migration_set *set, const char *name, struct mg_error *error)
+{
+	char rest[NAME_MAX + 1], other[NAME_MAX + 1];
+
+	if (set->layout != LAYOUT_NUMBERED || !strip_direction(name, rest))
+		return true;
+	for (size_t i = 0; i < set->count; i++)
+		if (!strip_direction(set->all[i].name, other) && strcmp(rest, other) == 0)
+			return mg_fail(error, MG_MIGRATION_REFUSED,
+			    "%s seems to undo %s, and would be run with it; end its name with %s",
+			    name, set->all[i].name, SUFFIX_DOWN);
+	return true;
+}
+
 /* goose and dbmate know a file by its number alone. */
 static bool
 may_share_number(const struct migration_set *set, size_t index, struct mg_error *error)
@@ -307,7 +343,8 @@ set_load(
 		    "there are no migrations in %s; \"mgctl migrate new\" makes the first",
 		    options->directory);
 	for (size_t i = 0; i < set->count; i++)
-		if (!directory_read(set, &set->all[i], options, error) ||
+		if (!undoes_no_other(set, set->all[i].name, error) ||
+		    !directory_read(set, &set->all[i], options, error) ||
 		    !may_share_number(set, i, error))
 			return false;
 	return true;
