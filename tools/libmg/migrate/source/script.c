@@ -156,12 +156,52 @@ refuse(struct parser *parser, int line, const char *why)
 }
 
 static bool
+spells(struct mg_token token, const char *text)
+{
+	return token.length == strlen(text) && memcmp(token.text, text, token.length) == 0;
+}
+
+static bool
 has_parameter(const struct parser *parser, const char *name)
 {
 	struct mg_lexer lexer = { parser->start, parser->end };
 
 	for (struct mg_token token; (token = mg_lexer_next(&lexer)).kind != MG_TOKEN_END;)
-		if (token.length == strlen(name) && memcmp(token.text, name, token.length) == 0)
+		if (spells(token, name))
+			return true;
+	return false;
+}
+
+/* Whether the end stands alone on one side of a comparison that leaves it out. "inward" is the sign
+ * in "rowid < :last", and "outward" that in ":last > rowid". */
+static bool
+leaves_out(const struct parser *parser, const char *end, const char *inward, const char *outward)
+{
+	struct mg_lexer lexer = { parser->start, parser->end };
+	struct mg_token seen[5] = { 0 }; /* the end, with two tokens on each side */
+
+	do {
+		memmove(seen, seen + 1, 4 * sizeof *seen);
+		seen[4] = mg_lexer_next(&lexer);
+		if (spells(seen[2], end) &&
+		    ((spells(seen[1], inward) && !mg_token_is_symbol(seen[0], "<>-") &&
+			 !mg_token_is_symbol(seen[3], "+-")) ||
+			(spells(seen[3], outward) && !mg_token_is_symbol(seen[4], "<>=") &&
+			    !mg_token_is_symbol(seen[1], "+-"))))
+			return true;
+	} while (seen[3].kind != MG_TOKEN_END || seen[4].kind != MG_TOKEN_END);
+	return false;
+}
+
+static bool
+has_ends_swapped(const struct parser *parser)
+{
+	struct mg_lexer lexer = { parser->start, parser->end };
+
+	for (struct mg_token token; (token = mg_lexer_next(&lexer)).kind != MG_TOKEN_END;)
+		if (mg_token_is(token, "BETWEEN") && spells(mg_lexer_next(&lexer), ":last") &&
+		    mg_token_is(mg_lexer_next(&lexer), "AND") &&
+		    spells(mg_lexer_next(&lexer), ":first"))
 			return true;
 	return false;
 }
@@ -177,6 +217,11 @@ take_batch(struct parser *parser, struct statement *statement)
 		return refuse(parser, parser->start_line,
 		    "a statement after mg:batch runs once for each range, so it needs both :first "
 		    "and :last, as in \"WHERE rowid BETWEEN :first AND :last\"");
+	if (leaves_out(parser, ":first", ">", "<") || leaves_out(parser, ":last", "<", ">") ||
+	    has_ends_swapped(parser))
+		return refuse(parser, parser->start_line,
+		    "this backfill would skip rows: a range goes from :first to :last and includes "
+		    "both, as in \"WHERE rowid BETWEEN :first AND :last\"");
 	mg_buffer_puts(&table, "");
 	for (size_t i = 0; i < name.length; i++) {
 		mg_buffer_add(&table, &name.text[i], 1);
