@@ -100,6 +100,10 @@ const tests = {
     db.exec("PRAGMA foreign_keys = ON; CREATE TABLE t(n, b)");
     const bytes = Buffer.from([255, 254, 253, 252]);
     db.transaction(() => db.prepare("INSERT INTO t VALUES (?, ?)").run(1, bytes))();
+    const early = db.prepare("INSERT INTO t VALUES (?, NULL)");
+    assert.throws(db.transaction(() => [8, 9].map((n) => early.run([n]))));
+    db.exec("BEGIN");
+    assert.throws(() => early.run([8]), /prepare the statement inside the transaction/);
     const read = db.prepare("SELECT n, b FROM t");
     assert.deepEqual(Buffer.from(read.get().b), bytes);
     assert.throws(() => db.prepare("SELEKT").get(), /syntax error/);

@@ -287,6 +287,15 @@ def transactions():
     error(second.run("INSERT INTO t VALUES (2)"), "SQLITE_BUSY")
     second.run("ROLLBACK")
 
+    # A write that the close would undo fails, unless a commit comes between.
+    first.run("BEGIN")
+    lost, *_ = first.pipeline(execute("INSERT INTO t VALUES (2)"), AUTOCOMMIT, CLOSE)
+    error(lost, "SQLITE_ERROR", "the write would be lost")
+    first.run("BEGIN")
+    commit = step("COMMIT", negated({"type": "is_autocommit"}))
+    kept, _ = first.pipeline(batch(step("UPDATE t SET n = n"), commit), CLOSE)
+    assert kept["response"]["result"]["step_errors"] == [None, None]
+
     # A write gets the turn from a stream that is idle with it.
     first.call(
         "PATCH", "/admin/tenants/default", {"settings": {"idle_transaction_timeout": "50ms"}}

@@ -21,22 +21,27 @@ execute_is_autocommit(const struct pipeline *pipeline)
 	return transaction->owner == TRANSACTION_NONE && !transaction->aborted;
 }
 
-/* Whether no more SQL will run if the current statement commits. A cancel that is too late for such
- * a commit is too late for the request, which then succeeds. */
-static bool
-nothing_follows(const struct pipeline *pipeline)
+enum sequel {
+	SEQUEL_MORE,
+	SEQUEL_NOTHING,
+	SEQUEL_CLOSE
+};
+
+/* What follows in the pipeline if the current statement succeeds, and leaves autocommit so. */
+static enum sequel
+sequel_of(const struct pipeline *pipeline, bool autocommit)
 {
 	struct mg_items rest = pipeline->rest;
 	enum mg_hrana_request request;
 	struct step step;
 
 	while (items_take_step(&rest, &pipeline->stored, &step))
-		if (step_applies(&step, &pipeline->outcomes, true))
-			return false;
+		if (step_applies(&step, &pipeline->outcomes, autocommit))
+			return SEQUEL_MORE;
 	while (items_take_request(&rest, &request))
-		if (request != MG_HRANA_CLOSE && request != MG_HRANA_GET_AUTOCOMMIT)
-			return false;
-	return true;
+		if (request != MG_HRANA_GET_AUTOCOMMIT)
+			return request == MG_HRANA_CLOSE ? SEQUEL_CLOSE : SEQUEL_MORE;
+	return SEQUEL_NOTHING;
 }
 
 static bool
@@ -78,7 +83,18 @@ run_planned(
 
 	if (pipeline->keyed)
 		return run_keyed(pipeline, statement, encoder);
-	output.last = last && may_commit(worker, statement) && nothing_follows(pipeline);
+	/* The native client sends this without knowing that it ends the transaction. Told that the
+	 * write succeeded, it would run the rest of that transaction in autocommit. */
+	if (last && worker->job.hrana.resumes && worker->transaction.owner == TRANSACTION_CALLER &&
+	    statement->facts.writes && statement->facts.kind == STATEMENT_PLAIN &&
+	    sequel_of(pipeline, false) == SEQUEL_CLOSE)
+		return mg_fail(&worker->error, MG_SQL_ERROR,
+		    "the write would be lost, since the request then closes its stream and so rolls "
+		    "back the open transaction; with the package libsql, prepare the statement "
+		    "inside the transaction");
+	/* A cancel that is too late for the last commit is too late for the request. */
+	output.last =
+	    last && may_commit(worker, statement) && sequel_of(pipeline, true) != SEQUEL_MORE;
 	return statement_run(worker, statement, &output);
 }
 
