@@ -90,3 +90,12 @@ setup() {
 	assert_matches "$stderr" "eu-b: .*1 commit stands"
 	assert_equal "$(in_tenant us-a scalar "SELECT count(*) FROM t")" 2
 }
+
+@test "a blob stays one, however often its row is read" {
+	for format in table csv json arrow; do
+		mgctl sql "$DATA" -t eu-a --format $format "SELECT 'eu-a' AS tenant, x'41' AS b, x'' AS e" \
+			>"$BATS_TEST_TMPDIR/alone"
+		mgctl sql "$DATA" -t 'eu-[a]' --format $format "SELECT x'41' AS b, x'' AS e" |
+			cmp - "$BATS_TEST_TMPDIR/alone"
+	done
+}

@@ -232,14 +232,20 @@ cell(void *source, size_t row, size_t column)
 		    struct mg_value){ MG_INTEGER, .integer = sqlite3_column_int64(reader, index) };
 	case SQLITE_FLOAT:
 		return (struct mg_value){ MG_REAL, .real = sqlite3_column_double(reader, index) };
-	case SQLITE_NULL:
-		return value;
+	case SQLITE_TEXT:
+		value = (struct mg_value){ MG_TEXT,
+			.bytes = must((void *)sqlite3_column_text(reader, index)) };
+		break;
+	case SQLITE_BLOB:
+		/* Read as text, it would be text from then on. */
+		value = (struct mg_value){ MG_BLOB, .bytes = sqlite3_column_blob(reader, index) };
+		break;
 	default:
-		value.type = sqlite3_column_type(reader, index) == SQLITE_TEXT ? MG_TEXT : MG_BLOB;
-		value.bytes = must((void *)sqlite3_column_text(reader, index));
-		value.length = (size_t)sqlite3_column_bytes(reader, index);
 		return value;
 	}
+	if ((value.length = (size_t)sqlite3_column_bytes(reader, index)) == 0)
+		value.bytes = "";
+	return value;
 }
 
 static int
