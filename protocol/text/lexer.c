@@ -257,6 +257,19 @@ mg_token_unquoted(struct mg_token token)
 	return token;
 }
 
+void
+mg_token_unquote(struct mg_buffer *out, struct mg_token token)
+{
+	struct mg_token inside = token.unclosed ? token : mg_token_unquoted(token);
+	bool doubles = inside.text != token.text && *token.text != '[';
+
+	mg_buffer_puts(out, "");
+	for (size_t i = 0; i < inside.length; i++) {
+		mg_buffer_add(out, &inside.text[i], 1);
+		i += doubles && inside.text[i] == *token.text;
+	}
+}
+
 struct mg_position
 mg_text_position(const char *text, const char *at)
 {

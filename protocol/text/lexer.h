@@ -4,6 +4,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "protocol/text/buffer.h"
+
 enum mg_token_kind {
 	MG_TOKEN_END,
 	MG_TOKEN_SPACE, /* or a byte-order mark */
@@ -55,4 +57,6 @@ bool mg_token_is_symbol(struct mg_token, const char *any_of);
 bool mg_token_hides_line(struct mg_token);
 /* A quoted name or string as a word, with doubled quotes left in it. Any other token as it is. */
 struct mg_token mg_token_unquoted(struct mg_token);
+/* Appends what a quoted name or string stands for, or any other token as it is. */
+void mg_token_unquote(struct mg_buffer *, struct mg_token);
 struct mg_position mg_text_position(const char *text, const char *at);

@@ -150,19 +150,6 @@ note_drop(struct worker *worker, struct warnings *warnings, const char *table, c
 	return ok;
 }
 
-static void
-add_name(struct mg_buffer *out, struct mg_token token)
-{
-	struct mg_token name = mg_token_unquoted(token);
-	bool doubles = name.text != token.text && *token.text != '[';
-
-	mg_buffer_puts(out, "");
-	for (size_t i = 0; i < name.length; i++) {
-		mg_buffer_add(out, &name.text[i], 1);
-		i += doubles && name.text[i] == *token.text;
-	}
-}
-
 /* ALTER TABLE [SCHEMA.]TABLE DROP [COLUMN] COLUMN, which SQLite has accepted. */
 static bool
 note_alter(struct worker *worker, struct warnings *warnings, const struct statement *statement)
@@ -182,8 +169,8 @@ note_alter(struct worker *worker, struct warnings *warnings, const struct statem
 		return true;
 	if (mg_token_is(next = mg_lexer_next(&lexer), "COLUMN"))
 		next = mg_lexer_next(&lexer);
-	add_name(&table, name);
-	add_name(&column, next);
+	mg_token_unquote(&table, name);
+	mg_token_unquote(&column, next);
 	ok = table.failed || column.failed ? job_fail_memory(worker)
 					   : note_drop(worker, warnings, table.data, column.data);
 	mg_buffer_free(&table);

@@ -109,7 +109,7 @@ static const char *
 take_name(struct dump *dump, struct mg_lexer *lexer)
 {
 	dump->name.length = 0;
-	literal_unquote(&dump->name, mg_lexer_next(lexer));
+	mg_token_unquote(&dump->name, mg_lexer_next(lexer));
 	return dump->name.failed ? "" : dump->name.data;
 }
 
@@ -155,47 +155,41 @@ respell_values(struct dump *dump, struct statement *statement)
 }
 
 static bool
-contentless(const struct mg_buffer *definition)
+definition_holds(const struct dump *dump, const char *pattern)
+{
+	const struct mg_buffer *text = &dump->rewritten;
+
+	return export_holds((struct mg_lexer){ text->data, text->data + text->length }, pattern);
+}
+
+static bool
+contentless(const struct dump *dump)
 {
 	static const char *const spellings[] = { "content=''", "content=\"\"", "content=[]",
 		"content=``", "content=,", "content=)" };
-	struct mg_lexer lexer = { definition->data, definition->data + definition->length };
 
 	for (size_t i = 0; i < MG_COUNT(spellings); i++)
-		if (export_holds(lexer, spellings[i]))
+		if (definition_holds(dump, spellings[i]))
 			return true;
 	return false;
-}
-
-/* SQLite goes by names alone, but an index of another table's rows has no NAME_content of its own.
- */
-static bool
-spare_content(struct dump *dump, const char *name)
-{
-	struct mg_lexer definition = { dump->rewritten.data,
-		dump->rewritten.data + dump->rewritten.length };
-	char *table = must(sqlite3_mprintf("%s_content", name));
-	char *drop = must(sqlite3_mprintf("DROP TABLE IF EXISTS \"%w\"", table));
-	bool ok = true;
-
-	if (export_holds(definition, "content=")) {
-		set_route(dump, table, ROUTE_SERVER);
-		ok = shadows_run(&dump->shadows, drop, strlen(drop));
-	}
-	sqlite3_free(table);
-	sqlite3_free(drop);
-	return ok;
 }
 
 /* The tables that now turn out to be its shadow tables make way for it. */
 static enum verdict
 create_virtual_table(struct dump *dump, const struct statement *statement, const char *name)
 {
+	bool external = definition_holds(dump, "content=");
 	const char *other;
 	json_t *route;
 
-	if (dump->rewritten.failed || !spare_content(dump, name) ||
-	    !shadows_define(&dump->shadows, name, dump->rewritten.data))
+	if (external) {
+		char *content = must(sqlite3_mprintf("%s_content", name));
+
+		set_route(dump, content, ROUTE_SERVER);
+		sqlite3_free(content);
+	}
+	if (dump->rewritten.failed ||
+	    !shadows_define(&dump->shadows, name, dump->rewritten.data, external))
 		return fail(dump, statement->position, shadows_problem(&dump->shadows));
 	json_object_foreach(dump->routes, other, route) {
 		if (json_integer_value(route) != ROUTE_BOTH || !shadow_is(&dump->shadows, other))
@@ -219,8 +213,8 @@ insert_virtual_table(struct dump *dump, struct statement *statement, struct mg_l
 		if (token.kind == MG_TOKEN_STRING)
 			definition = token;
 	dump->rewritten.length = 0;
-	literal_unquote(&dump->rewritten, definition);
-	if (contentless(&dump->rewritten))
+	mg_token_unquote(&dump->rewritten, definition);
+	if (contentless(dump))
 		return fail(dump, statement->position,
 		    "a contentless full-text table cannot be rebuilt from a dump; load the "
 		    "database file with mgctl tenant import");

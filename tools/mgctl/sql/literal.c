@@ -7,20 +7,6 @@
 
 #define INFINITY_WORD "Inf"
 
-void
-literal_unquote(struct mg_buffer *out, struct mg_token token)
-{
-	if ((token.kind != MG_TOKEN_STRING && token.kind != MG_TOKEN_NAME) || token.unclosed) {
-		mg_buffer_add(out, token.text, token.length);
-		return;
-	}
-	mg_buffer_puts(out, "");
-	for (size_t i = 1; i + 1 < token.length; i++) {
-		mg_buffer_add(out, &token.text[i], 1);
-		i += token.text[i] == *token.text && *token.text != '[';
-	}
-}
-
 /* A request is UTF-8, but a database's text need not be, and the dump has its bytes as they are. */
 static void
 add_string(struct mg_buffer *out, struct mg_token string)
@@ -31,7 +17,7 @@ add_string(struct mg_buffer *out, struct mg_token string)
 		mg_buffer_add(out, string.text, string.length);
 		return;
 	}
-	literal_unquote(&bytes, string);
+	mg_token_unquote(&bytes, string);
 	out->failed |= bytes.failed;
 	mg_buffer_puts(out, "CAST(x'");
 	mg_hex_append(out, bytes.data, bytes.length);

@@ -3,8 +3,6 @@
 #include "protocol/text/buffer.h"
 #include "protocol/text/lexer.h"
 
-/* Appends a name or a string without its quotes. */
-void literal_unquote(struct mg_buffer *, struct mg_token);
 /* Whether an INSERT has values that need another spelling. If so, the buffer has all of the new
  * statement, unless it has failed. */
 bool literal_respell(struct mg_buffer *, struct mg_lexer insert);

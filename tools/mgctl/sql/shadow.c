@@ -2,6 +2,8 @@
 
 #include "tools/mgctl/frame/report.h"
 
+#define SHADOWS "SELECT 1 FROM pragma_table_list WHERE type = 'shadow' AND schema = "
+
 /* One table of each module shows how it names its shadow tables. */
 static const char setup_sql[] =
     "PRAGMA journal_mode=OFF; ATTACH ':memory:' AS model;"
@@ -54,14 +56,19 @@ stop_at_row(void *unused, int count, char **values, char **names)
 	return 1;
 }
 
-/* Frees the text. SQLITE_ABORT means that it gave a row. */
+/* The format is SQLite's. SQLITE_ABORT means that it gave a row. */
 static int
-execute(struct shadows *shadows, char *sql)
+execute(struct shadows *shadows, const char *format, ...)
 {
-	int code = open_database(shadows)
-	    ? sqlite3_exec(shadows->db, must(sql), stop_at_row, NULL, NULL)
-	    : SQLITE_ERROR;
+	int code = SQLITE_ERROR;
+	va_list args;
+	char *sql;
 
+	va_start(args, format);
+	sql = must(sqlite3_vmprintf(format, args));
+	va_end(args);
+	if (open_database(shadows))
+		code = sqlite3_exec(shadows->db, sql, stop_at_row, NULL, NULL);
 	sqlite3_free(sql);
 	return code;
 }
@@ -69,34 +76,31 @@ execute(struct shadows *shadows, char *sql)
 bool
 shadow_possible(struct shadows *shadows, const char *name)
 {
-	return execute(shadows,
-		   sqlite3_mprintf("SELECT 1 FROM pragma_table_list WHERE schema = 'model' AND "
-				   "type = 'shadow' AND %Q GLOB '*' || substr(name, 2)",
-		       name)) == SQLITE_ABORT;
+	return execute(shadows, SHADOWS "'model' AND %Q GLOB '*' || substr(name, 2)", name) ==
+	    SQLITE_ABORT;
 }
 
 bool
 shadow_is(struct shadows *shadows, const char *name)
 {
-	return execute(shadows,
-		   sqlite3_mprintf("SELECT 1 FROM pragma_table_list(%Q) WHERE schema = 'main' AND "
-				   "type = 'shadow'",
-		       name)) == SQLITE_ABORT;
+	return execute(shadows, SHADOWS "'main' AND arg = %Q", name) == SQLITE_ABORT;
 }
 
 bool
 shadows_run(struct shadows *shadows, const char *sql, size_t length)
 {
-	return execute(shadows, sqlite3_mprintf("%.*s", (int)length, sql)) == SQLITE_OK;
+	return execute(shadows, "%.*s", (int)length, sql) == SQLITE_OK;
 }
 
 bool
-shadows_define(struct shadows *shadows, const char *name, const char *definition)
+shadows_define(struct shadows *shadows, const char *name, const char *definition, bool external)
 {
-	return execute(shadows,
-		   sqlite3_mprintf("PRAGMA writable_schema=ON; INSERT INTO sqlite_schema VALUES "
-				   "('table', %Q, %Q, 0, %Q); PRAGMA writable_schema=RESET",
-		       name, name, definition)) == SQLITE_OK;
+	return (!external ||
+		   execute(shadows, "DROP TABLE IF EXISTS \"%w_content\"", name) == SQLITE_OK) &&
+	    execute(shadows,
+		"PRAGMA writable_schema=ON; INSERT INTO sqlite_schema VALUES "
+		"('table', %Q, %Q, 0, %Q); PRAGMA writable_schema=RESET",
+		name, name, definition) == SQLITE_OK;
 }
 
 /* Leaves the text of the next row, or NULL after the last. */

@@ -19,8 +19,9 @@ bool shadow_is(struct shadows *, const char *name);
 
 /* Runs a statement of the dump. */
 bool shadows_run(struct shadows *, const char *sql, size_t length);
-/* Adds a virtual table without making its shadow tables. */
-bool shadows_define(struct shadows *, const char *name, const char *definition);
+/* Adds a virtual table without making its shadow tables. SQLite knows those by name alone, but an
+ * external index, which is one of another table's rows, has no NAME_content of its own. */
+bool shadows_define(struct shadows *, const char *name, const char *definition, bool external);
 /* The next statement that fills a virtual table, valid until the next call; NULL after the last. */
 bool shadows_next(struct shadows *, const char **sql);
 const char *shadows_problem(const struct shadows *);

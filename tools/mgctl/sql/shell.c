@@ -9,7 +9,6 @@
 #include "tools/mgctl/frame/report.h"
 #include "tools/mgctl/frame/terminal.h"
 #include "tools/mgctl/sql/editor.h"
-#include "tools/mgctl/sql/literal.h"
 
 #define SPACE " \t\r\n"
 #define PROMPT_SIZE 80
@@ -269,7 +268,7 @@ take_argument(struct mg_buffer *out, const char *rest)
 	lexer = (struct mg_lexer){ start, end };
 	token = mg_lexer_raw(&lexer);
 	if (lexer.next == end)
-		literal_unquote(out, token);
+		mg_token_unquote(out, token);
 	else
 		mg_buffer_add(out, start, (size_t)(end - start));
 	must(out->failed ? NULL : out->data);
