@@ -155,6 +155,21 @@ begin_backfill() {
 	assert_db 'SELECT DISTINCT n FROM t' '1 2'
 }
 
+@test "a repeatable file that is changed in its backfill starts again at the first row" {
+	local round
+	table 5000
+	mv "$DIR/1_t.sql" "$DIR/V1__t.sql"
+	for round in 1 2; do
+		put R__log.sql 'DELETE FROM log;' '-- mg:batch t' \
+			"INSERT INTO log SELECT id, $round * ($COSTLY > 0) FROM t WHERE $RANGE;"
+		arm_fault after-publish kill
+		migrate 1 up
+		assert_ledger '1 R__log.sql:partial'
+	done
+	migrate 0 up
+	assert_db 'SELECT count(*), min(first), min(last) FROM log' '5000|1|2'
+}
+
 @test "foreign keys are enforced in a backfill, and checked for the statements around it" {
 	table 3000
 	must 'CREATE TABLE child(id REFERENCES t ON DELETE CASCADE); INSERT INTO child VALUES (1), (2500), (2501)'

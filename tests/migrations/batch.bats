@@ -77,16 +77,16 @@ waiting() { mgctl ps "$DATA" --tenant "$1" --json | jq -er '.[] | select(.operat
 	migrate 0 up --tenant t03 t07
 	put 2_b.sql 'CREATE TABLE b(x);'
 	mgctl tenant set "$DATA" t03 max_request_size=8KiB
-	mgctl tenant set "$DATA" t04 max_request_size=8KiB
 	session=$(in_tenant t07 open_session)
 	in_tenant t07 in_session "$session" must 'BEGIN IMMEDIATE'
 	migrate_start --jobs 1
 	wait_until waiting t07
+	mgctl tenant set "$DATA" t08 max_request_size=8KiB # too late to refuse the run
 	mgctl kill "$DATA" "$(waiting t07)"
 	migrate_finish 1
 	assert_report '.tenants[3] | [.tenant, .result, .from, .version]' '["t03","migrated","1","2"]'
-	assert_report '[.failures[] | [.file, .tenants]]' '[["1_big.sql",["t04"]],["2_b.sql",["t07"]]]'
-	assert_contains "$(<"$REPORT")" 'max_request_size, which is 8KiB; split the file, or raise that setting'
+	assert_report '[.failures[] | [.file, .tenants]]' '[["2_b.sql",["t07"]],["1_big.sql",["t08"]]]'
+	assert_contains "$(<"$REPORT")" 'split the file, or raise that setting'
 }
 
 @test "a run that waited for the turn finds the file applied" {

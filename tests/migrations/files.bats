@@ -211,8 +211,8 @@ rebuild_parent() {
 	migrate 1 up
 	assert_report '.failures[] | [.code, .line]' '["STORAGE_LIMIT_EXCEEDED",1]'
 	put 2_b.sql "SELECT '$(printf %010000d 0)';"
-	migrate 1 up
-	assert_report '.failures[] | [.code, .line]' '["REQUEST_BODY_TOO_LARGE",null]'
+	run -1 mgctl migrate up "$DATA" "$DIR" --all
+	assert_contains "$output" '2_b.sql is larger than max_request_size'
 	put 2_b.sql 'DELETE FROM a;'
 	migrate 0 up
 }

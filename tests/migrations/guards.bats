@@ -50,10 +50,24 @@ breaks() {
 	mgctl tenant set "$DATA" a max_request_size=1MiB
 	run -1 mgctl migrate up "$DATA" "$DIR" --all
 	assert_contains "$output" '2_big.sql is larger than max_request_size, which is 8KiB for b'
-	assert_tables '' a
+	assert_equal "$(in_tenant a scalar 'SELECT count(*) FROM sqlite_schema')" 0
 	migrate 0 up --tenant a
 	mgctl tenant set "$DATA" a max_request_size=8KiB
 	put 3_c.sql 'CREATE TABLE c(x);'
 	migrate 0 up --tenant a
 	assert_ledger '1 2 3' a
+}
+
+@test "a file is refused once if only one tenant's limit is too low, also for what surrounds its SQL" {
+	local i
+	create_tenants a b
+	mgctl tenant set "$DATA" b max_request_size=8KiB
+	put 1_a.sql '-- mg:no-transaction' 'CREATE TABLE a(x);'
+	for i in {1..150}; do echo "INSERT INTO a VALUES ($i);"; done >>"$DIR/1_a.sql"
+	for choice in --all '--tenant a --tenant b'; do
+		# shellcheck disable=SC2086 # several words
+		run -1 mgctl migrate up "$DATA" "$DIR" $choice
+		assert_contains "$output" '1_a.sql is larger than max_request_size, which is 8KiB for b'
+		assert_equal "$(in_tenant a scalar 'SELECT count(*) FROM sqlite_schema')" 0
+	done
 }

@@ -49,6 +49,7 @@ struct apply {
 	struct orphans orphans;
 	struct breaks breaks;
 	bool allow_broken;
+	bool restart; /* the ledger's position is that of an older text */
 	struct batch code; /* the caller's code is a backfill */
 	struct backfill backfill; /* as the ledger has it, until its step has ended */
 	struct warnings warnings;
@@ -119,6 +120,7 @@ read_request(struct apply *apply, json_t *request)
 	apply->warnings.wanted = warn;
 	apply->hold = hold;
 	apply->allow_broken = json_is_true(json_object_get(request, "allow_broken"));
+	apply->restart = json_is_true(json_object_get(request, "restart"));
 	apply->checkpoint = checkpoint;
 	apply->strings = strings && !worker->open.double_quoted_strings;
 	apply->longest_ms = apply->timeout_ms = request_timeout_ms(request);
@@ -188,7 +190,8 @@ begin(struct apply *apply)
 	if (worker->transaction.owner != TRANSACTION_OURS && !transaction_begin(worker))
 		return false;
 	return check_state(apply) && warnings_begin(worker, &apply->warnings) &&
-	    backfill_load(worker, &apply->ledger, &apply->backfill) && resume(apply);
+	    (apply->restart || backfill_load(worker, &apply->ledger, &apply->backfill)) &&
+	    resume(apply);
 }
 
 /* Not the request's last. */

@@ -27,12 +27,13 @@ describe_row(const void *arg)
 	const struct usage *usage = &row->usage;
 
 	return json_merged(describe_identity(row->name, &row->id, row->state),
-	    json_pack("{s:I, s:I, s:i, s:i, s:i, s:o, s:{s:I, s:I, s:I, s:I, s:I}}", "size_bytes",
-		(json_int_t)row->size_bytes, "wal_bytes", (json_int_t)row->wal_bytes, "running",
-		row->running, "queued", row->queued, "sessions", row->sessions, "budgets",
-		describe_budgets(row), "usage", "queries", (json_int_t)usage->queries, "errors",
-		(json_int_t)usage->errors, "commits", (json_int_t)usage->commits, "rows",
-		(json_int_t)usage->rows, "cpu_ms", (json_int_t)(row->cpu_ns / MG_NS_PER_MS)));
+	    json_pack("{s:I, s:I, s:I, s:i, s:i, s:i, s:o, s:{s:I, s:I, s:I, s:I, s:I}}",
+		"size_bytes", (json_int_t)row->size_bytes, "wal_bytes", (json_int_t)row->wal_bytes,
+		"max_request_bytes", (json_int_t)row->max_request_bytes, "running", row->running,
+		"queued", row->queued, "sessions", row->sessions, "budgets", describe_budgets(row),
+		"usage", "queries", (json_int_t)usage->queries, "errors", (json_int_t)usage->errors,
+		"commits", (json_int_t)usage->commits, "rows", (json_int_t)usage->rows, "cpu_ms",
+		(json_int_t)(row->cpu_ns / MG_NS_PER_MS)));
 }
 
 static json_t *

@@ -116,9 +116,9 @@ const struct route migration_routes[] = {
 	{ "POST", MG_MIGRATIONS_PATH MG_MIGRATE_READ, ACCESS_TENANT_ADMIN, start, ROUTE_TENANT,
 	    .keys = NAMES(MIGRATION_KEYS, "schema") },
 	{ "POST", MG_MIGRATIONS_PATH MG_MIGRATE_APPLY, ACCESS_TENANT_ADMIN, start, ROUTE_TENANT,
-	    .keys =
-		NAMES(MIGRATION_KEYS, "version", "name", "checksum", "statements", "steps", "hold",
-		    "double_quoted_strings", "allow_broken", "checkpoint", "batch", "down", "warn"),
+	    .keys = NAMES(MIGRATION_KEYS, "version", "name", "checksum", "statements", "steps",
+		"hold", "double_quoted_strings", "allow_broken", "checkpoint", "batch", "restart",
+		"down", "warn"),
 	    .nested = nested },
 	{ "POST", MG_MIGRATIONS_PATH MG_MIGRATE_RECORD, ACCESS_TENANT_ADMIN, start, ROUTE_TENANT,
 	    .keys = NAMES(MIGRATION_KEYS, "rows", "checkpoint"), .nested = nested },

@@ -19,6 +19,7 @@ figures_copy(const struct tenant *tenant)
 		.sessions = tenant->holds.sessions,
 		.usage = tenant->usage,
 		.cpu_ns = tenant->account->cpu_ns,
+		.max_request_bytes = tenant->settings.max_request_size,
 		.weight = tenant->settings.weight,
 		.cpu_percent = llround(100 * account_load(tenant->account)),
 		.memory_bytes = tenant->account->bytes[RESOURCE_MEMORY],

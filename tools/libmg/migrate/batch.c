@@ -30,7 +30,7 @@ batch_stop(struct mgc_migrate *run, const char *reason)
 }
 
 static bool
-add_visit(struct mgc_migrate *run, const char *tenant, bool named)
+add_visit(struct mgc_migrate *run, const char *tenant, bool named, int64_t request_limit)
 {
 	struct visit *visit = calloc(1, sizeof *visit);
 
@@ -39,6 +39,7 @@ add_visit(struct mgc_migrate *run, const char *tenant, bool named)
 		return false;
 	}
 	visit->named = named;
+	visit->request_limit = request_limit;
 	visit->epoch = EPOCH_UNKNOWN;
 	pthread_mutex_lock(&run->lock);
 	STAILQ_INSERT_TAIL(&run->visits, visit, link);
@@ -53,13 +54,14 @@ add_visit(struct mgc_migrate *run, const char *tenant, bool named)
 /* "seen" has each name that has a visit: with the tenant's id, so that one made anew under an old
  * name gets another; or with null if it was asked for by name. */
 static bool
-add_once(struct mgc_migrate *run, json_t *seen, const char *tenant, json_t *id)
+add_once(struct mgc_migrate *run, json_t *seen, const char *tenant, json_t *id, int64_t limit)
 {
 	json_t *before = json_object_get(seen, tenant);
 
 	if (before != NULL && (json_is_null(before) || json_is_null(id) || json_equal(before, id)))
 		return true;
-	return json_object_set(seen, tenant, id) == 0 && add_visit(run, tenant, json_is_null(id));
+	return json_object_set(seen, tenant, id) == 0 &&
+	    add_visit(run, tenant, json_is_null(id), limit);
 }
 
 static bool
@@ -73,7 +75,7 @@ add_matches(struct mgc_migrate *run, json_t *seen, const char *pattern, const js
 		json_t *id = mg_json_get(tenant, "id");
 
 		if (name != NULL && fnmatch(pattern, name, 0) == 0 &&
-		    !add_once(run, seen, name, id != NULL ? id : json_true()))
+		    !add_once(run, seen, name, id != NULL ? id : json_true(), size_limit(tenant)))
 			return false;
 	}
 	return true;
@@ -110,15 +112,15 @@ static bool
 select_tenants(struct mgc_migrate *run, json_t *seen, struct mgc_outcome *outcome)
 {
 	json_t *listing = NULL, *given;
-	bool ok =
-	    run->total > 0 || json_array_size(run->patterns) > 0 || add_visit(run, NULL, true);
+	bool ok = run->total > 0 || json_array_size(run->patterns) > 0 ||
+	    add_visit(run, NULL, true, INT64_MAX);
 	size_t i;
 
 	json_array_foreach(run->patterns, i, given) {
 		const char *pattern = json_string_value(given);
 
 		if (!pattern_is_glob(pattern))
-			ok = ok && add_once(run, seen, pattern, json_null());
+			ok = ok && add_once(run, seen, pattern, json_null(), 0);
 		else if (listing != NULL || (listing = list_tenants(run, outcome)) != NULL)
 			ok = ok && add_matches(run, seen, pattern, listing);
 		else

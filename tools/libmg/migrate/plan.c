@@ -106,7 +106,7 @@ take_partial(struct planner *planner, const struct row *row, const struct migrat
 	    same_checksum(row->checksum, migration_checksum(migration, done)))
 		return;
 	if (migration->version == NULL)
-		planner->resumed.done = 0;
+		planner->resumed = (struct task){ migration, index, .restarts = row->backfill };
 	else if (done > migration->count || !goal->accepted[index])
 		refuse(planner->plan, migration->name, NULL,
 		    "its first %zu statements were applied, and have changed since; put them back, or "

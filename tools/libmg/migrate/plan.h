@@ -21,6 +21,7 @@ struct task {
 	size_t index; /* in the set */
 	size_t done; /* statements that have committed */
 	bool backfilling; /* the last of those has ranges left */
+	bool restarts; /* a repeatable migration has changed, so its backfill's position is void */
 	/* Going down: the version as the ledger spells it, and the highest that is left. */
 	const char *recorded, *leaves;
 };

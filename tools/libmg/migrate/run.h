@@ -34,6 +34,7 @@ struct visit {
 	STAILQ_ENTRY(visit) link;
 	char *tenant; /* NULL for the handle's own */
 	bool named; /* asked for by name, so it is a failure if it is not there */
+	int64_t request_limit; /* its max_request_size, or 0 until the server is asked */
 	enum result result;
 	const struct plan *plan; /* of its ledger as last read, or NULL */
 	const char *from, *version;

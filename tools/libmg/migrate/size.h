@@ -2,6 +2,8 @@
 #pragma once
 #include "tools/libmg/migrate/run.h"
 
-/* Returns false, with the run's outcome set, if a file is beyond the server's max_request_size, and
- * beyond that of a chosen tenant that needs it. It writes nothing. */
+/* The max_request_size in a tenant's figures, or INT64_MAX if they lack it. */
+int64_t size_limit(const json_t *figures);
+/* Returns false, with the run's outcome set, if a file is beyond the max_request_size of a chosen
+ * tenant that needs it. It writes nothing. */
 bool size_check(struct mgc_migrate *);

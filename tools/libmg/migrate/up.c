@@ -11,6 +11,7 @@
 #include "tools/libmg/migrate/visit.h"
 
 #define RELEASE_MS 1000
+#define ENVELOPE_SIZE 400 /* the most that a request has beside its steps, name and version */
 #define LONGEST_WAIT_MS (INT64_C(365) * 24 * 3600 * 1000)
 
 enum progress {
@@ -91,6 +92,16 @@ make_steps(const struct task *task, int64_t default_ms, int64_t *total_ms)
 		*total_ms = MIN(*total_ms, LONGEST_WAIT_MS);
 	}
 	return steps;
+}
+
+int64_t
+up_request_size(const struct task *task)
+{
+	int64_t total_ms = 0;
+	json_auto_t *steps = make_steps(task, 0, &total_ms);
+
+	return (int64_t)(json_dumpb(steps, NULL, 0, JSON_COMPACT) +
+	    2 * strlen(task->migration->name) + ENVELOPE_SIZE);
 }
 
 /* 0 if there is no such step. */
@@ -195,6 +206,7 @@ make_body(const struct upgrade *upgrade, const struct task *task, json_t *steps,
 	if (set_flag(body, then, then != NULL) && set_flag(body, "down", migration->undoes) &&
 	    set_flag(body, "double_quoted_strings", migration->double_quoted_strings) &&
 	    set_flag(body, "allow_broken", migration->allow_broken) &&
+	    set_flag(body, "restart", task->restarts) &&
 	    set_flag(body, "warn", upgrade->visitor->run->dry_run) &&
 	    (migration->batch_table == NULL ||
 		json_object_set_new(
@@ -265,6 +277,7 @@ post_apply(struct upgrade *upgrade, struct task *task, const char *then, json_t 
 	task->done = MIN((size_t)json_integer_value(json_object_get(backfill, "statements")),
 	    task->migration->count);
 	task->backfilling = true;
+	task->restarts = false;
 	event_backfill(visitor->run, visitor->visit, task->migration->name, backfill);
 	progress = take_answer(upgrade, answer);
 	return progress == PROGRESS_MADE ? PROGRESS_PART : progress;

@@ -24,6 +24,8 @@ bool status_visit(struct visitor *);
 bool baseline_visit(struct visitor *);
 /* Fails with the refusal of the visit's plan. */
 bool up_refuse(struct visitor *);
+/* In bytes, rounded up. */
+int64_t up_request_size(const struct task *);
 
 /* Runs one of those, and works out where a tenant that failed stands. */
 void visit_tenant(struct mgc_migrate *, struct visit *, bool (*)(struct visitor *));
