@@ -813,6 +813,7 @@ paths:
                 checkpoint: {type: boolean}
                 double_quoted_strings: {type: boolean}
                 allow_broken: {type: boolean}
+                restart: {type: boolean}
                 down: {type: boolean}
                 warn: {type: boolean}
                 batch: {type: object}
@@ -1351,6 +1352,7 @@ components:
         warnings: {type: array, items: {type: string}, description: After an import}
         size_bytes: {type: integer}
         wal_bytes: {type: integer}
+        max_request_bytes: {type: integer}
         running: {type: integer}
         queued: {type: integer}
         sessions: {type: integer}
