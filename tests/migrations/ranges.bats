@@ -26,3 +26,26 @@ table() {
 	migrate 0 up
 	assert_db 'SELECT n, count(*) FROM t GROUP BY n' '4|3500'
 }
+
+@test "a backfill fails if it takes another column for the rowid, or updates rows outside its range" {
+	local statement
+	table
+	for statement in 'UPDATE coded SET n = 1' 'INSERT INTO t SELECT id, n FROM coded'; do
+		put 2_add.sql '-- mg:batch coded' "$statement WHERE id BETWEEN :first AND :last;"
+		migrate 1 up
+		assert_contains "$(<"$REPORT")" 'are rowids of coded, which the backfill never reads'
+	done
+	put 2_add.sql '-- mg:batch t' 'UPDATE t SET n = n + 1 WHERE id BETWEEN :first AND :last OR id = 3400;'
+	migrate 1 up
+	assert_contains "$(<"$REPORT")" 'changed a row of t outside its range'
+	assert_db 'SELECT sum(n) FROM t' 0
+	put 2_add.sql 'CREATE TRIGGER tally AFTER UPDATE ON t WHEN new.id = 1 BEGIN UPDATE t SET n = 5 WHERE id = 3500; END;' \
+		'-- mg:batch t' 'UPDATE t SET n = n + 1 WHERE _rowid_ BETWEEN :first AND :last;' \
+		'-- mg:batch coded' 'UPDATE coded SET n = n + 1 WHERE oid BETWEEN :first AND :last;'
+	migrate 0 up
+	assert_db 'SELECT sum(n) FROM t UNION ALL SELECT sum(n) FROM coded' '3505 3500'
+	put 3_add.sql '-- mg:batch coded' 'UPDATE coded SET n = n + 1 WHERE rowid BETWEEN :first AND :last OR rowid = 7;'
+	migrate 1 up
+	assert_contains "$(<"$REPORT")" 'changed a row of coded outside its range'
+	assert_db 'SELECT n < 3 FROM coded WHERE rowid = 7' 1
+}

@@ -387,7 +387,8 @@ run_ranges(struct apply *apply, const struct step *step, int64_t commit_ns)
 	int64_t until_ns = mg_now_ns() + MAX(BACKFILL_TURN_NS - commit_ns, BACKFILL_TURN_NS / 3);
 	struct backfill *backfill = &apply->backfill;
 
-	backfill_study(apply->worker, backfill, step->sql);
+	if (!backfill_study(apply->worker, backfill, step->sql))
+		return false;
 	while (!backfill->finished) {
 		struct source source = source_open(step->sql, step->length);
 

@@ -25,8 +25,9 @@ static const struct {
 /* It is not in the backfill because code works on a range between two requests. */
 static struct watch {
 	char *table;
-	int64_t after, end;
-	bool hit;
+	int64_t first, after, end;
+	bool confined; /* the statement itself may update only rows of the range */
+	bool hit, strayed;
 } watch;
 
 #define POSITION_FORMAT "{ss sI sI sI sI sb sb s[III] s[IIII]}"
@@ -148,16 +149,20 @@ backfill_open(
 struct study {
 	struct backfill *backfill;
 	json_t *columns; /* of its table, that the statement sets */
+	json_t *read; /* and those that it reads */
 };
 
 static int
-note_write(void *arg, int action, const char *table, const char *column, const char *database,
+note_use(void *arg, int action, const char *table, const char *column, const char *database,
     const char *trigger)
 {
 	struct study *study = arg;
 
 	(void)database;
 	(void)trigger;
+	if (action == SQLITE_READ && *column != '\0' &&
+	    sqlite3_stricmp(table, study->backfill->table) == 0)
+		json_object_set_nocheck(study->read, column, json_null());
 	if ((action == SQLITE_INSERT || action == SQLITE_UPDATE) &&
 	    sqlite3_stricmp(table, study->backfill->table) == 0)
 		study->backfill->in_place &= action == SQLITE_UPDATE &&
@@ -165,21 +170,40 @@ note_write(void *arg, int action, const char *table, const char *column, const c
 	return action == SQLITE_PRAGMA ? SQLITE_DENY : SQLITE_OK;
 }
 
-/* Planning names every write, also those of triggers and foreign keys. This plan is never run. */
-void
+/* SQLite calls the rowid ROWID, unless it is the primary key. */
+static bool
+names_rowid(struct worker *worker, const struct backfill *backfill, json_t *columns)
+{
+	const char *column;
+	json_t *value;
+	int is_key;
+
+	if (backfill->movable)
+		return json_object_get(columns, "ROWID") != NULL;
+	json_object_foreach(columns, column, value)
+		if (sqlite3_table_column_metadata(worker->db, "main", backfill->table, column, NULL,
+			NULL, NULL, &is_key, NULL) != SQLITE_OK ||
+		    is_key)
+			return true;
+	return false;
+}
+
+/* Planning names every use, also those of triggers and foreign keys. This plan is never run. */
+bool
 backfill_study(struct worker *worker, struct backfill *backfill, const char *sql)
 {
-	struct study study = { backfill, json_object() };
+	struct study study = { backfill, json_object(), json_object() };
 	const char *column, *rest = "";
 	sqlite3_stmt *plan = NULL;
 	json_t *value;
 	int is_key;
+	bool whole, ok;
 
 	backfill->in_place = true;
-	sqlite3_set_authorizer(worker->db, note_write, &study);
-	if (sqlite3_prepare_v2(worker->db, sql, -1, &plan, &rest) != SQLITE_OK ||
-	    mg_lexer_seek_statement(&(struct mg_lexer){ rest, rest + strlen(rest) }))
-		backfill->in_place = false;
+	sqlite3_set_authorizer(worker->db, note_use, &study);
+	whole = sqlite3_prepare_v2(worker->db, sql, -1, &plan, &rest) == SQLITE_OK &&
+	    !mg_lexer_seek_statement(&(struct mg_lexer){ rest, rest + strlen(rest) });
+	backfill->in_place &= whole;
 	sqlite3_finalize(plan);
 	authorizer_ask_again(worker);
 	json_object_foreach(study.columns, column, value)
@@ -187,18 +211,33 @@ backfill_study(struct worker *worker, struct backfill *backfill, const char *sql
 			NULL, NULL, &is_key, NULL) != SQLITE_OK ||
 		    is_key)
 			backfill->in_place = false;
+	ok = !whole || json_object_size(study.read) == 0 ||
+	    names_rowid(worker, backfill, study.read);
 	json_decref(study.columns);
+	json_decref(study.read);
+	return ok ||
+	    mg_fail(&worker->error, MG_SQL_ERROR,
+		":first and :last are rowids of %s, which the backfill never reads; write \"WHERE "
+		"rowid BETWEEN :first AND :last\"",
+		backfill->table);
 }
 
 static void
 on_change(void *arg, sqlite3 *db, int change, const char *database, const char *table,
     sqlite3_int64 old_rowid, sqlite3_int64 rowid)
 {
+	bool hit = rowid > watch.after && rowid <= watch.end &&
+	    (change == SQLITE_INSERT || (change == SQLITE_UPDATE && rowid != old_rowid));
+	bool strayed = watch.confined && change == SQLITE_UPDATE &&
+	    (old_rowid < watch.first || old_rowid > watch.after) &&
+	    sqlite3_preupdate_depth(db) == 0;
+
 	(void)arg;
-	(void)db;
-	watch.hit |= rowid > watch.after && rowid <= watch.end &&
-	    (change == SQLITE_INSERT || (change == SQLITE_UPDATE && rowid != old_rowid)) &&
-	    sqlite3_stricmp(table, watch.table) == 0 && strcmp(database, "main") == 0;
+	if ((hit || strayed) && sqlite3_stricmp(table, watch.table) == 0 &&
+	    strcmp(database, "main") == 0) {
+		watch.hit |= hit;
+		watch.strayed |= strayed;
+	}
 }
 
 void
@@ -238,6 +277,11 @@ find_last(struct worker *worker, struct backfill *backfill)
 bool
 backfill_pick(struct worker *worker, struct backfill *backfill)
 {
+	/* A condition that lets other rows through does so for every range, so two ranges show it.
+	 */
+	bool confined =
+	    backfill->kind == BACKFILL_SQL && backfill->rows <= kinds[BACKFILL_SQL].first_size;
+
 	backfill->range = (struct range){ .first = backfill->next, .picked_ns = mg_now_ns() };
 	if (backfill->finished)
 		return true;
@@ -249,9 +293,11 @@ backfill_pick(struct worker *worker, struct backfill *backfill)
 	else if (!find_last(worker, backfill))
 		return false;
 	backfill_unwatch(worker);
-	if (backfill->in_place)
+	if (backfill->in_place && !confined)
 		return true;
 	watch = (struct watch){ .table = sqlite3_mprintf("%s", backfill->table),
+		.confined = confined,
+		.first = backfill->range.first,
 		.after = backfill->range.last,
 		.end = backfill->end };
 	if (watch.table == NULL)
@@ -285,10 +331,15 @@ backfill_advance(struct worker *worker, struct backfill *backfill)
 	int64_t took_ns = mg_now_ns() - range.picked_ns, size = next_size(backfill, took_ns);
 	uint64_t changed = (uint64_t)(sqlite3_total_changes64(worker->db) - backfill->changes);
 	uint64_t span = (uint64_t)range.last - (uint64_t)range.first;
-	bool hit = watch.hit;
+	bool hit = watch.hit, strayed = watch.strayed;
 
 	backfill_unwatch(worker);
 	backfill->range = (struct range){ 0 };
+	if (strayed)
+		return mg_fail(&worker->error, MG_SQL_ERROR,
+		    "the backfill changed a row of %s outside its range, and could change it again; "
+		    "make all of its condition depend on \"rowid BETWEEN :first AND :last\"",
+		    backfill->table);
 	if (hit)
 		return mg_fail(&worker->error, MG_SQL_ERROR,
 		    "the backfill gave a row of %s a rowid that it has yet to reach, and would meet "

@@ -35,8 +35,9 @@ struct backfill {
 bool backfill_load(struct worker *, const struct ledger *, struct backfill *);
 /* Starts on the table, or checks that it is the one of the loaded position. */
 bool backfill_open(struct worker *, struct backfill *, const char *table, enum backfill_kind);
-/* Spares the watch if this statement, which has been planned under the authorizer, needs none. */
-void backfill_study(struct worker *, struct backfill *, const char *sql);
+/* Spares the watch if this statement, which has been planned under the authorizer, needs none.
+ * Fails if it reads the table but not its rowid, and so cannot be keeping to a range. */
+bool backfill_study(struct worker *, struct backfill *, const char *sql);
 /* Sets the range, and watches for rows that are put in the way of later ones. */
 bool backfill_pick(struct worker *, struct backfill *);
 /* The range is done: moves past it, and sizes the next by the time that it took. */
