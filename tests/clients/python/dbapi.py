@@ -210,6 +210,23 @@ def test_more_rows_than_one_request_holds(db):
     assert len(stored(db)) == 2500
 
 
+def test_an_error_tells_of_earlier_requests_commits(db):
+    connection = dbapi.Connection(db)
+    with raises(dbapi.IntegrityError, "already COMMITTED") as caught:
+        connection.executescript(f"{INSERT.format(1)}; COMMIT; {INSERT.format(1)}")
+    assert caught.error.receipt.committed is True
+    connection.rollback()
+    connection.autocommit = True
+    wide = " " * 40_000  # so that each row needs a request of its own
+    with raises(dbapi.IntegrityError, "already COMMITTED") as caught:
+        connection.executemany(INSERT.format("?") + wide, [[2], [3], [1]])
+    assert caught.error.receipt[1:3] == (True, 2)
+    with raises(dbapi.IntegrityError) as caught:
+        connection.executemany(INSERT.format("?"), [[1], [4]])
+    assert "COMMITTED" not in str(caught.error) and caught.error.receipt.committed is False
+    assert stored(db) == [1, 2, 3]
+
+
 def test_ended(db):
     connection = dbapi.Connection(db)
     end_session(connection, "test_ended")

@@ -182,13 +182,14 @@ class Connection:
     # So that setting an attribute of some other module's connections fails.
     __slots__ = (
         *("_autocommit", "_closed", "_database", "_lapsed", "_owns_database", "_session"),
-        *("_settings", "_wrote", "__weakref__"),
+        *("_commits", "_settings", "_wrote", "__weakref__"),
     )
 
     def __init__(self, database: Database, autocommit: bool = False) -> None:
         self._database, self._owns_database, self._closed = database, False, False
         self._settings: dict[str, str] = {}  # the pragmas that a new session must be given
         self._wrote = False  # or it was begun by SQL: either way, no other can take its place
+        self._commits = 0
         self._lapsed = False  # the server ended a transaction that had only read
         with _translated():
             self._session = database.session()
@@ -241,6 +242,7 @@ class Connection:
         finally:
             self._wrote |= writes and self.in_transaction
         self._wrote &= self.in_transaction
+        self._commits += result.receipt.committed_statements or 0
         return result
 
     def _request(self, send: Callable[[Session], Result], writes: bool, begins: bool) -> Result:
@@ -304,6 +306,22 @@ class Connection:
                     self.rollback()
             raise
 
+    @contextmanager
+    def _in_parts(self) -> Iterator[None]:
+        """For a call of several requests, whose error must tell of the commits of them all."""
+        before = self._commits
+        try:
+            yield
+        except Error as error:
+            receipt, commits = error.receipt, self._commits - before
+            if commits and receipt:
+                total = receipt.committed_statements
+                total = None if total is None else total + commits
+                error.receipt = receipt._replace(committed=True, committed_statements=total)
+            if commits or (receipt and receipt.committed):
+                error.args = (f"{error}; this call has already COMMITTED writes, which stand",)
+            raise
+
     def _execute_batch(self, batch: Sequence[tuple[str, Any]]) -> int:
         try:
             result = self._request(lambda session: session.batch(batch), writes=True, begins=True)
@@ -334,7 +352,7 @@ class Connection:
         self._check_open()
         try:
             with _translated():
-                self._session._step(native.COMMIT)
+                self._commits += self._session._step(native.COMMIT).committed_statements or 0
         finally:
             self._wrote = self.in_transaction
 
@@ -396,7 +414,7 @@ class Cursor:
     def executemany(self, operation: str, rows: Iterable[Parameters]) -> Self:
         self._reset()
         statements, changed = ((operation, _adapted(row)) for row in rows), 0
-        with _translated():
+        with self.connection._in_parts(), _translated():
             for _, tokens in native.split(operation):
                 if tokens[0].upper() in ("PRAGMA", "BEGIN", *_ENDS):
                     raise ProgrammingError(f"executemany() cannot run {tokens[0]}; use execute()")
@@ -410,8 +428,9 @@ class Cursor:
         self._reset()
         with _translated():
             statements = native.split(script)
-        for sql, _ in statements:
-            self.execute(sql)
+        with self.connection._in_parts():
+            for sql, _ in statements:
+                self.execute(sql)
         return self
 
     def _unfetched(self) -> Iterator[Row]:
