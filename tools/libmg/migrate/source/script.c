@@ -209,8 +209,6 @@ has_ends_swapped(const struct parser *parser)
 static bool
 take_batch(struct parser *parser, struct statement *statement)
 {
-	struct mg_token name = mg_token_unquoted(parser->batch_table);
-	bool doubles = *parser->batch_table.text == '"' || *parser->batch_table.text == '`';
 	struct mg_buffer table = { 0 };
 
 	if (!has_parameter(parser, ":first") || !has_parameter(parser, ":last"))
@@ -222,11 +220,7 @@ take_batch(struct parser *parser, struct statement *statement)
 		return refuse(parser, parser->start_line,
 		    "this backfill would skip rows: a range goes from :first to :last and includes "
 		    "both, as in \"WHERE rowid BETWEEN :first AND :last\"");
-	mg_buffer_puts(&table, "");
-	for (size_t i = 0; i < name.length; i++) {
-		mg_buffer_add(&table, &name.text[i], 1);
-		i += doubles && name.text[i] == *parser->batch_table.text;
-	}
+	mg_token_unquote(&table, parser->batch_table);
 	statement->batch_table = table.failed ? NULL : json_string(table.data);
 	mg_buffer_free(&table);
 	parser->batch_table.text = NULL;
