@@ -20,3 +20,7 @@ load ../lib/fixture
 @test "a transaction that keeps a writer waiting ends at its owner's max_timeout, idle or busy" {
 	scenario writers.overstay "$(mgctl token create "$DATA" --tenant default --max-timeout 400ms)"
 }
+
+@test "a transaction that is already committing is not stopped for a waiting writer" {
+	scenario writers.overstay_in_commit "$(mgctl token create "$DATA" --tenant default --max-timeout 2s)"
+}

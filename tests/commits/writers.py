@@ -4,6 +4,7 @@ import time
 from functools import partial
 
 from client import Client, file_rows, in_parallel, wait_until
+from daemon import Fault
 
 
 def retry_after_drops():
@@ -152,3 +153,23 @@ def overstay(token):
         assert "longer than the credential's max_timeout (400ms)" in error["message"], error
         holder.rows("ROLLBACK")
     assert file_rows("SELECT v FROM t") == [("alone",), *[("waited",)] * 3]
+
+
+def overstay_in_commit(token):
+    holder, writer = Client(token), Client()
+    writer.rows("CREATE TABLE t(v)")
+    holder.open_session()
+    holder.rows("BEGIN; INSERT INTO t VALUES ('kept')")
+    time.sleep(2)  # Past its max_timeout, which does not matter until a writer waits.
+    fence = Fault("in-fence", "hold")
+    holder.start("COMMIT; SELECT 1")
+    fence.wait()
+    waiting = writer.start("INSERT INTO t VALUES ('waited')")
+    control = Client()
+    wait_until(lambda: control.live_queries().get(waiting, {}).get("operation"))
+    assert control.sql("INSERT INTO t VALUES ('late')", timeout_ms=100).status != 200
+    fence.release()
+    answer = holder.receive()
+    assert answer.status == 200, answer
+    assert writer.receive().status == 200
+    assert file_rows("SELECT v FROM t") == [("kept",), ("waited",)]

@@ -206,7 +206,7 @@ must_run(const struct meter *meter)
 		return true;
 	return turn_held_by(meter->worker) &&
 	    (query == NULL || !TAILQ_EMPTY(queries_in(tenant->queries, STAGE_AWAITING_TURN)) ||
-		mg_block_word(query->block, query->generation).phase == MG_COMMIT_CRITICAL);
+		query_is_committing(query));
 }
 
 static bool

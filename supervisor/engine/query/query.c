@@ -130,6 +130,13 @@ query_refresh(struct query *query)
 	return true;
 }
 
+bool
+query_is_committing(const struct query *query)
+{
+	return query->block != NULL &&
+	    mg_block_word(query->block, query->generation).phase == MG_COMMIT_CRITICAL;
+}
+
 void
 query_set_verdict(struct query *query, const struct mg_error *error)
 {

@@ -56,6 +56,8 @@ void query_show_committing(struct query *);
 void query_publish(struct query *);
 /* Copies what its block says into its record. Returns false if the block makes no sense. */
 bool query_refresh(struct query *);
+/* Whether its block is inside the fence at this moment. */
+bool query_is_committing(const struct query *);
 void query_set_deadline(struct query *, int64_t deadline_ns);
 /* Keeps the first verdict that it is given. */
 void query_set_verdict(struct query *, const struct mg_error *);

@@ -13,6 +13,7 @@
 
 #define ASSURED_DIVISOR 128 /* of the server's max_sessions */
 #define KEPT_DIVISOR 8 /* of a tenant's: what an owner who has that many must leave to others */
+#define AFTER_COMMIT_MS 10 /* between looks at one that is overdue, but committing */
 
 enum session_stage {
 	SESSION_NO_WORKER,
@@ -201,6 +202,11 @@ EVENT_CALLBACK(on_overstay, arg)
 		return;
 	if (turn_left_ns(session) > 0) {
 		session_limit_turn(session);
+		return;
+	}
+	/* Its caller must not hear that a transaction was aborted which then commits. */
+	if (session->current != NULL && query_is_committing(session->current)) {
+		timer_after_ms(&session->overstay, AFTER_COMMIT_MS);
 		return;
 	}
 	session->overstayed_ms = turn_limit_ms(session);
