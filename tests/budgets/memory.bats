@@ -28,6 +28,11 @@ measures_processes() {
 	scenario memory.by_owner
 }
 
+@test "nobody shrinks in place of a greedier tenant that is committing" {
+	serve --set max_total_memory=128MiB --set fence_timeout=1m
+	scenario memory.waits_for_commit
+}
+
 @test "bodies that never finish, cursors and prepared statements make way for a neighbour" {
 	serve --set max_total_memory=32MiB
 	scenario memory.kept_in_mgd

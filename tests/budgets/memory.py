@@ -112,6 +112,24 @@ def by_owner():
     displaces(token("greedy"), token("greedy"))
 
 
+def waits_for_commit():
+    """There is no room for the third query, and the greediest cannot shrink until it commits."""
+    greedy, small = Client(token("greedy")), Client(token("default"))
+    greedy.rows("CREATE TABLE t(n)")
+    greedy.open_session()
+    fence = Fault("in-fence", "hold")
+    committing = greedy.start(f"INSERT INTO t {blob(50)}")
+    fence.wait()
+    _bystander, bystander_id = pin(token("quiet"), 12)
+    small.start(blob(10))
+    wait_until(lambda: admin.status(committing)["trace"]["cancel_requested_phase"])
+    assert admin.status(bystander_id)["state"] == "executing"
+    fence.release()
+    assert greedy.receive().status == 200
+    assert small.receive().status == 200
+    assert admin.status(bystander_id)["state"] == "executing"
+
+
 def kept_in_mgd():
     greedy, quiet = token("greedy"), Client(token("quiet"))
     host, port = os.environ["URL"].removeprefix("http://").split(":")

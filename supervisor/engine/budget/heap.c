@@ -21,7 +21,8 @@ struct heap {
 	uint32_t question;
 };
 
-/* A worker inside the fence is left alone, and so are mgd's own jobs. */
+/* mgd's own jobs are left alone. A worker inside the fence finishes its commit first, and others
+ * wait for that rather than shrink in its place. */
 static void
 shrink(struct hold *hold, const struct mg_error *why)
 {
@@ -41,6 +42,8 @@ shrink(struct hold *hold, const struct mg_error *why)
 		session_evict(worker->keeper);
 	if (worker->job == NULL)
 		worker_kill(worker);
+	else
+		hold_leave(hold);
 }
 
 bool
@@ -95,6 +98,12 @@ void
 heap_leave(struct worker *worker)
 {
 	hold_leave(&worker->heap->hold);
+}
+
+void
+heap_stay(struct worker *worker)
+{
+	hold_stay(&worker->heap->hold);
 }
 
 bool

@@ -10,5 +10,7 @@ void heap_detach(struct worker *);
 void heap_assign(struct worker *, const struct query *);
 /* The worker's socket is closed. */
 void heap_leave(struct worker *);
+/* Its job is over, and its socket still open. */
+void heap_stay(struct worker *);
 /* Returns false if the message makes no sense. */
 bool heap_hear(struct worker *, const struct mg_want_heap *);

@@ -105,6 +105,16 @@ hold_leave(struct hold *hold)
 }
 
 void
+hold_stay(struct hold *hold)
+{
+	if (!hold->leaving)
+		return;
+	hold->leaving = false;
+	hold->memory->leaving_bytes -= hold->bytes;
+	timer_after_ns(&hold->memory->settle, 0);
+}
+
+void
 hold_open(struct hold *hold, struct engine *engine, struct account *account, hold_shrink_fn *shrink)
 {
 	*hold = (struct hold){

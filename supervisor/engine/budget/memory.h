@@ -51,3 +51,5 @@ void hold_set(struct hold *, int64_t bytes);
 enum hold_verdict hold_ask(struct hold *, int64_t bytes, hold_answer_fn *, struct mg_error *);
 /* It will soon be closed, so nobody else need shrink in its place. It ends any wait, too. */
 void hold_leave(struct hold *);
+/* It has not been closed after all, and may be asked to shrink again. */
+void hold_stay(struct hold *);

@@ -271,6 +271,7 @@ on_done(struct worker *worker, struct mg_message *message, struct mg_parcel *par
 	query->had_errors = done->had_errors;
 	detach(query);
 	meter_rest(worker);
+	heap_stay(worker);
 	release_worker(worker, done, query->spec.job.keep);
 	if (done->code == MG_OK) {
 		succeed(query, done, parcel);
@@ -366,6 +367,7 @@ on_stopped(struct worker *worker, struct mg_message *message, struct mg_parcel *
 {
 	(void)message, (void)parcel;
 	meter_rest(worker);
+	heap_stay(worker);
 	session_stopped(worker->keeper);
 	return true;
 }
