@@ -48,6 +48,16 @@ start_with_tenants() {
 	scenario cpu.owners_share_slots
 }
 
+@test "many owners together shut no other out" {
+	start_with_tenants --set max_running=4
+	scenario cpu.many_owners_share_slots
+}
+
+@test "two tenants that fill the server's slots and queue leave a third its part" {
+	start_with_tenants --set max_running=6 --set max_queued=12
+	scenario cpu.tenants_share_slots
+}
+
 @test "the write turn goes to the owner that has had it least" {
 	start_with_tenants
 	scenario cpu.owners_share_turn

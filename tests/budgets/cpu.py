@@ -163,6 +163,27 @@ def owners_share_slots():
     assert running() == set(queries[:2])
 
 
+def many_owners_share_slots():
+    queries = {start("busy", token=token("busy")) for _ in range(6)}
+    wait_until(lambda: running() == queries)
+    assert Client(token("busy"), "busy").scalar("SELECT 1") == 1
+
+
+def tenants_share_slots():
+    """Two tenants fill the server's 6 slots and its queue of 12."""
+    for tenant in ("busy", "default"):
+        for _ in range(9):
+            start(tenant)
+    wait_until(lambda: len(running()) == 6)
+    first = start("quiet")
+    assert Client(tenant="quiet").scalar("SELECT 1") == 1
+    queries = [first] + [start("quiet") for _ in range(3)]
+    wait_until(lambda: running() & set(queries) == set(queries[:2]))
+    refusal = Client(tenant="quiet").sql("SELECT 1")
+    assert refusal.status == 503, refusal
+    assert "server's queue is full" in refusal.json["error"]["message"], refusal
+
+
 def owners_share_turn():
     holder = hold_turn("busy")
     tokens = {name: token("busy") for name in ("agent", "app")}

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "supervisor/engine/commit/turn.h"
 #include "supervisor/engine/query/dispatch.h"
@@ -70,6 +71,14 @@ fits(int own, int total, int64_t limit)
 	return total < limit || own < limit + (limit + 1) / 2 - total;
 }
 
+/* A limit of the server does not bind a tenant that holds less than an equal part of it, so that
+ * others cannot shut it out together. */
+static bool
+below_part(const struct engine *engine, int held, int64_t limit)
+{
+	return held < limit / MAX(queries_counts(engine->queries)->tenants, 1);
+}
+
 /* A writer gives up its slot while it waits for the turn. For a new query, one is kept for it if
  * nothing else is in its way. */
 static bool
@@ -84,8 +93,12 @@ has_slot(const struct query_spec *spec, const struct account *owner, bool is_new
 
 	if (spec->caller->max_running > 0 && own >= spec->caller->max_running)
 		return false;
+	/* Long queries may hold the reserve too. They take turns, so only the new ones count. */
+	if (own == 0 && tenant->account->share.fresh < engine->settings->cores)
+		return true;
 	return fits(own, total, tenant->settings.max_running) &&
-	    (own == 0 || queries_counts(engine->queries)->running < engine->settings->max_running);
+	    (own == 0 || queries_counts(engine->queries)->running < engine->settings->max_running ||
+		below_part(engine, total, engine->settings->max_running));
 }
 
 static bool
@@ -128,10 +141,13 @@ has_room(const struct query_spec *spec, const struct account *owner, struct mg_e
 		    "the tenant's queue is full (max_queued is %" PRId64 "); try again later, or "
 		    "ask the server's admin to raise it for the tenant",
 		    limits->max_queued);
-	if (ours->running + ours->queued == 0 || (at_once && own->running + own->queued == 0))
+	if (ours->running + ours->queued == 0 ||
+	    (at_once && own->running + own->queued == 0 &&
+		fits(0, ours->running, limits->max_running)))
 		return true;
-	if ((!at_once && all->queued >= server->max_queued) ||
-	    all->running + all->queued >= server->max_running + server->max_queued)
+	if (!below_part(engine, ours->running + ours->queued, server->max_queued) &&
+	    ((!at_once && all->queued >= server->max_queued) ||
+		all->running + all->queued >= server->max_running + server->max_queued))
 		return mg_fail(error, MG_QUEUE_FULL,
 		    "the server's queue is full (max_queued is %" PRId64 "); try again later, or "
 		    "ask the server's admin to raise it",
