@@ -3,6 +3,7 @@
 import base64
 import json
 import threading
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -123,6 +124,32 @@ def many_tables(hostile: Hostile) -> None:
     hostile.query(16, "SELECT 1")
 
 
+def many_owners(hostile: Hostile) -> None:
+    for i in range(100):
+        token = hostile.mgd.mgctl("token create", "--tenant", TENANT, "--name", f"agent{i}").strip()
+        connection = hostile.stack.enter_context(hostile.mgd.connect())
+        headers = hostile.headers | {"Authorization": f"Bearer {token}"}
+        connection.request("POST", "/sql", json.dumps({"sql": data.STUCK}), headers)
+
+
+def callers_that_hang_up(hostile: Hostile) -> None:
+    def burst() -> None:
+        with ExitStack() as stack:
+            for _ in range(100):
+                connection = stack.enter_context(hostile.mgd.connect())
+                hostile.send(connection, "/sql", {"sql": data.STUCK})
+            time.sleep(0.02)
+
+    hostile.loop(1, burst)
+
+
+def two_tenants(hostile: Hostile) -> None:
+    hostile.mgd.create_tenants(["second"])
+    token = hostile.mgd.mgctl("token create", "--tenant", "second").strip()
+    hostile.query(16, SLOW)
+    hostile.repeat(16, "POST /sql", {"sql": "SELECT 1"}, Authorization=f"Bearer {token}")
+
+
 def wrong_passwords(hostile: Hostile) -> None:
     pair = base64.b64encode(b"someone:wrong").decode()
     hostile.repeat(16, "POST /sql", {"sql": "SELECT 1"}, Authorization=f"Basic {pair}")
@@ -154,6 +181,9 @@ LOADS = {
     ),
     "stuck functions that time out": queries(16, data.STUCK, timeout_ms=5),
     "stuck functions in new sessions": in_sessions(4, data.STUCK, timeout_ms=20),
+    "stuck functions of 100 owners": Load(many_owners),
+    "callers that hang up": Load(callers_that_hang_up),
+    "two tenants at once": Load(two_tenants),
     "writers let go at once": Load(writers_let_go_at_once),
     "lists of a full queue": Load(lists_of_a_full_queue),
     "bodies of a million keys": Load(bodies_of_a_million_keys),
