@@ -61,8 +61,7 @@ close_storage(struct drain *drain)
 	const struct query_counts *all = queries_counts(drain->engine->queries);
 	struct pool_counts pool = pool_counts(engine->pool);
 
-	if (!drain->cooling &&
-	    (pool.workers > pool.spares || all->live > settle_unknown(engine)))
+	if (!drain->cooling && (pool.workers > pool.spares || all->live > settle_unknown(engine)))
 		return false;
 	drain->cooling = true;
 	return warm_tenants_cool(drain->engine->warm) && pool.workers == 0;
@@ -74,8 +73,7 @@ wake_waiters(struct drain *drain, int64_t now_ns)
 	struct drain_waiter *waiter, *next;
 
 	LIST_FOREACH_SAFE(waiter, &drain->waiters, link, next) {
-		if (drain->engine->lifecycle == LIFECYCLE_DRAINING &&
-		    now_ns < waiter->deadline_ns)
+		if (drain->engine->lifecycle == LIFECYCLE_DRAINING && now_ns < waiter->deadline_ns)
 			continue;
 		LIST_REMOVE(waiter, link);
 		waiter->done(waiter);

@@ -36,7 +36,7 @@ setup() {
 		assert_equal "$(status_of as_token "$other" query_status "$id")" 404
 		# In another tenant it is an id that has not arrived.
 		[[ $other == "$foreign" ]] && expected=202 || expected=404
-		assert_equal "$(status_of as_token "$other" cancel_query "$id")" $expected
+		assert_equal "$(status_of as_token "$other" cancel_query "$id")" "$expected"
 		as_token "$other" http GET /queries
 		assert_body "[]"
 	done

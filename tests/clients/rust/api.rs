@@ -292,7 +292,11 @@ fn a_backfill_in_code_and_going_back() -> Result<()> {
             ctx.sql(&format!("UPDATE u SET n = n + 1 WHERE rowid BETWEEN {first} AND {last}"))?;
             Ok(())
         }),
-        Migration::sql(3, "t", "-- migrate:up\n-- migrate:down\nCREATE TABLE t AS SELECT sum(n) n FROM u"),
+        Migration::sql(
+            3,
+            "t",
+            "-- migrate:up\n-- migrate:down\nCREATE TABLE t AS SELECT sum(n) n FROM u",
+        ),
     ];
     db.migrate(Migrations::List(&list), MigrateOptions::default())?;
     let (action, to) = (MigrateAction::Down, Some("2".into()));

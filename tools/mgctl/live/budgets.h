@@ -1,5 +1,6 @@
 /* tools/mgctl/live/budgets.h: the lower part of "top": what the busiest tenants use of their
- * budgets. Only mgd knows that, so it is left out while mgd does not answer, or not to this caller. */
+ * budgets. Only mgd knows that, so it is left out while mgd does not answer, or not to this caller.
+ */
 #pragma once
 #include "tools/mgctl/live/source.h"
 

@@ -23,8 +23,8 @@ pub use database::{
 };
 pub use error::{Error, Failure, Result};
 pub use migrate::{
-    check_migrations, new_migration, Backfill, MigrateAction, MigrateOptions, Migration, MigrationCanceller,
-    MigrationContext, MigrationRun, Migrations, TenantDone,
+    check_migrations, new_migration, Backfill, MigrateAction, MigrateOptions, Migration,
+    MigrationCanceller, MigrationContext, MigrationRun, Migrations, TenantDone,
 };
 pub use queries::Queries;
 pub use query::{ArrowStream, SqlQueryHandle};

@@ -27,7 +27,12 @@ pub struct Migration<'a> {
 impl<'a> Migration<'a> {
     /// The version is numbers, such as `7` or `"1.2"`. The SQL is as in a file.
     pub fn sql(version: impl ToString, name: &str, sql: &str) -> Self {
-        Self { version: version.to_string(), name: name.into(), step: Step::Sql(sql.into()), batch: None }
+        Self {
+            version: version.to_string(),
+            name: name.into(),
+            step: Step::Sql(sql.into()),
+            batch: None,
+        }
     }
 
     /// The function's queries commit together with its ledger row, unless it fails or panics.
@@ -36,7 +41,12 @@ impl<'a> Migration<'a> {
         name: &str,
         up: impl Fn(&MigrationContext) -> CodeResult + Send + Sync + 'a,
     ) -> Self {
-        Self { version: version.to_string(), name: name.into(), step: Step::Code(Box::new(up)), batch: None }
+        Self {
+            version: version.to_string(),
+            name: name.into(),
+            step: Step::Code(Box::new(up)),
+            batch: None,
+        }
     }
 
     /// The function is called once for each range of the table's rowids, `first` to `last`. Each
@@ -301,7 +311,9 @@ impl MigrationRun<'_> {
         let handle = unsafe { Handle::borrowed(event.session) };
         let queries = Queries { handle, timeout_ms: event.timeout_ms };
         let done = match &self.list[event.index].step {
-            Step::Code(up) => up(&MigrationContext { queries, tenant, first: event.first, last: event.last }),
+            Step::Code(up) => {
+                up(&MigrationContext { queries, tenant, first: event.first, last: event.last })
+            }
             Step::Sql(_) => unreachable!("libmg runs a migration that has SQL"),
         };
         let failure = done.err().map(|error| error.to_string().replace('\0', " ") + "\0");

@@ -308,7 +308,11 @@ extern "C" {
         outcome: *mut mgc_outcome,
     ) -> *mut mgc_migrate;
     pub fn mgc_migrate_next(run: *mut mgc_migrate, timeout_ms: i64) -> *const mgc_migrate_event;
-    pub fn mgc_migrate_backfills(run: *mut mgc_migrate, out: *mut mgc_backfill, room: usize) -> usize;
+    pub fn mgc_migrate_backfills(
+        run: *mut mgc_migrate,
+        out: *mut mgc_backfill,
+        room: usize,
+    ) -> usize;
     pub fn mgc_migrate_resume(
         run: *mut mgc_migrate,
         event: *const mgc_migrate_event,

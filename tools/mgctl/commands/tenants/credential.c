@@ -13,7 +13,7 @@
 #include "tools/mgctl/frame/report.h"
 #include "tools/mgctl/frame/show.h"
 
-#define PASSWORD_SIZE 1027 /* the longest, one byte too many, a carriage return and a NUL */
+#define PASSWORD_SIZE 1028 /* a byte-order mark, the longest password and a NUL */
 #define TOKEN_PREFIX "mg_"
 #define SHORTEST_ID_PREFIX 4
 
@@ -180,7 +180,7 @@ read_password(char password[PASSWORD_SIZE])
 		if (byte == '\0')
 			return "the password holds NUL bytes, as UTF-16 does; save it as UTF-8 text";
 		if (length + 1 == PASSWORD_SIZE)
-			return "the password is too long";
+			return "a password is 1 to 1024 bytes of text";
 		password[length++] = (char)byte;
 	}
 	mark = mg_bom_length(password, length);
