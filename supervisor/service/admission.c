@@ -99,7 +99,8 @@ static void
 limit_time(const struct terms *terms, struct query_spec *spec)
 {
 	const struct settings *own = &spec->tenant->settings;
-	bool migrating = spec->session != NULL && session_migrates(spec->session, spec->job.op);
+	bool migrating = spec->session != NULL && spec->caller->role == ROLE_ADMIN &&
+	    session_migrates(spec->session, spec->job.op);
 
 	if (migrating || job_kinds[spec->job.op].long_running) {
 		if (terms->server_timeout && spec->job.op == MG_OP_UPKEEP)
@@ -109,11 +110,12 @@ limit_time(const struct terms *terms, struct query_spec *spec)
 	} else {
 		spec->timeout_ms = own->max_timeout;
 		spec->timeout_source = "max_timeout";
-		lower_timeout(
-		    spec, (double)spec->caller->max_timeout_ms, "the credential's max_timeout");
 		if (terms->timeout_ms <= 0)
 			lower_timeout(spec, (double)own->default_timeout, "default_timeout");
 	}
+	if (spec->job.op != MG_OP_UPKEEP)
+		lower_timeout(
+		    spec, (double)spec->caller->max_timeout_ms, "the credential's max_timeout");
 	lower_timeout(spec, terms->timeout_ms, NULL);
 	lower_timeout(spec, terms->tighten_ms, NULL);
 }

@@ -65,6 +65,19 @@ setup() {
 	assert_error RESULT_LIMIT_EXCEEDED
 }
 
+@test "a migration lifts no token's timeout, in its session or outside" {
+	admin=$(token acme --name app --role admin --max-timeout 20s)
+	as_token "$admin" http POST /admin/migrations/read '{}'
+	assert_header X-Mudguard-Timeout-Ms 20000
+	session=$(as_token "$admin" open_session)
+	as_token "$admin" in_session "$session" http POST /admin/migrations/read '{}'
+	assert_status 200
+	as_token "$admin" in_session "$session" must "SELECT 1"
+	assert_header X-Mudguard-Timeout-Ms 20000
+	as_token "$(token acme --name app)" in_session "$session" must "SELECT 1"
+	assert_header X-Mudguard-Timeout-Ms 30000
+}
+
 @test "revoking ends a token's queries and sessions at once, and nobody else's" {
 	secret=$(token acme)
 	session=$(as_token "$secret" open_session)

@@ -8,7 +8,7 @@ struct job_kind {
 	enum access access;
 	enum tenant_right needs;
 	bool unlimited; /* its result is not output, so the limits on output do not apply */
-	bool long_running; /* max_migration_timeout replaces the other maximums */
+	bool long_running; /* max_migration_timeout replaces max_timeout */
 	bool timed_by_statement; /* its worker may move the deadline, within the job's own */
 	bool wants_spares; /* more of its kind will probably follow */
 };

@@ -40,7 +40,7 @@ struct session {
 	enum session_stage stage;
 	bool abort_wanted; /* before its next request runs */
 	bool closed; /* in any stage: it takes no more requests, and its worker goes when idle */
-	bool migration; /* max_migration_timeout replaces the other maximums */
+	bool migration; /* max_migration_timeout replaces max_timeout */
 	/* If set, called when it is closed, for whatever reason. Its worker may still be there. */
 	void (*on_close)(void *arg);
 	void *arg;
@@ -159,10 +159,10 @@ turn_limit_ms(const struct session *session)
 {
 	const struct settings *settings = &session->tenant->settings;
 	int64_t own_ms = session->owner.max_timeout_ms;
+	int64_t most_ms =
+	    session->migration ? settings->max_migration_timeout : settings->max_timeout;
 
-	if (session->migration)
-		return settings->max_migration_timeout;
-	return own_ms > 0 ? MIN(own_ms, settings->max_timeout) : settings->max_timeout;
+	return own_ms > 0 ? MIN(own_ms, most_ms) : most_ms;
 }
 
 static int64_t
@@ -182,13 +182,13 @@ session_explain_abort(const struct session *session, struct mg_error *error)
 {
 	const char *setting = session->migration ? "max_migration_timeout" : "max_timeout";
 
+	if (session->overstayed_ms == session->owner.max_timeout_ms)
+		setting = "the credential's max_timeout";
 	if (session->overstayed_ms != 0)
 		mg_fail(error, MG_TRANSACTION_ABORTED,
 		    "the transaction was stopped, because another writer was waiting and it had "
-		    "lasted longer than %s%s (%s), which an admin can raise; the session accepts "
+		    "lasted longer than %s (%s), which an admin can raise; the session accepts "
 		    "only ROLLBACK",
-		    session->overstayed_ms == session->owner.max_timeout_ms ? "the credential's "
-									    : "",
 		    setting, mg_duration_format(session->overstayed_ms).text);
 }
 

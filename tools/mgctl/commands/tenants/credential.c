@@ -180,7 +180,7 @@ read_password(char password[PASSWORD_SIZE])
 		if (byte == '\0')
 			return "the password holds NUL bytes, as UTF-16 does; save it as UTF-8 text";
 		if (length + 1 == PASSWORD_SIZE)
-			return "a password is 1 to 1024 bytes of text";
+			return "the password is too long: it must be 1 to 1024 bytes";
 		password[length++] = (char)byte;
 	}
 	mark = mg_bom_length(password, length);
