@@ -145,6 +145,7 @@ receipts_open(const struct receipts_uses *uses, struct mg_error *error)
 		return receipts;
 	stop_threads(receipts);
 	release(receipts);
+	free(receipts); /* it has no entries yet */
 	return NULL;
 }
 
