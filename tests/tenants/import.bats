@@ -70,7 +70,7 @@ crashed() {
 		CREATE TABLE spill AS SELECT zeroblob(100000) FROM orders"
 	[ "$(stat -c %s a.db)" -gt 100000 ]
 	imports acme a.db
-	assert_equal "$(total acme) $(stat -c %s "$DATA/tenants/acme/db.sqlite")" "4250 8192"
+	assert_equal "$(total acme) $(stat -c %s "$DATA/tenants/acme/db.sqlite")" "4250 12288"
 	printf '\xd9\xd5\x05\xf9\x20\xa1\x63\xd7' >>a.db-journal
 	run -1 tenant import other a.db
 	assert_contains "$output" "transaction over several databases"

@@ -22,14 +22,14 @@ DB=$DATA/tenants/default/db.sqlite
 		WHERE name LIKE 't%'" '[{"n":10,"mode":"wal"}]'
 }
 
-@test "a plain SQLite file is adopted, and a read adds nothing to it" {
+@test "a plain SQLite file is adopted by its first read, which adds the state table alone" {
 	stop_mgd
 	rm -f "$DB"*
 	sqlite3 "$DB" "PRAGMA page_size = 512; PRAGMA encoding = 'UTF-16'; PRAGMA auto_vacuum = FULL;
 		CREATE TABLE t(a); INSERT INTO t VALUES ('é')"
 	start_mgd
 	gives 'SELECT a FROM t' '[{"a":"é"}]'
-	assert_equal "$(file_sql 'PRAGMA journal_mode; SELECT name FROM sqlite_schema')" $'wal\nt'
+	assert_equal "$(file_sql 'PRAGMA journal_mode; SELECT name FROM sqlite_schema')" $'wal\nt\nsqlite_mg_state'
 	must 'BEGIN DEFERRED; SAVEPOINT a; DELETE FROM t; ROLLBACK TO a; INSERT INTO t VALUES (2); COMMIT'
 	must 'INSERT INTO t VALUES (3)' '{"idempotency_key": "k"}'
 	assert_equal "$(file_sql 'SELECT count(*) FROM t; PRAGMA integrity_check')" $'3\nok'

@@ -141,8 +141,8 @@ try_all(struct search *search, bool allow_strings)
 	return state == SQL_DONE;
 }
 
-bool
-needs_any_quotes(struct worker *worker, bool *out)
+static bool
+any_quotes(struct worker *worker, bool *out)
 {
 	int64_t any;
 	bool ok = sql_integer(worker,
@@ -161,7 +161,7 @@ needs_strings(struct worker *worker, json_t *findings, bool *out)
 		.errors = string_errors,
 		.conclusion = "needs double_quoted_strings=on",
 		.findings = findings };
-	bool ok = needs_any_quotes(worker, out) && (!*out || try_all(&search, false));
+	bool ok = any_quotes(worker, out) && (!*out || try_all(&search, false));
 
 	*out = search.found > 0;
 	return ok;

@@ -6,8 +6,6 @@
 
 #include "worker/worker.h"
 
-/* Whether any view or trigger has a double quote in it. This plans nothing. */
-bool needs_any_quotes(struct worker *, bool *out);
 /* Whether a view or trigger relies on double-quoted strings. The findings may be NULL. */
 bool needs_strings(struct worker *, json_t *findings, bool *out);
 /* Names the functions, collations, modules and tokenizers that this server lacks. */

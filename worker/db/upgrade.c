@@ -12,29 +12,25 @@
 #include "worker/job.h"
 #include "worker/run/transaction.h"
 
-/* The first query spares a new tenant the cost of the others. */
 static bool
 computes_values(struct worker *worker, bool *out)
 {
-	int64_t any;
-
-	*out = false;
-	return sql_integer(worker, "SELECT 1 FROM main.sqlite_schema LIMIT 1", &any) &&
-	    (any == 0 ||
-		(indexes_any_computed(worker, out) && (*out || strict_any_virtual(worker, out))));
+	return indexes_any_computed(worker, out) && (*out || strict_any_virtual(worker, out));
 }
 
+/* A schema without a header is taken over even if it needs no change, or each worker would have to
+ * search it again. */
 bool
 upgrade_look(struct worker *worker)
 {
 	struct markers markers;
-	bool quotes = false, computes = false;
+	int64_t foreign = 0;
 
 	if (!markers_peek(worker, &markers) ||
 	    (markers.missing &&
-		!(needs_any_quotes(worker, &quotes) && computes_values(worker, &computes))))
+		!sql_integer(worker, "SELECT 1 FROM main.sqlite_schema LIMIT 1", &foreign)))
 		return false;
-	worker->outdated = quotes || computes || worker->guard.shadow_triggers ||
+	worker->outdated = foreign || worker->guard.shadow_triggers ||
 	    (!markers.missing && markers.sqlite_version != SQLITE_VERSION_NUMBER) ||
 	    tables_have_old_names(worker) ||
 	    (markers.needs_strings && worker->open.strings_undecided);

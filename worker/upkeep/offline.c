@@ -207,8 +207,7 @@ discount_bookkeeping(struct worker *worker, const struct markers *markers, int64
 
 	if (!sql_integer(worker, "PRAGMA page_size", &page_size))
 		return false;
-	if (markers->epoch > 0)
-		*size -= roundup(MARKERS_BYTES + MIN(MAX(markers->key_bytes, 0), *size), page_size);
+	*size -= roundup(MARKERS_BYTES + MIN(MAX(markers->key_bytes, 0), *size), page_size);
 	return true;
 }
 
@@ -218,18 +217,18 @@ begin_for_new_tenant(struct worker *worker)
 	return sql_exec(worker, "BEGIN IMMEDIATE") && upgrade_convert(worker, true);
 }
 
-/* The file is synced once, afterwards. One that needs no change gets no table. */
+/* The file is synced once, afterwards. An empty one gets no table. */
 static bool
 take_over(struct worker *worker, const struct mg_upkeep *upkeep, struct mg_upkeep_facts *facts,
     json_t *warnings)
 {
-	struct markers markers;
+	struct markers before, markers;
 	bool strings;
 
 	connection_close(worker);
 	if (!open_plain(worker) || !sql_exec(worker, "PRAGMA synchronous = OFF") ||
 	    !needs_missing(worker, warnings) || !needs_strings(worker, warnings, &strings) ||
-	    !upgrade_look(worker) ||
+	    !upgrade_look(worker) || !markers_peek(worker, &before) ||
 	    !upgrade_mend(worker, upkeep->new_tenant ? begin_for_new_tenant : begin, warnings) ||
 	    !markers_peek(worker, &markers) ||
 	    !sql_exec(
@@ -238,7 +237,8 @@ take_over(struct worker *worker, const struct mg_upkeep *upkeep, struct mg_upkee
 	facts->last_epoch = markers.epoch;
 	facts->needs_strings = markers.needs_strings;
 	return (markers.epoch < INT64_MAX || refuse(worker, "the file's last epoch is absurd")) &&
-	    discount_bookkeeping(worker, &markers, &facts->size) &&
+	    ((before.missing && markers.epoch == 0) ||
+		discount_bookkeeping(worker, &markers, &facts->size)) &&
 	    sql_exec(worker, "PRAGMA journal_mode = WAL");
 }
 
