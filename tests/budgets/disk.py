@@ -208,7 +208,7 @@ def weights(large):
     fill(large)
     grow = f"INSERT INTO t {rows_of(0.1)}"
     assert 30 * MIB < size("db.sqlite") < size("db.sqlite", "heavy")
-    assert is_refused(large.sql(grow))
+    until_refused(large, grow)  # a checkpoint may have given space back since
     light.rows(grow)
     heavy.rows(grow)
 
