@@ -55,7 +55,6 @@ MUTANTS = {
         ("generation << GENERATION_SHIFT", "(generation & 0) << GENERATION_SHIFT"),
         FAULTS,
     ),
-    "the rewrite of a tenant's WAL": (VFS, NO_REWRITE, scene("commit_found_by_recovery")),
     "the rewrite after a vacuum": (VFS, NO_REWRITE, scene("vacuum_found_by_recovery")),
     "the rewrite before an eviction": (VFS, NO_REWRITE, scene("commit_evicted_after_recovery")),
     "the rewrite of the catalog's WAL": (VFS, NO_REWRITE, scene("catalog_evicted_after_recovery")),
@@ -63,7 +62,7 @@ MUTANTS = {
     "the check of the rewrite's sync": (
         VFS,
         ("fdatasync(fd) == 0", "fdatasync(fd) <= 0"),
-        scene("commit_whose_rewrite_fails"),
+        scene("vacuum_whose_rewrite_fails"),
     ),
     "the check of a WAL folder's sync": (
         VFS,

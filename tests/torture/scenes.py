@@ -64,6 +64,14 @@ async def vacuum_found_by_recovery(stage):
 
 
 @scene
+async def vacuum_whose_rewrite_fails(stage):
+    await lose_commit(stage, "VACUUM")
+    stage.worker.set(Call.SYNC, 1, errno.EIO, inode=stage.inode(f"{TENANT}-wal"))
+    stage.server.start()
+    await stage.sql("SELECT * FROM b")
+
+
+@scene
 async def sound_wal_while_syncs_fail(stage):
     """With no commit in doubt, recovery writes nothing, and so reads go on."""
     await stage.write(TABLES)
