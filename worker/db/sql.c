@@ -174,6 +174,14 @@ sql_step(struct worker *worker, sqlite3_stmt *statement)
 	return sql_advance(worker, statement, true);
 }
 
+const char *
+sql_text(sqlite3_stmt *row, int column)
+{
+	const unsigned char *text = sqlite3_column_text(row, column);
+
+	return text != NULL ? (const char *)text : "";
+}
+
 bool
 sql_finish(struct worker *worker, sqlite3_stmt *statement)
 {

@@ -20,6 +20,8 @@ sqlite3_stmt *sql_prepare(struct worker *, const char *sql);
 sqlite3_stmt *sql_prepare_made(struct worker *, char *sql);
 /* One step. The statement may also be of a connection given to connection_watch(). */
 enum sql_step sql_step(struct worker *, sqlite3_stmt *);
+/* A column of the present row, or "" for NULL. */
+const char *sql_text(sqlite3_stmt *row, int column);
 /* Steps to the end, dropping any rows, and finalizes. Fails on NULL, so sql_prepare() can feed it.
  */
 bool sql_finish(struct worker *, sqlite3_stmt *);

@@ -20,14 +20,6 @@
 	"version TEXT, name TEXT, checksum TEXT, statements INTEGER, time_ms INTEGER, " \
 	"duration_ms INTEGER, query_id TEXT, state TEXT, orphans BLOB)"
 
-static const char *
-text_of(sqlite3_stmt *row, int column)
-{
-	const unsigned char *text = sqlite3_column_text(row, column);
-
-	return text != NULL ? (const char *)text : "";
-}
-
 static bool
 is_unfinished(const char *kind)
 {
@@ -50,8 +42,8 @@ read_end(struct worker *worker, struct ledger *ledger)
 	struct mg_id state;
 
 	if (step == SQL_ROW) {
-		set_state(ledger, text_of(last, 1));
-		if (is_unfinished(text_of(last, 2)))
+		set_state(ledger, sql_text(last, 1));
+		if (is_unfinished(sql_text(last, 2)))
 			ledger->partial_id = sqlite3_column_int64(last, 3);
 		ledger->format = sqlite3_column_int64(last, 0);
 		if (ledger->format != FORMAT_UP_ONLY && ledger->format != FORMAT)
@@ -93,8 +85,9 @@ ledger_open(struct worker *worker, struct ledger *ledger)
 static json_t *
 nullable_text(sqlite3_stmt *row, int column)
 {
-	return sqlite3_column_type(row, column) == SQLITE_NULL ? json_null()
-							       : mg_json_text(text_of(row, column));
+	return sqlite3_column_type(row, column) == SQLITE_NULL
+	    ? json_null()
+	    : mg_json_text(sql_text(row, column));
 }
 
 bool
@@ -116,7 +109,7 @@ ledger_describe(struct worker *worker, struct ledger *ledger, json_t *answer)
 	    "FROM (SELECT *, iif(kind = 'reverted', id, 0) AS reverted"
 	    " FROM main.sqlite_mg_migrations) ORDER BY id");
 	while (row != NULL && (step = sql_step(worker, row)) == SQL_ROW) {
-		set_state(ledger, text_of(row, 5));
+		set_state(ledger, sql_text(row, 5));
 		if (sqlite3_column_int(row, 7))
 			continue;
 		if (json_array_append_new(rows,
@@ -152,8 +145,8 @@ ledger_resume(struct worker *worker, const struct ledger *ledger, const struct l
 	ok = sql_step(worker, row) != SQL_FAILED;
 	if (ok && (orphans == NULL || !sqlite3_column_int(row, 0))) {
 		ok = mg_fail(&worker->error, MG_MIGRATION_REFUSED,
-		    "%s is partly %s, and must be finished first", text_of(row, 1),
-		    text_of(row, 3));
+		    "%s is partly %s, and must be finished first", sql_text(row, 1),
+		    sql_text(row, 3));
 	} else if (ok && (*has_orphans = sqlite3_column_type(row, 2) == SQLITE_BLOB)) {
 		ok = mg_buffer_add(orphans, sqlite3_column_blob(row, 2),
 			 (size_t)sqlite3_column_bytes(row, 2)) ||
@@ -179,7 +172,7 @@ ledger_position(struct worker *worker, const struct ledger *ledger, json_t **out
 		step = sql_step(worker, row);
 	}
 	if (step == SQL_ROW)
-		*out = mg_json_parse(text_of(row, 0), strlen(text_of(row, 0)), &worker->error);
+		*out = mg_json_parse(sql_text(row, 0), strlen(sql_text(row, 0)), &worker->error);
 	sqlite3_finalize(row);
 	return step == SQL_DONE || *out != NULL;
 }

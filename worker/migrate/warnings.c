@@ -12,14 +12,6 @@
 	"SELECT iif(rootpage > 0, rootpage, 'virtual ' || name), name FROM main.sqlite_master " \
 	"WHERE type = 'table'"
 
-static const char *
-text_at(sqlite3_stmt *row, int column)
-{
-	const unsigned char *text = sqlite3_column_text(row, column);
-
-	return text != NULL ? (const char *)text : "";
-}
-
 static void
 add(struct warnings *warnings, json_t *list, json_t *entry)
 {
@@ -38,8 +30,9 @@ warnings_begin(struct worker *worker, struct warnings *warnings)
 	warnings->dropped = json_array();
 	table = sql_prepare(worker, TABLES);
 	while (table != NULL && (step = sql_step(worker, table)) == SQL_ROW)
-		warnings->failed |= json_object_set_new_nocheck(warnings->tables, text_at(table, 0),
-					json_string_nocheck(text_at(table, 1))) != 0;
+		warnings->failed |=
+		    json_object_set_new_nocheck(warnings->tables, sql_text(table, 0),
+			json_string_nocheck(sql_text(table, 1))) != 0;
 	sqlite3_finalize(table);
 	return step == SQL_DONE;
 }
@@ -113,7 +106,7 @@ note_columns(struct worker *worker, struct warnings *warnings, const char *table
 	bool has_data;
 
 	while (columns != NULL && (step = sql_step(worker, columns)) == SQL_ROW) {
-		const char *column = text_at(columns, 1);
+		const char *column = sql_text(columns, 1);
 
 		if (only != NULL && sqlite3_stricmp(column, only) != 0)
 			continue;
@@ -139,9 +132,9 @@ note_drop(struct worker *worker, struct warnings *warnings, const char *table, c
 	bool ok;
 
 	if (step == SQL_ROW) {
-		old_name = json_incref(json_object_get(warnings->tables, text_at(row, 0)));
+		old_name = json_incref(json_object_get(warnings->tables, sql_text(row, 0)));
 		if (column == NULL)
-			json_object_del(warnings->tables, text_at(row, 0));
+			json_object_del(warnings->tables, sql_text(row, 0));
 	}
 	sqlite3_finalize(row);
 	ok = step != SQL_FAILED &&
