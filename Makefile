@@ -35,7 +35,8 @@ objects = $(patsubst %.c,$(B)/obj/%.o,$(sort $(shell find $(1) -name '*.c')))
 
 NEED := tools/packaging/need
 BUILD_PACKAGES := gcc libc6-dev libjansson-dev libbsd-dev libevent-dev \
-	libmicrohttpd-dev libsodium-dev libseccomp-dev libcurl4-gnutls-dev libinih-dev libedit-dev
+	libmicrohttpd-dev libsodium-dev libseccomp-dev libcurl4-gnutls-dev libinih-dev libedit-dev \
+	libzstd-dev
 
 # What shm/ and protocol/ offer. As an archive, each program links only what it uses.
 COMMON := $(B)/obj/libcommon.a
