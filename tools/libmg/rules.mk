@@ -1,6 +1,6 @@
 LIBMG_ABI := 0
 LIBMG_OBJECTS := $(call objects,tools/libmg)
-# What a program needs beside libmg.a. libcurl is loaded at run time; see transport/curl.h.
+# What a program needs beside libmg.a. libcurl is loaded at run time; see protocol/system/curl.h.
 LIBMG_LIBS := -ljansson -lsodium -lm
 
 all: $(B)/lib/libmg.a $(B)/lib/libmg.so

@@ -58,6 +58,9 @@ bool objects_list(struct objects *, const char *prefix, const char *after, objec
 
 /* A key that has no object is no failure. */
 bool objects_delete(struct objects *, const char *key, struct mg_error *);
+/* The same for many, with a request for each thousand, and in no given order. */
+bool objects_delete_many(
+    struct objects *, const char *const *keys, size_t count, struct mg_error *);
 
 /* Since the store was opened. Each attempt counts. */
 struct objects_counts {
