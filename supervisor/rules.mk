@@ -1,6 +1,6 @@
-BUILD_PACKAGES += libgnutls28-dev libexpat1-dev
+BUILD_PACKAGES += libgnutls28-dev libexpat1-dev libzstd-dev
 
-MGD_LIBS := -lmicrohttpd -lgnutls -levent_core -lsqlite3 -ljansson -lsodium -linih -lexpat -lbsd -lm
+MGD_LIBS := -lmicrohttpd -lgnutls -levent_core -lsqlite3 -ljansson -lsodium -linih -lexpat -lzstd -lbsd -lm
 
 all: $(B)/bin/mgd
 
