@@ -49,9 +49,14 @@ struct mg_job {
 	/* For idempotency keys, by mgd's clock, which knows of jumps: what to add to the monotonic
 	 * clock for Unix time, and the latest expiry that has really passed. */
 	int64_t unix_offset_ms, expired_ms;
+	int64_t key_lifetime_ms; /* if not 0, in place of idempotency_retention */
 	struct mg_hrana_job hrana;
 	bool truncate; /* CHECKPOINT: the tenant is going idle, so leave an empty WAL */
 	bool read_only, atomic;
+	/* Atomic and typed SQL that only changes things, and whose result has
+	 * worker/run/effects.h's report. It may have RETURNING even with a key. A rehearsal is then
+	 * rolled back. */
+	bool effects, rehearsal;
 	bool batch; /* each SQL item is one statement, with parameters of its own */
 	bool prepared; /* the SQL was planned before, in this session */
 	bool session; /* transactions, settings and temporary objects outlive the job */

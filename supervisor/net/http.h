@@ -37,8 +37,7 @@ enum route_flags {
 	ROUTE_TENANT = 1 << 0, /* acts on request->tenant */
 	ROUTE_UPLOAD = 1 << 1, /* a body of any size, up to what the disk budget allows */
 	ROUTE_ANY_KEYS = 1 << 2, /* the handler checks the body's keys itself */
-	ROUTE_CODED = 1 << 3, /* a refusal that has a text takes the form of coded_error() */
-	ROUTE_URGENT = 1 << 4, /* goes before its caller's other requests */
+	ROUTE_URGENT = 1 << 3, /* goes before its caller's other requests */
 };
 
 #define NAMES(...) ((const char *const[]){ __VA_ARGS__, NULL })
@@ -60,6 +59,8 @@ struct route {
 	 * other is refused, so that a misspelt "read_only" or limit cannot pass for none. */
 	const char *const *keys, *const *arguments;
 	const struct nested_keys *nested; /* ends with an empty row */
+	/* If set, it makes the body of any refusal that has a text. */
+	json_t *(*refusal)(unsigned status, const char *code, const char *message);
 	const void *data; /* for a handler that serves several routes */
 };
 

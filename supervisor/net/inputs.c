@@ -71,6 +71,12 @@ check_object(const json_t *object, const char *parent, const char *const *keys,
 }
 
 bool
+inputs_check_keys(const json_t *object, const char *const *keys, struct mg_error *error)
+{
+	return check_object(object, NULL, keys, NULL, error);
+}
+
+bool
 inputs_check_body(struct request *request, const json_t *body, struct mg_error *error)
 {
 	const struct route *route = request->route;

@@ -70,10 +70,10 @@ coded_error(const char *code, const char *message)
 static bool
 reply_coded(struct request *request, unsigned status, const char *code, const char *message)
 {
-	if (request->route == NULL || !(request->route->flags & ROUTE_CODED) ||
+	if (request->route == NULL || request->route->refusal == NULL ||
 	    status == MHD_HTTP_INTERNAL_SERVER_ERROR)
 		return false;
-	reply_json(request, status, coded_error(code, message));
+	reply_json(request, status, request->route->refusal(status, code, message));
 	return true;
 }
 

@@ -143,8 +143,8 @@ limit_output(struct terms *terms, struct query_spec *spec)
 	if (spec->caller->max_output_bytes > 0)
 		job->max_bytes = MIN(job->max_bytes, spec->caller->max_output_bytes);
 	/* A receipt is not output: a caller must always be able to learn of its write. But Hrana's
-	 * keyed requests may also read. */
-	if (!mg_id_is_zero(&spec->key) && job->op != MG_OP_HRANA)
+	 * keyed requests may also read, and so may one that reports its effects. */
+	if (!mg_id_is_zero(&spec->key) && job->op != MG_OP_HRANA && !job->effects)
 		job->max_bytes = INT32_MAX;
 	job->max_rows = MIN(job->max_rows, own->max_output_rows);
 	if (spec->caller->max_output_rows > 0)

@@ -163,9 +163,11 @@ bool
 keys_record(struct worker *worker, struct markers *markers, const struct mg_receipt *receipt)
 {
 	int64_t now = mg_now_ns() / MG_NS_PER_MS + worker->job.unix_offset_ms;
+	int64_t lifetime = worker->job.key_lifetime_ms > 0 ? worker->job.key_lifetime_ms
+							   : worker->open.idempotency_retention_ms;
 
-	worker->reply.done.replay = (struct mg_replay){ worker->job.query_id,
-		now + worker->open.idempotency_retention_ms, false };
+	worker->reply.done.replay =
+	    (struct mg_replay){ worker->job.query_id, now + lifetime, false };
 	if (!tables_create(worker, "sqlite_mg_keys", create_sql) ||
 	    !count_rows(
 		worker, prepare_keyed(worker, prune_sql, worker->job.expired_ms), markers, -1))

@@ -19,12 +19,13 @@ struct cache {
 };
 
 /* A temporary table or trigger can change where a statement writes, and so its facts. And
- * a statement that is only described would not be planned again after a change of schema. */
+ * a statement that is only described would not be planned again after a change of schema. A DELETE
+ * that was planned while nothing watched its effects would skip the rows. */
 static bool
 applies(const struct worker *worker, size_t length)
 {
 	return (worker->job.session || worker->job.keep) && !worker->guard.used_temp &&
-	    !worker->guard.dry && length <= LONGEST_TEXT;
+	    !worker->guard.dry && !worker->job.effects && length <= LONGEST_TEXT;
 }
 
 bool

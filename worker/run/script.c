@@ -5,6 +5,7 @@
 #include "worker/db/connection.h"
 #include "worker/db/keys.h"
 #include "worker/job.h"
+#include "worker/run/effects.h"
 #include "worker/run/plan.h"
 #include "worker/run/savepoints.h"
 #include "worker/run/survey.h"
@@ -25,6 +26,7 @@ struct script {
 	struct mg_items columns, rest;
 	struct params params;
 	struct encoder *encoder;
+	struct effects *effects; /* if the job asks for them */
 	enum bundle bundle;
 	uint32_t index;
 	bool keyed, may_write, finished;
@@ -51,7 +53,9 @@ check_facts(struct script *script, const struct statement *statement)
 {
 	struct worker *worker = script->worker;
 
-	if (script->keyed && (!statement->facts.writes || plan_gives_rows(statement)))
+	if (worker->job.effects
+		? !statement->facts.writes
+		: script->keyed && (!statement->facts.writes || plan_gives_rows(statement)))
 		return survey_fail_key(worker);
 	return worker->job.page_rows == 0 || !statement->facts.writes || survey_fail_pages(worker);
 }
@@ -74,6 +78,18 @@ bundle_open(struct script *script, const struct statement *statement)
 	    worker, TRANSACTION_OURS, script->may_write && !worker->job.read_only);
 }
 
+/* Fails where the commit would. */
+static bool
+end_rehearsal(struct worker *worker)
+{
+	int violated = 0, unused;
+
+	sqlite3_db_status(worker->db, SQLITE_DBSTATUS_DEFERRED_FKS, &violated, &unused, false);
+	transaction_rollback(worker);
+	return !violated ||
+	    mg_fail(&worker->error, MG_CONSTRAINT_FAILED, "FOREIGN KEY constraint failed");
+}
+
 static bool
 end_request(struct script *script)
 {
@@ -81,8 +97,12 @@ end_request(struct script *script)
 
 	if (script->bundle == IN_SAVEPOINT)
 		return savepoints_unnest(worker, true);
-	if (script->keyed && !worker->transaction.wrote)
+	if ((script->keyed || script->effects != NULL) && !worker->transaction.wrote)
 		return survey_fail_key(worker);
+	if (script->effects != NULL && !effects_report(script->effects))
+		return false;
+	if (worker->job.rehearsal)
+		return end_rehearsal(worker);
 	if (script->bundle == IN_TRANSACTION)
 		return transaction_commit(worker, true);
 	if (worker->job.session || worker->transaction.owner == TRANSACTION_NONE)
@@ -102,7 +122,9 @@ run_planned(struct script *script, struct statement *statement, bool last)
 
 	script->finished = last;
 	return check_facts(script, statement) && params_bind(worker, &script->params, statement) &&
-	    bundle_open(script, statement) && statement_run(worker, statement, &output);
+	    bundle_open(script, statement) &&
+	    (script->effects != NULL ? effects_run(script->effects, statement, &output)
+				     : statement_run(worker, statement, &output));
 }
 
 static bool
@@ -175,12 +197,15 @@ script_run(struct worker *worker)
 	bool ok =
 	    script_open(worker, &script) && (!script.keyed || start_keyed(&script, &replayed));
 
+	if (ok && !replayed && worker->job.effects)
+		ok = (script.effects = effects_open(worker)) != NULL;
 	if (ok && !replayed) {
 		script.encoder = encoder_new(worker, script.columns);
 		ok = script.encoder != NULL && run_all(&script);
 	}
 	if (!ok && script.bundle == IN_SAVEPOINT)
 		savepoints_unnest(worker, false);
+	effects_close(script.effects);
 	encoder_free(script.encoder);
 	params_free(&script.params);
 	return ok;

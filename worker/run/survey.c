@@ -16,6 +16,10 @@ struct survey {
 bool
 survey_fail_key(struct worker *worker)
 {
+	if (worker->job.effects)
+		return mg_fail(&worker->error, MG_IDEMPOTENCY_REQUIRES_SINGLE_WRITE,
+		    "a change is one or more INSERT, UPDATE, DELETE, CREATE, ALTER or DROP statements "
+		    "on the database; they are one transaction already, so leave out BEGIN and COMMIT");
 	return mg_fail(&worker->error, MG_IDEMPOTENCY_REQUIRES_SINGLE_WRITE,
 	    "an idempotency key goes with one INSERT, UPDATE, DELETE or DDL statement on the tenant's "
 	    "database, without RETURNING; with atomic, with several");
@@ -51,9 +55,15 @@ survey_only_reads(struct mg_token keyword, struct mg_lexer statement)
 }
 
 static bool
+only_changes(const struct worker *worker)
+{
+	return worker->key.text.type != MG_NULL || worker->job.effects;
+}
+
+static bool
 check_shape(struct worker *worker, struct survey *survey, struct mg_lexer text)
 {
-	bool keyed = worker->key.text.type != MG_NULL, paged = worker->job.page_rows > 0;
+	bool keyed = only_changes(worker), paged = worker->job.page_rows > 0;
 	bool single = worker->job.batch || worker->job.op == MG_OP_PREPARE;
 	size_t before = survey->statements;
 
@@ -85,7 +95,7 @@ check_count(struct worker *worker, const struct survey *survey)
 {
 	if (worker->job.page_rows > 0 && survey->statements != 1)
 		return survey_fail_pages(worker);
-	if (worker->key.text.type != MG_NULL &&
+	if (only_changes(worker) &&
 	    (!survey->may_write || (survey->statements > 1 && !worker->job.atomic)))
 		return survey_fail_key(worker);
 	return true;

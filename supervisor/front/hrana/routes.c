@@ -2,7 +2,14 @@
  * public ones without a credential. */
 #include "supervisor/front/hrana/hrana.h"
 
-#define STREAM_FLAGS (ROUTE_TENANT | ROUTE_ANY_KEYS | ROUTE_CODED)
+#define STREAM_FLAGS (ROUTE_TENANT | ROUTE_ANY_KEYS)
+
+static json_t *
+coded(unsigned status, const char *code, const char *message)
+{
+	(void)status;
+	return coded_error(code, message);
+}
 
 static void
 get_version(struct request *request)
@@ -44,10 +51,12 @@ refuse_without_slash(struct request *request)
 }
 
 const struct route hrana_routes[] = {
-	{ "POST", "/v2/pipeline", ACCESS_CALLER, hrana_post_pipeline, .flags = STREAM_FLAGS },
-	{ "POST", "/v3/pipeline", ACCESS_CALLER, hrana_post_pipeline, .flags = STREAM_FLAGS },
-	{ "POST", "/v3/cursor", ACCESS_CALLER, hrana_post_cursor, .flags = STREAM_FLAGS },
-	{ "GET", "/dump", ACCESS_CALLER, hrana_get_dump, .flags = ROUTE_TENANT | ROUTE_CODED },
+	{ "POST", "/v2/pipeline", ACCESS_CALLER, hrana_post_pipeline, STREAM_FLAGS,
+	    .refusal = coded },
+	{ "POST", "/v3/pipeline", ACCESS_CALLER, hrana_post_pipeline, STREAM_FLAGS,
+	    .refusal = coded },
+	{ "POST", "/v3/cursor", ACCESS_CALLER, hrana_post_cursor, STREAM_FLAGS, .refusal = coded },
+	{ "GET", "/dump", ACCESS_CALLER, hrana_get_dump, .flags = ROUTE_TENANT, .refusal = coded },
 	{ "GET", "/v2", ACCESS_PUBLIC, .handle = get_version },
 	{ "GET", "/v3", ACCESS_PUBLIC, .handle = get_version },
 	{ 0 },
@@ -56,10 +65,10 @@ const struct route hrana_routes[] = {
 const struct route hrana_refusals[] = {
 	{ "GET", "", ACCESS_PUBLIC, .handle = refuse_root },
 	{ "GET", "/", ACCESS_PUBLIC, .handle = refuse_root },
-	{ "GET", "/v3-protobuf", ACCESS_PUBLIC, refuse_protobuf, .flags = ROUTE_CODED },
-	{ "POST", "/v3-protobuf/{kind}", ACCESS_PUBLIC, refuse_protobuf, .flags = ROUTE_CODED },
-	{ "POST", "/v1/{kind}", ACCESS_PUBLIC, refuse_version_1, .flags = ROUTE_CODED },
-	{ "POST", "/pipeline", ACCESS_PUBLIC, refuse_without_slash, .flags = ROUTE_CODED },
-	{ "POST", "/cursor", ACCESS_PUBLIC, refuse_without_slash, .flags = ROUTE_CODED },
+	{ "GET", "/v3-protobuf", ACCESS_PUBLIC, refuse_protobuf, .refusal = coded },
+	{ "POST", "/v3-protobuf/{kind}", ACCESS_PUBLIC, refuse_protobuf, .refusal = coded },
+	{ "POST", "/v1/{kind}", ACCESS_PUBLIC, refuse_version_1, .refusal = coded },
+	{ "POST", "/pipeline", ACCESS_PUBLIC, refuse_without_slash, .refusal = coded },
+	{ "POST", "/cursor", ACCESS_PUBLIC, refuse_without_slash, .refusal = coded },
 	{ 0 },
 };

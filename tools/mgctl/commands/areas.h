@@ -4,6 +4,7 @@
 
 #define AREAS(X) \
 	X(sql_commands, "SQL") \
+	X(mcp_commands, "Agents") \
 	X(query_commands, "Queries") \
 	X(receipt_commands, "Receipts") \
 	X(migrate_commands, "Migrations") \
