@@ -1,0 +1,21 @@
+/* supervisor/store/archive/reach.h: how far back a tenant's history goes. It blocks. */
+#pragma once
+#include "supervisor/store/archive/files.h"
+
+#define ARCHIVE_MOST_GAPS 16
+
+/* No state between these two epochs can be rebuilt. The two themselves can. */
+struct archive_gap {
+	uint64_t after, before;
+};
+
+struct archive_reach {
+	uint64_t oldest, newest; /* epochs; both 0 without a base */
+	int64_t bytes;
+	int bases, segments;
+	int gap_count;
+	struct archive_gap gaps[ARCHIVE_MOST_GAPS]; /* the latest, oldest first */
+};
+
+/* Reads the head of each base, and the last segment. */
+bool archive_reach(const struct archive_source *, struct archive_reach *, struct mg_error *);
