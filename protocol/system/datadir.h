@@ -14,6 +14,7 @@
 #define MG_FILE_DATABASE "db.sqlite"
 #define MG_DIR_TENANTS "tenants"
 #define MG_DIR_RECEIPTS "receipts"
+#define MG_DIR_ARCHIVE "archive"
 #define MG_DIR_STAGING "staging" /* work in progress; emptied at every start */
 #define MG_DEFAULT_TENANT "default"
 

@@ -8,6 +8,7 @@
 #include <sys/statvfs.h>
 
 #include "protocol/api/json.h"
+#include "protocol/system/datadir.h"
 #include "protocol/text/suggest.h"
 #include "protocol/text/units.h"
 #include "shm/index.h"
@@ -33,12 +34,14 @@ _Static_assert(MOST_RUNNING + MOST_QUEUED <= MG_INDEX_ENTRIES * 3 / 4,
 
 enum kind {
 	DURATION,
+	DURATION_OR_NONE,
 	COUNT,
 	SIZE,
 	SIZE_OR_NONE,
 	SWITCH,
 	CHECKPOINTS,
-	PATH
+	PATH,
+	PLACE /* a path or an address, or off */
 };
 
 struct setting {
@@ -53,7 +56,9 @@ struct setting {
 #define AS_ROW(name, kind, initial, per_tenant) { #name, kind, initial, per_tenant, FIELD(name) },
 static const struct setting table[] = { { "tls_cert", PATH, "none", false,
 					    offsetof(struct config, tls_cert) },
-	{ "tls_key", PATH, "none", false, offsetof(struct config, tls_key) }, SETTINGS(AS_ROW) };
+	{ "tls_key", PATH, "none", false, offsetof(struct config, tls_key) },
+	{ "archive", PLACE, MG_DIR_ARCHIVE, false, offsetof(struct config, archive) },
+	SETTINGS(AS_ROW) };
 #define TABLE_END (table + sizeof table / sizeof table[0])
 _Static_assert(offsetof(struct config, settings) == 0, "a tenant's settings use the same offsets");
 
@@ -67,6 +72,7 @@ static const struct {
 } kinds[] = {
 	[DURATION] = { "a duration with its unit, such as 250ms, 5s, 2m or 24h",
 	    { 1, 10 * YEAR_MS } },
+	[DURATION_OR_NONE] = { "a duration such as 250ms or 5s, or none", { 1, HOUR_MS } },
 	[COUNT] = { "a whole number in plain digits", { 1, MG_JSON_MAX_SAFE } },
 	[SIZE] = { "a size such as 512KiB, 64MiB or 4GiB", { 1, INT64_MAX } },
 	[SIZE_OR_NONE] = { "a size such as 64MiB or 4GiB, or none", { 1, INT64_MAX } },
@@ -110,6 +116,7 @@ static const struct {
 	{ CHECKPOINTS, "auto", CHECKPOINTS_AUTO },
 	{ CHECKPOINTS, "external", CHECKPOINTS_EXTERNAL },
 	{ SIZE_OR_NONE, "none", 0 },
+	{ DURATION_OR_NONE, "none", 0 },
 };
 
 /* What is being set: a struct config, or for a tenant a struct settings. */
@@ -138,8 +145,10 @@ format_value(enum kind kind, int64_t value)
 			return out;
 		}
 	}
+	if (kind == DURATION || kind == DURATION_OR_NONE)
+		return mg_duration_format(value);
 	if (kind != COUNT)
-		return kind == DURATION ? mg_duration_format(value) : mg_size_format(value);
+		return mg_size_format(value);
 	snprintf(out.text, sizeof out.text, "%" PRId64, value);
 	return out;
 }
@@ -164,6 +173,7 @@ parse_amount(enum kind kind, const char *text, int64_t *out)
 
 	switch (kind) {
 	case DURATION:
+	case DURATION_OR_NONE:
 		/* For a bare 0, the error should say that it is too small, not that it lacks a
 		 * unit. */
 		return mg_duration_parse(strcmp(text, "0") == 0 ? "0s" : text, out);
@@ -200,14 +210,22 @@ set_number(const struct setting *setting, const char *text, int64_t *field, stru
 	return true;
 }
 
+/* The word that stands for an empty text; NULL for a kind that is a number. */
+static const char *
+empty_word(enum kind kind)
+{
+	return kind == PATH ? "none" : kind == PLACE ? "off" : NULL;
+}
+
 static bool
 set_value(const struct setting *setting, const char *text, void *base, struct mg_error *error)
 {
 	void *field = (char *)base + setting->offset;
+	const char *empty = empty_word(setting->kind);
 
-	if (setting->kind != PATH)
+	if (empty == NULL)
 		return set_number(setting, text, field, error);
-	if (strlcpy(field, strcasecmp(text, "none") == 0 ? "" : text, PATH_MAX) >= PATH_MAX)
+	if (strlcpy(field, strcasecmp(text, empty) == 0 ? "" : text, PATH_MAX) >= PATH_MAX)
 		return mg_fail(error, MG_INVALID_QUERY_OPTIONS, "%s is longer than a path can be",
 		    setting->name);
 	return true;
@@ -334,9 +352,10 @@ static json_t *
 describe_value(const struct setting *setting, const void *base)
 {
 	const void *field = (const char *)base + setting->offset;
+	const char *empty = empty_word(setting->kind);
 
-	if (setting->kind == PATH)
-		return mg_json_text(*(const char *)field != '\0' ? field : "none");
+	if (empty != NULL)
+		return mg_json_text(*(const char *)field != '\0' ? field : empty);
 	return json_string(format_value(setting->kind, *(const int64_t *)field).text);
 }
 

@@ -38,6 +38,8 @@
 	X(receipt_retention, DURATION, "7d", false) \
 	X(receipt_history_size, SIZE, "1GiB", false) \
 	X(idempotency_retention, DURATION, "24h", false) \
+	X(archive_retention, DURATION, "7d", true) \
+	X(archive_lag, DURATION_OR_NONE, "none", false) \
 	X(min_free_space, SIZE, "auto", false) \
 	X(checkpoints, CHECKPOINTS, "auto", false) \
 	X(slow_query_threshold, DURATION, "1s", false) \
@@ -57,6 +59,7 @@ struct settings {
 struct config {
 	struct settings settings;
 	char tls_cert[PATH_MAX], tls_key[PATH_MAX]; /* empty for none */
+	char archive[PATH_MAX]; /* empty for off */
 };
 
 /* Where the server's settings come from, weakest first: defaults, the file, then each object of

@@ -30,6 +30,8 @@ void history_flush(struct tenant *, struct history_waiter *);
 /* For whoever keeps a copy of the archive elsewhere. Each is called on the loop, in the order of
  * events, and before the waiters that they satisfy. */
 struct history_tap {
+	/* As engine->wal_synced(). A flush from now on covers that mark. */
+	bool (*synced)(void *arg, struct tenant *, uint64_t mark);
 	/* The segment has got these bytes at this offset. Writing them there again restores it. */
 	void (*appended)(void *arg, struct tenant *, const struct archive_file *, int64_t offset,
 	    const void *bytes, size_t length);
