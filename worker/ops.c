@@ -1,4 +1,5 @@
 /* worker/ops.c: what a worker can be asked to do. A new op is one new row. */
+#include "protocol/system/fault.h"
 #include "worker/db/connection.h"
 #include "worker/db/sql.h"
 #include "worker/db/upgrade.h"
@@ -17,6 +18,7 @@ checkpoint_run(struct worker *worker)
 {
 	if (!upgrade_run(worker) && (worker->spent || !sql_forgive(worker, true)))
 		return false;
+	mg_fault("before-checkpoint");
 	return connection_checkpoint(worker, worker->job.wait_ms, worker->job.truncate);
 }
 

@@ -70,7 +70,6 @@ struct mg_open {
 	bool foreign_keys;
 	bool double_quoted_strings;
 	bool strings_undecided; /* the tenant has no value of its own for that */
-	bool external_checkpoints;
 	/* The database may not exist yet, or is not ours yet: leave opening it to the job. */
 	bool unopened;
 };

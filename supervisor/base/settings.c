@@ -39,7 +39,6 @@ enum kind {
 	SIZE,
 	SIZE_OR_NONE,
 	SWITCH,
-	CHECKPOINTS,
 	PATH,
 	PLACE /* a path or an address, or off */
 };
@@ -77,7 +76,6 @@ static const struct {
 	[SIZE] = { "a size such as 512KiB, 64MiB or 4GiB", { 1, INT64_MAX } },
 	[SIZE_OR_NONE] = { "a size such as 64MiB or 4GiB, or none", { 1, INT64_MAX } },
 	[SWITCH] = { "on or off", { 0, 1 } },
-	[CHECKPOINTS] = { "auto or external", { CHECKPOINTS_AUTO, CHECKPOINTS_EXTERNAL } },
 };
 
 /* The settings whose range is not that of their kind. */
@@ -113,8 +111,6 @@ static const struct {
 	{ SWITCH, "no", 0 },
 	{ SWITCH, "1", 1 },
 	{ SWITCH, "0", 0 },
-	{ CHECKPOINTS, "auto", CHECKPOINTS_AUTO },
-	{ CHECKPOINTS, "external", CHECKPOINTS_EXTERNAL },
 	{ SIZE_OR_NONE, "none", 0 },
 	{ DURATION_OR_NONE, "none", 0 },
 };

@@ -41,14 +41,8 @@
 	X(archive_retention, DURATION, "7d", true) \
 	X(archive_lag, DURATION_OR_NONE, "none", false) \
 	X(min_free_space, SIZE, "auto", false) \
-	X(checkpoints, CHECKPOINTS, "auto", false) \
 	X(slow_query_threshold, DURATION, "1s", false) \
 	X(idle_worker_timeout, DURATION, "5s", false)
-
-enum {
-	CHECKPOINTS_AUTO,
-	CHECKPOINTS_EXTERNAL
-};
 
 #define SETTING_AS_FIELD(name, ...) int64_t name;
 struct settings {

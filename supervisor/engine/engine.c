@@ -34,7 +34,6 @@ describe(void *owner, struct mg_open *open)
 	open->double_quoted_strings = own->double_quoted_strings != 0;
 	open->strings_undecided =
 	    json_object_get(tenant->overrides, "double_quoted_strings") == NULL;
-	open->external_checkpoints = own->checkpoints == CHECKPOINTS_EXTERNAL;
 	open->unopened = tenant->scratch && (next == NULL || next->spec.unopened);
 }
 

@@ -5,11 +5,3 @@ build/tools/haproxy:
 	@mkdir -p $(@D)
 	cd $(@D) && apt-get -qq download haproxy && dpkg-deb --fsys-tarfile haproxy_*.deb | \
 		tar -x --strip-components=3 ./usr/sbin/haproxy && rm haproxy_*.deb
-
-# Debian has no Litestream. Unless one is on PATH, it comes from conda-forge.
-test-programs: $(or $(shell command -v litestream),$(if $(shell command -v micromamba),build/tools/litestream))
-build/tools/litestream:
-	@mkdir -p $(@D)
-	micromamba create -q -y -p $(abspath $@.env) --override-channels -c conda-forge 'litestream>=0.5.4'
-	cp $@.env/bin/litestream $@
-	rm -r $@.env

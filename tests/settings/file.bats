@@ -38,7 +38,6 @@ assert_timeout() {
 	refused 'max_memory = 64M' 'max_memory must be a size'
 	refused 'max_memory = auto' 'max_memory must be a size'
 	refused 'foreign_keys = maybe' 'foreign_keys must be on or off, not "maybe"'
-	refused 'checkpoints = off' 'checkpoints must be auto or external'
 	refused 'max_running' 'expected "name = value"'
 	refused 'tls_key = "/a' 'the quotes around the value of tls_key do not match'
 	refused "tls_key = /$(printf %09000d 0)" 'the line is longer than'

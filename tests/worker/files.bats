@@ -49,11 +49,11 @@ DB=$DATA/tenants/default/db.sqlite
 	seq 1000 | cmp - "$DB"
 }
 
-@test "a worker never checkpoints by itself: not after a large commit, nor when it is the last" {
-	restart_mgd --set checkpoints=external
+@test "a worker never checkpoints by itself, even after a large commit" {
+	arm_fault before-checkpoint hold
 	must "CREATE TABLE t AS $(series 1500) SELECT zeroblob(4000) FROM c"
+	wait_for_fault before-checkpoint hold
 	must 'INSERT INTO t VALUES (1)'
-	stop_mgd
 	assert_equal "$(stat -c %s "$DB")" 4096
 	assert_equal "$(file_sql 'SELECT count(*) FROM t')" 1501
 }

@@ -52,7 +52,6 @@ answer_note_epoch(struct worker *worker, json_t *members)
 bool
 answer_commit(struct worker *worker, const struct ledger *ledger, json_t *members, bool checkpoint)
 {
-	checkpoint &= !worker->open.external_checkpoints;
 	if (!answer_send(worker, ledger, members) || !transaction_commit(worker, !checkpoint))
 		return false;
 	if (checkpoint && !connection_checkpoint(worker, 0, true))

@@ -34,8 +34,7 @@ upkeep_vacuum(struct worker *worker, const struct mg_upkeep *upkeep)
 	if (!turn_take(worker, false) || !upkeep_size(worker, &before) ||
 	    !connection_vacuum(worker) || !upkeep_size(worker, &after))
 		return false;
-	if (!worker->open.external_checkpoints &&
-	    !connection_checkpoint(worker, CHECKPOINT_WAIT_MS, true))
+	if (!connection_checkpoint(worker, CHECKPOINT_WAIT_MS, true))
 		worker->error.code = MG_OK;
 	snprintf(report, sizeof report,
 	    "{\"before_bytes\":%" PRId64 ",\"after_bytes\":%" PRId64 "}", before, after);

@@ -260,20 +260,13 @@ disk_hear(struct worker *worker, const struct mg_message *message, bool holds_tu
 		end_lease(tenant->account, &worker->claim);
 }
 
-/* Nobody reports another program's checkpoint, so what is owed to that is forgotten in the end. */
 void
 disk_worker_gone(struct worker *worker, bool held_turn)
 {
 	struct tenant *tenant = worker->owner;
-	struct mg_database_size size = tenant->disk.database;
 
 	disk_settle(tenant->engine, tenant->account, &worker->claim, 0, 0);
 	tenant->disk.known &= !held_turn;
-	if (tenant->settings.checkpoints == CHECKPOINTS_AUTO || workers_count(tenant->workers) > 1)
-		return;
-	size.file += size.owed;
-	size.owed = 0;
-	disk_set_database(tenant, size);
 }
 
 bool

@@ -87,7 +87,6 @@ static bool
 may_start(const struct tenant *tenant)
 {
 	return !tenant->wal->checkpointing && tenant_may(tenant, TENANT_MAY_CHECKPOINT, NULL) &&
-	    tenant->settings.checkpoints == CHECKPOINTS_AUTO &&
 	    mg_now_ns() >= tenant->wal->retry_ns;
 }
 

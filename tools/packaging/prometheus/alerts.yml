@@ -50,4 +50,4 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The WAL of {{ $labels.tenant }} on {{ $labels.instance }} stays over 256 MiB"
-          description: A long reader blocks its checkpoints, or they are external and Litestream is down.
+          description: A long reader blocks its checkpoints. Find it with "mgctl ps".
