@@ -8,7 +8,7 @@
 static inline struct mg_id
 id_fresh(void)
 {
-	static _Thread_local struct mg_id batch[16];
+	static _Thread_local struct mg_id batch[64];
 	static _Thread_local size_t left;
 
 	if (left == 0) {

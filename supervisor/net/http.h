@@ -82,6 +82,8 @@ void reply_header(struct request *, const char *name, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
 void reply_bytes(struct request *, unsigned status, const char *type, const void *, size_t);
+/* Takes the bytes, and leaves the buffer empty. */
+void reply_buffer(struct request *, unsigned status, const char *type, struct mg_buffer *);
 void reply_text(struct request *, unsigned status, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 /* Takes the reference. NULL, from a failed allocation, becomes a 500. */

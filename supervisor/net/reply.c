@@ -59,6 +59,19 @@ reply_bytes(
 	    MHD_create_response_from_buffer(size, (void *)bytes, MHD_RESPMEM_MUST_COPY));
 }
 
+void
+reply_buffer(struct request *request, unsigned status, const char *type, struct mg_buffer *body)
+{
+	struct MHD_Response *response =
+	    MHD_create_response_from_buffer(body->length, body->data, MHD_RESPMEM_MUST_FREE);
+
+	exchange_of(request)->reply_bytes = (int64_t)body->capacity;
+	if (response == NULL)
+		mg_buffer_free(body);
+	*body = (struct mg_buffer){ 0 };
+	reply(exchange_of(request), status, type, response);
+}
+
 json_t *
 coded_error(const char *code, const char *message)
 {
@@ -98,13 +111,13 @@ reply_text(struct request *request, unsigned status, const char *format, ...)
 void
 reply_json(struct request *request, unsigned status, json_t *body)
 {
-	char *text = mg_json_dump(body, 0);
+	MG_AUTO_BUFFER text = { 0 };
 
-	if (text != NULL)
-		reply_bytes(request, status, JSON_TYPE, text, strlen(text));
+	mg_json_append(&text, body, 0);
+	if (!text.failed)
+		reply_buffer(request, status, JSON_TYPE, &text);
 	else
 		reply_text(request, MHD_HTTP_INTERNAL_SERVER_ERROR, "the server is out of memory");
-	free(text);
 	json_decref(body);
 }
 

@@ -189,9 +189,15 @@ output_finish(struct output *output)
 {
 	uint64_t size = output_size(output);
 
-	if (!output->stream && output->flushed == 0 && size <= MG_INLINE_MAX)
-		return output_fits(output, 0) &&
-		    job_return(output->worker, output->sink.buffer.data, size);
+	if (!output->stream && output->flushed == 0 && size <= MG_INLINE_MAX) {
+		if (!output_fits(output, 0))
+			return false;
+		job_drop_result(output->worker);
+		output->worker->reply.bytes = output->sink.buffer;
+		output->sink.buffer = (struct mg_buffer){ 0 };
+		output->flushed = size;
+		return true;
+	}
 	if (!output_flush(output))
 		return false;
 	if (output->stream)

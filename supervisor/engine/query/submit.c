@@ -68,7 +68,7 @@ may_register(const struct query_spec *spec, struct mg_error *error)
 	struct engine *engine = spec->tenant->engine;
 	struct id_scope scope = scope_of(spec);
 
-	if (registry_find(engine->registry, &scope, NULL) != NULL)
+	if (spec->id_given && registry_find(engine->registry, &scope, NULL) != NULL)
 		return refuse_id(engine, error);
 	return has_room(spec, error);
 }

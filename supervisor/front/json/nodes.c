@@ -8,6 +8,7 @@
 #include "protocol/api/json.h"
 
 #define SLAB_BYTES ((size_t)1 << 20)
+#define SMALL_BYTES ((size_t)64 << 10)
 #define MAX_NODE_BYTES (SLAB_BYTES / 16)
 
 struct slab {
@@ -20,7 +21,12 @@ struct mark {
 	struct slab *slab; /* NULL for one from the heap */
 };
 
-static _Thread_local bool slabs_wanted;
+static struct {
+	struct slab slab;
+	char room[SMALL_BYTES];
+} small = { .slab.references = 1 };
+
+static _Thread_local bool slabs_wanted, small_wanted;
 static _Thread_local struct slab *open_slab;
 
 static void
@@ -31,10 +37,20 @@ slab_unref(struct slab *slab)
 }
 
 static struct mark *
+cut_from(struct slab *slab, size_t size)
+{
+	struct mark *mark = (void *)((char *)slab + slab->used);
+
+	mark->slab = slab;
+	slab->used += roundup(size, sizeof *mark);
+	slab->references++;
+	return mark;
+}
+
+static struct mark *
 cut(size_t size)
 {
 	struct slab *slab = open_slab;
-	struct mark *mark;
 
 	if (slab == NULL || slab->used + size > SLAB_BYTES) {
 		slab = mmap(
@@ -45,19 +61,19 @@ cut(size_t size)
 		slab_unref(open_slab);
 		open_slab = slab;
 	}
-	mark = (void *)((char *)slab + slab->used);
-	mark->slab = slab;
-	slab->used += roundup(size, sizeof *mark);
-	slab->references++;
-	return mark;
+	return cut_from(slab, size);
 }
 
 void *
 node_allocate(size_t size)
 {
-	struct mark *mark =
-	    slabs_wanted && size <= MAX_NODE_BYTES ? cut(sizeof *mark + size) : NULL;
+	struct mark *mark = NULL;
 
+	if (small_wanted && size <= MAX_NODE_BYTES &&
+	    small.slab.used + sizeof *mark + size <= sizeof small)
+		mark = cut_from(&small.slab, sizeof *mark + size);
+	else if (slabs_wanted && size <= MAX_NODE_BYTES)
+		mark = cut(sizeof *mark + size);
 	if (mark == NULL && (mark = mg_json_allocate(sizeof *mark + size)) != NULL)
 		mark->slab = NULL;
 	return mark != NULL ? mark + 1 : NULL;
@@ -81,9 +97,17 @@ nodes_begin_slabs(void)
 }
 
 void
+nodes_begin_small(void)
+{
+	if (small.slab.references == 1)
+		small.slab.used = sizeof small.slab;
+	small_wanted = true;
+}
+
+void
 nodes_end_slabs(void)
 {
 	slab_unref(open_slab);
 	open_slab = NULL;
-	slabs_wanted = false;
+	slabs_wanted = small_wanted = false;
 }

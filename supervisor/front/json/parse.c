@@ -329,6 +329,7 @@ request_parse_within(struct request *request, void (*read)(void *arg, const json
 	} else if (request->body.length <= SMALL_JSON) {
 		here.text = request_take_body(request);
 		here.step = PARSING;
+		nodes_begin_small();
 		parse(&here);
 		json_decref(here.tree);
 	} else if ((moved = malloc(sizeof *moved)) != NULL) {

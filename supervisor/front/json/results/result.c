@@ -77,6 +77,7 @@ result_keep(struct call *call, struct query_result *result, struct mg_error *err
 {
 	call->spool_size = result->size;
 	if (result->fd == -1 && call->prefix.length > 0) {
+		mg_buffer_reserve(&call->prefix, result->size + call->suffix.length);
 		mg_buffer_add(&call->prefix, result->bytes, result->size);
 		mg_buffer_add(&call->prefix, call->suffix.data, call->suffix.length);
 	}
@@ -111,7 +112,7 @@ result_reply(struct call *call, struct query_result *result)
 			.release = spool_unref,
 			.arg = spool_ref(call->spool) });
 	else if (call->prefix.length > 0)
-		reply_bytes(request, 200, type, call->prefix.data, call->prefix.length);
+		reply_buffer(request, 200, type, &call->prefix);
 	else
 		reply_bytes(request, 200, type, result->bytes, result->size);
 }
