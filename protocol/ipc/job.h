@@ -50,9 +50,14 @@ struct mg_job {
 	 * clock for Unix time, and the latest expiry that has really passed. */
 	int64_t unix_offset_ms, expired_ms;
 	int64_t key_lifetime_ms; /* if not 0, in place of idempotency_retention */
+	/* The last so many bytes of the message's payload are the credential's rules, with a NUL;
+	 * 0 if it has none. They name tables and columns as these were called at that Unix time. */
+	uint32_t rules_size;
+	int64_t rules_since_ms;
 	struct mg_hrana_job hrana;
 	bool truncate; /* CHECKPOINT: the tenant is going idle, so leave an empty WAL */
 	bool read_only, atomic;
+	bool rows_only; /* of the tenant's file, it may change nothing else */
 	/* Atomic and typed SQL that only changes things, and whose result has
 	 * worker/run/effects.h's report. It may have RETURNING even with a key. A rehearsal is then
 	 * rolled back. */

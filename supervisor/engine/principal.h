@@ -6,13 +6,24 @@
 enum role {
 	ROLE_READ,
 	ROLE_WRITE,
-	ROLE_ADMIN
+	ROLE_ADMIN,
+	ROLE_DATA,
+	ROLE_MONITOR,
+	ROLE_PROVISION,
+	NROLES
 };
 
-/* Who may use a route, or submit a kind of job. */
+/* Who may use a route, or submit a kind of job. service/admission.c has the roles of each. */
 enum access {
 	ACCESS_PUBLIC,
-	ACCESS_CALLER, /* anyone with a credential; for ROLE_READ, the job is made read-only */
+	ACCESS_ANY, /* anyone with a credential */
+	ACCESS_CALLER, /* may run SQL, as far as its role and its rules let it */
+	ACCESS_SESSION, /* may run SQL or migrate */
+	ACCESS_LIST, /* may see the tenants that it reaches, and their figures */
+	ACCESS_MONITOR, /* may see what they do, but neither their data nor their SQL */
+	ACCESS_SERVER_MONITOR,
+	ACCESS_PROVISION, /* may migrate them, and make their tokens */
+	ACCESS_SERVER_PROVISION,
 	ACCESS_TENANT_ADMIN,
 	ACCESS_SERVER_ADMIN,
 };
@@ -24,20 +35,27 @@ struct principal {
 	struct mg_id tenant; /* zero for all tenants */
 	char name[MG_NAME_SIZE]; /* for logs and mgctl */
 	enum role role;
+	bool has_rules; /* for tables and columns; its grant has them */
 	/* 0 for no budget of its own. */
 	int64_t max_timeout_ms, max_output_rows, max_output_bytes, max_running;
 };
 
 static inline bool
+principal_reaches_all(const struct principal *caller)
+{
+	return mg_id_is_zero(&caller->tenant);
+}
+
+static inline bool
 principal_reaches(const struct principal *caller, const struct mg_id *tenant)
 {
-	return mg_id_is_zero(&caller->tenant) || mg_id_equal(&caller->tenant, tenant);
+	return principal_reaches_all(caller) || mg_id_equal(&caller->tenant, tenant);
 }
 
 static inline bool
 principal_runs_server(const struct principal *caller)
 {
-	return caller->role == ROLE_ADMIN && mg_id_is_zero(&caller->tenant);
+	return caller->role == ROLE_ADMIN && principal_reaches_all(caller);
 }
 
 /* Whether the caller may see and cancel a query of this owner on this tenant. */
@@ -47,4 +65,13 @@ principal_oversees(
 {
 	return mg_id_equal(&caller->owner, owner) ||
 	    (caller->role == ROLE_ADMIN && principal_reaches(caller, tenant));
+}
+
+/* Whether it may see such a query in a list. */
+static inline bool
+principal_watches(
+    const struct principal *caller, const struct mg_id *owner, const struct mg_id *tenant)
+{
+	return principal_oversees(caller, owner, tenant) ||
+	    (caller->role == ROLE_MONITOR && principal_reaches(caller, tenant));
 }

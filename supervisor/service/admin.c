@@ -36,7 +36,7 @@ struct tenant *
 admin_next_tenant(
     const struct admin *admin, const struct principal *caller, struct tenant *previous)
 {
-	if (principal_runs_server(caller))
+	if (principal_reaches_all(caller))
 		return tenant_next(admin->engine, previous);
 	return previous == NULL ? tenant_find_id(admin->engine, &caller->tenant) : NULL;
 }
@@ -45,7 +45,7 @@ struct credential *
 admin_next_credential(const struct admin *admin, const struct principal *caller,
     const struct tenant *tenant, struct credential *previous)
 {
-	if (!principal_runs_server(caller))
+	if (!principal_reaches_all(caller))
 		return credential_next(admin->auth, &caller->tenant, previous);
 	return credential_next(admin->auth, tenant != NULL ? &tenant->id : NULL, previous);
 }
@@ -56,7 +56,7 @@ admin_list_receipts(const struct admin *admin, const struct principal *caller,
     void (*done)(void *, const struct receipt_page *, const struct mg_error *), void *arg)
 {
 	/* By id, so that a tenant's admin sees nothing of an earlier tenant with the same name. */
-	if (!principal_runs_server(caller))
+	if (!principal_reaches_all(caller))
 		filter->tenant = caller->tenant;
 	return receipts_list(admin->engine->receipts, filter, done, arg);
 }

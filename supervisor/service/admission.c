@@ -5,9 +5,32 @@
 
 #include "protocol/system/datadir.h"
 #include "supervisor/engine/query/session.h"
-#include "supervisor/service/credentials/auth.h"
+#include "supervisor/service/credentials/credential.h"
 
 #define MAX_PAGE_BYTES (64 << 20)
+#define BY(role) (1U << (role))
+#define SQL_ROLES (BY(ROLE_READ) | BY(ROLE_DATA) | BY(ROLE_WRITE) | BY(ROLE_ADMIN))
+#define MONITORS BY(ROLE_ADMIN) | BY(ROLE_MONITOR), "a monitor or an admin"
+#define PROVISIONERS BY(ROLE_ADMIN) | BY(ROLE_PROVISION), "a provision credential or an admin"
+
+static const struct door {
+	unsigned roles;
+	const char *who;
+	bool all_tenants;
+} doors[] = {
+	[ACCESS_PUBLIC] = { .roles = BY(NROLES) - 1 },
+	[ACCESS_ANY] = { .roles = BY(NROLES) - 1 },
+	[ACCESS_CALLER] = { SQL_ROLES, "the roles read, data, write and admin", false },
+	[ACCESS_SESSION] = { SQL_ROLES | BY(ROLE_PROVISION), "a role that runs SQL", false },
+	[ACCESS_LIST] = { BY(ROLE_ADMIN) | BY(ROLE_MONITOR) | BY(ROLE_PROVISION),
+	    "the roles monitor, provision and admin", false },
+	[ACCESS_MONITOR] = { MONITORS, false },
+	[ACCESS_SERVER_MONITOR] = { MONITORS, true },
+	[ACCESS_PROVISION] = { PROVISIONERS, false },
+	[ACCESS_SERVER_PROVISION] = { PROVISIONERS, true },
+	[ACCESS_TENANT_ADMIN] = { BY(ROLE_ADMIN), "an admin", false },
+	[ACCESS_SERVER_ADMIN] = { BY(ROLE_ADMIN), "an admin", true },
+};
 
 struct tenant *
 admit_tenant(struct engine *engine, const struct principal *caller, const char *name)
@@ -22,10 +45,14 @@ admit_tenant(struct engine *engine, const struct principal *caller, const char *
 bool
 admit_role(const struct principal *caller, enum access access, struct mg_error *error)
 {
-	if (access == ACCESS_SERVER_ADMIN && !principal_runs_server(caller))
-		return mg_fail(error, MG_FORBIDDEN, "this route needs an admin of all tenants");
-	return access != ACCESS_TENANT_ADMIN || caller->role == ROLE_ADMIN ||
-	    mg_fail(error, MG_FORBIDDEN, "this route needs an admin");
+	const struct door *door = &doors[access];
+
+	if (door->roles & BY(caller->role) && (!door->all_tenants || principal_reaches_all(caller)))
+		return true;
+	return mg_fail(error, MG_FORBIDDEN,
+	    "only %s%s can do that, and this credential has the role %s%s", door->who,
+	    door->all_tenants ? " of all tenants" : "", credential_role_names[caller->role],
+	    door->all_tenants && !principal_reaches_all(caller) ? " for one tenant" : "");
 }
 
 bool
@@ -70,7 +97,7 @@ admit_session(const struct scope *scope, const char *text, struct mg_error *erro
 
 	if (mg_id_parse(text, strlen(text), &id))
 		session = session_find(scope->engine->sessions, &id);
-	return admit_caller(scope, ACCESS_CALLER, error) && owns_session(scope, session, error)
+	return admit_caller(scope, ACCESS_SESSION, error) && owns_session(scope, session, error)
 	    ? session
 	    : NULL;
 }
@@ -78,7 +105,7 @@ admit_session(const struct scope *scope, const char *text, struct mg_error *erro
 struct session *
 admit_new_session(const struct scope *scope, struct mg_error *error)
 {
-	return admit_caller(scope, ACCESS_CALLER, error) &&
+	return admit_caller(scope, ACCESS_SESSION, error) &&
 		reaches_tenant(scope, scope->tenant, error)
 	    ? session_open(scope->tenant, scope->caller, error)
 	    : NULL;
@@ -159,6 +186,20 @@ limit_output(struct terms *terms, struct query_spec *spec)
 	job->page_bytes = MIN(terms->page_bytes, BYTES_PER_TOKEN * terms->page_tokens);
 }
 
+/* They follow the items in memory, or stand alone there if the items are in a file. */
+static bool
+add_rules(const struct scope *scope, struct query_spec *spec, struct mg_error *error)
+{
+	const struct grant *grant =
+	    &credential_find_id(scope->auth, &scope->caller->credential)->grant;
+
+	spec->job.rules_size = (uint32_t)strlen(grant->rules) + 1;
+	spec->job.rules_since_ms = grant->created_at_ms;
+	spec->payload.size += spec->job.rules_size;
+	return mg_buffer_add(&spec->payload.items, grant->rules, spec->job.rules_size) ||
+	    mg_fail(error, MG_OUT_OF_MEMORY, "the server is out of memory");
+}
+
 struct query *
 admit(const struct scope *scope, struct terms *terms, struct query_spec *spec)
 {
@@ -173,11 +214,13 @@ admit(const struct scope *scope, struct terms *terms, struct query_spec *spec)
 	if (!admit_caller(scope, kind->access, &error) ||
 	    !((spec->workerless && terms->while_draining) || admit_work(scope->engine, &error)) ||
 	    !(spec->session == NULL || owns_session(scope, spec->session, &error)) ||
-	    !reaches_tenant(scope, spec->tenant, &error)) {
+	    !reaches_tenant(scope, spec->tenant, &error) ||
+	    (spec->caller->has_rules && !add_rules(scope, spec, &error))) {
 		query_refuse(spec, &error);
 		return NULL;
 	}
 	spec->job.read_only |= spec->caller->role == ROLE_READ;
+	spec->job.rows_only |= spec->caller->role == ROLE_DATA || spec->caller->has_rules;
 	limit_time(terms, spec);
 	if (!kind->unlimited)
 		limit_output(terms, spec);

@@ -8,7 +8,6 @@
 #include "protocol/system/datadir.h"
 #include "supervisor/engine/query/submit.h"
 #include "supervisor/engine/tenant/close.h"
-#include "supervisor/service/credentials/auth.h"
 #include "supervisor/service/cursor.h"
 #include "supervisor/service/spool.h"
 
@@ -95,19 +94,16 @@ bool
 job_permit(struct admin_job *job, enum access access, enum tenant_right needs)
 {
 	const struct principal *caller = &job->caller;
+	const struct scope scope = { .auth = job->admin->auth, .caller = caller };
 	const struct tenant *tenant = job->tenant;
 
-	if (!auth_is_current(job->admin->auth, caller))
-		return job_fail(job, MG_UNAUTHENTICATED, "the credential is no longer valid");
-	if (caller->role != ROLE_ADMIN ||
-	    (tenant != NULL && !principal_reaches(caller, &tenant->id)))
-		return job_fail(job, MG_FORBIDDEN, "only an admin can do that");
-	if (needs != 0 && !tenant_may(tenant, needs, &job->error)) {
-		job_end(job);
-		return false;
-	}
-	return access == ACCESS_TENANT_ADMIN || principal_runs_server(caller) ||
-	    job_fail(job, MG_FORBIDDEN, "only an admin of all tenants can do that");
+	if (tenant != NULL && !principal_reaches(caller, &tenant->id))
+		return job_fail(job, MG_FORBIDDEN, "the credential is for another tenant");
+	if (admit_caller(&scope, access, &job->error) &&
+	    (needs == 0 || tenant_may(tenant, needs, &job->error)))
+		return true;
+	job_end(job);
+	return false;
 }
 
 void *

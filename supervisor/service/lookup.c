@@ -16,9 +16,9 @@ struct lookup {
 };
 
 static bool
-visible(const struct scope *asker, const struct query_record *record)
+listed(const struct scope *asker, const struct query_record *record)
 {
-	return principal_oversees(asker->caller, &record->owner, &record->tenant) &&
+	return principal_watches(asker->caller, &record->owner, &record->tenant) &&
 	    (mg_id_is_zero(&record->tenant) || scope_covers(asker, &record->tenant));
 }
 
@@ -29,7 +29,7 @@ lookup_next_live(const struct scope *asker, const struct query *after)
 					    : TAILQ_FIRST(queries_all(asker->engine->queries));
 
 	while (query != NULL &&
-	    (query->record == NULL || !query->registered || !visible(asker, query->record)))
+	    (query->record == NULL || !query->registered || !listed(asker, query->record)))
 		query = TAILQ_NEXT(query, of_engine);
 	if (query != NULL)
 		query_refresh(query);
@@ -42,7 +42,8 @@ reaches(const struct lookup *lookup, const struct query_record *record)
 {
 	bool recovered = record->deadline_ns == 0 && record->status.state != MG_PRE_CANCELLED;
 
-	return visible(&lookup->asked.scope, record) &&
+	return listed(&lookup->asked.scope, record) &&
+	    principal_oversees(lookup->asked.scope.caller, &record->owner, &record->tenant) &&
 	    (lookup->asked.session == NULL || recovered ||
 		(!lookup->bad_session && mg_id_equal(&lookup->session, &record->session)));
 }

@@ -50,7 +50,8 @@ ended() {
 		'{"job": "suspend", "writer": true}' '{"job": "suspend", "own": true}' \
 		'{"job": "suspend", "revoked": true}' '{"job": "check", "own": true}' \
 		'{"job": "suspend"}' '{"sql": "SELECT 1", "timeout_ms": 9000}' '{"job": "resume"}'
-	ended 'only an admin can do that' 'only an admin of all tenants can do that' \
+	local only='only an admin of all tenants can do that, and this credential has the role'
+	ended "$only write" "$only admin for one tenant" \
 		'the credential is no longer valid' active suspended 'TENANT_SUSPENDED 9000' active
 	[[ $stderr == *' tenant-suspended tenant=default '*' by=me'* ]] || fail "$stderr"
 }

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "protocol/system/fault.h"
+#include "protocol/text/rules.h"
 #include "worker/db/connection.h"
 #include "worker/db/limits.h"
 #include "worker/db/space.h"
@@ -72,9 +73,12 @@ run_job(struct worker *worker, const struct mg_parcel *parcel)
 		return false;
 	if (!worker->open.unopened && !connection_open(worker))
 		return false;
+	if (worker->job.rules_size > 0)
+		return mg_fail(
+		    &worker->error, MG_NOT_AUTHORIZED, "not authorized: the credential has rules");
 	if (parcel->nfds > 0)
 		return run_from_file(worker, parcel->fds[0]);
-	worker->items = (struct mg_items){ items, items + parcel->length };
+	worker->items = (struct mg_items){ items, items + parcel->length - worker->job.rules_size };
 	return ops_run(worker);
 }
 
@@ -159,7 +163,7 @@ enter_tenant(struct worker *worker)
 void
 serve(struct worker *worker, int socket, int block_fd)
 {
-	static char payload[MG_INLINE_MAX];
+	static char payload[MG_INLINE_MAX + MG_RULES_MAX + 1];
 
 	prctl(PR_SET_NAME, "mg-worker");
 	prefault_heap();

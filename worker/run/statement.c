@@ -340,6 +340,13 @@ dispatch(struct run *run)
 	}
 }
 
+/* BEGIN IMMEDIATE counts as a write, but changes nothing. */
+static bool
+changes_more_than_rows(const struct statement_facts *facts)
+{
+	return facts->writes_main && !facts->counts_rows && facts->kind != STATEMENT_BEGIN;
+}
+
 bool
 statement_run(
     struct worker *worker, struct statement *statement, const struct statement_output *output)
@@ -350,6 +357,10 @@ statement_run(
 		run.output = *output;
 	if (statement->facts.writes && (worker->job.read_only || worker->transaction.read_only))
 		statement_refuse_write(worker);
+	else if (worker->job.rows_only && changes_more_than_rows(&statement->facts))
+		mg_fail(&worker->error, MG_NOT_AUTHORIZED,
+		    "not authorized: this credential may change only rows, with INSERT, UPDATE and "
+		    "DELETE; other changes need the role write, without allow or deny");
 	else if (job_phase(worker, MG_EXECUTING) && dispatch(&run))
 		return true;
 	if (!worker->reply.done.in_doubt)

@@ -83,10 +83,8 @@ dispatch_run(struct query *query, struct worker *worker)
 	if (!mg_id_is_zero(&query->spec.key))
 		tell_time(&message.job, tenant);
 	message.lease = disk_offer(worker, MG_SPACE_COPY);
-	if (!payload->in_file) {
-		parcel.payload = payload->items.data;
-		parcel.length = payload->items.length;
-	}
+	parcel.payload = payload->items.data;
+	parcel.length = payload->items.length;
 	worker_send(worker, &message, &parcel);
 }
 

@@ -18,9 +18,10 @@ static const struct job_kind job_kinds[] = {
 	[MG_OP_HRANA] = { ACCESS_CALLER, TENANT_MAY_QUERY, .wants_spares = true },
 	[MG_OP_DUMP] = { ACCESS_CALLER, .needs = TENANT_MAY_QUERY },
 	[MG_OP_PREPARE] = { ACCESS_CALLER, .needs = TENANT_MAY_QUERY },
-	[MG_OP_MIGRATE] = { ACCESS_TENANT_ADMIN, TENANT_MAY_QUERY, .long_running = true,
+	[MG_OP_MIGRATE] = { ACCESS_PROVISION, TENANT_MAY_QUERY, .long_running = true,
 	    .timed_by_statement = true },
-	[MG_OP_UPKEEP] = { ACCESS_TENANT_ADMIN, TENANT_MAY_UPKEEP, .unlimited = true,
+	/* A dry run begins with a backup, which its caller does not get. */
+	[MG_OP_UPKEEP] = { ACCESS_PROVISION, TENANT_MAY_UPKEEP, .unlimited = true,
 	    .long_running = true },
 	[MG_OP_CHECKPOINT] = { ACCESS_SERVER_ADMIN, .needs = TENANT_MAY_CHECKPOINT },
 	[MG_OP_RECONCILE] = { ACCESS_SERVER_ADMIN, .needs = TENANT_MAY_RECONCILE },

@@ -24,6 +24,14 @@ complete(struct listing *listing, size_t length)
 }
 
 static void
+free_rows(const struct listing_type *type, struct mg_buffer *rows)
+{
+	for (size_t at = 0; type->release != NULL && at < rows->length; at += type->row_size)
+		type->release(rows->data + at);
+	mg_buffer_free(rows);
+}
+
+static void
 encode(struct task *task)
 {
 	struct listing *listing = CONTAINER_OF(task, struct listing, task);
@@ -45,7 +53,7 @@ encode(struct task *task)
 		mg_json_append(&listing->text, row, 0);
 	}
 	mg_buffer_puts(&listing->text, "]");
-	mg_buffer_free(&listing->rows);
+	free_rows(listing->type, &listing->rows);
 }
 
 static void
@@ -69,7 +77,7 @@ listing_reply(struct request *request, const struct listing_type *type, struct m
 	struct listing *listing = rows->failed ? NULL : malloc(sizeof *listing);
 
 	if (listing == NULL) {
-		mg_buffer_free(rows);
+		free_rows(type, rows);
 		reply_json(request, 500, NULL);
 		return;
 	}

@@ -7,6 +7,7 @@ struct listing_type {
 	size_t row_size;
 	void (*complete)(void *row); /* may be NULL */
 	json_t *(*describe)(const void *row);
+	void (*release)(void *row); /* frees what it holds; may be NULL */
 };
 
 struct listing_order {

@@ -162,7 +162,7 @@ import_receipts(struct request *request)
 }
 
 const struct route receipt_routes[] = {
-	{ "GET", "/admin/receipts", ACCESS_TENANT_ADMIN, list_receipts,
+	{ "GET", "/admin/receipts", ACCESS_MONITOR, list_receipts,
 	    .arguments =
 		NAMES("tenant", "key", "id", "since", "limit", "before", "after", "packed") },
 	{ "POST", "/admin/receipts", ACCESS_SERVER_ADMIN, import_receipts,

@@ -141,9 +141,9 @@ get_status(struct request *request)
 const struct route server_routes[] = {
 	{ "POST", "/admin/drain", ACCESS_SERVER_ADMIN, post_drain,
 	    .keys = NAMES("drain_deadline_ms") },
-	{ "GET", "/admin/drain", ACCESS_SERVER_ADMIN, .handle = get_drain },
+	{ "GET", "/admin/drain", ACCESS_SERVER_MONITOR, .handle = get_drain },
 	{ "DELETE", "/admin/drain", ACCESS_SERVER_ADMIN, .handle = delete_drain },
 	{ "POST", "/admin/reload", ACCESS_SERVER_ADMIN, post_reload, .flags = ROUTE_ANY_KEYS },
-	{ "GET", "/admin/status", ACCESS_SERVER_ADMIN, .handle = get_status },
+	{ "GET", "/admin/status", ACCESS_SERVER_MONITOR, .handle = get_status },
 	{ 0 },
 };

@@ -113,7 +113,7 @@ void
 list_tenants(struct request *request)
 {
 	static const struct listing_type type = { sizeof(struct figures), figures_measure,
-		describe_row };
+		.describe = describe_row };
 	const char *sort = request_argument(request, "sort");
 	struct mg_buffer rows = { 0 };
 	struct tenant *tenant = NULL;

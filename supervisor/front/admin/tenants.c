@@ -196,23 +196,24 @@ start_plain_job(struct request *request)
 		plain->start(job);
 }
 
-#define JOB(start, reply) \
-	ACCESS_TENANT_ADMIN, start_plain_job, .data = &(const struct plain_job) \
+#define JOB(start, reply) JOB_FOR(ACCESS_TENANT_ADMIN, start, reply)
+#define JOB_FOR(access, start, reply) \
+	access, start_plain_job, .data = &(const struct plain_job) \
 	{ \
 		start, reply \
 	}
 
 /* An upload is refused by its route's access, before any of it reaches the disk. */
 const struct route tenant_routes[] = {
-	{ "GET", "/admin/tenants", ACCESS_TENANT_ADMIN, list_tenants,
+	{ "GET", "/admin/tenants", ACCESS_LIST, list_tenants,
 	    .arguments = NAMES("sort", "limit", "elsewhere") },
-	{ "POST", "/admin/tenants", ACCESS_SERVER_ADMIN, create,
+	{ "POST", "/admin/tenants", ACCESS_SERVER_PROVISION, create,
 	    .keys = NAMES("name", "names", "settings", "suspended") },
 	{ "POST", TENANT_PATH "/import", ACCESS_SERVER_ADMIN, import, ROUTE_UPLOAD,
 	    .arguments = NAMES("settings", "foreign_keys", "suspended", "origin", FILE_ARGUMENTS) },
 	{ "POST", TENANT_PATH "/restore", ACCESS_SERVER_ADMIN, restore, ROUTE_UPLOAD,
 	    .arguments = NAMES(FILE_ARGUMENTS) },
-	{ "GET", TENANT_PATH, JOB(admin_measure, reply_shown) },
+	{ "GET", TENANT_PATH, JOB_FOR(ACCESS_LIST, admin_measure, reply_shown) },
 	{ "PATCH", TENANT_PATH, ACCESS_TENANT_ADMIN, set, .keys = NAMES("settings") },
 	{ "DELETE", TENANT_PATH, JOB(admin_drop, reply_dropped) },
 	{ "POST", TENANT_PATH "/suspend", JOB(suspend, reply_changed) },

@@ -28,7 +28,7 @@ get_kit_schema(struct request *request)
 
 const struct route discovery_routes[] = {
 	{ "GET", "/health", ACCESS_PUBLIC, .handle = get_health },
-	{ "GET", "/capabilities", ACCESS_CALLER, .handle = get_capabilities },
+	{ "GET", "/capabilities", ACCESS_ANY, .handle = get_capabilities },
 	{ "GET", "/kit/schema", ACCESS_CALLER, .handle = get_kit_schema },
 	{ 0 },
 };

@@ -113,16 +113,16 @@ static const struct nested_keys nested[] = {
 };
 
 const struct route migration_routes[] = {
-	{ "POST", MG_MIGRATIONS_PATH MG_MIGRATE_READ, ACCESS_TENANT_ADMIN, start, ROUTE_TENANT,
+	{ "POST", MG_MIGRATIONS_PATH MG_MIGRATE_READ, ACCESS_PROVISION, start, ROUTE_TENANT,
 	    .keys = NAMES(MIGRATION_KEYS, "schema") },
-	{ "POST", MG_MIGRATIONS_PATH MG_MIGRATE_APPLY, ACCESS_TENANT_ADMIN, start, ROUTE_TENANT,
+	{ "POST", MG_MIGRATIONS_PATH MG_MIGRATE_APPLY, ACCESS_PROVISION, start, ROUTE_TENANT,
 	    .keys = NAMES(MIGRATION_KEYS, "version", "name", "checksum", "statements", "steps",
 		"hold", "double_quoted_strings", "allow_broken", "checkpoint", "batch", "restart",
 		"down", "warn"),
 	    .nested = nested },
-	{ "POST", MG_MIGRATIONS_PATH MG_MIGRATE_RECORD, ACCESS_TENANT_ADMIN, start, ROUTE_TENANT,
+	{ "POST", MG_MIGRATIONS_PATH MG_MIGRATE_RECORD, ACCESS_PROVISION, start, ROUTE_TENANT,
 	    .keys = NAMES(MIGRATION_KEYS, "rows", "checkpoint"), .nested = nested },
-	{ "POST", MG_MIGRATIONS_PATH MG_MIGRATE_COPY, ACCESS_TENANT_ADMIN, copy_start, ROUTE_TENANT,
+	{ "POST", MG_MIGRATIONS_PATH MG_MIGRATE_COPY, ACCESS_PROVISION, copy_start, ROUTE_TENANT,
 	    .keys = NAMES(QUERY_KEYS, "statement_timeout_ms") },
 	{ 0 },
 };

@@ -264,10 +264,10 @@ command_kill(struct request *request, enum mg_format format, const struct mg_sta
 }
 
 const struct route query_routes[] = {
-	{ "GET", "/queries", ACCESS_CALLER, .handle = get_list },
-	{ "GET", "/queries/{id}", ACCESS_CALLER, get_status, .flags = ROUTE_URGENT,
+	{ "GET", "/queries", ACCESS_ANY, .handle = get_list },
+	{ "GET", "/queries/{id}", ACCESS_SESSION, get_status, .flags = ROUTE_URGENT,
 	    .arguments = NAMES("unique") },
-	{ "POST", "/queries/{id}/cancel", ACCESS_CALLER, .handle = post_cancel,
+	{ "POST", "/queries/{id}/cancel", ACCESS_SESSION, .handle = post_cancel,
 	    .flags = ROUTE_URGENT },
 	{ 0 },
 };

@@ -233,8 +233,8 @@ delete_session(struct request *request)
 }
 
 const struct route session_routes[] = {
-	{ "POST", "/sessions", ACCESS_CALLER, post_session, .flags = ROUTE_TENANT },
-	{ "DELETE", "/sessions/{id}", ACCESS_CALLER, .handle = delete_session },
+	{ "POST", "/sessions", ACCESS_SESSION, post_session, .flags = ROUTE_TENANT },
+	{ "DELETE", "/sessions/{id}", ACCESS_SESSION, .handle = delete_session },
 	{ "POST", "/sessions/{id}/prepare", ACCESS_CALLER, post_prepare,
 	    .keys = NAMES("name", "sql", "param_types", QUERY_KEYS) },
 	{ "POST", "/sessions/{id}/execute", ACCESS_CALLER, post_execute,

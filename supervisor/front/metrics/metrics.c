@@ -197,6 +197,6 @@ metrics_reply(struct request *request)
 }
 
 const struct route metrics_routes[] = {
-	{ "GET", "/metrics", ACCESS_SERVER_ADMIN, .handle = metrics_reply },
+	{ "GET", "/metrics", ACCESS_SERVER_MONITOR, .handle = metrics_reply },
 	{ 0 },
 };

@@ -5,18 +5,20 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "protocol/text/rules.h"
 #include "supervisor/base/timer.h"
 #include "supervisor/service/credentials/private.h"
 
 #define COLUMNS \
 	"id, kind, name, owner, tenant, role, hash, created_at_ms, expires_at_ms, max_timeout_ms," \
-	" max_output_rows, max_output_bytes, max_running"
+	" max_output_rows, max_output_bytes, max_running, rules"
 #define HOUR_MS INT64_C(3600000)
 /* An expired token stays on the list this long, to explain a 401. */
 #define EXPIRED_LISTED_MS (7 * (24 * HOUR_MS))
 
 const char *const credential_kind_names[] = { "token", "user" };
-const char *const credential_role_names[] = { "read", "write", "admin" };
+const char *const credential_role_names[] = { "read", "write", "admin", "data", "monitor",
+	"provision" };
 
 static int
 compare_keys(const struct credential *a, const struct credential *b)
@@ -49,10 +51,32 @@ RB_GENERATE_INTERNAL(
 bool
 grant_role(const char *name, enum role *role)
 {
-	for (*role = ROLE_READ; *role <= ROLE_ADMIN; (*role)++)
+	for (*role = ROLE_READ; *role < NROLES; (*role)++)
 		if (name != NULL && strcmp(name, credential_role_names[*role]) == 0)
 			return true;
 	return false;
+}
+
+static bool
+works_on_rows(enum role role)
+{
+	return role == ROLE_READ || role == ROLE_DATA || role == ROLE_WRITE;
+}
+
+bool
+grant_rules_valid(const struct grant *grant)
+{
+	return grant->rules == NULL ||
+	    (works_on_rows(grant->principal.role) && grant->rules[0] != '\0' &&
+		mg_rules_valid(grant->rules));
+}
+
+bool
+grant_managed_by(const struct grant *grant, const struct principal *caller)
+{
+	return caller->role == ROLE_ADMIN ||
+	    (caller->role == ROLE_PROVISION && grant->kind == CREDENTIAL_TOKEN &&
+		works_on_rows(grant->principal.role) && !principal_reaches_all(&grant->principal));
 }
 
 bool
@@ -61,19 +85,31 @@ grant_expired(const struct grant *grant)
 	return grant->expires_at_ms != 0 && grant->expires_at_ms <= mg_unix_ms();
 }
 
+/* An owner's sessions, cursors and errors hold what it has read. So tokens that may read different
+ * things are never one owner. */
+static struct mg_id
+owner_of_name(const struct grant *grant)
+{
+	enum role role = grant->principal.role;
+	char text[3 * MG_NAME_SIZE + MG_RULES_MAX];
+	const char *limits = grant->rules;
+
+	if (role == ROLE_MONITOR || role == ROLE_PROVISION)
+		limits = credential_role_names[role];
+	snprintf(text, sizeof text, "token %s %s%s%s", mg_id_format(&grant->principal.tenant).text,
+	    grant->name, limits != NULL ? "\n" : "", limits != NULL ? limits : "");
+	return mg_id_hash(text, strlen(text));
+}
+
 void
 grant_make_token(struct grant *grant, char text[TOKEN_TEXT_SIZE])
 {
 	struct principal *principal = &grant->principal;
 	struct mg_id secret = mg_id_random(), hash;
-	char scope[2 * MG_NAME_SIZE];
 
 	principal->owner = principal->credential = mg_id_random();
-	if (grant->name[0] != '\0') {
-		snprintf(scope, sizeof scope, "token %s %s", mg_id_format(&principal->tenant).text,
-		    grant->name);
-		principal->owner = mg_id_hash(scope, strlen(scope));
-	}
+	if (grant->name[0] != '\0')
+		principal->owner = owner_of_name(grant);
 	snprintf(text, TOKEN_TEXT_SIZE, "mg_%s_%s", mg_id_format(&principal->credential).text,
 	    mg_id_format(&secret).text);
 	hash = mg_id_hash(text, strlen(text));
@@ -88,14 +124,14 @@ grant_insert(const struct grant *grant, sqlite3 *db, struct mg_error *error)
 
 	return catalog_exec(db, error,
 	    "INSERT INTO credentials(" COLUMNS ")"
-	    " VALUES(%Q, %Q, %Q, %Q, %Q, %Q, %Q, %lld, %lld, %lld, %lld, %lld, %lld)",
+	    " VALUES(%Q, %Q, %Q, %Q, %Q, %Q, %Q, %lld, %lld, %lld, %lld, %lld, %lld, %Q)",
 	    mg_id_format(&principal->credential).text, credential_kind_names[grant->kind],
 	    grant->name, mg_id_format(&principal->owner).text,
 	    mg_id_is_zero(&principal->tenant) ? NULL : tenant.text,
 	    credential_role_names[principal->role], grant->hash, (long long)grant->created_at_ms,
 	    (long long)grant->expires_at_ms, (long long)principal->max_timeout_ms,
 	    (long long)principal->max_output_rows, (long long)principal->max_output_bytes,
-	    (long long)principal->max_running);
+	    (long long)principal->max_running, grant->rules);
 }
 
 bool
@@ -165,13 +201,16 @@ EVENT_CALLBACK(check_expiry, arg)
 struct credential *
 credential_new(struct auth *auth, const struct grant *grant)
 {
-	struct credential *credential = malloc(sizeof *credential);
+	size_t rules_size = grant->rules != NULL ? strlen(grant->rules) + 1 : 0;
+	struct credential *credential = malloc(sizeof *credential + rules_size);
 	struct principal *principal;
 
 	if (credential == NULL)
 		return NULL;
 	*credential = (struct credential){ .grant = *grant, .auth = auth };
 	principal = &credential->grant.principal;
+	if ((principal->has_rules = rules_size > 0))
+		credential->grant.rules = memcpy(credential->rules, grant->rules, rules_size);
 	if (grant->name[0] != '\0')
 		strlcpy(principal->name, grant->name, sizeof principal->name);
 	else
@@ -243,7 +282,9 @@ load_row(void *auth, sqlite3_stmt *row, struct mg_error *error)
 				   .max_running = sqlite3_column_int64(row, 12) },
 		.kind = is_user ? CREDENTIAL_USER : CREDENTIAL_TOKEN,
 		.created_at_ms = sqlite3_column_int64(row, 7),
-		.expires_at_ms = sqlite3_column_int64(row, 8) };
+		.expires_at_ms = sqlite3_column_int64(row, 8),
+		.rules =
+		    sqlite3_column_type(row, 13) != SQLITE_NULL ? catalog_text(row, 13) : NULL };
 	struct credential *credential;
 
 	strlcpy(grant.name, catalog_text(row, 2), sizeof grant.name);
@@ -252,7 +293,7 @@ load_row(void *auth, sqlite3_stmt *row, struct mg_error *error)
 	if (mg_id_is_zero(&grant.principal.credential) ||
 	    mg_id_is_zero(&grant.principal.tenant) !=
 		(sqlite3_column_type(row, 4) == SQLITE_NULL) ||
-	    !grant_role(catalog_text(row, 5), &grant.principal.role))
+	    !grant_role(catalog_text(row, 5), &grant.principal.role) || !grant_rules_valid(&grant))
 		return mg_fail(error, MG_QUERY_FAILED,
 		    "the row of credential %s in " CATALOG_FILE " is damaged",
 		    catalog_text(row, 0));

@@ -17,9 +17,9 @@ enum credential_kind {
 };
 
 extern const char *const credential_kind_names[NCREDENTIAL_KINDS];
-extern const char *const credential_role_names[ROLE_ADMIN + 1];
+extern const char *const credential_role_names[NROLES];
 
-/* A plain value: one row of the catalog. */
+/* One row of the catalog. */
 struct grant {
 	struct principal principal;
 	enum credential_kind kind;
@@ -28,6 +28,7 @@ struct grant {
 	    hash[crypto_pwhash_STRBYTES]; /* a token's in hex; a password's as Argon2id writes it */
 	int64_t created_at_ms;
 	int64_t expires_at_ms; /* 0 for never */
+	const char *rules; /* see protocol/text/rules.h; NULL for none. Lent by whoever made it */
 	bool from_file; /* admin.token */
 };
 
@@ -38,9 +39,14 @@ struct credential {
 	struct mg_id proof; /* of the password that was last verified; zero for none */
 	struct event *timer; /* if it expires */
 	RB_ENTRY(credential) by_key, by_id, by_tenant;
+	char rules[]; /* the grant's */
 };
 
 bool grant_role(const char *name, enum role *);
+/* Whether its role can have rules, if it has any, and they are well formed. */
+bool grant_rules_valid(const struct grant *);
+/* Whether a caller who reaches its tenant may make, list and revoke such a credential. */
+bool grant_managed_by(const struct grant *, const struct principal *caller);
 bool grant_expired(const struct grant *);
 /* Gives a token its id, owner and hash, and writes out its text: mg_ID_SECRET. */
 void grant_make_token(struct grant *, char text[TOKEN_TEXT_SIZE]);

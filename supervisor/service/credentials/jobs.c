@@ -5,11 +5,12 @@
 #include <unistd.h>
 
 #include "protocol/system/datadir.h"
+#include "protocol/text/rules.h"
 #include "protocol/text/text.h"
 #include "supervisor/service/credentials/private.h"
 #include "supervisor/service/job.h"
 
-/* The most that a tenant's own admin can bring its tenant to: they all take mgd's memory. */
+/* The most that anyone but the server's admin can bring a tenant to: they all take mgd's memory. */
 #define MOST_PER_TENANT 1000
 
 /* The state of the job: one credential goes, one comes, or for a new password both. */
@@ -19,6 +20,7 @@ struct edit {
 	struct mg_id going; /* zero for none */
 	struct credential *coming;
 	char token[TOKEN_TEXT_SIZE];
+	char rules[MG_RULES_MAX + 1]; /* the grant's */
 };
 
 const char *
@@ -97,11 +99,18 @@ edit_new(struct admin_job *job, const char *event)
 {
 	struct edit *edit;
 
-	if (!job_permit(job, ACCESS_TENANT_ADMIN, 0) ||
+	if (!job_permit(job, ACCESS_PROVISION, 0) ||
 	    (edit = job_state(job, sizeof *edit, release)) == NULL)
 		return NULL;
 	edit->event = event;
 	return edit;
+}
+
+static void
+keep_rules(struct edit *edit, const char *rules)
+{
+	strlcpy(edit->rules, rules != NULL ? rules : "", sizeof edit->rules);
+	edit->grant.rules = rules != NULL ? edit->rules : NULL;
 }
 
 static void
@@ -176,7 +185,7 @@ set_name(struct admin_job *job, struct grant *grant, const char *name)
 static bool
 set_tenant(struct admin_job *job, struct grant *grant, const struct new_credential *wanted)
 {
-	bool own = !principal_runs_server(&job->caller);
+	bool own = !principal_reaches_all(&job->caller);
 	const struct tenant *tenant;
 
 	if (wanted->all_tenants ? wanted->tenant != NULL : wanted->tenant == NULL && !own)
@@ -216,6 +225,10 @@ within_caller(struct admin_job *job, const struct grant *grant)
 {
 	const struct principal *wanted = &grant->principal, *own = &job->caller;
 
+	if (!grant_managed_by(grant, own))
+		return job_fail(job, MG_FORBIDDEN,
+		    "the role provision can make only tokens for one tenant, with the role read, data "
+		    "or write");
 	return within(job, wanted->max_timeout_ms, own->max_timeout_ms, "max_timeout") &&
 	    within(job, wanted->max_output_rows, own->max_output_rows, "max_output_rows") &&
 	    within(job, wanted->max_output_bytes, own->max_output_bytes, "max_output_size") &&
@@ -224,7 +237,7 @@ within_caller(struct admin_job *job, const struct grant *grant)
 }
 
 static bool
-has_room(struct admin_job *job)
+has_room(struct admin_job *job, const struct grant *grant)
 {
 	struct credential *credential = NULL;
 
@@ -232,10 +245,10 @@ has_room(struct admin_job *job)
 		return true;
 	for (int count = 0; count < MOST_PER_TENANT; count++)
 		if ((credential = credential_next(
-			 job->admin->auth, &job->caller.tenant, credential)) == NULL)
+			 job->admin->auth, &grant->principal.tenant, credential)) == NULL)
 			return true;
 	return job_fail(job, MG_CONSTRAINT_FAILED,
-	    "the tenant has %d credentials, the most that its own admin can give it; revoke some",
+	    "the tenant has %d credentials, and only an admin of all tenants can give it more; revoke some",
 	    MOST_PER_TENANT);
 }
 
@@ -262,8 +275,13 @@ admin_add_credential(struct admin_job *job, const struct new_credential *wanted)
 	grant->created_at_ms = mg_unix_ms();
 	grant->expires_at_ms =
 	    wanted->life_ms != 0 ? grant->created_at_ms + wanted->life_ms : caller_expiry(job);
+	keep_rules(edit, wanted->rules);
+	if (!grant_rules_valid(grant)) {
+		job_fail(job, MG_INVALID, "allow and deny need the role read, data or write");
+		return;
+	}
 	if (!set_name(job, grant, wanted->name) || !set_tenant(job, grant, wanted) ||
-	    !within_caller(job, grant) || !has_room(job))
+	    !within_caller(job, grant) || !has_room(job, grant))
 		return;
 	if (grant->kind == CREDENTIAL_USER) {
 		grant->principal.owner = mg_id_random();
@@ -288,10 +306,12 @@ find_going(struct admin_job *job, enum credential_kind kind, const char *name)
 	else if (mg_id_parse(name, strlen(name), &id))
 		found = credential_find_id(job->admin->auth, &id);
 	if (found == NULL || found->grant.kind != kind ||
-	    !principal_reaches(&job->caller, &found->grant.principal.tenant))
+	    !principal_reaches(&job->caller, &found->grant.principal.tenant) ||
+	    !grant_managed_by(&found->grant, &job->caller))
 		return job_fail(
 		    job, MG_NOT_FOUND, "no such %s: %.80s", credential_kind_names[kind], name);
 	edit->grant = found->grant;
+	keep_rules(edit, found->grant.rules);
 	edit->going = found->grant.principal.credential;
 	return true;
 }

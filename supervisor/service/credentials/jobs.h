@@ -12,6 +12,7 @@ struct new_credential {
 	const char *tenant; /* NULL for the caller's own, or for all */
 	bool all_tenants;
 	enum role role;
+	const char *rules; /* NULL for none */
 	/* 0 for the same as the caller's. */
 	int64_t max_timeout_ms, max_output_rows, max_output_bytes, max_running, life_ms;
 };

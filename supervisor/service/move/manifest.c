@@ -25,17 +25,18 @@ describe_grant(const struct grant *grant)
 {
 	const struct principal *principal = &grant->principal;
 
-	/* A node that does not know the last two refuses a manifest that has them. */
-	return json_pack("{" GRANT_FORMAT ", s:o*, s:o*}", "id", mg_json_id(&principal->credential),
-	    "owner", mg_json_id(&principal->owner), "kind", credential_kind_names[grant->kind],
-	    "name", grant->name, "role", credential_role_names[principal->role], "hash",
-	    grant->hash, "created_at_ms", (json_int_t)grant->created_at_ms, "expires_at_ms",
-	    (json_int_t)grant->expires_at_ms, "max_timeout_ms",
-	    (json_int_t)principal->max_timeout_ms, "max_output_rows",
+	/* A node that does not know the last three refuses a manifest that has them. */
+	return json_pack("{" GRANT_FORMAT ", s:o*, s:o*, s:s*}", "id",
+	    mg_json_id(&principal->credential), "owner", mg_json_id(&principal->owner), "kind",
+	    credential_kind_names[grant->kind], "name", grant->name, "role",
+	    credential_role_names[principal->role], "hash", grant->hash, "created_at_ms",
+	    (json_int_t)grant->created_at_ms, "expires_at_ms", (json_int_t)grant->expires_at_ms,
+	    "max_timeout_ms", (json_int_t)principal->max_timeout_ms, "max_output_rows",
 	    (json_int_t)principal->max_output_rows, "max_output_bytes",
 	    principal->max_output_bytes != 0 ? json_integer(principal->max_output_bytes) : NULL,
 	    "max_running",
-	    principal->max_running != 0 ? json_integer(principal->max_running) : NULL);
+	    principal->max_running != 0 ? json_integer(principal->max_running) : NULL, "rules",
+	    grant->rules);
 }
 
 static bool
@@ -46,11 +47,11 @@ read_grant(json_t *object, struct grant *grant)
 	const char *kind, *name, *role, *hash;
 	json_t *id, *owner;
 
-	if (json_unpack_ex(object, NULL, JSON_STRICT, "{" GRANT_FORMAT ", s?I, s?I}", "id", &id,
-		"owner", &owner, "kind", &kind, "name", &name, "role", &role, "hash", &hash,
+	if (json_unpack_ex(object, NULL, JSON_STRICT, "{" GRANT_FORMAT ", s?I, s?I, s?s}", "id",
+		&id, "owner", &owner, "kind", &kind, "name", &name, "role", &role, "hash", &hash,
 		"created_at_ms", &created, "expires_at_ms", &expires, "max_timeout_ms", &timeout,
-		"max_output_rows", &rows, "max_output_bytes", &bytes, "max_running",
-		&running) == -1)
+		"max_output_rows", &rows, "max_output_bytes", &bytes, "max_running", &running,
+		"rules", &grant->rules) == -1)
 		return false;
 	grant->kind = strcmp(kind, credential_kind_names[CREDENTIAL_USER]) == 0 ? CREDENTIAL_USER
 										: CREDENTIAL_TOKEN;
@@ -63,6 +64,7 @@ read_grant(json_t *object, struct grant *grant)
 	return strcmp(kind, credential_kind_names[grant->kind]) == 0 &&
 	    read_id(id, &principal->credential) && !mg_id_is_zero(&principal->credential) &&
 	    read_id(owner, &principal->owner) && grant_role(role, &principal->role) &&
+	    grant_rules_valid(grant) &&
 	    strlcpy(grant->name, name, sizeof grant->name) < sizeof grant->name &&
 	    strlcpy(grant->hash, hash, sizeof grant->hash) < sizeof grant->hash && expires >= 0 &&
 	    expires <= MG_JSON_MAX_SAFE && timeout >= 0 && rows >= 0 && bytes >= 0 && running >= 0;

@@ -219,11 +219,11 @@ release(struct admin_job *job)
 
 /* Returns NULL once it has ended the job. */
 static struct creations *
-plan(struct admin_job *job, const struct new_tenants *wanted)
+plan(struct admin_job *job, enum access access, const struct new_tenants *wanted)
 {
 	struct creations *all;
 
-	if (!job_permit(job, ACCESS_SERVER_ADMIN, 0) ||
+	if (!job_permit(job, access, 0) ||
 	    (all = job_state(job, sizeof *all + wanted->count * sizeof *all->each, release)) ==
 		NULL)
 		return NULL;
@@ -241,7 +241,7 @@ plan(struct admin_job *job, const struct new_tenants *wanted)
 void
 admin_create(struct admin_job *job, const struct new_tenants *wanted)
 {
-	if (plan(job, wanted) != NULL)
+	if (plan(job, ACCESS_SERVER_PROVISION, wanted) != NULL)
 		submit_all(job);
 }
 
@@ -267,7 +267,7 @@ void
 admin_import(struct admin_job *job, const struct new_tenants *wanted,
     const struct database_file *file, const char *origin)
 {
-	struct creations *all = plan(job,
+	struct creations *all = plan(job, ACCESS_SERVER_ADMIN,
 	    &(struct new_tenants){
 		wanted->names, 1, wanted->settings, wanted->suspended, .skip_existing = false });
 

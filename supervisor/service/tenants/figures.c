@@ -66,7 +66,7 @@ admin_measure(struct admin_job *job)
 {
 	struct figures *figures;
 
-	if (!job_permit(job, ACCESS_TENANT_ADMIN, 0) ||
+	if (!job_permit(job, ACCESS_LIST, 0) ||
 	    (figures = job_state(job, sizeof *figures, NULL)) == NULL)
 		return;
 	*figures = figures_copy(job->tenant);

@@ -33,10 +33,22 @@ static const char schema[] =
     " max_timeout_ms INTEGER NOT NULL, max_output_rows INTEGER NOT NULL) STRICT, WITHOUT ROWID;"
     "CREATE INDEX credentials_by_tenant ON credentials(tenant);"
     "CREATE UNIQUE INDEX users_by_name ON credentials(name) WHERE kind = 'user';";
-/* What version 2 adds to that. */
-static const char additions[] =
-    "ALTER TABLE credentials ADD max_output_bytes INTEGER NOT NULL DEFAULT 0;"
-    "ALTER TABLE credentials ADD max_running INTEGER NOT NULL DEFAULT 0;";
+/* What each later version adds to that. */
+static const char *const additions[CATALOG_VERSION + 1] = {
+	[2] = "ALTER TABLE credentials ADD max_output_bytes INTEGER NOT NULL DEFAULT 0;"
+	      "ALTER TABLE credentials ADD max_running INTEGER NOT NULL DEFAULT 0",
+	[3] = "ALTER TABLE credentials ADD rules TEXT",
+};
+
+/* Brings it from that version to the present one, and commits. */
+static bool
+finish_schema(sqlite3 *db, int version, struct mg_error *error)
+{
+	while (version < CATALOG_VERSION)
+		if (!catalog_exec(db, error, "%s", additions[++version]))
+			return false;
+	return catalog_exec(db, error, "PRAGMA user_version = %d; COMMIT", CATALOG_VERSION);
+}
 
 static bool
 connect_to(const char *path, sqlite3 **db, struct mg_error *error)
@@ -84,9 +96,9 @@ create_file(struct catalog *catalog, struct mg_error *error)
 	ok = connect_to(DRAFT, &db, error) &&
 	    catalog_exec(db, error,
 		"PRAGMA synchronous = OFF; PRAGMA journal_mode = OFF; BEGIN;"
-		" PRAGMA application_id = %d; PRAGMA user_version = %d; %s %s COMMIT",
-		APPLICATION_ID, CATALOG_VERSION, schema, additions) &&
-	    recover_catalog(catalog, db, true, error) &&
+		" PRAGMA application_id = %d; %s",
+		APPLICATION_ID, schema) &&
+	    finish_schema(db, 1, error) && recover_catalog(catalog, db, true, error) &&
 	    catalog_exec(db, error, "PRAGMA journal_mode = WAL");
 	sqlite3_close(db);
 	if (!ok || !folder_sync(DRAFT, error) || !sync_own_name(error))
@@ -133,9 +145,8 @@ open_file(struct catalog *catalog, struct mg_error *error)
 			  " from their folders, without their credentials");
 	return catalog_exec(catalog->db, error, "PRAGMA synchronous = FULL") &&
 	    (version == CATALOG_VERSION ||
-		catalog_exec(catalog->db, error,
-		    "BEGIN IMMEDIATE; %s PRAGMA user_version = %d; COMMIT", additions,
-		    CATALOG_VERSION));
+		(catalog_exec(catalog->db, error, "BEGIN IMMEDIATE") &&
+		    finish_schema(catalog->db, version, error)));
 }
 
 static bool

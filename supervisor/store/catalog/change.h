@@ -12,7 +12,7 @@
 #define CATALOG_FILE "catalog.sqlite"
 /* Version 2 has the tables of version 1. It keeps an mgd that knows only format 1 of a tenant's
  * database away from those of format 2, in which it would find no markers, keys or ledger. */
-#define CATALOG_VERSION 2
+#define CATALOG_VERSION 3
 
 struct change {
 	/* On the writer thread. If it fails, it leaves the folders as they were; its SQL is rolled

@@ -30,6 +30,21 @@ add_text(json_t *body, const char *key, const char *text)
 	return text == NULL || json_object_set_new(body, key, json_string(text)) == 0;
 }
 
+static bool
+add_list(json_t *body, const struct call *call, const char *option)
+{
+	json_t *list = NULL;
+	size_t cursor = 0;
+
+	for (const char *text; (text = call_next(call, option, &cursor)) != NULL;) {
+		if (list == NULL)
+			json_object_set_new(body, option, list = must(json_array()));
+		if (json_array_append_new(list, json_string(text)) != 0)
+			return false;
+	}
+	return true;
+}
+
 /* Returns NULL after complaining of wrong usage. */
 static json_t *
 read_terms(const struct call *call, const char *name)
@@ -47,7 +62,8 @@ read_terms(const struct call *call, const char *name)
 	add_number(body, call, "max-output-size", "max_output_bytes");
 	add_number(body, call, "max-running", "max_running");
 	if (add_text(body, "name", name) && add_text(body, "tenant", call_text(call, "tenant")) &&
-	    add_text(body, "role", call_text(call, "role")))
+	    add_text(body, "role", call_text(call, "role")) && add_list(body, call, "allow") &&
+	    add_list(body, call, "deny"))
 		return body;
 	json_decref(body);
 	call_misuse(call, "names must be UTF-8");
@@ -65,7 +81,8 @@ run_list(const struct call *call)
 		{ "MAX-TIMEOUT", "max_timeout_ms", FIELD_DURATION },
 		{ "MAX-ROWS", "max_output_rows", FIELD_PLAIN },
 		{ "MAX-SIZE", "max_output_bytes", FIELD_SIZE },
-		{ "MAX-RUNNING", "max_running", FIELD_PLAIN }, { 0 } };
+		{ "MAX-RUNNING", "max_running", FIELD_PLAIN }, { "ALLOW", "allow", FIELD_PLAIN },
+		{ "DENY", "deny", FIELD_PLAIN }, { 0 } };
 	const char *tenant = call_text(call, "tenant");
 	bool users = command_in_group(call->command, "user");
 	struct route route;
@@ -269,7 +286,9 @@ run_user_drop(const struct call *call)
 #define OPTIONS_OF_TERMS \
 	{ "tenant", OPTION_TEXT, "NAME", .help = "For this tenant" }, \
 	{ "all-tenants", OPTION_FLAG, .help = "For every tenant" }, \
-	{ "role", OPTION_CHOICE, "read|write|admin", .help = "What it may do; write if not given" }, \
+	{ "role", OPTION_CHOICE, "read|data|write|monitor|provision|admin", .help = "What it may do; write if not given" }, \
+	{ "allow", OPTION_TEXT, "TABLE[.COLUMN]", .help = "Let it use only these", .repeats = true }, \
+	{ "deny", OPTION_TEXT, "TABLE[.COLUMN]", .help = "Keep it from these", .repeats = true }, \
 	{ "expires", OPTION_DURATION, "DURATION", .help = "End it after this long" }, \
 	{ "max-timeout", OPTION_DURATION, "DURATION", .help = "The longest that a query may take" }, \
 	{ "max-output-rows", OPTION_NUMBER, "N", .help = "The most rows that a query may return" }, \
@@ -293,7 +312,8 @@ const struct command credential_commands[] = {
 		OPTIONS({ "name", OPTION_TEXT, "NAME", .help = "For logs, and for rotation" },
 		    OPTIONS_OF_TERMS),
 	    .examples = EXAMPLES("mgctl token create ./data --tenant acme --name web",
-		"mgctl token create ./data --tenant acme --role read --expires 1h --max-timeout 2s"),
+		"mgctl token create ./data --tenant acme --role read --expires 1h --max-timeout 2s",
+		"mgctl token create ./data --tenant acme --role data --deny users.password_hash"),
 	    .run = run_token_create,
 	},
 	{
