@@ -1,17 +1,14 @@
 /* worker/main.c: the fork server. It holds nothing of any tenant and never opens a database, so
- * each worker starts from the same small, clean memory. */
+ * each template starts from the same small, clean memory. */
 #include <bsd/unistd.h>
 #include <err.h>
-#include <errno.h>
 #include <fcntl.h>
-#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 #include "protocol/system/fault.h"
 #include "worker/db/connection.h"
@@ -20,7 +17,9 @@
 #include "worker/process/image.h"
 #include "worker/process/sandbox.h"
 #include "worker/process/serve.h"
+#include "worker/process/spawn.h"
 #include "worker/process/stack.h"
+#include "worker/process/start.h"
 
 /* SQLite's extension loader is never enabled. Linking it to this keeps the program static. */
 void *__wrap_dlopen(const char *, int);
@@ -41,14 +40,6 @@ find_supervisor(void)
 	if (getsockopt(MG_FD_SOCKET, SOL_SOCKET, SO_PEERCRED, &peer, &size) == -1)
 		errx(2, "this program is started by mgd, and is of no use alone");
 	return peer.pid;
-}
-
-/* If mgd died just before the call, the signal will never come: hence the second look. */
-static void
-die_with(pid_t supervisor)
-{
-	if (prctl(PR_SET_PDEATHSIG, SIGKILL) == -1 || getppid() != supervisor)
-		_exit(EXIT_FAILURE);
 }
 
 /* A terminal signals mgd's whole process group. Workers ignore that: only mgd may stop a query. */
@@ -117,45 +108,19 @@ set_up(struct worker *worker)
 	_exit(EXIT_FAILURE);
 }
 
-static void
-spawn(struct worker *worker, pid_t supervisor, struct mg_parcel *given)
-{
-	struct mg_message answer = { .type = MG_MSG_SPAWNED };
-	struct mg_parcel pidfd = { 0 };
-	pid_t pid = -1;
-
-	errno = EMFILE;
-	if (given->nfds == 2)
-		pid =
-		    (pid_t)syscall(SYS_clone, FILTER_CLONE_FLAGS, NULL, &pidfd.fds[0], NULL, NULL);
-	if (pid == 0) {
-		die_with(supervisor);
-		close(MG_FD_SOCKET);
-		serve(worker, given->fds[0], given->fds[1]);
-	}
-	answer.spawned = (struct mg_spawned){ .pid = pid, .error = pid == -1 ? errno : 0 };
-	pidfd.nfds = pid != -1;
-	mg_parcel_close(given);
-	if (!mg_message_send(MG_FD_SOCKET, &answer, &pidfd, 0))
-		_exit(EXIT_FAILURE);
-	mg_parcel_close(&pidfd);
-}
-
 int
 main(int argc, char **argv, char **environment)
 {
 	static struct worker worker;
 	pid_t supervisor = find_supervisor();
-	struct mg_message message;
-	struct mg_parcel given = { 0 };
 
-	die_with(supervisor);
+	spawn_tie_to(supervisor);
 	setproctitle_init(argc, argv, environment);
 	setproctitle("-mg-forkserver");
 	prctl(PR_SET_NAME, "mg-forkserver");
 	set_up(&worker);
-	while (mg_message_receive(MG_FD_SOCKET, &message, &given, 0) == 1 &&
-	    message.type == MG_MSG_SPAWN)
-		spawn(&worker, supervisor, &given);
-	_exit(EXIT_SUCCESS);
+	worker.socket = MG_FD_SOCKET;
+	spawn_children(&worker, NULL);
+	start_worker(&worker);
+	serve(&worker);
 }

@@ -1,13 +1,13 @@
-/* protocol/ipc/message.h: what mgd, the fork server and a worker say to each other.
+/* protocol/ipc/message.h: what mgd, the fork server, a template and a worker say to each other.
  * A message is one SOCK_SEQPACKET datagram: the struct, then any payload, with any descriptors.
- * All three programs come from one build, so structs travel as they lie in memory. mgd checks
+ * Both programs come from one build, so structs travel as they lie in memory. mgd checks
  * every field that a worker sends, and kills a worker that sends an unexpected message.
  *
  *   mgd to the fork server   SPAWN, answered in order by SPAWNED
- *   mgd to a worker          OPEN once; then RUN for each job; GRANT; SPACE; STOP
- *   a worker to mgd          during a job WANT_TURN, RELEASE, WANT_SPACE, BUDGET, STREAM;
- *                            DONE to end it; STOPPED once for each STOP
- *                            WANT_HEAP at any time
+ *   mgd to a template        OPEN, answered by READY after any WANT_HEAP; then as to the fork
+ * server mgd to a worker          OPEN once, unless a template forked it; then RUN for each job;
+ * GRANT; SPACE; STOP a worker to mgd          during a job WANT_TURN, RELEASE, WANT_SPACE, BUDGET,
+ * STREAM; DONE to end it; STOPPED once for each STOP WANT_HEAP and STALE at any time
  *
  * A worker outside a session is stopped by poison and by closing its socket. A session's gets STOP
  * after every job that ended by poison; it may cross that job's DONE. STOP also aborts an idle
@@ -37,7 +37,7 @@
 
 enum mg_message_type {
 	MG_MSG_SPAWN, /* descriptors: the worker's socket, its block */
-	MG_MSG_SPAWNED, /* descriptor: the pidfd, unless it failed */
+	MG_MSG_SPAWNED,
 	MG_MSG_OPEN,
 	MG_MSG_RUN, /* payload: the job's items; or descriptor: a memfd with them */
 	MG_MSG_WANT_TURN,
@@ -51,6 +51,8 @@ enum mg_message_type {
 	MG_MSG_WANT_SPACE,
 	MG_MSG_SPACE,
 	MG_MSG_WANT_HEAP,
+	MG_MSG_READY, /* want_heap says what the template holds */
+	MG_MSG_STALE, /* the template should be replaced */
 	MG_NMESSAGE_TYPES
 };
 
@@ -72,6 +74,7 @@ struct mg_open {
 	bool strings_undecided; /* the tenant has no value of its own for that */
 	/* The database may not exist yet, or is not ours yet: leave opening it to the job. */
 	bool unopened;
+	bool template; /* become one, or else exit */
 };
 
 /* Also sent by a worker that holds the turn and now needs its request's intent. */

@@ -13,6 +13,7 @@
 	X(sql_stuck_after_cancel, "Workers killed because they outlasted their grace.") \
 	X(sql_commits, "Statements that committed.") \
 	X(worker_forks, "Workers forked.") \
+	X(template_forks, "Templates forked.") \
 	X(worker_crashes, "Workers that died during a query that nobody had stopped.") \
 	X(fork_server_restarts, "Restarts of the fork server.") \
 	X(reconciliations, "Intents settled by reading their markers.") \

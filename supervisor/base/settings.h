@@ -42,7 +42,8 @@
 	X(archive_lag, DURATION_OR_NONE, "none", false) \
 	X(min_free_space, SIZE, "auto", false) \
 	X(slow_query_threshold, DURATION, "1s", false) \
-	X(idle_worker_timeout, DURATION, "5s", false)
+	X(idle_worker_timeout, DURATION, "5s", false) \
+	X(idle_template_timeout, DURATION, "10m", false)
 
 #define SETTING_AS_FIELD(name, ...) int64_t name;
 struct settings {

@@ -80,6 +80,13 @@ detach(struct worker *worker)
 	heap_detach(worker);
 }
 
+static int64_t
+template_ready(struct worker *template, int64_t heap_bytes)
+{
+	meter_retire(template);
+	return heap_freeze(template, heap_bytes);
+}
+
 static const struct pool_calls calls = {
 	.demand = warm_demand,
 	.describe = describe,
@@ -93,6 +100,7 @@ static const struct pool_calls calls = {
 	.used = meter_charge,
 	.leaving = heap_leave,
 	.detach = detach,
+	.template_ready = template_ready,
 };
 
 bool

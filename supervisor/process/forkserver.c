@@ -14,12 +14,9 @@
 #include <limits.h>
 
 #define PROGRAM "../libexec/mudguard/mg-worker" /* from mgd's own folder */
-#define MAX_SENT 32 /* what its socket's buffer surely holds */
-#define SILENCE_MS 5000 /* after which a fork server that owes an answer is replaced */
 #define MAX_SILENT_DEATHS 5 /* after which queries fail, and do not wait for the next */
 #define RESTART_SPACING_MS 100
 #define TITLE_ROOM 96 /* a blank argument, over which a worker writes what ps shows */
-#define COST_SAMPLE 64 /* forks */
 #define FIRST_FREE_FD 10 /* above those that the fork server is given */
 
 struct forkserver {
@@ -28,12 +25,9 @@ struct forkserver {
 	pid_t pid; /* 0 while there is none; never reaped while set, so safe to signal */
 	int socket;
 	int64_t started_ns;
-	struct event on_answer, pump, silence;
-	struct worker_list unsent, sent;
-	int unsent_count, sent_count;
+	struct event on_answer;
+	struct forks queue;
 	int silent_deaths; /* in a row, of fork servers that never answered */
-	int sampled_forks;
-	int64_t sampled_ns, cost_ns;
 };
 
 static int
@@ -94,7 +88,6 @@ static void
 end_process(struct forkserver *forks)
 {
 	event_del(&forks->on_answer);
-	event_del(&forks->silence);
 	kill(forks->pid, SIGKILL);
 	waitpid(forks->pid, NULL, 0);
 	close(forks->socket);
@@ -104,35 +97,26 @@ end_process(struct forkserver *forks)
 static void
 fail_unsent(struct forkserver *forks, int cause)
 {
-	struct worker_list failed = TAILQ_HEAD_INITIALIZER(failed);
-	struct worker *worker, *next;
+	struct worker *worker;
 
-	TAILQ_CONCAT(&failed, &forks->unsent, link);
-	forks->unsent_count = 0;
-	TAILQ_FOREACH_SAFE(worker, &failed, link, next)
+	/* Each failure may ask for another fork. */
+	for (int count = forks->queue.unsent_count;
+	     count > 0 && (worker = forks_take(&forks->queue)) != NULL; count--)
 		pool_fork_failed(worker, cause);
 }
 
-/* A worker may have been forked for an unanswered request. It exits when it sees its socket
- * closed, but until then it maps the block, which therefore is not reused. */
 static void
 replace(struct forkserver *forks)
 {
 	int64_t due_ns = forks->started_ns + RESTART_SPACING_MS * MG_NS_PER_MS;
-	struct worker *worker;
 
 	log_event("fork-server-lost", "pid=%d; starting another", (int)forks->pid);
 	end_process(forks);
-	TAILQ_FOREACH(worker, &forks->sent, link)
-		worker_unprepare(worker, false);
-	TAILQ_CONCAT(&forks->sent, &forks->unsent, link);
-	TAILQ_CONCAT(&forks->unsent, &forks->sent, link);
-	forks->unsent_count += forks->sent_count;
-	forks->sent_count = 0;
+	forks_recall(&forks->queue);
 	forks->pool->counters->fork_server_restarts++;
 	pool_expect_strays(forks->pool);
 	if (++forks->silent_deaths < MAX_SILENT_DEATHS)
-		timer_after_ns(&forks->pump, due_ns - mg_now_ns());
+		timer_after_ns(&forks->queue.pump, due_ns - mg_now_ns());
 	else
 		fail_unsent(forks, ECHILD);
 }
@@ -142,46 +126,6 @@ EVENT_CALLBACK(on_silence, arg)
 	replace(arg);
 }
 
-static void
-sample_cost(struct forkserver *forks)
-{
-	int64_t used_ns;
-
-	if (forks->sampled_forks++ % COST_SAMPLE != 0)
-		return;
-	used_ns = process_cpu_ns(forks->pid);
-	if (forks->sampled_forks > 1 && used_ns > forks->sampled_ns)
-		forks->cost_ns = (used_ns - forks->sampled_ns) / COST_SAMPLE;
-	forks->sampled_ns = used_ns;
-	forks->sampled_forks = 1;
-}
-
-static void
-answered(struct forkserver *forks, const struct mg_spawned *spawned, struct mg_parcel *parcel)
-{
-	struct worker *worker = TAILQ_FIRST(&forks->sent);
-
-	forks->silent_deaths = 0;
-	sample_cost(forks);
-	TAILQ_REMOVE(&forks->sent, worker, link);
-	if (--forks->sent_count > 0)
-		timer_after_ms(&forks->silence, SILENCE_MS);
-	else
-		event_del(&forks->silence);
-	if (forks->unsent_count > 0)
-		event_active(&forks->pump, EV_TIMEOUT, 0);
-	if (parcel->nfds == 1) {
-		worker_forked(worker, spawned->pid, parcel->fds[--parcel->nfds]);
-		pool_forked(worker);
-		return;
-	}
-	if (spawned->error == 0) { /* it was forked, but mgd had no room for its pidfd */
-		worker_unprepare(worker, false);
-		pool_expect_strays(forks->pool);
-	}
-	pool_fork_failed(worker, spawned->error != 0 ? spawned->error : EMFILE);
-}
-
 EVENT_CALLBACK(on_answer, arg)
 {
 	struct forkserver *forks = arg;
@@ -189,10 +133,12 @@ EVENT_CALLBACK(on_answer, arg)
 	struct mg_message message;
 	int got = mg_message_receive(forks->socket, &message, &parcel, MSG_DONTWAIT);
 
-	if (got == 1 && message.type == MG_MSG_SPAWNED && forks->sent_count > 0)
-		answered(forks, &message.spawned, &parcel);
-	else if (got != -1 || errno != EAGAIN)
+	if (got == 1 && message.type == MG_MSG_SPAWNED && forks->queue.sent_count > 0) {
+		forks->silent_deaths = 0;
+		forks_answer(&forks->queue, &message.spawned, forks->pid);
+	} else if (got != -1 || errno != EAGAIN) {
 		replace(forks);
+	}
 	mg_parcel_close(&parcel);
 }
 
@@ -202,7 +148,6 @@ start_process(struct forkserver *forks)
 	int ends[2], failure;
 
 	forks->started_ns = mg_now_ns();
-	forks->sampled_forks = 0;
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == -1)
 		return false;
 	failure = spawn(forks, ends[1]);
@@ -220,68 +165,26 @@ start_process(struct forkserver *forks)
 	return true;
 }
 
-/* Returns an errno value. */
-static int
-send_request(struct forkserver *forks, struct worker *worker)
-{
-	static const struct mg_message request = { .type = MG_MSG_SPAWN };
-	struct mg_parcel parcel = { .nfds = 2 };
-	int failure = 0;
-
-	if ((parcel.fds[0] = worker_prepare(worker)) == -1)
-		return errno;
-	parcel.fds[1] = worker->shared->fd;
-	/* If it has died, its socket will say so, and this request is sent again with the rest. */
-	if (!mg_message_send(forks->socket, &request, &parcel, MSG_DONTWAIT) && errno != EPIPE &&
-	    errno != ECONNRESET)
-		failure = errno;
-	close(parcel.fds[0]);
-	return failure;
-}
-
 EVENT_CALLBACK(on_pump, arg)
 {
 	struct forkserver *forks = arg;
-	struct worker *worker;
 
-	if (forks->pid == 0 && !start_process(forks)) {
+	if (forks->pid == 0 && !start_process(forks))
 		fail_unsent(forks, errno);
-		return;
-	}
-	while (forks->sent_count < MAX_SENT && (worker = TAILQ_FIRST(&forks->unsent)) != NULL) {
-		int failure = send_request(forks, worker);
-
-		TAILQ_REMOVE(&forks->unsent, worker, link);
-		forks->unsent_count--;
-		if (failure != 0) {
-			pool_fork_failed(worker, failure);
-			continue;
-		}
-		TAILQ_INSERT_TAIL(&forks->sent, worker, link);
-		forks->sent_count++;
-		timer_ensure_ms(&forks->silence, SILENCE_MS);
-	}
+	else
+		forks_send(&forks->queue, forks->socket);
 }
 
 void
 forkserver_fork(struct forkserver *forks, struct worker *worker)
 {
-	TAILQ_INSERT_TAIL(&forks->unsent, worker, link);
-	forks->unsent_count++;
-	if (!evtimer_pending(&forks->pump, NULL))
-		event_active(&forks->pump, EV_TIMEOUT, 0);
+	forks_add(&forks->queue, worker);
 }
 
 bool
 forkserver_busy(const struct forkserver *forks)
 {
-	return forks->unsent_count + forks->sent_count >= MAX_SENT / 2;
-}
-
-int64_t
-forkserver_cost_ns(const struct forkserver *forks)
-{
-	return forks->cost_ns;
+	return forks_busy(&forks->queue);
 }
 
 pid_t
@@ -303,10 +206,7 @@ forkserver_start(struct pool *pool, int lock_fd, struct mg_error *error)
 	}
 	snprintf(path, sizeof path, "%s/%s", dirname(self), PROGRAM);
 	forks->pool = pool;
-	TAILQ_INIT(&forks->unsent);
-	TAILQ_INIT(&forks->sent);
-	evtimer_assign(&forks->pump, pool->base, on_pump, forks);
-	evtimer_assign(&forks->silence, pool->base, on_silence, forks);
+	forks_init(&forks->queue, pool->base, on_pump, on_silence, forks);
 	if ((forks->lock_fd = move_up(lock_fd)) == -1 ||
 	    (forks->program = move_up(open(path, O_PATH | O_CLOEXEC))) == -1 ||
 	    !start_process(forks)) {
@@ -320,12 +220,8 @@ forkserver_start(struct pool *pool, int lock_fd, struct mg_error *error)
 void
 forkserver_stop(struct forkserver *forks)
 {
-	struct worker *worker;
-
-	event_del(&forks->pump);
 	if (forks->pid != 0)
 		end_process(forks);
-	TAILQ_FOREACH(worker, &forks->sent, link)
-		worker_unprepare(worker, false);
+	forks_recall(&forks->queue);
 	close(forks->lock_fd);
 }

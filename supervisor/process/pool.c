@@ -5,8 +5,17 @@
 #include "supervisor/process/private.h"
 
 #define MAX_SPARES 128 /* in all; the owners that got theirs longest ago give them up first */
+#define UNUSED_TEMPLATE_NS MG_NS_PER_S
 #define STRAY_INTERVAL_MS 500
 #define STRAY_SWEEPS 10
+
+static int
+compare_pids(const struct worker *a, const struct worker *b)
+{
+	return (a->pid > b->pid) - (a->pid < b->pid);
+}
+
+RB_GENERATE_INTERNAL(worker_tree, worker, by_pid, compare_pids, __attribute__((unused)) static)
 
 static struct pool_demand
 demand(const struct workers *group)
@@ -14,38 +23,57 @@ demand(const struct workers *group)
 	return group->pool->calls->demand(group->owner);
 }
 
-static bool
-has_spares(const struct workers *group)
-{
-	return group->spare_count > 0 || group->anchor != NULL;
-}
-
 void
 workers_dismiss_spares(struct workers *group)
 {
-	while (has_spares(group))
-		worker_dismiss(group->anchor != NULL ? group->anchor : TAILQ_FIRST(&group->spares));
+	while (group->spare_count > 0)
+		worker_dismiss(TAILQ_FIRST(&group->spares));
 }
 
-static bool
-fork_one(struct workers *group, bool spare, struct mg_error *error)
+struct worker *
+pool_add(struct workers *group, enum worker_purpose purpose, struct mg_error *error)
 {
 	struct pool *pool = group->pool;
 	struct worker *worker = worker_new(group);
 
-	if (worker == NULL)
-		return mg_fail_errno(error, "could not start a worker");
-	if (!pool->calls->attach(worker, spare, error)) {
-		free(worker);
-		return false;
+	if (worker == NULL) {
+		mg_fail_errno(error, "could not start a worker");
+		return NULL;
 	}
-	LIST_INSERT_HEAD(&pool->workers, worker, all);
-	pool->counts.workers++;
-	group->forking++;
-	if (group->count++ == 0)
+	if (!pool->calls->attach(worker, purpose != WORKER_FOR_JOB, error)) {
+		free(worker);
+		return NULL;
+	}
+	if (workers_gone(group))
 		pool->calls->has_workers(group->owner, true);
-	forkserver_fork(pool->forks, worker);
-	return true;
+	worker->is_template = purpose == WORKER_FOR_TEMPLATE;
+	if (worker->is_template) {
+		pool->counts.templates++;
+		group->template_count++;
+	} else {
+		pool->counts.workers++;
+		group->count++;
+		group->forking++;
+	}
+	return worker;
+}
+
+static bool
+fork_one(struct workers *group, enum worker_purpose purpose, const struct pool_demand *wanted,
+    struct mg_error *error)
+{
+	struct worker *worker = pool_add(group, purpose, error);
+
+	if (worker != NULL && !template_fork(worker, wanted))
+		forkserver_fork(group->pool->forks, worker);
+	return worker != NULL;
+}
+
+static bool
+forks_are_behind(const struct workers *group)
+{
+	return group->template != NULL ? template_busy(group->template)
+				       : forkserver_busy(group->pool->forks);
 }
 
 static void
@@ -77,31 +105,28 @@ workers_supply(struct workers *group)
 		used = true;
 	}
 	for (; group->forking < wanted.waiting; wanted = demand(group))
-		if (!fork_one(group, false, &error))
+		if (!fork_one(group, WORKER_FOR_JOB, &wanted, &error))
 			group->pool->calls->fail(group->owner, &error);
 	/* Spares are forked only after one was used. Otherwise workers that die at once would be
 	 * forked without end. */
 	while (used && group->spare_count + group->forking < wanted.waiting + wanted.spares &&
-	    !forkserver_busy(group->pool->forks) && fork_one(group, true, &error))
+	    !forks_are_behind(group) && fork_one(group, WORKER_FOR_SPARE, &wanted, &error))
 		continue;
 }
 
 static void
-add_spare(struct worker *worker, bool anchor, bool first)
+add_spare(struct worker *worker, bool first)
 {
 	struct workers *group = worker->group;
 	struct pool *pool = group->pool;
 
-	if (has_spares(group))
+	if (group->spare_count++ > 0)
 		TAILQ_REMOVE(&pool->with_spares, group, link);
 	TAILQ_INSERT_TAIL(&pool->with_spares, group, link);
-	if (anchor)
-		group->anchor = worker;
-	else if (first)
+	if (first)
 		TAILQ_INSERT_HEAD(&group->spares, worker, link);
 	else
 		TAILQ_INSERT_TAIL(&group->spares, worker, link);
-	group->spare_count += !anchor;
 	pool->counts.spares++;
 	worker->state = WORKER_SPARE;
 }
@@ -113,13 +138,8 @@ pool_withdraw(struct worker *worker)
 
 	if (worker->state != WORKER_SPARE)
 		return;
-	if (worker == group->anchor) {
-		group->anchor = NULL;
-	} else {
-		TAILQ_REMOVE(&group->spares, worker, link);
-		group->spare_count--;
-	}
-	if (!has_spares(group))
+	TAILQ_REMOVE(&group->spares, worker, link);
+	if (--group->spare_count == 0)
 		TAILQ_REMOVE(&group->pool->with_spares, group, link);
 	group->pool->counts.spares--;
 	worker->state = WORKER_TAKEN;
@@ -134,7 +154,7 @@ offer(struct worker *worker, bool first)
 
 	if (worker->settings_version == group->settings_version &&
 	    (wanted.waiting > 0 || wanted.keep))
-		add_spare(worker, wanted.anchor && group->anchor == NULL, first);
+		add_spare(worker, first);
 	else
 		worker_dismiss(worker);
 	workers_supply(group);
@@ -149,24 +169,33 @@ worker_return(struct worker *worker)
 }
 
 void
-pool_forked(struct worker *worker)
+pool_forked(struct worker *worker, int64_t cost_ns)
 {
 	struct pool *pool = worker->group->pool;
 
-	pool->counters->worker_forks++;
+	RB_INSERT(worker_tree, &pool->processes, worker);
+	pool->counters->worker_forks += !worker->is_template;
+	pool->counters->template_forks += worker->is_template;
 	pool->calls->forked(worker);
-	pool->calls->used(worker, forkserver_cost_ns(pool->forks));
+	pool->calls->used(worker, cost_ns);
+	if (worker->template != NULL)
+		template_forked(worker, cost_ns);
+	if (worker->is_template)
+		return;
 	worker->group->forking--;
-	offer(worker, false); /* it has yet to read the schema */
+	offer(worker, false); /* it may have yet to read the schema */
 }
 
+/* A job that waits for a worker matters more than a template that nobody is using. */
 void
 pool_fork_failed(struct worker *worker, int cause)
 {
 	struct workers *group = worker->group;
 
-	if (--group->forking < demand(group).waiting)
+	if (!worker->is_template && --group->forking < demand(group).waiting)
 		fail_one(group, cause);
+	if (cause == EAGAIN || cause == EMFILE || cause == ENFILE || cause == ENOMEM)
+		pool_drop_template(group->pool, mg_now_ns() - UNUSED_TEMPLATE_NS);
 	pool_forget(worker);
 }
 
@@ -174,20 +203,32 @@ void
 pool_forget(struct worker *worker)
 {
 	struct workers *group = worker->group;
+	struct pool *pool = group->pool;
 
-	LIST_REMOVE(worker, all);
-	group->pool->calls->detach(worker);
+	if (worker->pid != 0)
+		RB_REMOVE(worker_tree, &pool->processes, worker);
+	pool->calls->detach(worker);
 	worker_unprepare(worker, true);
+	if (worker->template != NULL)
+		template_forget(worker);
+	if (worker->is_template) {
+		pool->counts.templates--;
+		group->template_count--;
+	} else {
+		pool->counts.workers--;
+		group->count--;
+	}
 	free(worker);
-	group->pool->counts.workers--;
-	if (--group->count == 0)
-		group->pool->calls->has_workers(group->owner, false);
+	if (workers_gone(group))
+		pool->calls->has_workers(group->owner, false);
 }
 
 void
 workers_retire(struct workers *group)
 {
 	group->settings_version++;
+	group->template_due_ns = 0;
+	template_retire(group->template);
 	workers_dismiss_spares(group);
 }
 
@@ -209,15 +250,20 @@ workers_count(const struct workers *group)
 	return group->count;
 }
 
-static bool
-known(const struct pool *pool, pid_t pid)
+bool
+workers_gone(const struct workers *group)
 {
-	const struct worker *worker;
+	return group->count + group->template_count == 0;
+}
 
-	LIST_FOREACH(worker, &pool->workers, all)
-		if (worker->pid == pid)
-			return true;
-	return forkserver_pid(pool->forks) == pid;
+bool
+pool_knows(struct pool *pool, pid_t pid)
+{
+	struct worker key;
+
+	key.pid = pid;
+	return RB_FIND(worker_tree, &pool->processes, &key) != NULL ||
+	    forkserver_pid(pool->forks) == pid;
 }
 
 EVENT_CALLBACK(on_strays, arg)
@@ -226,7 +272,7 @@ EVENT_CALLBACK(on_strays, arg)
 	siginfo_t child = { 0 };
 
 	while (waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) == 0 && child.si_pid != 0 &&
-	    !known(pool, child.si_pid))
+	    !pool_knows(pool, child.si_pid))
 		waitpid(child.si_pid, NULL, 0);
 	if (child.si_pid != 0 || --pool->stray_sweeps > 0)
 		timer_after_ms(&pool->strays, STRAY_INTERVAL_MS);
@@ -260,6 +306,7 @@ pool_open(struct event_base *base, struct counters *counters, struct shm_table *
 		.table = table,
 		.calls = calls,
 		.with_spares = TAILQ_HEAD_INITIALIZER(pool->with_spares) };
+	templates_init(pool);
 	evtimer_assign(&pool->strays, base, on_strays, pool);
 	if ((pool->forks = forkserver_start(pool, lock_fd, error)) != NULL)
 		return pool;
@@ -274,12 +321,13 @@ pool_close(struct pool *pool)
 
 	if (pool == NULL)
 		return;
-	LIST_FOREACH(worker, &pool->workers, all)
-		if (worker->state != WORKER_FORKING)
-			worker_kill(worker);
+	RB_FOREACH(worker, worker_tree, &pool->processes) {
+		if (worker->template != NULL)
+			template_kill_group(worker);
+		worker_kill(worker);
+	}
 	forkserver_stop(pool->forks);
 	/* Not for any child: one that mgd inherited may be waiting for mgd to exit. */
-	LIST_FOREACH(worker, &pool->workers, all)
-		if (worker->state != WORKER_FORKING)
-			waitid(P_PIDFD, (id_t)worker->pidfd, &(siginfo_t){ 0 }, WEXITED);
+	RB_FOREACH(worker, worker_tree, &pool->processes)
+		waitid(P_PIDFD, (id_t)worker->pidfd, &(siginfo_t){ 0 }, WEXITED);
 }

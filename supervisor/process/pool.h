@@ -1,5 +1,5 @@
 /* supervisor/process/pool.h: workers for those who need them, and spares for those who soon will,
- * so that forking and opening the database are off a request's path.
+ * so that forking is off a request's path. An owner's template spares them opening the database.
  * The pool knows an owner only as a pointer. It asks what an owner needs, and tells it what its
  * workers do, through the calls below. */
 #pragma once
@@ -15,9 +15,8 @@ struct pool_demand {
 	int waiting; /* jobs that lack a worker */
 	int spares; /* how many more to fork ahead */
 	bool keep; /* a worker with no job may stay as a spare */
-	/* One spare takes no job, and only keeps the database open. Otherwise, whenever the last
-	 * worker left before the next had come, that one would have to rebuild the WAL index. */
-	bool anchor;
+	bool template; /* one is worth starting */
+	uint64_t schema; /* a template is replaced when this has changed */
 };
 
 struct pool_calls {
@@ -41,10 +40,14 @@ struct pool_calls {
 	void (*used)(struct worker *, int64_t cpu_ns);
 	void (*leaving)(struct worker *);
 	void (*detach)(struct worker *);
+	/* A template has opened its database, and grows no more. Returns all that it holds. */
+	int64_t (*template_ready)(struct worker *, int64_t heap_bytes);
 };
 
 struct pool_counts {
-	int workers, spares;
+	int workers, spares; /* neither includes the templates */
+	int templates;
+	int64_t template_bytes; /* of those that pool_drop_template() can end */
 };
 
 /* Starts the fork server. The lock is the descriptor that every worker inherits. */
@@ -53,14 +56,20 @@ struct pool *pool_open(struct event_base *, struct counters *, struct shm_table 
 /* Kills every worker and the fork server, and waits for them. NULL is ignored. */
 void pool_close(struct pool *);
 struct pool_counts pool_counts(const struct pool *);
+/* Ends the least recently used template, unless it was used after then. Returns whether it did. */
+bool pool_drop_template(struct pool *, int64_t used_before_ns);
 
 /* Release it with free(), while it has no worker. */
 struct workers *workers_new(struct pool *, void *owner);
+/* Without templates. */
 int workers_count(const struct workers *);
+/* Whether it has neither workers nor a template. */
+bool workers_gone(const struct workers *);
 /* Gives spares to the waiting jobs, and forks what is missing. */
 void workers_supply(struct workers *);
 void workers_dismiss_spares(struct workers *);
-/* The owner's settings have changed: no worker that exists now becomes a spare again. */
+/* The owner's settings have changed: its template ends, and no worker that exists now becomes a
+ * spare again. */
 void workers_retire(struct workers *);
 /* Takes back a worker that has finished a job and may do another. */
 void worker_return(struct worker *);

@@ -1,8 +1,7 @@
 /* supervisor/process/private.h: what the files of this folder share. */
 #pragma once
+#include "supervisor/process/forks.h"
 #include "supervisor/process/pool.h"
-
-TAILQ_HEAD(worker_list, worker);
 
 struct pool {
 	struct event_base *base;
@@ -10,9 +9,11 @@ struct pool {
 	struct shm_table *table;
 	const struct pool_calls *calls;
 	struct forkserver *forks;
-	LIST_HEAD(, worker) workers;
+	RB_HEAD(worker_tree, worker) processes; /* those that have been forked, by id */
 	struct pool_counts counts;
 	TAILQ_HEAD(, workers) with_spares; /* the owner that got one last comes last */
+	TAILQ_HEAD(, template) templates; /* least recently used first */
+	int most_templates, extra_blocks;
 	struct event strays;
 	int stray_sweeps;
 };
@@ -21,19 +22,29 @@ struct workers {
 	struct pool *pool;
 	void *owner;
 	struct worker_list spares; /* ready for a job, next one first */
-	struct worker *anchor;
-	int count, spare_count, forking;
+	struct template *template;
+	int64_t template_due_ns; /* none is started before then */
+	int count, template_count, spare_count, forking;
 	uint32_t settings_version;
 	TAILQ_ENTRY(workers) link;
 };
 
 /* pool.c */
-void pool_forked(struct worker *);
+enum worker_purpose {
+	WORKER_FOR_JOB,
+	WORKER_FOR_SPARE,
+	WORKER_FOR_TEMPLATE
+};
+/* A worker that has yet to be forked. */
+struct worker *pool_add(struct workers *, enum worker_purpose, struct mg_error *);
+/* The cost is the CPU time of the fork. */
+void pool_forked(struct worker *, int64_t cost_ns);
 void pool_fork_failed(struct worker *, int cause);
 /* It is no longer a spare, if it was one. */
 void pool_withdraw(struct worker *);
 /* Frees it. */
 void pool_forget(struct worker *);
+bool pool_knows(struct pool *, pid_t);
 /* There may be children that no struct worker knows of. They need reaping. */
 void pool_expect_strays(struct pool *);
 
@@ -43,19 +54,39 @@ struct worker *worker_new(struct workers *);
 int worker_prepare(struct worker *);
 void worker_unprepare(struct worker *, bool unmapped);
 void worker_forked(struct worker *, pid_t, int pidfd);
+/* Tells it what to open, and its limits. */
+void worker_send_open(struct worker *);
 /* What a child has used so far; 0 if it cannot be told. */
 int64_t process_cpu_ns(pid_t);
 
-/* forkserver.c: the small process that forks workers, kept running. Its program is held open, so a
- * restart uses the same one even after an upgrade. */
+/* template.c */
+void templates_init(struct pool *);
+/* Has the worker forked by its owner's template, which is started if it is wanted. Answered as by
+ * forkserver_fork(). Returns false if there is no template. */
+bool template_fork(struct worker *, const struct pool_demand *);
+bool template_busy(const struct template *);
+/* It ends once it has answered what it was asked. NULL is ignored. */
+void template_retire(struct template *);
+/* Its socket is being closed. */
+void template_lost(struct template *);
+/* Returns false to have it killed. */
+bool template_message(struct worker *, struct mg_message *, struct mg_parcel *);
+/* NULL with errno set. */
+struct shared_block *template_take_block(struct template *);
+void template_return_block(struct template *, struct shared_block *);
+/* These are for a template's process, and for its workers. */
+void template_forked(struct worker *, int64_t cost_ns);
+void template_before_reaping(const struct worker *);
+void template_kill_group(const struct worker *);
+void template_forget(struct worker *);
+
+/* forkserver.c: the small process that forks templates and other workers, kept running. Its
+ * program is held open, so a restart uses the same one even after an upgrade. */
 struct forkserver *forkserver_start(struct pool *, int lock_fd, struct mg_error *);
 /* Kills it and waits for it. Forks that it had not answered are never answered. */
 void forkserver_stop(struct forkserver *);
 /* Answered from the loop, by pool_forked() or pool_fork_failed(). A fork that a dying fork server
  * lost is tried again. */
 void forkserver_fork(struct forkserver *, struct worker *);
-/* Whether one more fork would hold up those that jobs are waiting for. */
 bool forkserver_busy(const struct forkserver *);
-/* The CPU time that one fork has lately cost it. */
-int64_t forkserver_cost_ns(const struct forkserver *);
 pid_t forkserver_pid(const struct forkserver *);

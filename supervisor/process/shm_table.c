@@ -148,6 +148,13 @@ shm_table_take_block(struct shm_table *table)
 	return shared;
 }
 
+/* The whole page, since the next worker may be another tenant's. */
+void
+shm_table_clear_block(struct shared_block *shared)
+{
+	memset(shared->block, 0, BLOCK_BYTES);
+}
+
 void
 shm_table_return_block(struct shm_table *table, struct shared_block *shared, bool unmapped)
 {
@@ -155,8 +162,7 @@ shm_table_return_block(struct shm_table *table, struct shared_block *shared, boo
 		destroy(table, shared);
 		return;
 	}
-	/* The whole page, since the next worker may be another tenant's. */
-	memset(shared->block, 0, BLOCK_BYTES);
+	shm_table_clear_block(shared);
 	STAILQ_INSERT_HEAD(&table->pooled, shared, link);
 	table->pooled_count++;
 }

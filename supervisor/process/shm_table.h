@@ -27,5 +27,7 @@ uint64_t shm_table_generation(struct shm_table *);
 
 /* NULL with errno set. */
 struct shared_block *shm_table_take_block(struct shm_table *);
+/* For whoever reuses a block without returning it. */
+void shm_table_clear_block(struct shared_block *);
 /* Unless it is sure that nobody still maps the block, it is destroyed and not reused. */
 void shm_table_return_block(struct shm_table *, struct shared_block *, bool unmapped);

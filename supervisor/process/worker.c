@@ -45,21 +45,35 @@ open_message(const struct worker *worker)
 
 	mg_message_init(&message, MG_MSG_OPEN);
 	worker->group->pool->calls->describe(worker->owner, &message.open);
+	message.open.template = worker->is_template;
 	return message;
+}
+
+/* A template's worker has all that from the template, which is told once it has its group. */
+static bool
+send_first_open(struct worker *worker)
+{
+	struct mg_message open;
+
+	if (worker->template != NULL)
+		return true;
+	worker->settings_version = worker->group->settings_version;
+	open = open_message(worker);
+	return mg_message_send(worker->socket, &open, NULL, MSG_DONTWAIT);
 }
 
 int
 worker_prepare(struct worker *worker)
 {
-	struct mg_message open = open_message(worker);
 	int ends[2] = { -1, -1 }, cause;
 
-	worker->settings_version = worker->group->settings_version;
-	worker->shared = shm_table_take_block(worker->group->pool->table);
+	worker->shared = worker->template != NULL
+	    ? template_take_block(worker->template)
+	    : shm_table_take_block(worker->group->pool->table);
 	if (worker->shared != NULL &&
 	    socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0) {
 		worker->socket = ends[0];
-		if (mg_message_send(worker->socket, &open, NULL, MSG_DONTWAIT))
+		if (send_first_open(worker))
 			return ends[1];
 	}
 	cause = errno;
@@ -75,10 +89,23 @@ worker_unprepare(struct worker *worker, bool unmapped)
 {
 	if (worker->socket != -1)
 		close(worker->socket);
-	if (worker->shared != NULL)
+	if (worker->shared != NULL && worker->template != NULL && unmapped)
+		template_return_block(worker->template, worker->shared);
+	else if (worker->shared != NULL)
 		shm_table_return_block(worker->group->pool->table, worker->shared, unmapped);
 	worker->socket = -1;
 	worker->shared = NULL;
+}
+
+static bool
+hear(struct worker *worker, struct mg_message *message, struct mg_parcel *parcel)
+{
+	if (worker->is_template)
+		return template_message(worker, message, parcel);
+	if (message->type != MG_MSG_STALE)
+		return worker->group->pool->calls->message(worker, message, parcel);
+	template_retire(worker->group->template);
+	return true;
 }
 
 EVENT_CALLBACK(on_message, arg)
@@ -91,7 +118,7 @@ EVENT_CALLBACK(on_message, arg)
 
 	if (got == -1 && errno == EAGAIN)
 		return;
-	if (got != 1 || !worker->group->pool->calls->message(worker, &message, &parcel))
+	if (got != 1 || !hear(worker, &message, &parcel))
 		worker_kill(worker);
 	mg_parcel_close(&parcel);
 }
@@ -157,6 +184,8 @@ EVENT_CALLBACK(on_gone, arg)
 	struct rusage usage = { 0 };
 	struct timeval cpu;
 
+	if (worker->template != NULL)
+		template_before_reaping(worker);
 	/* The system call, because libc's waitid() drops the resource usage. */
 	if (syscall(SYS_waitid, P_PIDFD, worker->pidfd, &how, WEXITED | WNOHANG, &usage) == 0 &&
 	    how.si_pid == 0)
@@ -181,15 +210,19 @@ worker_send(struct worker *worker, const struct mg_message *message, const struc
 }
 
 void
+worker_send_open(struct worker *worker)
+{
+	struct mg_message open = open_message(worker);
+
+	worker->settings_version = worker->group->settings_version;
+	worker_send(worker, &open, NULL);
+}
+
+void
 worker_update_limits(struct worker *worker)
 {
-	struct mg_message open;
-
-	if (worker->settings_version == worker->group->settings_version)
-		return;
-	worker->settings_version = worker->group->settings_version;
-	open = open_message(worker);
-	worker_send(worker, &open, NULL);
+	if (worker->settings_version != worker->group->settings_version)
+		worker_send_open(worker);
 }
 
 void
@@ -211,6 +244,8 @@ worker_dismiss(struct worker *worker)
 		return;
 	pool_withdraw(worker);
 	worker->state = WORKER_LEAVING;
+	if (worker->is_template)
+		template_lost(worker->template);
 	worker->group->pool->calls->leaving(worker);
 	event_del(&worker->watch);
 	close(worker->socket);

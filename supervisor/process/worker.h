@@ -2,6 +2,8 @@
  * Ownership: a worker is freed only when its exit is seen on the loop (or its fork failed), never
  * from within one of these calls. Until then it keeps its block. */
 #pragma once
+#include <bsd/sys/tree.h>
+
 #include "protocol/ipc/message.h"
 #include "supervisor/base/timer.h"
 #include "supervisor/process/shm_table.h"
@@ -19,6 +21,7 @@ struct worker {
 	pid_t pid;
 	struct shared_block *shared;
 	bool paused;
+	bool is_template; /* it takes no job, and has no block once it is ready */
 
 	/* For its user to set: its job, what keeps it between jobs, and how many it has had. */
 	void *job, *keeper;
@@ -29,9 +32,10 @@ struct worker {
 
 	/* This folder's own. */
 	struct workers *group;
+	struct template *template; /* the one that it is, or that forks it; or NULL */
 	enum worker_state state;
-	TAILQ_ENTRY(worker) link; /* the fork server's queues, or the spares */
-	LIST_ENTRY(worker) all;
+	TAILQ_ENTRY(worker) link; /* a queue of forks, or the spares */
+	RB_ENTRY(worker) by_pid;
 	int socket, pidfd;
 	struct event watch; /* the socket, then the pidfd */
 	struct event grace;

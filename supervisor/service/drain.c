@@ -64,7 +64,7 @@ close_storage(struct drain *drain)
 	if (!drain->cooling && (pool.workers > pool.spares || all->live > settle_unknown(engine)))
 		return false;
 	drain->cooling = true;
-	return warm_tenants_cool(drain->engine->warm) && pool.workers == 0;
+	return warm_tenants_cool(drain->engine->warm) && pool.workers + pool.templates == 0;
 }
 
 static void

@@ -57,7 +57,7 @@ descriptor_count() {
 }
 
 @test "an idle tenant keeps no process and no descriptor" {
-	restart_mgd --set idle_worker_timeout=100ms
+	restart_mgd --set idle_worker_timeout=100ms --set idle_template_timeout=100ms
 	must "CREATE TABLE t(n)"
 	wait_until prints 1 children_count
 	descriptors=$(descriptor_count)

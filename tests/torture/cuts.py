@@ -22,7 +22,7 @@ TENANTS = {"one": 1, "few": 4}
 class Recording:
     async def make(self, programs, folder, seed):
         idle = random.Random(seed).choice(["2ms", "20ms", "5s"])
-        async with Server(programs, folder, recording=True, idle_worker_timeout=idle) as server:
+        async with Server(programs, folder, recording=True, idle_worker_timeout=idle, idle_template_timeout=idle) as server:
             self.workload = workload = Workload(server, seed, TENANTS)
             self.admin = Admin(workload)
             await workload.create_tenants()

@@ -7,7 +7,7 @@ from kit.workload import Workload
 
 ROUND = 2500  # faults
 CLIENTS = 9
-SETTINGS = {"fence_timeout": "500ms", "idle_worker_timeout": "50ms"}
+SETTINGS = {"fence_timeout": "500ms", "idle_worker_timeout": "50ms", "idle_template_timeout": "100ms"}
 
 
 async def run(programs, folder, seed, size):

@@ -58,7 +58,7 @@ class Pace:
 
 
 async def run(programs, folder, seed, minutes):
-    async with Server(programs, folder, idle_worker_timeout="500ms") as server:
+    async with Server(programs, folder, idle_worker_timeout="500ms", idle_template_timeout="500ms") as server:
         server.exits = set()
         workload = Workload(server, seed)
         await workload.create_tenants()

@@ -13,6 +13,7 @@
 #include "worker/job.h"
 #include "worker/migrate/backfill.h"
 #include "worker/process/probe.h"
+#include "worker/process/template.h"
 #include "worker/run/cache.h"
 #include "worker/run/transaction.h"
 
@@ -61,11 +62,14 @@ on_commit(void *arg)
 
 /* This takes the place of the automatic checkpoint. */
 static int
-on_wal(void *worker, sqlite3 *db, const char *name, int frames)
+on_wal(void *arg, sqlite3 *db, const char *name, int frames)
 {
+	struct worker *worker = arg;
+
 	(void)db;
 	(void)name;
 	disk_report_wal(worker, frames);
+	template_note_commit(worker);
 	return SQLITE_OK;
 }
 

@@ -7,6 +7,6 @@
 #include "protocol/api/error.h"
 
 /* The only clone there is: a child of mgd's, which dies with it. */
-#define FILTER_CLONE_FLAGS (CLONE_PARENT | CLONE_PIDFD | SIGCHLD)
+#define FILTER_CLONE_FLAGS (CLONE_PARENT | SIGCHLD)
 
 bool filter_install(struct mg_error *);

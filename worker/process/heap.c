@@ -172,6 +172,22 @@ heap_rest(struct worker *worker)
 	tell(worker, heap->allowed, 0);
 }
 
+int64_t
+heap_settle(struct worker *worker)
+{
+	struct worker_heap *heap = &worker->heap;
+	int64_t used;
+
+	sqlite3_db_release_memory(worker->db);
+	malloc_trim(0);
+	used = measure(heap);
+	/* mgd knows nothing yet of the workers that inherit this. */
+	heap->allowed = MG_FIRST_HEAP_BYTES;
+	heap->unmeasured = MG_FIRST_HEAP_BYTES / 8 * 7 - used;
+	heap->question = 0;
+	return used;
+}
+
 const char *
 heap_refusal(const struct worker *worker)
 {

@@ -7,5 +7,8 @@
 bool heap_install(struct worker *);
 /* Between jobs. If no message comes for a second, gives back its caches and all that is free. */
 void heap_rest(struct worker *);
+/* In a template, before it forks: gives back what its workers will not need. Returns what is left.
+ */
+int64_t heap_settle(struct worker *);
 /* Why mgd has refused this job memory, or NULL. */
 const char *heap_refusal(const struct worker *);

@@ -15,8 +15,7 @@
 static long
 try_fork(unsigned long flags)
 {
-	int pidfd;
-	long pid = syscall(SYS_clone, flags, NULL, &pidfd, NULL, NULL);
+	long pid = syscall(SYS_clone, flags, NULL, NULL, NULL, NULL);
 
 	if (pid == 0)
 		_exit(0);

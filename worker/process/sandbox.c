@@ -80,17 +80,16 @@ confine(int directory)
 }
 
 static bool
-limit_resources(const struct mg_open *settings)
+limit_memory(const struct mg_open *settings)
 {
 #ifdef __SANITIZE_ADDRESS__ /* its shadow memory counts as data */
 	(void)settings;
+	return true;
 #else
 	uint64_t memory = (uint64_t)settings->max_memory;
 
-	if (memory < UINT64_MAX / 4 && !sandbox_limit(RLIMIT_DATA, 2 * memory + DATA_ALLOWANCE))
-		return false;
+	return memory >= UINT64_MAX / 4 || sandbox_limit(RLIMIT_DATA, 2 * memory + DATA_ALLOWANCE);
 #endif
-	return sandbox_limit(RLIMIT_NPROC, 0);
 }
 
 /* A worker that fails here exits with its first job, so descriptors need no tidying. */
@@ -102,10 +101,17 @@ sandbox_enter(const struct mg_open *settings, struct mg_error *error)
 	if (directory == -1 || fchdir(directory) == -1)
 		return mg_fail_errno(
 		    error, "could not enter directory \"%s\"", settings->directory);
+	return (limit_memory(settings) && (handled_access == 0 || confine(directory)) &&
+		   close(directory) == 0) ||
+	    mg_fail_errno(error, "the worker could not enter its sandbox");
+}
+
+bool
+sandbox_end_forks(struct mg_error *error)
+{
 	if (mg_fault("sandbox"))
 		errno = EPERM;
-	else if (limit_resources(settings) && (handled_access == 0 || confine(directory)) &&
-	    close(directory) == 0)
+	else if (sandbox_limit(RLIMIT_NPROC, 0))
 		return true;
 	return mg_fail_errno(error, "the worker could not enter its sandbox");
 }

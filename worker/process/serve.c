@@ -1,10 +1,9 @@
 #include "worker/process/serve.h"
 
-#include <bsd/unistd.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "protocol/system/fault.h"
 #include "protocol/text/rules.h"
@@ -13,23 +12,7 @@
 #include "worker/db/space.h"
 #include "worker/job.h"
 #include "worker/process/heap.h"
-#include "worker/process/sandbox.h"
 #include "worker/run/transaction.h"
-
-/* About what opening a database with a small schema allocates. */
-#define PREFAULT_BYTES (56 << 10)
-
-/* One call is cheaper than a fault for each page. If it fails, the faults still happen. */
-static void
-prefault_heap(void)
-{
-	char *heap = malloc(PREFAULT_BYTES);
-
-	if (heap != NULL)
-		madvise(heap - (uintptr_t)heap % (uintptr_t)getpagesize(), PREFAULT_BYTES,
-		    MADV_POPULATE_WRITE);
-	free(heap);
-}
 
 static void
 start_job(struct worker *worker, const struct mg_message *run)
@@ -138,41 +121,11 @@ answer_stop(struct worker *worker)
 	job_send(worker, &(struct mg_message){ .type = MG_MSG_STOPPED }, NULL);
 }
 
-/* Returns false, with the error set, if the worker must run no SQL. */
-static bool
-enter_tenant(struct worker *worker)
-{
-	struct mg_message message;
-
-	job_receive(worker, &message, &(struct mg_parcel){ 0 });
-	if (message.type != MG_MSG_OPEN)
-		_exit(EXIT_FAILURE);
-	worker->open = message.open;
-	worker->open.directory[sizeof worker->open.directory - 1] = '\0';
-	setproctitle("-mg-worker %s", worker->open.directory);
-	if (!sandbox_enter(&worker->open, &worker->error))
-		return false;
-	limits_reset(worker);
-	/* If this fails, the first job tries again, with a deadline to wait by and a caller to
-	 * tell. */
-	if (!worker->open.unopened)
-		connection_open(worker);
-	return true;
-}
-
 void
-serve(struct worker *worker, int socket, int block_fd)
+serve(struct worker *worker)
 {
 	static char payload[MG_INLINE_MAX + MG_RULES_MAX + 1];
 
-	prctl(PR_SET_NAME, "mg-worker");
-	prefault_heap();
-	worker->socket = socket;
-	worker->block =
-	    mmap(NULL, sizeof *worker->block, PROT_READ | PROT_WRITE, MAP_SHARED, block_fd, 0);
-	if (worker->block == MAP_FAILED || close(block_fd) == -1)
-		_exit(EXIT_FAILURE);
-	worker->spent = !enter_tenant(worker);
 	for (;;) {
 		struct mg_parcel parcel = { .payload = payload, .length = sizeof payload };
 		struct mg_message message;

@@ -1,5 +1,5 @@
-/* worker/process/serve.h: a worker's life, from the fork to its exit. */
+/* worker/process/serve.h: a worker's life, from its first job to its exit. */
 #pragma once
 #include "worker/worker.h"
 
-_Noreturn void serve(struct worker *, int socket, int block_fd);
+_Noreturn void serve(struct worker *);

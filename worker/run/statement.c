@@ -7,6 +7,7 @@
 #include "worker/db/shadows.h"
 #include "worker/db/sql.h"
 #include "worker/job.h"
+#include "worker/process/template.h"
 #include "worker/run/drop.h"
 #include "worker/run/plan.h"
 #include "worker/run/savepoints.h"
@@ -137,6 +138,10 @@ execute_with_output(struct run *run)
 	if (!(plan_changes_schema(run->statement->keyword) ? execute_ddl(run) : execute(run)))
 		return false;
 	worker->transaction.changed_schema |= run->statement->facts.changes_schema;
+	if (run->statement->facts.writes_main &&
+	    (mg_token_is(run->statement->keyword, "ANALYZE") ||
+		run->statement->facts.kind == STATEMENT_PRAGMA))
+		template_note_analysis();
 	return end_output(run);
 }
 

@@ -66,6 +66,14 @@ heap_attach(struct worker *worker, const struct query *query, struct mg_error *e
 	return worker->heap != NULL;
 }
 
+int64_t
+heap_freeze(struct worker *template, int64_t heap_bytes)
+{
+	hold_set(&template->heap->hold, PROCESS_BYTES + heap_bytes);
+	memory_check_templates(((struct tenant *)template->owner)->engine->memory);
+	return template->heap->hold.bytes;
+}
+
 void
 heap_detach(struct worker *worker)
 {

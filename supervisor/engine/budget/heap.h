@@ -5,6 +5,8 @@
 
 /* For a worker that is about to be forked, for this query or with NULL as a spare. */
 bool heap_attach(struct worker *, const struct query *, struct mg_error *);
+/* A template has this much, and asks for no more. Returns what it is charged. */
+int64_t heap_freeze(struct worker *, int64_t heap_bytes);
 void heap_detach(struct worker *);
 /* From now on it is held for this query's owner. */
 void heap_assign(struct worker *, const struct query *);

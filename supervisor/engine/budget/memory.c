@@ -6,6 +6,7 @@
 
 #include "protocol/text/units.h"
 #include "supervisor/base/timer.h"
+#include "supervisor/process/pool.h"
 
 #define MIB (INT64_C(1) << 20)
 #define MOST_OWN_BYTES (48 * MIB) /* mgd's: its code, the registry, receipts, password hashing */
@@ -24,7 +25,7 @@ struct memory {
 	int64_t leaving_bytes, peak_bytes, swept_ns;
 	uint64_t search;
 	struct hold *next; /* in a walk over the holds */
-	struct event settle, trim;
+	struct event settle, trim, evict;
 };
 
 /* How far the sum may rise. */
@@ -52,6 +53,28 @@ static int64_t
 staying(const struct memory *memory)
 {
 	return total(memory) - memory->leaving_bytes;
+}
+
+static bool
+has_too_many_templates(const struct memory *memory)
+{
+	int64_t bytes = pool_counts(memory->engine->pool).template_bytes;
+
+	return bytes > 0 && bytes > marks_of(memory).greediest - staying(memory);
+}
+
+EVENT_CALLBACK(on_evict, arg)
+{
+	struct memory *memory = arg;
+
+	while (has_too_many_templates(memory))
+		pool_drop_template(memory->engine->pool, INT64_MAX);
+}
+
+void
+memory_check_templates(struct memory *memory)
+{
+	event_active(&memory->evict, EV_TIMEOUT, 0);
 }
 
 static void
@@ -92,6 +115,8 @@ hold_set(struct hold *hold, int64_t bytes)
 	memory->peak_bytes = MAX(memory->peak_bytes, total(memory));
 	if (more > 0 ? staying(memory) > marks_of(memory).others : !TAILQ_EMPTY(&memory->waiting))
 		timer_after_ns(&memory->settle, 0);
+	if (more > 0 && has_too_many_templates(memory))
+		memory_check_templates(memory);
 	if (memory->peak_bytes - total(memory) > TRIM_BYTES)
 		timer_ensure_ms(&memory->trim, TRIM_MS);
 }
@@ -205,6 +230,8 @@ make_room(struct memory *memory, const struct hold *asker, int64_t mark)
 	struct hold *victim, *hold;
 	int shrunk = 0;
 
+	while (staying(memory) > mark && pool_drop_template(memory->engine->pool, INT64_MAX))
+		continue;
 	memory->search++;
 	while (staying(memory) > mark && shrunk < SHRINKS_AT_ONCE) {
 		struct account *account;
@@ -341,6 +368,7 @@ memory_new(struct engine *engine)
 	*memory =
 	    (struct memory){ .engine = engine, .waiting = TAILQ_HEAD_INITIALIZER(memory->waiting) };
 	evtimer_assign(&memory->settle, engine->base, on_settle, memory);
+	evtimer_assign(&memory->evict, engine->base, on_evict, memory);
 	evtimer_assign(&memory->trim, engine->base, on_trim, memory);
 	/* Left alone, these rise to 32 and 64 MiB, which each thread would then keep. */
 	mallopt(M_MMAP_THRESHOLD, 2 * MIB);

@@ -38,6 +38,8 @@ enum hold_verdict {
 };
 
 struct memory *memory_new(struct engine *);
+/* Templates may hold as much as is still free. Beyond that, the least recently used ones end. */
+void memory_check_templates(struct memory *);
 
 /* It begins empty. shrink may be NULL. */
 void hold_open(struct hold *, struct engine *, struct account *, hold_shrink_fn *);

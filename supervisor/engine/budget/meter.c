@@ -333,13 +333,22 @@ meter_forked(struct worker *worker)
 }
 
 void
-meter_detach(struct worker *worker)
+meter_retire(struct worker *worker)
 {
 	struct meter *meter = worker->meter;
 
 	if (meter->watched)
 		LIST_REMOVE(meter, link);
+	meter->watched = false;
 	leave_place(meter);
+}
+
+void
+meter_detach(struct worker *worker)
+{
+	struct meter *meter = worker->meter;
+
+	meter_retire(worker);
 	account_unref(meter->account);
 	meters_of(worker)->count--;
 	free(meter);

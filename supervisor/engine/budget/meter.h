@@ -12,6 +12,8 @@ struct meters *meters_new(struct engine *);
 bool meter_attach(struct worker *);
 void meter_forked(struct worker *);
 void meter_charge(struct worker *, int64_t cpu_ns);
+/* It will run no job, so it takes no place and is never held. What it uses is still charged. */
+void meter_retire(struct worker *);
 void meter_detach(struct worker *);
 
 /* For query_move(), once the query has its new stage. */

@@ -45,7 +45,7 @@ EVENT_CALLBACK(on_check, arg)
 	struct mg_error error;
 
 	if (!stuck &&
-	    (workers_count(tenant->workers) > 0 || intents_open(tenant) > 0 ||
+	    (!workers_gone(tenant->workers) || intents_open(tenant) > 0 ||
 		!TAILQ_EMPTY(queries_all(tenant->queries)))) {
 		receipts_hurry(tenant->engine->receipts);
 		return;

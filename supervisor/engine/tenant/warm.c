@@ -7,11 +7,17 @@
 #include "supervisor/engine/query/query.h"
 
 #define MAX_TENANT_SPARES 8
+/* Once the server has this many spares, only a tenant whose queries come this close together gets
+ * more. On a fleet, the others' would be pushed out unused. */
+#define MANY_SPARES 32
+#define CLOSE_NS (10 * MG_NS_PER_MS)
 #define COOL_INTERVAL_MS 50
+#define EXPIRE_INTERVAL_MS 1000 /* while only templates are left */
 
 struct warmth {
 	struct tenant *tenant; /* referenced while it is warm */
 	bool warm;
+	bool wants_template;
 	int wanted_spares;
 	int64_t renewed_ns; /* when it was last given more time to stay warm */
 	TAILQ_ENTRY(warmth) link;
@@ -30,15 +36,17 @@ warm_demand(void *arg)
 	const struct query_counts *counts = queries_counts(tenant->queries);
 	int wanted = tenant->warmth->wanted_spares;
 	bool kept = tenant->settings.queries_per_worker > 1;
-	struct pool_demand demand = { .waiting = counts->starting };
+	struct pool_demand demand = { .waiting = counts->starting,
+		.schema = tenant->schema_changes };
 
 	if (!tenant_may(tenant, TENANT_MAY_KEEP_SPARES, NULL))
 		return demand;
 	demand.keep = tenant->warmth->warm;
-	/* Kept workers come back by themselves, and so stand in for spares and for the anchor. */
-	demand.anchor = wanted > 1 && !kept;
-	if (tenant->engine->lifecycle == LIFECYCLE_OPEN)
-		demand.spares = wanted - (kept ? MAX(counts->running - 1, 0) : 0);
+	if (tenant->engine->lifecycle != LIFECYCLE_OPEN)
+		return demand;
+	demand.template = tenant->warmth->wants_template;
+	/* Kept workers come back by themselves, and so stand in for spares. */
+	demand.spares = wanted - (kept ? MAX(counts->running - 1, 0) : 0);
 	return demand;
 }
 
@@ -47,6 +55,8 @@ renew(struct warmth *own)
 {
 	struct warm_tenants *all = own->tenant->engine->warm;
 
+	if (TAILQ_EMPTY(&all->list))
+		timer_after_ms(&all->cool, COOL_INTERVAL_MS);
 	if (own->warm)
 		TAILQ_REMOVE(&all->list, own, link);
 	else
@@ -54,7 +64,15 @@ renew(struct warmth *own)
 	TAILQ_INSERT_TAIL(&all->list, own, link);
 	own->warm = true;
 	own->renewed_ns = mg_now_ns();
-	timer_ensure_ms(&all->cool, COOL_INTERVAL_MS);
+}
+
+/* One query is no sign of more to come: a report may be asking every tenant once. */
+static bool
+expects_more(const struct warmth *own)
+{
+	return own->warm &&
+	    (pool_counts(own->tenant->engine->pool).spares < MANY_SPARES ||
+		mg_now_ns() - own->renewed_ns < CLOSE_NS);
 }
 
 void
@@ -65,13 +83,28 @@ warm_touch(const struct query *query)
 
 	if (tenant->scratch || (own->warm && query->spec.caller == NULL))
 		return;
-	/* One query is no sign of more to come: a report may be asking every tenant once. */
-	if (own->warm && job_kinds[query->spec.job.op].wants_spares &&
-	    query->spec.session == NULL &&
-	    own->wanted_spares <
-		MIN(queries_counts(tenant->queries)->running + 1, MAX_TENANT_SPARES))
-		own->wanted_spares++;
+	own->wants_template = job_kinds[query->spec.job.op].wants_spares;
+	if (own->wants_template && query->spec.session == NULL) {
+		if (!expects_more(own))
+			own->wanted_spares = 0;
+		else if (own->wanted_spares <
+		    MIN(queries_counts(tenant->queries)->running + 1, MAX_TENANT_SPARES))
+			own->wanted_spares++;
+	}
 	renew(own);
+}
+
+/* A drain keeps them until the last WAL has been emptied. */
+static void
+expire_templates(const struct warm_tenants *all)
+{
+	const struct engine *engine = all->engine;
+	int64_t before_ns = engine->lifecycle >= LIFECYCLE_DRAINING && TAILQ_EMPTY(&all->list)
+	    ? INT64_MAX
+	    : mg_now_ns() - engine->settings->idle_template_timeout * MG_NS_PER_MS;
+
+	while (pool_drop_template(engine->pool, before_ns))
+		continue;
 }
 
 bool
@@ -90,6 +123,7 @@ warm_tenants_cool(struct warm_tenants *all)
 		if (own->renewed_ns > before_ns || checkpoints >= 4 * engine->settings->cores)
 			break;
 		own->wanted_spares = 0;
+		own->wants_template = false;
 		if (checkpoint_idle(tenant)) {
 			checkpoints++;
 			continue;
@@ -105,7 +139,8 @@ warm_tenants_cool(struct warm_tenants *all)
 		own->warm = false;
 		tenant_unref(tenant);
 	}
-	return TAILQ_EMPTY(&all->list);
+	expire_templates(all);
+	return TAILQ_EMPTY(&all->list) && pool_counts(engine->pool).templates == 0;
 }
 
 EVENT_CALLBACK(on_cool, arg)
@@ -113,7 +148,10 @@ EVENT_CALLBACK(on_cool, arg)
 	struct warm_tenants *all = arg;
 
 	if (!warm_tenants_cool(all))
-		timer_after_ms(&all->cool, COOL_INTERVAL_MS);
+		timer_after_ms(&all->cool,
+		    TAILQ_EMPTY(&all->list)
+			? MIN(EXPIRE_INTERVAL_MS, all->engine->settings->idle_template_timeout + 1)
+			: COOL_INTERVAL_MS);
 }
 
 struct warmth *

@@ -110,6 +110,8 @@ render_gauges(const struct request *request, struct mg_buffer *out)
 	    out, "retained_results", "Paged results being kept.", cursors_count(service->cursors));
 	gauge(out, "workers", "Worker processes, spares included.", pool.workers);
 	gauge(out, "spare_workers", "Workers waiting for a query.", pool.spares);
+	gauge(out, "templates",
+	    "Processes that keep a tenant's database open, to fork its workers.", pool.templates);
 	gauge(out, "connections", "Open HTTP connections.", http_connections(request->http));
 	gauge(out, "tenants", "Tenants.", tenants_count(service->engine));
 	gauge(out, "draining", "1 while the server refuses SQL.",

@@ -1,4 +1,5 @@
 /* In place of supervisor/process/forkserver.c: workers that are no processes. */
+#include <errno.h>
 #include <sys/eventfd.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -6,9 +7,12 @@
 #include "supervisor/process/private.h"
 #include "tests/fuzz/rig/rig.h"
 
+#define NO_PID (1 << 22) /* the kernel gives none from here on */
+
 struct forkserver {
 	struct worker_list wanted;
 	struct event fork;
+	int count;
 };
 
 void
@@ -102,16 +106,21 @@ EVENT_CALLBACK(on_fork, arg)
 	struct worker *worker;
 
 	while ((worker = TAILQ_FIRST(&forks->wanted)) != NULL) {
-		struct puppet *puppet = calloc(1, sizeof *puppet);
+		struct puppet *puppet;
 
 		TAILQ_REMOVE(&forks->wanted, worker, link);
+		if (worker->is_template) {
+			pool_fork_failed(worker, ENOSYS);
+			continue;
+		}
+		puppet = calloc(1, sizeof *puppet);
 		REQUIRE(puppet != NULL && (puppet->socket = worker_prepare(worker)) != -1);
 		puppet->block = worker->shared->block;
 		event_assign(&puppet->readable, rig.server.engine.base, puppet->socket,
 		    EV_READ | EV_PERSIST, on_message, puppet);
 		event_add(&puppet->readable, NULL);
-		worker_forked(worker, getpid(), eventfd(1, EFD_CLOEXEC));
-		pool_forked(worker);
+		worker_forked(worker, NO_PID + forks->count++, eventfd(1, EFD_CLOEXEC));
+		pool_forked(worker, 0);
 	}
 }
 
@@ -153,11 +162,4 @@ forkserver_pid(const struct forkserver *forks)
 {
 	(void)forks;
 	return getpid();
-}
-
-int64_t
-forkserver_cost_ns(const struct forkserver *forks)
-{
-	(void)forks;
-	return 0;
 }

@@ -1,0 +1,186 @@
+#!/usr/bin/env bats
+# A tenant's template, and the connection that its workers inherit (worker/db/inherit.h).
+load ../lib/fixture
+load helpers
+
+# template_of [TENANT]
+template_of() {
+	pgrep -P "$MGD_PID" -f "^mg-template tenants/${1:-default} *\$" || true
+}
+
+templates_count() {
+	pgrep -P "$MGD_PID" -x mg-template | wc -l
+}
+
+metric() {
+	http GET /metrics && awk -v name="mudguard_$1" '$1 == name { print $2 }' <<<"$BODY"
+}
+
+# Queries until a template has outlasted a query, and sets TEMPLATE.
+settle_template() {
+	same_after_a_query() {
+		TEMPLATE=$(template_of)
+		must 'SELECT 1' && [[ -n $TEMPLATE && $(template_of) == "$TEMPLATE" ]]
+	}
+	wait_until same_after_a_query
+}
+
+# The kind, file and range of each POSIX lock of a process.
+locks_of() {
+	awk -v pid="$1" '$2 == "POSIX" && $5 == pid { print $4, $6, $7, $8 }' /proc/locks | sort
+}
+
+group_of() {
+	ps -o pgid= -p "$1" | xargs
+}
+
+# Sets WORKER to that of a new session, which the template has forked.
+use_templates_session() {
+	forked_by_template() {
+		use_session
+		WORKER=$(scalar "SELECT mg_probe('pid')")
+		[[ $(group_of "$WORKER") == "$(template_of)" ]]
+	}
+	wait_until forked_by_template
+}
+
+@test "one sandboxed template forks a fresh worker for each query, and sees no block" {
+	local pids forks
+	must 'CREATE TABLE t(a); INSERT INTO t VALUES (7)'
+	settle_template
+	forks=$(metric template_forks_total)
+	pids=$(for _ in {1..10}; do scalar "SELECT mg_probe('pid') FROM t"; done | sort -u)
+	assert_equal "$(wc -l <<<"$pids") $(metric template_forks_total)" "10 $forks"
+	assert_equal "$(template_of) $(metric templates)" "$TEMPLATE 1"
+	assert_equal "$(readlink "/proc/$TEMPLATE/cwd")" "$(realpath "$DATA/tenants/default")"
+	assert_equal "$(grep -E '^(CapEff|NoNewPrivs|Seccomp):' "/proc/$TEMPLATE/status" | xargs)" \
+		'CapEff: 0000000000000000 NoNewPrivs: 1 Seccomp: 2'
+	assert_lacks "$(<"/proc/$TEMPLATE/maps")" /dev/shm
+}
+
+@test "a template's worker holds the very locks of a connection that it opened itself" {
+	local inherited
+	must 'CREATE TABLE t(a)'
+	use_templates_session
+	inherited=$(locks_of "$WORKER")
+	assert_equal "$(wc -l <<<"$inherited")" 2
+	# The descriptors are still the template's, so it has not opened the database again.
+	assert_equal "$(find "/proc/$WORKER/fd" -lname '*db.sqlite*' -printf '%f %l\n')" \
+		"$(find "/proc/$(template_of)/fd" -lname '*db.sqlite*' -printf '%f %l\n')"
+	CALL_HEADERS=
+	arm_fault template fail
+	restart_mgd
+	use_session
+	WORKER=$(scalar "SELECT mg_probe('pid')")
+	assert_equal "$(group_of "$WORKER")" "$(pgrep -P "$MGD_PID" -x mg-forkserver)"
+	assert_equal "$(locks_of "$WORKER")" "$inherited"
+}
+
+@test "a worker outlives its template, and another program still leaves the WAL alone" {
+	must 'CREATE TABLE t(a); INSERT INTO t VALUES (1)'
+	use_templates_session
+	kill -KILL "$(template_of)"
+	wait_until prints 0 templates_count
+	sqlite3 "$DATA/tenants/default/db.sqlite" 'INSERT INTO t VALUES (2)'
+	must 'INSERT INTO t VALUES (4)'
+	assert_equal "$(scalar 'SELECT sum(a) FROM t') $(file_sql 'SELECT sum(a) FROM t')" '7 7'
+}
+
+@test "a worker whose template died before it had its locks opens the database anew" {
+	local id
+	id=$(new_id)
+	must 'CREATE TABLE t(a); INSERT INTO t VALUES (1)'
+	restart_mgd
+	arm_fault before-inherit hold
+	sql_start "$id" 'INSERT INTO t VALUES (4)'
+	wait_for_fault before-inherit hold
+	wait_until prints 1 metric worker_forks_total
+	kill -KILL "$(template_of)"
+	wait_until prints 0 templates_count
+	# As the last connection, this deletes the WAL and the index that the worker has open.
+	sqlite3 "$DATA/tenants/default/db.sqlite" 'INSERT INTO t VALUES (2)'
+	release_fault before-inherit
+	finish "$id"
+	assert_equal "$(file_sql 'SELECT sum(a) FROM t')" 7
+}
+
+@test "the workers of one template share no random numbers" {
+	# Putting a new database in WAL mode seeds the template's own generator.
+	assert_equal "$(for _ in {1..8}; do scalar 'SELECT hex(randomblob(8))'; done | sort -u | wc -l)" 8
+	assert_equal "$(metric template_forks_total)" 1
+}
+
+@test "a template is replaced after a change of schema or statistics, whoever made it" {
+	must 'CREATE TABLE t(a); CREATE INDEX i ON t(a); INSERT INTO t VALUES (1); ANALYZE'
+	replaced() {
+		must 'SELECT 1' && [[ $(template_of) != "$TEMPLATE" ]]
+	}
+	for change in 'ALTER TABLE t ADD b DEFAULT 2' 'ANALYZE'; do
+		settle_template
+		must "$change"
+		wait_until replaced
+	done
+	settle_template
+	sqlite3 "$DATA/tenants/default/db.sqlite" 'ALTER TABLE t ADD c DEFAULT 3'
+	gives 'SELECT * FROM t' '[{"a":1,"b":2,"c":3}]'
+	wait_until replaced
+}
+
+@test "a template that is killed or stopped costs no query" {
+	must 'CREATE TABLE t(a)'
+	for signal in KILL STOP; do
+		settle_template
+		kill "-$signal" "$TEMPLATE"
+		for n in {1..4}; do
+			must "INSERT INTO t VALUES ($n)"
+		done
+	done
+	assert_equal "$(scalar 'SELECT sum(a) FROM t')" 20
+}
+
+@test "a template that reports a process that it has not forked is killed" {
+	settle_template
+	arm_fault report-parent fail
+	lost() {
+		must 'SELECT 1' && process_gone "$TEMPLATE"
+	}
+	wait_until lost
+	assert_equal "$(scalar 'SELECT 7')" 7
+}
+
+@test "no block that a template has passed on goes to another tenant" {
+	local tenant session
+	create_tenant other
+	for tenant in default other default other; do
+		session=$(in_tenant "$tenant" open_session)
+		WORKER=$(in_tenant "$tenant" in_session "$session" scalar "SELECT mg_probe('pid')")
+		echo "$(grep -o '/dev/shm/.*' "/proc/$WORKER/maps") $tenant" >>"$BATS_TEST_TMPDIR/blocks"
+		kill -KILL "$WORKER"
+		wait_until test ! -e "/proc/$WORKER"
+	done
+	assert_equal "$(sort -u "$BATS_TEST_TMPDIR/blocks" | cut -d ' ' -f 1 | uniq -d)" ''
+}
+
+@test "a template outlasts its tenant's spares, but not idle_template_timeout" {
+	restart_mgd --set idle_worker_timeout=1ms
+	must 'CREATE TABLE t(a)'
+	must 'INSERT INTO t VALUES (1)'
+	wait_until test ! -s "$DATA/tenants/default/db.sqlite-wal"
+	wait_until prints 0 metric workers
+	assert_equal "$(templates_count)" 1
+	restart_mgd --set idle_worker_timeout=1ms --set idle_template_timeout=50ms
+	must 'SELECT * FROM t'
+	wait_until prints 0 templates_count
+}
+
+@test "templates give way by memory, the least recently used first" {
+	restart_mgd --set max_total_memory=32MiB --set idle_worker_timeout=1ms
+	seq -f 't%g' 30 | mgctl tenant create "$DATA" --names -
+	for n in {1..30}; do
+		in_tenant "t$n" must 'SELECT 1'
+		must 'SELECT 1'
+	done
+	assert_equal "$(template_of t1)" ''
+	[[ -n $(template_of t30) && -n $(template_of) && $(templates_count) -lt 20 ]]
+	assert_equal "$(metric template_forks_total)" 31
+}
