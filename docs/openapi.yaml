@@ -1319,6 +1319,7 @@ components:
         query_id: {$ref: "#/components/schemas/Id"}
         tenant: {type: string}
         tenant_id: {$ref: "#/components/schemas/Id"}
+        owner: {type: string, description: "The name of its credential, or the owner's id once that is gone"}
         time_ms: {type: integer}
         keyed: {type: boolean}
     Receipts:
@@ -1336,6 +1337,7 @@ components:
               error: {type: [string, "null"]}
               undone: {type: boolean, description: A later restore undid it}
               replayed: {type: boolean}
+              rows_changed: {type: [integer, "null"]}
               fingerprint: {type: [string, "null"]}
         unsettled: {type: array, items: {$ref: "#/components/schemas/Write"}}
         next: {type: [string, "null"]}

@@ -45,6 +45,7 @@ struct worker_transaction {
 	bool pinned;
 	bool read_only; /* opened by BEGIN READONLY */
 	bool wrote; /* a statement that writes to the tenant's file has run in it */
+	int64_t total_before; /* total_changes() before that statement */
 	bool changed_schema;
 	bool aborted; /* the session accepts only ROLLBACK */
 	bool by_savepoint; /* releasing the first savepoint commits */

@@ -22,6 +22,7 @@ struct mg_status {
 	enum mg_code code; /* MG_OK while live, and after success */
 	enum mg_reason reason;
 	struct mg_receipt receipt; /* meaningless if the outcome is unknown */
+	uint64_t first_epoch; /* of its first commit, as mgd saw it; 0 if it did not */
 };
 
 extern const char *const mg_state_names[MG_NSTATES];

@@ -3,11 +3,6 @@
 #include <sodium.h>
 #include <strings.h>
 
-/* Whoever can open the Unix socket. */
-static const struct principal local_admin = {
-	.owner = { "local socket" }, .name = "local", .role = ROLE_ADMIN
-};
-
 /* What follows the scheme and its spaces, or NULL if the header has another scheme. */
 static const char *
 after_scheme(const char *header, const char *scheme)

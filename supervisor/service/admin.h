@@ -84,3 +84,8 @@ bool admin_list_receipts(const struct admin *, const struct principal *caller,
 /* Logs "EVENT DETAILS credential=ID by=NAME". */
 void audit(const struct principal *caller, const char *event, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
+
+/* Whoever can open the Unix socket. */
+static const struct principal local_admin = {
+	.owner = { "local socket" }, .name = "local", .role = ROLE_ADMIN
+};

@@ -1,6 +1,7 @@
 #include "worker/run/transaction.h"
 
 #include "worker/db/connection.h"
+#include "worker/db/counters.h"
 #include "worker/db/limits.h"
 #include "worker/db/markers.h"
 #include "worker/db/sql.h"
@@ -49,6 +50,7 @@ transaction_write(struct worker *worker)
 		return false;
 	ok = markers_open(worker, &markers);
 	markers_close(&markers);
+	transaction->total_before = counters_read(worker).total;
 	transaction->wrote = ok && limits_apply(worker, MARKERS_BYTES + markers.key_bytes);
 	/* Half of this may have happened, and a later COMMIT would not know of it. */
 	if (!transaction->wrote && sqlite3_txn_state(worker->db, "main") == SQLITE_TXN_WRITE)

@@ -116,6 +116,8 @@ query_refresh(struct query *query)
 	if (!word.open || !mg_block_receipt(block, &receipt) || !believable(query, word, &receipt))
 		return false;
 	record->status.receipt = receipt;
+	if (receipt.committed_statements == 1)
+		record->status.first_epoch = receipt.epoch;
 	record->status.state = mg_query_state(word, turn_state(query), &receipt);
 	record->status.reason = mg_word_stopped(word) ? word.poison : MG_REASON_NONE;
 	if (word.poison != MG_REASON_NONE && !record->trace.cancel_requested) {

@@ -5,6 +5,7 @@
 #include "protocol/api/json.h"
 #include "protocol/text/fingerprint.h"
 #include "supervisor/front/admin/common.h"
+#include "supervisor/service/credentials/credential.h"
 #include "supervisor/store/receipts/import.h"
 #include "supervisor/store/receipts/list.h"
 
@@ -12,26 +13,60 @@
 /* The most in one request or one page, apart from the one that says what is forgotten. */
 #define MOST_RECEIPTS 1000
 
-static json_t *
-describe_request(const struct receipt_record *record)
+static const char *
+name_among(struct auth *auth, const struct mg_id *tenant, const struct mg_id *owner)
 {
-	return json_pack("{s:o, s:o, s:o, s:I, s:b}", "query_id", mg_json_id(&record->status.id),
-	    "tenant", mg_json_text(record->tenant_name), "tenant_id", mg_json_id(&record->tenant),
-	    "time_ms", (json_int_t)(record->time_us / 1000), "keyed", receipt_has_key(record));
+	struct credential *credential = NULL;
+
+	while ((credential = credential_next(auth, tenant, credential)) != NULL)
+		if (mg_id_equal(&credential->grant.principal.owner, owner))
+			return credential->grant.principal.name;
+	return NULL;
+}
+
+/* Its name while it has a credential, and afterwards its id. */
+static json_t *
+describe_owner(struct auth *auth, const struct receipt_record *record)
+{
+	const char *name = local_admin.name;
+
+	if (!mg_id_equal(&record->owner, &local_admin.owner) &&
+	    (name = name_among(auth, &record->tenant, &record->owner)) == NULL &&
+	    (name = name_among(auth, &(struct mg_id){ 0 }, &record->owner)) == NULL)
+		return mg_json_id(&record->owner);
+	return mg_json_text(name);
 }
 
 static json_t *
-describe_row(const struct receipt_row *row)
+describe_request(struct auth *auth, const struct receipt_record *record)
+{
+	return json_pack("{s:o, s:o, s:o, s:o, s:I, s:b}", "query_id", mg_json_id(&record->status.id),
+	    "tenant", mg_json_text(record->tenant_name), "tenant_id", mg_json_id(&record->tenant),
+	    "owner", describe_owner(auth, record), "time_ms", (json_int_t)(record->time_us / 1000), "keyed", receipt_has_key(record));
+}
+
+static json_t *
+describe_rows(const struct receipt_record *record)
+{
+	uint32_t changed = record->status.receipt.changed;
+
+	if (record->replayed || !mg_status_committed(&record->status))
+		return json_integer(0);
+	return changed != 0 ? json_integer(changed - 1) : json_null();
+}
+
+static json_t *
+describe_row(struct auth *auth, const struct receipt_row *row)
 {
 	const struct mg_status *status = &row->record.status;
-	json_t *outcome = json_pack("{s:s, s:s?, s:b, s:b, s:o}", "status", mg_status_name(status),
+	json_t *outcome = json_pack("{s:s, s:s?, s:b, s:b, s:o, s:o}", "status", mg_status_name(status),
 	    "error", status->code != MG_OK ? mg_codes[status->code].name : NULL, "undone",
-	    row->undone, "replayed", row->record.replayed, "fingerprint",
+	    row->undone, "replayed", row->record.replayed, "rows_changed", describe_rows(&row->record), "fingerprint",
 	    row->record.fingerprint != 0
 		? json_sprintf(MG_FINGERPRINT_FORMAT, row->record.fingerprint)
 		: json_null());
 
-	return json_merged(json_merged(describe_request(&row->record), outcome),
+	return json_merged(json_merged(describe_request(auth, &row->record), outcome),
 	    mg_envelope_build(&(struct mg_envelope){ .body = MG_BODY_OUTCOME, .status = *status }));
 }
 
@@ -39,6 +74,7 @@ static void
 reply_page(void *arg, const struct receipt_page *page, const struct mg_error *error)
 {
 	struct request *request = arg;
+	struct auth *auth = request->service->auth;
 	json_t *rows, *unsettled;
 
 	if (error != NULL) {
@@ -51,14 +87,14 @@ reply_page(void *arg, const struct receipt_page *page, const struct mg_error *er
 		    page->filter->for_move
 			? json_string(
 			      receipt_pack(&page->rows[i].record, &page->filter->tenant).hex)
-			: describe_row(&page->rows[i]));
+			: describe_row(auth, &page->rows[i]));
 	if (page->filter->for_move && page->next == 0)
 		rows = json_appended(rows,
 		    json_string(
 			receipt_pack_forgotten(&page->filter->tenant, page->forgotten_ms).hex));
 	unsettled = json_array();
 	for (size_t i = 0; i < page->unsettled_count; i++)
-		unsettled = json_appended(unsettled, describe_request(&page->unsettled[i]));
+		unsettled = json_appended(unsettled, describe_request(auth, &page->unsettled[i]));
 	reply_json(request, 200,
 	    json_pack("{s:o, s:o, s:o, s:o, s:o}", "receipts", rows, "unsettled", unsettled, "next",
 		page->next != 0 ? json_sprintf("%" PRId64, page->next) : json_null(), "latest",

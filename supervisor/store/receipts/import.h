@@ -4,7 +4,7 @@
 #include "supervisor/store/receipts/receipts.h"
 
 struct packed_receipt {
-	char hex[2 * 184 + 1];
+	char hex[2 * 196 + 1];
 };
 
 /* A pre-cancel for all tenants is packed as the moving tenant's own. */

@@ -2,11 +2,10 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <sys/param.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "protocol/api/id.h"
-#include "shm/clock.h"
+#include "protocol/text/moment.h"
 #include "tools/mgctl/commands/areas.h"
 #include "tools/mgctl/frame/display.h"
 #include "tools/mgctl/frame/report.h"
@@ -15,45 +14,8 @@
 
 #define DEFAULT_LIMIT 1000
 #define PAGE_LIMIT 1000
-#define DIGITS "0123456789"
 
 static const char *const filters[] = { "tenant", "key", "since", "limit", NULL };
-
-/* "2027-01-02", then perhaps a time, with or without seconds, and a zone. Without one it is UTC,
- * as the times that mgctl prints are. */
-static bool
-parse_date(const char *text, int64_t *unix_ms)
-{
-	struct tm parts = { 0 };
-	const char *rest = strptime(text, "%F", &parts);
-	int day = parts.tm_mday;
-	long offset;
-
-	if (rest == NULL || strspn(text, DIGITS) != sizeof "YYYY" - 1)
-		return false;
-	if (*rest == 'T' || *rest == ' ')
-		rest = strptime(rest + 1, "%R", &parts);
-	if (rest != NULL && *rest == ':')
-		rest = strptime(rest, ":%S", &parts);
-	if (rest != NULL && *rest == '.')
-		rest += 1 + strspn(rest + 1, DIGITS);
-	if (rest != NULL && *rest != '\0')
-		rest = strptime(rest, " %z", &parts);
-	offset = parts.tm_gmtoff;
-	*unix_ms = ((int64_t)timegm(&parts) - offset) * 1000;
-	return rest != NULL && *rest == '\0' && parts.tm_mday == day;
-}
-
-static bool
-parse_time(const char *text, int64_t *unix_ms)
-{
-	int64_t ago;
-
-	if (!mg_duration_parse(text, &ago))
-		return parse_date(text, unix_ms);
-	*unix_ms = mg_unix_ms() - ago;
-	return true;
-}
 
 static void
 add_filter(struct mg_buffer *query, const char *name, const char *value)
@@ -115,9 +77,9 @@ print_receipts(json_t *answer)
 		show_table(stdout,
 		    FIELDS({ "TIME", "time_ms", FIELD_TIME },
 			{ "QUERY ID", "query_id", FIELD_PLAIN },
-			{ "TENANT", "tenant", FIELD_PLAIN }, { "STATUS", "status", FIELD_PLAIN },
+			{ "TENANT", "tenant", FIELD_PLAIN }, { "OWNER", "owner", FIELD_PLAIN }, { "STATUS", "status", FIELD_PLAIN },
 			{ "COMMITS", "committed_statements", FIELD_PLAIN },
-			{ "EPOCH", "last_commit_epoch_text", FIELD_PLAIN },
+			{ "ROWS", "rows_changed", FIELD_PLAIN }, { "EPOCH", "last_commit_epoch_text", FIELD_PLAIN },
 			{ "NOTE", "note", FIELD_PLAIN }),
 		    rows);
 	if (json_is_true(json_object_get(answer, "more")))
@@ -136,16 +98,16 @@ list(const struct call *call)
 	MG_AUTO_BUFFER query = { 0 };
 	struct target target;
 	json_auto_t *answer = NULL;
-	int64_t since_ms = 0;
+	int64_t since_us = 0;
 
 	if (id != NULL && !mg_id_parse(id, strlen(id), &(struct mg_id){ { 0 } }))
 		return call_misuse(call, "\"%s\" is not a query id, which is 32 hex digits", id);
-	if (since != NULL && !parse_time(since, &since_ms))
+	if (since != NULL && !mg_moment_parse(since, &since_us))
 		return call_misuse(call,
 		    "--since takes an age such as 15m, or a time such as 2027-01-31 or "
 		    "2027-01-31T14:30:00Z, not \"%s\"",
 		    since);
-	mg_buffer_printf(&query, "&since=%" PRId64, MAX(since_ms, 0));
+	mg_buffer_printf(&query, "&since=%" PRId64, since_us / 1000);
 	add_filter(&query, "id", id);
 	add_filter(&query, "tenant", call_text(call, "tenant"));
 	add_filter(&query, "key", call_text(call, "key"));
@@ -195,7 +157,8 @@ const struct command receipt_commands[] = {
 	    .summary = "Show which writes committed, and when",
 	    .details =
 		"Lists the newest matching writes, oldest first, and says how far back the history "
-		"goes. It works with or without a running mgd. Reads have no receipts.\n\n"
+		"goes. ROWS counts the rows that a write inserted, updated or deleted, also through "
+		"triggers. It works with or without a running mgd. Reads have no receipts.\n\n"
 		"--verify reads both receipt files, changes nothing, and exits with 1 if it finds "
 		"damage. --repair needs mgd stopped; it drops the damage, keeps the old files, and "
 		"says what was lost.",

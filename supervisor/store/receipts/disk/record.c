@@ -20,6 +20,11 @@ struct stored_receipt {
 	char tenant_name[MG_NAME_SIZE];
 };
 
+struct __attribute__((packed)) stored_details {
+	uint32_t changed;
+	uint64_t first_epoch;
+};
+
 struct stored_header {
 	char magic[MAGIC_SIZE];
 	uint32_t version, unused;
@@ -32,11 +37,13 @@ struct stored_record {
 	int64_t stamp;
 	struct mg_id intent;
 	struct stored_receipt receipt;
+	struct stored_details details;
+	uint32_t zero;
 };
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "numbers are stored as they lie");
-_Static_assert(sizeof(struct stored_receipt) + CHECKSUM_SIZE == STORED_RECEIPT_SIZE &&
-	sizeof(struct stored_header) == 56 && sizeof(struct stored_record) == 232,
+_Static_assert(sizeof(struct stored_receipt) + sizeof(struct stored_details) + CHECKSUM_SIZE == STORED_RECEIPT_SIZE &&
+	sizeof(struct stored_header) == 56 && sizeof(struct stored_record) == CHECKED_SIZE,
     "see the layout");
 _Static_assert(MG_NCODES <= UINT8_MAX, "a code is stored in one byte");
 
@@ -80,8 +87,15 @@ to_stored(const struct receipt_record *from)
 	return stored;
 }
 
+static struct stored_details
+details_of(const struct mg_status *status)
+{
+	return (struct stored_details){ status->receipt.changed,
+		status->receipt.committed_statements > 1 ? status->first_epoch : 0 };
+}
+
 static bool
-from_stored(const struct stored_receipt *stored, struct receipt_record *out)
+from_stored(const struct stored_receipt *stored, struct stored_details details, struct receipt_record *out)
 {
 	*out = (struct receipt_record){ .tenant = stored->tenant,
 		.owner = stored->owner,
@@ -92,7 +106,8 @@ from_stored(const struct stored_receipt *stored, struct receipt_record *out)
 		.bare = stored->kind == BARE,
 		.status = { stored->query_id, stored->state, stored->code, stored->reason,
 		    { stored->epoch, stored->committed, stored->first_index, stored->last_index,
-			stored->completed, stored->index } } };
+			stored->completed, stored->index, details.changed },
+ stored->committed == 1 ? stored->epoch : details.first_epoch } };
 	memcpy(out->tenant_name, stored->tenant_name, MG_NAME_SIZE - 1);
 	return stored->code < MG_NCODES && stored->state < MG_NSTATES &&
 	    stored->reason < MG_NREASONS;
@@ -130,7 +145,7 @@ journal_record_encode(const struct journal_record *record, uint8_t out[JOURNAL_R
 {
 	struct stored_record stored = { record->kind, record->doubtful, { 0 }, record->offset,
 		record->file_id, record->synced, record->stamp, record->receipt.intent,
-		to_stored(&record->receipt) };
+		to_stored(&record->receipt), details_of(&record->receipt.status), 0 };
 
 	fill_record(out, &stored, sizeof stored);
 }
@@ -144,7 +159,7 @@ journal_record_decode(const uint8_t bytes[JOURNAL_RECORD_SIZE], struct journal_r
 	*out = (struct journal_record){ stored.kind, stored.doubtful != 0, stored.offset,
 		stored.file_id, stored.synced, .stamp = stored.stamp };
 	if (stored.kind < JOURNAL_INTENT || stored.kind > JOURNAL_SEAL ||
-	    !checksum_follows(bytes, CHECKED_SIZE) || !from_stored(&stored.receipt, &out->receipt))
+	    !checksum_follows(bytes, CHECKED_SIZE) || !from_stored(&stored.receipt, stored.details, &out->receipt))
 		return false;
 	out->receipt.intent = stored.intent;
 	return true;
@@ -160,9 +175,16 @@ size_t
 stored_receipt_encode(const struct receipt_record *record, uint8_t out[STORED_RECEIPT_SIZE])
 {
 	struct stored_receipt stored = to_stored(record);
+	struct stored_details details = details_of(&record->status);
 	size_t length = NAME_OFFSET + strnlen(stored.tenant_name, MG_NAME_SIZE);
 
-	append_checksum(memcpy(out, &stored, length), length);
+	memcpy(out, &stored, length + 1);
+	memcpy(out + length + 1, &details, sizeof details);
+	if (details.first_epoch != 0)
+		length += 1 + sizeof details;
+	else if (details.changed != 0)
+		length += 1 + sizeof details.changed;
+	append_checksum(out, length);
 	return length + CHECKSUM_SIZE;
 }
 
@@ -170,8 +192,15 @@ bool
 stored_receipt_decode(const uint8_t *bytes, size_t length, struct receipt_record *out)
 {
 	struct stored_receipt stored = { 0 };
+	struct stored_details details = { 0 };
+	size_t named;
 
-	return length >= NAME_OFFSET + CHECKSUM_SIZE && length < STORED_RECEIPT_SIZE &&
-	    checksum_follows(bytes, length - CHECKSUM_SIZE) &&
-	    from_stored(memcpy(&stored, bytes, length - CHECKSUM_SIZE), out);
+	if (length < NAME_OFFSET + CHECKSUM_SIZE || !checksum_follows(bytes, length -= CHECKSUM_SIZE))
+		return false;
+	named = NAME_OFFSET + strnlen((const char *)bytes + NAME_OFFSET, length - NAME_OFFSET);
+	if (named >= sizeof stored || length - named > 1 + sizeof details)
+		return false;
+	if (length > named)
+		memcpy(&details, bytes + named + 1, length - named - 1);
+	return from_stored(memcpy(&stored, bytes, named), details, out);
 }

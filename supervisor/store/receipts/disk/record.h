@@ -12,6 +12,8 @@
  *    32   8  the last stamp given out     32   8  an outcome's stamp; 0 if it is not kept
  *    40   8  the last stamp moved         40  16  intent
  *    48   8  since: Unix microseconds     56 176  receipt
+ *                                        232   4  rows changed, plus 1; 0 if not known
+ *                                        236   8  the epoch of the first of several commits
  *   248   8  checksum of 0..247          248   8  checksum of 0..247
  *
  *   A receipt
@@ -47,7 +49,7 @@
 
 #define RECEIPTS_VERSION 1
 #define JOURNAL_RECORD_SIZE 256
-#define STORED_RECEIPT_SIZE 184
+#define STORED_RECEIPT_SIZE 196
 
 /* It is stored as it lies. */
 struct journal_header {
@@ -80,7 +82,8 @@ void journal_record_encode(const struct journal_record *, uint8_t out[JOURNAL_RE
 bool journal_record_decode(const uint8_t bytes[JOURNAL_RECORD_SIZE], struct journal_record *out);
 bool journal_record_unused(const uint8_t bytes[JOURNAL_RECORD_SIZE]);
 
-/* In the history: the receipt up to the end of the tenant's name, then its checksum. */
+/* In the history: the receipt up to the end of the tenant's name; if they are known, a NUL, the
+ * rows changed and perhaps the first epoch; then a checksum. */
 size_t stored_receipt_encode(const struct receipt_record *, uint8_t out[STORED_RECEIPT_SIZE]);
 bool stored_receipt_decode(const uint8_t *bytes, size_t length, struct receipt_record *out);
 
