@@ -3,6 +3,8 @@
 #include <sodium.h>
 #include <strings.h>
 
+#include "supervisor/service/admin.h"
+
 /* What follows the scheme and its spaces, or NULL if the header has another scheme. */
 static const char *
 after_scheme(const char *header, const char *scheme)
