@@ -137,32 +137,50 @@ job_ask(struct worker *worker, struct mg_message *message, enum mg_message_type 
 	job_send(worker, message, NULL);
 	if (!job_wait(worker, worker->socket, POLLIN) || !receive_answer(worker, message, answer))
 		return false;
-	space_accept(worker, &message->lease);
+	if (answer != MG_MSG_DURABLE)
+		space_accept(worker, &message->lease);
 	return true;
+}
+
+bool
+job_await_durable(struct worker *worker)
+{
+	return job_ask(worker, &(struct mg_message){ .type = MG_MSG_WANT_DURABLE }, MG_MSG_DURABLE);
+}
+
+static bool
+turn_ask(struct worker *worker, struct mg_want_turn wants)
+{
+	struct mg_message message = { .type = MG_MSG_WANT_TURN, .want_turn = wants };
+	struct worker_turn *turn = &worker->turn;
+	bool held = turn->held;
+
+	if (!held)
+		mg_fault("before-turn");
+	if (!job_ask(worker, &message, MG_MSG_GRANT))
+		return false;
+	if (wants.intent && message.grant.marker >= MG_MARKERS)
+		_exit(EXIT_FAILURE);
+	worker->disk.sized &= held;
+	turn->held = true;
+	turn->has_intent = wants.intent;
+	turn->grant = message.grant;
+	if (!held)
+		mg_fault("after-turn");
+	return job_check(worker);
 }
 
 bool
 turn_take(struct worker *worker, bool intent)
 {
-	struct mg_message message = { .type = MG_MSG_WANT_TURN, .want_turn.intent = intent };
-	struct worker_turn *turn = &worker->turn;
-	bool held = turn->held;
+	return (worker->turn.held && (worker->turn.has_intent || !intent)) ||
+	    turn_ask(worker, (struct mg_want_turn){ .intent = intent });
+}
 
-	if (held && (turn->has_intent || !intent))
-		return true;
-	if (!held)
-		mg_fault("before-turn");
-	if (!job_ask(worker, &message, MG_MSG_GRANT))
-		return false;
-	if (intent && message.grant.marker >= MG_MARKERS)
-		_exit(EXIT_FAILURE);
-	worker->disk.sized &= held;
-	turn->held = true;
-	turn->has_intent = intent;
-	turn->grant = message.grant;
-	if (!held)
-		mg_fault("after-turn");
-	return job_check(worker);
+bool
+turn_take_for_checkpoint(struct worker *worker)
+{
+	return turn_ask(worker, (struct mg_want_turn){ .checkpoint = true });
 }
 
 void
@@ -193,18 +211,28 @@ job_describe(struct worker *worker, uint64_t fingerprint, const char *operation,
 	worker->block->progress.fingerprint = fingerprint;
 }
 
+/* Inside the fence the receipt has a commit that is not yet durable. */
+static void
+publish(struct worker *worker)
+{
+	if (worker->phase != MG_COMMIT_CRITICAL)
+		mg_block_publish(worker->block, &worker->receipt);
+	else
+		worker->reply.done.receipt = worker->receipt;
+}
+
 void
 job_start_statement(struct worker *worker, uint32_t index)
 {
 	worker->receipt.statement_index = worker->receipt.completed_statements = index;
-	mg_block_publish(worker->block, &worker->receipt);
+	publish(worker);
 }
 
 void
 job_complete_statement(struct worker *worker)
 {
 	worker->receipt.completed_statements = worker->receipt.statement_index + 1;
-	mg_block_publish(worker->block, &worker->receipt);
+	publish(worker);
 }
 
 bool

@@ -10,6 +10,8 @@ bool job_phase(struct worker *, enum mg_state);
 bool job_pause(struct worker *, int attempt);
 /* Waits until the descriptor is ready for these poll events, checking as it does. */
 bool job_wait(struct worker *, int fd, short events);
+/* Waits until every commit that this worker can have seen is durable. */
+bool job_await_durable(struct worker *);
 /* Shows the fingerprint, and the leading letters of the operation in capitals. */
 void job_describe(struct worker *, uint64_t fingerprint, const char *operation, size_t length);
 /* Publishes that the statement with this index has started; and that it has succeeded. A commit
@@ -33,6 +35,8 @@ void job_return_file(struct worker *, int fd, uint64_t size);
 /* Waits for the tenant's write turn and, with intent, until this request's intent is synced.
  * Returns at once if the worker has what it asks for. */
 bool turn_take(struct worker *, bool intent);
+/* Waits for the turn, and then until the whole WAL is durable. */
+bool turn_take_for_checkpoint(struct worker *);
 /* Passes the turn on, if it is held. There is no need at the end of a job. */
 void turn_release(struct worker *);
 

@@ -13,6 +13,7 @@ static void
 clean_report(struct mg_report *report)
 {
 	mg_flag_clean(&report->wrote);
+	mg_flag_clean(&report->unrecorded);
 	mg_flag_clean(&report->schema_changed);
 	mg_flag_clean(&report->needs_strings);
 }
@@ -23,8 +24,10 @@ mg_message_clean(struct mg_message *message)
 	struct mg_done *done = &message->done;
 
 	mg_flag_clean(&message->space.measured);
-	if (message->type == MG_MSG_WANT_TURN)
+	if (message->type == MG_MSG_WANT_TURN) {
 		mg_flag_clean(&message->want_turn.intent);
+		mg_flag_clean(&message->want_turn.checkpoint);
+	}
 	if (message->type == MG_MSG_RELEASE)
 		clean_report(&message->release);
 	if (message->type != MG_MSG_DONE)

@@ -4,10 +4,12 @@
  * every field that a worker sends, and kills a worker that sends an unexpected message.
  *
  *   mgd to the fork server   SPAWN, answered in order by SPAWNED
- *   mgd to a template        OPEN, answered by READY after any WANT_HEAP; then as to the fork
- * server mgd to a worker          OPEN once, unless a template forked it; then RUN for each job;
- * GRANT; SPACE; STOP a worker to mgd          during a job WANT_TURN, RELEASE, WANT_SPACE, BUDGET,
- * STREAM; DONE to end it; STOPPED once for each STOP WANT_HEAP and STALE at any time
+ *   mgd to a template        OPEN, answered by READY after any WANT_HEAP; then SPAWN
+ *   mgd to a worker          OPEN once, unless a template forked it; then RUN for each job; GRANT;
+ *                            DURABLE; SPACE; STOP
+ *   a worker to mgd          during a job WANT_TURN, RELEASE, WANT_DURABLE, WANT_SPACE, BUDGET,
+ *                            STREAM; DONE to end it; STOPPED once for each STOP
+ *                            WANT_HEAP and STALE at any time
  *
  * A worker outside a session is stopped by poison and by closing its socket. A session's gets STOP
  * after every job that ended by poison; it may cross that job's DONE. STOP also aborts an idle
@@ -53,6 +55,8 @@ enum mg_message_type {
 	MG_MSG_WANT_HEAP,
 	MG_MSG_READY, /* want_heap says what the template holds */
 	MG_MSG_STALE, /* the template should be replaced */
+	MG_MSG_WANT_DURABLE, /* answer once every commit that it can have seen is durable */
+	MG_MSG_DURABLE,
 	MG_NMESSAGE_TYPES
 };
 
@@ -77,9 +81,10 @@ struct mg_open {
 	bool template; /* become one, or else exit */
 };
 
-/* Also sent by a worker that holds the turn and now needs its request's intent. */
+/* Also sent by a worker that holds the turn and now needs more. */
 struct mg_want_turn {
 	bool intent; /* answer only once this request's intent is synced */
+	bool checkpoint; /* answer only once the whole WAL is durable */
 };
 
 struct mg_grant {
@@ -92,6 +97,7 @@ struct mg_grant {
 struct mg_report {
 	uint32_t wal_pages; /* WAL frames after the last commit or checkpoint */
 	bool wrote; /* wal_pages is set */
+	bool unrecorded; /* a commit that has no receipt, and that the worker synced itself */
 	bool schema_changed;
 	bool needs_strings; /* it came with views or triggers that need double_quoted_strings */
 };
@@ -117,7 +123,9 @@ struct mg_done {
 	bool stateless; /* HRANA: a new worker would do as well, given "aborted" and the counters */
 	struct mg_counters counters; /* HRANA */
 	struct mg_replay replay; /* for a keyed write that succeeded */
-	struct mg_receipt stored; /* if it was replayed, the receipt stored with the key */
+	/* If it ends inside the fence, with its last commit, which the block does not show. If it
+	 * was replayed, the one stored with the key. */
+	struct mg_receipt receipt;
 };
 
 /* The result of MG_OP_RECONCILE is MG_MARKERS of these. An unused one has a zero intent. */
@@ -160,7 +168,7 @@ static inline bool
 mg_message_ends_lease(const struct mg_message *message)
 {
 	return message->type != MG_MSG_RELEASE && message->type != MG_MSG_BUDGET &&
-	    message->type != MG_MSG_STREAM;
+	    message->type != MG_MSG_STREAM && message->type != MG_MSG_WANT_DURABLE;
 }
 
 /* Makes a flag that a worker sent 0 or 1, whatever byte it held. */

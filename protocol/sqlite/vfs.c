@@ -32,8 +32,8 @@ struct file {
 };
 
 static sqlite3_vfs *unix_vfs;
-/* The header of the WAL index that this thread last reset. It counts only commits that were synced.
- */
+/* The header of the WAL index that this thread last reset. It counts only commits that were synced,
+ * or that mgd is syncing. If that fails, or mgd dies first, mgd blanks the header. */
 static _Thread_local struct mg_wal_index published;
 
 static struct file *

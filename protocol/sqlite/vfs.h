@@ -18,10 +18,10 @@
 
 /* The header of a WAL's index: https://sqlite.org/walformat.html */
 struct mg_wal_index {
-	uint8_t unused[14];
+	uint8_t unused[12], ready, also_unused;
 	uint16_t page_size; /* 1 for the largest */
 	uint32_t frames, pages;
-	uint8_t also_unused[8];
+	uint8_t frame_checksum[8];
 	uint64_t salt, checksum;
 };
 

@@ -12,6 +12,7 @@
 	X(sql_deadline_exceeded, "Queries stopped by their deadline.") \
 	X(sql_stuck_after_cancel, "Workers killed because they outlasted their grace.") \
 	X(sql_commits, "Statements that committed.") \
+	X(wal_syncs, "Syncs of a WAL, each for all the commits before it.") \
 	X(worker_forks, "Workers forked.") \
 	X(template_forks, "Templates forked.") \
 	X(worker_crashes, "Workers that died during a query that nobody had stopped.") \

@@ -14,7 +14,9 @@
 STAILQ_HEAD(task_list, task);
 
 struct offload {
-	pthread_t thread;
+	pthread_t threads[OFFLOAD_MOST_THREADS];
+	int count, most;
+	const char *name;
 	int niceness;
 	int wakeup; /* an eventfd, written when "finished" gets its first task */
 	struct event on_wakeup;
@@ -23,6 +25,7 @@ struct offload {
 	pthread_cond_t wake;
 	struct task_list waiting, finished;
 	uint64_t round; /* of the task that was begun last */
+	int unfinished; /* tasks */
 	bool stopping;
 };
 
@@ -43,14 +46,17 @@ thread_cpu_ns(void)
 	return used.tv_sec * MG_NS_PER_S + used.tv_nsec;
 }
 
+/* The task is NULL if it has no done(). */
 static void
 hand_back(struct offload *offload, struct task *task)
 {
 	bool first;
 
 	pthread_mutex_lock(&offload->lock);
-	first = STAILQ_EMPTY(&offload->finished);
-	STAILQ_INSERT_TAIL(&offload->finished, task, link);
+	offload->unfinished--;
+	first = task != NULL && STAILQ_EMPTY(&offload->finished);
+	if (task != NULL)
+		STAILQ_INSERT_TAIL(&offload->finished, task, link);
 	pthread_mutex_unlock(&offload->lock);
 	if (first)
 		eventfd_write(offload->wakeup, 1);
@@ -85,8 +91,7 @@ work_through(struct offload *offload)
 		task->work(task);
 		if (charged)
 			task->cpu_ns = thread_cpu_ns() - began_ns;
-		if (returns)
-			hand_back(offload, task);
+		hand_back(offload, returns ? task : NULL);
 	}
 }
 
@@ -129,6 +134,24 @@ EVENT_CALLBACK(on_wakeup, arg)
 	call_back(offload);
 }
 
+static bool
+add_thread(struct offload *offload)
+{
+	pthread_t *thread = &offload->threads[offload->count];
+
+	if ((errno = pthread_create(thread, NULL, thread_main, offload)) != 0)
+		return false;
+	pthread_setname_np(*thread, offload->name);
+	offload->count++;
+	return true;
+}
+
+void
+offload_widen(struct offload *offload)
+{
+	offload->most = OFFLOAD_MOST_THREADS;
+}
+
 struct offload *
 offload_new(struct event_base *base, const char *name, int niceness)
 {
@@ -136,7 +159,8 @@ offload_new(struct event_base *base, const char *name, int niceness)
 
 	if (offload == NULL)
 		return NULL;
-	*offload = (struct offload){ .niceness = niceness,
+	*offload = (struct offload){ .name = name,
+		.niceness = niceness,
 		.wakeup = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.wake = PTHREAD_COND_INITIALIZER,
@@ -144,11 +168,10 @@ offload_new(struct event_base *base, const char *name, int niceness)
 		.finished = STAILQ_HEAD_INITIALIZER(offload->finished) };
 	if (offload->wakeup == -1)
 		goto fail;
-	if ((errno = pthread_create(&offload->thread, NULL, thread_main, offload)) != 0) {
+	if (!add_thread(offload)) {
 		close(offload->wakeup);
 		goto fail;
 	}
-	pthread_setname_np(offload->thread, name);
 	event_assign(
 	    &offload->on_wakeup, base, offload->wakeup, EV_READ | EV_PERSIST, on_wakeup, offload);
 	event_add(&offload->on_wakeup, NULL);
@@ -184,11 +207,16 @@ line_up(struct offload *offload, struct task *task)
 void
 offload_submit(struct offload *offload, struct task *task)
 {
+	bool all_busy;
+
 	task->payer = task->charged && payers != NULL ? payers->take(payers) : NULL;
 	pthread_mutex_lock(&offload->lock);
 	line_up(offload, task);
+	all_busy = offload->unfinished++ >= offload->count;
 	pthread_mutex_unlock(&offload->lock);
 	pthread_cond_signal(&offload->wake);
+	if (all_busy && offload->count < offload->most && !offload->stopping)
+		add_thread(offload); /* or else the task waits for one of the others */
 }
 
 void
@@ -199,8 +227,9 @@ offload_free(struct offload *offload)
 	pthread_mutex_lock(&offload->lock);
 	offload->stopping = true;
 	pthread_mutex_unlock(&offload->lock);
-	pthread_cond_signal(&offload->wake);
-	pthread_join(offload->thread, NULL);
+	pthread_cond_broadcast(&offload->wake);
+	for (int i = 0; i < offload->count; i++)
+		pthread_join(offload->threads[i], NULL);
 	while (call_back(offload)) /* which may submit more */
 		work_through(offload);
 	event_del(&offload->on_wakeup);

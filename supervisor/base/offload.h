@@ -9,6 +9,8 @@
 
 #define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
 
+#define OFFLOAD_MOST_THREADS 32
+
 struct offload;
 
 /* Embed one in the state that the work needs. Submitting it cannot fail. */
@@ -34,8 +36,10 @@ void offload_set_payers(struct offload_payers *);
 /* What the calling thread has used. */
 int64_t thread_cpu_ns(void);
 
-/* A background thread runs at a lower priority. NULL with errno set. */
+/* A background thread runs at a lower priority. The name is borrowed. NULL with errno set. */
 struct offload *offload_new(struct event_base *, const char *name, int niceness);
+/* From now on its tasks only begin in order: a task that finds every thread busy gets a new one. */
+void offload_widen(struct offload *);
 void offload_submit(struct offload *, struct task *);
 /* Finishes every task, done() included, then ends the thread. */
 void offload_free(struct offload *);

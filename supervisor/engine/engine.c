@@ -120,6 +120,7 @@ engine_open(struct engine *engine, int data_fd, int workers_fd, struct mg_error 
 		   (engine->registry = registry_new()) != NULL &&
 		   (engine->scheduler = scheduler_new(engine)) != NULL &&
 		   (engine->sessions = sessions_new()) != NULL &&
+		   (engine->syncers = syncers_new()) != NULL &&
 		   (engine->meters = meters_new(engine)) != NULL) ||
 	    mg_fail_errno(error, "could not set up the server");
 }
@@ -128,6 +129,7 @@ void
 engine_close(struct engine *engine)
 {
 	pool_close(engine->pool);
+	syncers_close(engine->syncers);
 	shm_table_close(engine->table);
 }
 

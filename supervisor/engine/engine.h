@@ -7,6 +7,7 @@
 #include "supervisor/base/settings.h"
 
 struct tenant;
+struct wal_position;
 
 enum lifecycle {
 	LIFECYCLE_OPENING,
@@ -24,6 +25,8 @@ struct engine {
 	struct receipts *receipts;
 	/* A worker has found that the tenant's views or triggers need double-quoted strings. */
 	void (*needs_strings)(void *arg, struct tenant *);
+	/* May be NULL. See commit/durable.h. */
+	bool (*wal_synced)(void *arg, struct tenant *, uint64_t mark, const struct wal_position *);
 	void *arg;
 	enum lifecycle lifecycle;
 
@@ -39,6 +42,7 @@ struct engine {
 	struct registry *registry;
 	struct scheduler *scheduler;
 	struct sessions *sessions;
+	struct syncers *syncers;
 	struct meters *meters;
 	struct memory *memory;
 	struct loop *loop;

@@ -265,6 +265,16 @@ worker_kill(struct worker *worker)
 }
 
 void
+workers_kill(struct workers *group)
+{
+	struct worker *worker;
+
+	LIST_FOREACH(worker, &group->pool->workers, all)
+		if (worker->group == group && worker->state != WORKER_FORKING)
+			worker_kill(worker);
+}
+
+void
 worker_pause(struct worker *worker, bool paused)
 {
 	if (worker->paused != paused)

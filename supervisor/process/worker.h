@@ -53,6 +53,8 @@ void worker_call_off_kill(struct worker *);
 /* Closes its socket, at which it exits. */
 void worker_dismiss(struct worker *);
 void worker_kill(struct worker *);
+/* All of one owner's that have been forked. */
+void workers_kill(struct workers *);
 /* SIGSTOP and SIGCONT, which also reach a worker that never comes to its next check. */
 void worker_pause(struct worker *, bool paused);
 /* Whether it has a core or waits for one. */

@@ -19,6 +19,7 @@ from kit.server import require
 
 POWER_CUTS, FAULTS = (cuts.run, cuts.ROUND), (faults.run, faults.ROUND)
 VFS = "protocol/sqlite/vfs.c"
+DURABLE = "supervisor/engine/commit/durable.c"
 NO_REWRITE = "!rewrite(wal, start)", "(false && !rewrite(wal, start))"
 FIND, NO_WAIT = (
     "supervisor/store/receipts/find.c",
@@ -46,8 +47,8 @@ MUTANTS = {
         POWER_CUTS,
     ),
     "the commit's sync": (
-        "worker/db/connection.c",
-        ("synchronous = FULL", "synchronous = NORMAL"),
+        DURABLE,
+        ("fdatasync(lane->fd) == 0 &&", ""),
         POWER_CUTS,
     ),
     "the generation in the state word": (

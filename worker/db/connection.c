@@ -70,6 +70,7 @@ on_wal(void *arg, sqlite3 *db, const char *name, int frames)
 	(void)name;
 	disk_report_wal(worker, frames);
 	template_note_commit(worker);
+	worker->reply.done.report.unrecorded |= worker->phase != MG_COMMIT_CRITICAL;
 	return SQLITE_OK;
 }
 
@@ -218,7 +219,7 @@ connection_checkpoint(struct worker *worker, int64_t wait_ms, bool truncate)
 	int mode, result, frames = -1, attempt = 0;
 	int64_t began_ns;
 
-	if (!connection_open(worker) || !turn_take(worker, false))
+	if (!connection_open(worker) || !turn_take_for_checkpoint(worker))
 		return false;
 	mode = truncate || disk_wal_is_long(worker) ? SQLITE_CHECKPOINT_TRUNCATE
 						    : SQLITE_CHECKPOINT_RESTART;

@@ -219,13 +219,15 @@ wal_write(sqlite3_file *handle, const void *bytes, int length, sqlite3_int64 off
 	return file->inner->xWrite(handle, bytes, length, offset);
 }
 
+/* mgd syncs what is committed inside the fence. A new header must be on the disk before any frame.
+ */
 static int
 wal_sync(sqlite3_file *handle, int flags)
 {
 	struct file *file = file_of(handle);
 
-	if (!file->restarted && owner->phase == MG_COMMIT_CRITICAL && mg_fault("commit"))
-		return SQLITE_IOERR_FSYNC;
+	if (!file->restarted && owner->phase == MG_COMMIT_CRITICAL)
+		return mg_fault("commit") ? SQLITE_IOERR_FSYNC : SQLITE_OK;
 	return file->inner->xSync(handle, flags);
 }
 

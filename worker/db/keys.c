@@ -80,7 +80,7 @@ answer_from(struct worker *worker, sqlite3_stmt *row)
 		return false;
 	worker->reply.done.replay = (struct mg_replay){ column_id(row, FOUND_QUERY_ID),
 		sqlite3_column_int64(row, FOUND_EXPIRY), true };
-	worker->reply.done.stored =
+	worker->reply.done.receipt =
 	    (struct mg_receipt){ .epoch = (uint64_t)sqlite3_column_int64(row, FOUND_EPOCH),
 		    .committed_statements = 1,
 		    .first_commit_index = index,

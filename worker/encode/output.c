@@ -79,13 +79,28 @@ write_pipe(struct output *output, const char *bytes, size_t length)
 	return true;
 }
 
+/* A stream does not pass mgd's gate, so it waits here whenever the database has changed under it.
+ */
+static bool
+await_durable(struct output *output)
+{
+	struct worker *worker = output->worker;
+	unsigned version = 0;
+
+	sqlite3_file_control(worker->db, "main", SQLITE_FCNTL_DATA_VERSION, &version);
+	if (output->fd != -1 && version == output->durable_version)
+		return true;
+	output->durable_version = version;
+	return job_await_durable(worker);
+}
+
 bool
 output_flush(struct output *output)
 {
 	struct mg_buffer *buffer = &output->sink.buffer;
 	bool ok;
 
-	if (!output_fits(output, 0))
+	if (!output_fits(output, 0) || (output->stream && !await_durable(output)))
 		return false;
 	if (output->fd == -1)
 		output->fd = (output->stream ? open_pipe : job_spool_open)(output->worker);

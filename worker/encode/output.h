@@ -19,6 +19,7 @@ struct output {
 	uint64_t flushed;
 	int fd;
 	bool stream;
+	unsigned durable_version; /* SQLite's data version when a stream last waited for a sync */
 	bool lost; /* bytes have left memory, and not arrived */
 };
 

@@ -133,11 +133,16 @@ commit_fenced(struct worker *worker, bool final)
 	if ((outcome = run_commit(worker, commit)) != COMMITTED)
 		return outcome == REFUSED ? take_marker_back(worker) : stay_in_doubt(worker);
 	mg_fault("after-commit");
-	worker->receipt = marker.receipt;
-	mg_block_publish(worker->block, &worker->receipt);
-	mg_fault("after-publish");
+	worker->receipt = worker->reply.done.receipt = marker.receipt;
 	worker->reply.done.report.schema_changed |= worker->transaction.changed_schema;
 	transaction_forget(worker);
+	if (!final) {
+		turn_release(worker);
+		if (!job_await_durable(worker))
+			return stay_in_doubt(worker);
+		mg_block_publish(worker->block, &worker->receipt);
+	}
+	mg_fault("after-publish");
 	return final || job_phase(worker, MG_EXECUTING);
 }
 

@@ -4,10 +4,10 @@
  *   1. hold the turn, with the request's intent synced by mgd
  *   2. write the marker (the intent and the receipt to be) in the same transaction
  *   3. enter the fence; if poison came first, roll back
- *   4. COMMIT, with synchronous=FULL
- *   5. publish the receipt
- *   6. leave the fence, unless this was the request's last statement
- * A worker that dies before 4 has committed nothing more. After 3 and until 5 only the marker can
+ *   4. COMMIT, with no sync, and give up the turn
+ *   5. after the request's last statement, send the receipt with DONE: mgd keeps it until its sync
+ *   6. otherwise wait for that sync, publish the receipt, and leave the fence
+ * A worker that dies before 4 has committed nothing more. Inside the fence only the marker can
  * tell, so mgd reconciles. The commit hook vetoes any commit that comes another way. */
 #pragma once
 #include "protocol/text/lexer.h"

@@ -23,23 +23,39 @@ struct durable_waiter {
 	TAILQ_ENTRY(durable_waiter) link;
 };
 
-struct syncers *syncers_new(struct engine *);
+struct syncers *syncers_new(void);
 /* Waits for the syncs that are under way, and calls nobody back. */
 void syncers_close(struct syncers *);
 /* A tenant's. Release it with free(). */
 struct durable *durable_new(struct tenant *);
 
-/* Returns false if all that anyone can have seen of the tenant is durable. Otherwise calls back once
- * it is: from the loop, and in the order of these calls. */
+/* Returns false if all that anyone can have seen of the tenant is durable. Otherwise calls back
+ * once it is: from the loop, and in the order of these calls. */
 bool durable_wait(struct tenant *, struct durable_waiter *);
 /* Does nothing unless it waits. */
 void durable_cancel(struct tenant *, struct durable_waiter *);
 
+static inline bool
+durable_waiting(const struct durable_waiter *waiter)
+{
+	return waiter->mark != 0;
+}
+
 /* Around the time in which a request may commit. */
+void durable_enter(struct tenant *);
+void durable_leave(struct tenant *);
+/* Within that time, before each grant of the turn. */
 bool durable_open(struct tenant *, struct mg_error *);
-void durable_close(struct tenant *);
 /* The WAL has, or may have, a new commit. A sync follows, even if nobody waits. */
 void durable_note_commit(struct tenant *);
+/* Whether it has nothing under way, and no file open. */
+bool durable_idle(const struct tenant *);
+
+/* A sync may have failed unseen, before this mgd started. Has the same effect as one that fails
+ * now: the tenant's workers are killed, and the next one writes the WAL again and recovers it. */
+void durable_doubt(struct tenant *);
+/* Until then, nobody may have the turn. */
+bool durable_failing(const struct tenant *);
 
 /* The second stage. After each sync, in order, the loop calls
  *   bool engine->wal_synced(engine->arg, tenant, mark, position)
@@ -47,7 +63,9 @@ void durable_note_commit(struct tenant *);
  * call. If it returns true, the mark is durable only at durable_pass(), which covers all before it.
  * A WAL that a worker synced itself, as at its recovery, shows at the next sync. */
 void durable_pass(struct tenant *, uint64_t mark);
-/* The second stage cannot go on for now. The writes that wait answer "unknown" with this cause, and
- * still end by themselves. New ones are refused until the next durable_pass(). */
+/* The second stage holds a mark, and cannot go on for now. The writes that wait answer "unknown"
+ * with this cause, and still end by themselves. New ones are refused until the next durable_pass().
+ */
 void durable_stall(struct tenant *, const char *cause);
-bool durable_stalled(const struct tenant *);
+/* That cause, or NULL. */
+const char *durable_stalled(const struct tenant *);

@@ -15,6 +15,7 @@ _Static_assert(MG_MARKERS < 64, "one bit for each marker");
 struct intents {
 	uint64_t taken_markers;
 	int open;
+	LIST_HEAD(, intent) granted;
 };
 
 struct intents *
@@ -94,6 +95,7 @@ intent_adopt(struct query *query, const struct receipt_record *record)
 		.marker = NO_MARKER,
 	};
 	intent->tenant->intents->open++;
+	durable_enter(intent->tenant);
 	query->intent = intent;
 	query->record->trace.wrote = true;
 	return intent;
@@ -148,6 +150,44 @@ intent_take_marker(struct intent *intent, int marker)
 	*taken |= UINT64_C(1) << intent->marker;
 }
 
+void
+intent_suspect(struct intent *intent)
+{
+	if (!intent->granted)
+		LIST_INSERT_HEAD(&intent->tenant->intents->granted, intent, link);
+	intent->granted = true;
+}
+
+void
+intent_grant(struct intent *intent, struct mg_grant *out)
+{
+	if (intent->marker == NO_MARKER)
+		intent_take_marker(intent, NO_MARKER);
+	intent_suspect(intent);
+	out->intent = intent->entry.record.intent;
+	out->marker = (uint32_t)intent->marker;
+}
+
+void
+intent_hear(struct intent *intent)
+{
+	if (intent->granted)
+		LIST_REMOVE(intent, link);
+	intent->granted = false;
+}
+
+/* A worker enters the fence before it commits, and stays there until mgd has answered. */
+bool
+intents_hide_commit(const struct tenant *tenant)
+{
+	const struct intent *intent;
+
+	LIST_FOREACH(intent, &tenant->intents->granted, link)
+		if (intent->query->stage == STAGE_SETTLING || query_is_committing(intent->query))
+			return true;
+	return false;
+}
+
 static void
 append_outcome(struct intent *intent, const struct mg_status *status)
 {
@@ -170,6 +210,8 @@ intent_settle(struct query *query, const struct mg_status *status)
 
 	query->intent = NULL;
 	intent->query = NULL;
+	intent_hear(intent);
+	durable_leave(intent->tenant);
 	if (intent->tenant->scratch)
 		release(intent);
 	else
@@ -184,6 +226,7 @@ intent_settle_replay(struct query *query)
 	status.receipt = query->replay->envelope.status.receipt;
 	mg_status_end(&status, MG_OK);
 	query->intent->entry.record.replayed = true;
+	durable_leave(query->spec.tenant);
 	append_outcome(query->intent, &status);
 	receipts_hurry(query->engine->receipts);
 }

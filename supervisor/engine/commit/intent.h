@@ -13,6 +13,8 @@ struct intent {
 	struct query *query; /* NULL once that has ended */
 	int marker; /* its number, from its first turn on */
 	bool hurried, synced;
+	bool granted; /* so it may have made a commit that mgd has not heard of */
+	LIST_ENTRY(intent) link; /* among those */
 };
 
 /* What the receipts keep of the query, apart from its outcome. */
@@ -29,6 +31,13 @@ bool intent_begin(struct query *);
 bool intent_marker_free(const struct tenant *);
 /* Takes this marker, or with NO_MARKER any free one. */
 void intent_take_marker(struct intent *, int marker);
+/* Its query gets the turn, and with it a marker if it has none. */
+void intent_grant(struct intent *, struct mg_grant *out);
+/* It may have made a commit that mgd has not heard of; and mgd has now heard of them all. */
+void intent_suspect(struct intent *);
+void intent_hear(struct intent *);
+/* Whether a reader may have seen a commit that mgd has not heard of. */
+bool intents_hide_commit(const struct tenant *);
 /* Appends the outcome. The query lets go of the intent. */
 void intent_settle(struct query *, const struct mg_status *);
 /* Appends a replay's outcome, and ends the query with query->replay once that is synced. A replay

@@ -8,7 +8,7 @@
 #include "supervisor/engine/commit/intent.h"
 #include "supervisor/engine/commit/turn.h"
 #include "supervisor/engine/tenant/close.h"
-#include "supervisor/process/shm_table.h"
+#include "supervisor/process/worker.h"
 
 /* Not max_timeout, which may be less than a WAL's recovery takes: no attempt would ever finish. */
 #define ATTEMPT_MS 300000
@@ -92,7 +92,7 @@ settling_new(struct tenant *tenant)
 bool
 settle_stuck(const struct tenant *tenant)
 {
-	return tenant->settling->failures > 0;
+	return tenant->settling->failures > 0 || durable_stalled(tenant) != NULL;
 }
 
 int
@@ -102,16 +102,42 @@ settle_unknown(const struct engine *engine)
 	int unknown = 0;
 
 	TAILQ_FOREACH(query, queries_all(engine->queries), of_engine)
-		unknown +=
-		    query->stage == STAGE_SETTLING && mg_status_unknown(&query->record->status);
+		unknown += (query->stage == STAGE_SETTLING || query->stage == STAGE_SYNCING) &&
+		    mg_status_unknown(&query->record->status);
 	return unknown;
+}
+
+void
+settle_report_unknown(struct query *query, const char *cause)
+{
+	char why[MG_MESSAGE_SIZE + 128];
+
+	snprintf(why, sizeof why,
+	    "it is not yet known whether the write committed; do not retry it, but ask for its "
+	    "status later (%s)",
+	    cause);
+	query_report_unknown(query, why);
+}
+
+void
+settle_give_up(struct tenant *tenant, const char *cause)
+{
+	struct query *query;
+
+	TAILQ_FOREACH(query, queries_all(tenant->queries), of_tenant)
+		if (query->stage == STAGE_SETTLING || query->stage == STAGE_SYNCING)
+			settle_report_unknown(query, cause);
+		else if (query->stage == STAGE_RUNNING && durable_waiting(&query->waiter) &&
+		    query_is_committing(query))
+			worker_kill(query->worker);
+	turn_refuse_writers(tenant);
+	tenant_check_closed(tenant);
 }
 
 static void
 failed(struct tenant *tenant, enum mg_code code, const char *cause)
 {
 	struct settling *own = tenant->settling;
-	char why[MG_MESSAGE_SIZE + 128];
 	struct query *query;
 
 	tenant->engine->counters->reconciliation_failures++;
@@ -124,12 +150,8 @@ failed(struct tenant *tenant, enum mg_code code, const char *cause)
 		    tenant->name, cause);
 	timer_after_ms(&own->retry, MIN(FIRST_RETRY_MS << MIN(own->failures, 8), LAST_RETRY_MS));
 	own->failures++;
-	snprintf(why, sizeof why,
-	    "it is not yet known whether the write committed; do not retry it, but ask for its "
-	    "status later (%s)",
-	    cause);
 	TAILQ_FOREACH(query, queries_in(tenant->queries, STAGE_SETTLING), link)
-		query_report_unknown(query, why);
+		settle_report_unknown(query, cause);
 	turn_refuse_writers(tenant);
 	tenant_check_closed(tenant);
 }
@@ -168,8 +190,8 @@ on_reconciled(void *arg, struct query_result *result)
 	}
 }
 
-/* One attempt is always under way or due while the tenant has an unsettled query, and no further
- * one can join meanwhile, since nobody else gets the turn. */
+/* One attempt is always under way or due while the tenant has an unsettled query. Nobody else gets
+ * the turn meanwhile, so a query that joins them has made its commits before this one's. */
 static void
 reconcile(struct tenant *tenant)
 {
@@ -190,6 +212,9 @@ enter_settling(struct query *query)
 		event_active(&tenant->settling->retry, EV_TIMEOUT, 0);
 	query_move(query, STAGE_SETTLING);
 	query_show_committing(query);
+	intent_suspect(query->intent);
+	if (durable_stalled(tenant) != NULL)
+		settle_report_unknown(query, durable_stalled(tenant));
 }
 
 void
@@ -263,6 +288,8 @@ adopt(void *arg, const struct receipt_record *record)
 		&(struct id_scope){ .id = record->status.id, .tenant = tenant->id }, NULL) == NULL;
 	if (query->registered)
 		registry_add(engine->registry, query->record);
+	if (TAILQ_EMPTY(queries_in(tenant->queries, STAGE_SETTLING)))
+		durable_doubt(tenant);
 	enter_settling(query);
 	return &query->intent->entry;
 }

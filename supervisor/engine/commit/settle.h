@@ -7,10 +7,15 @@
 
 /* A tenant's. Release it with free(). */
 struct settling *settling_new(struct tenant *);
-/* The query's worker has exited, holding the turn. Call this before the turn is released. */
+/* The query's worker has exited while it may have been committing, or its sync has failed. Call
+ * this before the turn is released. */
 void settle_query(struct query *);
 /* Takes up the intents that the last supervisor left without an outcome. */
 bool settle_recover(struct engine *, struct mg_error *);
+/* Tells the query's caller that its outcome is unknown for now. */
+void settle_report_unknown(struct query *, const char *cause);
+/* Does that for every write that waits to be durable, and fails those that wait for the turn. */
+void settle_give_up(struct tenant *, const char *cause);
 /* Whether the tenant has an outcome that has been tried and is still unknown. */
 bool settle_stuck(const struct tenant *);
 /* How many queries have an outcome that is unknown for now. */

@@ -43,7 +43,7 @@ turn_held_by(const struct worker *worker)
 bool
 turn_is_free(const struct tenant *tenant)
 {
-	return turn_holder(tenant) == NULL &&
+	return turn_holder(tenant) == NULL && !durable_failing(tenant) &&
 	    TAILQ_EMPTY(queries_in(tenant->queries, STAGE_SETTLING)) && intent_marker_free(tenant);
 }
 
@@ -95,8 +95,13 @@ next_in_line(struct tenant *tenant)
 	const struct account *passed = NULL;
 	struct query *best = NULL;
 
+	if (durable_failing(tenant))
+		return NULL;
 	if (tenant->turn->holder != NULL)
-		return query != NULL && query->stage == STAGE_AWAITING_TURN ? query : NULL;
+		return query != NULL && query->stage == STAGE_AWAITING_TURN &&
+			!durable_waiting(&query->waiter)
+		    ? query
+		    : NULL;
 	TAILQ_FOREACH(query, queries_in(tenant->queries, STAGE_AWAITING_TURN), link) {
 		if (unsettled && reconciles(query))
 			return query;
@@ -119,28 +124,13 @@ next_in_line(struct tenant *tenant)
 }
 
 static void
-grant(struct query *query)
+send_grant(struct query *query)
 {
-	struct intent *intent = query->wants_intent ? query->intent : NULL;
-	struct turn *turn = query->spec.tenant->turn;
-	int64_t now_ns = mg_now_ns();
 	struct mg_message message;
 
 	mg_message_init(&message, MG_MSG_GRANT);
-	if (intent != NULL) {
-		if (intent->marker == NO_MARKER)
-			intent_take_marker(intent, NO_MARKER);
-		message.grant.intent = intent->entry.record.intent;
-		message.grant.marker = (uint32_t)intent->marker;
-	}
-	histogram_observe(&query->engine->counters->turn_wait, now_ns - query->staged_ns);
-	if (turn->holder == NULL) {
-		turn->granted_ns = now_ns;
-		turn->account = account_ref(query->account);
-		if (query->spec.caller != NULL)
-			turn->clock_ns = had_ns(query);
-	}
-	turn->holder = query->worker;
+	if (query->wants.intent)
+		intent_grant(query->intent, &message.grant);
 	message.lease = disk_offer(query->worker, MG_SPACE_DATA);
 	if (query->spec.job.op == MG_OP_CHECKPOINT || query->spec.job.op == MG_OP_UPKEEP)
 		message.grant.readers_stay = checkpoint_readers_stay(query->spec.tenant);
@@ -150,10 +140,44 @@ grant(struct query *query)
 	mg_fault("after-grant");
 }
 
+/* After a failed sync, the worker has been killed. */
+static void
+on_durable_for_checkpoint(struct durable_waiter *waiter, const struct mg_error *loss)
+{
+	if (loss == NULL)
+		send_grant(CONTAINER_OF(waiter, struct query, waiter));
+}
+
+/* A checkpoint copies pages from the WAL, so it waits, with the turn, until all of them are
+ * durable. Its worker's own sync would not be told of a failure that another has seen. */
+static void
+grant(struct query *query)
+{
+	struct tenant *tenant = query->spec.tenant;
+	struct turn *turn = tenant->turn;
+	int64_t now_ns = mg_now_ns();
+
+	histogram_observe(&query->engine->counters->turn_wait, now_ns - query->staged_ns);
+	if (turn->holder == NULL) {
+		turn->granted_ns = now_ns;
+		turn->account = account_ref(query->account);
+		if (query->spec.caller != NULL)
+			turn->clock_ns = had_ns(query);
+	}
+	turn->holder = query->worker;
+	if (query->wants.checkpoint) {
+		durable_note_commit(tenant);
+		query->waiter.done = on_durable_for_checkpoint;
+		if (durable_wait(tenant, &query->waiter))
+			return;
+	}
+	send_grant(query);
+}
+
 static bool
 needs_hurry(const struct query *query)
 {
-	return query->wants_intent && !query->intent->synced && !query->intent->hurried;
+	return query->wants.intent && !query->intent->synced && !query->intent->hurried;
 }
 
 /* An intent's sync competes with commits for the disk. So it is put off until the intent is near
@@ -171,7 +195,7 @@ sync_intents_if_due(struct tenant *tenant, const struct query *next)
 	if (!due)
 		return;
 	TAILQ_FOREACH(query, queries_in(tenant->queries, STAGE_AWAITING_TURN), link)
-		if (query->wants_intent)
+		if (query->wants.intent)
 			query->intent->hurried = true;
 	receipts_hurry(tenant->engine->receipts);
 }
@@ -183,7 +207,7 @@ turn_advance(struct tenant *tenant)
 	const struct worker *holder;
 
 	sync_intents_if_due(tenant, query);
-	if (query != NULL && (!query->wants_intent || query->intent->synced)) {
+	if (query != NULL && (!query->wants.intent || query->intent->synced)) {
 		if (lacks_marker(query))
 			receipts_hurry(tenant->engine->receipts);
 		else
@@ -222,9 +246,10 @@ turn_refuse_writers(struct tenant *tenant)
 }
 
 void
-turn_request(struct query *query, bool wants_intent)
+turn_request(struct query *query, const struct mg_want_turn *wants)
 {
 	struct tenant *tenant = query->spec.tenant;
+	bool wants_intent = wants->intent;
 	struct mg_error error;
 
 	if (settle_stuck(tenant) && !reconciles(query)) {
@@ -248,7 +273,11 @@ turn_request(struct query *query, bool wants_intent)
 		query_fail(query, &error);
 		return;
 	}
-	query->wants_intent = wants_intent;
+	if (wants_intent && !durable_open(tenant, &error)) {
+		query_fail(query, &error);
+		return;
+	}
+	query->wants = *wants;
 	query_move(query, STAGE_AWAITING_TURN);
 	query_publish(query);
 	turn_advance(tenant);

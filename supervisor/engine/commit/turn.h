@@ -17,8 +17,8 @@ bool turn_is_awaited(const struct tenant *);
 /* How long the last holder has had it. */
 int64_t turn_held_ns(const struct tenant *);
 
-/* The query's worker has asked for the turn, or, holding it, for its intent. */
-void turn_request(struct query *, bool wants_intent);
+/* The query's worker has asked for the turn, or, holding it, for its intent or a checkpoint. */
+void turn_request(struct query *, const struct mg_want_turn *);
 /* Does nothing unless the worker holds it. */
 void turn_release(struct worker *);
 /* Grants the turn if someone may have it now. It ends no query. */

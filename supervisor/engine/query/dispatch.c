@@ -6,7 +6,6 @@
 #include <sys/stat.h>
 
 #include "protocol/system/fault.h"
-#include "protocol/text/text.h"
 #include "supervisor/base/log.h"
 #include "supervisor/engine/budget/heap.h"
 #include "supervisor/engine/budget/meter.h"
@@ -14,6 +13,7 @@
 #include "supervisor/engine/commit/intent.h"
 #include "supervisor/engine/commit/settle.h"
 #include "supervisor/engine/commit/turn.h"
+#include "supervisor/engine/query/result.h"
 #include "supervisor/engine/query/session.h"
 #include "supervisor/process/pool.h"
 #include "supervisor/store/receipts/clock.h"
@@ -115,108 +115,6 @@ dispatch_abandon(struct query *query)
 	worker_dismiss(worker);
 }
 
-/* The codes that say something about cancellation or commits are mgd's alone to give. */
-static enum mg_code
-failure_code(uint32_t code)
-{
-	if (code >= MG_NCODES)
-		return MG_QUERY_FAILED;
-	switch (code) {
-	case MG_OK:
-	case MG_QUERY_CANCELLED:
-	case MG_QUERY_CANCELLED_AFTER_COMMIT:
-	case MG_DEADLINE_EXCEEDED:
-	case MG_DEADLINE_AFTER_COMMIT:
-	case MG_COMMIT_OUTCOME:
-	case MG_QUERY_OUTCOME_UNKNOWN:
-	case MG_QUERY_ID_CONFLICT:
-	case MG_QUERY_REGISTRY_FULL:
-	case MG_QUERY_NOT_FOUND:
-	case MG_SERVER_RESTARTED:
-		return MG_QUERY_FAILED;
-	case MG_SERIALIZATION_FAILED_AFTER_COMMIT:
-		return MG_SERIALIZATION_FAILED;
-	default:
-		return code;
-	}
-}
-
-static struct mg_error
-reported_error(const struct mg_done *done, const struct mg_parcel *parcel)
-{
-	struct mg_error error;
-	const char *text = parcel->payload;
-
-	/* Clients take a blank message for a broken reply. */
-	if (mg_text_blank(text, strnlen(text, MIN(parcel->length, sizeof error.message - 1))))
-		mg_fail(&error, failure_code(done->code), "the query failed");
-	else
-		mg_fail(&error, failure_code(done->code), "%.*s", (int)parcel->length, text);
-	return error;
-}
-
-/* Only a plain file will do: reading anything else could block the loop. */
-static bool
-holds_result(const struct mg_done *done, const struct mg_parcel *parcel)
-{
-	struct stat file;
-
-	if (parcel->nfds == 0)
-		return done->result_size <= MG_INLINE_MAX;
-	return fstat(parcel->fds[0], &file) == 0 && S_ISREG(file.st_mode) &&
-	    (uint64_t)file.st_size >= done->result_size;
-}
-
-static void
-begin_replay(struct query *query, const struct query_result *result)
-{
-	size_t size = result->fd == -1 ? result->size : 0;
-	struct mg_error error;
-
-	if ((query->replay = malloc(sizeof *query->replay + size)) == NULL) {
-		mg_fail(
-		    &error, MG_IDEMPOTENCY_STORE_UNAVAILABLE, "no memory for the stored receipt");
-		query_end_failed(query, &error);
-		return;
-	}
-	*query->replay = *result;
-	query->replay->bytes = memcpy(query->replay + 1, result->bytes, size);
-	if (query->poisoned_ns != 0)
-		event_active(&query->timer, EV_TIMEOUT, 0);
-	query_move(query, STAGE_REPLAYING);
-	query_show_committing(query);
-	intent_settle_replay(query);
-}
-
-static void
-succeed(struct query *query, const struct mg_done *done, struct mg_parcel *parcel)
-{
-	struct query_result result = { .envelope.replay = done->replay,
-		.bytes = parcel->payload,
-		.fd = parcel->nfds > 0 ? parcel->fds[0] : -1,
-		.size = parcel->nfds > 0 ? done->result_size : parcel->length,
-		.rows = MIN(done->rows, (uint64_t)INT64_MAX) };
-	struct mg_error error;
-
-	if (!holds_result(done, parcel)) {
-		mg_fail(&error, MG_SERIALIZATION_FAILED,
-		    "the result could not be taken over; the server may be out of descriptors");
-		query_end_failed(query, &error);
-		return;
-	}
-	parcel->fds[0] = -1;
-	if (done->replay.replayed && query->intent != NULL && !query->spec.tenant->scratch) {
-		result.envelope.status.receipt = done->stored;
-		begin_replay(query, &result);
-		if (query->replay != NULL)
-			return;
-	} else {
-		query_end_succeeded(query, &result);
-	}
-	if (result.fd != -1)
-		offload_close(query->engine->files, result.fd);
-}
-
 /* What becomes of a worker that has finished a job by itself. */
 static void
 release_worker(struct worker *worker, const struct mg_done *done, bool keep)
@@ -231,12 +129,18 @@ release_worker(struct worker *worker, const struct mg_done *done, bool keep)
 		worker_dismiss(worker);
 }
 
-/* A replay's receipt takes the place of the query's own, which must therefore have no commit. */
+/* A job that ends inside the fence has one commit more than its block shows. A replay's receipt
+ * takes the place of the query's own, which must therefore have none. */
 static bool
-may_be_replay(const struct query *query, const struct mg_done *done)
+receipt_fits(const struct query *query, const struct mg_done *done, bool committed)
 {
-	return mg_receipt_valid(&done->stored) &&
-	    query->record->status.receipt.committed_statements == 0;
+	uint32_t known = query->record->status.receipt.committed_statements;
+
+	if (done->replay.replayed)
+		return mg_receipt_valid(&done->receipt) && known == 0 && !committed;
+	return !committed ||
+	    (query->intent != NULL && mg_receipt_valid(&done->receipt) && known < UINT32_MAX &&
+		done->receipt.committed_statements == known + 1);
 }
 
 static bool
@@ -244,17 +148,19 @@ on_done(struct worker *worker, struct mg_message *message, struct mg_parcel *par
 {
 	const struct mg_done *done = &message->done;
 	struct query *query = worker->job;
+	bool committed = query_is_committing(query);
 	struct mg_word word;
 	struct mg_error error;
 
-	if (done->replay.replayed && !may_be_replay(query, done))
-		return false;
 	if (done->in_doubt) {
-		error = reported_error(done, parcel);
+		error = result_error(done, parcel);
 		query_set_verdict(query, &error);
 		worker_kill(worker);
 		return true;
 	}
+	if (!receipt_fits(query, done, committed))
+		return false;
+	durable_cancel(query->spec.tenant, &query->waiter); /* it may have given up a wait */
 	query->reported_commits = query->record->status.receipt.committed_statements;
 	/* From here on poison is too late, and whatever came before it counts. */
 	word = mg_block_close(query->block, query->generation);
@@ -271,14 +177,36 @@ on_done(struct worker *worker, struct mg_message *message, struct mg_parcel *par
 	meter_rest(worker);
 	heap_stay(worker);
 	release_worker(worker, done, query->spec.job.keep);
-	if (done->code == MG_OK) {
-		succeed(query, done, parcel);
-	} else {
-		error = reported_error(done, parcel);
-		if (error.code == MG_TRANSACTION_ABORTED && query->spec.session != NULL)
-			session_explain_abort(query->spec.session, &error);
-		query_end_failed(query, &error);
-	}
+	result_take(query, done, parcel, committed);
+	return true;
+}
+
+/* After a failed sync, the worker has been killed. */
+static void
+on_durable(struct durable_waiter *waiter, const struct mg_error *loss)
+{
+	struct query *query = CONTAINER_OF(waiter, struct query, waiter);
+	struct mg_message answer;
+
+	mg_message_init(&answer, MG_MSG_DURABLE);
+	if (loss == NULL)
+		worker_send(query->worker, &answer, NULL);
+}
+
+static bool
+on_want_durable(struct worker *worker, struct mg_message *message, struct mg_parcel *parcel)
+{
+	struct query *query = worker->job;
+	struct tenant *tenant = worker->owner;
+
+	(void)message, (void)parcel;
+	if (durable_waiting(&query->waiter))
+		return false;
+	query->waiter.done = on_durable;
+	if (!durable_wait(tenant, &query->waiter))
+		on_durable(&query->waiter, NULL);
+	else if (durable_stalled(tenant) != NULL)
+		settle_give_up(tenant, durable_stalled(tenant));
 	return true;
 }
 
@@ -325,9 +253,10 @@ on_want_turn(struct worker *worker, struct mg_message *message, struct mg_parcel
 	struct query *query = worker->job;
 
 	(void)parcel;
-	if (message->want_turn.intent && query->spec.caller == NULL)
+	if ((message->want_turn.intent && query->spec.caller == NULL) ||
+	    durable_waiting(&query->waiter))
 		return false;
-	turn_request(query, message->want_turn.intent);
+	turn_request(query, &message->want_turn);
 	return true;
 }
 
@@ -400,6 +329,7 @@ static bool (*const handlers[NPHASES][MG_NMESSAGE_TYPES])(
 	[PHASE_RUNNING][MG_MSG_WANT_HEAP] = on_want_heap,
 	[PHASE_RUNNING][MG_MSG_WANT_TURN] = on_want_turn,
 	[PHASE_RUNNING][MG_MSG_RELEASE] = on_release,
+	[PHASE_RUNNING][MG_MSG_WANT_DURABLE] = on_want_durable,
 	[PHASE_RUNNING][MG_MSG_WANT_SPACE] = on_want_space,
 	[PHASE_RUNNING][MG_MSG_BUDGET] = on_budget,
 	[PHASE_RUNNING][MG_MSG_STREAM] = on_stream,
@@ -409,6 +339,7 @@ static bool (*const handlers[NPHASES][MG_NMESSAGE_TYPES])(
 	[PHASE_STOPPING][MG_MSG_WANT_HEAP] = on_want_heap,
 	[PHASE_STOPPING][MG_MSG_WANT_TURN] = ignore,
 	[PHASE_STOPPING][MG_MSG_RELEASE] = ignore,
+	[PHASE_STOPPING][MG_MSG_WANT_DURABLE] = ignore,
 	[PHASE_STOPPING][MG_MSG_WANT_SPACE] = ignore,
 	[PHASE_STOPPING][MG_MSG_BUDGET] = ignore,
 	[PHASE_STOPPING][MG_MSG_STREAM] = ignore,
@@ -441,6 +372,9 @@ dispatch_message(struct worker *worker, struct mg_message *message, struct mg_pa
 	mg_message_clean(message);
 	if (message->type != MG_MSG_WANT_HEAP)
 		disk_hear(worker, message, turn_held_by(worker));
+	if ((message->type == MG_MSG_DONE && message->done.report.unrecorded) ||
+	    (message->type == MG_MSG_RELEASE && message->release.unrecorded))
+		durable_note_commit(tenant);
 	allowed = message->type < MG_NMESSAGE_TYPES && handlers[phase][message->type] != NULL &&
 	    (query == NULL || query_refresh(query)) &&
 	    handlers[phase][message->type](worker, message, parcel);
@@ -477,8 +411,8 @@ blame(struct query *query, const siginfo_t *how)
 	    query->verdict != NULL ? query->verdict->message : error.message);
 }
 
-/* A worker can commit only while it holds the turn for an intent, and mgd has read its receipt
- * each time that it gave the turn up. So only then is anything in doubt. */
+/* A worker can commit only while it holds the turn for an intent, and it stays inside the fence
+ * until its block shows that commit. So only then is anything in doubt. */
 static void
 orphaned(struct query *query, const siginfo_t *how)
 {
@@ -486,9 +420,12 @@ orphaned(struct query *query, const siginfo_t *how)
 	struct worker *worker = query->worker;
 	struct mg_word word = mg_block_word(query->block, query->generation);
 	bool sound = query_refresh(query);
-	bool may_commit = turn_held_by(worker) && query->intent != NULL;
+	bool may_commit = query->intent != NULL &&
+	    (turn_held_by(worker) ||
+		(query->intent->granted && (!sound || word.phase == MG_COMMIT_CRITICAL)));
 	enum mg_reason poison;
 
+	durable_cancel(query->spec.tenant, &query->waiter);
 	if (sound && mg_word_stopped(word)) {
 		detach(query);
 		query_end_cancelled(query, word.poison);

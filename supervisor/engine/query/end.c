@@ -9,6 +9,7 @@
 #include "supervisor/engine/commit/turn.h"
 #include "supervisor/engine/query/dispatch.h"
 #include "supervisor/engine/query/query.h"
+#include "supervisor/engine/query/result.h"
 #include "supervisor/engine/query/session.h"
 #include "supervisor/process/shm_table.h"
 
@@ -159,6 +160,7 @@ end(struct query *query, struct query_result *result)
 	if (query->spec.caller != NULL)
 		account(query, result);
 	hand_over_record(query);
+	result_drop(query);
 	if (query->worker != NULL)
 		dispatch_abandon(query);
 	if (query->spec.session != NULL)

@@ -4,6 +4,7 @@
 #include <bsd/string.h>
 #include <stdlib.h>
 
+#include "supervisor/engine/commit/settle.h"
 #include "supervisor/engine/commit/turn.h"
 #include "supervisor/engine/query/session.h"
 #include "supervisor/engine/tenant/close.h"
@@ -65,20 +66,28 @@ query_show(struct query *query, struct mg_error *error)
 }
 
 void
-query_show_committing(struct query *query)
+query_show_waiting(struct query *query, enum mg_state phase)
 {
 	struct shm_table *table = query->engine->table;
 	struct query_record *record = query->record;
 
-	record->status.state = MG_COMMIT_CRITICAL;
-	record->status.reason = MG_REASON_NONE;
+	if (!mg_status_terminal(&record->status)) {
+		record->status.state = phase;
+		record->status.reason = MG_REASON_NONE;
+	}
 	if (query->entry == NO_ENTRY &&
 	    !shm_table_take_entry(table, &query->entry, &(struct mg_error){ 0 }))
 		return;
 	query->block = shm_table_lobby_block(table, query->entry);
-	mg_block_open(query->block, query->generation, record->deadline_ns, MG_COMMIT_CRITICAL,
-	    &record->status.receipt);
+	mg_block_open(
+	    query->block, query->generation, record->deadline_ns, phase, &record->status.receipt);
 	query_publish(query);
+}
+
+void
+query_show_committing(struct query *query)
+{
+	query_show_waiting(query, MG_COMMIT_CRITICAL);
 }
 
 /* Only a query with an intent can be in the fence, or have committed; and one that has committed
@@ -124,6 +133,8 @@ query_refresh(struct query *query)
 		record->trace.cancel_requested = true;
 		record->trace.cancel_phase = word.phase;
 	}
+	if (query->stage == STAGE_HELD) /* its worker's block had the rest */
+		return true;
 	record->fingerprint = block->progress.fingerprint;
 	mg_block_operation(block, record->operation);
 	record->trace.planning_ns = claimed_ns(&block->progress.planning_ns);
@@ -172,6 +183,13 @@ query_cancel(struct query *query, enum mg_reason reason)
 		query->poisoned_ns = mg_now_ns();
 		timer_after_ms(&query->timer, REPLAY_GRACE_MS);
 	}
+	if (query->stage == STAGE_SYNCING && first) {
+		query->poisoned_ns = mg_now_ns();
+		query->record->trace.cancel_requested = true;
+		query->record->trace.cancel_phase = MG_COMMIT_CRITICAL;
+		counters->races[WINNER_COMMIT]++;
+		timer_after_ms(&query->timer, query->spec.tenant->settings.fence_timeout);
+	}
 	if (query->stage >= STAGE_SETTLING)
 		return MG_CANCEL_LATE;
 	if (first)
@@ -216,6 +234,8 @@ EVENT_CALLBACK(on_timer, arg)
 		query_report_unknown(query,
 		    "the key's write had committed, but the disk has not yet taken the receipt of "
 		    "this replay; send the request again with a new query id");
+	else if (fenced && query->stage == STAGE_SYNCING)
+		settle_report_unknown(query, "its sync has outlasted fence_timeout");
 	else if (query_cancel(query, MG_REASON_DEADLINE) == MG_CANCEL_LATE && fenced)
 		give_up_on_worker(query, "its commit outlasted fence_timeout");
 }

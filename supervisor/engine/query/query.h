@@ -4,6 +4,7 @@
 #pragma once
 #include "supervisor/base/timer.h"
 #include "supervisor/engine/budget/memory.h"
+#include "supervisor/engine/commit/durable.h"
 #include "supervisor/engine/query/job.h"
 #include "supervisor/engine/query/registry.h"
 #include "supervisor/engine/query/submit.h"
@@ -36,7 +37,11 @@ struct query {
 	bool streaming;
 	bool had_errors; /* see struct mg_done */
 	struct intent *intent;
-	bool wants_intent;
+	struct mg_want_turn wants;
+	struct durable_waiter waiter;
+	struct held
+	    *held; /* its result, in STAGE_HELD and STAGE_SYNCING; NULL for lack of memory */
+	struct mg_receipt unsynced; /* with its last commit, which the record does not have yet */
 	uint32_t reported_commits; /* its worker has said whether these changed the schema */
 	/* The cause to give when it ends, in place of a plain cancel or crash. May be NULL. */
 	struct mg_error *verdict;
@@ -50,7 +55,9 @@ struct query {
 struct query *query_new(struct query_spec *);
 /* Gives it an entry in the index and a block in the lobby. */
 bool query_show(struct query *, struct mg_error *);
-/* Shows a query that has no worker, and that no cancel can stop, as commit_critical. */
+/* Shows a query that has left its worker. */
+void query_show_waiting(struct query *, enum mg_state phase);
+/* The same, as commit_critical: no cancel can stop it. */
 void query_show_committing(struct query *);
 /* Writes its index entry again. */
 void query_publish(struct query *);

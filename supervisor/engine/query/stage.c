@@ -19,10 +19,14 @@ static const bool moves[NSTAGES][NSTAGES] = {
 	[STAGE_STARTING][STAGE_RUNNING] = true, /* a worker has been sent its job */
 	[STAGE_RUNNING][STAGE_STARTING] = true, /* that worker died before it began */
 	[STAGE_RUNNING][STAGE_AWAITING_TURN] = true, /* its worker asks for the turn */
-	[STAGE_RUNNING][STAGE_SETTLING] = true, /* its worker died holding the turn */
+	[STAGE_RUNNING][STAGE_SETTLING] = true, /* its worker died with the turn, or in the fence */
+	[STAGE_RUNNING][STAGE_HELD] = true, /* its job is done, and a commit is not yet durable */
+	[STAGE_RUNNING][STAGE_SYNCING] = true, /* the same, and that commit is its own */
 	[STAGE_RUNNING][STAGE_REPLAYING] = true, /* its idempotency key had a receipt */
 	[STAGE_AWAITING_TURN][STAGE_RUNNING] = true, /* the turn is granted, or no longer wanted */
 	[STAGE_AWAITING_TURN][STAGE_SETTLING] = true, /* its worker died holding the turn */
+	[STAGE_HELD][STAGE_REPLAYING] = true, /* the receipt that its key had is durable */
+	[STAGE_SYNCING][STAGE_SETTLING] = true, /* the sync failed */
 };
 
 /* What a caller's query counts as in each stage. */

@@ -17,7 +17,10 @@ enum query_stage {
 	STAGE_STARTING, /* it has a slot, and waits for a worker */
 	STAGE_RUNNING,
 	STAGE_AWAITING_TURN, /* or its intent's sync */
+	STAGE_HELD, /* its result waits until the commits that it may have seen are durable */
+	/* From here on it is too late for a cancel. */
 	STAGE_SETTLING, /* its worker has gone, and it waits for reconciliation */
+	STAGE_SYNCING, /* it has made its last commit, and waits until that is durable */
 	STAGE_REPLAYING, /* a replayed receipt, waiting for its outcome to be synced */
 	STAGE_ENDED,
 	NSTAGES

@@ -45,7 +45,7 @@ EVENT_CALLBACK(on_check, arg)
 	struct mg_error error;
 
 	if (!stuck &&
-	    (!workers_gone(tenant->workers) || intents_open(tenant) > 0 ||
+	    (!workers_gone(tenant->workers) || intents_open(tenant) > 0 || !durable_idle(tenant) ||
 		!TAILQ_EMPTY(queries_all(tenant->queries)))) {
 		receipts_hurry(tenant->engine->receipts);
 		return;

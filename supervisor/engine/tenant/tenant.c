@@ -58,6 +58,7 @@ tenant_new(struct engine *engine, const struct mg_id *id, const char *name, json
 		    (tenant->warmth = warmth_new(tenant)) != NULL &&
 		    (tenant->turn = turn_new()) != NULL &&
 		    (tenant->intents = intents_new()) != NULL &&
+		    (tenant->durable = durable_new(tenant)) != NULL &&
 		    (tenant->settling = settling_new(tenant)) != NULL &&
 		    (tenant->wal = wal_new()) != NULL;
 	}
@@ -169,6 +170,7 @@ tenant_unref(struct tenant *tenant)
 	free(tenant->warmth);
 	free(tenant->turn);
 	free(tenant->intents);
+	free(tenant->durable);
 	free(tenant->settling);
 	free(tenant->wal);
 	free(tenant);

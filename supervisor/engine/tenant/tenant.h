@@ -49,6 +49,7 @@ struct tenant {
 	struct warmth *warmth;
 	struct turn *turn;
 	struct intents *intents;
+	struct durable *durable;
 	struct settling *settling;
 	struct wal *wal;
 	struct closing *closing;

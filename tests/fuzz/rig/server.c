@@ -18,6 +18,7 @@
 #include "tests/fuzz/rig/rig.h"
 
 #define PATIENCE_MS 30000
+#define DATABASE MG_DIR_TENANTS "/" MG_DEFAULT_TENANT "/" MG_FILE_DATABASE
 #define END_OF_HEAD "\r\n\r\n"
 
 struct rig rig;
@@ -47,6 +48,16 @@ create_writer(void)
 	answer_take(&answer, "token", rig.writer + scheme, sizeof rig.writer - scheme);
 }
 
+/* mgd syncs the WAL itself, and puppets make none. */
+static void
+create_wal(void)
+{
+	static const struct mg_wal_index header[2] = { { .ready = 1 }, { .ready = 1 } };
+
+	fuzz_write_file(DATABASE "-wal", "", 0);
+	fuzz_write_file(DATABASE "-shm", header, sizeof header);
+}
+
 void
 rig_open(void)
 {
@@ -72,6 +83,7 @@ rig_open(void)
 	http_serve(server->http);
 	evtimer_assign(&watchdog, server->engine.base, on_stuck, NULL);
 	create_writer();
+	create_wal();
 }
 
 void
