@@ -1,4 +1,6 @@
 /* worker/run/commit.c: the three ways to commit. transaction.h gives the order of the first. */
+#include <sys/param.h>
+
 #include "protocol/system/fault.h"
 #include "shm/clock.h"
 #include "worker/db/counters.h"
@@ -24,11 +26,13 @@ next_receipt(struct mg_receipt receipt, uint64_t last_epoch)
 static bool
 write_bookkeeping(struct worker *worker, struct mg_marker *marker)
 {
+	int64_t rows = counters_read(worker).total - worker->transaction.total_before;
 	struct markers markers;
 	bool ok = markers_open(worker, &markers);
 
 	marker->intent = worker->turn.grant.intent;
 	marker->receipt = next_receipt(worker->receipt, markers.epoch);
+	marker->receipt.changed = (uint32_t)MIN(MAX(worker->receipt.changed, 1) + rows, UINT32_MAX);
 	markers.epoch = marker->receipt.epoch;
 	ok = ok &&
 	    (worker->key.text.type == MG_NULL || keys_record(worker, &markers, &marker->receipt)) &&

@@ -104,6 +104,8 @@ deliver(struct query *query, struct query_result *result, const struct mg_error 
 	if (query->unsynced.committed_statements > 0) {
 		query->record->status.receipt = query->unsynced;
 		query->reported_commits = query->unsynced.committed_statements;
+		if (query->reported_commits == 1)
+			query->record->status.first_epoch = query->unsynced.epoch;
 	}
 	if (error->code != MG_OK)
 		query_end_failed(query, error);
