@@ -11,15 +11,16 @@ from pathlib import Path
 from typing import TypeVar
 
 from . import data
-from .programs import Timing, Word, Workload, output_of, run, started
+from .programs import Mix, Timing, Word, Workload, output_of, run, started
 from .report import Figure, Report
-from .servers import datasette, mudguard, postgres
+from .servers import datasette, mudguard, pgbouncer, postgres
+from .servers.postgres import Postgres
 
 T = TypeVar("T")
 CLIENTS = 16
 KEPT = 1_000_000  # queries_per_worker, for workers that stay
 FLOOR = "Floor: fork, open, read, exit"
-PEER_NAMES = {"postgres": "PostgreSQL", "datasette": "Datasette"}
+PEER_NAMES = {"postgres": "PostgreSQL", "pgbouncer": "PgBouncer", "datasette": "Datasette"}
 
 
 class Bench:
@@ -36,7 +37,7 @@ class Bench:
         for peer, name in PEER_NAMES.items():
             if (program := peers / peer / "bin" / peer).exists():
                 self._peers[peer] = peers / peer
-                report.machine[name] = run(program, "--version").split()[-1]
+                report.machine[name] = run(program, "--version").split("\n")[0].split()[-1]
             else:
                 print(f"{name} is not installed. Going on without it.")
 
@@ -56,14 +57,29 @@ class Bench:
             shutil.copy(self.database(script), directory / f"{directory.name}-{i}.db")
         return directory
 
+    def add_fleet(self, mgd: mudguard.Mudguard, mix: Mix) -> None:
+        """The mix's tenants, each with an application's schema."""
+        model, files = self.database(data.wide(mix.keys) + data.events()), self.new_directory()
+        for name in mix.names:
+            os.link(model, files / f"{name}.db")
+        mgd.mgctl("tenant import", "--dir", files)
+
     def mudguard(self, **settings: Word) -> AbstractContextManager[mudguard.Mudguard]:
         """A new server with an empty default tenant."""
         return mudguard.serve(self.build, self.new_directory() / "data", settings)
 
-    def postgres(self) -> AbstractContextManager[postgres.Postgres | None]:
+    def postgres(self, **settings: Word) -> AbstractContextManager[postgres.Postgres | None]:
         if "postgres" not in self._peers:
             return nullcontext()
-        return postgres.serve(self._peers["postgres"], self.new_directory(), self.cores)
+        return postgres.serve(self._peers["postgres"], self.new_directory(), self.cores, settings)
+
+    def pgbouncer(
+        self, pg: Postgres, backends: int
+    ) -> AbstractContextManager[dict[str, str] | None]:
+        if "pgbouncer" not in self._peers:
+            return nullcontext()
+        program = self._peers["pgbouncer"] / "bin/pgbouncer"
+        return pgbouncer.serve(program, self.new_directory(), pg, backends)
 
     def datasette(self, database: Path) -> AbstractContextManager[Workload | None]:
         if "datasette" not in self._peers:
@@ -74,10 +90,16 @@ class Bench:
         return self.build / "libexec/bench" / name
 
     def _load_command(self, work: Workload, clients: int, seconds: float) -> list[Word]:
-        return [self.native("load"), work.port, clients, seconds, work.answer, *work.requests]
+        command: list[Word] = [self.native("load"), *work.options]
+        return [*command, work.port, clients, seconds, work.answer, *work.requests]
 
     def load(self, work: Workload, clients: int = CLIENTS, seconds: float = 0) -> Timing:
         return Timing.parse(run(*self._load_command(work, clients, seconds or self.seconds)))
+
+    def pgload(self, environment: Mapping[str, str], mix: Mix, database: str, *sql: str) -> Timing:
+        """The SQL is a read and a write."""
+        command: list[Word] = [self.native("pgload"), CLIENTS, self.seconds, str(mix), database]
+        return Timing.parse(run(*command, *sql, env=environment))
 
     @contextmanager
     def background_load(self, work: Workload) -> Iterator[None]:

@@ -10,6 +10,7 @@ KEY_COUNT = 100_000
 KEY_MARK = "#######"
 VALUE_OFFSET = 10_000_000
 VALUE_MARK = f"1{KEY_MARK}"
+FLEET_ROWS = 1000  # of each tenant in a fleet
 
 READ = "SELECT v FROM items WHERE id = {}"
 INSERT = "INSERT INTO events(item, note) VALUES ({}, 'ordered')"
@@ -34,11 +35,11 @@ def items(count: int = KEY_COUNT) -> str:
             SELECT {FIRST_KEY} + n, {FIRST_KEY + VALUE_OFFSET} + n, 'item ' || n FROM c;"""
 
 
-def wide() -> str:
-    """The items, and 100 more tables with two indexes each."""
-    return items() + "".join(
+def wide(count: int = KEY_COUNT) -> str:
+    """An application's schema: the items, and 100 tables of 8 columns with two indexes each."""
+    return items(count) + "".join(
         f"""CREATE TABLE t{i}(id INTEGER PRIMARY KEY, owner INTEGER NOT NULL, name TEXT,
-                amount REAL, created TEXT);
+                amount REAL, status TEXT DEFAULT 'new', note TEXT, created TEXT, updated TEXT);
             CREATE INDEX t{i}_owner ON t{i}(owner); CREATE INDEX t{i}_name ON t{i}(name);"""
         for i in range(100)
     )

@@ -84,9 +84,29 @@ class Timing:
 
 
 @dataclass(frozen=True)
+class Mix:
+    """Queries spread over numbered tenants, as native/mix.h describes."""
+
+    NAME = "t@@@@"
+
+    tenants: int
+    skew: float
+    keys: int
+    writes: float
+
+    @property
+    def names(self) -> list[str]:
+        return [f"t{number:04}" for number in range(self.tenants)]
+
+    def __str__(self) -> str:
+        return f"{self.tenants},{self.skew},{self.keys},{self.writes}"
+
+
+@dataclass(frozen=True)
 class Workload:
     """Whole HTTP requests and their answer, as native/load.c takes them."""
 
     port: int
     requests: Sequence[str]
     answer: str
+    options: Sequence[str] = ()

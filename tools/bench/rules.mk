@@ -1,5 +1,5 @@
 # make bench [ONLY=name,...] [QUICK=1] [OUT=DIR]; docs/performance.md has the method.
-BENCH_PACKAGES += libpq-dev python3 sqlite3 time
+BENCH_PACKAGES += libc-ares2 libpq-dev python3 sqlite3 time
 LINT_PACKAGES += libpq-dev
 BENCH_NATIVE := $(B)/obj/tools/bench/native
 PEERS := build/peers
@@ -12,9 +12,12 @@ bench:
 	@PYTHONPATH=tools /usr/bin/python3 -B -m bench --build $(B) --peers $(PEERS) \
 		--out $(or $(OUT),$(B)/bench) $(if $(QUICK),--quick) $(if $(ONLY),--only $(ONLY))
 
-bench-programs: $(addprefix $(B)/libexec/bench/,load pester stop floor point)
+bench-programs: $(addprefix $(B)/libexec/bench/,load pgload pester stop floor point)
 
 $(addprefix $(B)/libexec/bench/,load pester stop): $(BENCH_NATIVE)/http.o
+$(addprefix $(B)/libexec/bench/,load pgload): $(BENCH_NATIVE)/mix.o
+$(B)/libexec/bench/load: BENCH_LIBS := -lm
+$(B)/libexec/bench/pgload: BENCH_LIBS := -lpq -lm
 $(B)/libexec/bench/stop: BENCH_LIBS := -lpq
 $(B)/libexec/bench/point: $(B)/lib/libmg.a
 $(B)/libexec/bench/point: BENCH_LIBS = $(LIBMG_LIBS)
@@ -22,8 +25,8 @@ $(B)/libexec/bench/floor: $(SQLITE_LIB)
 # Linked as the worker is, so that a fork costs the same. It never loads an extension.
 $(B)/libexec/bench/floor: BENCH_LIBS = $(WORKER_LINK) -Wl,--defsym=__wrap_dlopen=abort $(SQLITE_LIB) -lm
 
-$(addprefix $(B)/libexec/bench/,load pester stop floor point): $(B)/libexec/bench/%: $(BENCH_NATIVE)/%.o \
-		$(BENCH_NATIVE)/measure.o
+$(addprefix $(B)/libexec/bench/,load pgload pester stop floor point): $(B)/libexec/bench/%: \
+		$(BENCH_NATIVE)/%.o $(BENCH_NATIVE)/measure.o
 	@mkdir -p $(@D)
 	@echo "LD $@"
 	@$(LINK) -o $@ $^ $(BENCH_LIBS)
@@ -37,6 +40,13 @@ else
 bench-peers:
 	@echo "micromamba is missing, so PostgreSQL and Datasette cannot be installed."
 endif
+
+# Unpacked and not installed, since the package would start a service.
+bench-peers: $(PEERS)/pgbouncer/bin
+$(PEERS)/pgbouncer/bin:
+	@echo "Unpacking Debian's pgbouncer into $(@D)"
+	@mkdir -p $(@D) && cd $(@D) && apt-get -qq download pgbouncer && dpkg -x pgbouncer_*.deb . && \
+		ln -s usr/sbin bin || echo "Could not get PgBouncer."
 
 $(PEERS)/%/bin:
 	@echo "Installing $(PEER_$*) from conda-forge into $(@D)"

@@ -1,7 +1,9 @@
-/* load PORT CLIENTS SECONDS ANSWER REQUEST...: each client sends a request as soon as its last one
- * is answered. The requests are whole HTTP texts, which the clients take in turn. KEY_MARK in a
- * request becomes a random key, and the answer must hold ANSWER with the same key in it.
- * SIGTERM ends the run early. Every request that was sent is awaited and counted. */
+/* load [--mix MIX ANSWER WRITE] PORT CLIENTS SECONDS ANSWER REQUEST...
+ * Each client sends a request as soon as its last one is answered. The requests are whole HTTP
+ * texts, which the clients take in turn. KEY_MARK in a request becomes a random key, and the answer
+ * must hold ANSWER with the same key in it. A mix also fills in TENANT_MARK, and says how often
+ * WRITE is sent instead. SIGTERM ends the run early. Every request that was sent is awaited and
+ * counted. */
 #include <err.h>
 #include <errno.h>
 #include <signal.h>
@@ -12,6 +14,7 @@
 
 #include "tools/bench/native/http.h"
 #include "tools/bench/native/measure.h"
+#include "tools/bench/native/mix.h"
 
 #define MAX_CLIENTS 256
 #define TEXT_SIZE 2048
@@ -28,6 +31,8 @@ struct plan {
 	const char *answer;
 	char **requests;
 	size_t request_count, client_count;
+	struct mix mix;
+	const char *write_answer, *write;
 };
 
 static volatile sig_atomic_t stopping;
@@ -38,27 +43,16 @@ stop(int signal)
 	stopping = signal;
 }
 
-static size_t
-fill(char out[TEXT_SIZE], const char *template, const char *key)
-{
-	int length = snprintf(out, TEXT_SIZE, "%s", template);
-
-	if (length >= TEXT_SIZE)
-		errx(EXIT_FAILURE, "a request is too long");
-	for (char *mark = out; (mark = strstr(mark, KEY_MARK)) != NULL;)
-		mark = mempcpy(mark, key, strlen(KEY_MARK));
-	return (size_t)length;
-}
-
 static void
 send_next(struct client *client, const struct plan *plan)
 {
-	char key[TEXT_SIZE], request[TEXT_SIZE];
-	size_t length;
+	struct pick pick = mix_pick(&plan->mix);
+	const char *next = plan->requests[client->next_request % plan->request_count];
+	char request[TEXT_SIZE];
+	size_t length = mix_fill(request, sizeof request, pick.writes ? plan->write : next, pick);
 
-	snprintf(key, sizeof key, "%ld", random_key());
-	length = fill(request, plan->requests[client->next_request % plan->request_count], key);
-	fill(client->expected, plan->answer, key);
+	mix_fill(client->expected, sizeof client->expected,
+	    pick.writes ? plan->write_answer : plan->answer, pick);
 	client->next_request += plan->client_count;
 	client->sent_ns = mg_now_ns();
 	http_send(&client->http, request, length);
@@ -97,12 +91,24 @@ main(int argc, char **argv)
 	static struct client clients[MAX_CLIENTS];
 	struct samples samples = { 0 };
 	int poller = epoll_create1(0);
-	struct plan plan;
+	struct plan plan = { 0 };
+	double only[] = { 1 };
 	int64_t start_ns;
 
+	if (argc > 4 && strcmp(argv[1], "--mix") == 0) {
+		plan = (struct plan){ .mix = mix_parse(argv[2]), argv[3], argv[4] };
+		argc -= 4;
+		argv += 4;
+	} else {
+		plan.mix = (struct mix){ .tenants = 1, .keys = KEY_COUNT, .shares = only };
+	}
 	if (argc < 6 || parse_number(argv[2]) > MAX_CLIENTS)
-		errx(2, "usage: load PORT CLIENTS SECONDS ANSWER REQUEST...");
-	plan = (struct plan){ argv[4], argv + 5, (size_t)argc - 5, (size_t)parse_number(argv[2]) };
+		errx(2,
+		    "usage: load [--mix MIX ANSWER WRITE] PORT CLIENTS SECONDS ANSWER REQUEST...");
+	plan.answer = argv[4];
+	plan.requests = argv + 5;
+	plan.request_count = (size_t)argc - 5;
+	plan.client_count = (size_t)parse_number(argv[2]);
 	signal(SIGTERM, stop);
 	for (size_t i = 0; i < plan.client_count; i++) {
 		struct epoll_event event = { .events = EPOLLIN, .data.ptr = &clients[i] };

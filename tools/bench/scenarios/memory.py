@@ -26,7 +26,7 @@ def at_rest(bench: Bench, mgd: Mudguard) -> None:
     mgd.add_tenant("forked", bench.database(data.items()))
     bench.load(mgd.reads("forked"))
     time.sleep(0.5)  # for the last workers to exit, and their replacements to open the database
-    spares = mgd.children() - before
+    spares = mgd.children("mg-worker") - before
     require(spares, "a busy tenant has no spare workers")
     private = [memory_mib(pid, "smaps_rollup", "Private_Clean", "Private_Dirty") for pid in spares]
     figures = bench.report.chart(

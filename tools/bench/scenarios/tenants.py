@@ -48,7 +48,7 @@ def run(bench: Bench) -> None:
     runs: dict[str, list[float]] = {check: [] for check in CHECKS}
     start_up, cold, memory, workers = runs.values()
     for _ in range(bench.repeats):
-        settings = {"idle_worker_timeout": f"{IDLE_S}s"}
+        settings = {"idle_worker_timeout": f"{IDLE_S}s", "idle_template_timeout": f"{IDLE_S}s"}
         with mudguard.serve(bench.build, first.directory, settings) as mgd:
             start_up.append(mgd.start_ms)
             cold.append(statistics.median(cold_query_ms(mgd, name) for name in queried))

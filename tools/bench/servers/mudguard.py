@@ -5,13 +5,14 @@ import time
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from http.client import HTTPConnection, HTTPResponse
 from pathlib import Path
 from typing import Any
 
 from .. import data
-from ..programs import PATIENCE_S, Failure, Word, Workload, require, run
-from .process import serving
+from ..programs import PATIENCE_S, Failure, Mix, Word, Workload, require, run
+from .process import name_of, serving
 
 CREATORS = 32
 
@@ -31,10 +32,13 @@ class Mudguard:
         if settings:
             self.mgctl("tenant set", name, *(f"{key}={value}" for key, value in settings.items()))
 
+    def admin_headers(self) -> dict[str, str]:
+        token = (self.directory / "admin.token").read_text().strip()
+        return {**self.headers, "Authorization": f"Bearer {token}"}
+
     def create_tenants(self, names: list[str]) -> None:
         """Empty ones, many at a time, so that they share syncs."""
-        token = (self.directory / "admin.token").read_text().strip()
-        headers = {**self.headers, "Authorization": f"Bearer {token}"}
+        headers = self.admin_headers()
 
         def create(some: list[str]) -> None:
             with self.connect() as connection:
@@ -46,10 +50,18 @@ class Mudguard:
         with ThreadPoolExecutor(CREATORS) as pool:
             list(pool.map(create, (names[i::CREATORS] for i in range(CREATORS))))
 
-    def children(self) -> set[int]:
-        """The fork server and the workers."""
+    def children(self, name: str | None = None) -> set[int]:
+        """The fork server, the templates and the workers; or only those with that name."""
         lists = Path(f"/proc/{self.pid}/task").glob("*/children")
-        return {int(pid) for path in lists for pid in path.read_text().split()}
+        pids = {int(pid) for path in lists for pid in path.read_text().split()}
+        return {pid for pid in pids if name is None or name_of(pid) == name}
+
+    def metric(self, *names: str) -> float:
+        """The sum of those."""
+        with self.connect() as connection:
+            connection.request("GET", "/metrics", headers=self.admin_headers())
+            rows = (line.split() for line in self.receive(connection).read().decode().splitlines())
+        return sum(float(row[1]) for row in rows if row[0].removeprefix("mudguard_") in names)
 
     def connect(self) -> closing[HTTPConnection]:
         connection = HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE_S)
@@ -114,6 +126,11 @@ class Mudguard:
 
     def inserts(self, *tenants: str) -> Workload:
         return self.workload(list(tenants), data.INSERT.format("?"), "X-Mudguard-Epoch")
+
+    def mixed(self, mix: Mix) -> Workload:
+        writes = self.inserts(Mix.NAME)
+        options = ("--mix", str(mix), writes.answer, *writes.requests)
+        return replace(self.reads(Mix.NAME), options=options)
 
 
 @contextmanager

@@ -8,7 +8,8 @@ import secrets
 import shutil
 import signal
 import socket
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -44,6 +45,20 @@ class Postgres:
     def sql(self, sql: str, database: str = "postgres") -> str:
         return run(*self._psql(sql, database), env=self.environment)
 
+    def script(self, text: str, database: str = "postgres") -> None:
+        """Each statement commits by itself."""
+        with tempfile.TemporaryFile("w+") as file:
+            file.write(text)
+            file.seek(0)
+            command = (self.bin / "psql", "-Xq", "-v", "ON_ERROR_STOP=1", database)
+            run(*command, stdin=file, env=self.environment)
+
+    def set_syncs(self, on: bool) -> None:
+        """Off only while a large scenario is set up."""
+        value = "on" if on else "off"
+        self.script(f"ALTER SYSTEM SET fsync = {value}; SELECT pg_reload_conf();")
+        wait_until(lambda: self.sql("SHOW fsync").strip() == value, "PostgreSQL to reload")
+
     def create(self, database: str, script: str) -> None:
         self.sql(f"CREATE DATABASE {database}")
         for sql in (script, "VACUUM ANALYZE", "CHECKPOINT"):
@@ -77,24 +92,34 @@ def free_port() -> int:
         return int(listener.getsockname()[1])
 
 
-@contextmanager
-def serve(prefix: Path, directory: Path, cores: int) -> Iterator[Postgres]:
-    password, port = secrets.token_hex(16), free_port()
-    (directory / "password").write_text(password)
+def as_unprivileged(directory: Path) -> dict[str, Any]:
+    """How to start a server that refuses root, in a folder that then becomes its own."""
     options: dict[str, Any] = {"cwd": directory, "env": {"LC_ALL": "C"}}
     if os.geteuid() == 0:
-        # PostgreSQL refuses root, and another user may be unable to reach the checkout.
         nobody = pwd.getpwnam("nobody")
         options |= {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+        for path in (directory, *directory.iterdir()):
+            os.chown(path, nobody.pw_uid, nobody.pw_gid)
+    return options
+
+
+@contextmanager
+def serve(
+    prefix: Path, directory: Path, cores: int, settings: Mapping[str, Word]
+) -> Iterator[Postgres]:
+    password, port = secrets.token_hex(16), free_port()
+    (directory / "password").write_text(password)
+    options = as_unprivileged(directory)
+    if os.geteuid() == 0:
+        # Another user may be unable to reach the checkout.
         if not (copy := directory.parent / "postgres").exists():
             shutil.copytree(prefix, copy, symlinks=True)
         prefix = copy
-        for path in (directory, directory / "password"):
-            os.chown(path, nobody.pw_uid, nobody.pw_gid)
     # One round of hashing, so that a password adds next to nothing to a new connection.
     login = ["-U", "postgres", "--pwfile=password", "-A", "scram-sha-256", "-cscram_iterations=1"]
     run(prefix / "bin/initdb", "--no-sync", *login, "data", **options)
     command: list[Word] = [prefix / "bin/postgres", "-D", "data", "-h", "127.0.0.1", "-p", port]
+    command += [f"--{key}={value}" for key, value in settings.items()]
     ready = "ready to accept connections"
     with serving([*command, "-k", ""], directory / "log", ready, **options) as (process, _):
         try:

@@ -26,6 +26,14 @@ def serving(
         yield process, wait_until(announcement, f"{command[0]} to start")
 
 
+def name_of(pid: int) -> str | None:
+    """None if it has gone."""
+    try:
+        return Path(f"/proc/{pid}/comm").read_text().strip()
+    except (FileNotFoundError, ProcessLookupError):
+        return None
+
+
 def memory_mib(pid: int, file: str, *fields: str) -> float:
     """The sum of these fields of a file under /proc/PID."""
     text = Path(f"/proc/{pid}/{file}").read_text()
