@@ -12,6 +12,7 @@
 
 struct cache;
 struct encoder;
+struct scope;
 struct statement;
 struct stored;
 
@@ -155,6 +156,7 @@ struct worker {
 	struct worker_space space;
 	struct worker_heap heap;
 	struct cache *cache;
+	struct scope *scope; /* NULL unless the job's credential has rules */
 	struct stored *stored; /* a Hrana stream's SQL texts; NULL if it has none */
 };
 

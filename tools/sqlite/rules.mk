@@ -16,7 +16,7 @@ SQLITE_OPTIONS := $(addprefix -DSQLITE_, \
 # Fused multiply-add would round differently on processors that have it.
 SQLITE_COMPILE = $(CC) -w -D_GNU_SOURCE $(SQLITE_OPTIONS) $(HARDENING) -fPIC -pthread \
 	-I$(SQLITE_DIR) $(CPPFLAGS) $(CFLAGS) -fno-strict-aliasing -ffp-contract=off
-SQLITE_OBJECTS := $(patsubst %,$(SQLITE_DIR)/%.o,sqlite3 $(SQLITE_EXTENSIONS))
+SQLITE_OBJECTS := $(patsubst %,$(SQLITE_DIR)/%.o,$(SQLITE_EXTENSIONS))
 
 # The archive is kept until "make clean", or until SQLITE_SOURCE names a different one.
 $(SQLITE_DIR)/source: $(if $(SQLITE_SOURCE),always)
@@ -40,6 +40,11 @@ $(SQLITE_DIR)/extensions.o: tools/sqlite/extensions.c protocol/sqlite/extensions
 	@echo "CC $@"
 	@$(SQLITE_COMPILE) -I. -c -o $@ $<
 
-$(SQLITE_LIB): $(SQLITE_OBJECTS) $(SQLITE_DIR)/extensions.o
+$(SQLITE_DIR)/core.o: tools/sqlite/core.c protocol/sqlite/indexes.h $(SQLITE_HEADER) \
+    tools/sqlite/rules.mk
+	@echo "CC $@"
+	@$(SQLITE_COMPILE) -I. -c -o $@ $<
+
+$(SQLITE_LIB): $(SQLITE_DIR)/core.o $(SQLITE_OBJECTS) $(SQLITE_DIR)/extensions.o
 	@rm -f $@
 	@$(AR) rcs $@ $^

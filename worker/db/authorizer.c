@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "worker/db/shadows.h"
-#include "worker/run/statement.h"
+#include "worker/scope/scope.h"
 
 /* A table named _mg_* is taken for Mudguard's own, in format 1. Litestream keeps two tables in each
  * database that it copies, and stops if they are damaged. */
@@ -204,6 +204,8 @@ check_pragma(struct worker *worker, const char *name, const char *value, const c
 		return SQLITE_IGNORE;
 	if (pragma->effect != SETS)
 		return refuse(worker, "PRAGMA %s may be read, but not set", name);
+	if (worker->job.rows_only && same(name, "ignore_check_constraints"))
+		return refuse(worker, "this credential may not set PRAGMA %s", name);
 	if (worker->guard.dry)
 		return SQLITE_IGNORE;
 	worker->guard.changed_setting = true;
@@ -279,7 +281,11 @@ authorize(void *arg, int action, const char *first, const char *second, const ch
     const char *within)
 {
 	struct worker *worker = arg;
+	int answer;
 
+	if (worker->scope != NULL &&
+	    scope_authorize(worker, action, first, second, database, within, &answer))
+		return answer;
 	if (action == SQLITE_INSERT || action == SQLITE_UPDATE || action == SQLITE_DELETE)
 		return check_rows(worker, first, database, within);
 	if (worker->guard.trusted)
@@ -355,5 +361,5 @@ authorizer_install(struct worker *worker)
 	for (size_t i = 0;
 	     result == SQLITE_OK && i < sizeof refused_modules / sizeof *refused_modules; i++)
 		result = sqlite3_create_module(worker->db, refused_modules[i], &refused, worker);
-	return result;
+	return result == SQLITE_OK ? scope_install(worker) : result;
 }

@@ -195,10 +195,15 @@ put_objects(struct worker *worker, struct encoder *encoder, sqlite3_stmt *object
 bool
 dump_run(struct worker *worker)
 {
-	struct encoder *encoder = encoder_with(worker, &format_inserts);
+	struct encoder *encoder;
 	sqlite3_stmt *objects = NULL;
 	bool ok;
 
+	if (worker->scope != NULL)
+		return mg_fail(&worker->error, MG_NOT_AUTHORIZED,
+		    "not authorized: a dump has every table, and this credential has allow or deny; "
+		    "select what you need instead");
+	encoder = encoder_with(worker, &format_inserts);
 	job_describe(worker, 0, "DUMP", strlen("DUMP"));
 	ok = encoder != NULL && transaction_open(worker, TRANSACTION_OURS, false) &&
 	    sql_refresh_schema(worker) && (objects = sql_prepare(worker, objects_sql)) != NULL &&

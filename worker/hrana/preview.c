@@ -4,6 +4,7 @@
 #include "worker/job.h"
 #include "worker/run/pragmas.h"
 #include "worker/run/survey.h"
+#include "worker/scope/scope.h"
 
 struct preview {
 	struct worker *worker;
@@ -78,6 +79,7 @@ bind_key(struct worker *worker, struct mg_items items)
 		crypto_generichash_update(&hash, (const void *)text->sql, text->length + 1);
 	}
 	crypto_generichash_final(&hash, binding->bytes, sizeof binding->bytes);
+	scope_bind(worker, binding);
 }
 
 bool

@@ -13,6 +13,7 @@
 #include "worker/job.h"
 #include "worker/process/heap.h"
 #include "worker/run/transaction.h"
+#include "worker/scope/scope.h"
 
 static void
 start_job(struct worker *worker, const struct mg_message *run)
@@ -49,6 +50,7 @@ static bool
 run_job(struct worker *worker, const struct mg_parcel *parcel)
 {
 	const char *items = parcel->payload;
+	size_t length = parcel->length - worker->job.rules_size;
 
 	/* mgd's own jobs must work even if the schema no longer fits in max_memory. */
 	if ((worker->job.op == MG_OP_RECONCILE || worker->job.op == MG_OP_CHECKPOINT) &&
@@ -56,12 +58,11 @@ run_job(struct worker *worker, const struct mg_parcel *parcel)
 		return false;
 	if (!worker->open.unopened && !connection_open(worker))
 		return false;
-	if (worker->job.rules_size > 0)
-		return mg_fail(
-		    &worker->error, MG_NOT_AUTHORIZED, "not authorized: the credential has rules");
+	if (!scope_enter(worker, worker->job.rules_size > 0 ? items + length : NULL))
+		return false;
 	if (parcel->nfds > 0)
 		return run_from_file(worker, parcel->fds[0]);
-	worker->items = (struct mg_items){ items, items + parcel->length - worker->job.rules_size };
+	worker->items = (struct mg_items){ items, items + length };
 	return ops_run(worker);
 }
 

@@ -12,6 +12,8 @@
 #include "worker/run/plan.h"
 #include "worker/run/savepoints.h"
 #include "worker/run/transaction.h"
+#include "worker/scope/lineage.h"
+#include "worker/scope/scope.h"
 
 struct run {
 	struct worker *worker;
@@ -52,6 +54,8 @@ execute(struct run *run)
 	uint64_t steps = progress->steps;
 	bool ok;
 
+	if (worker->scope != NULL && !scope_admit(worker, statement))
+		return false;
 	counters_before_rows(worker);
 	worker->guard.refusal[0] = '\0';
 	worker->guard.statement = statement;
@@ -62,6 +66,8 @@ execute(struct run *run)
 	worker->guard.statement = NULL;
 	progress->memory = (uint64_t)sqlite3_memory_used();
 	sqlite3_reset(statement->handle);
+	if (worker->scope != NULL)
+		scope_release(worker);
 	/* SQLite's own count is exact, but has only 32 bits. */
 	steps += (uint32_t)sqlite3_stmt_status(statement->handle, SQLITE_STMTSTATUS_VM_STEP, true);
 	if (steps > progress->steps)
@@ -117,6 +123,10 @@ execute_ddl(struct run *run)
 	connection_allow_stored_strings(worker, false);
 	if (!ok || !names_table)
 		return ok;
+	if (alters && !lineage_note_rename(worker, statement)) {
+		transaction_abort(worker);
+		return false;
+	}
 	if (shadows_count_others(worker, &after) &&
 	    (after >= before ||
 		mg_fail(&worker->error, MG_NOT_AUTHORIZED,

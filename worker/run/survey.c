@@ -4,6 +4,7 @@
 #include "worker/job.h"
 #include "worker/run/plan.h"
 #include "worker/run/pragmas.h"
+#include "worker/scope/scope.h"
 
 struct survey {
 	size_t statements; /* counted only if the shape matters */
@@ -128,6 +129,7 @@ bind_key(struct worker *worker, struct mg_items items, struct params *params)
 		params_hash(params, &hash);
 	}
 	crypto_generichash_final(&hash, binding->bytes, sizeof binding->bytes);
+	scope_bind(worker, binding);
 	return true;
 }
 

@@ -26,7 +26,7 @@
 	" OR lower(" name ") GLOB '_litestream_*')"
 #define OWN_TABLES \
 	"'sqlite_mg_state', 'sqlite_mg_keys', 'sqlite_mg_migrations', '_mg_state', '_mg_keys'," \
-	" '_mg_migrations', '_litestream_seq', '_litestream_lock'"
+	" '_mg_migrations', 'sqlite_mg_lineage', '_litestream_seq', '_litestream_lock'"
 /* "temp." keeps a table of the same name from standing in for the function. */
 #define FOREIGN_KEYS \
 	" FROM main.sqlite_schema AS s, temp.pragma_foreign_key_list(s.name, 'main') AS k" \

@@ -1,0 +1,295 @@
+"""Credentials with allow and deny."""
+
+import json
+import os
+import subprocess
+
+from client import Client, new_id
+
+SCHEMA = """
+CREATE TABLE users(id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT, hint AS (substr("secret", 1, 1)),
+  secret TEXT UNIQUE, org INT, size AS (length(hint)) STORED, loud AS (upper(name)));
+CREATE INDEX by_org ON users(org, secret);
+CREATE INDEX by_name ON users(name);
+CREATE INDEX by_lower ON users(name, lower(secret));
+CREATE INDEX weak ON users(org) WHERE secret < 'm';
+CREATE TABLE pins(pin INT, card TEXT PRIMARY KEY, bank TEXT) WITHOUT ROWID;
+CREATE TABLE vault(id INTEGER PRIMARY KEY, gold TEXT);
+CREATE TABLE orders(id INTEGER PRIMARY KEY AUTOINCREMENT, user REFERENCES users, box REFERENCES vault, note);
+CREATE TABLE guess(secret, gold, pin, rootpage, seq, body);
+CREATE VIEW names AS SELECT id, name FROM users;
+CREATE VIEW everything AS SELECT * FROM users;
+CREATE VIEW matches AS SELECT name FROM users JOIN guess USING (secret);
+CREATE VIRTUAL TABLE by_text USING fts5(name, content=users, content_rowid=id);
+CREATE VIRTUAL TABLE by_secret USING fts5(secret, content='users');
+CREATE VIRTUAL TABLE old_secret USING fts4(content="users");
+CREATE VIRTUAL TABLE words USING fts5vocab(by_secret, row);
+CREATE VIRTUAL TABLE diary USING fts5(body);
+CREATE VIRTUAL TABLE fed USING fts5(body);
+CREATE VIRTUAL TABLE places USING rtree(id, x0, x1);
+CREATE TRIGGER feed AFTER INSERT ON vault BEGIN INSERT INTO fed VALUES (new.gold); END;
+"""
+ROWS = """
+INSERT INTO users(name, secret, org) VALUES ('ann', 'zebra', 1), ('bob', 'apple', 1), ('cy', 'mole', 2);
+INSERT INTO pins VALUES (4242, 'visa', 'north');
+INSERT INTO vault VALUES (1, 'zebra');
+INSERT INTO guess VALUES ('zebra', 'zebra', 4242, 2, 3, 'zebra');
+INSERT INTO diary VALUES ('zebra');
+INSERT INTO places VALUES (1, 2, 3);
+INSERT INTO by_text(by_text) VALUES ('rebuild');
+INSERT INTO by_secret(by_secret) VALUES ('rebuild');
+ANALYZE;
+"""
+DENY = ["users.secret", "pins.pin", "vault", "diary"]
+
+
+def scoped(tenant="default", role="write", **terms):
+    made = Client().call("POST", "/admin/tokens", {"tenant": tenant, "role": role, **terms})
+    assert made.status == 201, made
+    return Client(made.json["token"])
+
+
+def shop(**terms):
+    admin = Client()
+    admin.rows(SCHEMA + ROWS)
+    return admin, scoped(**(terms or {"deny": DENY}))
+
+
+def values(client, sql, **options):
+    return [tuple(row.values()) for row in client.rows(sql, **options)]
+
+
+def refused(client, sql, words="", **options):
+    answer = client.sql(sql, **options)
+    assert answer.status != 200, (sql, answer.body)
+    error = answer.json["error"]
+    assert error["code"] == "NOT_AUTHORIZED" and words in error["message"], (sql, error)
+
+
+def reads():
+    _, agent = shop()
+    for sql, words in {
+        "SELECT secret FROM users": "column users.secret",
+        "SELECT * FROM users": "name the columns that you need",
+        "SELECT id FROM main.USERS ORDER BY SECRET": "users.secret",
+        "SELECT hint FROM users": "users.hint",
+        "SELECT size FROM users": "users.size",
+        "SELECT name FROM users JOIN guess USING (secret)": "users",
+        "SELECT 1 FROM guess NATURAL JOIN users": "users",
+        "SELECT secret FROM guess FULL JOIN users USING (secret)": "users",
+        "SELECT 1 FROM users a JOIN users b USING (hint)": "users",
+        "SELECT 1 FROM pins NATURAL JOIN guess": "pins.pin",
+        "SELECT 1 FROM guess NATURAL JOIN vault": "table vault",
+        "SELECT count(*) FROM vault": "table vault",
+        "SELECT 1 IN (SELECT rowid FROM vault)": "table vault",
+        "SELECT name FROM everything": "which everything uses",
+        "SELECT * FROM matches": "users",
+        "WITH names AS (SELECT secret FROM users) SELECT * FROM names": "users.secret",
+        "SELECT rowid FROM by_secret('zebra')": "denied data of users",
+        "SELECT rowid FROM old_secret": "denied data of users",
+        "SELECT term FROM words": "denied data of by_secret",
+        "SELECT * FROM fed": "denied data of vault",
+        "SELECT block FROM by_secret_data": "rows of by_secret",
+        "SELECT * FROM diary_content": "rows of diary",
+        "SELECT 1 FROM guess NATURAL JOIN diary": "table diary",
+        "SELECT * FROM sqlite_stat1": "every table",
+        "SELECT * FROM sqlite_sequence": "every table",
+        "SELECT 1 FROM guess NATURAL JOIN sqlite_sequence": "every table",
+        "SELECT 1 FROM guess NATURAL JOIN sqlite_schema": "rootpage",
+        "SELECT * FROM dbstat": "dbstat",
+        "SELECT rtreecheck('places')": "rtreecheck",
+        "SELECT * FROM pragma_page_count": "page_count",
+        "PRAGMA integrity_check": "every table",
+        "PRAGMA foreign_key_check": "every table",
+        "EXPLAIN SELECT 1": "use EXPLAIN QUERY PLAN",
+        "EXPLAIN QUERY PLAN SELECT 1 FROM vault": "table vault",
+        "CREATE TEMP TABLE t AS SELECT * FROM vault": "table vault",
+        "CREATE TEMP VIEW v AS SELECT secret FROM users; SELECT * FROM v": "users.secret",
+        "CREATE TEMP TABLE t(pin INT, card TEXT PRIMARY KEY, bank TEXT) WITHOUT ROWID;"
+        " INSERT INTO t SELECT * FROM pins": "pins",
+        "CREATE VIRTUAL TABLE temp.v USING fts5vocab(main, diary, row)": "VIRTUAL",
+        "CREATE TEMP TRIGGER t AFTER UPDATE ON users BEGIN SELECT 1; END": "TRIGGER",
+    }.items():
+        refused(agent, sql, words)
+    for sql, rows in {
+        "SELECT id FROM users WHERE org = 1": [(1,), (2,)],
+        "SELECT count(*) FROM users": [(3,)],
+        "SELECT loud FROM users WHERE name = 'cy'": [("CY",)],
+        "SELECT 2 IN (SELECT org FROM users), 7 NOT IN (SELECT org FROM users)": [(1, 1)],
+        "SELECT name FROM names NATURAL JOIN users WHERE id = 2": [("bob",)],
+        "SELECT card, bank FROM pins": [("visa", "north")],
+        "SELECT name FROM by_text('bob')": [("bob",)],
+        "SELECT x1 FROM places": [(3,)],
+        "SELECT value FROM json_each('[5]')": [(5,)],
+        "SELECT rootpage FROM sqlite_schema WHERE name = 'vault'": [(None,)],
+        "CREATE TEMP TABLE vault AS SELECT name FROM users; SELECT count(*) FROM vault": [(3,)],
+    }.items():
+        assert values(agent, sql) == rows, sql
+    assert "by_name" in agent.rows("EXPLAIN QUERY PLAN SELECT 1 FROM users WHERE name = 'a'")[0]["detail"]
+
+
+def may_read():
+    admin, agent = shop()
+    tables = "SELECT name FROM pragma_table_list WHERE schema = 'main' AND type <> 'shadow'"
+    seen = {name for (name,) in values(agent, tables + " AND mg_may_read(name)")}
+    assert seen == {"users", "pins", "orders", "guess", "names", "by_text", "places"}, seen
+    columns = "SELECT name FROM pragma_table_xinfo('users') WHERE mg_may_read('users', name)"
+    assert values(agent, columns) == [("id",), ("name",), ("org",), ("loud",)]
+    indexes = "SELECT name FROM pragma_index_list('users') WHERE mg_may_read(name)"
+    assert values(agent, indexes) == [("by_name",)]
+    assert len(values(admin, columns)) == 7
+
+
+def allow_lists():
+    _, agent = shop(allow=["users.id", "users.name", "orders", "pins.bank", "guess"], deny=["guess.pin"])
+    assert values(agent, "SELECT name FROM users WHERE rowid = 1") == [("ann",)]
+    assert values(agent, "SELECT * FROM orders") == []
+    assert values(agent, "SELECT seq FROM guess") == [(3,)]
+    refused(agent, "SELECT pin FROM guess", "guess.pin")
+    refused(agent, "SELECT org FROM users", "users.org")
+    refused(agent, "SELECT count(*) FROM names", "view names")
+    refused(agent, "SELECT bank FROM pins", "order of its key card")
+    refused(scoped(deny=["users.id"]), "SELECT rowid FROM users", "order of its key id")
+    refused(scoped(deny=["names.name"]), "SELECT id FROM names", "cannot be kept apart")
+    refused(scoped(allow=["names"]), "SELECT id FROM names", "table users, which names uses")
+    assert values(scoped(allow=["by_text", "users"]), "SELECT rowid FROM by_text('cy')") == [(3,)]
+    assert values(scoped(allow=["places"]), "SELECT id FROM places") == [(1,)]
+    refused(scoped(deny=["user.secret"]), "SELECT 1 FROM orders", "names the table user,")
+    refused(scoped(deny=["users.secrets"]), "SELECT id FROM users", "no column secrets")
+    Client().rows('CREATE TABLE "a.b"(x, "c""d", e AS ("c""d"))')
+    odd = scoped(deny=['"a.b"."c""d"'])
+    assert values(odd, 'SELECT x FROM "a.b"') == []
+    refused(odd, 'SELECT e FROM "a.b"', "a.b.e")
+
+
+def writes():
+    admin, agent = shop()
+    admin.rows("""
+        CREATE TABLE log(line); CREATE TABLE bell(x); CREATE TABLE safe(x);
+        CREATE TRIGGER ring AFTER INSERT ON bell BEGIN
+          INSERT INTO log SELECT name FROM users NATURAL JOIN guess; END;
+        CREATE TRIGGER lock AFTER INSERT ON safe BEGIN DELETE FROM vault; END;
+        CREATE TRIGGER tell AFTER UPDATE OF bank ON pins BEGIN INSERT INTO log VALUES (old.pin); END;
+        ALTER TABLE vault ADD owner REFERENCES orders ON DELETE CASCADE""")
+    for sql, words in {
+        "UPDATE users SET secret = 'x'": "users.secret",
+        "UPDATE users SET name = secret": "users.secret",
+        "UPDATE users SET name = 'x' WHERE secret > 'm'": "users.secret",
+        "UPDATE users SET org = 1 RETURNING secret": "users.secret",
+        "UPDATE users SET org = 1 RETURNING users.'hint'": "users.hint",
+        "UPDATE users SET org = 1 RETURNING id, *": "RETURNING *",
+        "UPDATE guess SET seq = 0 FROM users JOIN guess g USING (secret)": "users",
+        "INSERT INTO users(id) VALUES (1) ON CONFLICT DO UPDATE SET name = secret": "users.secret",
+        "INSERT INTO users(id) VALUES (1) ON CONFLICT DO UPDATE SET org = 1 RETURNING [secret]": "users.secret",
+        "INSERT INTO main.users AS u (name, 'secret') VALUES ('x', 'zebra')": "users.secret",
+        "INSERT INTO pins VALUES (1, 'a', 'b')": "name those that you set",
+        "REPLACE INTO users(id) VALUES (1)": "delete or replace",
+        "UPDATE OR REPLACE users SET id = 1": "delete or replace",
+        "DELETE FROM users": "delete or replace",
+        "DELETE FROM vault": "table vault",
+        "DELETE FROM orders": "table vault",
+        "DELETE FROM diary": "table diary",
+        "DELETE FROM sqlite_sequence": "sqlite_sequence",
+        "INSERT INTO orders(note) SELECT 1 FROM guess NATURAL JOIN sqlite_sequence": "sqlite_sequence",
+        "INSERT INTO orders(box, note) SELECT 1, gold FROM vault": "table vault",
+        "INSERT INTO bell VALUES (1)": "users",
+        "INSERT INTO safe VALUES (1)": "vault, which lock uses",
+        "UPDATE pins SET bank = 'south'": "pins.pin, which tell uses",
+        "ALTER TABLE users RENAME secret TO open": "only rows",
+        "CREATE TABLE copy(x)": "only rows",
+        "CREATE INDEX i ON users(secret)": "only rows",
+    }.items():
+        refused(agent, sql, words)
+    assert values(agent, "UPDATE users SET name = replace(name, 'a', 'A'), org = 2 * org WHERE org = 1 RETURNING name") == [("Ann",), ("bob",)]
+    agent.rows("INSERT INTO users(id, name) VALUES (3, 'cyd'), (4, 'di') ON CONFLICT(id) DO UPDATE SET name = excluded.name")
+    agent.rows("INSERT INTO orders(user, box) VALUES (1, 1); INSERT INTO places VALUES (2, 3, 4)")
+    assert agent.sql("INSERT INTO orders(box) VALUES (9)").json["error"]["code"] == "CONSTRAINT_FAILED"
+    assert values(admin, "SELECT name, secret FROM users ORDER BY id") == [
+        ("Ann", "zebra"), ("bob", "apple"), ("cyd", "mole"), ("di", None)]
+    assert values(admin, "SELECT (SELECT count(*) FROM log), count(*) FROM vault") == [(0, 1)]
+    assert admin.scalar("PRAGMA integrity_check(users)") == "ok"
+
+
+def renames():
+    admin = Client()
+    admin.rows("CREATE TABLE users(id INTEGER PRIMARY KEY, name, secret); INSERT INTO users VALUES (1, 'ann', 'zebra')")
+    agent = scoped(deny=["users.secret"])
+    agent.open_session()
+
+    def only_names(table):
+        assert values(agent, f"SELECT name FROM {table}") == [("ann",)]
+        refused(agent, f"SELECT * FROM {table}", "column")
+
+    only_names("users")
+    admin.rows("ALTER TABLE users RENAME COLUMN secret TO 'pw'; ALTER TABLE users ADD secret")
+    only_names("users")
+    refused(agent, "SELECT pw FROM users", "users.pw")
+    admin.rows("ALTER TABLE main.users RENAME TO [old users]; CREATE TABLE users(id INTEGER PRIMARY KEY, pw, name)")
+    refused(agent, 'SELECT pw FROM "old users"', "old users.pw")
+    admin.rows('INSERT INTO users SELECT id, pw, name FROM "old users"; DROP TABLE "old users"')
+    only_names("users")
+    assert values(scoped(deny=["users.name"]), "SELECT pw FROM users") == [("zebra",)]
+    admin.rows("CREATE TABLE new(name, hash); INSERT INTO new SELECT name, pw FROM users;"
+        " DROP TABLE users; ALTER TABLE new RENAME TO users", atomic=True)
+    refused(agent, "SELECT hash FROM users", "may now have another name")
+    admin.rows("CREATE TABLE people(name, hash); INSERT INTO people SELECT * FROM users; DROP TABLE users")
+    refused(agent, "SELECT hash FROM people", "names the table users")
+
+
+def hrana(client, sql, **headers):
+    requests = [{"type": "execute", "stmt": {"sql": sql}}, {"type": "close"}]
+    return client.call("POST", "/v3/pipeline", {"requests": requests}, headers)
+
+
+def protocols():
+    admin, agent = shop()
+    sql = "SELECT name FROM users JOIN guess USING (secret)"
+    refused(agent, sql, "users", format="arrow")
+    refused(agent, sql, "users", pagination={"projection": ["name"], "page_size_rows": 1})
+    refused(agent, sql + " -- " + "x" * 70000, "users")
+    assert values(agent, "SELECT count(*) FROM users -- " + "x" * 65480) == [(3,)]
+    assert "not authorized" in hrana(agent, sql).json["results"][0]["error"]["message"]
+    cursor = agent.call("POST", "/v3/cursor", {"batch": {"steps": [{"stmt": {"sql": sql}}]}})
+    assert b"not authorized" in cursor.body and b"ann" not in cursor.body, cursor
+    dump = agent.call("GET", "/dump")
+    assert dump.status == 403 and b"zebra" not in dump.body, dump
+    for method, path in ("GET", "/admin/tenants/default/backup"), ("POST", "/admin/migrations/read"):
+        assert agent.call(method, path).status == 403
+
+    keyed = "UPDATE users SET org = 5 RETURNING secret"
+    assert b"zebra" in hrana(admin, keyed, **{"Idempotency-Key": "k"}).body
+    replay = hrana(agent, keyed, **{"Idempotency-Key": "k"})
+    assert b"IDEMPOTENCY_KEY_REUSE_MISMATCH" in replay.body, replay
+    for _ in range(2):
+        agent.rows("INSERT INTO orders(note) VALUES (1)", idempotency_key="own")
+    assert admin.scalar("SELECT count(*) FROM orders") == 1
+
+    session = agent.open_session()
+    body = {"name": "p", "sql": "SELECT * FROM names"}
+    assert agent.call("POST", f"/sessions/{session}/prepare", body).status == 200
+    assert b"ann" in agent.call("POST", f"/sessions/{session}/execute", {"name": "p", "params": []}).body
+    assert values(agent, "SELECT name FROM names WHERE id = 1") == [("ann",)]
+    admin.rows("DROP VIEW names; CREATE VIEW names AS SELECT id, name FROM users NATURAL JOIN guess")
+    assert b"NOT_AUTHORIZED" in agent.call("POST", f"/sessions/{session}/execute", {"name": "p", "params": []}).body
+    refused(agent, "SELECT name FROM names WHERE id = 1", "users")
+
+
+def owners():
+    admin, _ = shop()
+    free, agent, twin = scoped(name="web"), scoped(name="web", deny=DENY), scoped(name="web", deny=DENY)
+    session = free.open_session()
+    assert agent.call("DELETE", f"/sessions/{session}").status == 404
+    assert twin.call("DELETE", f"/sessions/{agent.open_session()}").status == 200
+
+
+def kept_worker():
+    admin, agent = shop()
+    other = scoped(deny=["users.name"])
+    by_index = "SELECT id FROM users INDEXED BY by_org WHERE org = 1"
+    root = "SELECT rootpage > 0 FROM sqlite_schema WHERE name = 'users'"
+    for _ in range(12):
+        assert values(admin, "SELECT secret FROM users WHERE id = 1") == [("zebra",)]
+        assert values(admin, by_index) == [(2,), (1,)] and admin.scalar(root) == 1
+        refused(agent, "SELECT secret FROM users WHERE id = 1", "users.secret")
+        assert agent.sql(by_index).status == 400 and agent.scalar(root) is None
+        assert values(other, "SELECT secret FROM users WHERE id = 1") == [("zebra",)]

@@ -1,0 +1,18 @@
+/* worker/scope/lineage.h: a record, in the tenant's database, of the tables and columns whose
+ * values have gone to another name. It is written in the transaction that moves them, whoever does.
+ */
+#pragma once
+#include "worker/run/statement.h"
+
+#define LINEAGE_TABLE "sqlite_mg_lineage"
+
+/* Without from_column, every column keeps its name. With only that, the values may be in any. */
+struct lineage_step {
+	const char *from_table, *from_column, *to_table, *to_column;
+};
+
+/* After an ALTER TABLE has succeeded. */
+bool lineage_note_rename(struct worker *, const struct statement *);
+/* The steps from that Unix time on, in order. The table must exist. */
+bool lineage_each(
+    struct worker *, int64_t since_ms, bool (*see)(struct worker *, const struct lineage_step *));
