@@ -6,4 +6,4 @@ $(B)/tests/mgctl-counted: $(B)/obj/tests/mgctl/count_lexing.o $(call objects,too
 		$(B)/lib/libmg.a $(COMMON)
 	@mkdir -p $(@D)
 	@echo "LD $@"
-	@$(LINK) $$(nm $< | sed -n 's/.* T __wrap_/-Wl,--wrap=/p') -o $@ $^ -lsqlite3 -ledit -lbsd $(LIBMG_LIBS)
+	@$(LINK) $$(nm $< | sed -n 's/.* T __wrap_/-Wl,--wrap=/p') -o $@ $^ $(MGCTL_LIBS)

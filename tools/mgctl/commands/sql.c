@@ -11,10 +11,10 @@
 #include "tools/mgctl/frame/show.h"
 #include "tools/mgctl/frame/target.h"
 #include "tools/mgctl/frame/terminal.h"
+#include "tools/mgctl/shell/shell.h"
 #include "tools/mgctl/sql/fleet.h"
 #include "tools/mgctl/sql/load.h"
 #include "tools/mgctl/sql/params.h"
-#include "tools/mgctl/sql/shell.h"
 
 /* The first given option that only makes sense for exactly one request, or NULL. */
 static const char *
@@ -128,25 +128,6 @@ run_request(const struct call *call, struct runner *runner, const struct script 
 	return target_close(&target);
 }
 
-/* Input that would succeed while doing less than its author expects. */
-static bool
-check_start(const struct reader *reader)
-{
-	struct mg_lexer lexer = reader_held(reader), ahead = lexer;
-
-	for (struct mg_token token; (token = mg_lexer_raw(&ahead)).kind != MG_TOKEN_END;) {
-		if (!mg_token_hides_line(token))
-			continue;
-		report_note("%s:%zu: a line ends with CR alone, which does not end a -- comment; "
-			    "convert such line ends to LF",
-		    reader->name, mg_text_position(lexer.next, token.text).line);
-		return false;
-	}
-	if (reader->ended && !mg_lexer_seek_statement(&lexer))
-		report_note("%s holds no statement", reader->name);
-	return true;
-}
-
 static int
 run_input(const struct call *call, struct runner *runner, struct reader *reader)
 {
@@ -159,7 +140,7 @@ run_input(const struct call *call, struct runner *runner, struct reader *reader)
 	if (single != NULL && !reader->ended)
 		return report_error("%s is over %s, too large for the one request that --%s needs",
 		    reader->name, mg_size_format(READER_MAX_HELD).text, single);
-	if (!check_start(reader))
+	if (!reader_check_start(reader))
 		return EXIT_FAILED;
 	script.text = reader->held.data;
 	script.length = reader->held.length;
@@ -188,7 +169,7 @@ run_shell(const struct call *call, struct runner *runner)
 	struct target target;
 
 	if (connect_runner(call, &target, runner))
-		target.exit_code = shell_run(runner, call_text(call, "tenant"));
+		target.exit_code = shell_run(runner, call_text(call, "tenant"), call->args[1]);
 	return target_close(&target);
 }
 
@@ -196,7 +177,7 @@ static int
 run_sql(const struct call *call)
 {
 	const char *sql = call->args[1], *file = call_text(call, "file");
-	bool shell = sql == NULL && file == NULL && isatty(STDIN_FILENO);
+	bool shell = sql != NULL ? *sql == '.' : file == NULL && isatty(STDIN_FILENO);
 	struct runner runner = {
 		.request = { .query_id = call_text(call, "query-id"),
 		    .timeout_ms = call_number(call, "timeout-ms", 0),
@@ -276,7 +257,8 @@ const struct command sql_commands[] = {
 		"The SQL comes from the argument, a file or standard input; on a terminal with none, "
 		"a shell opens. Statements commit one by one and the first failure stops the rest. "
 		"The last statement's rows are printed, once all has succeeded. Ctrl-C cancels and "
-		"waits for the true outcome.\n\n"
+		"waits for the true outcome. The argument may also be one of the shell's commands, "
+		"such as .import or .dump.\n\n"
 		"--param takes VALUE for ? and $1, in order, and NAME=VALUE if the SQL has :name, "
 		"@name or $name. A value is null, true, false or a number as JSON spells them, or "
 		"else text. To be exact, start it with text:, int:, real: or blob: (hex digits).\n\n"
@@ -287,6 +269,7 @@ const struct command sql_commands[] = {
 		"mgctl sql ./data 'SELECT :n + 1, :zip' --param n=41 --param zip=text:10115",
 		"mgctl sql ./data --timeout-ms 500 --format csv 'SELECT * FROM orders'",
 		"mgctl sql ./data --all 'SELECT count(*) n FROM users' --then 'SELECT sum(n) FROM results'",
+		"mgctl sql ./data '.import orders.csv orders'",
 		"sqlite3 old.db .dump | mgctl sql ./data --tenant acme"),
 	    .run = run_sql,
 	},

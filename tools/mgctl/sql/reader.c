@@ -201,3 +201,21 @@ reader_next(struct reader *reader, struct statement *out)
 	consume(reader, lexer.next);
 	return READ_STATEMENT;
 }
+
+bool
+reader_check_start(const struct reader *reader)
+{
+	struct mg_lexer lexer = reader_held(reader), ahead = lexer;
+
+	for (struct mg_token token; (token = mg_lexer_raw(&ahead)).kind != MG_TOKEN_END;) {
+		if (!mg_token_hides_line(token))
+			continue;
+		report_note("%s:%zu: a line ends with CR alone, which does not end a -- comment; "
+			    "convert such line ends to LF",
+		    reader->name, mg_text_position(lexer.next, token.text).line);
+		return false;
+	}
+	if (reader->ended && !mg_lexer_seek_statement(&lexer))
+		report_note("%s holds no statement", reader->name);
+	return true;
+}

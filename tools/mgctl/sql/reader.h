@@ -38,6 +38,8 @@ bool reader_open(struct reader *, const char *path);
 void reader_close(struct reader *);
 /* Reads until more than this many unconsumed bytes are held, or the input ends. */
 bool reader_fill(struct reader *, size_t bytes);
+/* Refuses input that would succeed while doing less than its author expects. */
+bool reader_check_start(const struct reader *);
 /* Over what is held and not yet consumed. */
 struct mg_lexer reader_held(const struct reader *);
 enum read_result reader_next(struct reader *, struct statement *);

@@ -42,6 +42,26 @@ on_wait(void *arg)
 }
 
 bool
+runner_run(struct runner *runner, struct mgc_request *request)
+{
+	const struct mgc_receipt *receipt;
+
+	request->interrupted = on_wait;
+	request->arg = runner;
+	mgc_query_free(runner->query);
+	runner->query = mgc_query_new(runner->db, request);
+	if (interrupt_requested())
+		mgc_query_interrupt(runner->query);
+	runner->result = mgc_query_run(runner->query);
+	receipt = &runner->result->outcome.receipt;
+	if (receipt->committed == MGC_COMMITTED_YES) {
+		runner->commits += receipt->committed_statements;
+		runner->last_epoch = receipt->last_commit_epoch;
+	}
+	return runner->result->outcome.kind == MGC_OK;
+}
+
+bool
 runner_send(struct runner *runner, const struct script *script)
 {
 	struct mgc_request request = runner->request;
@@ -50,20 +70,11 @@ runner_send(struct runner *runner, const struct script *script)
 	request.format = output_wire_format(&runner->output);
 	request.statement.sql = script->length > 0 ? script->text : "";
 	request.statement.sql_length = script->length;
-	request.interrupted = on_wait;
-	request.arg = runner;
-	mgc_query_free(runner->query);
-	runner->query = mgc_query_new(runner->db, &request);
-	if (interrupt_requested())
-		mgc_query_interrupt(runner->query);
-	runner->result = mgc_query_run(runner->query);
+	runner_run(runner, &request);
 	receipt = &runner->result->outcome.receipt;
-	if (receipt->committed == MGC_COMMITTED_YES) {
-		runner->commits += receipt->committed_statements;
-		runner->last_epoch = receipt->last_commit_epoch;
+	if (receipt->committed == MGC_COMMITTED_YES)
 		runner->last_commit_line =
 		    script_statement_position(script, receipt->last_commit_statement_index).line;
-	}
 	return runner->result->outcome.kind == MGC_OK;
 }
 

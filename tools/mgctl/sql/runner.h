@@ -22,6 +22,8 @@ struct runner {
 
 /* Runs the script and says nothing. Returns whether it succeeded; the result has the rest. */
 bool runner_send(struct runner *, const struct script *);
+/* The same for any request. */
+bool runner_run(struct runner *, struct mgc_request *);
 /* Ends the run for a reason of mgctl's own, as if a request had failed without committing. */
 void runner_refuse(struct runner *, enum mgc_kind);
 /* Prints the last result if it was a success, and otherwise what stays committed, though not why
