@@ -167,6 +167,29 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/Pipeline"}
         default: {$ref: "#/components/responses/HranaFailure"}
+  /mcp:
+    post:
+      operationId: mcp
+      tags: [sql]
+      summary: One message of the Model Context Protocol
+      parameters:
+        - name: stdio
+          in: query
+          description: The message is passed on from standard input, and so has no Mcp-* headers
+          schema: {type: boolean}
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {type: object, description: A JSON-RPC 2.0 request or notification}
+      responses:
+        "200":
+          description: A JSON-RPC response. A tool's failure is a result with isError
+          content:
+            application/json:
+              schema: {type: object}
+        "202": {description: The notification was accepted}
+        default: {description: A JSON-RPC error}
   /v3:
     get:
       operationId: hrana3
