@@ -26,6 +26,7 @@ rows() {
 		'\xef\xbb\xbfid,zip,name,price\r\n1,01067,"a, ""b""\nc",1.5\r\n2,10115,é,' \
 		'id\tzip\tname\tprice\r1\t01067\t"a, ""b""\nc"\t1.5\r2\t10115\té\t\r' \
 		'sep=;\nid;zip;name;price\n1;01067;"a, ""b""\nc";1.5\n\n;;;\n2;10115;é;\n' \
+		'id, zip, name, price\n1, 01067, "a, ""b""\nc", 1.5\n2, 10115, é, \n' \
 		'Orders,,,,\n,,,,\nid, zip ,name,price,\n"1","01067","a, ""b""\nc", 1.5,\n2,10115,é,"",\n'; do
 		import 0 "$form"
 		assert_equal "$output" 'CREATE TABLE "t"("id" INTEGER, "zip" TEXT, "name" TEXT, "price" REAL);
@@ -33,6 +34,9 @@ imported 2 rows into t'
 		prints '[[1,"01067","a, \"b\"\nc",1.5],[2,"10115","é",null]]' rows 'SELECT * FROM t'
 		must 'DROP TABLE t'
 	done
+	import 0 'n\n1\nn/a\n2\n'
+	assert_matches "$stderr" 'csv:3: "n" has numbers, but this cell is none, so it is TEXT'
+	must 'DROP TABLE t'
 	import 0 'name\nAda\nBo; Cy\n'
 	prints '[["Ada"],["Bo; Cy"]]' rows 'SELECT * FROM t'
 }

@@ -6,6 +6,7 @@
 #include "worker/db/counters.h"
 #include "worker/db/disk.h"
 #include "worker/db/limits.h"
+#include "worker/db/opens.h"
 #include "worker/db/shadows.h"
 #include "worker/db/sql.h"
 #include "worker/db/upgrade.h"
@@ -133,6 +134,8 @@ configure(struct worker *worker)
 		result = authorizer_install(worker);
 	if (result == SQLITE_OK)
 		result = counters_install(worker);
+	if (result == SQLITE_OK)
+		result = opens_install(worker);
 	if (result == SQLITE_OK)
 		result = probe_register(worker);
 	return result == SQLITE_OK || sql_fail(worker, db, result);

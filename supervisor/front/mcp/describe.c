@@ -1,6 +1,5 @@
 /* The schema in few words. It is an ordinary query, so it sees only what its caller may. A table
- * takes one row for each 100 columns, so that every row fits a page. SQLite counts no columns for
- * a view or virtual table that it cannot open, and asking for them would fail the query. */
+ * takes one row for each 100 columns, so that every row fits a page. */
 #include "supervisor/front/mcp/mcp.h"
 
 #define QUOTED(name) \
@@ -10,7 +9,7 @@
 /* clang-format off */
 const char mcp_describe_sql[] =
     "WITH t AS MATERIALIZED ("
-    "  SELECT name, type, ncol FROM pragma_table_list"
+    "  SELECT name, type, mg_opens(name) AS opens FROM pragma_table_list"
     "  WHERE schema = 'main' AND type <> 'shadow' AND name NOT LIKE 'sqlite\\_%' ESCAPE '\\'"
     "    AND name NOT GLOB '_mg_*' AND name NOT GLOB '_litestream_*' AND mg_may_read(name)), "
     "c AS MATERIALIZED ("
@@ -22,7 +21,7 @@ const char mcp_describe_sql[] =
     "       || iif(f.on_delete = 'CASCADE', ' CASCADE', '')"
     "     FROM pragma_foreign_key_list(t.name) f"
     "     WHERE f.\"from\" = x.name AND mg_may_read(f.\"table\"))) AS text"
-    "  FROM t, pragma_table_xinfo(iif(t.ncol > 0, t.name, '')) x"
+    "  FROM t, pragma_table_xinfo(iif(t.opens, t.name, '')) x"
     "  WHERE x.hidden <> 1 AND mg_may_read(t.name, x.name)) "
     "SELECT t.type, t.name,"
     "  coalesce(group_concat(c.text, ', ' ORDER BY c.cid), '(cannot be opened)') AS columns,"
@@ -31,10 +30,9 @@ const char mcp_describe_sql[] =
     "      || group_concat(coalesce(k.name, 'expression'), ', ' ORDER BY k.seqno) || ')'"
     "      || iif(i.partial, ' partial', '') AS text"
     "    FROM pragma_index_list(t.name) i, pragma_index_info(i.name) k WHERE i.origin <> 'pk'"
-    "    GROUP BY i.name HAVING min(k.name IS NULL OR mg_may_read(t.name, k.name))"
-    "    LIMIT 100)), NULL) AS indexes "
+    "      AND mg_may_read(i.name) GROUP BY i.name LIMIT 100)), NULL) AS indexes "
     "FROM t LEFT JOIN c ON c.owner = t.name "
-    "WHERE (c.cid NOT NULL OR t.ncol = 0) AND (instr(lower(t.name), lower(?1))"
+    "WHERE (c.cid NOT NULL OR NOT t.opens) AND (instr(lower(t.name), lower(?1))"
     "  OR t.name IN (SELECT owner FROM c WHERE instr(lower(name), lower(?1)))) "
     "GROUP BY t.name, c.cid / 100 ORDER BY t.name, c.cid / 100";
 /* clang-format on */

@@ -1,7 +1,7 @@
 /* An MCP message. Any object gets a well-formed answer or becomes a job, and no job of a tool that
  * only reads could write. */
-#include "protocol/api/json.h"
 #include "supervisor/front/mcp/mcp.h"
+#include "protocol/api/json.h"
 #include "tests/fuzz/fuzz.h"
 
 static void
@@ -19,7 +19,8 @@ check_answer(const struct mcp_call *mcp, const json_t *body)
 static void
 check_job(struct mcp_call *mcp, const json_t *body)
 {
-	const char *tool = mg_json_cstring(json_object_get(json_object_get(body, "params"), "name"));
+	const char *tool =
+	    mg_json_cstring(json_object_get(json_object_get(body, "params"), "name"));
 	const struct query_spec *spec = &mcp->call.spec;
 	const struct options *options = &mcp->call.options;
 

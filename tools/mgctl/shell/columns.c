@@ -85,6 +85,9 @@ survey_cell(const struct columns *columns, struct column *column, const char *te
 		    value.integer > MG_JSON_MAX_SAFE || value.integer < -MG_JSON_MAX_SAFE;
 	}
 	column->widest = MAX(column->widest, spelling);
+	column->numbers += spelling == SPELLS_INTEGER || spelling == SPELLS_REAL;
+	if (spelling == SPELLS_TEXT && column->texts++ == 0)
+		column->first_text_line = line;
 }
 
 static bool
@@ -97,8 +100,7 @@ survey_row(void *arg, const struct csv_row *row)
 	if (interrupt_requested() || !check_width(columns, row))
 		return false;
 	for (size_t i = 0; i < columns->count; i++)
-		if (columns->list[i].widest != SPELLS_TEXT)
-			survey_cell(columns, &columns->list[i], row->cells[i].bytes, row->line);
+		survey_cell(columns, &columns->list[i], row->cells[i].bytes, row->line);
 	return true;
 }
 
@@ -121,6 +123,11 @@ plan_new_table(struct columns *columns, const char *table)
 
 		column->kind =
 		    real || column->widest == SPELLS_INTEGER ? COLUMN_NUMBER : COLUMN_TEXT;
+		if (column->texts > 0 && column->numbers >= column->texts)
+			report_note(
+			    "%s:%zu: \"%s\" has numbers, but this cell is none, so it is TEXT; if "
+			    "commas are the cause, add --decimal-comma or --decimal-point",
+			    columns->file->name, column->first_text_line, column->name);
 		add_sql(
 		    &columns->create, column > columns->list ? ", \"%w\"" : "\"%w\"", column->name);
 		add_sql(&columns->create, " %s",

@@ -18,6 +18,7 @@ struct column {
 	bool required, known; /* NOT NULL; the table has it */
 	enum spelling widest; /* of its cells */
 	bool long_integers; /* that a real cannot hold */
+	size_t numbers, texts, first_text_line;
 	size_t doubtful_line; /* of a number that depends on the decimal mark */
 };
 

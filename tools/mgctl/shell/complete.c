@@ -11,13 +11,12 @@
 
 #define PATIENCE_MS 2000
 
-/* Tables, and the columns of those that the statement mentions, or of all if it mentions none.
- * SQLite counts no columns for a view that it cannot open. */
+/* Tables, and the columns of those that the statement mentions, or of all if it mentions none. */
 static const char names_sql[] =
-    "WITH t AS MATERIALIZED (SELECT name, ncol, instr(lower(?2), lower(name)) AS used "
+    "WITH t AS MATERIALIZED (SELECT name, instr(lower(?2), lower(name)) AS used "
     "  FROM pragma_table_list WHERE type <> 'shadow' AND " USERS_OWN " AND mg_may_read(name)) "
     "SELECT name FROM (SELECT name FROM t WHERE ?3 <> 'columns' UNION "
-    "  SELECT c.name FROM t, pragma_table_info(iif(t.ncol > 0, t.name, '')) c "
+    "  SELECT c.name FROM t, pragma_table_info(iif(mg_opens(t.name), t.name, '')) c "
     "  WHERE ?3 <> 'tables' AND (t.used OR NOT (SELECT max(used) FROM t)) "
     "    AND mg_may_read(t.name, c.name)) "
     "WHERE instr(lower(name), lower(?1)) = 1 ORDER BY lower(name) LIMIT 1000";

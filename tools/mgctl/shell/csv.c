@@ -112,7 +112,8 @@ walk_rows(struct walk *walk)
 
 	csv_init(&parser, CSV_STRICT | CSV_STRICT_FINI | CSV_EMPTY_IS_NULL);
 	csv_set_delim(&parser, (unsigned char)walk->file->separator);
-	csv_set_space_func(&parser, nothing_is_space);
+	if (!walk->file->spaced)
+		csv_set_space_func(&parser, nothing_is_space);
 	csv_set_blk_size(&parser, CHUNK_SIZE);
 	rewind(stream);
 	walk->line = 1;
@@ -146,6 +147,7 @@ csv_walk(struct csv_file *file, bool (*see)(void *, const struct csv_row *), voi
  * comes after it. */
 struct probe {
 	size_t rows, titles, fitting, header_line, width;
+	bool spaced;
 };
 
 static bool
@@ -156,6 +158,9 @@ probe_row(void *arg, const struct csv_row *row)
 	if (probe->width == 0 && row->filled > 1) {
 		probe->header_line = row->line;
 		probe->width = row->count;
+		probe->spaced = true;
+		for (size_t i = 1; i < row->filled; i++)
+			probe->spaced &= *row->cells[i].bytes == ' ';
 	}
 	probe->titles += probe->width == 0;
 	probe->fitting += row->count == probe->width;
@@ -184,6 +189,7 @@ find_layout(struct csv_file *file, const char *separators)
 		}
 	}
 	file->separator = chosen;
+	file->spaced = best.spaced;
 	file->header_line = best.header_line;
 	if (best.titles > 0)
 		report_note("%s: the header is on line %zu; the titles above it are left out",

@@ -11,6 +11,7 @@ struct csv_file {
 	FILE *stream;
 	int64_t size;
 	char separator;
+	bool spaced; /* as in "a, b", so spaces around cells are dropped */
 	size_t header_line; /* titles stand before it */
 };
 

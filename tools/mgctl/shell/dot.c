@@ -147,20 +147,39 @@ count_statements(const char *sql)
 	return count;
 }
 
+/* The server wants a value for each parameter, so all become one. Returns whether there was any. */
+static bool
+merge_parameters(struct mg_buffer *out, const char *sql)
+{
+	struct mg_lexer lexer = { sql, sql + strlen(sql) };
+	bool any = false;
+
+	for (struct mg_token token; (token = mg_lexer_raw(&lexer)).kind != MG_TOKEN_END;) {
+		any |= token.kind == MG_TOKEN_PARAMETER;
+		if (token.kind == MG_TOKEN_PARAMETER)
+			mg_buffer_puts(out, "?1");
+		else
+			mg_buffer_add(out, token.text, token.length);
+	}
+	return any;
+}
+
 static bool
 dot_plan(struct shell *shell, const char *arguments)
 {
 	MG_AUTO_BUFFER sql = { 0 };
 	const struct mgc_table *rows;
 	int64_t parents[MOST_DEPTH];
+	const char *value;
 	int depth = 0;
 
 	if (count_statements(arguments) != 1) {
 		report_note(".plan takes one statement, on the same line");
 		return false;
 	}
-	mg_buffer_printf(&sql, "EXPLAIN QUERY PLAN %s", arguments);
-	rows = dot_ask(shell, must(sql.data), NULL);
+	mg_buffer_puts(&sql, "EXPLAIN QUERY PLAN ");
+	value = merge_parameters(&sql, arguments) ? "" : NULL;
+	rows = dot_ask(shell, must(sql.failed ? NULL : sql.data), value);
 	for (size_t i = 0;
 	     rows != NULL && rows->column_count == PLAN_COLUMNS && i < rows->row_count; i++) {
 		const struct mgc_value *row = rows->values + i * PLAN_COLUMNS;

@@ -34,7 +34,8 @@ take_whole_part(struct reading *reading, char mark)
 
 	if (mark == '\0' || zero || digits == 0 || digits > 3)
 		return digits;
-	while (*reading->at == group && strspn(reading->at + 1, DIGITS) == 3) {
+	while ((*reading->at == group || *reading->at == ' ') &&
+	    strspn(reading->at + 1, DIGITS) == 3) {
 		reading->at++;
 		digits += take(reading, DIGITS, 3);
 	}

@@ -10,6 +10,6 @@ enum spelling {
 	SPELLS_TEXT,
 };
 
-/* The decimal mark is '.' or ',', and the other one then groups thousands. With 0 it is a point,
- * and nothing groups them. The value is set unless the text is nothing or no number. */
+/* The decimal mark is '.' or ',', and the other one or a space then groups thousands. With 0 it is
+ * a point, and nothing groups them. The value is set unless the text is nothing or no number. */
 enum spelling number_read(const char *text, char mark, struct mgc_value *out);
