@@ -64,7 +64,9 @@ def fails(result, code, words):
 
 def protocol():
     def error(body, **headers):
-        answer = Client().call("POST", "/mcp", body, {k.replace("_", "-"): v for k, v in headers.items()})
+        answer = Client().call(
+            "POST", "/mcp", body, {k.replace("_", "-"): v for k, v in headers.items()}
+        )
         return answer.status, answer.json.get("error", {}).get("code")
 
     new = {"MCP_Protocol_Version": NEW, "Mcp_Method": "tools/list"}
@@ -240,7 +242,7 @@ def cancel():
     admin, clients = Client(), [start(), start()]
     wait_until(lambda: len(admin.live_queries()) == 2)
     stop(clients[0], Client(token(role="write")))
-    for left, client in zip((2, 1), clients):
+    for left, client in zip((2, 1), clients, strict=True):
         assert len(admin.live_queries()) == left
         stop(client, admin)
         assert client.receive().json["result"]["structuredContent"]["error"] == "QUERY_CANCELLED"

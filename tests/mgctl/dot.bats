@@ -1,4 +1,5 @@
 # The shell's commands, given in place of SQL.
+# shellcheck disable=SC2154 # ctl sets stderr
 load ../lib/fixture
 load helpers
 
