@@ -49,3 +49,12 @@ struct archive_source {
 
 /* The root is borrowed. A tenant without a folder has no files. */
 struct archive_source archive_in_folder(const char *root, const struct mg_id *tenant);
+
+struct archive_path {
+	char text[128];
+};
+
+/* Of a file in DATA/archive, or with an empty name of the tenant's folder. */
+struct archive_path archive_path(const struct mg_id *tenant, const char *name);
+/* Says that the file is missing, and returns false. */
+bool archive_missing(const struct archive_source *, struct archive_file, struct mg_error *);

@@ -1,0 +1,56 @@
+/* supervisor/store/archive/capture.h: copies one tenant's commits from its WAL to its history, and
+ * makes its bases. It works in steps of a few milliseconds, which block; one tenant's never overlap
+ * each other or a checkpoint.
+ *
+ * A commit is stored as the words that it changed, found by comparing each frame with the page
+ * before: an earlier frame, or else the database's file. That needs the file to be as mgd's last
+ * checkpoint left it. If it is not, or the WAL is another, the whole database is read and compared
+ * with the checksum of the history's last state. If they differ, a new line begins, with a base. */
+#pragma once
+#include "supervisor/store/archive/live.h"
+#include "supervisor/store/archive/prune.h"
+#include "supervisor/store/archive/segment.h"
+
+struct capture_order {
+	const char *folder; /* the tenant's */
+	bool away; /* it has no database here: only let its history expire */
+	struct wal_place end; /* the commits up to here are on the disk */
+	bool checkpointed; /* since the last step, which had left it ready for that */
+	bool start_over; /* forget what was known of its files */
+	int64_t replaced_us; /* when a restore may have swapped its database, or 0 */
+
+	bool sync; /* a checkpoint is to follow */
+	bool hurry; /* leave the base for a later step */
+	bool prune, shed; /* look for what has expired; give up the oldest part in any case */
+	int64_t retention_us;
+	int64_t room; /* no base is begun of a larger database */
+	bool tap; /* fill in "additions" */
+};
+
+struct capture_result {
+	struct mg_error error; /* after one, the next step starts over */
+	bool caught_up; /* with the order's end, and synced if that was asked for */
+	bool has_base; /* that those commits follow; also if there is no database */
+	bool checking; /* the database is being compared, and commits wait */
+	int64_t unread; /* bytes that a check or a base has still to read */
+	int64_t bytes; /* of its history */
+	int64_t due_us; /* the Unix time at which to prune, or 0 */
+
+	struct mg_buffer additions; /* see segment.h; the caller frees it */
+	struct archive_file base; /* that this step completed; otherwise its size is 0 */
+	bool gap; /* this step found one */
+};
+
+struct capture;
+/* A thread's memory for steps. */
+struct capture_room;
+
+struct capture *capture_new(const struct mg_id *tenant);
+void capture_free(struct capture *);
+struct capture_room *capture_room_new(void);
+void capture_room_free(struct capture_room *);
+
+void capture_step(
+    struct capture *, struct capture_room *, const struct capture_order *, struct capture_result *);
+/* Where the commits in a tenant's WAL end, for when no sync has told. */
+bool capture_find_end(const char *folder, struct wal_place *, struct mg_error *);

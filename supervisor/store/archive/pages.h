@@ -1,0 +1,39 @@
+/* supervisor/store/archive/pages.h: what the archive knows of pages: how one changed, its part in
+ * the database's checksum, and the epoch in it. It trusts no byte of a page or of a payload.
+ *
+ * The checksum is a sum over all 8-byte words, each mixed with its place, and a zero word adds
+ * nothing. So a commit updates it from the words that it changed alone. */
+#pragma once
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct page {
+	uint32_t number, size;
+	const uint8_t *bytes;
+};
+
+uint64_t page_sum(struct page);
+/* The epoch of the last commit, if this is the page of sqlite_mg_state; otherwise 0. */
+uint64_t page_epoch(struct page);
+
+/* These add an entry to a segment's payload, and return the new end. The first needs room for the
+ * page and 16 bytes more, and updates the checksum. */
+uint8_t *entry_put_change(uint8_t *out, struct page, const uint8_t *old, uint64_t *sum);
+uint8_t *entry_put_commit(uint8_t *out, uint32_t pages, uint64_t epoch);
+
+struct entries {
+	const uint8_t *next, *end;
+	uint32_t page_size;
+};
+
+struct entry {
+	uint32_t page; /* that it changes; 0 for a commit */
+	uint32_t pages; /* after a commit */
+	uint64_t epoch;
+};
+
+/* These return false if the bytes are not an entry. A change has a second part, which the second
+ * call takes. That applies it to the page's bytes and the checksum, or with NULL passes over it. */
+bool entry_take(struct entries *, struct entry *out);
+bool entry_apply(struct entries *, uint32_t page, uint8_t *bytes, uint64_t *sum);

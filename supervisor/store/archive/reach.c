@@ -1,0 +1,44 @@
+#include "supervisor/store/archive/reach.h"
+
+#include "supervisor/store/archive/locate.h"
+#include "supervisor/store/archive/rebuild.h"
+
+static void
+add_gap(struct archive_reach *reach, struct archive_gap gap)
+{
+	if (reach->gap_count == ARCHIVE_MOST_GAPS)
+		memmove(reach->gaps, reach->gaps + 1, --reach->gap_count * sizeof gap);
+	reach->gaps[reach->gap_count++] = gap;
+}
+
+bool
+archive_reach(
+    const struct archive_source *source, struct archive_reach *reach, struct mg_error *error)
+{
+	ARCHIVE_AUTO_FILES files = { 0 };
+	struct location latest;
+	struct record first;
+
+	*reach = (struct archive_reach){ 0 };
+	if (!source->list(source, &files, error))
+		return false;
+	for (size_t i = 0; i < files.count; i++) {
+		const struct archive_file *file = &files.all[i];
+
+		reach->bytes += file->size;
+		if (!file->base)
+			reach->segments++;
+		else if (reach->bases++ == 0)
+			reach->oldest = file->epoch;
+		else if (!archive_first_record(source, file, &first, error))
+			return false;
+		else if (first.cause == CAUSE_GAP)
+			add_gap(reach, (struct archive_gap){ first.since, file->epoch });
+	}
+	if (reach->bases == 0)
+		return true;
+	if (!archive_locate(source, &files, ARCHIVE_LATEST, &latest, error))
+		return false;
+	reach->newest = latest.epoch;
+	return true;
+}
