@@ -6,8 +6,7 @@
 #include "supervisor/engine/tenant/tenant.h"
 #include "supervisor/store/archive/files.h"
 
-/* The folder with each tenant's files, or NULL if the archive is off. It lasts as the engine does.
- * For an archive in an object store it is DATA/archive. */
+/* The folder with each tenant's files, or NULL if the archive is off. A remote archive is a copy of it. */
 const char *history_root(const struct engine *);
 
 enum history_need {
@@ -20,6 +19,9 @@ struct history_waiter {
 	enum history_need need;
 	/* On the loop, and never from within history_flush(). The error is NULL for success. */
 	void (*done)(struct history_waiter *, const struct mg_error *);
+
+	/* history.c's own. */
+	uint64_t step;
 	TAILQ_ENTRY(history_waiter) link;
 };
 
@@ -27,20 +29,40 @@ struct history_waiter {
  * the write turn, works for a closed tenant, and cannot be called off. */
 void history_flush(struct tenant *, struct history_waiter *);
 
-/* For whoever keeps a copy of the archive elsewhere. Each is called on the loop, in the order of
- * events, and before the waiters that they satisfy. */
-struct history_tap {
-	/* As engine->wal_synced(). A flush from now on covers that mark. */
-	bool (*synced)(void *arg, struct tenant *, uint64_t mark);
-	/* The segment has got these bytes at this offset. Writing them there again restores it. */
-	void (*appended)(void *arg, struct tenant *, const struct archive_file *, int64_t offset,
-	    const void *bytes, size_t length);
-	/* A base is complete. */
-	void (*based)(void *arg, struct tenant *, const struct archive_file *);
-	void *arg;
-};
-
-void history_set_tap(struct engine *, const struct history_tap *);
 /* Whether the commits that have been captured follow a complete base. They do not while the first
  * is being made, or the one after a restore or a gap. */
 bool history_has_base(const struct tenant *);
+
+/* The rest is for the engine. Where the archive is off, it does nothing. */
+
+/* Call it before there are tenants. With "survey", each tenant's history is looked at in the
+ * background, and otherwise at its first write. False without memory. */
+bool histories_open(struct engine *, bool survey);
+/* Waits for the steps that are under way, and calls nobody back. */
+void histories_close(struct engine *);
+/* Whether a drain has nothing to wait for. It gives up on the base of a large database. */
+bool histories_quiet(struct engine *);
+/* The archive holds more than disk_history_room() allows. */
+void histories_make_room(const struct engine *);
+/* The server takes work again after a drain. */
+void histories_resume(struct engine *);
+
+/* For a tenant that is being listed. False without memory. */
+bool history_attach(struct tenant *);
+void history_detach(struct tenant *);
+/* Its settings may have changed. */
+void history_configure(struct tenant *);
+
+/* The turn's holder is about to checkpoint, and every commit is on the disk. Returns false if it may
+ * do so at once; otherwise calls back when it may, unless the turn is released first. */
+bool history_before_checkpoint(struct tenant *, void (*go)(struct tenant *));
+bool history_holds_checkpoint(const struct tenant *);
+void history_turn_released(struct tenant *);
+/* Whether a checkpoint would have to wait for long, while the whole database is read. */
+bool history_is_checking(const struct tenant *);
+
+/* A closed tenant has no worker left. Returns whether its history is complete, so that its files
+ * may be moved; otherwise calls tenant_check_closed() when it is. */
+bool history_close(struct tenant *);
+/* Its files may have been replaced. */
+void history_reopen(struct tenant *);

@@ -98,7 +98,7 @@ base_add(struct base *base, struct base_block *block, struct packer *packer, uin
 /* A tenant's first state has stood since its last commit, however long ago that was. */
 bool
 base_finish(struct base *base, struct base_block *block, struct packer *packer,
-    struct archive_file *out, struct mg_error *error)
+    struct mg_error *error)
 {
 	const struct record *state = &base->state;
 	bool older = state->cause == CAUSE_FIRST && base->epoch != 0 && base->epoch < state->epoch;
@@ -106,9 +106,8 @@ base_finish(struct base *base, struct base_block *block, struct packer *packer,
 
 	if (!write_block(base, block, packer, true, error))
 		return false;
-	*out = archive_file_at(state->position, older ? base->epoch : state->epoch, true);
-	out->size = base->size;
-	path = archive_path(&state->tenant, out->name);
+	path = archive_path(&state->tenant,
+	    archive_file_at(state->position, older ? base->epoch : state->epoch, true).name);
 	mg_fault("archive-before-base");
 	return rename(archive_path(&state->tenant, BASE_DRAFT).text, path.text) == 0 ||
 	    mg_fail_errno(error, "could not make %s", path.text);

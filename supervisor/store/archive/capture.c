@@ -149,8 +149,7 @@ append(struct step *step)
 		record.sum = 0;
 	step->changes_end = room->changes;
 	return check_unchanged(step) &&
-	    segment_append(&capture->segment, &room->packer, &record, room->changes, length,
-		step->order->tap ? &step->result->additions : NULL, step->error);
+	    segment_append(&capture->segment, &room->packer, &record, room->changes, length, step->error);
 }
 
 /* A segment starts with a record of no changes, which describes the state that it follows. */
@@ -204,7 +203,8 @@ begin_wal(struct step *step)
 	set_wal(step, 0, 0);
 }
 
-/* Whether the WAL still has the frames up to the head. */
+/* Whether the WAL still has the frames up to the head. After a checkpoint, and until a commit is
+ * added behind them, a writer may be overwriting them. */
 static bool
 has_head(struct step *step)
 {
@@ -214,6 +214,7 @@ has_head(struct step *step)
 
 	return head->wal_salt == step->live.salt &&
 	    (head->wal_frames == 0 ||
+		((head->flags & RECORD_CHECKPOINTED) && step->frames.last <= head->wal_frames) ||
 		(frames_get(&one, one.last, &frame, &(struct mg_error){ 0 }) &&
 		    frame.checksum == head->wal_checksum));
 }
@@ -270,7 +271,7 @@ look_for_strangers(struct step *step)
 	struct capture *capture = step->capture;
 	const struct live *live = &step->live;
 	struct record *head = step->head;
-	bool same_wal = has_head(step);
+	bool same_wal;
 
 	if (step->checkpointed) {
 		step->checkpointed = false;
@@ -279,6 +280,7 @@ look_for_strangers(struct step *step)
 		if (!append(step))
 			return false;
 	}
+	same_wal = has_head(step);
 	if (head->stamp == live->stamp &&
 	    (same_wal || head->wal_frames == 0 || (head->flags & RECORD_CHECKPOINTED))) {
 		/* A power cut can bring back a WAL that was emptied, so the head keeps its place. */
@@ -515,8 +517,8 @@ base_is_due(const struct step *step)
 	const struct record *head = step->head;
 	uint64_t most_work = MAX(WORK_PER_BASE * (uint64_t)database_bytes(head), LEAST_BASE_WORK);
 
-	return database_bytes(head) <= step->order->room &&
-	    (holding->bases == 0 ||
+	return holding->bases == 0 ||
+	    (database_bytes(head) <= step->order->room &&
 		(head->position > holding->base_position &&
 		    (head->work > most_work ||
 			holding->base_made_us + step->order->retention_us <= mg_unix_us())));
@@ -538,7 +540,7 @@ finish_base(struct step *step)
 	}
 	if (!check_unchanged(step) ||
 	    !base_finish(
-		base, &step->room->block, &step->room->packer, &step->result->base, step->error))
+		base, &step->room->block, &step->room->packer, step->error))
 		return false;
 	head->sum += base->sum - base->state.sum;
 	head->flags |= RECORD_SUMMED;
@@ -569,15 +571,16 @@ follow(struct step *step)
 
 	if ((!caught_up(step) || capture->base != NULL) && !bring_view_to_head(step))
 		return false;
+	step->frames.may_restart = false;
 	if (!take_frames(step))
 		return false;
+	step->frames.may_restart = true;
 	between = capture->view.frames <= step->head->wal_frames;
-	step->frames.may_restart = step->head->flags & RECORD_CHECKPOINTED;
-	if (between && !step->order->hurry) {
-		if (capture->base != NULL ? !copy_some(step)
-					  : base_is_due(step) && !begin_base(step))
-			return false;
-	}
+	if (between && capture->base == NULL && !step->order->sync && base_is_due(step) &&
+	    !begin_base(step))
+		return false;
+	if (between && capture->base != NULL && !step->order->hurry && !copy_some(step))
+		return false;
 	if (between && capture->stage == STAGE_FOLLOWING && !step->order->sync &&
 	    capture->segment.file.size >= SEGMENT_BYTES && !begin_segment(step))
 		return false;
@@ -614,7 +617,8 @@ advance(struct step *step)
 
 	step->frames = (struct frames){ .live = &step->live,
 		.last = end->salt == step->live.salt && end->salt != 0 ? end->frames : 0,
-		.buffer = step->room->frames };
+		.buffer = step->room->frames,
+		.may_restart = true };
 	if (capture->stage == STAGE_CHECKING &&
 	    (step->head->stamp != step->live.stamp || !has_head(step)))
 		forget(capture);

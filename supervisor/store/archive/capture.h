@@ -20,11 +20,10 @@ struct capture_order {
 	int64_t replaced_us; /* when a restore may have swapped its database, or 0 */
 
 	bool sync; /* a checkpoint is to follow */
-	bool hurry; /* leave the base for a later step */
+	bool hurry; /* copy no pages to a base now */
 	bool prune, shed; /* look for what has expired; give up the oldest part in any case */
 	int64_t retention_us;
 	int64_t room; /* no base is begun of a larger database */
-	bool tap; /* fill in "additions" */
 };
 
 struct capture_result {
@@ -35,9 +34,6 @@ struct capture_result {
 	int64_t unread; /* bytes that a check or a base has still to read */
 	int64_t bytes; /* of its history */
 	int64_t due_us; /* the Unix time at which to prune, or 0 */
-
-	struct mg_buffer additions; /* see segment.h; the caller frees it */
-	struct archive_file base; /* that this step completed; otherwise its size is 0 */
 	bool gap; /* this step found one */
 };
 

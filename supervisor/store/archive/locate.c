@@ -151,6 +151,13 @@ archive_locate(const struct archive_source *source, const struct archive_files *
 		if (files->all[i].base && files->all[i].epoch <= epoch &&
 		    (base == NULL || base->epoch < epoch))
 			base = &files->all[i];
+	/* 0 is the epoch of a database before its first commit. */
+	if (epoch == 0 && files->count > 0 && files->all->base &&
+	    archive_first_record(source, files->all, &state, error) && state.cause == CAUSE_FIRST &&
+	    state.epoch == files->all->epoch) {
+		base = files->all;
+		epoch = base->epoch;
+	}
 	if (base == NULL)
 		return refuse_early(source, files, error);
 	for (file = next_segment(files, 0); file != NULL && file->epoch < epoch; file = next) {

@@ -3,6 +3,15 @@
 #include "supervisor/store/archive/locate.h"
 #include "supervisor/store/archive/rebuild.h"
 
+bool
+archive_base_follows(const struct archive_source *source, const struct archive_file *base)
+{
+	struct record first;
+
+	return archive_first_record(source, base, &first, &(struct mg_error){ 0 }) &&
+	    first.cause == CAUSE_NONE;
+}
+
 static void
 add_gap(struct archive_reach *reach, struct archive_gap gap)
 {

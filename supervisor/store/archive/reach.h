@@ -17,5 +17,8 @@ struct archive_reach {
 	struct archive_gap gaps[ARCHIVE_MOST_GAPS]; /* the latest, oldest first */
 };
 
+/* Whether a base only repeats a state that the segments before it lead to. False if it cannot be
+ * read. */
+bool archive_base_follows(const struct archive_source *, const struct archive_file *);
 /* Reads the head of each base, and the last segment. */
 bool archive_reach(const struct archive_source *, struct archive_reach *, struct mg_error *);

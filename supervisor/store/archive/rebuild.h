@@ -21,8 +21,8 @@ struct archive_rebuild {
 	int64_t size;
 };
 
-/* The file is the database page for page: in WAL mode, or of no bytes if it had none. Its checksum
- * has been compared with the one that was taken of the live database.
+/* The file is the database page for page: usually in WAL mode. On the way, its checksum has been
+ * compared with those that were taken of the live database.
  * MG_INVALID_QUERY_OPTIONS if the epoch is before the history or in a gap; MG_QUERY_FAILED, naming
  * the file, if one is damaged or missing. */
 bool archive_rebuild(const struct archive_source *, struct archive_rebuild *, struct mg_error *);

@@ -124,22 +124,17 @@ segment_begin(struct segment *segment, const struct record *state, struct mg_err
 
 bool
 segment_append(struct segment *segment, struct packer *packer, const struct record *record,
-    const void *raw, size_t length, struct mg_buffer *additions, struct mg_error *error)
+    const void *raw, size_t length, struct mg_error *error)
 {
 	struct archive_path path = archive_path(&record->tenant, segment->file.name);
-	struct segment_addition addition = { segment->file, segment->file.size,
-		record_pack(packer->zstd, *record, raw, length, packer->bytes) };
-	MG_AUTO_FD fd = addition.length > 0 ? open(path.text, O_WRONLY | O_CLOEXEC) : -1;
+	size_t packed = record_pack(packer->zstd, *record, raw, length, packer->bytes);
+	MG_AUTO_FD fd = packed > 0 ? open(path.text, O_WRONLY | O_CLOEXEC) : -1;
 
-	if (mg_fault("archive-append"))
+	if (mg_fault("archive-append")) {
 		errno = EIO;
-	else if (fd != -1 &&
-	    mg_file_write(fd, packer->bytes, addition.length, (uint64_t)addition.offset) &&
-	    (additions == NULL ||
-		(mg_buffer_reserve(additions, sizeof addition + addition.length) != NULL &&
-		    mg_buffer_add(additions, &addition, sizeof addition) &&
-		    mg_buffer_add(additions, packer->bytes, addition.length)))) {
-		segment->file.size += (int64_t)addition.length;
+	} else if (fd != -1 &&
+	    mg_file_write(fd, packer->bytes, packed, (uint64_t)segment->file.size)) {
+		segment->file.size += (int64_t)packed;
 		segment->unsynced = true;
 		return true;
 	}

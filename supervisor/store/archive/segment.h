@@ -1,7 +1,6 @@
 /* supervisor/store/archive/segment.h: the end of a tenant's history, where records are added.
  * Invariant: only the last segment has bytes that are not synced, and only its end can be torn. */
 #pragma once
-#include "protocol/text/buffer.h"
 #include "supervisor/store/archive/record.h"
 
 /* Zero until there is one. No descriptor is kept between steps. */
@@ -9,13 +8,6 @@ struct segment {
 	struct archive_file file;
 	int64_t synced; /* bytes that need no sync, or none that this process owes */
 	bool unsynced, unsynced_name;
-};
-
-/* What is added to segments, for whoever keeps a copy: each of these, and then its bytes. */
-struct segment_addition {
-	struct archive_file file;
-	int64_t offset;
-	size_t length;
 };
 
 /* A thread's memory for packing records. */
@@ -37,9 +29,8 @@ enum segment_found segment_find(
     struct segment *, const struct mg_id *tenant, struct record *head, struct mg_error *);
 /* Syncs the last segment, and makes an empty one that follows this state. */
 bool segment_begin(struct segment *, const struct record *, struct mg_error *);
-/* The additions may be NULL. */
 bool segment_append(struct segment *, struct packer *, const struct record *, const void *raw,
-    size_t length, struct mg_buffer *additions, struct mg_error *);
+    size_t length, struct mg_error *);
 /* Fails too if the file is no longer as it was left. */
 bool segment_check(const struct segment *, const struct mg_id *tenant, struct mg_error *);
 /* If it fails, what was not synced is cut off: Linux would never write it again. */

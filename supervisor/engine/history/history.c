@@ -1,0 +1,409 @@
+/* When a tenant's history needs a step, and who waits for it. */
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "protocol/system/datadir.h"
+#include "protocol/system/fault.h"
+#include "supervisor/base/log.h"
+#include "supervisor/engine/commit/durable.h"
+#include "supervisor/engine/commit/settle.h"
+#include "supervisor/engine/history/private.h"
+#include "supervisor/engine/tenant/close.h"
+
+/* A step is due at this many new frames, so that a checkpoint finds few left. */
+#define DUE_FRAMES 256
+#define UNSETTLED_RETRY_MS 10
+#define FIRST_RETRY_US INT64_C(1000000)
+#define MOST_DOUBLINGS 10
+/* Pruning that could do nothing waits for this part of archive_retention. */
+#define PRUNE_PART 16
+
+const char *
+history_root(const struct engine *engine)
+{
+	return engine->histories != NULL ? MG_DIR_ARCHIVE : NULL;
+}
+
+static bool
+is_away(const struct tenant *tenant)
+{
+	return tenant_move_state(tenant) == MOVE_MOVED || tenant_move_state(tenant) == MOVE_EXPECTED;
+}
+
+static uint32_t
+new_frames(const struct history *history)
+{
+	const struct wal_place *end = &history->next.end, *taken = &history->taken;
+
+	return end->salt != taken->salt ? end->frames : end->frames - MIN(taken->frames, end->frames);
+}
+
+static bool
+is_awaited(const struct history *history)
+{
+	return !TAILQ_EMPTY(&history->waiters) || history->checkpoint == CHECKPOINT_WAITS;
+}
+
+static bool
+may_step(const struct history *history)
+{
+	return history->lane == NULL && history->checkpoint != CHECKPOINT_RUNS &&
+	    (history->state != HISTORY_CLOSED || is_awaited(history));
+}
+
+/* After a failure, only those who wait and the timer of expiry.c cause another try. */
+static void
+schedule(struct history *history)
+{
+	bool sound = history->failures == 0;
+	bool behind = !history->checking && new_frames(history) >= (history->caught_up ? DUE_FRAMES : 1);
+
+	if (!may_step(history) || evtimer_pending(&history->retry, NULL))
+		return;
+	if (is_awaited(history) || history->next.checkpointed || history->next.shed ||
+	    (sound && behind))
+		lanes_queue(history, true);
+	else if (history->wanted || (sound && history->unread > 0))
+		lanes_queue(history, false);
+}
+
+bool
+history_begin_step(struct history *history, struct lane *lane)
+{
+	struct tenant *tenant = history->tenant;
+	struct capture_order *order = &lane->order;
+
+	if (!may_step(history))
+		return false;
+	*order = history->next;
+	order->folder = tenant->directory;
+	order->away = is_away(tenant);
+	history->steps++;
+	if ((lane->finds_end = !history->end_known && !order->away))
+		return true;
+	order->sync = history->checkpoint == CHECKPOINT_WAITS || history->state == HISTORY_CLOSING;
+	order->hurry = history->checkpoint == CHECKPOINT_WAITS ||
+	    (history->has_base && !TAILQ_EMPTY(&history->waiters));
+	order->retention_us = tenant->settings.archive_retention * 1000;
+	order->room = order->shed || mg_unix_us() < history->no_room_until_us ? 0 : expiry_room(history);
+	history->wanted = false;
+	history->next = (struct capture_order){ .end = order->end,
+		.replaced_us = order->replaced_us,
+		.retention_us = order->retention_us };
+	return true;
+}
+
+/* Calls back those for whom the last step was enough, or failed. */
+static void
+wake(struct history *history, const struct mg_error *error)
+{
+	struct history_waiter *waiter, *next;
+
+	if (error == NULL && !history->caught_up)
+		return;
+	if (history->checkpoint == CHECKPOINT_WAITS && history->checkpoint_step <= history->steps) {
+		history->checkpoint = CHECKPOINT_RUNS;
+		mg_fault("after-archive");
+		history->checkpoint_go(history->tenant);
+	}
+	TAILQ_FOREACH_SAFE(waiter, &history->waiters, link, next) {
+		if (waiter->step > history->steps ||
+		    (error == NULL && waiter->need == HISTORY_WHOLE && !history->has_base))
+			continue;
+		TAILQ_REMOVE(&history->waiters, waiter, link);
+		waiter->done(waiter, error);
+	}
+}
+
+/* Returns when to try again. */
+static int64_t
+note_failure(struct history *history, const struct mg_error *error)
+{
+	int64_t retry_us = mg_unix_us() + (FIRST_RETRY_US << MIN(history->failures, MOST_DOUBLINGS));
+
+	history->tenant->engine->counters->archive_failures++;
+	if (history->failures == 0)
+		log_event("archive-failed", "tenant=%s %s", history->tenant->name, error->message);
+	history->failures = MIN(history->failures + 1, MOST_DOUBLINGS);
+	history->next.start_over = true;
+	history->wanted = history->next.checkpointed = history->next.shed = false;
+	return retry_us;
+}
+
+static void
+end_capture(struct history *history, const struct lane *lane)
+{
+	const struct capture_result *result = &lane->result;
+	struct tenant *tenant = history->tenant;
+	bool failed = result->error.code != MG_OK;
+	int64_t due_us = result->due_us, now_us = mg_unix_us();
+
+	if (failed) {
+		due_us = note_failure(history, &result->error);
+		if (result->error.code == MG_STORAGE_LIMIT_EXCEEDED &&
+		    now_us >= history->no_room_until_us)
+			history->no_room_until_us = now_us + FIRST_RETRY_US;
+	} else if (history->failures > 0) {
+		history->failures = 0;
+		log_event("archive-resumed", "tenant=%s", tenant->name);
+	}
+	if (!failed && due_us != 0 && due_us <= now_us)
+		due_us = now_us + lane->order.retention_us / PRUNE_PART;
+	if (result->gap) {
+		tenant->engine->counters->archive_gaps++;
+		log_event("archive-gap",
+		    "tenant=%s changed in a way that the archive did not see; a new base follows",
+		    tenant->name);
+	}
+	history->has_base = result->has_base;
+	history->checking = result->checking;
+	history->unread = result->unread;
+	if ((history->caught_up = result->caught_up))
+		history->taken = lane->order.end;
+	if (result->caught_up && history->next.replaced_us == lane->order.replaced_us)
+		history->next.replaced_us = 0;
+	history->wanted |= !failed && !result->caught_up;
+	expiry_note(history, result->bytes, due_us);
+	wake(history, failed ? &result->error : NULL);
+}
+
+EVENT_CALLBACK(on_retry, arg)
+{
+	struct history *history = arg;
+
+	schedule(history);
+	tenant_unref(history->tenant);
+}
+
+/* What the WAL holds may be archived only if no commit there is in doubt, or not yet synced. If one
+ * is, the sync that follows tells where they end. */
+static void
+end_search(struct history *history, const struct lane *lane)
+{
+	struct tenant *tenant = history->tenant;
+	struct durable_waiter waiter = { 0 };
+	struct mg_error error = lane->result.error;
+
+	if (history->end_known)
+		return;
+	if (error.code == MG_OK && settle_stuck(tenant))
+		mg_fail(&error, MG_STORAGE_LIMIT_EXCEEDED, "an earlier commit is not yet settled");
+	if (error.code != MG_OK) {
+		expiry_note(history, history->bytes, note_failure(history, &error));
+		wake(history, &error);
+	} else if (!TAILQ_EMPTY(queries_in(tenant->queries, STAGE_SETTLING)) ||
+	    durable_wait(tenant, &waiter)) {
+		durable_cancel(tenant, &waiter);
+		tenant_ref(tenant);
+		timer_after_ms(&history->retry, UNSETTLED_RETRY_MS);
+	} else {
+		history->next.end = lane->order.end;
+		history->end_known = true;
+	}
+}
+
+void
+history_end_step(struct history *history, const struct lane *lane)
+{
+	if (lane->finds_end)
+		end_search(history, lane);
+	else
+		end_capture(history, lane);
+	schedule(history);
+}
+
+void
+history_want_prune(struct history *history, bool shed)
+{
+	history->wanted = history->next.prune = true;
+	history->next.shed |= shed;
+	schedule(history);
+}
+
+/* A commit after a checkpoint shows that the checkpoint is over, even if its turn is not. */
+static bool
+on_synced(void *arg, struct tenant *tenant, uint64_t mark, const struct wal_position *position)
+{
+	struct history *history = tenant->history;
+
+	(void)arg;
+	(void)mark;
+	history->next.end = (struct wal_place){ position->salt, position->frames };
+	history->end_known = true;
+	if (history->checkpoint == CHECKPOINT_RUNS && new_frames(history) > 0)
+		history_turn_released(tenant);
+	schedule(history);
+	return false;
+}
+
+bool
+history_before_checkpoint(struct tenant *tenant, void (*go)(struct tenant *))
+{
+	struct history *history = tenant->history;
+
+	if (history == NULL)
+		return false;
+	history_turn_released(tenant);
+	history->checkpoint = CHECKPOINT_WAITS;
+	history->checkpoint_step = history->steps + 1;
+	history->checkpoint_go = go;
+	schedule(history);
+	return true;
+}
+
+bool
+history_holds_checkpoint(const struct tenant *tenant)
+{
+	return tenant->history != NULL && tenant->history->checkpoint == CHECKPOINT_WAITS;
+}
+
+void
+history_turn_released(struct tenant *tenant)
+{
+	struct history *history = tenant->history;
+
+	if (history == NULL || history->checkpoint == CHECKPOINT_NONE)
+		return;
+	if (history->checkpoint == CHECKPOINT_RUNS)
+		history->next.checkpointed = history->failures == 0;
+	history->checkpoint = CHECKPOINT_NONE;
+	schedule(history);
+}
+
+bool
+history_is_checking(const struct tenant *tenant)
+{
+	return tenant->history != NULL && tenant->history->checking;
+}
+
+bool
+history_has_base(const struct tenant *tenant)
+{
+	return tenant->history != NULL && tenant->history->has_base;
+}
+
+/* Other files than those of a restore come from another node, where the tenant may have written. */
+static void
+doubt_files(struct history *history)
+{
+	history->end_known = history->caught_up = history->has_base = false;
+	history->next.end = history->taken = (struct wal_place){ 0 };
+	if (!history->was_away && history->next.replaced_us == 0)
+		history->next.replaced_us = mg_unix_us();
+}
+
+void
+history_flush(struct tenant *tenant, struct history_waiter *waiter)
+{
+	struct history *history = tenant->history;
+
+	if (history->state == HISTORY_CLOSED && history->lane == NULL)
+		doubt_files(history);
+	waiter->step = history->steps + 1;
+	TAILQ_INSERT_TAIL(&history->waiters, waiter, link);
+	schedule(history);
+}
+
+static void
+on_complete(struct history_waiter *waiter, const struct mg_error *error)
+{
+	struct history *history = CONTAINER_OF(waiter, struct history, closing);
+
+	(void)error;
+	history->state = HISTORY_CLOSED;
+	if (history->all->shedding == history)
+		history->all->shedding = NULL;
+	tenant_check_closed(history->tenant);
+}
+
+bool
+history_close(struct tenant *tenant)
+{
+	struct history *history = tenant->history;
+
+	if (history != NULL && history->state == HISTORY_OPEN) {
+		history->state = HISTORY_CLOSING;
+		history->was_away = is_away(tenant);
+		history->end_known = false;
+		history->closing = (struct history_waiter){ .need = HISTORY_WHOLE, .done = on_complete };
+		history_flush(tenant, &history->closing);
+	}
+	return history == NULL || history->state == HISTORY_CLOSED;
+}
+
+void
+history_reopen(struct tenant *tenant)
+{
+	struct history *history = tenant->history;
+
+	if (history == NULL || history->state == HISTORY_OPEN)
+		return;
+	if (history->state == HISTORY_CLOSING)
+		TAILQ_REMOVE(&history->waiters, &history->closing, link);
+	history->state = HISTORY_OPEN;
+	doubt_files(history);
+	history->wanted = true;
+	if (history->lane == NULL)
+		lanes_queue(history, true);
+}
+
+void
+history_configure(struct tenant *tenant)
+{
+	struct history *history = tenant->history;
+
+	if (history != NULL && history->next.retention_us != 0 &&
+	    history->next.retention_us != tenant->settings.archive_retention * 1000)
+		history_want_prune(history, false);
+}
+
+bool
+history_attach(struct tenant *tenant)
+{
+	struct histories *all = tenant->engine->histories;
+	struct history *history;
+
+	if (all == NULL)
+		return true;
+	if ((history = malloc(sizeof *history)) == NULL)
+		return false;
+	*history = (struct history){ .all = all,
+		.tenant = tenant,
+		.capture = capture_new(&tenant->id),
+		.wanted = all->survey,
+		.waiters = TAILQ_HEAD_INITIALIZER(history->waiters) };
+	evtimer_assign(&history->retry, tenant->engine->base, on_retry, history);
+	tenant->history = history;
+	if (history->capture == NULL)
+		return false;
+	schedule(history);
+	return true;
+}
+
+void
+history_detach(struct tenant *tenant)
+{
+	struct history *history = tenant->history;
+
+	if (history == NULL)
+		return;
+	history->next.shed = false;
+	expiry_note(history, 0, 0);
+	capture_free(history->capture);
+	free(history);
+}
+
+bool
+histories_open(struct engine *engine, bool survey)
+{
+	struct histories *all = malloc(sizeof *all);
+
+	if (all == NULL)
+		return false;
+	*all = (struct histories){ .engine = engine, .survey = survey };
+	lanes_start(all);
+	expiry_start(all);
+	engine->histories = all;
+	engine->wal_synced = on_synced;
+	return true;
+}
