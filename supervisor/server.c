@@ -10,6 +10,7 @@
 
 #include "supervisor/base/log.h"
 #include "supervisor/engine/commit/settle.h"
+#include "supervisor/engine/history/history.h"
 #include "supervisor/engine/query/scheduler.h"
 #include "supervisor/front/routes.h"
 #include "supervisor/net/listener.h"
@@ -93,8 +94,11 @@ reload(struct service *service, const json_t *overrides, struct mg_error *error)
 	struct tls tls;
 
 	sources.request = overrides;
-	if (!config_load(&sources, &config, error) ||
-	    !http_load_tls(server->http, &config, &tls, error))
+	if (!config_load(&sources, &config, error))
+		return false;
+	if (strcmp(config.archive, server->config.archive) != 0)
+		return mg_fail(error, MG_INVALID_QUERY_OPTIONS, "a change of archive needs a restart");
+	if (!http_load_tls(server->http, &config, &tls, error))
 		return false;
 	/* Last of what can fail, since it takes effect at once. */
 	if (!auth_reload(service->auth, error)) {
@@ -131,7 +135,8 @@ server_open(struct server *server, const char *address, int workers_fd, struct m
 	if (!open_loop(engine, error) ||
 	    !engine_open(engine, server->sources.data_fd, workers_fd, error))
 		return false;
-	if ((service->cursors = cursors_new()) == NULL ||
+	if ((server->config.archive[0] != '\0' && !histories_open(engine, !service->embedded)) ||
+	    (service->cursors = cursors_new()) == NULL ||
 	    (service->drain = drain_new(engine, service->cursors, &service->unanswered)) == NULL ||
 	    (server->http = http_new(service, route_tables)) == NULL)
 		return mg_fail_errno(error, "could not set up the server");

@@ -21,6 +21,9 @@
 	X(reconciliation_failures, "Attempts at that which failed.") \
 	X(checkpoints, "Checkpoints that emptied the WAL.") \
 	X(checkpoints_blocked, "Checkpoints that failed or gave way to a reader.") \
+	X(archive_gaps, "Changes to a database that its history lacks.") \
+	X(archive_failures, "Failed attempts to add to a tenant's history.") \
+	X(archive_trimmed, "Times that a tenant lost its oldest history to a full disk.") \
 	X(auth_failures, "Requests with missing or wrong credentials.")
 
 #define HISTOGRAM_BUCKETS 18

@@ -3,6 +3,7 @@
 #include "supervisor/engine/budget/heap.h"
 #include "supervisor/engine/budget/memory.h"
 #include "supervisor/engine/budget/meter.h"
+#include "supervisor/engine/history/history.h"
 #include "supervisor/engine/query/dispatch.h"
 #include "supervisor/engine/query/scheduler.h"
 #include "supervisor/engine/query/session.h"
@@ -130,6 +131,7 @@ engine_close(struct engine *engine)
 {
 	pool_close(engine->pool);
 	syncers_close(engine->syncers);
+	histories_close(engine);
 	shm_table_close(engine->table);
 }
 

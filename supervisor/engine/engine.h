@@ -43,6 +43,7 @@ struct engine {
 	struct scheduler *scheduler;
 	struct sessions *sessions;
 	struct syncers *syncers;
+	struct histories *histories; /* NULL if the archive is off */
 	struct meters *meters;
 	struct memory *memory;
 	struct loop *loop;

@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "supervisor/engine/commit/settle.h"
+#include "supervisor/engine/history/history.h"
 #include "supervisor/engine/query/scheduler.h"
 #include "supervisor/engine/query/session.h"
 #include "supervisor/engine/tenant/warm.h"
@@ -64,7 +65,8 @@ close_storage(struct drain *drain)
 	if (!drain->cooling && (pool.workers > pool.spares || all->live > settle_unknown(engine)))
 		return false;
 	drain->cooling = true;
-	return warm_tenants_cool(drain->engine->warm) && pool.workers + pool.templates == 0;
+	return warm_tenants_cool(drain->engine->warm) && pool.workers + pool.templates == 0 &&
+	    histories_quiet(engine);
 }
 
 static void
@@ -138,6 +140,7 @@ drain_undo(struct drain *drain)
 		return false;
 	event_del(&drain->poll);
 	drain->engine->lifecycle = LIFECYCLE_OPEN;
+	histories_resume(drain->engine);
 	wake_waiters(drain, 0);
 	return true;
 }

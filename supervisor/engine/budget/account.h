@@ -34,6 +34,7 @@ struct account {
 	struct {
 		int64_t leased, claimed,
 		    borrowed; /* parts of its bytes; the second has the first */
+		int64_t history; /* another part */
 	} disk;
 	struct loop_use loop;
 	int references;

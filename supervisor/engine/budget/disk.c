@@ -5,11 +5,13 @@
 #include <sys/statvfs.h>
 
 #include "supervisor/engine/budget/account.h"
+#include "supervisor/engine/history/history.h"
 #include "supervisor/engine/tenant/tenant.h"
 #include "supervisor/process/pool.h"
 #include "supervisor/store/receipts/history/expire.h"
 
 #define HEADROOM_PART 32
+#define HISTORY_PART 2
 #define TEMPORARY_HEADROOMS 2
 #define READ_PART 8 /* of the free space, that reads may have whatever the tenant holds */
 /* A lease that is being written counts twice, so all of a tenant's stay well within its headroom.
@@ -37,10 +39,11 @@ disk_new(int data_fd)
 	return disk;
 }
 
+/* History makes way for all else, so it counts as free. */
 static int64_t
 unpromised(const struct engine *engine)
 {
-	return engine->disk->free - engine->disk->owed - engine->account->disk.leased;
+	return engine->disk->free + engine->account->disk.history - engine->disk->owed - engine->account->disk.leased;
 }
 
 /* The most that can be added to what is held, if that must leave this much free for each byte. */
@@ -57,7 +60,7 @@ share(const struct engine *engine, const struct account *account, int times)
 	double reserve = (double)engine->settings->min_free_space;
 	double lent = (double)(engine->account->disk.borrowed - account->disk.borrowed);
 	double spare = (double)unpromised(engine) + MIN(lent, reserve / 2) - reserve;
-	double held = (double)account->bytes[RESOURCE_DISK];
+	double held = (double)(account->bytes[RESOURCE_DISK] - account->disk.history);
 	double scale = times * (double)engine->settings->weight / (double)account->weight;
 	double while_small = most_leaving(spare, held, scale + scale / HEADROOM_PART);
 	double once_large = most_leaving(spare - times * reserve, held, scale / HEADROOM_PART);
@@ -97,6 +100,21 @@ room_of(const struct engine *engine, const struct account *account)
 	    [MG_SPACE_COPY] = copy } };
 }
 
+static struct history_room
+history_room(const struct engine *engine)
+{
+	int64_t all = MAX(unpromised(engine) - engine->settings->min_free_space, 0) / HISTORY_PART;
+
+	return (struct history_room){ all, all - engine->account->disk.history };
+}
+
+static void
+check_history(const struct engine *engine)
+{
+	if (history_room(engine).left < 0)
+		histories_make_room(engine);
+}
+
 /* A local file system answers from memory. If it fails, the last figure stands. */
 static struct room
 look(const struct engine *engine, const struct account *account, int64_t need)
@@ -112,6 +130,7 @@ look(const struct engine *engine, const struct account *account, int64_t need)
 		return room;
 	disk->free = (int64_t)(status.f_bavail * status.f_frsize);
 	disk->looked_ns = now_ns;
+	check_history(engine);
 	return room_of(engine, account);
 }
 
@@ -306,6 +325,30 @@ disk_count_receipts(void *engine, const struct mg_id *id, int64_t bytes)
 	charge(tenant->account, bytes - tenant->disk.receipts);
 	tenant->disk.receipts = bytes;
 	return tenant->disk.receipts_limit;
+}
+
+void
+disk_add_history(struct tenant *tenant, int64_t bytes)
+{
+	struct account *account = tenant->account;
+
+	account_hold(account, RESOURCE_DISK, bytes);
+	account->disk.history += bytes;
+	account->parent->disk.history += bytes;
+	/* The disk's next figure has the bytes that were there before mgd knew of them. */
+	if (bytes < 0 || bytes > LONGEST_LEASE)
+		tenant->engine->disk->looked_ns = 0;
+	else
+		tenant->engine->disk->free -= bytes;
+	if (bytes > 0)
+		look(tenant->engine, account, 0);
+}
+
+struct history_room
+disk_history_room(const struct engine *engine)
+{
+	look(engine, engine->account, 0);
+	return history_room(engine);
 }
 
 int64_t

@@ -11,7 +11,11 @@
  * Past that point, deletes and small reads borrow. All loans together leave half of the free
  * space, and a tenant leaves as much to be lent as it has borrowed. Loans come out of half of
  * min_free_space first, and so stop nobody's growth. The other half is for receipts and
- * reconciliation, which ask nobody. */
+ * reconciliation, which ask nobody.
+ *
+ * A tenant's history is in its account too, but leases are given as if no history were there. All
+ * of it together may have half of what is then free beyond min_free_space, so it has gone long
+ * before a lease is refused. */
 #pragma once
 #include "protocol/ipc/message.h"
 
@@ -51,6 +55,14 @@ bool disk_wal_is_in_the_way(const struct tenant *);
 bool disk_take_receipt(struct tenant *, struct mg_error *);
 /* For the receipt store: takes a tenant's true figure, and returns its receipts_limit. */
 int64_t disk_count_receipts(void *engine, const struct mg_id *tenant, int64_t bytes);
+/* Its history has grown by so much, or shrunk. */
+void disk_add_history(struct tenant *, int64_t bytes);
+
+struct history_room {
+	int64_t all, left; /* the second is negative if history must go */
+};
+
+struct history_room disk_history_room(const struct engine *);
 /* What its account holds besides its own database and WAL. */
 int64_t disk_other_bytes(const struct tenant *);
 /* It is being freed. */

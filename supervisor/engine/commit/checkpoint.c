@@ -4,6 +4,7 @@
 
 #include "shm/clock.h"
 #include "supervisor/engine/commit/turn.h"
+#include "supervisor/engine/history/history.h"
 #include "supervisor/engine/query/session.h"
 #include <stdlib.h>
 
@@ -107,8 +108,9 @@ start(struct tenant *tenant, bool truncate)
 void
 checkpoint_if_due(struct tenant *tenant)
 {
-	if ((tenant->wal->pages >= DUE_PAGES || disk_wal_is_in_the_way(tenant)) &&
-	    may_start(tenant))
+	bool is_long = tenant->wal->pages >= DUE_PAGES && !history_is_checking(tenant);
+
+	if ((is_long || disk_wal_is_in_the_way(tenant)) && may_start(tenant))
 		start(tenant, false);
 }
 

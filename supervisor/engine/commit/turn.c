@@ -7,6 +7,7 @@
 #include "supervisor/engine/commit/checkpoint.h"
 #include "supervisor/engine/commit/intent.h"
 #include "supervisor/engine/commit/settle.h"
+#include "supervisor/engine/history/history.h"
 #include "supervisor/engine/query/scheduler.h"
 #include "supervisor/engine/query/session.h"
 #include "supervisor/process/worker.h"
@@ -99,7 +100,7 @@ next_in_line(struct tenant *tenant)
 		return NULL;
 	if (tenant->turn->holder != NULL)
 		return query != NULL && query->stage == STAGE_AWAITING_TURN &&
-			!durable_waiting(&query->waiter)
+			!durable_waiting(&query->waiter) && !history_holds_checkpoint(tenant)
 		    ? query
 		    : NULL;
 	TAILQ_FOREACH(query, queries_in(tenant->queries, STAGE_AWAITING_TURN), link) {
@@ -140,16 +141,27 @@ send_grant(struct query *query)
 	mg_fault("after-grant");
 }
 
+static void
+on_archived(struct tenant *tenant)
+{
+	struct query *query = tenant->turn->holder->job;
+
+	if (query != NULL && query->stage == STAGE_AWAITING_TURN)
+		send_grant(query);
+}
+
 /* After a failed sync, the worker has been killed. */
 static void
 on_durable_for_checkpoint(struct durable_waiter *waiter, const struct mg_error *loss)
 {
-	if (loss == NULL)
-		send_grant(CONTAINER_OF(waiter, struct query, waiter));
+	struct query *query = CONTAINER_OF(waiter, struct query, waiter);
+
+	if (loss == NULL && !history_before_checkpoint(query->spec.tenant, on_archived))
+		send_grant(query);
 }
 
 /* A checkpoint copies pages from the WAL, so it waits, with the turn, until all of them are
- * durable. Its worker's own sync would not be told of a failure that another has seen. */
+ * durable and archived. Its worker's own sync would not be told of a failure that another has seen. */
 static void
 grant(struct query *query)
 {
@@ -291,6 +303,7 @@ turn_release(struct worker *worker)
 	if (tenant->turn->holder != worker)
 		return;
 	tenant->turn->holder = NULL;
+	history_turn_released(tenant);
 	if (tenant->turn->account != tenant->account)
 		tenant->turn->account->line.turn_ns = tenant->turn->clock_ns + turn_held_ns(tenant);
 	account_unref(tenant->turn->account);

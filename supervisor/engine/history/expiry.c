@@ -28,7 +28,7 @@ EVENT_CALLBACK(on_expire, arg)
 
 	all->due_us = 0;
 	while ((tenant = tenant_next(all->engine, tenant)) != NULL) {
-		struct history *history = tenant->history;
+		struct tenant_history *history = tenant->history;
 
 		if (history->due_us != 0 && history->due_us <= now_us) {
 			history->due_us = 0;
@@ -39,7 +39,7 @@ EVENT_CALLBACK(on_expire, arg)
 }
 
 static double
-bytes_per_weight(const struct history *history)
+bytes_per_weight(const struct tenant_history *history)
 {
 	return history != NULL && history->bytes > 0
 	    ? (double)history->bytes / (double)history->weight
@@ -50,7 +50,7 @@ bytes_per_weight(const struct history *history)
 EVENT_CALLBACK(on_shed, arg)
 {
 	struct histories *all = arg;
-	struct history *most = NULL;
+	struct tenant_history *most = NULL;
 	struct tenant *tenant = NULL;
 
 	if (all->shedding != NULL || disk_history_room(all->engine).left >= 0)
@@ -83,7 +83,7 @@ histories_make_room(const struct engine *engine)
 }
 
 void
-expiry_note(struct history *history, int64_t bytes, int64_t due_us)
+expiry_note(struct tenant_history *history, int64_t bytes, int64_t due_us)
 {
 	struct histories *all = history->all;
 	struct tenant *tenant = history->tenant;
@@ -104,7 +104,7 @@ expiry_note(struct history *history, int64_t bytes, int64_t due_us)
 
 /* What is free and its own, or else its share by weight, which the others must then give up. */
 int64_t
-expiry_room(const struct history *history)
+expiry_room(const struct tenant_history *history)
 {
 	struct history_room room = disk_history_room(history->all->engine);
 	int64_t weight = history->tenant->settings.weight;

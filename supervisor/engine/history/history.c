@@ -31,7 +31,7 @@ is_away(const struct tenant *tenant)
 }
 
 static uint32_t
-new_frames(const struct history *history)
+new_frames(const struct tenant_history *history)
 {
 	const struct wal_place *end = &history->next.end, *taken = &history->taken;
 
@@ -39,13 +39,13 @@ new_frames(const struct history *history)
 }
 
 static bool
-is_awaited(const struct history *history)
+is_awaited(const struct tenant_history *history)
 {
 	return !TAILQ_EMPTY(&history->waiters) || history->checkpoint == CHECKPOINT_WAITS;
 }
 
 static bool
-may_step(const struct history *history)
+may_step(const struct tenant_history *history)
 {
 	return history->lane == NULL && history->checkpoint != CHECKPOINT_RUNS &&
 	    (history->state != HISTORY_CLOSED || is_awaited(history));
@@ -53,7 +53,7 @@ may_step(const struct history *history)
 
 /* After a failure, only those who wait and the timer of expiry.c cause another try. */
 static void
-schedule(struct history *history)
+schedule(struct tenant_history *history)
 {
 	bool sound = history->failures == 0;
 	bool behind = !history->checking && new_frames(history) >= (history->caught_up ? DUE_FRAMES : 1);
@@ -68,7 +68,7 @@ schedule(struct history *history)
 }
 
 bool
-history_begin_step(struct history *history, struct lane *lane)
+history_begin_step(struct tenant_history *history, struct lane *lane)
 {
 	struct tenant *tenant = history->tenant;
 	struct capture_order *order = &lane->order;
@@ -95,7 +95,7 @@ history_begin_step(struct history *history, struct lane *lane)
 
 /* Calls back those for whom the last step was enough, or failed. */
 static void
-wake(struct history *history, const struct mg_error *error)
+wake(struct tenant_history *history, const struct mg_error *error)
 {
 	struct history_waiter *waiter, *next;
 
@@ -117,7 +117,7 @@ wake(struct history *history, const struct mg_error *error)
 
 /* Returns when to try again. */
 static int64_t
-note_failure(struct history *history, const struct mg_error *error)
+note_failure(struct tenant_history *history, const struct mg_error *error)
 {
 	int64_t retry_us = mg_unix_us() + (FIRST_RETRY_US << MIN(history->failures, MOST_DOUBLINGS));
 
@@ -131,7 +131,7 @@ note_failure(struct history *history, const struct mg_error *error)
 }
 
 static void
-end_capture(struct history *history, const struct lane *lane)
+end_capture(struct tenant_history *history, const struct lane *lane)
 {
 	const struct capture_result *result = &lane->result;
 	struct tenant *tenant = history->tenant;
@@ -169,7 +169,7 @@ end_capture(struct history *history, const struct lane *lane)
 
 EVENT_CALLBACK(on_retry, arg)
 {
-	struct history *history = arg;
+	struct tenant_history *history = arg;
 
 	schedule(history);
 	tenant_unref(history->tenant);
@@ -178,7 +178,7 @@ EVENT_CALLBACK(on_retry, arg)
 /* What the WAL holds may be archived only if no commit there is in doubt, or not yet synced. If one
  * is, the sync that follows tells where they end. */
 static void
-end_search(struct history *history, const struct lane *lane)
+end_search(struct tenant_history *history, const struct lane *lane)
 {
 	struct tenant *tenant = history->tenant;
 	struct durable_waiter waiter = { 0 };
@@ -203,7 +203,7 @@ end_search(struct history *history, const struct lane *lane)
 }
 
 void
-history_end_step(struct history *history, const struct lane *lane)
+history_end_step(struct tenant_history *history, const struct lane *lane)
 {
 	if (lane->finds_end)
 		end_search(history, lane);
@@ -213,7 +213,7 @@ history_end_step(struct history *history, const struct lane *lane)
 }
 
 void
-history_want_prune(struct history *history, bool shed)
+history_want_prune(struct tenant_history *history, bool shed)
 {
 	history->wanted = history->next.prune = true;
 	history->next.shed |= shed;
@@ -224,7 +224,7 @@ history_want_prune(struct history *history, bool shed)
 static bool
 on_synced(void *arg, struct tenant *tenant, uint64_t mark, const struct wal_position *position)
 {
-	struct history *history = tenant->history;
+	struct tenant_history *history = tenant->history;
 
 	(void)arg;
 	(void)mark;
@@ -239,7 +239,7 @@ on_synced(void *arg, struct tenant *tenant, uint64_t mark, const struct wal_posi
 bool
 history_before_checkpoint(struct tenant *tenant, void (*go)(struct tenant *))
 {
-	struct history *history = tenant->history;
+	struct tenant_history *history = tenant->history;
 
 	if (history == NULL)
 		return false;
@@ -260,7 +260,7 @@ history_holds_checkpoint(const struct tenant *tenant)
 void
 history_turn_released(struct tenant *tenant)
 {
-	struct history *history = tenant->history;
+	struct tenant_history *history = tenant->history;
 
 	if (history == NULL || history->checkpoint == CHECKPOINT_NONE)
 		return;
@@ -284,7 +284,7 @@ history_has_base(const struct tenant *tenant)
 
 /* Other files than those of a restore come from another node, where the tenant may have written. */
 static void
-doubt_files(struct history *history)
+doubt_files(struct tenant_history *history)
 {
 	history->end_known = history->caught_up = history->has_base = false;
 	history->next.end = history->taken = (struct wal_place){ 0 };
@@ -295,7 +295,7 @@ doubt_files(struct history *history)
 void
 history_flush(struct tenant *tenant, struct history_waiter *waiter)
 {
-	struct history *history = tenant->history;
+	struct tenant_history *history = tenant->history;
 
 	if (history->state == HISTORY_CLOSED && history->lane == NULL)
 		doubt_files(history);
@@ -307,7 +307,7 @@ history_flush(struct tenant *tenant, struct history_waiter *waiter)
 static void
 on_complete(struct history_waiter *waiter, const struct mg_error *error)
 {
-	struct history *history = CONTAINER_OF(waiter, struct history, closing);
+	struct tenant_history *history = CONTAINER_OF(waiter, struct tenant_history, closing);
 
 	(void)error;
 	history->state = HISTORY_CLOSED;
@@ -317,9 +317,9 @@ on_complete(struct history_waiter *waiter, const struct mg_error *error)
 }
 
 bool
-history_close(struct tenant *tenant)
+history_complete(struct tenant *tenant)
 {
-	struct history *history = tenant->history;
+	struct tenant_history *history = tenant->history;
 
 	if (history != NULL && history->state == HISTORY_OPEN) {
 		history->state = HISTORY_CLOSING;
@@ -334,7 +334,7 @@ history_close(struct tenant *tenant)
 void
 history_reopen(struct tenant *tenant)
 {
-	struct history *history = tenant->history;
+	struct tenant_history *history = tenant->history;
 
 	if (history == NULL || history->state == HISTORY_OPEN)
 		return;
@@ -350,7 +350,7 @@ history_reopen(struct tenant *tenant)
 void
 history_configure(struct tenant *tenant)
 {
-	struct history *history = tenant->history;
+	struct tenant_history *history = tenant->history;
 
 	if (history != NULL && history->next.retention_us != 0 &&
 	    history->next.retention_us != tenant->settings.archive_retention * 1000)
@@ -358,16 +358,16 @@ history_configure(struct tenant *tenant)
 }
 
 bool
-history_attach(struct tenant *tenant)
+history_track(struct tenant *tenant)
 {
 	struct histories *all = tenant->engine->histories;
-	struct history *history;
+	struct tenant_history *history;
 
 	if (all == NULL)
 		return true;
 	if ((history = malloc(sizeof *history)) == NULL)
 		return false;
-	*history = (struct history){ .all = all,
+	*history = (struct tenant_history){ .all = all,
 		.tenant = tenant,
 		.capture = capture_new(&tenant->id),
 		.wanted = all->survey,
@@ -381,9 +381,9 @@ history_attach(struct tenant *tenant)
 }
 
 void
-history_detach(struct tenant *tenant)
+history_untrack(struct tenant *tenant)
 {
-	struct history *history = tenant->history;
+	struct tenant_history *history = tenant->history;
 
 	if (history == NULL)
 		return;

@@ -48,8 +48,8 @@ void histories_make_room(const struct engine *);
 void histories_resume(struct engine *);
 
 /* For a tenant that is being listed. False without memory. */
-bool history_attach(struct tenant *);
-void history_detach(struct tenant *);
+bool history_track(struct tenant *);
+void history_untrack(struct tenant *);
 /* Its settings may have changed. */
 void history_configure(struct tenant *);
 
@@ -63,6 +63,6 @@ bool history_is_checking(const struct tenant *);
 
 /* A closed tenant has no worker left. Returns whether its history is complete, so that its files
  * may be moved; otherwise calls tenant_check_closed() when it is. */
-bool history_close(struct tenant *);
+bool history_complete(struct tenant *);
 /* Its files may have been replaced. */
 void history_reopen(struct tenant *);

@@ -24,7 +24,7 @@ static void
 done(struct task *task)
 {
 	struct lane *lane = CONTAINER_OF(task, struct lane, task);
-	struct history *history = lane->history;
+	struct tenant_history *history = lane->history;
 
 	lane->history = NULL;
 	history->lane = NULL;
@@ -46,7 +46,7 @@ free_lane(struct histories *all)
 }
 
 static void
-start(struct history *history, struct lane *lane)
+start(struct tenant_history *history, struct lane *lane)
 {
 	struct histories *all = history->all;
 
@@ -72,10 +72,10 @@ start(struct history *history, struct lane *lane)
 }
 
 /* While the server drains, only a base that is nearly done goes on. */
-static struct history *
+static struct tenant_history *
 next_in_background(struct histories *all)
 {
-	struct history *history;
+	struct tenant_history *history;
 
 	TAILQ_FOREACH(history, &all->background, link)
 		if (all->engine->lifecycle <= LIFECYCLE_OPEN ||
@@ -84,7 +84,7 @@ next_in_background(struct histories *all)
 	return NULL;
 }
 
-static struct history *
+static struct tenant_history *
 next(struct histories *all)
 {
 	if (!TAILQ_EMPTY(&all->urgent))
@@ -97,7 +97,7 @@ next(struct histories *all)
 
 EVENT_CALLBACK(on_dispatch, arg)
 {
-	struct history *history;
+	struct tenant_history *history;
 	struct lane *lane;
 
 	while ((lane = free_lane(arg)) != NULL && (history = next(arg)) != NULL)
@@ -113,7 +113,7 @@ lanes_start(struct histories *all)
 }
 
 void
-lanes_queue(struct history *history, bool urgent)
+lanes_queue(struct tenant_history *history, bool urgent)
 {
 	struct histories *all = history->all;
 

@@ -10,7 +10,7 @@ struct lane {
 	struct task task;
 	struct offload *thread;
 	struct capture_room *room;
-	struct history *history; /* NULL while it is free */
+	struct tenant_history *history; /* NULL while it is free */
 	bool background;
 
 	bool finds_end; /* in place of a step */
@@ -19,7 +19,7 @@ struct lane {
 	int64_t cpu_ns;
 };
 
-TAILQ_HEAD(history_line, history);
+TAILQ_HEAD(history_line, tenant_history);
 
 struct histories {
 	struct engine *engine;
@@ -34,7 +34,7 @@ struct histories {
 	struct event expire, shed;
 	int64_t due_us; /* when "expire" fires, or 0 */
 	int64_t holders_weight; /* of the tenants that have any history */
-	struct history *shedding;
+	struct tenant_history *shedding;
 };
 
 enum checkpoint_stage {
@@ -43,7 +43,7 @@ enum checkpoint_stage {
 	CHECKPOINT_RUNS, /* so no step does */
 };
 
-struct history {
+struct tenant_history {
 	struct histories *all;
 	struct tenant *tenant; /* referenced while it is in a line or a lane, or "retry" is set */
 	struct capture *capture; /* its lane's, while it has one */
@@ -51,7 +51,7 @@ struct history {
 	/* lanes.c */
 	struct lane *lane;
 	struct history_line *line;
-	TAILQ_ENTRY(history) link;
+	TAILQ_ENTRY(tenant_history) link;
 
 	/* history.c */
 	struct capture_order next; /* what has come up since the last step began */
@@ -80,16 +80,16 @@ struct history {
 };
 
 /* Puts it in line for a step, or moves it to the urgent line. */
-void lanes_queue(struct history *, bool urgent);
+void lanes_queue(struct tenant_history *, bool urgent);
 void lanes_start(struct histories *);
 /* Fills in the lane's order. False if there is nothing to do after all. */
-bool history_begin_step(struct history *, struct lane *);
-void history_end_step(struct history *, const struct lane *);
+bool history_begin_step(struct tenant_history *, struct lane *);
+void history_end_step(struct tenant_history *, const struct lane *);
 /* Asks for a step that also prunes. */
-void history_want_prune(struct history *, bool shed);
+void history_want_prune(struct tenant_history *, bool shed);
 
 void expiry_start(struct histories *);
 /* Charges its history to the tenant, and notes when it must next be pruned. */
-void expiry_note(struct history *, int64_t bytes, int64_t due_us);
+void expiry_note(struct tenant_history *, int64_t bytes, int64_t due_us);
 /* How large a database it may make a base of. */
-int64_t expiry_room(const struct history *);
+int64_t expiry_room(const struct tenant_history *);

@@ -5,6 +5,7 @@
 #include "supervisor/engine/commit/checkpoint.h"
 #include "supervisor/engine/commit/intent.h"
 #include "supervisor/engine/commit/settle.h"
+#include "supervisor/engine/history/history.h"
 #include "supervisor/engine/query/session.h"
 #include "supervisor/process/pool.h"
 #include "supervisor/store/receipts/receipts.h"
@@ -50,6 +51,8 @@ EVENT_CALLBACK(on_check, arg)
 		receipts_hurry(tenant->engine->receipts);
 		return;
 	}
+	if (!stuck && !history_complete(tenant))
+		return;
 	mg_fail(&error, MG_STORAGE_LIMIT_EXCEEDED,
 	    "tenant \"%s\" has a commit that cannot be settled until its disk takes writes",
 	    tenant->name);
@@ -85,4 +88,5 @@ tenant_reopen(struct tenant *tenant)
 	tenant->closed = false;
 	tenant->disk.known = false;
 	checkpoint_reset(tenant);
+	history_reopen(tenant);
 }

@@ -9,6 +9,7 @@
 #include "supervisor/engine/commit/intent.h"
 #include "supervisor/engine/commit/settle.h"
 #include "supervisor/engine/commit/turn.h"
+#include "supervisor/engine/history/history.h"
 #include "supervisor/engine/query/scheduler.h"
 #include "supervisor/engine/tenant/warm.h"
 
@@ -83,6 +84,11 @@ tenant_add(struct engine *engine, const struct mg_id *id, const char *name, json
 	if ((tenant = tenant_new(engine, id, name, overrides, error)) == NULL)
 		return NULL;
 	snprintf(tenant->directory, sizeof tenant->directory, "%s/%s", MG_DIR_TENANTS, name);
+	if (!history_track(tenant)) {
+		mg_fail_errno(error, "could not add tenant \"%s\"", name);
+		tenant_unref(tenant);
+		return NULL;
+	}
 	RB_INSERT(name_tree, &engine->tenants->by_name, tenant);
 	RB_INSERT(id_tree, &engine->tenants->by_id, tenant);
 	engine->tenants->count++;
@@ -162,6 +168,7 @@ tenant_unref(struct tenant *tenant)
 	if (tenant == NULL || --tenant->references > 0)
 		return;
 	json_decref(tenant->overrides);
+	history_untrack(tenant);
 	disk_forget(tenant);
 	account_unref(tenant->account);
 	free(tenant->move);
@@ -193,6 +200,7 @@ tenant_configure(struct tenant *tenant, json_t *overrides, struct mg_error *erro
 	tenant->settings = settings;
 	if (listed == NULL || listed == tenant)
 		tenant->account->weight = settings.weight;
+	history_configure(tenant);
 	scheduler_retry(engine->scheduler);
 	return true;
 }

@@ -52,6 +52,7 @@ struct tenant {
 	struct durable *durable;
 	struct settling *settling;
 	struct wal *wal;
+	struct tenant_history *history; /* NULL for a scratch copy, or if the archive is off */
 	struct closing *closing;
 
 	int references;

@@ -4,6 +4,7 @@
 #include "supervisor/service/credentials/auth.h"
 #include "supervisor/service/job.h"
 #include "supervisor/service/tenants/jobs.h"
+#include "supervisor/store/archive/prune.h"
 #include "supervisor/store/catalog/row.h"
 #include "supervisor/store/catalog/trash.h"
 
@@ -13,8 +14,11 @@ remove_tenant(struct change *change, sqlite3 *db)
 	const struct admin_job *job = job_of(change);
 
 	mg_fault("drop-before-move");
-	return row_delete(&job->tenant->id, db, &change->error) &&
-	    trash_put(job->tenant->name, job->kept.text, &change->error);
+	if (!row_delete(&job->tenant->id, db, &change->error) ||
+	    !trash_put(job->tenant->name, job->kept.text, &change->error))
+		return false;
+	archive_to_trash(&job->tenant->id, job->kept.text);
+	return true;
 }
 
 static void
@@ -23,6 +27,7 @@ put_back(struct change *change)
 	const struct admin_job *job = job_of(change);
 	struct mg_error error;
 
+	archive_from_trash(&job->tenant->id, job->kept.text);
 	if (!folder_move(job->kept.text, job->tenant->directory, &error))
 		log_event("move-failed", "%s; the next start finishes the drop", error.message);
 }

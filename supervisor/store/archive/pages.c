@@ -12,7 +12,12 @@
 #define CELL_COUNT_OFFSET 3
 #define FIRST_CELL_OFFSET 8
 #define ROW_HEAD_SIZE 4
+
+/* Bounds on the first row of sqlite_mg_state, in any format. */
 #define LEAST_STATE_SIZE 2944
+#define LAST_VERSION 15
+#define LEAST_MARKERS 16
+#define LAST_EPOCH (UINT64_C(1) << 52) /* in the year 2112 */
 
 /* Changed words in a row. One of no words ends a change. */
 struct run {
@@ -70,8 +75,8 @@ short_varint(const uint8_t *bytes)
 	return bytes[0] >= 0x80 && bytes[1] < 0x80 ? (bytes[0] & 0x7fU) << 7 | bytes[1] : 0;
 }
 
-/* The table is told by its shape: one row, with the id 1 and a large blob that starts with two
- * small numbers. A tenant that copies the shape on purpose only misdates its own history. */
+/* The table is told by its shape: a row with the id 1, and a large blob that starts with a version,
+ * a count and a time. A tenant that copies the shape on purpose only misdates its own history. */
 uint64_t
 page_epoch(struct page page)
 {
@@ -83,7 +88,7 @@ page_epoch(struct page page)
 	unsigned offset = big_endian(page.bytes + FIRST_CELL_OFFSET), row_size;
 	const uint8_t *cell;
 
-	if (page.bytes[0] != TABLE_LEAF || big_endian(page.bytes + CELL_COUNT_OFFSET) != 1 ||
+	if (page.bytes[0] != TABLE_LEAF || big_endian(page.bytes + CELL_COUNT_OFFSET) == 0 ||
 	    offset + before_state + sizeof state > page.size)
 		return 0;
 	cell = page.bytes + offset;
@@ -93,8 +98,8 @@ page_epoch(struct page page)
 	    short_varint(cell + 5) != 12 + 2 * (row_size - ROW_HEAD_SIZE))
 		return 0;
 	memcpy(&state, cell + before_state, sizeof state);
-	return state.version - 1 < UINT8_MAX && state.markers - 1 < UINT8_MAX &&
-		state.epoch < INT64_MAX
+	return state.version >= 1 && state.version <= LAST_VERSION && state.markers >= LEAST_MARKERS &&
+		state.markers <= UINT8_MAX && state.epoch < LAST_EPOCH
 	    ? state.epoch
 	    : 0;
 }

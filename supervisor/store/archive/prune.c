@@ -78,3 +78,9 @@ archive_to_trash(const struct mg_id *tenant, const char *kept)
 	if (rename(path.text, path_join(kept, MG_DIR_ARCHIVE).text) == -1)
 		folder_remove(path.text);
 }
+
+void
+archive_from_trash(const struct mg_id *tenant, const char *kept)
+{
+	rename(path_join(kept, MG_DIR_ARCHIVE).text, archive_path(tenant, "").text);
+}

@@ -21,3 +21,4 @@ bool archive_prune(
     const struct mg_id *tenant, enum prune, uint64_t epoch, struct holding *, struct mg_error *);
 /* Moves a dropped tenant's history into its folder in the trash, or else removes it. */
 void archive_to_trash(const struct mg_id *tenant, const char *kept);
+void archive_from_trash(const struct mg_id *tenant, const char *kept);

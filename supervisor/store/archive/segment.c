@@ -58,7 +58,7 @@ segment_find(struct segment *segment, const struct mg_id *tenant, struct record 
 {
 	struct archive_source source = archive_in_folder(MG_DIR_ARCHIVE, tenant);
 	ARCHIVE_AUTO_FILES files = { 0 };
-	struct ends ends;
+	struct ends ends = { 0 };
 
 	*segment = (struct segment){ 0 };
 	if (!source.list(&source, &files, error))

@@ -8,6 +8,7 @@
 #include "protocol/system/datadir.h"
 #include "protocol/system/fault.h"
 #include "supervisor/base/log.h"
+#include "supervisor/store/archive/prune.h"
 #include "supervisor/store/catalog/private.h"
 #include "supervisor/store/catalog/trash.h"
 #include "supervisor/store/receipts/receipts.h"
@@ -216,6 +217,7 @@ finish_drop(void *arg, const char *entry, struct mg_error *error)
 	json_object_del(recovery->unseen, name);
 	log_event(
 	    "tenant-recovered", "tenant=%s finished=drop kept=" TRASH_DIRECTORY "/%s", name, entry);
+	archive_to_trash(&id, path_join(TRASH_DIRECTORY, entry).text);
 	return folder_sync(TRASH_DIRECTORY, error) && begin_writing(recovery, error) &&
 	    row_delete(&id, recovery->db, error);
 }
