@@ -97,7 +97,8 @@ reload(struct service *service, const json_t *overrides, struct mg_error *error)
 	if (!config_load(&sources, &config, error))
 		return false;
 	if (strcmp(config.archive, server->config.archive) != 0)
-		return mg_fail(error, MG_INVALID_QUERY_OPTIONS, "a change of archive needs a restart");
+		return mg_fail(
+		    error, MG_INVALID_QUERY_OPTIONS, "a change of archive needs a restart");
 	if (!http_load_tls(server->http, &config, &tls, error))
 		return false;
 	/* Last of what can fail, since it takes effect at once. */

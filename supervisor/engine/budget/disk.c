@@ -43,7 +43,8 @@ disk_new(int data_fd)
 static int64_t
 unpromised(const struct engine *engine)
 {
-	return engine->disk->free + engine->account->disk.history - engine->disk->owed - engine->account->disk.leased;
+	return engine->disk->free + engine->account->disk.history - engine->disk->owed -
+	    engine->account->disk.leased;
 }
 
 /* The most that can be added to what is held, if that must leave this much free for each byte. */

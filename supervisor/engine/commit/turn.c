@@ -161,7 +161,8 @@ on_durable_for_checkpoint(struct durable_waiter *waiter, const struct mg_error *
 }
 
 /* A checkpoint copies pages from the WAL, so it waits, with the turn, until all of them are
- * durable and archived. Its worker's own sync would not be told of a failure that another has seen. */
+ * durable and archived. Its worker's own sync would not be told of a failure that another has seen.
+ */
 static void
 grant(struct query *query)
 {

@@ -62,7 +62,8 @@ EVENT_CALLBACK(on_shed, arg)
 	if ((all->shedding = most) == NULL)
 		return;
 	all->engine->counters->archive_trimmed++;
-	log_event("archive-trimmed", "tenant=%s loses its oldest history, since the disk is nearly full",
+	log_event("archive-trimmed",
+	    "tenant=%s loses its oldest history, since the disk is nearly full",
 	    most->tenant->name);
 	history_want_prune(most, true);
 }

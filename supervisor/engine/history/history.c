@@ -27,7 +27,8 @@ history_root(const struct engine *engine)
 static bool
 is_away(const struct tenant *tenant)
 {
-	return tenant_move_state(tenant) == MOVE_MOVED || tenant_move_state(tenant) == MOVE_EXPECTED;
+	return tenant_move_state(tenant) == MOVE_MOVED ||
+	    tenant_move_state(tenant) == MOVE_EXPECTED;
 }
 
 static uint32_t
@@ -35,7 +36,8 @@ new_frames(const struct tenant_history *history)
 {
 	const struct wal_place *end = &history->next.end, *taken = &history->taken;
 
-	return end->salt != taken->salt ? end->frames : end->frames - MIN(taken->frames, end->frames);
+	return end->salt != taken->salt ? end->frames
+					: end->frames - MIN(taken->frames, end->frames);
 }
 
 static bool
@@ -56,7 +58,8 @@ static void
 schedule(struct tenant_history *history)
 {
 	bool sound = history->failures == 0;
-	bool behind = !history->checking && new_frames(history) >= (history->caught_up ? DUE_FRAMES : 1);
+	bool behind =
+	    !history->checking && new_frames(history) >= (history->caught_up ? DUE_FRAMES : 1);
 
 	if (!may_step(history) || evtimer_pending(&history->retry, NULL))
 		return;
@@ -85,7 +88,8 @@ history_begin_step(struct tenant_history *history, struct lane *lane)
 	order->hurry = history->checkpoint == CHECKPOINT_WAITS ||
 	    (history->has_base && !TAILQ_EMPTY(&history->waiters));
 	order->retention_us = tenant->settings.archive_retention * 1000;
-	order->room = order->shed || mg_unix_us() < history->no_room_until_us ? 0 : expiry_room(history);
+	order->room =
+	    order->shed || mg_unix_us() < history->no_room_until_us ? 0 : expiry_room(history);
 	history->wanted = false;
 	history->next = (struct capture_order){ .end = order->end,
 		.replaced_us = order->replaced_us,
@@ -119,7 +123,8 @@ wake(struct tenant_history *history, const struct mg_error *error)
 static int64_t
 note_failure(struct tenant_history *history, const struct mg_error *error)
 {
-	int64_t retry_us = mg_unix_us() + (FIRST_RETRY_US << MIN(history->failures, MOST_DOUBLINGS));
+	int64_t retry_us =
+	    mg_unix_us() + (FIRST_RETRY_US << MIN(history->failures, MOST_DOUBLINGS));
 
 	history->tenant->engine->counters->archive_failures++;
 	if (history->failures == 0)
@@ -325,7 +330,8 @@ history_complete(struct tenant *tenant)
 		history->state = HISTORY_CLOSING;
 		history->was_away = is_away(tenant);
 		history->end_known = false;
-		history->closing = (struct history_waiter){ .need = HISTORY_WHOLE, .done = on_complete };
+		history->closing =
+		    (struct history_waiter){ .need = HISTORY_WHOLE, .done = on_complete };
 		history_flush(tenant, &history->closing);
 	}
 	return history == NULL || history->state == HISTORY_CLOSED;

@@ -6,7 +6,8 @@
 #include "supervisor/engine/tenant/tenant.h"
 #include "supervisor/store/archive/files.h"
 
-/* The folder with each tenant's files, or NULL if the archive is off. A remote archive is a copy of it. */
+/* The folder with each tenant's files, or NULL if the archive is off. A remote archive is a copy of
+ * it. */
 const char *history_root(const struct engine *);
 
 enum history_need {
@@ -53,8 +54,8 @@ void history_untrack(struct tenant *);
 /* Its settings may have changed. */
 void history_configure(struct tenant *);
 
-/* The turn's holder is about to checkpoint, and every commit is on the disk. Returns false if it may
- * do so at once; otherwise calls back when it may, unless the turn is released first. */
+/* The turn's holder is about to checkpoint, and every commit is on the disk. Returns false if it
+ * may do so at once; otherwise calls back when it may, unless the turn is released first. */
 bool history_before_checkpoint(struct tenant *, void (*go)(struct tenant *));
 bool history_holds_checkpoint(const struct tenant *);
 void history_turn_released(struct tenant *);

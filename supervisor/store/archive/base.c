@@ -51,8 +51,8 @@ write_block(struct base *base, struct base_block *block, struct packer *packer, 
     struct mg_error *error)
 {
 	struct archive_path path = archive_path(&base->state.tenant, BASE_DRAFT);
-	MG_AUTO_FD fd = open(path.text,
-	    O_WRONLY | O_CLOEXEC | (base->size == 0 ? O_CREAT | O_TRUNC : 0), 0600);
+	MG_AUTO_FD fd =
+	    open(path.text, O_WRONLY | O_CLOEXEC | (base->size == 0 ? O_CREAT | O_TRUNC : 0), 0600);
 	struct record record = base->state;
 	size_t length;
 
@@ -65,7 +65,8 @@ write_block(struct base *base, struct base_block *block, struct packer *packer, 
 	    (last && fdatasync(fd) == -1))
 		return mg_fail_errno(error, "could not write %s", path.text);
 	if (!last && base->size >= LARGEST_PAGE)
-		sync_file_range(fd, 0, base->size - base->size % LARGEST_PAGE, SYNC_FILE_RANGE_WRITE);
+		sync_file_range(
+		    fd, 0, base->size - base->size % LARGEST_PAGE, SYNC_FILE_RANGE_WRITE);
 	base->size += (int64_t)length;
 	return true;
 }
@@ -81,7 +82,7 @@ bool
 base_add(struct base *base, struct base_block *block, struct packer *packer, uint32_t number,
     const uint8_t *bytes, struct mg_error *error)
 {
-	struct page page = { number, base->state.page_size, bytes };
+	struct db_page page = { number, base->state.page_size, bytes };
 	struct base_entry entry = { number, 0 };
 	uint64_t epoch = page_epoch(page);
 
@@ -97,8 +98,8 @@ base_add(struct base *base, struct base_block *block, struct packer *packer, uin
 
 /* A tenant's first state has stood since its last commit, however long ago that was. */
 bool
-base_finish(struct base *base, struct base_block *block, struct packer *packer,
-    struct mg_error *error)
+base_finish(
+    struct base *base, struct base_block *block, struct packer *packer, struct mg_error *error)
 {
 	const struct record *state = &base->state;
 	bool older = state->cause == CAUSE_FIRST && base->epoch != 0 && base->epoch < state->epoch;

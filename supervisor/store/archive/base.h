@@ -39,5 +39,4 @@ bool base_add(struct base *, struct base_block *, struct packer *, uint32_t page
     const uint8_t *bytes, struct mg_error *);
 bool base_flush(struct base *, struct base_block *, struct packer *, struct mg_error *);
 /* Syncs it, and gives it its name, which is not synced. */
-bool base_finish(struct base *, struct base_block *, struct packer *, 
-    struct mg_error *);
+bool base_finish(struct base *, struct base_block *, struct packer *, struct mg_error *);

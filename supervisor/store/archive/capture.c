@@ -149,7 +149,8 @@ append(struct step *step)
 		record.sum = 0;
 	step->changes_end = room->changes;
 	return check_unchanged(step) &&
-	    segment_append(&capture->segment, &room->packer, &record, room->changes, length, step->error);
+	    segment_append(
+		&capture->segment, &room->packer, &record, room->changes, length, step->error);
 }
 
 /* A segment starts with a record of no changes, which describes the state that it follows. */
@@ -209,7 +210,8 @@ static bool
 has_head(struct step *step)
 {
 	const struct record *head = step->head;
-	struct frames one = { &step->live, (uint32_t)head->wal_frames, step->room->frames, false, 0, 0 };
+	struct frames one = { &step->live, (uint32_t)head->wal_frames, step->room->frames, false, 0,
+		0 };
 	struct frame frame;
 
 	return head->wal_salt == step->live.salt &&
@@ -224,7 +226,8 @@ static bool
 bring_view_to_head(struct step *step)
 {
 	struct view *view = &step->capture->view;
-	struct frames frames = { &step->live, (uint32_t)step->head->wal_frames, step->room->frames, false, 0, 0 };
+	struct frames frames = { &step->live, (uint32_t)step->head->wal_frames, step->room->frames,
+		false, 0, 0 };
 	struct frame frame;
 
 	while (step->head->wal_salt == step->live.salt && view->frames < frames.last)
@@ -248,20 +251,20 @@ static bool
 find_head(struct step *step)
 {
 	struct capture *capture = step->capture;
-	enum segment_found found =
+	enum tail found =
 	    segment_find(&capture->segment, &capture->tenant, step->head, step->error);
 
 	unlink(archive_path(&capture->tenant, BASE_DRAFT).text);
-	capture->stage = found == FOUND_END ? STAGE_FOLLOWING : STAGE_ADRIFT;
-	capture->cause = found == FOUND_NOTHING ? CAUSE_FIRST : CAUSE_GAP;
-	if (found == FOUND_UNFINISHED) {
+	capture->stage = found == TAIL_END ? STAGE_FOLLOWING : STAGE_ADRIFT;
+	capture->cause = found == TAIL_NOTHING ? CAUSE_FIRST : CAUSE_GAP;
+	if (found == TAIL_UNFINISHED) {
 		capture->unfinished = *step->head;
 		capture->cause = step->head->cause == CAUSE_FIRST ? CAUSE_FIRST : CAUSE_GAP;
 		step->head->epoch = step->head->since;
 	}
 	step->head->cause = CAUSE_NONE;
 	step->head->since = 0;
-	return found != FOUND_ERROR;
+	return found != TAIL_ERROR;
 }
 
 /* Makes sure that the database's file and the WAL's first frames are the head's state. */
@@ -283,7 +286,8 @@ look_for_strangers(struct step *step)
 	same_wal = has_head(step);
 	if (head->stamp == live->stamp &&
 	    (same_wal || head->wal_frames == 0 || (head->flags & RECORD_CHECKPOINTED))) {
-		/* A power cut can bring back a WAL that was emptied, so the head keeps its place. */
+		/* A power cut can bring back a WAL that was emptied, so the head keeps its place.
+		 */
 		if (!same_wal && live->salt != 0)
 			begin_wal(step);
 		else if (!same_wal)
@@ -319,7 +323,7 @@ check_some(struct step *step)
 		return false;
 	for (int64_t left = STEP_BYTES; left > 0 && capture->checked_pages < head->pages;
 	     left -= head->page_size) {
-		struct page page = { ++capture->checked_pages, head->page_size, NULL };
+		struct db_page page = { ++capture->checked_pages, head->page_size, NULL };
 
 		if ((page.bytes = read_page(step, page.number)) == NULL)
 			return false;
@@ -446,7 +450,7 @@ take_frame(struct step *step, const struct frame *frame)
 static bool
 drop_last_page(struct step *step)
 {
-	struct page page = { step->capture->highest_page--, step->head->page_size, NULL };
+	struct db_page page = { step->capture->highest_page--, step->head->page_size, NULL };
 
 	if ((page.bytes = read_for_base(step, page.number)) == NULL)
 		return false;
@@ -500,7 +504,8 @@ take_frames(struct step *step)
 		} else if (view->frames >= step->frames.last) {
 			return mg_fail(
 			    step->error, MG_QUERY_FAILED, "the WAL ends within a transaction");
-		} else if (!frames_get(&step->frames, view->frames + 1, &capture->ending, step->error) ||
+		} else if (!frames_get(
+			       &step->frames, view->frames + 1, &capture->ending, step->error) ||
 		    !take_frame(step, &capture->ending)) {
 			return false;
 		}
@@ -539,8 +544,7 @@ finish_base(struct step *step)
 		return true;
 	}
 	if (!check_unchanged(step) ||
-	    !base_finish(
-		base, &step->room->block, &step->room->packer, step->error))
+	    !base_finish(base, &step->room->block, &step->room->packer, step->error))
 		return false;
 	head->sum += base->sum - base->state.sum;
 	head->flags |= RECORD_SUMMED;
@@ -585,7 +589,8 @@ follow(struct step *step)
 	    capture->segment.file.size >= SEGMENT_BYTES && !begin_segment(step))
 		return false;
 	return (capture->base == NULL ||
-		   base_flush(capture->base, &step->room->block, &step->room->packer, step->error)) &&
+		   base_flush(
+		       capture->base, &step->room->block, &step->room->packer, step->error)) &&
 	    (!step->order->sync || !caught_up(step) ||
 		segment_sync(&capture->segment, &capture->tenant, step->error));
 }
@@ -602,7 +607,7 @@ prune(struct step *step, enum prune how)
 		return false;
 	if (capture->holding.bytes > 0) {
 		capture->holding.bytes -= capture->segment.file.size;
-	} else {
+	} else if (capture->segment.file.size > 0) {
 		capture->segment.file.size = 0;
 		forget(capture);
 	}

@@ -63,7 +63,8 @@ image_resize(struct image *image, uint32_t pages)
 	bool shorter = pages < image->pages;
 
 	for (; image->pages > pages; image->pages--) {
-		struct page page = { image->pages, image->page_size, image_page(image, image->pages) };
+		struct db_page page = { image->pages, image->page_size,
+			image_page(image, image->pages) };
 
 		if (page.bytes == NULL)
 			return false;

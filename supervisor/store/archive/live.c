@@ -186,7 +186,8 @@ scan_for_end(const struct live *live, uint32_t *out, struct mg_error *error)
 	add_to_checksum(sum, &header, offsetof(struct wal_header, checksum), big_endian);
 	sound = checksum_is(sum, header.checksum);
 	for (uint32_t number = 1; sound && number < UINT32_MAX; number++) {
-		if (!read_at(live->wal, &frame, frame_size(live), frame_offset(live, number), error))
+		if (!read_at(
+			live->wal, &frame, frame_size(live), frame_offset(live, number), error))
 			return false;
 		add_to_checksum(sum, &frame, offsetof(struct frame_header, salt), big_endian);
 		add_to_checksum(sum, frame.page, live->page_size, big_endian);
@@ -268,7 +269,8 @@ slot_of(const struct view *view, uint32_t page)
 {
 	size_t index = (size_t)(page * view->multiplier >> 32);
 
-	while (view->slots[index &= view->capacity - 1].page != 0 && view->slots[index].page != page)
+	while (
+	    view->slots[index &= view->capacity - 1].page != 0 && view->slots[index].page != page)
 		index++;
 	return &view->slots[index];
 }

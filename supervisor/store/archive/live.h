@@ -30,7 +30,7 @@ bool live_unchanged(const struct live *);
 bool live_find_end(const struct live *, const char *folder, struct wal_place *, struct mg_error *);
 
 struct frame {
-	struct page page;
+	struct db_page page;
 	uint32_t pages; /* of the database, if the frame ends a commit; otherwise 0 */
 	uint64_t checksum; /* of the WAL up to here */
 };

@@ -33,7 +33,8 @@ archive_first_record(const struct archive_source *source, const struct archive_f
 {
 	AUTO_READER reader = { 0 };
 
-	if (!reader_open(&reader, source, file, error) || reader_next(&reader, error) != READ_RECORD)
+	if (!reader_open(&reader, source, file, error) ||
+	    reader_next(&reader, error) != READ_RECORD)
 		return false;
 	*out = reader.record;
 	return true;
@@ -85,7 +86,8 @@ walk(const struct archive_source *source, const struct archive_file *file, bool 
 	AUTO_READER reader = { 0 };
 	enum reading found = READ_END;
 
-	if (!reader_open(&reader, source, file, error) || reader_next(&reader, error) != READ_RECORD)
+	if (!reader_open(&reader, source, file, error) ||
+	    reader_next(&reader, error) != READ_RECORD)
 		return false;
 	*state = reader.record;
 	while (!*passed && (found = reader_next(&reader, error)) == READ_RECORD)
@@ -126,13 +128,14 @@ check_lasted(const struct archive_source *source, const struct archive_file *nex
 }
 
 static bool
-refuse_early(const struct archive_source *source, const struct archive_files *files,
-    struct mg_error *error)
+refuse_early(
+    const struct archive_source *source, const struct archive_files *files, struct mg_error *error)
 {
 	for (size_t i = 0; i < files->count; i++)
 		if (files->all[i].base)
 			return mg_fail(error, MG_INVALID_QUERY_OPTIONS,
-			    "the history goes back only to %s", moment_of(files->all[i].epoch).text);
+			    "the history goes back only to %s",
+			    moment_of(files->all[i].epoch).text);
 	if (files->count > 0)
 		return archive_missing(
 		    source, archive_file_at(files->all->position, files->all->epoch, true), error);

@@ -12,8 +12,8 @@ struct location {
 bool archive_locate(const struct archive_source *, const struct archive_files *, uint64_t epoch,
     struct location *, struct mg_error *);
 /* Reads the first header of a file. */
-bool archive_first_record(const struct archive_source *, const struct archive_file *,
-    struct record *, struct mg_error *);
+bool archive_first_record(
+    const struct archive_source *, const struct archive_file *, struct record *, struct mg_error *);
 /* Checks that this segment comes next after a state, or begins the line that does. */
 bool archive_check_next(const struct archive_source *, const struct record *state,
     const struct record *first_of_next, struct mg_error *);

@@ -53,7 +53,7 @@ first_place(uint32_t number, uint32_t size)
 }
 
 uint64_t
-page_sum(struct page page)
+page_sum(struct db_page page)
 {
 	uint64_t place = first_place(page.number, page.size), sum = 0;
 
@@ -78,7 +78,7 @@ short_varint(const uint8_t *bytes)
 /* The table is told by its shape: a row with the id 1, and a large blob that starts with a version,
  * a count and a time. A tenant that copies the shape on purpose only misdates its own history. */
 uint64_t
-page_epoch(struct page page)
+page_epoch(struct db_page page)
 {
 	struct {
 		uint32_t version, markers;
@@ -98,8 +98,9 @@ page_epoch(struct page page)
 	    short_varint(cell + 5) != 12 + 2 * (row_size - ROW_HEAD_SIZE))
 		return 0;
 	memcpy(&state, cell + before_state, sizeof state);
-	return state.version >= 1 && state.version <= LAST_VERSION && state.markers >= LEAST_MARKERS &&
-		state.markers <= UINT8_MAX && state.epoch < LAST_EPOCH
+	return state.version >= 1 && state.version <= LAST_VERSION &&
+		state.markers >= LEAST_MARKERS && state.markers <= UINT8_MAX &&
+		state.epoch < LAST_EPOCH
 	    ? state.epoch
 	    : 0;
 }
@@ -128,7 +129,7 @@ next_change(const uint8_t *a, const uint8_t *b, size_t index, size_t count)
 }
 
 uint8_t *
-entry_put_change(uint8_t *out, struct page page, const uint8_t *old, uint64_t *sum)
+entry_put_change(uint8_t *out, struct db_page page, const uint8_t *old, uint64_t *sum)
 {
 	uint64_t place = first_place(page.number, page.size), change = 0;
 	size_t count = page.size / WORD, first, i = 0;
@@ -136,10 +137,10 @@ entry_put_change(uint8_t *out, struct page page, const uint8_t *old, uint64_t *s
 	out = put(out, &page.number, sizeof page.number);
 	while ((first = i = next_change(page.bytes, old, i, count)) < count) {
 		for (; i < count && word_at(page.bytes, i) != word_at(old, i); i++)
-			change +=
-			    mix(place + i, word_at(page.bytes, i)) - mix(place + i, word_at(old, i));
-		out = put(
-		    out, &(struct run){ (uint16_t)first, (uint16_t)(i - first) }, sizeof(struct run));
+			change += mix(place + i, word_at(page.bytes, i)) -
+			    mix(place + i, word_at(old, i));
+		out = put(out, &(struct run){ (uint16_t)first, (uint16_t)(i - first) },
+		    sizeof(struct run));
 		out = put(out, page.bytes + first * WORD, (i - first) * WORD);
 	}
 	*sum += change;

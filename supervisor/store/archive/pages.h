@@ -8,18 +8,18 @@
 #include <stddef.h>
 #include <stdint.h>
 
-struct page {
+struct db_page {
 	uint32_t number, size;
 	const uint8_t *bytes;
 };
 
-uint64_t page_sum(struct page);
+uint64_t page_sum(struct db_page);
 /* The epoch of the last commit, if this is the page of sqlite_mg_state; otherwise 0. */
-uint64_t page_epoch(struct page);
+uint64_t page_epoch(struct db_page);
 
 /* These add an entry to a segment's payload, and return the new end. The first needs room for the
  * page and 16 bytes more, and updates the checksum. */
-uint8_t *entry_put_change(uint8_t *out, struct page, const uint8_t *old, uint64_t *sum);
+uint8_t *entry_put_change(uint8_t *out, struct db_page, const uint8_t *old, uint64_t *sum);
 uint8_t *entry_put_commit(uint8_t *out, uint32_t pages, uint64_t epoch);
 
 struct entries {

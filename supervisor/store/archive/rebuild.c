@@ -75,7 +75,7 @@ unpack_record(struct unpacking *all, struct reader *reader, struct mg_error *err
 		memcpy(&entry, bytes + at, sizeof entry);
 		if (entry.page == 0 || entry.page > state->pages)
 			return reader_fail(reader, "a record is malformed", error);
-		sum += page_sum((struct page){ entry.page, state->page_size, page });
+		sum += page_sum((struct db_page){ entry.page, state->page_size, page });
 		if (count > 0 && (entry.page != first + count || count == MOST_PAGES_PER_WRITE)) {
 			if (!write_pages(all->fd, run, (int)count, first))
 				return fail_output(error);
@@ -125,7 +125,8 @@ unpack_base(struct reader *reader, struct archive_rebuild *job, int fd, struct m
 	while (found == READ_RECORD && (reader->record.flags & RECORD_OPEN));
 	if (found != READ_RECORD)
 		return found == READ_END && reader_fail(reader, "it is cut short", error);
-	mg_threads_work(MIN(reader->file.size / BYTES_PER_THREAD + 1, MOST_THREADS), unpack_some, &all);
+	mg_threads_work(
+	    MIN(reader->file.size / BYTES_PER_THREAD + 1, MOST_THREADS), unpack_some, &all);
 	if (all.failed) {
 		*error = all.error;
 		return false;
@@ -188,10 +189,9 @@ apply_segments(const struct archive_source *source, const struct archive_files *
     struct mg_error *error)
 {
 	struct record state = reader->record;
-	__attribute__((cleanup(image_free))) struct image image = { .fd = job->fd,
-		.page_size = state.page_size,
-		.pages = state.pages,
-		.sum = state.sum };
+	__attribute__((cleanup(image_free))) struct image image = {
+		.fd = job->fd, .page_size = state.page_size, .pages = state.pages, .sum = state.sum
+	};
 
 	for (size_t i = target->base + 1; state.position < target->position; i++) {
 		enum reading found = READ_END;
@@ -270,7 +270,8 @@ check_segment(struct reader *reader, bool last, bool based, struct record *state
 			return false;
 		if (!based && (record->flags & RECORD_SUMMED))
 			return archive_missing(reader->source,
-			    archive_file_at(reader->file.position, reader->file.epoch, true), error);
+			    archive_file_at(reader->file.position, reader->file.epoch, true),
+			    error);
 		if (!reader_check(reader, error) || !goes_on(job, reader, error))
 			return false;
 		*state = *record;

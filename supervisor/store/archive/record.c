@@ -32,10 +32,9 @@ size_t
 record_pack(ZSTD_CCtx *zstd, struct record record, const void *raw, size_t length, void *out)
 {
 	char *payload = (char *)out + sizeof record;
-	size_t stored = length == 0
-	    ? 0
-	    : ZSTD_compressCCtx(
-		  zstd, payload, RECORD_MOST_BYTES - sizeof record, raw, length, LEVEL);
+	size_t stored = length == 0 ? 0
+				    : ZSTD_compressCCtx(zstd, payload,
+					  RECORD_MOST_BYTES - sizeof record, raw, length, LEVEL);
 
 	if (ZSTD_isError(stored))
 		return 0;

@@ -52,7 +52,7 @@ cut(const struct mg_id *tenant, const struct archive_file *file, int64_t size,
 	    mg_fail_errno(error, "could not cut %s", path.text);
 }
 
-enum segment_found
+enum tail
 segment_find(struct segment *segment, const struct mg_id *tenant, struct record *head,
     struct mg_error *error)
 {
@@ -62,40 +62,40 @@ segment_find(struct segment *segment, const struct mg_id *tenant, struct record 
 
 	*segment = (struct segment){ 0 };
 	if (!source.list(&source, &files, error))
-		return FOUND_ERROR;
+		return TAIL_ERROR;
 	for (size_t i = files.count; i-- > 0;) {
 		const struct archive_file *file = &files.all[i];
 
 		if (!file->base && !find_ends(&source, file, &ends, error))
-			return FOUND_ERROR;
+			return TAIL_ERROR;
 		if (file->base || ends.damaged) {
 			if (!file->base)
 				log_event("archive-damaged", "%s", error->message);
 			*head = !file->base && ends.size > 0
 			    ? ends.last
 			    : (struct record){ .position = file->position, .epoch = file->epoch };
-			return FOUND_DAMAGE;
+			return TAIL_DAMAGE;
 		}
 		if (ends.last.flags & RECORD_SUMMED) {
 			*head = ends.last;
 			*segment = (struct segment){ *file, ends.size, true, true };
 			segment->file.size = ends.size;
 			return ends.size == file->size || cut(tenant, file, ends.size, error)
-			    ? FOUND_END
-			    : FOUND_ERROR;
+			    ? TAIL_END
+			    : TAIL_ERROR;
 		}
 		/* Its base may have got its name just before a crash, but nobody was told of it. */
-		if (ends.first.cause != CAUSE_NONE && i > 0 && file[-1].position == file->position &&
-		    !cut(tenant, &file[-1], 0, error))
-			return FOUND_ERROR;
+		if (ends.first.cause != CAUSE_NONE && i > 0 &&
+		    file[-1].position == file->position && !cut(tenant, &file[-1], 0, error))
+			return TAIL_ERROR;
 		if (!cut(tenant, file, 0, error))
-			return FOUND_ERROR;
+			return TAIL_ERROR;
 		if (ends.first.cause != CAUSE_NONE) {
 			*head = ends.first;
-			return FOUND_UNFINISHED;
+			return TAIL_UNFINISHED;
 		}
 	}
-	return FOUND_NOTHING;
+	return TAIL_NOTHING;
 }
 
 static bool

@@ -16,16 +16,16 @@ struct packer {
 	uint8_t bytes[RECORD_MOST_BYTES];
 };
 
-enum segment_found {
-	FOUND_ERROR,
-	FOUND_NOTHING, /* no history */
-	FOUND_END, /* "head" is the last record, which can be followed */
-	FOUND_DAMAGE, /* "head" is the last that can be read */
-	FOUND_UNFINISHED, /* a line without its base, now removed; "head" was its first record */
+enum tail {
+	TAIL_ERROR,
+	TAIL_NOTHING, /* no history */
+	TAIL_END, /* "head" is the last record, which can be followed */
+	TAIL_DAMAGE, /* "head" is the last that can be read */
+	TAIL_UNFINISHED, /* a line without its base, now removed; "head" was its first record */
 };
 
 /* Finds where history ends, and cuts off what a crash left half written. */
-enum segment_found segment_find(
+enum tail segment_find(
     struct segment *, const struct mg_id *tenant, struct record *head, struct mg_error *);
 /* Syncs the last segment, and makes an empty one that follows this state. */
 bool segment_begin(struct segment *, const struct record *, struct mg_error *);
