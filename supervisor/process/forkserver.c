@@ -50,6 +50,8 @@ pick_environment(char **picked, size_t room)
 	};
 	size_t count = 0;
 
+	/* The kernel would write to rseq's page after each fork, and so have to copy it. */
+	picked[count++] = "GLIBC_TUNABLES=glibc.pthread.rseq=0";
 	for (char **variable = environ; *variable != NULL; variable++)
 		for (size_t i = 0; i < sizeof kept / sizeof *kept; i++)
 			if (strncmp(*variable, kept[i], strlen(kept[i])) == 0 && count < room - 1)

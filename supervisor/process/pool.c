@@ -28,6 +28,7 @@ workers_dismiss_spares(struct workers *group)
 {
 	while (group->spare_count > 0)
 		worker_dismiss(TAILQ_FIRST(&group->spares));
+	template_trim_blocks(group->template);
 }
 
 struct worker *

@@ -74,6 +74,8 @@ bool template_message(struct worker *, struct mg_message *, struct mg_parcel *);
 /* NULL with errno set. */
 struct shared_block *template_take_block(struct template *);
 void template_return_block(struct template *, struct shared_block *);
+/* Gives up the blocks that only a busy owner needs. NULL is ignored. */
+void template_trim_blocks(struct template *);
 /* These are for a template's process, and for its workers. */
 void template_forked(struct worker *, int64_t cost_ns);
 void template_before_reaping(const struct worker *);

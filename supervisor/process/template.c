@@ -21,10 +21,11 @@
 #include "supervisor/process/private.h"
 
 #define MOST_TEMPLATES 8192
-/* Each takes three descriptors of mgd's: its socket, its pidfd and one block. */
+/* Each takes four descriptors of mgd's: its socket, its pidfd and its own blocks. */
 #define DESCRIPTORS_PER_TEMPLATE 16
 #define PROCESSES_PER_TEMPLATE 4
-#define MOST_EXTRA_BLOCKS 64 /* kept in all, beyond one for each template */
+#define OWN_BLOCKS 2 /* that each may keep */
+#define MOST_EXTRA_BLOCKS 128 /* kept in all, beyond those */
 #define START_MS 5000
 #define RETRY_NS (100 * MG_NS_PER_MS) /* at least, after one has failed to start */
 #define RETRY_FACTOR 10
@@ -39,6 +40,7 @@ struct template
 	bool ready;
 	struct forks forks;
 	STAILQ_HEAD(, shared_block) blocks;
+	int block_count;
 	uint64_t schema;
 	int64_t bytes, used_ns;
 	TAILQ_ENTRY(template) link; /* while it is ready, and its owner's present one */
@@ -302,7 +304,7 @@ template_take_block(struct template *template)
 	if (shared == NULL)
 		return shm_table_take_block(template->group->pool->table);
 	STAILQ_REMOVE_HEAD(&template->blocks, link);
-	template->group->pool->extra_blocks -= !STAILQ_EMPTY(&template->blocks);
+	template->group->pool->extra_blocks -= template->block_count-- > OWN_BLOCKS;
 	return shared;
 }
 
@@ -310,15 +312,24 @@ void
 template_return_block(struct template *template, struct shared_block *shared)
 {
 	struct pool *pool = template->group->pool;
-	bool extra = !STAILQ_EMPTY(&template->blocks);
+	bool extra = template->block_count >= OWN_BLOCKS;
 
 	if (extra && pool->extra_blocks == MOST_EXTRA_BLOCKS) {
 		shm_table_return_block(pool->table, shared, false);
 		return;
 	}
 	pool->extra_blocks += extra;
+	template->block_count++;
 	shm_table_clear_block(shared);
 	STAILQ_INSERT_HEAD(&template->blocks, shared, link);
+}
+
+void
+template_trim_blocks(struct template *template)
+{
+	while (template != NULL && template->block_count > OWN_BLOCKS)
+		shm_table_return_block(
+		    template->group->pool->table, template_take_block(template), false);
 }
 
 /* Until that process is reaped, the group's id cannot become another's. */

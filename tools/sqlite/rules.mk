@@ -13,9 +13,11 @@ SQLITE_OPTIONS := $(addprefix -DSQLITE_, \
 	USE_URI CORE EXTRA_AUTOEXT=mg_sqlite_extensions) \
 	$(addprefix -DHAVE_,FDATASYNC GMTIME_R ISNAN LOCALTIME_R MALLOC_H MALLOC_USABLE_SIZE PREAD \
 		PWRITE STDINT_H STRCHRNUL USLEEP UTIME)
+# Without -fno-semantic-interposition, SQLite could not inline its own public functions.
 # Fused multiply-add would round differently on processors that have it.
 SQLITE_COMPILE = $(CC) -w -D_GNU_SOURCE $(SQLITE_OPTIONS) $(HARDENING) -fPIC -pthread \
-	-I$(SQLITE_DIR) $(CPPFLAGS) $(CFLAGS) -fno-strict-aliasing -ffp-contract=off
+	-I$(SQLITE_DIR) $(CPPFLAGS) $(CFLAGS) -fno-strict-aliasing -ffp-contract=off \
+	-fno-semantic-interposition
 SQLITE_OBJECTS := $(patsubst %,$(SQLITE_DIR)/%.o,$(SQLITE_EXTENSIONS))
 
 # The archive is kept until "make clean", or until SQLITE_SOURCE names a different one.

@@ -1,37 +1,57 @@
 #include "worker/process/image.h"
 
-#include <stdint.h>
-#include <string.h>
+#include <fcntl.h>
+#include <link.h>
+#include <stdbool.h>
 #include <sys/mman.h>
+#include <sys/param.h>
+#include <unistd.h>
 
-#define HUGE_PAGE ((uintptr_t)2 << 20)
+#define HUGE_PAGE ((size_t)2 << 20)
 #define ADVICE_COLLAPSE 25 /* MADV_COLLAPSE, which is newer than Debian 12's headers */
 
-/* From the linker: where the program begins, and where its code ends. */
-extern char __ehdr_start[], __etext[];
+/* From the linker. The program begins with this, and its first segment holds all that is read-only.
+ */
+extern char __ehdr_start[];
 
-/* Any step may fail, which leaves the code where it was. Not under ASan, which is never static. */
+/* Returns a read-only mapping of the file in huge pages, or NULL. */
+static char *
+map_huge(int file, size_t size, char *room)
+{
+	char *at = room + (HUGE_PAGE - (uintptr_t)room % HUGE_PAGE) % HUGE_PAGE;
+
+	if (mmap(at, size, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_FIXED, file, 0) == MAP_FAILED ||
+	    madvise(at, size, MADV_HUGEPAGE) == -1 || madvise(at, size, ADVICE_COLLAPSE) == -1)
+		return NULL;
+	return at;
+}
+
+static bool
+fill(int file, const char *start, size_t length, size_t size)
+{
+	return write(file, start, length) == (ssize_t)length && ftruncate(file, (off_t)size) == 0 &&
+	    fcntl(file, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0;
+}
+
+/* Any step may fail, which leaves the code where it was. */
 void
 image_pin(void)
 {
-#ifndef __SANITIZE_ADDRESS__
-	uintptr_t start = (uintptr_t)__ehdr_start;
-	char *room, *copy;
+	char *start = __ehdr_start, *room, *copy;
+	const ElfW(Phdr) *code = (const ElfW(Phdr) *)(start + ((ElfW(Ehdr) *)start)->e_phoff);
+	size_t size = roundup(code->p_memsz, HUGE_PAGE);
+	int file;
 
-	if (start % HUGE_PAGE != 0 || (uintptr_t)__etext - start < HUGE_PAGE)
+	if ((uintptr_t)start % HUGE_PAGE != 0 || code->p_type != PT_LOAD ||
+	    code->p_flags != (PF_R | PF_X) || code[1].p_type != PT_LOAD || code[1].p_vaddr < size ||
+	    (file = memfd_create("mg-worker", MFD_CLOEXEC | MFD_ALLOW_SEALING)) == -1)
 		return;
-	room =
-	    mmap(NULL, 2 * HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	if (room == MAP_FAILED)
-		return;
-	copy = room + (HUGE_PAGE - (uintptr_t)room % HUGE_PAGE) % HUGE_PAGE;
-	madvise(copy, HUGE_PAGE, MADV_HUGEPAGE);
-	memcpy(copy, __ehdr_start, HUGE_PAGE);
-	/* Collapsing proves that the page is a huge one: a fork would copy small ones one by one.
-	 */
-	if (madvise(copy, HUGE_PAGE, ADVICE_COLLAPSE) == 0 &&
-	    mprotect(copy, HUGE_PAGE, PROT_READ | PROT_EXEC) == 0)
-		mremap(copy, HUGE_PAGE, HUGE_PAGE, MREMAP_MAYMOVE | MREMAP_FIXED, __ehdr_start);
-	munmap(room, 2 * HUGE_PAGE);
-#endif
+	room = mmap(NULL, size + HUGE_PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	if (room != MAP_FAILED) {
+		if (fill(file, start, code->p_memsz, size) &&
+		    (copy = map_huge(file, size, room)) != NULL)
+			mremap(copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, start);
+		munmap(room, size + HUGE_PAGE);
+	}
+	close(file);
 }

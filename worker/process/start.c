@@ -7,6 +7,7 @@
 #include "worker/db/connection.h"
 #include "worker/db/limits.h"
 #include "worker/job.h"
+#include "worker/process/nursery.h"
 #include "worker/process/sandbox.h"
 #include "worker/process/template.h"
 
@@ -36,6 +37,7 @@ start_worker(struct worker *worker)
 			_exit(EXIT_FAILURE);
 		template_serve(worker);
 	}
+	nursery_open();
 	set_name(worker, "mg-worker");
 	if (worker->open.template)
 		template_claim(worker);
