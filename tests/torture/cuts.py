@@ -22,14 +22,18 @@ TENANTS = {"one": 1, "few": 4}
 class Recording:
     async def make(self, programs, folder, seed):
         idle = random.Random(seed).choice(["2ms", "20ms", "5s"])
-        async with Server(programs, folder, recording=True, idle_worker_timeout=idle, idle_template_timeout=idle) as server:
+        async with Server(
+            programs, folder, recording=True, idle_worker_timeout=idle, idle_template_timeout=idle
+        ) as server:
             self.workload = workload = Workload(server, seed, TENANTS)
             self.admin = Admin(workload)
             await workload.create_tenants()
             self.ready = server.tape.now
             self.token = (server.data / "admin.token").read_bytes()
             server.exits.add(1)  # it does not start on a disk that fails
-            driver = Driver(workload, pause=0.02, kill_mgd=1, fail_disk=3, jump_clock=1, rest=2)
+            driver = Driver(
+                workload, pause=0.02, kill_mgd=1, kill_template=1, fail_disk=3, jump_clock=1, rest=2
+            )
             await self.live(driver)
         events, self.end = server.tape.read()
         self.disk = disk.Disk(events, server.data.parent.stat().st_ino)

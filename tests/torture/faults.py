@@ -7,7 +7,11 @@ from kit.workload import Workload
 
 ROUND = 2500  # faults
 CLIENTS = 9
-SETTINGS = {"fence_timeout": "500ms", "idle_worker_timeout": "50ms", "idle_template_timeout": "100ms"}
+SETTINGS = {
+    "fence_timeout": "500ms",
+    "idle_worker_timeout": "50ms",
+    "idle_template_timeout": "100ms",
+}
 
 
 async def run(programs, folder, seed, size):
@@ -20,6 +24,8 @@ async def run(programs, folder, seed, size):
             poison=40,
             kill_worker=25,
             stop_worker=15,
+            kill_template=8,
+            stop_template=4,
             kill_fork_server=1,
             stop_fork_server=3,
             stop_mgd=3,

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import cuts
 import faults
+import inherit
 import late
 import names
 import scenes
@@ -20,6 +21,7 @@ from kit.server import require
 POWER_CUTS, FAULTS = (cuts.run, cuts.ROUND), (faults.run, faults.ROUND)
 VFS = "protocol/sqlite/vfs.c"
 DURABLE = "supervisor/engine/commit/durable.c"
+INHERIT = "worker/db/inherit.c"
 NO_REWRITE = "!rewrite(wal, start)", "(false && !rewrite(wal, start))"
 FIND, NO_WAIT = (
     "supervisor/store/receipts/find.c",
@@ -50,6 +52,16 @@ MUTANTS = {
         DURABLE,
         ("fdatasync(lane->fd) == 0 &&", ""),
         POWER_CUTS,
+    ),
+    "a child's own locks": (
+        INHERIT,
+        ("fcntl(lock->fd, F_SETLK, &lock->range) == 0 &&", ""),
+        (inherit.run, "outsider_after_the_template"),
+    ),
+    "a child's new seed": (
+        INHERIT,
+        ("sqlite3_randomness(0, NULL);", ""),
+        (inherit.run, "random_numbers_of_siblings"),
     ),
     "the generation in the state word": (
         "shm/block.c",

@@ -58,13 +58,22 @@ class Pace:
 
 
 async def run(programs, folder, seed, minutes):
-    async with Server(programs, folder, idle_worker_timeout="500ms", idle_template_timeout="500ms") as server:
+    async with Server(
+        programs, folder, idle_worker_timeout="500ms", idle_template_timeout="500ms"
+    ) as server:
         server.exits = set()
         workload = Workload(server, seed)
         await workload.create_tenants()
         workload.mishap_rate = 0.3
         pace = Pace(server, minutes)
-        driver = Driver(workload, pause=0.05, kill_worker=300, stop_worker=100, kill_fork_server=1)
+        driver = Driver(
+            workload,
+            pause=0.05,
+            kill_worker=300,
+            stop_worker=100,
+            kill_template=20,
+            kill_fork_server=1,
+        )
         async with driver.running():
             await workload.run(CLIENTS, pace.go_on)
         cpu = cpu_seconds(server.process.pid, 4) + time.process_time()

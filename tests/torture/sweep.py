@@ -25,7 +25,7 @@ OTHERS = [
 ]
 FAULTS = [
     *((role, *fault) for role in (Role.MGD, Role.WORKER) for fault in DISK + OTHERS),
-    *((role, Call.PROCESS, errno.EAGAIN) for role in (Role.MGD, Role.FORK_SERVER)),
+    *((role, Call.PROCESS, errno.EAGAIN) for role in Role),
 ]
 CLIENT_ACTIONS = "transfer keyed script session migration read backup".split()
 LONGEST_FAULT = 0.1  # a client that waits for an outcome would wait for ever

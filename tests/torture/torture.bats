@@ -14,6 +14,7 @@ torture() {
 	for kind in transfer keyed script atomic session pipeline stream migration; do
 		assert_contains "$output" " $kind committed"
 	done
+	assert_matches "$output" '[1-9][0-9]* template killed'
 	assert_matches "$output" '[1-9][0-9]* cancel before arrival.*[1-9][0-9]* late arrival'
 }
 
@@ -35,6 +36,11 @@ torture() {
 @test "no late request, power cut, wrong clock or expiry makes an answer untrue" {
 	run -0 torture "$BUILD/tests/rigged" late=1
 	assert_contains "$output" "1 week_passes"
+}
+
+@test "a worker has locks and random numbers of its own" {
+	run -0 torture "$BUILD/tests/rigged" inherit=1
+	assert_contains "$output" "1 outsider_after_the_template"
 }
 
 @test "out of descriptors, mgd waits without spinning, and then accepts again" {

@@ -7,7 +7,6 @@ import os
 import random
 import signal
 from contextlib import asynccontextmanager, suppress
-from pathlib import Path
 
 from kit.server import Connection
 from kit.tape import KILL_AFTER, KILL_BEFORE, WRONG_CLOCKS, Call, Role
@@ -75,12 +74,8 @@ class Driver:
         pids = [query["pid"] for query in queries if query["pid"]] if type(queries) is list else []
         return self.random.choice(pids) if pids else None
 
-    def fork_server(self):
-        for pid in self.server.children():
-            with suppress(OSError):
-                if Path(f"/proc/{pid}/comm").read_text() == "mg-forkserver\n":
-                    return pid
-        return None
+    def child(self, name):
+        return self.random.choice(self.server.children(name) or [None])
 
     async def hit(self, pidfd, name, number):
         if not pidfd:
@@ -103,10 +98,16 @@ class Driver:
         await self.hit_child(await self.busy_worker(), "worker stopped", signal.SIGSTOP)
 
     async def kill_fork_server(self):
-        await self.hit_child(self.fork_server(), "fork server killed", signal.SIGKILL)
+        await self.hit_child(self.child("mg-forkserver"), "fork server killed", signal.SIGKILL)
 
     async def stop_fork_server(self):
-        await self.hit_child(self.fork_server(), "fork server stopped", signal.SIGSTOP)
+        await self.hit_child(self.child("mg-forkserver"), "fork server stopped", signal.SIGSTOP)
+
+    async def kill_template(self):
+        await self.hit_child(self.child("mg-template"), "template killed", signal.SIGKILL)
+
+    async def stop_template(self):
+        await self.hit_child(self.child("mg-template"), "template stopped", signal.SIGSTOP)
 
     async def stop_mgd(self):
         await self.hit(os.dup(self.server.pidfd), "mgd stopped", signal.SIGSTOP)

@@ -104,12 +104,11 @@ class Server:
         seconds = time.time() + self.tape.clocks.passed_s + self.tape.clocks.wrong_s
         return f"{int(seconds * 1000):012x}{DATED}{random_bits % 2**48:012x}"
 
-    def children(self):
-        """The fork server and the workers."""
-        pid = self.process.pid
-        return [
-            int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-        ]
+    def children(self, name=None):
+        """The fork server, the templates and the workers; or only those with that name."""
+        own = self.process.pid
+        pids = map(int, Path(f"/proc/{own}/task/{own}/children").read_text().split())
+        return [pid for pid in pids if name is None or process_name(pid) == name]
 
     def open_child(self, pid):
         """A pidfd, or None unless that process is alive and a child of this mgd."""
@@ -121,6 +120,12 @@ class Server:
                     return pidfd
             os.close(pidfd)
         return None
+
+
+def process_name(pid):
+    with suppress(OSError):
+        return Path(f"/proc/{pid}/comm").read_text().strip()
+    return None
 
 
 def process_status(pid):
