@@ -2,8 +2,8 @@
 
 PROGRAMS is the folder that has bin/mgd. docs/reliability.md describes the tests:
 faults=COUNT, cuts=COUNT, names=TIMES, scenes=TIMES, late=TIMES, inherit=TIMES,
-sweep=SITES, memory=SITES, descriptors=CLIENTS, full=TIMES, soak=MINUTES, and, given the checkout in place of
-PROGRAMS, mutants=ROUNDS.
+sweep=SITES, memory=SITES, descriptors=CLIENTS, full=TIMES, soak=MINUTES, and, given the checkout
+in place of PROGRAMS, mutants=ROUNDS.
 """
 
 import argparse
