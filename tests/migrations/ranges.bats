@@ -35,6 +35,9 @@ table() {
 		migrate 1 up
 		assert_contains "$(<"$REPORT")" 'are rowids of coded, which the backfill never reads'
 	done
+	put 2_add.sql '-- mg:batch coded' 'UPDATE t SET n = 1 WHERE rowid BETWEEN :first AND :last;'
+	migrate 1 up
+	assert_contains "$(<"$REPORT")" 'are rowids of coded, which the backfill never reads'
 	put 2_add.sql '-- mg:batch t' 'UPDATE t SET n = n + 1 WHERE id BETWEEN :first AND :last OR id = 3400;'
 	migrate 1 up
 	assert_contains "$(<"$REPORT")" 'changed a row of t outside its range'

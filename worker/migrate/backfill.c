@@ -188,6 +188,19 @@ names_rowid(struct worker *worker, const struct backfill *backfill, json_t *colu
 	return false;
 }
 
+static bool
+says_rowid(const char *sql)
+{
+	static const char *const words[] = { "ROWID", "_ROWID_", "OID", NULL };
+	struct mg_lexer lexer = { sql, sql + strlen(sql) };
+	struct mg_token token;
+
+	do
+		token = mg_lexer_next(&lexer);
+	while (token.kind != MG_TOKEN_END && !mg_token_in(token, words));
+	return token.kind != MG_TOKEN_END;
+}
+
 /* Planning names every use, also those of triggers and foreign keys. This plan is never run. */
 bool
 backfill_study(struct worker *worker, struct backfill *backfill, const char *sql)
@@ -211,8 +224,10 @@ backfill_study(struct worker *worker, struct backfill *backfill, const char *sql
 			NULL, NULL, &is_key, NULL) != SQLITE_OK ||
 		    is_key)
 			backfill->in_place = false;
-	ok = !whole || json_object_size(study.read) == 0 ||
-	    names_rowid(worker, backfill, study.read);
+	/* One that reads only other tables, and speaks of rowids, means theirs. */
+	ok = !whole ||
+	    (json_object_size(study.read) == 0 ? !says_rowid(sql)
+					       : names_rowid(worker, backfill, study.read));
 	json_decref(study.columns);
 	json_decref(study.read);
 	return ok ||

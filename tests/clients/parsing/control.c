@@ -260,5 +260,5 @@ test_control(void)
 		check_newer_code(in, MG_QUERY_OUTCOME_UNKNOWN, MGC_OUTCOME_UNKNOWN, false);
 	}
 	check_every_status((struct mg_receipt){ 0 });
-	check_every_status((struct mg_receipt){ UINT64_MAX, 2, 0, 1, 2, 2 });
+	check_every_status((struct mg_receipt){ UINT64_MAX, 2, 0, 1, 2, 2, 0 });
 }
