@@ -105,6 +105,23 @@ mg_block_close(struct mg_block *block, uint64_t generation)
 }
 
 bool
+mg_block_claim(struct mg_block *block, uint64_t generation)
+{
+	uint64_t raw = atomic_load(&block->word);
+
+	for (int tries = 0; tries < MAX_TRIES; tries++) {
+		struct mg_word word = unpack(raw, generation);
+
+		if (!word.open || word.phase != MG_QUEUED)
+			break;
+		if (atomic_compare_exchange_strong(
+			&block->word, &raw, pack(generation, MG_PLANNING, word.poison)))
+			return true;
+	}
+	return false;
+}
+
+bool
 mg_block_move(struct mg_block *block, uint64_t generation, enum mg_state phase)
 {
 	uint64_t raw = atomic_load(&block->word);

@@ -114,6 +114,10 @@ void mg_block_open(struct mg_block *, uint64_t generation, int64_t deadline_ns, 
     const struct mg_receipt *);
 struct mg_word mg_block_close(struct mg_block *, uint64_t generation);
 
+/* The worker, to begin a job; or mgd, to take one back. Moves on from "queued", poisoned or not,
+ * and so succeeds for only one of them. */
+bool mg_block_claim(struct mg_block *, uint64_t generation);
+
 /* The worker. Moving to MG_COMMIT_CRITICAL enters the fence, and moving on leaves it. Returns
  * false if the query must stop: poison came first, or was pending when the fence was left. After
  * a request's last commit the worker stays in the fence, so pending poison never takes effect. */

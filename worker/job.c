@@ -12,6 +12,7 @@
 #include "shm/clock.h"
 #include "worker/db/space.h"
 #include "worker/process/heap.h"
+#include "worker/process/inbox.h"
 
 #define FIRST_PAUSE_US 50
 #define PAUSE_DOUBLINGS 5
@@ -89,11 +90,21 @@ job_receive(struct worker *worker, struct mg_message *message, struct mg_parcel 
 		_exit(got == 0 ? EXIT_SUCCESS : EXIT_FAILURE);
 }
 
-/* During a job mgd sends only what it was asked for, or STOP. Returns whether it was the first. */
+/* Returns false if it was for a later job, and has gone to the inbox. */
 static bool
-receive_answer(struct worker *worker, struct mg_message *message, enum mg_message_type answer)
+receive_own(struct worker *worker, struct mg_message *message)
 {
-	job_receive(worker, message, &(struct mg_parcel){ 0 });
+	static char payload[MG_INLINE_MAX];
+	struct mg_parcel parcel = { .payload = payload, .length = sizeof payload };
+
+	job_receive(worker, message, &parcel);
+	return !inbox_store(message, &parcel);
+}
+
+/* A job gets only what it asked for, or STOP. Returns whether it was the first. */
+static bool
+is_answer(struct worker *worker, const struct mg_message *message, enum mg_message_type answer)
+{
 	if (message->type == answer)
 		return true;
 	if (message->type != MG_MSG_STOP)
@@ -123,8 +134,8 @@ job_wait(struct worker *worker, int fd, short events)
 			return mg_fail_errno(&worker->error, "could not wait");
 		if (fds[0].revents != 0)
 			return true;
-		if (fds[1].revents != 0)
-			receive_answer(worker, &message, MG_MSG_GRANT);
+		if (fds[1].revents != 0 && receive_own(worker, &message))
+			is_answer(worker, &message, MG_MSG_GRANT);
 	}
 	return false;
 }
@@ -135,7 +146,11 @@ job_ask(struct worker *worker, struct mg_message *message, enum mg_message_type 
 	if (!job_check(worker))
 		return false;
 	job_send(worker, message, NULL);
-	if (!job_wait(worker, worker->socket, POLLIN) || !receive_answer(worker, message, answer))
+	do {
+		if (!job_wait(worker, worker->socket, POLLIN))
+			return false;
+	} while (!receive_own(worker, message));
+	if (!is_answer(worker, message, answer))
 		return false;
 	if (answer != MG_MSG_DURABLE)
 		space_accept(worker, &message->lease);

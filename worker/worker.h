@@ -127,7 +127,8 @@ struct worker_key {
 struct worker {
 	struct mg_open open;
 	int socket;
-	struct mg_block *block;
+	struct mg_block *block; /* its job's */
+	struct mg_block *own_block; /* while it runs fed jobs, which bring theirs; else NULL */
 	sqlite3 *db;
 
 	/* For one job. */

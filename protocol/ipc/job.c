@@ -52,3 +52,17 @@ mg_items_take(struct mg_items *items, enum mg_item_kind kind, struct mg_value *o
 	}
 	return true;
 }
+
+bool
+mg_items_find(struct mg_items *items, enum mg_item_kind kind, struct mg_value *out)
+{
+	while (items->next != items->end) {
+		enum mg_item_kind next = (uint8_t)items->next[offsetof(struct header, kind)];
+
+		if (!mg_items_take(items, next, out))
+			break;
+		if (next == kind)
+			return true;
+	}
+	return false;
+}

@@ -93,3 +93,5 @@ void mg_items_add(struct mg_buffer *, enum mg_item_kind, const struct mg_value *
 void mg_items_add_text(struct mg_buffer *, enum mg_item_kind, const char *, size_t length);
 /* Takes the next item if it is of this kind. Its bytes lie in the list, and a NUL follows them. */
 bool mg_items_take(struct mg_items *, enum mg_item_kind, struct mg_value *out);
+/* The same, passing over items of other kinds. */
+bool mg_items_find(struct mg_items *, enum mg_item_kind, struct mg_value *out);

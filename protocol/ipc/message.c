@@ -34,6 +34,7 @@ mg_message_clean(struct mg_message *message)
 		return;
 	clean_report(&done->report);
 	mg_flag_clean(&done->exiting);
+	mg_flag_clean(&done->keeps_lease);
 	mg_flag_clean(&done->in_transaction);
 	mg_flag_clean(&done->aborted);
 	mg_flag_clean(&done->holds_snapshot);

@@ -7,6 +7,7 @@
  *   mgd to a template        OPEN, answered by READY after any WANT_HEAP; then SPAWN
  *   mgd to a worker          OPEN once, unless a template forked it; then RUN for each job; GRANT;
  *                            DURABLE; SPACE; STOP
+ *                            FEED and BLOCK at any time, if it is kept: see feed.h
  *   a worker to mgd          during a job WANT_TURN, RELEASE, WANT_DURABLE, WANT_SPACE, BUDGET,
  *                            STREAM; DONE to end it; STOPPED once for each STOP
  *                            WANT_HEAP and STALE at any time
@@ -53,6 +54,8 @@ enum mg_message_type {
 	MG_MSG_WANT_SPACE,
 	MG_MSG_SPACE,
 	MG_MSG_WANT_HEAP,
+	MG_MSG_FEED,
+	MG_MSG_BLOCK, /* descriptor: the block */
 	MG_MSG_READY, /* want_heap says what the template holds */
 	MG_MSG_STALE, /* the template should be replaced */
 	MG_MSG_WANT_DURABLE, /* answer once every commit that it can have seen is durable */
@@ -93,6 +96,12 @@ struct mg_grant {
 	uint32_t marker; /* the number of the marker that the request may write */
 };
 
+struct mg_run {
+	struct mg_job job;
+	bool granted; /* the job begins with the turn and its intent, as if it had asked */
+	struct mg_grant grant;
+};
+
 /* What happened to the database since the last report. */
 struct mg_report {
 	uint32_t wal_pages; /* WAL frames after the last commit or checkpoint */
@@ -114,6 +123,7 @@ struct mg_done {
 	uint64_t result_size; /* of a result in a descriptor */
 	uint64_t rows;
 	bool exiting; /* the worker takes no further job */
+	bool keeps_lease; /* for a fed job that may follow */
 	bool in_transaction; /* a session's is open, and not aborted */
 	bool aborted; /* the session accepts only ROLLBACK */
 	bool holds_snapshot; /* that transaction has read, and not written */
@@ -140,7 +150,8 @@ struct mg_message {
 	union {
 		struct mg_spawned spawned;
 		struct mg_open open;
-		struct mg_job job;
+		struct mg_run run;
+		uint32_t block; /* its number */
 		struct mg_want_turn want_turn;
 		struct mg_grant grant;
 		struct mg_report release;
@@ -167,6 +178,8 @@ mg_message_init(struct mg_message *message, enum mg_message_type type)
 static inline bool
 mg_message_ends_lease(const struct mg_message *message)
 {
+	if (message->type == MG_MSG_DONE)
+		return !message->done.keeps_lease;
 	return message->type != MG_MSG_RELEASE && message->type != MG_MSG_BUDGET &&
 	    message->type != MG_MSG_STREAM && message->type != MG_MSG_WANT_DURABLE;
 }

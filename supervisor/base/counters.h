@@ -13,6 +13,8 @@
 	X(sql_stuck_after_cancel, "Workers killed because they outlasted their grace.") \
 	X(sql_commits, "Statements that committed.") \
 	X(wal_syncs, "Syncs of a WAL, each for all the commits before it.") \
+	X(fed_queries, "Queries sent to a kept worker that still had another.") \
+	X(recalled_queries, "Those that were taken back, since one in front stalled or stopped.") \
 	X(worker_forks, "Workers forked.") \
 	X(template_forks, "Templates forked.") \
 	X(worker_crashes, "Workers that died during a query that nobody had stopped.") \

@@ -5,6 +5,7 @@
 #include "supervisor/engine/budget/meter.h"
 #include "supervisor/engine/history/history.h"
 #include "supervisor/engine/query/dispatch.h"
+#include "supervisor/engine/query/feed.h"
 #include "supervisor/engine/query/scheduler.h"
 #include "supervisor/engine/query/session.h"
 #include "supervisor/engine/tenant/close.h"
@@ -120,6 +121,7 @@ engine_open(struct engine *engine, int data_fd, int workers_fd, struct mg_error 
 		   (engine->queries = queries_new()) != NULL &&
 		   (engine->registry = registry_new()) != NULL &&
 		   (engine->scheduler = scheduler_new(engine)) != NULL &&
+		   (engine->feeds = feeds_new(engine)) != NULL &&
 		   (engine->sessions = sessions_new()) != NULL &&
 		   (engine->syncers = syncers_new()) != NULL &&
 		   (engine->meters = meters_new(engine)) != NULL) ||

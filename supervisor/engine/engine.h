@@ -41,6 +41,7 @@ struct engine {
 	struct queries *queries;
 	struct registry *registry;
 	struct scheduler *scheduler;
+	struct feeds *feeds;
 	struct sessions *sessions;
 	struct syncers *syncers;
 	struct histories *histories; /* NULL if the archive is off */

@@ -16,6 +16,7 @@
 
 /* How long a worker with nothing left to do may take over its exit. */
 #define EXIT_GRACE_MS 5000
+#define MESSAGES_IN_A_ROW 16
 
 EVENT_CALLBACK(on_grace_over, arg)
 {
@@ -108,19 +109,28 @@ hear(struct worker *worker, struct mg_message *message, struct mg_parcel *parcel
 	return true;
 }
 
-EVENT_CALLBACK(on_message, arg)
+/* Returns whether there may be more to read. */
+static bool
+receive(struct worker *worker)
 {
 	static char payload[MG_INLINE_MAX]; /* only the loop's thread comes here */
 	struct mg_parcel parcel = { .payload = payload, .length = sizeof payload };
-	struct worker *worker = arg;
 	struct mg_message message;
 	int got = mg_message_receive(worker->socket, &message, &parcel, MSG_DONTWAIT);
 
 	if (got == -1 && errno == EAGAIN)
-		return;
+		return false;
+	worker->talkative = false;
 	if (got != 1 || !hear(worker, &message, &parcel))
 		worker_kill(worker);
 	mg_parcel_close(&parcel);
+	return worker->talkative && worker->state != WORKER_LEAVING;
+}
+
+EVENT_CALLBACK(on_message, worker)
+{
+	for (int count = 1; receive(worker) && count < MESSAGES_IN_A_ROW; count++)
+		continue;
 }
 
 void
@@ -201,12 +211,26 @@ EVENT_CALLBACK(on_gone, arg)
 	pool_forget(worker);
 }
 
+bool
+worker_try_send(
+    struct worker *worker, const struct mg_message *message, const struct mg_parcel *parcel)
+{
+	return worker->state == WORKER_LEAVING ||
+	    mg_message_send(worker->socket, message, parcel, MSG_DONTWAIT);
+}
+
 void
 worker_send(struct worker *worker, const struct mg_message *message, const struct mg_parcel *parcel)
 {
-	if (worker->state != WORKER_LEAVING &&
-	    !mg_message_send(worker->socket, message, parcel, MSG_DONTWAIT))
+	if (!worker_try_send(worker, message, parcel))
 		worker_kill(worker);
+}
+
+bool
+worker_may_stay(const struct worker *worker)
+{
+	return worker->state == WORKER_TAKEN &&
+	    worker->settings_version == worker->group->settings_version;
 }
 
 void

@@ -26,9 +26,11 @@ struct worker {
 	/* For its user to set: its job, what keeps it between jobs, and how many it has had. */
 	void *job, *keeper;
 	int64_t jobs;
+	bool talkative; /* more messages may follow the one that it has just sent */
 	struct meter *meter;
 	struct mg_space_claim claim;
 	struct heap *heap;
+	struct feed *feed;
 
 	/* This folder's own. */
 	struct workers *group;
@@ -45,6 +47,10 @@ struct worker {
 
 /* A worker that cannot be reached is killed, and its exit reports that. */
 void worker_send(struct worker *, const struct mg_message *, const struct mg_parcel *);
+/* The same, but it fails with errno set, and kills nothing. */
+bool worker_try_send(struct worker *, const struct mg_message *, const struct mg_parcel *);
+/* Whether it is neither leaving nor retired, and so may be given more jobs. */
+bool worker_may_stay(const struct worker *);
 /* Between jobs: tells the worker if its owner's settings have changed. */
 void worker_update_limits(struct worker *);
 /* Kills it unless this is called off within the time. */

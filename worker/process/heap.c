@@ -52,10 +52,16 @@ hung_up(int socket)
 	return poll(&(struct pollfd){ .fd = socket }, 1, 0) > 0;
 }
 
+static struct mg_heap_answer *
+answer_of(const struct worker *worker)
+{
+	return mg_heap_answer_in(worker->own_block != NULL ? worker->own_block : worker->block);
+}
+
 static void
 ask(struct worker *worker, int64_t bytes)
 {
-	struct mg_heap_answer *answer = mg_heap_answer_in(worker->block);
+	struct mg_heap_answer *answer = answer_of(worker);
 	struct worker_heap *heap = &worker->heap;
 	uint32_t seen;
 
@@ -191,5 +197,5 @@ heap_settle(struct worker *worker)
 const char *
 heap_refusal(const struct worker *worker)
 {
-	return worker->heap.refused ? mg_heap_answer_in(worker->block)->refusal : NULL;
+	return worker->heap.refused ? answer_of(worker)->refusal : NULL;
 }

@@ -12,14 +12,19 @@
 #include "worker/db/space.h"
 #include "worker/job.h"
 #include "worker/process/heap.h"
+#include "worker/process/inbox.h"
 #include "worker/run/transaction.h"
 #include "worker/scope/scope.h"
 
 static void
-start_job(struct worker *worker, const struct mg_message *run)
+start_job(struct worker *worker, const struct mg_run *run)
 {
 	worker->job = run->job;
-	space_accept(worker, &run->lease);
+	if (run->granted) {
+		worker->turn.held = worker->turn.has_intent = true;
+		worker->turn.grant = run->grant;
+		mg_fault("after-turn");
+	}
 	worker->receipt = (struct mg_receipt){ 0 };
 	worker->reply = (struct worker_reply){ 0 };
 	worker->key = (struct worker_key){ 0 };
@@ -104,12 +109,41 @@ end_job(struct worker *worker, bool ok)
 	worker->busy = false;
 	transaction_end_job(worker);
 	worker->reply.done.exiting = !may_stay(worker);
+	worker->reply.done.keeps_lease = worker->job.keep && !worker->reply.done.exiting;
 	worker->error = error;
 	send_done(worker, ok);
 	if (worker->reply.done.exiting)
 		_exit(EXIT_SUCCESS);
 	job_drop_result(worker);
 	limits_reset(worker);
+}
+
+/* The phase leaves "queued" first: until then mgd may give the job to another worker. */
+static void
+do_job(struct worker *worker, const struct mg_run *run, const struct mg_parcel *parcel)
+{
+	if (!mg_block_claim(worker->block, run->job.generation) && !run->job.session)
+		return;
+	start_job(worker, run);
+	end_job(
+	    worker, job_phase(worker, MG_PLANNING) && !worker->spent && run_job(worker, parcel));
+}
+
+static void
+do_fed_jobs(struct worker *worker)
+{
+	struct mg_parcel items;
+	struct mg_run run;
+
+	worker->own_block = worker->block;
+	while (inbox_take(&run, &worker->block, &items)) {
+		if (worker->block == NULL)
+			worker->block = worker->own_block;
+		worker->space.refusal = SPACE_NO_REFUSAL;
+		do_job(worker, &run, &items);
+	}
+	worker->block = worker->own_block;
+	worker->own_block = NULL;
 }
 
 static void
@@ -136,13 +170,13 @@ serve(struct worker *worker)
 		if (message.type == MG_MSG_OPEN)
 			connection_update(worker, &message.open);
 		if (message.type == MG_MSG_RUN) {
-			start_job(worker, &message);
-			/* Leave "queued" first: mgd resends a job whose worker died in that phase.
-			 */
-			end_job(worker,
-			    job_phase(worker, MG_PLANNING) && !worker->spent &&
-				run_job(worker, &parcel));
+			space_accept(worker, &message.lease);
+			/* Others may have had the turn since this worker did. */
+			worker->disk.sized &= !message.run.granted;
+			do_job(worker, &message.run, &parcel);
 		}
+		inbox_store(&message, &parcel);
+		do_fed_jobs(worker);
 		mg_parcel_close(&parcel);
 		if (message.type == MG_MSG_STOP || worker->turn.stop_pending)
 			answer_stop(worker);

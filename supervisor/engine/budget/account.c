@@ -33,6 +33,7 @@ account_new(struct account *parent)
 		*account = (struct account){ .parent = parent != NULL ? account_ref(parent) : NULL,
 			.weight = 1,
 			.line.waiting = TAILQ_HEAD_INITIALIZER(account->line.waiting),
+			.line.following = TAILQ_HEAD_INITIALIZER(account->line.following),
 			.share.members = TAILQ_HEAD_INITIALIZER(account->share.members),
 			.references = 1,
 			.unused = TAILQ_HEAD_INITIALIZER(account->unused) };

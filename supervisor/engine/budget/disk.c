@@ -216,6 +216,12 @@ end_lease(struct account *account, struct mg_space_claim *claim)
 	charge(account, set_claim(account, claim, 0, claim->held));
 }
 
+void
+disk_rest(struct worker *worker)
+{
+	end_lease(((struct tenant *)worker->owner)->account, &worker->claim);
+}
+
 struct mg_lease
 disk_offer(struct worker *worker, enum mg_space_kind kind)
 {

@@ -44,6 +44,8 @@ void disk_settle(
 
 /* The lease that goes with a RUN or GRANT. */
 struct mg_lease disk_offer(struct worker *, enum mg_space_kind);
+/* The worker has no job that could spend the rest of its lease. */
+void disk_rest(struct worker *);
 /* Takes in the report of a worker's message. */
 void disk_hear(struct worker *, const struct mg_message *, bool holds_turn);
 void disk_worker_gone(struct worker *, bool held_turn);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "supervisor/engine/budget/memory.h"
+#include "supervisor/engine/query/feed.h"
 #include "supervisor/engine/query/session.h"
 #include "supervisor/process/worker.h"
 
@@ -40,7 +41,7 @@ shrink(struct hold *hold, const struct mg_error *why)
 		query_fail(query, why);
 	if (worker->job == NULL && worker->keeper != NULL)
 		session_evict(worker->keeper);
-	if (worker->job == NULL)
+	if (worker->job == NULL && !feed_has_query(worker))
 		worker_kill(worker);
 	else
 		hold_leave(hold);

@@ -27,6 +27,7 @@ struct meter {
 	bool watched;
 	bool stopping; /* it may be at work without a job */
 	int idle_ticks;
+	int64_t jobs;
 	int64_t began_ns, job_ns, recent_ns;
 	int64_t spare_ns; /* the CPU time charged before its first job; -1 from then on */
 	LIST_ENTRY(meter) link;
@@ -147,6 +148,7 @@ begin_job(struct meter *meter, struct account *account)
 		account_charge(account, meter->spare_ns);
 	}
 	meter->spare_ns = -1;
+	meter->jobs++;
 	meter->stopping = false;
 	meter->began_ns = mg_now_ns();
 	meter->job_ns = meter->recent_ns = 0;
@@ -167,6 +169,9 @@ meter_moved(struct query *query, enum query_stage from)
 		count_place(query->account, PLACE_FRESH, 1);
 		share_note_start(query->account);
 		start_ticking(query->engine->meters);
+	} else if (meter != NULL && from == STAGE_FED && query->stage == STAGE_RUNNING) {
+		share_note_start(query->account);
+		begin_job(meter, query->account);
 	} else if (meter != NULL && from == STAGE_STARTING && query->stage == STAGE_RUNNING) {
 		begin_job(meter, query->account);
 	} else if (meter != NULL && query->stage == STAGE_AWAITING_TURN) {
@@ -225,8 +230,12 @@ measure(struct meter *meter, int64_t now_ns)
 	bool awaits_turn = query != NULL && query->stage == STAGE_AWAITING_TURN;
 	int64_t age_ns = now_ns - meter->began_ns, used_ns;
 
-	if (age_ns < LIMITED_LONG_NS)
+	if (age_ns < LIMITED_LONG_NS) {
+		/* A kept worker may go from one short job to the next for as long as it lives. */
+		if (meter->jobs > 1)
+			worker_charge_cpu(worker);
 		return false;
+	}
 	used_ns = worker_charge_cpu(worker);
 	meter->job_ns += MIN(used_ns, age_ns);
 	meter->recent_ns += used_ns - meter->recent_ns / RECENT_TICKS;

@@ -208,6 +208,8 @@ intent_settle(struct query *query, const struct mg_status *status)
 {
 	struct intent *intent = query->intent;
 
+	if (query->record->fingerprint != 0) /* the intent may be older than that */
+		intent->entry.record.fingerprint = query->record->fingerprint;
 	query->intent = NULL;
 	intent->query = NULL;
 	intent_hear(intent);
@@ -226,6 +228,7 @@ intent_settle_replay(struct query *query)
 	status.receipt = query->replay->envelope.status.receipt;
 	mg_status_end(&status, MG_OK);
 	query->intent->entry.record.replayed = true;
+	query->intent->entry.record.fingerprint = query->record->fingerprint;
 	durable_leave(query->spec.tenant);
 	append_outcome(query->intent, &status);
 	receipts_hurry(query->engine->receipts);

@@ -8,6 +8,7 @@
 #include "supervisor/engine/commit/intent.h"
 #include "supervisor/engine/commit/settle.h"
 #include "supervisor/engine/history/history.h"
+#include "supervisor/engine/query/feed.h"
 #include "supervisor/engine/query/scheduler.h"
 #include "supervisor/engine/query/session.h"
 #include "supervisor/process/worker.h"
@@ -63,6 +64,12 @@ turn_is_awaited(const struct tenant *tenant)
 		if (query->spec.caller != NULL && !turn_held_by(query->worker))
 			return true;
 	return false;
+}
+
+bool
+turn_has_waiters(const struct tenant *tenant)
+{
+	return !TAILQ_EMPTY(queries_in(tenant->queries, STAGE_AWAITING_TURN));
 }
 
 static bool
@@ -125,6 +132,22 @@ next_in_line(struct tenant *tenant)
 }
 
 static void
+hand_over(struct query *query, struct worker *worker)
+{
+	struct turn *turn = query->spec.tenant->turn;
+	int64_t now_ns = mg_now_ns();
+
+	histogram_observe(&query->engine->counters->turn_wait, now_ns - query->staged_ns);
+	if (turn->holder == NULL) {
+		turn->granted_ns = now_ns;
+		turn->account = account_ref(query->account);
+		if (query->spec.caller != NULL)
+			turn->clock_ns = had_ns(query);
+	}
+	turn->holder = worker;
+}
+
+static void
 send_grant(struct query *query)
 {
 	struct mg_message message;
@@ -167,17 +190,8 @@ static void
 grant(struct query *query)
 {
 	struct tenant *tenant = query->spec.tenant;
-	struct turn *turn = tenant->turn;
-	int64_t now_ns = mg_now_ns();
 
-	histogram_observe(&query->engine->counters->turn_wait, now_ns - query->staged_ns);
-	if (turn->holder == NULL) {
-		turn->granted_ns = now_ns;
-		turn->account = account_ref(query->account);
-		if (query->spec.caller != NULL)
-			turn->clock_ns = had_ns(query);
-	}
-	turn->holder = query->worker;
+	hand_over(query, query->worker);
 	if (query->wants.checkpoint) {
 		durable_note_commit(tenant);
 		query->waiter.done = on_durable_for_checkpoint;
@@ -226,6 +240,7 @@ turn_advance(struct tenant *tenant)
 		else
 			grant(query);
 	}
+	feed_retry(tenant->engine);
 	holder = turn_holder(tenant);
 	if (holder != NULL && holder->keeper != NULL && turn_is_awaited(tenant))
 		session_limit_turn(holder->keeper);
@@ -258,35 +273,73 @@ turn_refuse_writers(struct tenant *tenant)
 			refuse(query);
 }
 
-void
-turn_request(struct query *query, const struct mg_want_turn *wants)
+static bool
+make_intent(struct query *query, struct mg_error *error)
 {
 	struct tenant *tenant = query->spec.tenant;
-	bool wants_intent = wants->intent;
+
+	if (session_may_repeat(query))
+		return mg_fail(error, MG_QUERY_ID_CONFLICT,
+		    "the query id was used in this session, or is older than it remembers; choose a new one");
+	if (!tenant->scratch && !disk_take_receipt(tenant, error))
+		return false;
+	return intent_begin(query) || mg_fail_errno(error, "could not record the write");
+}
+
+/* Returns false if it has failed the query. */
+static bool
+prepare(struct query *query, bool wants_intent)
+{
+	struct tenant *tenant = query->spec.tenant;
 	struct mg_error error;
 
 	if (settle_stuck(tenant) && !reconciles(query)) {
 		refuse(query);
-		return;
+		return false;
 	}
-	if (wants_intent && query->intent == NULL && session_may_repeat(query)) {
-		mg_fail(&error, MG_QUERY_ID_CONFLICT,
-		    "the query id was used in this session, or is older than it remembers; choose a new one");
-		query_fail(query, &error);
-		return;
+	if (!wants_intent || query->intent != NULL || make_intent(query, &error))
+		return true;
+	query_fail(query, &error);
+	checkpoint_if_due(tenant);
+	return false;
+}
+
+bool
+turn_intend(struct query *query)
+{
+	return prepare(query, true);
+}
+
+bool
+turn_grant_ahead(struct query *query, struct worker *worker, struct mg_grant *out)
+{
+	struct tenant *tenant = query->spec.tenant;
+	struct mg_error unused;
+
+	if (!query->intent->synced || lacks_marker(query)) {
+		if (query->intent->synced || !query->intent->hurried)
+			receipts_hurry(tenant->engine->receipts);
+		query->intent->hurried = true;
+		return false;
 	}
-	if (wants_intent && query->intent == NULL && !tenant->scratch &&
-	    !disk_take_receipt(tenant, &error)) {
-		query_fail(query, &error);
-		checkpoint_if_due(tenant);
+	if (!TAILQ_EMPTY(queries_in(tenant->queries, STAGE_SETTLING)) || durable_failing(tenant) ||
+	    settle_stuck(tenant) || !durable_open(tenant, &unused))
+		return false;
+	hand_over(query, worker);
+	intent_grant(query->intent, out);
+	query->granted_ahead = true;
+	return true;
+}
+
+void
+turn_request(struct query *query, const struct mg_want_turn *wants)
+{
+	struct tenant *tenant = query->spec.tenant;
+	struct mg_error error;
+
+	if (!prepare(query, wants->intent))
 		return;
-	}
-	if (wants_intent && query->intent == NULL && !intent_begin(query)) {
-		mg_fail_errno(&error, "could not record the write");
-		query_fail(query, &error);
-		return;
-	}
-	if (wants_intent && !durable_open(tenant, &error)) {
+	if (wants->intent && !durable_open(tenant, &error)) {
 		query_fail(query, &error);
 		return;
 	}

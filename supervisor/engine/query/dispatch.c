@@ -13,6 +13,7 @@
 #include "supervisor/engine/commit/intent.h"
 #include "supervisor/engine/commit/settle.h"
 #include "supervisor/engine/commit/turn.h"
+#include "supervisor/engine/query/feed.h"
 #include "supervisor/engine/query/result.h"
 #include "supervisor/engine/query/session.h"
 #include "supervisor/process/pool.h"
@@ -24,19 +25,12 @@
 static enum mg_reason
 change_block(struct query *query, struct worker *worker, enum mg_state phase)
 {
-	struct mg_block *old = query->block;
-
 	if (query->worker != NULL)
 		query->worker->job = NULL;
 	query->worker = worker;
 	if (worker != NULL)
 		worker->job = query;
-	query->block = worker != NULL ? worker->shared->block
-				      : shm_table_lobby_block(query->engine->table, query->entry);
-	mg_block_open(query->block, query->generation, query->record->deadline_ns, phase,
-	    &query->record->status.receipt);
-	query_publish(query);
-	return mg_block_close(old, query->generation).poison;
+	return query_change_block(query, worker != NULL ? worker->shared : NULL, phase);
 }
 
 static void
@@ -51,11 +45,45 @@ tell_time(struct mg_job *job, const struct tenant *tenant)
 }
 
 void
+dispatch_describe(struct query *query, struct mg_job *job)
+{
+	struct tenant *tenant = query->spec.tenant;
+
+	*job = query->spec.job;
+	job->generation = query->generation;
+	job->query_id = query->spec.id;
+	job->session = query->spec.session != NULL;
+	job->keep = !job->session && !tenant->scratch &&
+	    ++query->worker->jobs < tenant->settings.queries_per_worker;
+	query->spec.job.keep = job->keep;
+	if (!mg_id_is_zero(&query->spec.key))
+		tell_time(job, tenant);
+}
+
+static void
+begin(struct query *query)
+{
+	query_move(query, STAGE_RUNNING);
+	if (query->attempts++ == 0 && query->spec.caller != NULL)
+		histogram_observe(
+		    &query->engine->counters->queue_duration, query->record->trace.queue_ns);
+}
+
+void
+dispatch_promote(struct query *query)
+{
+	query->worker->job = query;
+	query->worker->talkative = true;
+	begin(query);
+	heap_assign(query->worker, query);
+	query_publish(query);
+}
+
+void
 dispatch_run(struct query *query, struct worker *worker)
 {
 	struct mg_message message;
 	struct payload *payload = &query->spec.payload;
-	struct tenant *tenant = query->spec.tenant;
 	struct mg_parcel parcel = { .fds = { payload->fd }, .nfds = payload->in_file };
 	enum mg_reason poison;
 
@@ -68,21 +96,11 @@ dispatch_run(struct query *query, struct worker *worker)
 		query_cancel(query, poison);
 		return;
 	}
-	query_move(query, STAGE_RUNNING);
-	if (query->attempts++ == 0 && query->spec.caller != NULL)
-		histogram_observe(
-		    &query->engine->counters->queue_duration, query->record->trace.queue_ns);
+	begin(query);
 	mg_message_init(&message, MG_MSG_RUN);
-	message.job = query->spec.job;
-	message.job.generation = query->generation;
-	message.job.query_id = query->spec.id;
-	message.job.session = query->spec.session != NULL;
-	message.job.keep = !message.job.session && !tenant->scratch &&
-	    ++worker->jobs < tenant->settings.queries_per_worker;
-	query->spec.job.keep = message.job.keep;
-	if (!mg_id_is_zero(&query->spec.key))
-		tell_time(&message.job, tenant);
-	message.lease = disk_offer(worker, MG_SPACE_COPY);
+	dispatch_describe(query, &message.run.job);
+	feed_begin(query, &message.run);
+	message.lease = disk_offer(worker, message.run.granted ? MG_SPACE_DATA : MG_SPACE_COPY);
 	parcel.payload = payload->items.data;
 	parcel.length = payload->items.length;
 	worker_send(worker, &message, &parcel);
@@ -95,8 +113,20 @@ detach(struct query *query)
 	if (query->block != NULL)
 		mg_block_close(query->block, query->generation);
 	query->block = NULL;
-	query->worker->job = NULL;
+	if (query->worker->job == query)
+		query->worker->job = NULL;
 	query->worker = NULL;
+}
+
+/* It is at work on a query that has ended, and has no other. */
+static void
+stop_worker(struct worker *worker)
+{
+	const struct tenant *tenant = worker->owner;
+
+	meter_rouse(worker);
+	worker_kill_after(worker, tenant->settings.cancel_grace);
+	worker_dismiss(worker);
 }
 
 void
@@ -106,19 +136,28 @@ dispatch_abandon(struct query *query)
 	struct session *session = worker->keeper;
 
 	detach(query);
-	meter_rouse(worker);
 	if (session != NULL) {
+		meter_rouse(worker);
 		session_abort(session);
-		return;
+	} else if (!feed_abandon(worker, query)) {
+		stop_worker(worker);
 	}
-	worker_kill_after(worker, query->spec.tenant->settings.cancel_grace);
-	worker_dismiss(worker);
 }
 
 /* What becomes of a worker that has finished a job by itself. */
 static void
 release_worker(struct worker *worker, const struct mg_done *done, bool keep)
 {
+	if (done->exiting)
+		feed_recall(worker);
+	if (feed_next(worker))
+		return;
+	if (feed_is_behind(worker)) {
+		stop_worker(worker);
+		return;
+	}
+	if (done->keeps_lease)
+		disk_rest(worker);
 	if (!done->holds_turn || worker->keeper == NULL)
 		turn_release(worker);
 	if (worker->keeper != NULL)
@@ -162,17 +201,21 @@ on_done(struct worker *worker, struct mg_message *message, struct mg_parcel *par
 		return false;
 	durable_cancel(query->spec.tenant, &query->waiter); /* it may have given up a wait */
 	query->reported_commits = query->record->status.receipt.committed_statements;
+	if (query->stage != STAGE_RUNNING) /* it gave up waiting for the turn */
+		query_move(query, STAGE_RUNNING);
 	/* From here on poison is too late, and whatever came before it counts. */
 	word = mg_block_close(query->block, query->generation);
 	if (mg_word_stopped(word)) {
-		if (worker->keeper == NULL)
-			turn_release(worker);
+		if (worker->keeper == NULL) {
+			detach(query);
+			meter_rest(worker);
+			release_worker(worker, done, false);
+		}
 		query_end_cancelled(query, word.poison);
 		return true;
 	}
-	if (query->stage != STAGE_RUNNING) /* it gave up waiting for the turn */
-		query_move(query, STAGE_RUNNING);
 	query->had_errors = done->had_errors;
+	feed_measure(query);
 	detach(query);
 	meter_rest(worker);
 	heap_stay(worker);
@@ -256,6 +299,7 @@ on_want_turn(struct worker *worker, struct mg_message *message, struct mg_parcel
 	if ((message->want_turn.intent && query->spec.caller == NULL) ||
 	    durable_waiting(&query->waiter))
 		return false;
+	feed_recall_reads(worker);
 	turn_request(query, &message->want_turn);
 	return true;
 }
@@ -285,7 +329,8 @@ static bool
 on_release(struct worker *worker, struct mg_message *message, struct mg_parcel *parcel)
 {
 	(void)message, (void)parcel;
-	turn_release(worker);
+	if (!feed_recall(worker)) /* or a later write is using the turn already */
+		turn_release(worker);
 	return true;
 }
 
@@ -306,7 +351,15 @@ on_want_heap(struct worker *worker, struct mg_message *message, struct mg_parcel
 	return heap_hear(worker, &message->want_heap);
 }
 
-/* It is from the job that was stopped, and crossed the STOP. */
+static bool
+on_caught_up(struct worker *worker, struct mg_message *message, struct mg_parcel *parcel)
+{
+	(void)parcel;
+	release_worker(worker, &message->done, false);
+	return true;
+}
+
+/* It is from a job that was stopped. */
 static bool
 ignore(struct worker *worker, struct mg_message *message, struct mg_parcel *parcel)
 {
@@ -319,6 +372,7 @@ enum worker_phase {
 	PHASE_RUNNING,
 	PHASE_AWAITING_TURN,
 	PHASE_STOPPING, /* its session has sent it a STOP */
+	PHASE_BEHIND, /* it has gone on from a job that mgd has since stopped */
 	NPHASES
 };
 
@@ -345,6 +399,10 @@ static bool (*const handlers[NPHASES][MG_NMESSAGE_TYPES])(
 	[PHASE_STOPPING][MG_MSG_STREAM] = ignore,
 	[PHASE_STOPPING][MG_MSG_DONE] = ignore,
 	[PHASE_STOPPING][MG_MSG_STOPPED] = on_stopped,
+	[PHASE_BEHIND][MG_MSG_WANT_HEAP] = on_want_heap,
+	[PHASE_BEHIND][MG_MSG_RELEASE] = ignore,
+	[PHASE_BEHIND][MG_MSG_WANT_SPACE] = ignore,
+	[PHASE_BEHIND][MG_MSG_DONE] = on_caught_up,
 };
 
 static enum worker_phase
@@ -354,6 +412,8 @@ phase_of(const struct worker *worker)
 
 	if (query != NULL)
 		return query->stage == STAGE_RUNNING ? PHASE_RUNNING : PHASE_AWAITING_TURN;
+	if (feed_is_behind(worker))
+		return PHASE_BEHIND;
 	return worker->keeper != NULL && session_stopping(worker->keeper) ? PHASE_STOPPING
 									  : PHASE_IDLE;
 }
@@ -430,7 +490,7 @@ orphaned(struct query *query, const siginfo_t *how)
 		detach(query);
 		query_end_cancelled(query, word.poison);
 	} else if (sound && word.phase == MG_QUEUED && query->stage == STAGE_RUNNING &&
-	    query->intent == NULL && query->spec.session == NULL &&
+	    (query->intent == NULL || query->granted_ahead) && query->spec.session == NULL &&
 	    query->attempts < MAX_ATTEMPTS) {
 		poison = change_block(query, NULL, MG_QUEUED);
 		query_move(query, STAGE_STARTING);
@@ -455,8 +515,12 @@ dispatch_worker_gone(struct worker *worker, const siginfo_t *how)
 	disk_worker_gone(worker, turn_held_by(worker));
 	if (worker->keeper != NULL)
 		session_lose(worker->keeper);
-	if (worker->job != NULL)
-		orphaned(worker->job, how);
+	feed_recall(worker);
+	do {
+		if (worker->job != NULL)
+			orphaned(worker->job, how);
+	} while (feed_next(worker));
+	feed_free(worker);
 	if (turn_held_by(worker))
 		checkpoint_unreported(worker->owner);
 	turn_release(worker);

@@ -152,7 +152,7 @@ end(struct query *query, struct query_result *result)
 	event_del(&query->timer);
 	query_move(query, STAGE_ENDED);
 	if (query->block != NULL)
-		mg_block_close(query->block, query->generation);
+		query->begun = mg_block_close(query->block, query->generation).phase != MG_QUEUED;
 	query->block = NULL;
 	if (query->entry != NO_ENTRY)
 		shm_table_return_entry(query->engine->table, query->entry);

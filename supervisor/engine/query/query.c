@@ -16,7 +16,9 @@
 static enum mg_turn_state
 turn_state(const struct query *query)
 {
-	if (query->worker != NULL && turn_held_by(query->worker))
+	if (query->stage == STAGE_FOLLOWING)
+		return MG_TURN_AWAITED;
+	if (query->worker != NULL && query->stage != STAGE_FED && turn_held_by(query->worker))
 		return MG_TURN_HELD;
 	if (query->stage >= STAGE_SETTLING && mg_status_terminal(&query->record->status))
 		return MG_TURN_IN_DOUBT;
@@ -44,11 +46,26 @@ query_publish(struct query *query)
 	strlcpy(entry.owner, query->caller.name, sizeof entry.owner);
 	entry.grace_ms = entry.in_session ? settings->session_cancel_grace : settings->cancel_grace;
 	if (worker != NULL) {
-		entry.pid = worker->pid;
-		entry.block = worker->shared->part;
+		/* mgctl may kill the worker, which must not be at work on another query. */
+		entry.pid = worker->job == query ? worker->pid : 0;
+		entry.block = query->part;
 		entry.held_back = worker->paused;
 	}
 	shm_table_publish(query->engine->table, query->entry, &entry);
+}
+
+enum mg_reason
+query_change_block(struct query *query, struct shared_block *shared, enum mg_state phase)
+{
+	struct mg_block *old = query->block;
+
+	query->block = shared != NULL ? shared->block
+				      : shm_table_lobby_block(query->engine->table, query->entry);
+	query->part = shared != NULL ? shared->part : MG_PART_LOBBY;
+	mg_block_open(query->block, query->generation, query->record->deadline_ns, phase,
+	    &query->record->status.receipt);
+	query_publish(query);
+	return mg_block_close(old, query->generation).poison;
 }
 
 bool

@@ -9,6 +9,8 @@
 #include "supervisor/engine/query/registry.h"
 #include "supervisor/engine/query/submit.h"
 
+struct shared_block;
+
 struct query {
 	struct engine *engine;
 	struct query_spec spec; /* done is NULL once it has been called */
@@ -26,6 +28,7 @@ struct query {
 	int64_t staged_ns; /* when it came to that stage */
 
 	struct mg_block *block; /* in the lobby or its worker's; NULL when it has none */
+	uint32_t part; /* of the segment that holds that block */
 	uint64_t generation;
 	uint32_t entry; /* in the index; NO_ENTRY if it is not shown there */
 	int64_t limit_ns; /* a migration's deadline moves, but never past this */
@@ -35,6 +38,9 @@ struct query {
 	struct worker *worker;
 	int attempts;
 	bool streaming;
+	bool begun; /* once it has ended: its worker had claimed its block */
+	bool leads, recalled; /* feed.c's own */
+	bool granted_ahead; /* it got the turn without asking */
 	bool had_errors; /* see struct mg_done */
 	struct intent *intent;
 	struct mg_want_turn wants;
@@ -59,6 +65,9 @@ bool query_show(struct query *, struct mg_error *);
 void query_show_waiting(struct query *, enum mg_state phase);
 /* The same, as commit_critical: no cancel can stop it. */
 void query_show_committing(struct query *);
+/* Moves it to a block of its worker's, or with NULL to the lobby. Returns any poison that came
+ * before mgctl could know. */
+enum mg_reason query_change_block(struct query *, struct shared_block *, enum mg_state phase);
 /* Writes its index entry again. */
 void query_publish(struct query *);
 /* Copies what its block says into its record. Returns false if the block makes no sense. */

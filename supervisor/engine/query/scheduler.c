@@ -6,6 +6,7 @@
 
 #include "supervisor/engine/commit/turn.h"
 #include "supervisor/engine/query/dispatch.h"
+#include "supervisor/engine/query/feed.h"
 #include "supervisor/engine/query/session.h"
 #include "supervisor/engine/tenant/warm.h"
 
@@ -51,7 +52,7 @@ scheduler_moved(struct query *query, bool had_slot)
 		TAILQ_REMOVE(&scheduler->waiting, query->account, line.link);
 	own->listed = waiting;
 	unlist_writer(query);
-	if (query->stage == STAGE_ENDED)
+	if (query->stage == STAGE_ENDED || query->stage == STAGE_QUEUED)
 		wake(scheduler);
 	else if (had_slot || query->stage == STAGE_RUNNING)
 		scheduler_retry(scheduler);
@@ -178,6 +179,8 @@ start(struct query *query)
 {
 	struct worker *worker = session_worker(query->spec.session);
 
+	if (feed_join(query))
+		return;
 	query_move(query, STAGE_STARTING);
 	warm_touch(query);
 	if (worker != NULL)
@@ -195,12 +198,10 @@ scheduler_admit(struct query *query)
 	bool jumps = own->listed ||
 	    (query->spec.tenant->account->line.running > 0 && !TAILQ_EMPTY(&scheduler->waiting));
 
-	if (needs_no_slot(&query->spec) || (!jumps && may_start(query))) {
+	if (needs_no_slot(&query->spec) || (!jumps && may_start(query)))
 		start(query);
-		return;
-	}
-	query_move(query, STAGE_QUEUED);
-	wake(scheduler);
+	else
+		query_move(query, STAGE_QUEUED);
 }
 
 static bool

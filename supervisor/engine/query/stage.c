@@ -4,6 +4,7 @@
 
 #include "supervisor/base/log.h"
 #include "supervisor/engine/budget/meter.h"
+#include "supervisor/engine/query/feed.h"
 #include "supervisor/engine/query/scheduler.h"
 #include "supervisor/engine/query/session.h"
 
@@ -16,6 +17,14 @@ static const bool moves[NSTAGES][NSTAGES] = {
 	[STAGE_IN_SESSION][STAGE_QUEUED] = true, /* it is next in its session; no slot is free */
 	[STAGE_IN_SESSION][STAGE_STARTING] = true, /* the same, with a slot */
 	[STAGE_QUEUED][STAGE_STARTING] = true, /* the scheduler gives it a slot */
+	[STAGE_NEW][STAGE_FED] = true, /* it may start, and a kept worker will soon be free */
+	[STAGE_QUEUED][STAGE_FED] = true, /* the same */
+	[STAGE_NEW][STAGE_FOLLOWING] = true, /* it may start, but another write is ahead */
+	[STAGE_QUEUED][STAGE_FOLLOWING] = true, /* the same */
+	[STAGE_FOLLOWING][STAGE_FED] = true, /* the worker of that write has the turn */
+	[STAGE_FOLLOWING][STAGE_QUEUED] = true, /* no write is ahead any more */
+	[STAGE_FED][STAGE_RUNNING] = true, /* those in front of it are over */
+	[STAGE_FED][STAGE_QUEUED] = true, /* it is taken back */
 	[STAGE_STARTING][STAGE_RUNNING] = true, /* a worker has been sent its job */
 	[STAGE_RUNNING][STAGE_STARTING] = true, /* that worker died before it began */
 	[STAGE_RUNNING][STAGE_AWAITING_TURN] = true, /* its worker asks for the turn */
@@ -35,6 +44,8 @@ static const struct {
 } counts_as[NSTAGES] = {
 	[STAGE_IN_SESSION] = { .queued = 1 },
 	[STAGE_QUEUED] = { .queued = 1 },
+	[STAGE_FOLLOWING] = { .queued = 1 },
+	[STAGE_FED] = { .queued = 1 },
 	[STAGE_STARTING] = { .running = 1 },
 	[STAGE_RUNNING] = { .running = 1 },
 	[STAGE_AWAITING_TURN] = { .queued = 1 },
@@ -83,6 +94,8 @@ list_of(struct query *query)
 		return session_waiting(query->spec.session);
 	if (query->stage == STAGE_QUEUED)
 		return &query->account->line.waiting;
+	if (query->stage == STAGE_FOLLOWING)
+		return &query->account->line.following;
 	if (query->stage == STAGE_RUNNING || query->stage == STAGE_ENDED)
 		return &query->engine->queries->in[query->stage];
 	return &query->spec.tenant->queries->in[query->stage];
@@ -113,9 +126,12 @@ count(const struct query *query, int sign)
 }
 
 static void
-enter(struct query *query)
+enter(struct query *query, bool first)
 {
-	TAILQ_INSERT_TAIL(list_of(query), query, link);
+	if (first)
+		TAILQ_INSERT_HEAD(list_of(query), query, link);
+	else
+		TAILQ_INSERT_TAIL(list_of(query), query, link);
 	count(query, 1);
 }
 
@@ -131,7 +147,7 @@ query_list(struct query *query)
 {
 	TAILQ_INSERT_TAIL(&query->spec.tenant->queries->all, query, of_tenant);
 	TAILQ_INSERT_TAIL(&query->engine->queries->all, query, of_engine);
-	enter(query);
+	enter(query, false);
 }
 
 void
@@ -159,7 +175,9 @@ query_move(struct query *query, enum query_stage to)
 	query->staged_ns = now_ns;
 	leave(query);
 	query->stage = to;
-	enter(query);
+	/* One that comes back to the queue has waited longer than those in it. */
+	enter(query, to == STAGE_QUEUED && (from == STAGE_FED || from == STAGE_FOLLOWING));
 	meter_moved(query, from);
+	feed_moved(query, from);
 	scheduler_moved(query, counts_as[from].running > 0);
 }

@@ -14,6 +14,8 @@ enum query_stage {
 	STAGE_NEW,
 	STAGE_IN_SESSION, /* behind an earlier request of its session */
 	STAGE_QUEUED, /* for a slot, or for its share of the cores */
+	STAGE_FOLLOWING, /* a write that waits to join its owner's others on one kept worker */
+	STAGE_FED, /* sent to a kept worker, behind another */
 	STAGE_STARTING, /* it has a slot, and waits for a worker */
 	STAGE_RUNNING,
 	STAGE_AWAITING_TURN, /* or its intent's sync */
@@ -40,6 +42,12 @@ struct line {
 	bool listed; /* by the scheduler, as long as any is */
 	TAILQ_ENTRY(account) link;
 	int64_t turn_ns; /* how long it has had the write turn, on the turn's own clock */
+	/* feed.c's own. */
+	struct query_list following; /* in STAGE_FOLLOWING */
+	LIST_ENTRY(account) of_feeds; /* as long as any is */
+	LIST_HEAD(, feed) feeds;
+	int leaders;
+	int64_t mean_ns; /* for which its reads have lately kept a worker */
 };
 
 /* The queries of one tenant, or of all. Release it with free(). */
@@ -48,7 +56,8 @@ const struct query_counts *queries_counts(const struct queries *);
 /* Oldest first. A tenant's are linked by of_tenant, the engine's by of_engine. */
 const struct query_list *queries_all(const struct queries *);
 /* In order of coming to that stage, linked by "link". The engine has the running and the ended
- * ones, a session those that are in it, an owner's line the queued, and the tenant the rest. */
+ * ones, a session those that are in it, an owner's line the queued and the following, and the
+ * tenant the rest. */
 const struct query_list *queries_in(const struct queries *, enum query_stage);
 
 /* Puts a query in STAGE_NEW on the lists, and takes an ended one off them. */

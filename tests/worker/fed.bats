@@ -1,0 +1,76 @@
+#!/usr/bin/env bats
+# A busy tenant's queries wait in line on a kept worker, and none shares the fate of another.
+load ../lib/fixture
+load helpers
+
+setup() { :; }
+
+start_kept() {
+	start_mgd --set queries_per_worker=1000000
+	must 'CREATE TABLE t(n UNIQUE)'
+}
+
+# A line then stays as it is for as long as its first query takes.
+start_patient() {
+	arm_fault patient-feeds fail
+	start_kept
+}
+
+@test "fed reads keep their own results, statuses, cancels and deadlines" {
+	start_patient
+	scenario fed.reads_in_line
+}
+
+@test "reads outlive the one in front, however it ends" {
+	start_patient
+	scenario fed.first_read_ends
+}
+
+@test "reads leave a line that has stalled" {
+	start_kept
+	scenario fed.stalled
+}
+
+@test "the worker that has the turn runs the writes that wait, each with its own receipt" {
+	start_patient
+	scenario fed.writes_in_line
+}
+
+@test "writes outlive the one in front, however it ends, and commit once" {
+	start_patient
+	scenario fed.first_write_ends
+}
+
+@test "a cancel that comes after the worker has gone on spares the queries behind" {
+	start_patient
+	scenario fed.late_cancel
+}
+
+@test "mgctl stops a fed write while mgd is stopped, and spares the others" {
+	start_patient
+	scenario fed.killed_without_mgd
+}
+
+@test "another owner waits behind no read, and for one line of writes at most" {
+	start_patient
+	scenario fed.other_owner
+}
+
+@test "a worker that is never idle is charged as it goes" {
+	start_kept
+	scenario fed.charged
+}
+
+@test "a line ends with its worker's queries_per_worker" {
+	start_patient
+	mgctl tenant set "$DATA" default queries_per_worker=3
+	scenario fed.used_up
+}
+
+@test "a write may come before its tenant has a WAL" {
+	start_kept
+	stop_mgd
+	rm -f "$DATA"/tenants/default/db.sqlite-*
+	start_mgd --set queries_per_worker=1000000
+	gives 'INSERT INTO t VALUES (1) RETURNING n' '[{"n":1}]'
+}
