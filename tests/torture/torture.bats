@@ -16,6 +16,7 @@ torture() {
 	done
 	assert_matches "$output" '[1-9][0-9]* template killed'
 	assert_matches "$output" '[1-9][0-9]* cancel before arrival.*[1-9][0-9]* late arrival'
+	assert_matches "$output" '[1-9][0-9]* bursts after a query was fed'
 }
 
 @test "nothing acknowledged is lost in 50 power cuts" {

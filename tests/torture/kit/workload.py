@@ -4,6 +4,7 @@ The network holds some requests back until their client has given up, and repeat
 
 import asyncio
 import random
+import re
 from collections import Counter
 
 from kit import history, hrana
@@ -21,9 +22,11 @@ MIX = {
     "stream": 60,
     "migration": 20,
     "read": 50,
+    "burst": 60,
     "echo": 60,
     "backup": 3,
 }
+BURST = ["transfer"] * 3 + ["keyed", "script", "atomic", "read", "read"]
 KEYED_ATTEMPTS = 4
 MISHAPS = {"cancel": 10, "drop": 5, "deadline": 5, "delay": 1}
 LANDED = {"client_disconnected": "dropped connection", "deadline": "deadline"}
@@ -131,6 +134,7 @@ def is_settled(status):
 class Client:
     def __init__(self, workload, number):
         self.workload, self.random = workload, random.Random(f"{workload.seed} client {number}")
+        self.number = number
         self.tenant = list(workload.tenants)[number % len(workload.tenants)]
         self.prefix = f"/t/{self.tenant}"
         self.main, self.side = Connection(workload.server), Connection(workload.server)
@@ -251,6 +255,21 @@ class Client:
         status, rows = await self.main.call("POST", self.prefix + "/sql", sql)
         self.workload.check_error(status, rows)
         require(status != 200 or rows == [{"total": ACCOUNTS * OPENING_BALANCE}], "read", rows)
+
+    async def burst(self):
+        """Several requests at once, which a kept worker takes as a line."""
+
+        async def act(kind, seed):
+            with Client(self.workload, self.number) as client:
+                client.random.seed(seed)
+                await client.act(kind)
+
+        async with asyncio.TaskGroup() as group:
+            for kind in self.dice.choices(BURST, k=6):
+                group.create_task(act(kind, self.dice.getrandbits(64)))
+        status, metrics = await self.main.call("GET", "/metrics")
+        if status == 200 and re.search(rb"(?m)^mudguard_fed_queries_total [1-9]", metrics):
+            self.workload.tally["bursts after a query was fed"] += 1
 
     async def backup(self):
         known = self.workload.latest.get(self.tenant)
