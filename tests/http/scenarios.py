@@ -24,7 +24,8 @@ def refusal(method, path, body=b"", headers=None):
     error = answer.json["error"]
     if type(error) is str:
         return error
-    assert (error["code"], error["committed"]) == ("INVALID_QUERY_OPTIONS", False), answer
+    if "jsonrpc" not in answer.json:
+        assert (error["code"], error["committed"]) == ("INVALID_QUERY_OPTIONS", False), answer
     return error["message"]
 
 
@@ -53,7 +54,7 @@ def operations():
             given = map(resolve, item.get("parameters", []) + operation.get("parameters", []))
             arguments = [each["name"] for each in given if each["in"] == "query"]
             filled = re.sub("{.*?}", "default", path.replace("{id}", new_id()))
-            any_keys = upload or operation["tags"] == ["hrana"]
+            any_keys = upload or operation["tags"] in (["hrana"], ["mcp"])
             yield method.upper(), filled, None if any_keys else known, arguments
 
 
