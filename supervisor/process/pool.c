@@ -6,8 +6,6 @@
 
 #define MAX_SPARES 128 /* in all; the owners that got theirs longest ago give them up first */
 #define UNUSED_TEMPLATE_NS MG_NS_PER_S
-#define STRAY_INTERVAL_MS 500
-#define STRAY_SWEEPS 10
 
 static int
 compare_pids(const struct worker *a, const struct worker *b)
@@ -225,6 +223,16 @@ pool_forget(struct worker *worker)
 }
 
 void
+workers_kill(struct workers *group)
+{
+	struct worker *worker;
+
+	RB_FOREACH(worker, worker_tree, &group->pool->processes)
+		if (worker->group == group)
+			worker_kill(worker);
+}
+
+void
 workers_retire(struct workers *group)
 {
 	group->settings_version++;
@@ -267,25 +275,6 @@ pool_knows(struct pool *pool, pid_t pid)
 	    forkserver_pid(pool->forks) == pid;
 }
 
-EVENT_CALLBACK(on_strays, arg)
-{
-	struct pool *pool = arg;
-	siginfo_t child = { 0 };
-
-	while (waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) == 0 && child.si_pid != 0 &&
-	    !pool_knows(pool, child.si_pid))
-		waitpid(child.si_pid, NULL, 0);
-	if (child.si_pid != 0 || --pool->stray_sweeps > 0)
-		timer_after_ms(&pool->strays, STRAY_INTERVAL_MS);
-}
-
-void
-pool_expect_strays(struct pool *pool)
-{
-	pool->stray_sweeps = STRAY_SWEEPS;
-	timer_ensure_ms(&pool->strays, STRAY_INTERVAL_MS);
-}
-
 struct pool_counts
 pool_counts(const struct pool *pool)
 {
@@ -308,7 +297,7 @@ pool_open(struct event_base *base, struct counters *counters, struct shm_table *
 		.calls = calls,
 		.with_spares = TAILQ_HEAD_INITIALIZER(pool->with_spares) };
 	templates_init(pool);
-	evtimer_assign(&pool->strays, base, on_strays, pool);
+	strays_init(pool);
 	if ((pool->forks = forkserver_start(pool, lock_fd, error)) != NULL)
 		return pool;
 	free(pool);

@@ -13,6 +13,8 @@ struct pool {
 	struct pool_counts counts;
 	TAILQ_HEAD(, workers) with_spares; /* the owner that got one last comes last */
 	TAILQ_HEAD(, template) templates; /* least recently used first */
+	LIST_HEAD(, template) groups; /* those that have, or had, a process */
+	uint64_t census; /* counts the looks at mgd's children */
 	int most_templates, extra_blocks;
 	struct event strays;
 	int stray_sweeps;
@@ -45,6 +47,11 @@ void pool_withdraw(struct worker *);
 /* Frees it. */
 void pool_forget(struct worker *);
 bool pool_knows(struct pool *, pid_t);
+
+/* strays.c */
+void strays_init(struct pool *);
+/* There is a template, whose group needs watching. */
+void strays_watch(struct pool *);
 /* There may be children that no struct worker knows of. They need reaping. */
 void pool_expect_strays(struct pool *);
 
@@ -76,6 +83,8 @@ struct shared_block *template_take_block(struct template *);
 void template_return_block(struct template *, struct shared_block *);
 /* Gives up the blocks that only a busy owner needs. NULL is ignored. */
 void template_trim_blocks(struct template *);
+/* The present census has found this live child, which nobody has reported. */
+void template_count_stray(struct pool *, pid_t);
 /* These are for a template's process, and for its workers. */
 void template_forked(struct worker *, int64_t cost_ns);
 void template_before_reaping(const struct worker *);

@@ -6,7 +6,8 @@
  *     process change its group. So an id that it reports counts only if that process is in the
  *     group, and is not known already.
  *   - It may keep any block that it passes on. So those are reused only for its own workers.
- *   - It may fork more than it reports. So the group is killed with its last known process.
+ *   - It may fork more than it reports. So mgd counts its children twice a second, and kills those
+ *     that it has not asked for. The group is also killed with its last known process.
  *
  * Whenever there is no template to be had, the fork server forks the worker, which then opens the
  * database itself, and has a caller to tell if that fails.
@@ -44,6 +45,9 @@ struct template
 	uint64_t schema;
 	int64_t bytes, used_ns;
 	TAILQ_ENTRY(template) link; /* while it is ready, and its owner's present one */
+	LIST_ENTRY(template) all; /* while it is running or has running workers */
+	uint64_t counted_in, exceeded_in; /* the last census to find a stray; the first, too many */
+	int strays;
 };
 
 static int
@@ -234,7 +238,10 @@ template_forked(struct worker *worker, int64_t cost_ns)
 {
 	struct template *template = worker->template;
 
-	template->running++;
+	if (template->running++ == 0) {
+		LIST_INSERT_HEAD(&template->group->pool->groups, template, all);
+		strays_watch(template->group->pool);
+	}
 	if (!worker->is_template) {
 		/* The worker is charged for its fork, so the template is not. */
 		template->process->cpu_ns += cost_ns;
@@ -332,6 +339,30 @@ template_trim_blocks(struct template *template)
 		    template->group->pool->table, template_take_block(template), false);
 }
 
+/* Strays that outrun being killed one by one take the owner's workers with them. */
+void
+template_count_stray(struct pool *pool, pid_t pid)
+{
+	pid_t group = getpgid(pid);
+	struct template *template;
+
+	LIST_FOREACH(template, &pool->groups, all)
+		if (template->pid == group)
+			break;
+	if (template == NULL)
+		return;
+	if (template->counted_in != pool->census)
+		template->strays = 0;
+	template->counted_in = pool->census;
+	if (++template->strays <= template->forks.sent_count)
+		return;
+	if (template->exceeded_in == 0)
+		template->exceeded_in = pool->census;
+	kill(pool->census > template->exceeded_in + 1 ? -group : pid, SIGKILL);
+	if (template->process != NULL)
+		worker_kill(template->process);
+}
+
 /* Until that process is reaped, the group's id cannot become another's. */
 void
 template_before_reaping(const struct worker *worker)
@@ -350,12 +381,14 @@ void
 template_forget(struct worker *worker)
 {
 	struct template *template = worker->template;
+	siginfo_t unused;
 
 	if (template->process == worker) /* it was never forked */
 		template_lost(template);
-	if (worker->pid != 0 && --template->running == 0 &&
-	    waitid(P_PGID, (id_t) template->pid, &(siginfo_t){ 0 }, WEXITED | WNOHANG | WNOWAIT) ==
-		0)
-		pool_expect_strays(template->group->pool);
+	if (worker->pid != 0 && --template->running == 0) {
+		LIST_REMOVE(template, all);
+		if (waitid(P_PGID, (id_t)template->pid, &unused, WEXITED | WNOHANG | WNOWAIT) == 0)
+			pool_expect_strays(template->group->pool);
+	}
 	leave(worker);
 }

@@ -288,22 +288,6 @@ worker_kill(struct worker *worker)
 	worker_call_off_kill(worker);
 }
 
-static void
-kill_in_tree(struct worker *root, const struct workers *group)
-{
-	for (struct worker *worker = root; worker != NULL; worker = RB_RIGHT(worker, by_pid)) {
-		kill_in_tree(RB_LEFT(worker, by_pid), group);
-		if (worker->group == group)
-			worker_kill(worker);
-	}
-}
-
-void
-workers_kill(struct workers *group)
-{
-	kill_in_tree(RB_ROOT(&group->pool->processes), group);
-}
-
 void
 worker_pause(struct worker *worker, bool paused)
 {

@@ -148,6 +148,18 @@ use_templates_session() {
 	assert_equal "$(scalar 'SELECT 7')" 7
 }
 
+@test "a process that a template forks unasked is killed, and the tenant's workers are spared" {
+	use_templates_session
+	must 'CREATE TEMP TABLE mine AS SELECT 5 AS n'
+	TEMPLATE=$(template_of)
+	arm_fault unasked hold
+	arm_fault fork-unasked fail
+	apart must 'SELECT 1'
+	wait_for_fault unasked hold
+	wait_until prints "$WORKER" pgrep -g "$TEMPLATE"
+	assert_equal "$(scalar 'SELECT n FROM mine')" 5
+}
+
 @test "no block that a template has passed on goes to another tenant" {
 	local tenant session
 	create_tenant other

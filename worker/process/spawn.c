@@ -64,6 +64,9 @@ spawn_children(struct worker *worker, void (*before)(void))
 		if (before != NULL && mg_fault("report-parent"))
 			message.spawned.pid = parent;
 		mg_parcel_close(&given);
+		if (before != NULL && mg_fault("fork-unasked") &&
+		    syscall(SYS_clone, FILTER_CLONE_FLAGS, NULL, NULL, NULL, NULL) == 0)
+			mg_fault("unasked");
 		if (!mg_message_send(worker->socket, &message, NULL, 0))
 			_exit(EXIT_FAILURE);
 	}
