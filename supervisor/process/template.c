@@ -387,7 +387,7 @@ template_forget(struct worker *worker)
 		template_lost(template);
 	if (worker->pid != 0 && --template->running == 0) {
 		LIST_REMOVE(template, all);
-		if (waitid(P_PGID, (id_t)template->pid, &unused, WEXITED | WNOHANG | WNOWAIT) == 0)
+		if (waitid(P_PGID, (id_t) template->pid, &unused, WEXITED | WNOHANG | WNOWAIT) == 0)
 			pool_expect_strays(template->group->pool);
 	}
 	leave(worker);
