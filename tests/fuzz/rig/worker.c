@@ -86,7 +86,7 @@ EVENT_CALLBACK(on_message, arg)
 	if (mg_message_receive(puppet->socket, &message, &parcel, MSG_DONTWAIT) != 1) {
 		puppet_exit(puppet);
 	} else if (message.type == MG_MSG_RUN) {
-		puppet->job = message.job;
+		puppet->job = message.run.job;
 		run(puppet, &parcel);
 	} else if (message.type == MG_MSG_GRANT) {
 		rig.heard.answered = true;
