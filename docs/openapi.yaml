@@ -378,6 +378,95 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/Drain"}
         default: {$ref: "#/components/responses/Problem"}
+  /admin/insights:
+    get:
+      operationId: listInsights
+      tags: [server]
+      summary: Statements by cost, without their values; for an admin
+      parameters:
+        - $ref: "#/components/parameters/TenantFilter"
+        - {name: sort, in: query, schema: {enum: [total, mean, max, calls, read, written], default: total}}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 256}}
+      responses:
+        "200":
+          description: The costliest first
+          content:
+            application/json:
+              schema: {type: array, items: {$ref: "#/components/schemas/Insight"}}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: resetInsights
+      tags: [server]
+      summary: Forget them
+      parameters: [{$ref: "#/components/parameters/TenantFilter"}]
+      responses:
+        "200":
+          description: Done
+          content: {application/json: {schema: {type: object}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /admin/usage:
+    get:
+      operationId: listUsage
+      tags: [server]
+      summary: What each tenant used in each hour
+      description: For the next page, pass the last row's hour_ms as since and its tenant_id as after.
+      parameters:
+        - $ref: "#/components/parameters/TenantFilter"
+        - {name: since, in: query, description: Unix milliseconds; its hour is the first, schema: {type: integer}}
+        - {name: until, in: query, description: Only hours that begin before this, schema: {type: integer}}
+        - {name: after, in: query, schema: {$ref: "#/components/schemas/Id"}}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 10000, default: 10000}}
+      responses:
+        "200":
+          description: By hour, and then by tenant_id
+          content:
+            application/json:
+              schema: {type: array, items: {$ref: "#/components/schemas/Usage"}}
+        default: {$ref: "#/components/responses/Problem"}
+  /admin/queries:
+    get:
+      operationId: listActivity
+      tags: [server]
+      summary: Live queries, and transactions between two requests under their session's id
+      parameters: [{$ref: "#/components/parameters/TenantFilter"}]
+      responses:
+        "200":
+          description: The oldest first
+          content:
+            application/json:
+              schema: {type: array, items: {$ref: "#/components/schemas/Activity"}}
+        default: {$ref: "#/components/responses/Problem"}
+  /admin/sessions:
+    get:
+      operationId: listSessions
+      tags: [server]
+      summary: Sessions and Hrana streams, with their transactions
+      parameters: [{$ref: "#/components/parameters/TenantFilter"}]
+      responses:
+        "200":
+          description: The oldest first
+          content:
+            application/json:
+              schema: {type: array, items: {$ref: "#/components/schemas/Activity"}}
+        default: {$ref: "#/components/responses/Problem"}
+  /admin/sessions/{id}:
+    parameters: [{$ref: "#/components/parameters/Id"}]
+    delete:
+      operationId: endSession
+      tags: [server]
+      summary: Roll back and close any session of a tenant
+      responses:
+        "200": {$ref: "#/components/responses/SessionEnded"}
+        default: {$ref: "#/components/responses/Problem"}
+  /admin/sessions/{id}/rollback:
+    parameters: [{$ref: "#/components/parameters/Id"}]
+    post:
+      operationId: endTransaction
+      tags: [server]
+      summary: Cancel its request and abort its transaction; the session stays
+      responses:
+        "200": {$ref: "#/components/responses/SessionEnded"}
+        default: {$ref: "#/components/responses/Problem"}
   /admin/reload:
     post:
       operationId: reload
@@ -707,6 +796,45 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/Move"}
         default: {$ref: "#/components/responses/Problem"}
+  /admin/tenants/{name}/move/usage:
+    parameters: [{$ref: "#/components/parameters/Name"}]
+    get:
+      operationId: exportUsage
+      tags: [tenants]
+      summary: The tenant's usage, for its new node
+      responses:
+        "200":
+          description: Its rows
+          content:
+            application/json:
+              schema: {type: array, items: {$ref: "#/components/schemas/MovedUsage"}}
+        default: {$ref: "#/components/responses/Problem"}
+    post:
+      operationId: importUsage
+      tags: [tenants]
+      summary: Take such rows in; doing so again changes nothing
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [rows]
+              properties:
+                rows: {type: array, items: {$ref: "#/components/schemas/MovedUsage"}}
+      responses:
+        "200":
+          description: They are synced
+          content: {application/json: {schema: {type: object}}}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: forgetUsage
+      tags: [tenants]
+      summary: Forget the usage of a tenant that has left
+      responses:
+        "200":
+          description: Done
+          content: {application/json: {schema: {type: object}}}
+        default: {$ref: "#/components/responses/Problem"}
   /admin/tenants/{name}/move/abort:
     parameters: [{$ref: "#/components/parameters/Name"}]
     post:
@@ -1006,6 +1134,17 @@ components:
     Cancel:
       description: cancel_outcome says what the cancel did
       content: {application/json: {schema: {$ref: "#/components/schemas/Cancel"}}}
+    SessionEnded:
+      description: What became of its transaction
+      content:
+        application/json:
+          schema:
+            type: object
+            properties:
+              session_id: {$ref: "#/components/schemas/Id"}
+              tenant: {type: string}
+              outcome: {enum: [rolled_back, no_transaction, too_late]}
+              closed: {type: boolean}
     Drain:
       description: 409 if the deadline passed first; the drain goes on
       content: {application/json: {schema: {$ref: "#/components/schemas/Drain"}}}
@@ -1282,6 +1421,69 @@ components:
             expires_at_ms: {type: integer}
             snapshot: {const: retained_result}
             token_estimate: {const: ceil(projected_json_bytes/4)}
+    Insight:
+      type: object
+      additionalProperties: false
+      properties:
+        tenant: {type: string}
+        fingerprint: {type: string}
+        sql: {type: [string, "null"]}
+        calls: {type: integer}
+        running: {type: integer}
+        errors: {type: integer}
+        stopped: {type: integer, description: "Those of the errors that timed out, were cancelled or lost their worker"}
+        total_ms: {type: number}
+        mean_ms: {type: number}
+        max_ms: {type: number}
+        turn_wait_ms: {type: number, description: Part of total_ms}
+        rows_read: {type: integer}
+        rows_written: {type: integer}
+        rows_returned: {type: integer}
+        last_call_ms: {type: integer, description: Unix time}
+        plan: {type: [string, "null"], description: A line for each step}
+        plan_outdated: {type: boolean}
+        suggested_indexes: {type: array, items: {type: string}}
+    Usage:
+      type: object
+      additionalProperties: false
+      properties:
+        tenant: {type: string}
+        tenant_id: {$ref: "#/components/schemas/Id"}
+        hour: {type: string, format: date-time}
+        hour_ms: {type: integer}
+        queries: {type: integer}
+        rows_read: {type: integer}
+        rows_written: {type: integer}
+        cpu_ms: {type: number}
+        size_bytes: {type: integer}
+    MovedUsage:
+      type: array
+      description: Hour, node, queries, rows read, rows written, microseconds of CPU, size
+      minItems: 7
+      maxItems: 7
+    Activity:
+      type: object
+      additionalProperties: false
+      properties:
+        query_id: {type: [string, "null"]}
+        session_id: {type: [string, "null"]}
+        tenant: {type: string}
+        owner: {type: string}
+        state: {type: string, description: "A query's, or active, idle or idle_in_transaction"}
+        pid: {type: [integer, "null"]}
+        fingerprint: {type: [string, "null"]}
+        sql: {type: [string, "null"], description: "The latest statement without its values, for an admin"}
+        write_turn: {enum: [held, awaited, null]}
+        waiters: {type: integer}
+        operation: {type: [string, "null"], description: With the next three only in /admin/queries}
+        elapsed_ms: {type: integer}
+        deadline_ms_remaining: {type: integer}
+        committed_statements: {type: integer}
+        kind: {enum: [session, hrana, migration], description: With the rest only in /admin/sessions}
+        transaction: {enum: [none, open, aborted]}
+        age_ms: {type: integer}
+        transaction_ms: {type: [integer, "null"]}
+        idle_ms: {type: [integer, "null"]}
     LiveQuery:
       type: object
       properties:

@@ -10,6 +10,9 @@
 
 #define MG_INDEX_ENTRIES 65536
 #define MG_NAME_SIZE 64
+/* How a transaction is shown between two requests. Its entry is in the lobby, yet has a pid. */
+#define MG_IDLE_STATE "idle_in_transaction"
+#define MG_IDLE_OPERATION "TRANSACTION"
 
 enum mg_turn_state {
 	MG_TURN_NONE,

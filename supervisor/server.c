@@ -11,6 +11,7 @@
 #include "supervisor/base/log.h"
 #include "supervisor/engine/commit/settle.h"
 #include "supervisor/engine/history/history.h"
+#include "supervisor/engine/insight/billing.h"
 #include "supervisor/engine/query/scheduler.h"
 #include "supervisor/front/routes.h"
 #include "supervisor/net/listener.h"
@@ -144,6 +145,8 @@ server_open(struct server *server, const char *address, int workers_fd, struct m
 	if (!open_stores(server, error) || !settle_recover(engine, error) ||
 	    !http_bind(server->http, address, error))
 		return false;
+	if ((engine->billing = billing_open(engine)) == NULL)
+		return mg_fail_errno(error, "could not set up the server");
 	scheduler_limit(engine->scheduler, http_room_for_queries(server->http));
 	return true;
 }
@@ -223,6 +226,7 @@ server_run(struct server *server, void (*ready)(struct server *))
 void
 server_close(struct server *server)
 {
+	billing_close(server->engine.billing);
 	http_close(server->http);
 	engine_close(&server->engine);
 	auth_free(server->service.auth);

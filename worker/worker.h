@@ -8,6 +8,7 @@
 #include <sqlite3.h>
 
 #include "protocol/ipc/message.h"
+#include "protocol/sqlite/rows.h"
 #include "shm/block.h"
 
 struct cache;
@@ -75,6 +76,13 @@ struct worker_counters {
 	bool masked;
 	int64_t rowid_before;
 	bool rowid_reused; /* the statement inserted a row whose id is rowid_before */
+};
+
+struct worker_tally {
+	bool counting; /* a tenant's statement is being stepped */
+	bool planned_slowly, owes_plan; /* of that statement; the second once it may read */
+	struct mg_rows shown; /* SQLite's counts, as far as the tally has them */
+	uint64_t written; /* by all of the tenant's statements in this worker, committed or not */
 };
 
 struct worker_limits {
@@ -152,6 +160,7 @@ struct worker {
 	struct worker_transaction transaction;
 	struct worker_guard guard;
 	struct worker_counters counters;
+	struct worker_tally tally;
 	struct worker_limits limits;
 	struct worker_disk disk;
 	struct worker_space space;

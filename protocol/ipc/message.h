@@ -9,7 +9,7 @@
  *                            DURABLE; SPACE; STOP
  *                            FEED and BLOCK at any time, if it is kept: see feed.h
  *   a worker to mgd          during a job WANT_TURN, RELEASE, WANT_DURABLE, WANT_SPACE, BUDGET,
- *                            STREAM; DONE to end it; STOPPED once for each STOP
+ *                            STREAM, NOTE; DONE to end it; STOPPED once for each STOP
  *                            WANT_HEAP and STALE at any time
  *
  * A worker outside a session is stopped by poison and by closing its socket. A session's gets STOP
@@ -24,6 +24,7 @@
 #include "protocol/api/envelope.h"
 #include "protocol/ipc/heap.h"
 #include "protocol/ipc/job.h"
+#include "protocol/ipc/note.h"
 #include "protocol/ipc/space.h"
 #include "shm/index.h"
 
@@ -60,6 +61,7 @@ enum mg_message_type {
 	MG_MSG_STALE, /* the template should be replaced */
 	MG_MSG_WANT_DURABLE, /* answer once every commit that it can have seen is durable */
 	MG_MSG_DURABLE,
+	MG_MSG_NOTE, /* payload: see protocol/ipc/note.h */
 	MG_NMESSAGE_TYPES
 };
 
@@ -159,6 +161,7 @@ struct mg_message {
 		struct mg_want_space want_space;
 		struct mg_done done;
 		struct mg_want_heap want_heap;
+		struct mg_note note;
 	};
 	union {
 		struct mg_lease lease; /* with RUN, GRANT and SPACE */
@@ -181,7 +184,8 @@ mg_message_ends_lease(const struct mg_message *message)
 	if (message->type == MG_MSG_DONE)
 		return !message->done.keeps_lease;
 	return message->type != MG_MSG_RELEASE && message->type != MG_MSG_BUDGET &&
-	    message->type != MG_MSG_STREAM && message->type != MG_MSG_WANT_DURABLE;
+	    message->type != MG_MSG_STREAM && message->type != MG_MSG_NOTE &&
+	    message->type != MG_MSG_WANT_DURABLE;
 }
 
 /* Makes a flag that a worker sent 0 or 1, whatever byte it held. */

@@ -36,12 +36,14 @@
 	X(foreign_keys, SWITCH, "on", true) \
 	X(double_quoted_strings, SWITCH, "off", true) \
 	X(receipt_retention, DURATION, "7d", false) \
+	X(usage_retention, DURATION, "100d", false) \
 	X(receipt_history_size, SIZE, "1GiB", false) \
 	X(idempotency_retention, DURATION, "24h", false) \
 	X(archive_retention, DURATION, "7d", true) \
 	X(archive_lag, DURATION_OR_NONE, "none", false) \
 	X(min_free_space, SIZE, "auto", false) \
 	X(slow_query_threshold, DURATION, "1s", false) \
+	X(insights, SWITCH, "on", true) \
 	X(idle_worker_timeout, DURATION, "5s", false) \
 	X(idle_template_timeout, DURATION, "10m", false)
 

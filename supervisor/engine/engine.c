@@ -4,6 +4,7 @@
 #include "supervisor/engine/budget/memory.h"
 #include "supervisor/engine/budget/meter.h"
 #include "supervisor/engine/history/history.h"
+#include "supervisor/engine/insight/table.h"
 #include "supervisor/engine/query/dispatch.h"
 #include "supervisor/engine/query/feed.h"
 #include "supervisor/engine/query/scheduler.h"
@@ -123,6 +124,7 @@ engine_open(struct engine *engine, int data_fd, int workers_fd, struct mg_error 
 		   (engine->scheduler = scheduler_new(engine)) != NULL &&
 		   (engine->feeds = feeds_new(engine)) != NULL &&
 		   (engine->sessions = sessions_new()) != NULL &&
+		   (engine->insights = all_insights_new()) != NULL &&
 		   (engine->syncers = syncers_new()) != NULL &&
 		   (engine->meters = meters_new(engine)) != NULL) ||
 	    mg_fail_errno(error, "could not set up the server");

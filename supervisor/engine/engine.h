@@ -48,6 +48,8 @@ struct engine {
 	struct meters *meters;
 	struct memory *memory;
 	struct loop *loop;
+	struct all_insights *insights;
+	struct billing *billing; /* opened after the receipts, and closed before them */
 };
 
 /* Takes over the lock that workers inherit. Call it only once the last supervisor's workers are

@@ -91,6 +91,7 @@ def tour_queries(call):
     live = running.start(ENDLESS)
     call.client.wait_for_state(live, "executing")
     assert call("GET /queries")
+    assert call("GET /admin/queries")
     call("GET /queries/{id}", id=new_id(), fails=True)
     for query_id in written, live, new_id():
         call("POST /queries/{id}/cancel", id=query_id)
@@ -101,6 +102,13 @@ def tour_queries(call):
     call("POST /sessions/{id}/execute", {"name": "p", "params": [1]}, id=session)
     call("DELETE /sessions/{id}/statements/{name}", id=session, name="p")
     call("DELETE /sessions/{id}", id=session)
+
+    session = call("POST /sessions")["session_id"]
+    for listing in "sessions", "insights", "usage":
+        assert call(f"GET /admin/{listing}")
+    call("DELETE /admin/insights")
+    call("POST /admin/sessions/{id}/rollback", id=session)
+    call("DELETE /admin/sessions/{id}", id=session)
 
 
 def tour_hrana(call):
@@ -113,6 +121,7 @@ def tour_hrana(call):
         call(f"POST /{version}/pipeline", b"{}", fails=True)
     call("POST /v3/cursor", {"baton": baton, "batch": {"steps": [statement]}})
     call("GET /dump")
+    call("POST /mcp", {"jsonrpc": "2.0", "id": 1, "method": "tools/list"})
 
 
 def tour_tenants(call):
@@ -149,6 +158,9 @@ def tour_moves(call):
     leaving = step("leave", {"to": "there"})
     move = "?move=" + leaving["move"]
     step("commit", query=f"{move}&ticket={new_id()}")
+    usage = "/admin/tenants/{name}/move/usage"
+    call(f"POST {usage}", {"rows": call(f"GET {usage}", name="a")}, name="a")
+    call(f"DELETE {usage}", name="a")
     step("finish", query=move)
     assert call("GET /admin/tenants/{name}/move", name="a")["state"] == "moved"
     receipts = call("GET /admin/receipts", query="?packed=true")["receipts"]

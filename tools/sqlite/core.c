@@ -1,5 +1,6 @@
-/* SQLite itself, unchanged, and the one thing that Mudguard needs and its API does not offer. */
-#include "sqlite3.c" /* NOLINT(bugprone-suspicious-include) */
+/* SQLite itself, with rows.inc around its bytecode engine, and what else Mudguard needs that its
+ * API does not offer. */
+#include "counted.c" /* NOLINT(bugprone-suspicious-include) */
 
 #include "protocol/sqlite/indexes.h"
 
@@ -32,4 +33,10 @@ mg_sqlite_show_index(sqlite3 *db, const char *name, int hidden)
 		return;
 	index->bNoQuery = 0;
 	index->hasStat1 = hidden == HAD_STATISTICS;
+}
+
+void
+mg_sqlite_set_changes(sqlite3 *db, int64_t changes)
+{
+	db->nChange = changes;
 }

@@ -42,8 +42,13 @@ $(SQLITE_DIR)/extensions.o: tools/sqlite/extensions.c protocol/sqlite/extensions
 	@echo "CC $@"
 	@$(SQLITE_COMPILE) -I. -c -o $@ $<
 
-$(SQLITE_DIR)/core.o: tools/sqlite/core.c protocol/sqlite/indexes.h $(SQLITE_HEADER) \
-    tools/sqlite/rules.mk
+# If these two marks ever go from SQLite, no worker can be linked.
+$(SQLITE_DIR)/counted.c: $(SQLITE_HEADER)
+	@sed -E '/^.\*+ (Begin file|End of) vdbe\.c \*/a #include "tools/sqlite/rows.inc"' \
+		$(@D)/sqlite3.c >$@
+
+$(SQLITE_DIR)/core.o: tools/sqlite/core.c tools/sqlite/rows.inc $(SQLITE_DIR)/counted.c \
+    protocol/sqlite/indexes.h protocol/sqlite/rows.h tools/sqlite/rules.mk
 	@echo "CC $@"
 	@$(SQLITE_COMPILE) -I. -c -o $@ $<
 

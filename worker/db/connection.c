@@ -11,6 +11,7 @@
 #include "worker/db/sql.h"
 #include "worker/db/upgrade.h"
 #include "worker/encode/encode.h"
+#include "worker/insight/tally.h"
 #include "worker/job.h"
 #include "worker/migrate/backfill.h"
 #include "worker/process/probe.h"
@@ -43,6 +44,7 @@ on_progress(void *arg)
 	atomic_store_explicit(
 	    &progress->steps, progress->steps + STEPS_PER_CHECK, memory_order_relaxed);
 	atomic_store_explicit(&progress->memory, sqlite3_memory_used(), memory_order_relaxed);
+	tally_show_rows(worker);
 	return !job_check(worker) || (worker->encoding != NULL && !encoder_pause(worker->encoding));
 }
 

@@ -6,6 +6,7 @@
 #include "worker/db/counters.h"
 #include "worker/db/shadows.h"
 #include "worker/db/sql.h"
+#include "worker/insight/tally.h"
 #include "worker/job.h"
 #include "worker/process/template.h"
 #include "worker/run/drop.h"
@@ -21,6 +22,7 @@ struct run {
 	struct statement_output output;
 	struct encoder_changes changes;
 	int error_offset;
+	uint64_t rows; /* that it has given */
 };
 
 static bool
@@ -36,7 +38,7 @@ step_rows(struct run *run)
 	    !encoder_begin(encoder, has_rows ? handle : NULL))
 		return false;
 	worker->encoding = encoder;
-	for (; state == SQL_ROW; state = sql_advance(worker, handle, false))
+	for (; state == SQL_ROW; run->rows++, state = sql_advance(worker, handle, false))
 		if (encoder != NULL && has_rows && !encoder_row(encoder, handle))
 			return false;
 	if (state == SQL_FAILED)
@@ -60,7 +62,9 @@ execute(struct run *run)
 	worker->guard.refusal[0] = '\0';
 	worker->guard.statement = statement;
 	worker->guard.running = true;
+	tally_start_rows(worker);
 	ok = step_rows(run);
+	tally_stop_rows(worker, run->rows);
 	worker->encoding = NULL;
 	worker->guard.running = false;
 	worker->guard.statement = NULL;
@@ -355,6 +359,17 @@ dispatch(struct run *run)
 	}
 }
 
+static bool
+run_counted(struct run *run)
+{
+	bool ok;
+
+	tally_begin(run->worker, run->statement);
+	ok = job_phase(run->worker, MG_EXECUTING) && dispatch(run);
+	tally_end(run->worker, run->statement, ok);
+	return ok;
+}
+
 /* BEGIN IMMEDIATE counts as a write, but changes nothing. */
 static bool
 changes_more_than_rows(const struct statement_facts *facts)
@@ -376,7 +391,7 @@ statement_run(
 		mg_fail(&worker->error, MG_NOT_AUTHORIZED,
 		    "not authorized: this credential may change only rows, with INSERT, UPDATE and "
 		    "DELETE; other changes need the role write, without allow or deny");
-	else if (job_phase(worker, MG_EXECUTING) && dispatch(&run))
+	else if (run_counted(&run))
 		return true;
 	if (!worker->reply.done.in_doubt)
 		transaction_notice_rollback(worker);

@@ -13,6 +13,7 @@
 #include "supervisor/engine/commit/intent.h"
 #include "supervisor/engine/commit/settle.h"
 #include "supervisor/engine/commit/turn.h"
+#include "supervisor/engine/insight/collect.h"
 #include "supervisor/engine/query/feed.h"
 #include "supervisor/engine/query/result.h"
 #include "supervisor/engine/query/session.h"
@@ -110,6 +111,7 @@ dispatch_run(struct query *query, struct worker *worker)
 static void
 detach(struct query *query)
 {
+	collect_end(query);
 	if (query->block != NULL)
 		mg_block_close(query->block, query->generation);
 	query->block = NULL;
@@ -387,6 +389,7 @@ static bool (*const handlers[NPHASES][MG_NMESSAGE_TYPES])(
 	[PHASE_RUNNING][MG_MSG_WANT_SPACE] = on_want_space,
 	[PHASE_RUNNING][MG_MSG_BUDGET] = on_budget,
 	[PHASE_RUNNING][MG_MSG_STREAM] = on_stream,
+	[PHASE_RUNNING][MG_MSG_NOTE] = collect_note,
 	[PHASE_RUNNING][MG_MSG_DONE] = on_done,
 	[PHASE_AWAITING_TURN][MG_MSG_WANT_HEAP] = on_want_heap,
 	[PHASE_AWAITING_TURN][MG_MSG_DONE] = on_done,
@@ -397,11 +400,13 @@ static bool (*const handlers[NPHASES][MG_NMESSAGE_TYPES])(
 	[PHASE_STOPPING][MG_MSG_WANT_SPACE] = ignore,
 	[PHASE_STOPPING][MG_MSG_BUDGET] = ignore,
 	[PHASE_STOPPING][MG_MSG_STREAM] = ignore,
+	[PHASE_STOPPING][MG_MSG_NOTE] = collect_note,
 	[PHASE_STOPPING][MG_MSG_DONE] = ignore,
 	[PHASE_STOPPING][MG_MSG_STOPPED] = on_stopped,
 	[PHASE_BEHIND][MG_MSG_WANT_HEAP] = on_want_heap,
 	[PHASE_BEHIND][MG_MSG_RELEASE] = ignore,
 	[PHASE_BEHIND][MG_MSG_WANT_SPACE] = ignore,
+	[PHASE_BEHIND][MG_MSG_NOTE] = collect_note,
 	[PHASE_BEHIND][MG_MSG_DONE] = on_caught_up,
 };
 

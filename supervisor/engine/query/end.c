@@ -12,6 +12,7 @@
 #include "supervisor/engine/query/result.h"
 #include "supervisor/engine/query/session.h"
 #include "supervisor/process/shm_table.h"
+#include "supervisor/process/worker.h"
 
 static const char *const cancel_messages[MG_NREASONS] = {
 	[MG_REASON_DEADLINE] = "the deadline passed",
@@ -201,10 +202,28 @@ query_end_failed(struct query *query, const struct mg_error *error)
 	end(query, &result);
 }
 
+/* A wait that took a tenth of its time or more is worth telling. */
+static void
+explain_wait(const struct query *query, char *text, size_t size)
+{
+	const struct worker *holder = turn_holder(query->spec.tenant);
+	bool waits = query_awaits_turn(query);
+	int64_t now_ns = mg_now_ns();
+	int64_t waited_ns = query->turn_wait_ns + (waits ? now_ns - query->staged_ns : 0);
+	const char *cause = "";
+
+	if (!waits && waited_ns < (now_ns - query->record->started_ns) / 10)
+		return;
+	if (waits && holder != NULL)
+		cause = holder->keeper != NULL ? ", which another session's transaction holds"
+					       : ", which another writer holds";
+	snprintf(text, size, "; it waited %" PRId64 "ms for the write turn%s",
+	    waited_ns / MG_NS_PER_MS, cause);
+}
+
 void
 query_end_cancelled(struct query *query, enum mg_reason reason)
 {
-	const char *message = cancel_messages[reason];
 	char text[MG_MESSAGE_SIZE];
 
 	if (query->verdict != NULL) {
@@ -212,15 +231,16 @@ query_end_cancelled(struct query *query, enum mg_reason reason)
 		return;
 	}
 	mg_status_cancel(&query->record->status, reason);
-	if (reason == MG_REASON_DEADLINE && query->record->deadline_ns == query->limit_ns) {
+	snprintf(text, sizeof text, "%s", cancel_messages[reason]);
+	if (reason == MG_REASON_DEADLINE && query->record->deadline_ns == query->limit_ns)
 		snprintf(text, sizeof text, "the deadline passed: the timeout was %s (%s%s)",
 		    mg_duration_format(query->spec.timeout_ms).text,
 		    query->spec.timeout_source != NULL ? query->spec.timeout_source
 						       : "the request's own",
 		    query->spec.timeout_source != NULL ? "; an admin can raise it" : "");
-		message = text;
-	}
-	end(query, &(struct query_result){ .envelope.message = message, .fd = -1 });
+	if (reason == MG_REASON_DEADLINE)
+		explain_wait(query, text + strlen(text), sizeof text - strlen(text));
+	end(query, &(struct query_result){ .envelope.message = text, .fd = -1 });
 }
 
 void

@@ -6,6 +6,7 @@
 
 #include "supervisor/engine/commit/settle.h"
 #include "supervisor/engine/commit/turn.h"
+#include "supervisor/engine/insight/collect.h"
 #include "supervisor/engine/query/session.h"
 #include "supervisor/engine/tenant/close.h"
 #include "supervisor/process/worker.h"
@@ -13,16 +14,26 @@
 /* A replay's outcome is in the file, so it cannot be stopped. Its caller is let go after this. */
 #define REPLAY_GRACE_MS 100
 
+bool
+query_awaits_turn(const struct query *query)
+{
+	if (query->stage == STAGE_AWAITING_TURN)
+		return !turn_held_by(query->worker);
+	return query->stage == STAGE_FOLLOWING || (query->stage == STAGE_FED && query->leads);
+}
+
 static enum mg_turn_state
 turn_state(const struct query *query)
 {
+	if (query_awaits_turn(query))
+		return MG_TURN_AWAITED;
 	if (query->stage == STAGE_FOLLOWING)
 		return MG_TURN_AWAITED;
 	if (query->worker != NULL && query->stage != STAGE_FED && turn_held_by(query->worker))
 		return MG_TURN_HELD;
 	if (query->stage >= STAGE_SETTLING && mg_status_terminal(&query->record->status))
 		return MG_TURN_IN_DOUBT;
-	return query->stage == STAGE_AWAITING_TURN ? MG_TURN_AWAITED : MG_TURN_NONE;
+	return MG_TURN_NONE;
 }
 
 void
@@ -59,6 +70,9 @@ query_change_block(struct query *query, struct shared_block *shared, enum mg_sta
 {
 	struct mg_block *old = query->block;
 
+	collect_end(query);
+	if (shared != NULL)
+		collect_begin(query, mg_tally_of(shared->block));
 	query->block = shared != NULL ? shared->block
 				      : shm_table_lobby_block(query->engine->table, query->entry);
 	query->part = shared != NULL ? shared->part : MG_PART_LOBBY;

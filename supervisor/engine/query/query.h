@@ -2,6 +2,7 @@
  * Invariant: a query ends only when it can never commit again: its worker has said so, poison has
  * won, it never had the turn, or reconciliation has looked. */
 #pragma once
+#include "protocol/sqlite/rows.h"
 #include "supervisor/base/timer.h"
 #include "supervisor/engine/budget/memory.h"
 #include "supervisor/engine/commit/durable.h"
@@ -37,6 +38,10 @@ struct query {
 
 	struct worker *worker;
 	int attempts;
+	int64_t dispatched_ns, turn_wait_ns;
+	const struct mg_tally *tally; /* while it has a worker's block */
+	struct mg_rows collected; /* of that tally, into its tenant's usage */
+	uint64_t last_statement; /* its fingerprint, once the worker has gone */
 	bool streaming;
 	bool begun; /* once it has ended: its worker had claimed its block */
 	bool leads, recalled; /* feed.c's own */
@@ -72,6 +77,8 @@ enum mg_reason query_change_block(struct query *, struct shared_block *, enum mg
 void query_publish(struct query *);
 /* Copies what its block says into its record. Returns false if the block makes no sense. */
 bool query_refresh(struct query *);
+/* Whether it is a write that waits for others to be done. */
+bool query_awaits_turn(const struct query *);
 /* Whether its block is inside the fence at this moment. */
 bool query_is_committing(const struct query *);
 void query_set_deadline(struct query *, int64_t deadline_ns);

@@ -7,6 +7,8 @@
 #include "protocol/text/units.h"
 #include "supervisor/engine/commit/checkpoint.h"
 #include "supervisor/engine/commit/turn.h"
+#include "supervisor/engine/insight/collect.h"
+#include "supervisor/engine/query/idle.h"
 #include "supervisor/engine/query/scheduler.h"
 #include "supervisor/engine/query/used_ids.h"
 #include "supervisor/process/worker.h"
@@ -46,6 +48,10 @@ struct session {
 	void *arg;
 	int64_t snapshot_ns; /* since when its transaction has been reading; 0 if it is not */
 	int64_t done_ns; /* when its last job ended */
+	int64_t opened_ns, transaction_ns; /* the second: when its latest transaction began */
+	uint64_t last_statement;
+	struct idle_entry shown;
+	bool killed; /* an admin has ended its transaction */
 	int64_t overstayed_ms; /* the limit for which its transaction was aborted, or 0 */
 	struct event wake, idle, overstay;
 	bool evicted; /* its worker was killed for its memory */
@@ -91,11 +97,52 @@ session_holds_turn(const struct session *session)
 	return session->worker != NULL && turn_held_by(session->worker);
 }
 
+static int64_t
+idle_limit_ms(const struct session *session)
+{
+	const struct settings *settings = &session->tenant->settings;
+
+	return session->transaction == TRANSACTION_OPEN ? settings->idle_transaction_timeout
+							: settings->idle_session_timeout;
+}
+
+struct session_view
+session_view(const struct session *session)
+{
+	int64_t idle_ns = MAX(session->done_ns, session->opened_ns);
+	uint64_t statement = session->current != NULL ? collect_statement(session->current) : 0;
+	const char *kind = session->migration ? "migration" : "session";
+
+	return (struct session_view){ .id = &session->id,
+		.owner = &session->owner,
+		.tenant = session->tenant,
+		.kind = session->stream.requests > 0 ? "hrana" : kind,
+		.current = session->current,
+		.transaction = session->transaction,
+		.holds_turn = session_holds_turn(session),
+		.pid = session->worker != NULL ? session->worker->pid : 0,
+		.statement = statement != 0 ? statement : session->last_statement,
+		.opened_ns = session->opened_ns,
+		.idle_ns = idle_ns,
+		.transaction_ns =
+		    session->transaction == TRANSACTION_OPEN ? session->transaction_ns : 0,
+		.expires_ns = idle_ns + idle_limit_ms(session) * MG_NS_PER_MS };
+}
+
+/* Poison from mgctl counts from here on, so it comes before the transaction's next request. */
+static void
+stop_showing(struct session *session)
+{
+	if (idle_hide(&session->shown, session->tenant->engine))
+		session->killed = session->abort_wanted = true;
+}
+
 static void
 let_worker_go(struct session *session)
 {
 	struct worker *worker = session->worker;
 
+	stop_showing(session);
 	session->worker = NULL;
 	if (worker == NULL)
 		return;
@@ -109,20 +156,23 @@ let_worker_go(struct session *session)
 static void
 advance(struct session *session)
 {
-	const struct settings *settings = &session->tenant->settings;
 	struct query *next = TAILQ_FIRST(&session->waiting);
 
 	if (session->closed || session->current != NULL || session_stopping(session))
 		return;
+	if (next != NULL)
+		stop_showing(session);
 	if (session->abort_wanted && session->transaction == TRANSACTION_OPEN)
 		session_abort(session);
 	session->abort_wanted = false;
 	if (session_stopping(session))
 		return;
 	if (next == NULL) {
-		timer_after_ms(&session->idle,
-		    session->transaction == TRANSACTION_OPEN ? settings->idle_transaction_timeout
-							     : settings->idle_session_timeout);
+		struct session_view view = session_view(session);
+
+		timer_after_ms(&session->idle, idle_limit_ms(session));
+		if (session->transaction == TRANSACTION_OPEN)
+			idle_show(&session->shown, &view);
 		return;
 	}
 	event_del(&session->idle);
@@ -182,6 +232,10 @@ session_explain_abort(const struct session *session, struct mg_error *error)
 {
 	const char *setting = session->migration ? "max_migration_timeout" : "max_timeout";
 
+	if (session->killed)
+		mg_fail(error, MG_TRANSACTION_ABORTED,
+		    "an admin ended the transaction, and it was rolled back; the session accepts only "
+		    "ROLLBACK");
 	if (session->overstayed_ms == session->owner.max_timeout_ms)
 		setting = "the credential's max_timeout";
 	if (session->overstayed_ms != 0)
@@ -258,6 +312,19 @@ session_ask_abort(struct session *session)
 	advance(session);
 }
 
+enum transaction_ending
+session_end_transaction(struct session *session)
+{
+	bool had_one = session->transaction != TRANSACTION_NONE || session->current != NULL;
+
+	session->killed |= session->transaction == TRANSACTION_OPEN;
+	if (session->current != NULL &&
+	    query_cancel(session->current, MG_REASON_REQUEST) == MG_CANCEL_LATE)
+		return ENDED_TOO_LATE;
+	session_ask_abort(session);
+	return had_one ? ENDED_ROLLED_BACK : ENDED_NOTHING;
+}
+
 void
 session_attach(struct session *session, struct worker *worker)
 {
@@ -276,6 +343,11 @@ session_job_done(struct session *session, const struct mg_done *done)
 	    (session->transaction != TRANSACTION_NONE || done->in_transaction))
 		used_ids_add(&session->used_ids, &spec->id);
 	session_recount(session);
+	if (session->transaction != TRANSACTION_OPEN)
+		session->transaction_ns = session->current->dispatched_ns;
+	if (session->current->last_statement != 0)
+		session->last_statement = session->current->last_statement;
+	session->killed &= done->aborted;
 	session->transaction = done->in_transaction ? TRANSACTION_OPEN : TRANSACTION_NONE;
 	if (done->aborted)
 		session->transaction = TRANSACTION_ABORTED;
@@ -331,6 +403,7 @@ session_abort(struct session *session)
 
 	if (session->stage != SESSION_READY)
 		return;
+	stop_showing(session);
 	session->stage = SESSION_STOPPING;
 	if (session->transaction == TRANSACTION_OPEN)
 		session->transaction = TRANSACTION_ABORTED;
@@ -477,6 +550,7 @@ session_open(struct tenant *tenant, const struct principal *owner, struct mg_err
 		return NULL;
 	}
 	*session = (struct session){ .id = mg_id_random(),
+		.opened_ns = mg_now_ns(),
 		.owner = *owner,
 		.tenant = tenant_ref(tenant),
 		.references = 1,
@@ -617,6 +691,13 @@ sessions_close(struct sessions *sessions, const struct tenant *tenant,
 		session_close(session, reason);
 		session = RB_NFIND(session_tree, &sessions->tree, &place);
 	}
+}
+
+struct session *
+sessions_next(struct sessions *sessions, struct session *last)
+{
+	return last != NULL ? RB_NEXT(session_tree, &sessions->tree, last)
+			    : RB_MIN(session_tree, &sessions->tree);
 }
 
 int

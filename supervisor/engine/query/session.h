@@ -25,8 +25,35 @@ struct stream_state {
 	struct mg_counters counters;
 };
 
+/* What an operator is shown of a session. It is lent, and its times are monotonic. */
+struct session_view {
+	const struct mg_id *id;
+	const struct principal *owner;
+	const struct tenant *tenant;
+	const char *kind;
+	const struct query *current; /* NULL between requests */
+	enum transaction transaction;
+	bool holds_turn;
+	int pid; /* 0 while it has no worker */
+	uint64_t statement; /* the fingerprint of the one that it runs, or ran last */
+	int64_t opened_ns, idle_ns;
+	int64_t transaction_ns; /* 0 unless one is open */
+	int64_t expires_ns; /* when it, or its transaction, will have been idle for too long */
+};
+
+enum transaction_ending {
+	ENDED_NOTHING,
+	ENDED_ROLLED_BACK,
+	ENDED_TOO_LATE, /* a commit had begun, and is left to finish */
+};
+
 struct sessions *sessions_new(void);
 int sessions_count(struct sessions *);
+/* Lends each in turn. NULL gives the first. */
+struct session *sessions_next(struct sessions *, struct session *);
+struct session_view session_view(const struct session *);
+/* For an admin: cancels the request that is running, and aborts the transaction. */
+enum transaction_ending session_end_transaction(struct session *);
 /* Closes those of a tenant, or of a credential, or with neither all. */
 void sessions_close(
     struct sessions *, const struct tenant *, const struct mg_id *credential, enum mg_reason);

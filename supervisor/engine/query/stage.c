@@ -4,6 +4,7 @@
 
 #include "supervisor/base/log.h"
 #include "supervisor/engine/budget/meter.h"
+#include "supervisor/engine/insight/collect.h"
 #include "supervisor/engine/query/feed.h"
 #include "supervisor/engine/query/scheduler.h"
 #include "supervisor/engine/query/session.h"
@@ -172,6 +173,8 @@ query_move(struct query *query, enum query_stage to)
 	}
 	if (counts_as[from].queued || from == STAGE_STARTING)
 		query->record->trace.queue_ns += now_ns - query->staged_ns;
+	if (query_awaits_turn(query))
+		collect_turn_wait(query, now_ns - query->staged_ns);
 	query->staged_ns = now_ns;
 	leave(query);
 	query->stage = to;

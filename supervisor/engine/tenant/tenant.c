@@ -10,6 +10,8 @@
 #include "supervisor/engine/commit/settle.h"
 #include "supervisor/engine/commit/turn.h"
 #include "supervisor/engine/history/history.h"
+#include "supervisor/engine/insight/billing.h"
+#include "supervisor/engine/insight/table.h"
 #include "supervisor/engine/query/scheduler.h"
 #include "supervisor/engine/tenant/warm.h"
 
@@ -116,6 +118,7 @@ tenant_unlist(struct tenant *tenant)
 {
 	struct tenants *tenants = tenant->engine->tenants;
 
+	billing_take_last(tenant);
 	RB_REMOVE(name_tree, &tenants->by_name, tenant);
 	RB_REMOVE(id_tree, &tenants->by_id, tenant);
 	tenants->count--;
@@ -169,6 +172,7 @@ tenant_unref(struct tenant *tenant)
 		return;
 	json_decref(tenant->overrides);
 	history_untrack(tenant);
+	insights_clear(tenant);
 	disk_forget(tenant);
 	account_unref(tenant->account);
 	free(tenant->move);

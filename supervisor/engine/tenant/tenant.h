@@ -16,6 +16,13 @@
 /* Since mgd started. */
 struct usage {
 	uint64_t queries, errors, rows, commits;
+	uint64_t rows_read, rows_written;
+};
+
+/* How much of that, and of its account's CPU time, has gone to the usage file. */
+struct billed {
+	uint64_t queries, rows_read, rows_written;
+	int64_t cpu_us;
 };
 
 /* What is kept for a tenant outside its queries. Whoever keeps it counts it. */
@@ -33,6 +40,7 @@ struct tenant {
 	struct settings settings;
 	struct account *account; /* a scratch copy shares its original's */
 	struct usage usage;
+	struct billed billed;
 	struct holdings holds;
 	struct tenant_disk disk;
 	uint64_t schema_changes;
@@ -54,6 +62,7 @@ struct tenant {
 	struct wal *wal;
 	struct tenant_history *history; /* NULL for a scratch copy, or if the archive is off */
 	struct closing *closing;
+	struct insights *insights;
 
 	int references;
 	RB_ENTRY(tenant) by_name, by_id;

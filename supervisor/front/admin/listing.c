@@ -1,5 +1,6 @@
 #include "supervisor/front/admin/listing.h"
 
+#include <float.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -50,7 +51,7 @@ encode(struct task *task)
 		json_auto_t *row = listing->type->describe(rows + at);
 
 		mg_buffer_puts(&listing->text, at > 0 ? "," : "");
-		mg_json_append(&listing->text, row, 0);
+		mg_json_append(&listing->text, row, JSON_REAL_PRECISION(DBL_DIG));
 	}
 	mg_buffer_puts(&listing->text, "]");
 	free_rows(listing->type, &listing->rows);

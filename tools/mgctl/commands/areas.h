@@ -6,6 +6,7 @@
 	X(sql_commands, "SQL") \
 	X(mcp_commands, "Agents") \
 	X(query_commands, "Queries") \
+	X(insight_commands, "Costs") \
 	X(receipt_commands, "Receipts") \
 	X(migrate_commands, "Migrations") \
 	X(tenant_commands, "Tenants") \

@@ -9,6 +9,7 @@
 #include "tools/mgctl/frame/show.h"
 #include "tools/mgctl/frame/terminal.h"
 #include "tools/mgctl/live/kill.h"
+#include "tools/mgctl/live/sessions.h"
 #include "tools/mgctl/live/top.h"
 
 #define TOP_INTERVAL_MS 500
@@ -43,14 +44,19 @@ run_ps(const struct call *call)
 	struct source source;
 	json_auto_t *rows = NULL;
 
-	if (source_open(&source, call->args[0]) && (rows = source_select(&source, &selection)))
+	if (source_open(&source, call->args[0]))
+		rows = source_select(&source, &selection);
+	for (size_t i = 0; !call_has(call, "json") && i < json_array_size(rows); i++)
+		row_show_turn(json_array_get(rows, i));
+	if (rows != NULL)
 		show_list(call,
 		    FIELDS({ "ID", "query_id", FIELD_PLAIN }, { "TENANT", "tenant", FIELD_PLAIN },
 			{ "PID", "pid", FIELD_PLAIN }, { "STATE", "state", FIELD_PLAIN },
 			{ "AGE", "elapsed_ms", FIELD_DURATION },
 			{ "LEFT", "deadline_ms_remaining", FIELD_DURATION },
 			{ "OP", "operation", FIELD_PLAIN },
-			{ "FINGERPRINT", "fingerprint", FIELD_PLAIN }),
+			{ "FINGERPRINT", "fingerprint", FIELD_PLAIN },
+			{ "TURN", "shown_turn", FIELD_PLAIN }),
 		    rows);
 	return source_close(&source);
 }
@@ -199,6 +205,18 @@ whole_id(const struct call *call, char id[MGC_ID_SIZE])
 	return false;
 }
 
+/* The rows are the listing's, which hold it alone. Its text is not in shared memory. */
+static json_t *
+describe_fully(struct source *source, const struct live_query *seen, json_t *rows)
+{
+	json_auto_t *answer = source_ask(source, SOURCE_QUERIES, SOURCE_SILENCE_MS);
+	json_t *fields = live_query_describe(seen, true);
+
+	rows_add_sql(rows, answer);
+	json_object_update_missing(fields, json_array_get(rows, 0));
+	return fields;
+}
+
 static int
 run_inspect(const struct call *call)
 {
@@ -211,11 +229,11 @@ run_inspect(const struct call *call)
 
 	if (code != EXIT_OK)
 		return code;
-	selection.internal = true;
+	selection.internal = selection.sql = true;
 	if (!source_open(&source, call->args[0]) || !(rows = source_select(&source, &selection)))
 		return source_close(&source);
 	if (source_find(&source, json_array_get(rows, 0), &seen))
-		fields = live_query_describe(&seen, true);
+		fields = describe_fully(&source, &seen, rows);
 	else if (source.asked)
 		fields = json_incref(json_array_get(rows, 0));
 	if (fields != NULL)
@@ -267,13 +285,31 @@ ended_elsewhere(const struct call *call)
 	return ambiguous;
 }
 
+/* A transaction that was just between two requests, or between being listed and being stopped,
+ * must not outlive the rest of its tenant's work. */
+static void
+kill_rest(const struct call *call, struct source *source, int64_t began_ns, json_t *results)
+{
+	struct selection selection = selection_of(call);
+	json_auto_t *rows = NULL, *more = NULL;
+
+	if (json_is_false(json_object_get(json_array_get(results, 0), "mgd_answered")))
+		return;
+	rows = sessions_to_kill(source, &selection, (mg_now_ns() - began_ns) / MG_NS_PER_MS);
+	more = kill_queries(source, rows);
+	json_array_extend(results, more);
+}
+
 static void
 kill_and_show(const struct call *call, struct source *source, const json_t *rows)
 {
+	int64_t began_ns = mg_now_ns();
 	json_auto_t *results = kill_queries(source, rows);
 	const json_t *result;
 	size_t i;
 
+	if (call->args[1] == NULL)
+		kill_rest(call, source, began_ns, results);
 	if (call_has(call, "json")) {
 		show_json(results);
 		return;
@@ -283,6 +319,20 @@ kill_and_show(const struct call *call, struct source *source, const json_t *rows
 		    "%s %s", member_text(result, "query_id"), member_text(result, "summary"));
 	if (json_array_size(results) == 0)
 		print_line("tenant %s has no live queries", call_text(call, "tenant"));
+}
+
+/* An id that no live query has may be a busy session's, or that of a query that has ended. */
+static bool
+complete_choice(const struct call *call, struct source *source, json_t *rows)
+{
+	struct selection selection = selection_of(call);
+	json_auto_t *sessions = NULL;
+
+	if (json_array_size(rows) > 0)
+		return row_is_idle(json_array_get(rows, 0)) || !ended_elsewhere(call);
+	sessions = sessions_to_kill(source, &selection, -1);
+	return json_array_size(sessions) == 1 ? json_array_extend(rows, sessions) == 0
+					      : add_unlisted(call, rows);
 }
 
 static int
@@ -298,8 +348,7 @@ run_kill(const struct call *call)
 		return EXIT_USAGE;
 	if (!source_open(&source, call->args[0]) || !(rows = source_select(&source, &selection)))
 		return source_close(&source);
-	if (selection.id_part != NULL &&
-	    (json_array_size(rows) == 0 ? !add_unlisted(call, rows) : ended_elsewhere(call)))
+	if (selection.id_part != NULL && !complete_choice(call, &source, rows))
 		source.target.exit_code = EXIT_FAILED;
 	else
 		kill_and_show(call, &source, rows);
@@ -312,11 +361,12 @@ const struct command query_commands[] = {
 	{
 	    .words = "ps",
 	    .arguments = "TARGET",
-	    .summary = "List live queries",
+	    .summary = "List live queries and open transactions",
 	    .details =
 		"With a directory it reads shared memory, so it works while mgd is stopped or "
-		"stuck, and starts nothing. SQL text is never shown: compare fingerprints "
-		"with mgctl fingerprint.",
+		"stuck, and starts nothing. A transaction between two requests is listed "
+		"under its session's id. TURN says who holds the tenant's write turn, and who waits "
+		"for whom. It shows no SQL; inspect, top and insights do.",
 	    .options = OPTIONS(OPTION_ONLY_TENANT, OPTION_ALL, OPTION_JSON),
 	    .examples = EXAMPLES("mgctl ps ./data", "mgctl ps ./data --tenant acme --json"),
 	    .run = run_ps,
@@ -325,9 +375,11 @@ const struct command query_commands[] = {
 	    .words = "top",
 	    .arguments = "TARGET",
 	    .summary = "Watch live queries, and kill them",
-	    .details = "Up and Down select a query and k kills it; s changes the order, r reverses "
-		       "it, / filters, a shows mgd's own work, and q quits. TURN says who holds or "
-		       "awaits its tenant's write turn. Without a terminal it prints what ps does.",
+	    .details =
+		"Up and Down select a query and k kills it; s changes the order, r reverses "
+		"it, / filters, a shows mgd's own work, and q quits. TURN says who holds or "
+		"awaits its tenant's write turn. An admin sees the selected query's SQL, without its "
+		"values. Without a terminal it prints what ps does.",
 	    .options = OPTIONS(OPTION_ONLY_TENANT, OPTION_ALL,
 		{ "sort", OPTION_CHOICE, &(TOP_ORDERS(AS_CHOICE))[1],
 		    .help = "The order (default age)" },
@@ -342,7 +394,8 @@ const struct command query_commands[] = {
 	    .arguments = "TARGET ID",
 	    .summary = "Show a query's control block, or its receipt",
 	    .details =
-		"The start or end of a live query's id will do. A finished query needs its whole id.",
+		"The start or end of a live query's id will do. A finished query needs its whole id. "
+		"While mgd answers, an admin sees the statement that is running, without its values.",
 	    .options = OPTIONS(OPTION_QUERY_TENANT, OPTION_JSON),
 	    .examples = EXAMPLES("mgctl inspect ./data 3f2a"),
 	    .run = run_inspect,
@@ -350,16 +403,31 @@ const struct command query_commands[] = {
 	{
 	    .words = "kill",
 	    .arguments = "TARGET [ID]",
-	    .summary = "Cancel a query, or all of a tenant's",
+	    .summary = "Cancel a query or a transaction, or all of a tenant's",
 	    .details =
 		"Prints what became of each, and what it had committed. The start or end of an id "
 		"will do if it fits one query. Ids belong to their tenant, so one that several "
 		"have needs --tenant. With a directory it works while mgd is stopped "
 		"or stuck, by killing the worker itself. A commit that has begun is left to "
-		"finish.",
+		"finish. A session's id rolls back its transaction.",
 	    .options = OPTIONS(OPTION_ONLY_TENANT, OPTION_JSON),
 	    .examples = EXAMPLES("mgctl kill ./data 3f2a", "mgctl kill ./data --tenant acme"),
 	    .run = run_kill,
+	},
+	{
+	    .words = "sessions",
+	    .arguments = "TARGET",
+	    .summary = "List sessions and their transactions, or end one",
+	    .details =
+		"Hrana streams are sessions too. WAITERS counts the writers that wait for a "
+		"session's transaction, and an admin sees its last statement. --end rolls back "
+		"and closes a session; the start or end of its id will do.",
+	    .options =
+		OPTIONS({ "tenant", OPTION_TEXT, "T", .help = "Only this tenant's sessions" },
+		    { "end", OPTION_TEXT, "ID", .help = "End this session" }, OPTION_JSON),
+	    .examples =
+		EXAMPLES("mgctl sessions ./data --tenant acme", "mgctl sessions ./data --end 9c41"),
+	    .run = sessions_run,
 	},
 	{
 	    .words = "status",

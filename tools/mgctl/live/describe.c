@@ -30,6 +30,8 @@ state_name(const struct live_query *seen)
 {
 	if (!seen->word.open)
 		return "unknown";
+	if (seen->entry.block == MG_PART_LOBBY && seen->entry.pid != 0)
+		return MG_IDLE_STATE;
 	return mg_state_names[mg_query_state(seen->word, seen->entry.turn, &seen->receipt)];
 }
 

@@ -11,15 +11,20 @@
 #include "tools/mgctl/frame/outcome.h"
 #include "tools/mgctl/frame/report.h"
 #include "tools/mgctl/frame/show.h"
+#include "tools/mgctl/live/sessions.h"
+
+#define HTTP_NOT_FOUND 404
 
 struct victim {
 	const char *id, *tenant;
 	struct live_query seen;
 	bool in_memory;
+	bool idle; /* the id is a session's, and its transaction is to end */
 	struct mgc_db *db; /* under its tenant, if that is known */
 	char cancel_outcome[MGC_WORD_SIZE];
 	bool answered; /* by mgd; the outcome then has its status, and otherwise why not */
 	struct mgc_outcome outcome;
+	const char *ending; /* what mgd said of an idle one */
 	enum worker_fate fate;
 	struct mg_buffer summary;
 };
@@ -32,13 +37,41 @@ poison(const struct source *source, struct victim *victim, const json_t *row)
 
 	victim->id = member_text(row, "query_id");
 	victim->tenant = member_text(row, "tenant");
+	victim->idle = row_is_idle(row);
 	victim->in_memory = source_find(source, row, &victim->seen);
 	if (!victim->in_memory)
 		return SOURCE_PATIENCE_MS;
 	answer = memory_poison(&source->memory, &victim->seen);
 	if (answer != MG_CANCEL_FINISHED)
 		snprintf(victim->cancel_outcome, MGC_WORD_SIZE, "%s", mg_cancel_names[answer]);
-	return SOURCE_SILENCE_MS + (int64_t)victim->seen.entry.grace_ms;
+	return SOURCE_SILENCE_MS + (victim->idle ? 0 : (int64_t)victim->seen.entry.grace_ms);
+}
+
+/* A session that has gone has been rolled back too. */
+static void
+send_rollback(struct mgc_db *server, struct victim *victim, int64_t patience_ms)
+{
+	json_auto_t *path =
+	    must(json_sprintf("/admin/sessions/%s/rollback", path_escape(victim->id).text));
+	const struct mgc_call call = {
+		.method = "POST", .path = json_string_value(path), .timeout_ms = patience_ms
+	};
+	json_auto_t *answer = target_ask(server, &call, &victim->outcome);
+	struct mgc_receipt *receipt = &victim->outcome.receipt;
+	bool gone = victim->outcome.http_status == HTTP_NOT_FOUND;
+	enum mg_cancel outcome = MG_CANCEL_FINISHED;
+
+	if (!(victim->answered = gone || victim->outcome.kind == MGC_OK))
+		return;
+	if (strcmp(member_text(answer, "outcome"), "rolled_back") == 0)
+		outcome = MG_CANCEL_ACCEPTED;
+	else if (strcmp(member_text(answer, "outcome"), "too_late") == 0)
+		outcome = MG_CANCEL_LATE;
+	*receipt = (struct mgc_receipt){ .terminal = outcome == MG_CANCEL_ACCEPTED,
+		.committed = MGC_COMMITTED_NO };
+	snprintf(receipt->status, sizeof receipt->status, "%s", member_text(answer, "outcome"));
+	snprintf(victim->cancel_outcome, MGC_WORD_SIZE, "%s", mg_cancel_names[outcome]);
+	victim->ending = gone ? "the session has ended" : session_outcome_text(answer);
 }
 
 static void
@@ -169,7 +202,10 @@ send_cancels(const struct source *source, struct victim *victims, size_t count, 
 		victims[i].outcome = last;
 		if (server == NULL || last.kind == MGC_TRANSPORT)
 			continue;
-		send_cancel(source, server, &victims[i]);
+		if (victims[i].idle)
+			send_rollback(server, &victims[i], patience_ms);
+		else
+			send_cancel(source, server, &victims[i]);
 		last = victims[i].outcome;
 	}
 	return server;
@@ -195,7 +231,9 @@ kill_queries(struct source *source, const json_t *rows)
 	for (struct victim *victim = victims; victim < victims + count; victim++) {
 		if (*victim->cancel_outcome != '\0')
 			mg_buffer_printf(&victim->summary, "%s: ", victim->cancel_outcome);
-		if (victim->answered) {
+		if (victim->ending != NULL) {
+			mg_buffer_puts(&victim->summary, victim->ending);
+		} else if (victim->answered) {
 			await_end(victim, until_ns);
 			summarize_answer(victim);
 		} else if (!stop_without_mgd(source, victim)) {

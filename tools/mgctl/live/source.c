@@ -10,6 +10,9 @@
 #include "tools/mgctl/frame/report.h"
 #include "tools/mgctl/frame/show.h"
 
+#define HTTP_FORBIDDEN 403
+#define HTTP_NOT_FOUND 404
+
 bool
 source_open(struct source *source, const char *name)
 {
@@ -40,50 +43,130 @@ row_id_end(const json_t *row, size_t digits)
 	return strlen(id) > digits ? id + strlen(id) - digits : id;
 }
 
-static bool
-selected(const struct selection *selection, const json_t *row)
+bool
+id_has_part(const char *id, const char *part)
 {
-	const char *part = selection->id_part;
+	size_t length = strlen(part);
 
+	return length <= strlen(id) &&
+	    (strncasecmp(id, part, length) == 0 || strcasecmp(id + strlen(id) - length, part) == 0);
+}
+
+bool
+row_selected(const struct selection *selection, const json_t *row)
+{
 	return (selection->internal || !json_is_true(json_object_get(row, "internal"))) &&
 	    (selection->tenant == NULL ||
 		strcmp(member_text(row, "tenant"), selection->tenant) == 0) &&
-	    (part == NULL || strncasecmp(member_text(row, "query_id"), part, strlen(part)) == 0 ||
-		strcasecmp(row_id_end(row, strlen(part)), part) == 0);
+	    (selection->id_part == NULL ||
+		id_has_part(member_text(row, "query_id"), selection->id_part));
 }
 
-static bool
-add_answered(
-    struct mgc_db *db, const struct selection *selection, json_t *rows, struct mgc_outcome *outcome)
+bool
+row_is_idle(const json_t *row)
 {
-	const struct mgc_call call = { .path = "/queries", .timeout_ms = SOURCE_PATIENCE_MS };
-	json_t *all = target_ask(db, &call, outcome), *row;
-	bool ok = outcome->kind == MGC_OK && json_is_array(all);
+	return strcmp(member_text(row, "state"), MG_IDLE_STATE) == 0;
+}
+
+bool
+rows_match(const json_t *a, const json_t *b)
+{
+	return strcmp(member_text(a, "query_id"), member_text(b, "query_id")) == 0 &&
+	    strcmp(member_text(a, "tenant"), member_text(b, "tenant")) == 0;
+}
+
+void
+row_show_turn(json_t *row)
+{
+	const char *holder = member_text(row, "blocked_by");
+	json_t *text;
+
+	if (strlen(holder) > SHORT_ID)
+		text = json_sprintf("awaits %s", holder + strlen(holder) - SHORT_ID);
+	else if (member_number(row, "waiters") > 0)
+		text = json_sprintf("held, %lld waiting", member_number(row, "waiters"));
+	else
+		text = json_incref(json_object_get(row, "write_turn"));
+	json_object_set_new(row, "shown_turn", text);
+}
+
+/* A directory's connection is not kept, since it would keep a private mgd running. */
+json_t *
+source_ask(struct source *source, const char *path, int64_t patience_ms)
+{
+	const struct mgc_call call = { .path = path, .timeout_ms = patience_ms };
+	struct mgc_options options = target_options(source->name, NULL, TARGET_RUNNING);
+	struct mgc_db *db = source->target.db, *own = NULL;
+	struct mgc_outcome outcome;
+	json_auto_t *answer = NULL;
+
+	if (source->data_fd != -1 && (source->memory.index != NULL || source->asked))
+		db = own = mgc_open(source->name, &options, &outcome);
+	if (db != NULL)
+		answer = target_ask(db, &call, &outcome);
+	mgc_free(own);
+	return answer != NULL && outcome.kind == MGC_OK ? json_incref(answer) : NULL;
+}
+
+static json_t *
+key_of(const json_t *row)
+{
+	return must(
+	    json_sprintf("%s/%s", member_text(row, "tenant"), member_text(row, "query_id")));
+}
+
+void
+rows_add_sql(json_t *rows, const json_t *answer)
+{
+	json_auto_t *texts = must(json_object());
+	json_t *row;
 	size_t i;
 
-	if (!ok && outcome->kind == MGC_OK)
+	json_array_foreach(answer, i, row) {
+		json_auto_t *key = key_of(row);
+
+		json_object_set(texts, json_string_value(key), json_object_get(row, "sql"));
+	}
+	json_array_foreach(rows, i, row) {
+		json_auto_t *key = key_of(row);
+		json_t *sql = json_object_get(texts, json_string_value(key));
+
+		if (json_is_string(sql))
+			json_object_set(row, "sql", sql);
+	}
+}
+
+/* A caller who may not watch a whole tenant still sees its own queries. */
+static bool
+add_answered(struct mgc_db *db, json_t *rows, struct mgc_outcome *outcome)
+{
+	struct mgc_call call = { .path = SOURCE_QUERIES, .timeout_ms = SOURCE_PATIENCE_MS };
+	json_auto_t *all = target_ask(db, &call, outcome);
+
+	if (outcome->http_status == HTTP_FORBIDDEN || outcome->http_status == HTTP_NOT_FOUND) {
+		call.path = "/queries";
+		json_decref(all);
+		all = target_ask(db, &call, outcome);
+	}
+	if (outcome->kind == MGC_OK && !json_is_array(all))
 		snprintf(outcome->message, sizeof outcome->message,
 		    "the answer is not a list of queries");
-	json_array_foreach(all, i, row)
-		if (ok && selected(selection, row))
-			json_array_append(rows, row);
-	json_decref(all);
-	return ok;
+	return outcome->kind == MGC_OK && json_array_extend(rows, all) == 0;
 }
 
 static bool
-list_remote(struct source *source, const struct selection *selection, json_t *rows)
+list_remote(struct source *source, json_t *rows)
 {
 	struct mgc_outcome outcome;
 
 	source->asked = true;
-	if (add_answered(source->target.db, selection, rows, &outcome))
+	if (add_answered(source->target.db, rows, &outcome))
 		return true;
 	snprintf(source->problem, sizeof source->problem, "%s", outcome.message);
 	return false;
 }
 
-/* Returns false if one of them cannot be seen. */
+/* Returns false if a selected one cannot be seen. */
 static bool
 add_from_memory(const struct memory *memory, const struct selection *selection, json_t *rows)
 {
@@ -94,9 +177,9 @@ add_from_memory(const struct memory *memory, const struct selection *selection, 
 		json_auto_t *row =
 		    memory_look(memory, number, &seen) ? live_query_describe(&seen, false) : NULL;
 
-		if (row != NULL && selected(selection, row)) {
+		if (row != NULL) {
 			json_array_append(rows, row);
-			whole = !seen.missing;
+			whole = !seen.missing || !row_selected(selection, row);
 		}
 	}
 	return whole;
@@ -105,13 +188,13 @@ add_from_memory(const struct memory *memory, const struct selection *selection, 
 /* The connection waits for an mgd that is starting or ending. It is not kept, since it would keep
  * a private mgd running. */
 static bool
-list_by_socket(struct source *source, const struct selection *selection, json_t *rows)
+list_by_socket(struct source *source, json_t *rows)
 {
 	struct mgc_options options = target_options(source->name, NULL, TARGET_RUNNING);
 	struct mgc_outcome outcome;
 	struct mgc_db *db = mgc_open(source->name, &options, &outcome);
 
-	source->asked = db != NULL && add_answered(db, selection, rows, &outcome);
+	source->asked = db != NULL && add_answered(db, rows, &outcome);
 	mgc_free(db);
 	if (source->asked || strcmp(outcome.code, "NOT_RUNNING") == 0)
 		return true;
@@ -136,17 +219,57 @@ list_directory(struct source *source, const struct selection *selection, json_t 
 		return true;
 	memory_detach(&source->memory);
 	json_array_clear(rows);
-	return list_by_socket(source, selection, rows);
+	return list_by_socket(source, rows);
+}
+
+static bool
+has_turn(const json_t *row, const char *state)
+{
+	return strcmp(member_text(row, "write_turn"), state) == 0;
+}
+
+static void
+link_waiters(json_t *rows)
+{
+	json_auto_t *holders = must(json_object()); /* by tenant */
+	json_t *row;
+	size_t i;
+
+	json_array_foreach(rows, i, row) {
+		json_object_set_new(row, "waiters", json_integer(0));
+		json_object_set_new(row, "blocked_by", json_null());
+		if (has_turn(row, "held"))
+			json_object_set(holders, member_text(row, "tenant"), row);
+	}
+	json_array_foreach(rows, i, row) {
+		json_t *holder = json_object_get(holders, member_text(row, "tenant"));
+
+		if (holder == NULL || !has_turn(row, "awaited"))
+			continue;
+		json_object_set(row, "blocked_by", json_object_get(holder, "query_id"));
+		json_object_set_new(holder, "waiters",
+		    json_integer(member_number(holder, "waiters") +
+			!json_is_true(json_object_get(row, "internal"))));
+	}
 }
 
 json_t *
 source_list(struct source *source, const struct selection *selection)
 {
-	json_t *rows = must(json_array());
+	json_auto_t *all = must(json_array());
+	json_t *rows, *row;
+	size_t i;
 
-	if (!(source->data_fd != -1 ? list_directory : list_remote)(source, selection, rows)) {
-		json_decref(rows);
+	if (!(source->data_fd != -1 ? list_directory(source, selection, all)
+				    : list_remote(source, all)))
 		return NULL;
+	link_waiters(all);
+	rows = must(json_array());
+	json_array_foreach(all, i, row) {
+		if (!selection->sql)
+			json_object_del(row, "sql");
+		if (row_selected(selection, row))
+			json_array_append(rows, row);
 	}
 	rows_sort(rows, "elapsed_ms", true);
 	return rows;

@@ -6,14 +6,17 @@
 #include <string.h>
 
 #include "protocol/count.h"
+#include "shm/clock.h"
+#include "tools/mgctl/frame/display.h"
 #include "tools/mgctl/frame/report.h"
 #include "tools/mgctl/frame/show.h"
 #include "tools/mgctl/live/budgets.h"
 #include "tools/mgctl/live/kill.h"
 #include "tools/mgctl/live/screen.h"
 
-#define SHORT_ID 8 /* its last digits, since an id made by libmg starts with the time */
 #define FRAME_LINES 3 /* the totals, the heading and the bottom line */
+#define SQL_LINES 2
+#define SQL_RETRY_NS (5 * MG_NS_PER_S)
 #define TENANTS_PART 5 /* of the screen */
 #define KEYS "q quit  Up/Down select  k kill  s sort  r reverse  / filter  a all"
 
@@ -28,9 +31,10 @@ static const struct field columns[] = { { "ID", "short_id", FIELD_PLAIN },
 	{ "TENANT", "tenant", FIELD_PLAIN }, { "STATE", "shown_state", FIELD_PLAIN },
 	{ "AGE", "elapsed_ms", FIELD_DURATION },
 	{ "LEFT", "deadline_ms_remaining", FIELD_DURATION }, { "STEPS", "steps", FIELD_COUNT },
-	{ "MEMORY", "memory_bytes", FIELD_SIZE }, { "TURN", "write_turn", FIELD_PLAIN },
+	{ "MEMORY", "memory_bytes", FIELD_SIZE }, { "TURN", "shown_turn", FIELD_PLAIN },
 	{ "OP", "operation", FIELD_PLAIN }, { "PID", "pid", FIELD_PLAIN },
-	{ "OWNER", "owner", FIELD_PLAIN }, { "FINGERPRINT", "fingerprint", FIELD_PLAIN }, { 0 } };
+	{ "OWNER", "owner", FIELD_PLAIN }, { "FINGERPRINT", "fingerprint", FIELD_PLAIN },
+	{ "SQL", "sql", FIELD_PLAIN }, { 0 } };
 
 static const struct field tenant_columns[] = { { "TENANT", "name", FIELD_PLAIN }, BUDGET_FIELDS,
 	{ "WEIGHT", "budgets.weight", FIELD_PLAIN }, { "RUNNING", "running", FIELD_PLAIN },
@@ -45,6 +49,7 @@ struct top {
 	json_t *chosen; /* the row under the cursor, which follows its query as the order changes */
 	json_t *to_kill; /* the row that the question on the screen names */
 	size_t cursor, first_shown;
+	int64_t ask_sql_ns; /* after mgd's silence, when to ask it again */
 	bool reversed, typing;
 	char filter[64];
 	char message[MGC_MESSAGE_SIZE]; /* in place of the keys, until the next one */
@@ -54,7 +59,7 @@ static bool
 matches_filter(const struct top *top, const json_t *row)
 {
 	static const char *const searched[] = { "query_id", "tenant", "owner", "shown_state",
-		"operation", "fingerprint", "write_turn" };
+		"operation", "fingerprint", "write_turn", "sql" };
 
 	for (size_t i = 0; i < MG_COUNT(searched); i++)
 		if (strcasestr(member_text(row, searched[i]), top->filter) != NULL)
@@ -67,6 +72,7 @@ add_shown_fields(json_t *row)
 {
 	bool held = json_is_true(json_object_get(row, "held_back"));
 
+	row_show_turn(row);
 	json_object_set_new(row, "short_id", json_string(row_id_end(row, SHORT_ID)));
 	json_object_set_new(row, "shown_state",
 	    json_sprintf("%s%s", member_text(row, "state"), held ? ", held back" : ""));
@@ -82,11 +88,17 @@ choose(struct top *top, size_t position)
 	top->chosen = json_incref(json_array_get(top->rows, top->cursor));
 }
 
-static bool
-same_query(const json_t *a, const json_t *b)
+/* Shared memory has none, and mgd's own list comes with it. */
+static void
+add_sql(struct top *top, json_t *rows)
 {
-	return strcmp(member_text(a, "query_id"), member_text(b, "query_id")) == 0 &&
-	    strcmp(member_text(a, "tenant"), member_text(b, "tenant")) == 0;
+	json_auto_t *answer = NULL;
+
+	if (top->source->asked || json_array_size(rows) == 0 || mg_now_ns() < top->ask_sql_ns)
+		return;
+	if ((answer = source_ask(top->source, SOURCE_QUERIES, SOURCE_GLANCE_MS)) == NULL)
+		top->ask_sql_ns = mg_now_ns() + SQL_RETRY_NS;
+	rows_add_sql(rows, answer);
 }
 
 static void
@@ -98,6 +110,7 @@ refresh(struct top *top)
 
 	if (all != NULL)
 		*top->source->problem = '\0';
+	add_sql(top, all);
 	json_array_clear(top->rows);
 	json_array_foreach(all, i, row) {
 		add_shown_fields(row);
@@ -107,7 +120,7 @@ refresh(struct top *top)
 	json_decref(all);
 	rows_sort(top->rows, order->key, order->descending != top->reversed);
 	json_array_foreach(top->rows, i, row)
-		if (same_query(row, top->chosen))
+		if (rows_match(row, top->chosen))
 			top->cursor = i;
 	choose(top, top->cursor);
 }
@@ -163,7 +176,7 @@ tenant_lines(const struct top *top)
 static size_t
 page_length(const struct top *top)
 {
-	size_t taken = FRAME_LINES + tenant_lines(top);
+	size_t taken = FRAME_LINES + SQL_LINES + tenant_lines(top);
 
 	return top->screen.size.rows > taken ? top->screen.size.rows - taken : 1;
 }
@@ -204,6 +217,24 @@ draw_rows(struct top *top)
 	draw_table(top, columns, visible, top->cursor - top->first_shown + 1);
 }
 
+/* The selected row's, since the table seldom has room for it. */
+static void
+draw_sql(struct top *top)
+{
+	const char *sql = member_text(top->chosen, "sql");
+	MG_AUTO_BUFFER text = { 0 };
+	size_t at = 0;
+
+	mg_text_escape(&text, sql, strlen(sql));
+	for (int line = 0; line < SQL_LINES && at < text.length; line++) {
+		size_t length =
+		    display_fit(text.data + at, text.length - at, top->screen.size.columns);
+
+		screen_line(&top->screen, LINE_PLAIN, text.data + at, length);
+		at += length;
+	}
+}
+
 static void
 draw(struct top *top)
 {
@@ -212,6 +243,7 @@ draw(struct top *top)
 	screen_begin(&top->screen);
 	draw_totals(top);
 	draw_rows(top);
+	draw_sql(top);
 	while (top->screen.lines + tenant_lines(top) + 1 < top->screen.size.rows)
 		screen_line(&top->screen, LINE_PLAIN, "", 0);
 	if (tenant_lines(top) > 0)
@@ -312,6 +344,7 @@ top_run(struct source *source, const struct top_options *options)
 	struct top top = { .source = source, .options = *options };
 	int interval_ms = options->interval_ms < INT_MAX ? (int)options->interval_ms : INT_MAX;
 
+	top.options.selection.sql = true;
 	/* A wrong URL or credential is an ordinary error; later ones show on the screen. */
 	if ((top.rows = source_select(source, &options->selection)) == NULL)
 		return EXIT_FAILED;

@@ -15,6 +15,7 @@
 #include "tools/mgctl/frame/terminal.h"
 
 #define TOKEN_VARIABLE "MG_TO_TOKEN"
+#define USAGE_PAGE 1000
 
 struct node {
 	struct target target;
@@ -199,6 +200,39 @@ hand_over(struct mover *mover)
 	return true;
 }
 
+/* It goes once the tenant runs on the new node, so a move that is called off leaves none there. The
+ * old node forgets it, so that adding up all nodes counts nothing twice. */
+static bool
+move_usage(struct mover *mover)
+{
+	struct route route = admin_route("/admin/tenants/", mover->name, "/move/usage");
+	struct target *from = &mover->old.target, *to = &mover->new.target;
+	struct mgc_outcome *outcome = &mover->outcome;
+	json_auto_t *rows =
+	    admin_try(from, &(struct admin_call){ .method = "GET" }, outcome, "%s", route.text);
+	json_t *answer = rows != NULL ? json_object() : NULL;
+
+	for (size_t at = 0; answer != NULL && at < json_array_size(rows);) {
+		json_t *page = must(json_array());
+
+		while (json_array_size(page) < USAGE_PAGE && at < json_array_size(rows))
+			json_array_append(page, json_array_get(rows, at++));
+		json_decref(answer);
+		answer = admin_try(to,
+		    &(struct admin_call){
+			.method = "POST", .body = json_pack("{s:o}", "rows", page) },
+		    outcome, "%s", route.text);
+	}
+	if (answer != NULL) {
+		json_decref(answer);
+		answer = admin_try(
+		    from, &(struct admin_call){ .method = "DELETE" }, outcome, "%s", route.text);
+	}
+	json_decref(answer);
+	/* An older node has no usage to give or to take. */
+	return outcome->kind == MGC_OK || outcome->http_status == 404;
+}
+
 static bool
 advance(struct mover *mover)
 {
@@ -215,7 +249,8 @@ advance(struct mover *mover)
 	if (!holds_tenant(new) || !agree_on(mover, "id"))
 		return refuse(
 		    mover, "is not at the node given; it went to", member_text(old->view, "peer"));
-	return in_state(old, "moved") || take_step(mover, old, "finish", NULL);
+	return in_state(old, "moved") ||
+	    (move_usage(mover) && take_step(mover, old, "finish", NULL));
 }
 
 /* After the old node has called a move off. */
