@@ -59,7 +59,7 @@ use_templates_session() {
 }
 
 @test "a template's worker holds the very locks of a connection that it opened itself" {
-	local inherited
+	local inherited own
 	must 'CREATE TABLE t(a)'
 	use_templates_session
 	inherited=$(locks_of "$WORKER")
@@ -67,13 +67,13 @@ use_templates_session() {
 	# The descriptors are still the template's, so it has not opened the database again.
 	assert_equal "$(find "/proc/$WORKER/fd" -lname '*db.sqlite*' -printf '%f %l\n')" \
 		"$(find "/proc/$(template_of)/fd" -lname '*db.sqlite*' -printf '%f %l\n')"
-	CALL_HEADERS=
+	unset CALL_HEADERS
 	arm_fault template fail
 	restart_mgd
 	use_session
-	WORKER=$(scalar "SELECT mg_probe('pid')")
-	assert_equal "$(group_of "$WORKER")" "$(pgrep -P "$MGD_PID" -x mg-forkserver)"
-	assert_equal "$(locks_of "$WORKER")" "$inherited"
+	own=$(scalar "SELECT mg_probe('pid')")
+	assert_equal "$(group_of "$own")" "$(pgrep -P "$MGD_PID" -x mg-forkserver)"
+	assert_equal "$(locks_of "$own")" "$inherited"
 }
 
 @test "a worker outlives its template, and another program still leaves the WAL alone" {
@@ -161,14 +161,14 @@ use_templates_session() {
 }
 
 @test "no block that a template has passed on goes to another tenant" {
-	local tenant session
+	local tenant session pid
 	create_tenant other
 	for tenant in default other default other; do
 		session=$(in_tenant "$tenant" open_session)
-		WORKER=$(in_tenant "$tenant" in_session "$session" scalar "SELECT mg_probe('pid')")
-		echo "$(grep -o '/dev/shm/.*' "/proc/$WORKER/maps") $tenant" >>"$BATS_TEST_TMPDIR/blocks"
-		kill -KILL "$WORKER"
-		wait_until test ! -e "/proc/$WORKER"
+		pid=$(in_tenant "$tenant" in_session "$session" scalar "SELECT mg_probe('pid')")
+		echo "$(grep -o '/dev/shm/.*' "/proc/$pid/maps") $tenant" >>"$BATS_TEST_TMPDIR/blocks"
+		kill -KILL "$pid"
+		wait_until test ! -e "/proc/$pid"
 	done
 	assert_equal "$(sort -u "$BATS_TEST_TMPDIR/blocks" | cut -d ' ' -f 1 | uniq -d)" ''
 }
@@ -195,4 +195,27 @@ use_templates_session() {
 	assert_equal "$(template_of t1)" ''
 	[[ -n $(template_of t30) && -n $(template_of) && $(templates_count) -lt 20 ]]
 	assert_equal "$(metric template_forks_total)" 31
+}
+
+# bats test_tags=once
+@test "the code lies in a sealed memory file also where memory may never become executable" {
+	local shim=$BATS_TEST_TMPDIR/shim
+	pinned() {
+		settle_template
+		grep -qE ' r-xp .*/memfd:mg-worker' "/proc/$TEMPLATE/maps"
+	}
+	pinned || skip 'the kernel has no huge page to give'
+	stop_mgd
+	mkdir "$shim"
+	# PR_SET_MDWE, which is how systemd applies MemoryDenyWriteExecute.
+	cat >"$shim/mgd" <<-EOF
+		#!/usr/bin/python3
+		import ctypes, os, sys
+		assert ctypes.CDLL(None).prctl(65, *map(ctypes.c_ulong, (1, 0, 0, 0))) == 0
+		os.execv("$BUILD/bin/mgd", sys.argv)
+	EOF
+	chmod +x "$shim/mgd"
+	"$shim/mgd" --version || skip 'the kernel lacks PR_SET_MDWE'
+	PATH=$shim:$PATH start_mgd
+	pinned
 }
