@@ -1588,7 +1588,7 @@ components:
         settings: {$ref: "#/components/schemas/Settings"}
         origin: {type: string, description: The note given with its import}
         overrides: {$ref: "#/components/schemas/Settings"}
-    Role: {enum: [read, write, admin], default: write}
+    Role: {enum: [read, data, write, monitor, provision, admin], default: write}
     Terms:
       description: An admin of all tenants gives either "tenant" or "all_tenants"
       type: object
@@ -1597,6 +1597,12 @@ components:
         tenant: {type: string}
         all_tenants: {type: boolean}
         role: {$ref: "#/components/schemas/Role"}
+        allow:
+          description: Only these, each TABLE or TABLE.COLUMN; for the roles read, data and write
+          type: array
+          minItems: 1
+          items: {type: string}
+        deny: {description: Not these, type: array, items: {type: string}}
         expires_in_ms: {type: integer, minimum: 1}
         max_timeout_ms: {type: integer, minimum: 1}
         max_output_rows: {type: integer, minimum: 1}
@@ -1610,6 +1616,8 @@ components:
         name: {type: [string, "null"]}
         tenant: {type: [string, "null"], description: Null for all tenants}
         role: {$ref: "#/components/schemas/Role"}
+        allow: {type: [array, "null"], items: {type: string}}
+        deny: {type: [array, "null"], items: {type: string}}
         created_at_ms: {type: integer}
         expires_at_ms: {$ref: "#/components/schemas/Count"}
         expired: {type: boolean}

@@ -24,8 +24,16 @@ setup() { start_mgd; }
 	scenario scopes.renames
 }
 
+@test "nor does a copy that a migration makes, even while it is under way" {
+	scenario scopes.copies
+}
+
 @test "rules hold in every protocol, for replayed keys, and when the schema changes" {
 	scenario scopes.protocols
+}
+
+@test "MCP describes and shows only what the token may read" {
+	scenario scopes.mcp
 }
 
 @test "tokens of one name are one owner only if their rules are the same" {
@@ -35,4 +43,10 @@ setup() { start_mgd; }
 @test "a kept worker holds each request to its own rules" {
 	tenant set default queries_per_worker=1000
 	scenario scopes.kept_worker
+}
+
+# MG_SEEDS="4 5 6" picks other seeds.
+@test "on two databases that differ only in denied data, any read gets the same answer" {
+	read -ra seeds <<<"${MG_SEEDS:-1 2 3 4}"
+	scenario twins.agree "${seeds[@]}"
 }

@@ -1,21 +1,23 @@
 """Credentials with allow and deny."""
 
-import json
 import os
 import subprocess
+from pathlib import Path
 
-from client import Client, new_id
+from client import Client, file_rows
 
 SCHEMA = """
-CREATE TABLE users(id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT, hint AS (substr("secret", 1, 1)),
-  secret TEXT UNIQUE, org INT, size AS (length(hint)) STORED, loud AS (upper(name)));
+CREATE TABLE users(id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT,
+  hint AS (substr("secret", 1, 1)), secret TEXT UNIQUE, org INT,
+  size AS (length(hint)) STORED, loud AS (upper(name)));
 CREATE INDEX by_org ON users(org, secret);
 CREATE INDEX by_name ON users(name);
 CREATE INDEX by_lower ON users(name, lower(secret));
 CREATE INDEX weak ON users(org) WHERE secret < 'm';
 CREATE TABLE pins(pin INT, card TEXT PRIMARY KEY, bank TEXT) WITHOUT ROWID;
 CREATE TABLE vault(id INTEGER PRIMARY KEY, gold TEXT);
-CREATE TABLE orders(id INTEGER PRIMARY KEY AUTOINCREMENT, user REFERENCES users, box REFERENCES vault, note);
+CREATE TABLE orders(id INTEGER PRIMARY KEY AUTOINCREMENT,
+  user REFERENCES users, box REFERENCES vault, note);
 CREATE TABLE guess(secret, gold, pin, rootpage, seq, body);
 CREATE VIEW names AS SELECT id, name FROM users;
 CREATE VIEW everything AS SELECT * FROM users;
@@ -30,7 +32,8 @@ CREATE VIRTUAL TABLE places USING rtree(id, x0, x1);
 CREATE TRIGGER feed AFTER INSERT ON vault BEGIN INSERT INTO fed VALUES (new.gold); END;
 """
 ROWS = """
-INSERT INTO users(name, secret, org) VALUES ('ann', 'zebra', 1), ('bob', 'apple', 1), ('cy', 'mole', 2);
+INSERT INTO users(name, secret, org)
+  VALUES ('ann', 'zebra', 1), ('bob', 'apple', 1), ('cy', 'mole', 2);
 INSERT INTO pins VALUES (4242, 'visa', 'north');
 INSERT INTO vault VALUES (1, 'zebra');
 INSERT INTO guess VALUES ('zebra', 'zebra', 4242, 2, 3, 'zebra');
@@ -125,7 +128,10 @@ def reads():
         "CREATE TEMP TABLE vault AS SELECT name FROM users; SELECT count(*) FROM vault": [(3,)],
     }.items():
         assert values(agent, sql) == rows, sql
-    assert "by_name" in agent.rows("EXPLAIN QUERY PLAN SELECT 1 FROM users WHERE name = 'a'")[0]["detail"]
+    assert (
+        "by_name"
+        in agent.rows("EXPLAIN QUERY PLAN SELECT 1 FROM users WHERE name = 'a'")[0]["detail"]
+    )
 
 
 def may_read():
@@ -141,7 +147,9 @@ def may_read():
 
 
 def allow_lists():
-    _, agent = shop(allow=["users.id", "users.name", "orders", "pins.bank", "guess"], deny=["guess.pin"])
+    _, agent = shop(
+        allow=["users.id", "users.name", "orders", "pins.bank", "guess"], deny=["guess.pin"]
+    )
     assert values(agent, "SELECT name FROM users WHERE rowid = 1") == [("ann",)]
     assert values(agent, "SELECT * FROM orders") == []
     assert values(agent, "SELECT seq FROM guess") == [(3,)]
@@ -169,7 +177,8 @@ def writes():
         CREATE TRIGGER ring AFTER INSERT ON bell BEGIN
           INSERT INTO log SELECT name FROM users NATURAL JOIN guess; END;
         CREATE TRIGGER lock AFTER INSERT ON safe BEGIN DELETE FROM vault; END;
-        CREATE TRIGGER tell AFTER UPDATE OF bank ON pins BEGIN INSERT INTO log VALUES (old.pin); END;
+        CREATE TRIGGER tell AFTER UPDATE OF bank ON pins BEGIN
+          INSERT INTO log VALUES (old.pin); END;
         ALTER TABLE vault ADD owner REFERENCES orders ON DELETE CASCADE""")
     for sql, words in {
         "UPDATE users SET secret = 'x'": "users.secret",
@@ -180,7 +189,8 @@ def writes():
         "UPDATE users SET org = 1 RETURNING id, *": "RETURNING *",
         "UPDATE guess SET seq = 0 FROM users JOIN guess g USING (secret)": "users",
         "INSERT INTO users(id) VALUES (1) ON CONFLICT DO UPDATE SET name = secret": "users.secret",
-        "INSERT INTO users(id) VALUES (1) ON CONFLICT DO UPDATE SET org = 1 RETURNING [secret]": "users.secret",
+        "INSERT INTO users(id) VALUES (1) ON CONFLICT DO UPDATE SET org = 1"
+        " RETURNING [secret]": "users.secret",
         "INSERT INTO main.users AS u (name, 'secret') VALUES ('x', 'zebra')": "users.secret",
         "INSERT INTO pins VALUES (1, 'a', 'b')": "name those that you set",
         "REPLACE INTO users(id) VALUES (1)": "delete or replace",
@@ -190,7 +200,7 @@ def writes():
         "DELETE FROM orders": "table vault",
         "DELETE FROM diary": "table diary",
         "DELETE FROM sqlite_sequence": "sqlite_sequence",
-        "INSERT INTO orders(note) SELECT 1 FROM guess NATURAL JOIN sqlite_sequence": "sqlite_sequence",
+        "INSERT INTO orders(note) SELECT 1 FROM guess NATURAL JOIN sqlite_sequence": "every",
         "INSERT INTO orders(box, note) SELECT 1, gold FROM vault": "table vault",
         "INSERT INTO bell VALUES (1)": "users",
         "INSERT INTO safe VALUES (1)": "vault, which lock uses",
@@ -200,19 +210,35 @@ def writes():
         "CREATE INDEX i ON users(secret)": "only rows",
     }.items():
         refused(agent, sql, words)
-    assert values(agent, "UPDATE users SET name = replace(name, 'a', 'A'), org = 2 * org WHERE org = 1 RETURNING name") == [("Ann",), ("bob",)]
-    agent.rows("INSERT INTO users(id, name) VALUES (3, 'cyd'), (4, 'di') ON CONFLICT(id) DO UPDATE SET name = excluded.name")
+    assert values(
+        agent,
+        "UPDATE users SET name = replace(name, 'a', 'A'), org = 2 * org"
+        " WHERE org = 1 RETURNING name",
+    ) == [("Ann",), ("bob",)]
+    agent.rows(
+        "INSERT INTO users(id, name) VALUES (3, 'cyd'), (4, 'di')"
+        " ON CONFLICT(id) DO UPDATE SET name = excluded.name"
+    )
     agent.rows("INSERT INTO orders(user, box) VALUES (1, 1); INSERT INTO places VALUES (2, 3, 4)")
-    assert agent.sql("INSERT INTO orders(box) VALUES (9)").json["error"]["code"] == "CONSTRAINT_FAILED"
+    assert (
+        agent.sql("INSERT INTO orders(box) VALUES (9)").json["error"]["code"] == "CONSTRAINT_FAILED"
+    )
     assert values(admin, "SELECT name, secret FROM users ORDER BY id") == [
-        ("Ann", "zebra"), ("bob", "apple"), ("cyd", "mole"), ("di", None)]
+        ("Ann", "zebra"),
+        ("bob", "apple"),
+        ("cyd", "mole"),
+        ("di", None),
+    ]
     assert values(admin, "SELECT (SELECT count(*) FROM log), count(*) FROM vault") == [(0, 1)]
     assert admin.scalar("PRAGMA integrity_check(users)") == "ok"
 
 
 def renames():
     admin = Client()
-    admin.rows("CREATE TABLE users(id INTEGER PRIMARY KEY, name, secret); INSERT INTO users VALUES (1, 'ann', 'zebra')")
+    admin.rows(
+        "CREATE TABLE users(id INTEGER PRIMARY KEY, name, secret);"
+        " INSERT INTO users VALUES (1, 'ann', 'zebra')"
+    )
     agent = scoped(deny=["users.secret"])
     agent.open_session()
 
@@ -224,16 +250,73 @@ def renames():
     admin.rows("ALTER TABLE users RENAME COLUMN secret TO 'pw'; ALTER TABLE users ADD secret")
     only_names("users")
     refused(agent, "SELECT pw FROM users", "users.pw")
-    admin.rows("ALTER TABLE main.users RENAME TO [old users]; CREATE TABLE users(id INTEGER PRIMARY KEY, pw, name)")
+    admin.rows(
+        "ALTER TABLE main.users RENAME TO [old users];"
+        " CREATE TABLE users(id INTEGER PRIMARY KEY, pw, name)"
+    )
     refused(agent, 'SELECT pw FROM "old users"', "old users.pw")
     admin.rows('INSERT INTO users SELECT id, pw, name FROM "old users"; DROP TABLE "old users"')
     only_names("users")
     assert values(scoped(deny=["users.name"]), "SELECT pw FROM users") == [("zebra",)]
-    admin.rows("CREATE TABLE new(name, hash); INSERT INTO new SELECT name, pw FROM users;"
-        " DROP TABLE users; ALTER TABLE new RENAME TO users", atomic=True)
+    admin.rows(
+        "CREATE TABLE new(name, hash); INSERT INTO new SELECT name, pw FROM users;"
+        " DROP TABLE users; ALTER TABLE new RENAME TO users",
+        atomic=True,
+    )
     refused(agent, "SELECT hash FROM users", "may now have another name")
-    admin.rows("CREATE TABLE people(name, hash); INSERT INTO people SELECT * FROM users; DROP TABLE users")
+    admin.rows(
+        "CREATE TABLE people(name, hash); INSERT INTO people SELECT * FROM users; DROP TABLE users"
+    )
     refused(agent, "SELECT hash FROM people", "names the table users")
+
+
+def copies():
+    admin = Client()
+    folder = Path(os.environ["BATS_TEST_TMPDIR"], "migrations")
+    folder.mkdir()
+
+    def migrate(sql):
+        (folder / f"{len(list(folder.iterdir())) + 1}_step.sql").write_text(sql)
+        command = ["mgctl", "migrate", "up", os.environ["DATA"], folder, "--tenant", "default"]
+        subprocess.run(command, check=True)
+
+    migrate("""
+        CREATE TABLE vault(id INTEGER PRIMARY KEY); INSERT INTO vault VALUES (1);
+        CREATE TABLE orders(box REFERENCES vault); INSERT INTO orders VALUES (1);
+        CREATE TABLE users(id INTEGER PRIMARY KEY, name, secret);
+        INSERT INTO users SELECT value, 'ann', 'zebra' FROM generate_series(1, 5000);""")
+    agent = scoped(deny=["users.secret", "vault"])
+    migrate("""ALTER TABLE users ADD hash; ALTER TABLE users ADD loud;
+        -- mg:batch users
+        UPDATE users SET hash = hex(secret) WHERE rowid BETWEEN :first AND :last;
+        UPDATE users SET loud = upper(name);""")
+    refused(agent, "SELECT hash FROM users", "users.hash")
+    migrate(
+        "CREATE TABLE tmp(id INTEGER PRIMARY KEY, name, secret, hash, loud);"
+        " INSERT INTO tmp SELECT * FROM users;"
+    )
+    refused(agent, "SELECT secret FROM tmp", "tmp.secret")
+    refused(agent, "SELECT hash FROM tmp", "tmp.hash")
+    migrate("""DROP TABLE users; ALTER TABLE tmp RENAME TO users;
+        CREATE TABLE tmp(box NOT NULL REFERENCES vault); INSERT INTO tmp SELECT box FROM orders;
+        DROP TABLE orders; ALTER TABLE tmp RENAME TO orders;""")
+    assert values(agent, "SELECT DISTINCT loud, box FROM users, orders") == [("ANN", 1)]
+    refused(agent, "SELECT hash FROM users", "users.hash")
+    admin.rows(
+        "CREATE TABLE spare AS SELECT name, secret AS word FROM users;"
+        " CREATE TABLE boxes AS SELECT * FROM vault"
+    )
+    refused(agent, "SELECT word FROM spare", "may now have another name")
+    refused(agent, "SELECT count(*) FROM boxes", "has had denied rows")
+    assert values(scoped(deny=["users.secret"]), "SELECT count(*) FROM boxes") == [(1,)]
+    assert file_rows("SELECT count(*) FROM sqlite_mg_lineage")[0][0] < 12
+
+    backup = Path(os.environ["BATS_TEST_TMPDIR"], "backup")
+    for verb in ["backup"], ["restore", "--yes"]:
+        subprocess.run(
+            ["mgctl", "tenant", *verb, os.environ["DATA"], "default", backup], check=True
+        )
+    refused(agent, "SELECT hash FROM users", "users.hash")
 
 
 def hrana(client, sql, **headers):
@@ -253,7 +336,10 @@ def protocols():
     assert b"not authorized" in cursor.body and b"ann" not in cursor.body, cursor
     dump = agent.call("GET", "/dump")
     assert dump.status == 403 and b"zebra" not in dump.body, dump
-    for method, path in ("GET", "/admin/tenants/default/backup"), ("POST", "/admin/migrations/read"):
+    for method, path in (
+        ("GET", "/admin/tenants/default/backup"),
+        ("POST", "/admin/migrations/read"),
+    ):
         assert agent.call(method, path).status == 403
 
     keyed = "UPDATE users SET org = 5 RETURNING secret"
@@ -267,16 +353,48 @@ def protocols():
     session = agent.open_session()
     body = {"name": "p", "sql": "SELECT * FROM names"}
     assert agent.call("POST", f"/sessions/{session}/prepare", body).status == 200
-    assert b"ann" in agent.call("POST", f"/sessions/{session}/execute", {"name": "p", "params": []}).body
+    assert (
+        b"ann"
+        in agent.call("POST", f"/sessions/{session}/execute", {"name": "p", "params": []}).body
+    )
     assert values(agent, "SELECT name FROM names WHERE id = 1") == [("ann",)]
-    admin.rows("DROP VIEW names; CREATE VIEW names AS SELECT id, name FROM users NATURAL JOIN guess")
-    assert b"NOT_AUTHORIZED" in agent.call("POST", f"/sessions/{session}/execute", {"name": "p", "params": []}).body
+    admin.rows(
+        "DROP VIEW names; CREATE VIEW names AS SELECT id, name FROM users NATURAL JOIN guess"
+    )
+    assert (
+        b"NOT_AUTHORIZED"
+        in agent.call("POST", f"/sessions/{session}/execute", {"name": "p", "params": []}).body
+    )
     refused(agent, "SELECT name FROM names WHERE id = 1", "users")
+
+
+def mcp():
+    _, agent = shop()
+
+    def call(tool, **arguments):
+        params = {"name": tool, "arguments": arguments}
+        body = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
+        headers = {"Accept": "application/json, text/event-stream"}
+        return agent.call("POST", "/mcp", body, headers).body.decode()
+
+    schema = call("describe")
+    assert '"id INTEGER PK, name TEXT, org INT, loud GENERATED","(name)"]' in schema, schema
+    for name in "vault", "hint", "diary", "matches":
+        assert name not in schema, (name, schema)
+    assert "may not use" in call("query", sql="SELECT 1 FROM guess NATURAL JOIN pins")
+    for tool in "rehearse", "execute":
+        assert "users.secret" in call(tool, sql="UPDATE users SET org = 9 RETURNING secret")
+        done = call(tool, sql="UPDATE users SET org = 9")
+        assert '"updated":3' in done and "zebra" not in done and "hint" not in done, done
 
 
 def owners():
     admin, _ = shop()
-    free, agent, twin = scoped(name="web"), scoped(name="web", deny=DENY), scoped(name="web", deny=DENY)
+    free, agent, twin = (
+        scoped(name="web"),
+        scoped(name="web", deny=DENY),
+        scoped(name="web", deny=DENY),
+    )
     session = free.open_session()
     assert agent.call("DELETE", f"/sessions/{session}").status == 404
     assert twin.call("DELETE", f"/sessions/{agent.open_session()}").status == 200

@@ -41,7 +41,7 @@ strings_of() {
 		'[{"c":0,"t":0,"r":0}]'
 	assert_equal "$(undone_queries old)$(mgctl receipts "$DATA" --tenant old --json | jq -c '[.. | .query_id? // empty]')" '[]'
 	# The released mgd refuses a catalog of any version but 1.
-	assert_equal "$(sqlite3 -readonly "$DATA/catalog.sqlite" "PRAGMA user_version")" 2
+	assert_equal "$(sqlite3 -readonly "$DATA/catalog.sqlite" "PRAGMA user_version")" 3
 }
 
 @test "the conversion survives a kill of mgd on either side of its commit" {

@@ -5,7 +5,8 @@ setup() { start_nodes; }
 
 @test "a tenant moves with its limits, credentials, keys, receipts and epochs" {
 	echo "a long password" | mgctl user create "$DATA" ann --tenant acme --role read
-	other=$(mgctl token create "$DATA" --tenant acme --max-output-rows 1 --max-output-size 2KiB --max-running 3)
+	other=$(mgctl token create "$DATA" --tenant acme --max-output-rows 1 --max-output-size 2KiB --max-running 3 \
+		--role data --allow t --deny '"a.b".c')
 	acme query_status "$WRITTEN"
 	epoch=$(json .last_commit_epoch_text)
 	credentials=$(mgctl token list "$DATA" --tenant acme --json && mgctl user list "$DATA" --json)

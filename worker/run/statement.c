@@ -149,6 +149,9 @@ execute_with_output(struct run *run)
 
 	if (run->statement->facts.writes_main && !transaction_write(worker))
 		return false;
+	if ((worker->job.op == MG_OP_MIGRATE || run->statement->facts.changes_schema) &&
+	    run->statement->facts.writes_main && !lineage_note_copies(worker, run->statement))
+		return false;
 	if (!(plan_changes_schema(run->statement->keyword) ? execute_ddl(run) : execute(run)))
 		return false;
 	worker->transaction.changed_schema |= run->statement->facts.changes_schema;

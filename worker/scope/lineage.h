@@ -1,18 +1,20 @@
 /* worker/scope/lineage.h: a record, in the tenant's database, of the tables and columns whose
  * values have gone to another name. It is written in the transaction that moves them, whoever does.
- */
+ * It has every rename, every CREATE TABLE AS, and what migrations copy. */
 #pragma once
 #include "worker/run/statement.h"
 
 #define LINEAGE_TABLE "sqlite_mg_lineage"
 
-/* Without from_column, every column keeps its name. With only that, the values may be in any. */
+/* Without from_column, the table was renamed. Without to_column, whole rows were made. */
 struct lineage_step {
 	const char *from_table, *from_column, *to_table, *to_column;
 };
 
 /* After an ALTER TABLE has succeeded. */
 bool lineage_note_rename(struct worker *, const struct statement *);
+/* Before a statement of a migration, or a CREATE, writes to the tenant's file. */
+bool lineage_note_copies(struct worker *, const struct statement *);
 /* The steps from that Unix time on, in order. The table must exist. */
 bool lineage_each(
     struct worker *, int64_t since_ms, bool (*see)(struct worker *, const struct lineage_step *));

@@ -185,7 +185,10 @@ judge_by_terms(struct worker *worker, struct object *object)
 		if (!same_name(term->table, object->name))
 			continue;
 		if (!term->allows && term->column == NULL)
-			return true;
+			return !term->follows ||
+			    object_close(worker, object,
+				"it has had denied rows since this credential was made; ask an admin for "
+				"one that names today's tables");
 		allowed |= term->column == NULL;
 		allows_column |= term->allows && term->column != NULL;
 		denies_column |= !term->allows;

@@ -5,6 +5,8 @@
 /* A rule, or one that follows from it because of a rename or a copy. */
 struct term {
 	bool allows;
+	bool follows; /* from a rule, and is none itself */
+	bool copied; /* its table has never had a denied name, so it leaves with the table */
 	char *table, *column; /* the second is NULL for the whole table */
 	size_t origin; /* the position of the rule that it follows from, or its own */
 };
@@ -55,9 +57,11 @@ struct scope {
 };
 
 /* Goes through a buffer that holds an array. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): it declares the item */
 #define EACH(type, item, buffer) \
 	for (type *item = (type *)(buffer)->data; \
 	     item != NULL && (char *)item < (buffer)->data + (buffer)->length; item++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static inline bool
 same_name(const char *name, const char *other)

@@ -1,5 +1,5 @@
 /* A credential's rules, and those that follow from them: what is denied stays so under each name
- * that it has had since the credential was made. */
+ * that it has had, or been copied to, since the credential was made. */
 #include <stdlib.h>
 
 #include "protocol/text/rules.h"
@@ -14,12 +14,12 @@ count_terms(const struct scope *scope)
 	return scope->terms.length / sizeof(struct term);
 }
 
+/* It copies the names. */
 static bool
-add_term(struct worker *worker, bool allows, const char *table, const char *column, size_t origin)
+add_term(struct worker *worker, struct term term, const char *table, const char *column)
 {
-	struct term term = { allows, strdup(table), column != NULL ? strdup(column) : NULL,
-		origin };
-
+	term.table = strdup(table);
+	term.column = column != NULL ? strdup(column) : NULL;
 	if (term.table != NULL && (column == NULL || term.column != NULL) &&
 	    mg_buffer_add(&worker->scope->terms, &term, sizeof term))
 		return true;
@@ -29,27 +29,39 @@ add_term(struct worker *worker, bool allows, const char *table, const char *colu
 }
 
 static bool
-deny_too(struct worker *worker, const char *table, const char *column, size_t origin)
+deny_too(struct worker *worker, struct term wanted, const char *table, const char *column)
 {
-	EACH(struct term, term, &worker->scope->terms)
-		if (term->origin == origin && same_name(term->table, table) &&
-		    (term->column == NULL || same_name(term->column, column)))
+	EACH(struct term, term, &worker->scope->terms) {
+		if (term->origin == wanted.origin && same_name(term->table, table) &&
+		    (term->column == NULL || same_name(term->column, column))) {
+			term->copied &= wanted.copied;
 			return true;
-	return add_term(worker, false, table, column, origin);
+		}
+	}
+	return add_term(worker, wanted, table, column);
 }
 
 static bool
 follow(struct worker *worker, const struct lineage_step *step)
 {
 	for (size_t i = 0, count = count_terms(worker->scope); i < count; i++) {
-		struct term term = ((struct term *)worker->scope->terms.data)[i];
-		const char *column = step->from_column != NULL ? step->to_column : term.column;
+		struct term *term = (struct term *)worker->scope->terms.data + i;
+		struct term next = { .follows = true,
+			.copied =
+			    step->from_column != NULL && (step->to_column == NULL || term->copied),
+			.origin = term->origin };
 
-		if (term.allows || !same_name(term.table, step->from_table) ||
-		    (term.column != NULL && step->from_column != NULL &&
-			!same_name(term.column, step->from_column)))
+		if (term->allows || !same_name(term->table, step->from_table) ||
+		    (term->column != NULL && step->from_column != NULL &&
+			!same_name(term->column, step->from_column)))
 			continue;
-		if (!deny_too(worker, step->to_table, column, term.origin))
+		/* So the next rebuild can use the same name for its new table. */
+		if (term->copied && step->from_column == NULL) {
+			free(term->table);
+			term->table = NULL;
+		}
+		if (!deny_too(worker, next, step->to_table,
+			step->to_column != NULL ? step->to_column : term->column))
 			return false;
 	}
 	return true;
@@ -59,8 +71,9 @@ static bool
 leads_to_table(const struct scope *scope, size_t origin)
 {
 	EACH(struct term, term, &scope->terms) {
-		const struct object *object =
-		    term->origin == origin ? object_named(scope, term->table) : NULL;
+		const struct object *object = term->origin == origin && !term->copied
+		    ? object_named(scope, term->table)
+		    : NULL;
 
 		if (object != NULL && object->kind != OBJECT_INDEX)
 			return true;
@@ -93,8 +106,8 @@ terms_load(struct worker *worker)
 	size_t count = 0;
 
 	while (mg_rules_next(&rules, &rule))
-		if (!add_term(worker, rule.allows, rule.table,
-			rule.column[0] != '\0' ? rule.column : NULL, count++))
+		if (!add_term(worker, (struct term){ .allows = rule.allows, .origin = count++ },
+			rule.table, rule.column[0] != '\0' ? rule.column : NULL))
 			return false;
 	if (*rules != '\0' || count == 0)
 		return scope_refuse(worker, "this credential's rules are damaged");

@@ -213,7 +213,7 @@ examine_failure(struct visitor *visitor, struct mgc_outcome *failure)
 		json_decref(answer);
 	}
 	if (answer == NULL && visit_server_unusable(&visitor->outcome)) {
-		batch_stop(run, "unavailable");
+		batch_stop(run, visitor->outcome.kind == MGC_AUTH ? "unauthorized" : "unavailable");
 	} else if (answer == NULL && tenant_absent(&visitor->outcome)) {
 		*failure = visitor->outcome;
 		if (failure->http_status == HTTP_NOT_FOUND)

@@ -243,9 +243,11 @@ read_failure(struct run *run, const struct exchange *x)
 	}
 	if (x->status / 100 != 4 || x->status == 408 || x->status == 499)
 		return false;
-	/* Only the other routes explain themselves in a form that is not an envelope. */
-	control_refusal(
-	    query->request.shape == SHAPE_DOCUMENT ? &x->body : &(struct mg_buffer){ 0 },
+	/* Only a wrong role, and the other routes, are explained in another form than an envelope.
+	 */
+	control_refusal(query->request.shape == SHAPE_DOCUMENT || x->status == 403
+		? &x->body
+		: &(struct mg_buffer){ 0 },
 	    refusal_hint(query, x->status), &run->cause);
 	return run_lose(run, LOSS_REFUSAL);
 }

@@ -348,6 +348,17 @@ control_capabilities(const struct mg_buffer *text, struct mgc_features *features
 	return valid;
 }
 
+/* As mgd's plain text is, and a proxy's page is not. */
+static bool
+is_one_line(const struct mg_buffer *text)
+{
+	for (size_t i = 0; i + 1 < text->length; i++)
+		if (text->data[i] < ' ' || text->data[i] > '~' ||
+		    strchr("<{", text->data[i]) != NULL)
+			return false;
+	return text->length > 1 && text->data[text->length - 1] == '\n';
+}
+
 bool
 control_refusal(const struct mg_buffer *text, const char *fallback, struct mgc_outcome *outcome)
 {
@@ -375,6 +386,9 @@ control_refusal(const struct mg_buffer *text, const char *fallback, struct mgc_o
 		code = refusal->code;
 	if (*said != '\0')
 		outcome_fail(outcome, refusal->kind, code, "%s", said);
+	else if (outcome->http_status == 403 && is_one_line(text))
+		outcome_fail(outcome, refusal->kind, code, "%.*s (HTTP 403)", (int)text->length - 1,
+		    text->data);
 	else
 		outcome_fail(outcome, refusal->kind, code, "%s (HTTP %d)",
 		    fallback != NULL ? fallback : refusal->message, outcome->http_status);

@@ -50,7 +50,7 @@ export interface MigrationReport {
   action: "up" | "down" | "status" | "baseline";
   ok: boolean;
   dry_run: boolean;
-  stopped: "cancelled" | "canary" | "max_failures" | "changed" | "no_down" | "unavailable" | null;
+  stopped: "cancelled" | "canary" | "max_failures" | "changed" | "no_down" | "unauthorized" | "unavailable" | null;
   target: string | null;
   elapsed_ms: number;
   counts: Record<TenantResult, number>;

@@ -34,6 +34,8 @@ static const struct {
 	{ "max_failures", "Stopped at --max-failures." },
 	{ "changed", "Stopped, because an applied migration has changed." },
 	{ "no_down", "Stopped, because a migration cannot be undone." },
+	{ "unauthorized",
+	    "Stopped: migrating needs a credential with the role provision or admin." },
 	{ "unavailable", "Stopped, because the server cannot be used. Run it again when it can." },
 };
 

@@ -306,7 +306,7 @@ const struct command credential_commands[] = {
 	    .arguments = "TARGET",
 	    .summary = "Make a bearer token, and print it this once",
 	    .details =
-		"Tokens of one name and scope are one owner: to rotate one, make the next with "
+		"Tokens of one name, tenant and rules are one owner: to rotate one, make the next with "
 		"the same name, then revoke the first.",
 	    .options =
 		OPTIONS({ "name", OPTION_TEXT, "NAME", .help = "For logs, and for rotation" },
