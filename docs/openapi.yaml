@@ -534,6 +534,7 @@ paths:
         - {name: sort, in: query, schema: {enum: [name, size, load, memory, disk], default: name}}
         - {name: limit, in: query, description: Only the first so many, schema: {type: integer, minimum: 1}}
         - {name: elsewhere, in: query, description: Also those that another node has, schema: {type: boolean}}
+        - {name: expiring, in: query, description: Also the clones that expire, schema: {type: boolean}}
       responses:
         "200":
           description: Each with its size and usage
@@ -662,6 +663,101 @@ paths:
       requestBody: {$ref: "#/components/requestBodies/Database"}
       responses:
         "200": {$ref: "#/components/responses/Replaced"}
+        default: {$ref: "#/components/responses/Problem"}
+  /admin/tenants/{name}/rewind:
+    parameters: [{$ref: "#/components/parameters/Name"}]
+    post:
+      operationId: rewindTenant
+      tags: [tenants]
+      summary: Take a tenant back to an earlier moment
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              oneOf: [{required: [at]}, {required: [before]}]
+              additionalProperties: false
+              properties:
+                at: {$ref: "#/components/schemas/Moment"}
+                before: {$ref: "#/components/schemas/Id"}
+      responses:
+        "200": {$ref: "#/components/responses/Replaced"}
+        default: {$ref: "#/components/responses/Problem"}
+  /admin/tenants/{name}/clone:
+    parameters: [{$ref: "#/components/parameters/Name"}]
+    post:
+      operationId: cloneTenant
+      tags: [tenants]
+      summary: Make a new tenant from this one, as it is or as it was
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [name]
+              additionalProperties: false
+              properties:
+                name: {type: string}
+                at: {$ref: "#/components/schemas/Moment"}
+                before: {$ref: "#/components/schemas/Id"}
+                expires_in_ms: {type: integer, minimum: 1}
+      responses:
+        "201":
+          description: The clone
+          content:
+            application/json:
+              schema:
+                allOf: [{$ref: "#/components/schemas/Tenant"}]
+                properties:
+                  last_kept_epoch: {type: [integer, "null"]}
+                  token: {type: string, description: "An admin's for the clone, if a tenant's own admin made it"}
+        default: {$ref: "#/components/responses/Problem"}
+  /admin/tenants/{name}/verify:
+    parameters: [{$ref: "#/components/parameters/Name"}]
+    post:
+      operationId: verifyTenantHistory
+      tags: [tenants]
+      summary: Check every file of a tenant's history, and make a trial restore
+      responses:
+        "200":
+          description: The database that the trial gave
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [name, size_bytes, last_kept_epoch]
+                properties:
+                  name: {type: string}
+                  size_bytes: {type: integer}
+                  last_kept_epoch: {type: [integer, "null"]}
+        default: {$ref: "#/components/responses/Problem"}
+  /admin/archive:
+    get:
+      operationId: archiveStatus
+      tags: [tenants]
+      summary: How far back each tenant can go
+      parameters: [{name: tenant, in: query, schema: {type: string}}]
+      responses:
+        "200":
+          description: The archive, with the tenants that the caller reaches
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [enabled, tenants]
+                properties:
+                  enabled: {type: boolean}
+                  location: {type: string}
+                  remote:
+                    type: object
+                    properties:
+                      lag_ms: {type: integer, description: The age of the oldest change that is not stored}
+                      failing: {type: boolean}
+                      tenants_unstored: {type: integer, description: Their first copy is still to be stored}
+                      tenants_absent: {type: integer, description: They are still to be fetched}
+                  tenants: {type: array, items: {$ref: "#/components/schemas/History"}}
         default: {$ref: "#/components/responses/Problem"}
   /admin/tenants/{name}/vacuum:
     parameters: [{$ref: "#/components/parameters/Name"}]
@@ -1184,8 +1280,9 @@ components:
             required: [name, kept, kept_until_ms]
             properties:
               name: {type: string}
-              kept: {type: string}
-              kept_until_ms: {type: integer}
+              kept: {type: [string, "null"], description: "Null for a tenant's own admin"}
+              kept_until_ms: {type: [integer, "null"]}
+              undo_epoch: {type: [integer, "null"], description: A rewind to it undoes this restore}
               last_kept_epoch: {type: [integer, "null"], description: After a restore}
               last_kept_epoch_text: {type: [string, "null"]}
               warnings: {type: array, items: {type: string}, description: After a restore}
@@ -1220,6 +1317,24 @@ components:
   schemas:
     Id: {type: string, pattern: "^[0-9a-fA-F]{32}$"}
     Count: {type: [integer, "null"], minimum: 0}
+    Moment:
+      type: [integer, string]
+      description: An epoch, whose commit is included; an age such as "20m"; or a time such as "2027-01-31T14:30:00Z"
+    History:
+      type: object
+      required: [name, oldest_epoch, newest_epoch, retention_ms, size_bytes, base_copies, gaps, problem]
+      properties:
+        name: {type: string}
+        oldest_epoch: {$ref: "#/components/schemas/Count"}
+        newest_epoch: {$ref: "#/components/schemas/Count"}
+        retention_ms: {type: integer}
+        size_bytes: {type: integer}
+        base_copies: {type: integer}
+        gaps:
+          type: array
+          description: The latest 16. No state between the two epochs can be restored
+          items: {type: object, required: [after_epoch, before_epoch], additionalProperties: {type: integer}}
+        problem: {type: [string, "null"]}
     Format: {enum: [json, typed, arrow, arrow-stream], default: json}
     Settings:
       description: See settings.md
@@ -1573,6 +1688,13 @@ components:
       type: object
       required: [name, id, state]
       properties:
+        expires_at_ms: {type: integer, description: Of a clone that expires}
+        parent: {type: string, description: The tenant whose own admin made this clone}
+        clones: {type: array, items: {type: string}, description: Those whose parent it is}
+        rebuild:
+          type: object
+          description: While it is being cloned, rewound or verified
+          properties: {done_bytes: {type: integer}, total_bytes: {type: integer}}
         name: {type: string}
         id: {$ref: "#/components/schemas/Id"}
         state: {enum: [active, suspended, leaving, left, moved, expected, arrived]}

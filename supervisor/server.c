@@ -16,10 +16,12 @@
 #include "supervisor/front/routes.h"
 #include "supervisor/net/listener.h"
 #include "supervisor/notify.h"
+#include "supervisor/service/archive/rebuild.h"
 #include "supervisor/service/credentials/auth.h"
 #include "supervisor/service/cursor.h"
 #include "supervisor/service/drain.h"
 #include "supervisor/service/tenants/creation.h"
+#include "supervisor/service/tenants/expiry.h"
 #include "supervisor/service/tenants/jobs.h"
 #include "supervisor/store/catalog/catalog.h"
 #include "supervisor/store/receipts/receipts.h"
@@ -80,8 +82,11 @@ open_stores(struct server *server, struct mg_error *error)
 	service->auth = auth_load(&(struct auth_uses){ engine->base, service->catalog,
 				      service->embedded, end_credential, engine },
 	    error);
-	server->admin = (struct admin){ engine, service->catalog, service->auth, service->cursors };
-	return service->auth != NULL;
+	server->admin = (struct admin){ engine, service->catalog, service->auth, service->cursors,
+		.rebuilds = rebuilds_new() };
+	return service->auth != NULL &&
+	    ((server->admin.rebuilds != NULL && clone_expiry_open(&server->admin)) ||
+		mg_fail(error, MG_OUT_OF_MEMORY, "out of memory"));
 }
 
 static bool
@@ -211,6 +216,7 @@ server_run(struct server *server, void (*ready)(struct server *))
 	recover(server);
 	if (server->engine.lifecycle == LIFECYCLE_OPENING)
 		server->engine.lifecycle = LIFECYCLE_OPEN;
+	clone_expiry_check(&server->admin);
 	http_serve(server->http);
 	ready(server);
 	notify("READY=1");
@@ -227,6 +233,7 @@ void
 server_close(struct server *server)
 {
 	billing_close(server->engine.billing);
+	rebuilds_close(server->admin.rebuilds);
 	http_close(server->http);
 	engine_close(&server->engine);
 	auth_free(server->service.auth);

@@ -11,7 +11,7 @@
  *            JSON array of warnings
  *   RETIRE   folds the WAL into a database that is about to be replaced: that struct alone;
  *            all zero if it cannot be read
- *   ADVANCE  raises an admitted file's last epoch: the same */
+ *   ADVANCE  raises an admitted or rebuilt file's last epoch, if it is lower: the same */
 #define MG_UPKEEP_ACTIONS(X) \
 	X(MG_UPKEEP_BACKUP, "BACKUP") \
 	X(MG_UPKEEP_CHECK, "CHECK") \

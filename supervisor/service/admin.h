@@ -1,8 +1,8 @@
 /* supervisor/service/admin.h: administrative jobs. Make one with admin_job_new(), and pass it to
- * one function of tenants/jobs.h, move/jobs.h or credentials/jobs.h. That checks what the caller
- * may do, does it, and writes the audit log. Ownership: done() is called once, perhaps before that
- * function returns. The job then frees itself, with its results. Arguments are lent only for the
- * call, unless they say otherwise. */
+ * one function of tenants/jobs.h, move/jobs.h, archive/jobs.h or credentials/jobs.h. That checks
+ * what the caller may do, does it, and writes the audit log. Ownership: done() is called once,
+ * perhaps before that function returns. The job then frees itself, with its results. Arguments are
+ * lent only for the call, unless they say otherwise. */
 #pragma once
 #include <stdatomic.h>
 
@@ -18,6 +18,8 @@ struct admin {
 	struct catalog *catalog;
 	struct auth *auth;
 	struct cursors *cursors;
+	struct rebuilds *rebuilds;
+	struct event *expiry;
 };
 
 /* A file under staging/, which the job takes. Its path is lent until done(). */
@@ -41,8 +43,9 @@ struct admin_job {
 	json_t *report, *warnings;
 	struct spool *backup; /* to keep it, take a reference */
 	int64_t size; /* of a copy */
-	struct path kept; /* the old database's folder in the trash */
+	struct path kept; /* the old database's folder in the trash; empty if it is not kept */
 	uint64_t kept_epoch;
+	uint64_t undo_epoch; /* at which the archive has the state that a restore replaced, or 0 */
 	const struct figures *figures;
 	const struct grant *grant;
 	const char *token;
@@ -58,6 +61,7 @@ struct admin_job {
 	struct mg_upkeep_facts facts;
 	struct query *query;
 	struct tenant *scratch;
+	struct rebuild *rebuild;
 	bool reopen; /* it has closed its tenant, and reopens it at the end */
 	atomic_bool abandoned;
 };
@@ -89,3 +93,5 @@ void audit(const struct principal *caller, const char *event, const char *format
 static const struct principal local_admin = {
 	.owner = { "local socket" }, .name = "local", .role = ROLE_ADMIN
 };
+/* The caller of the jobs that mgd starts. */
+static const struct principal server_itself = { .name = "mgd", .role = ROLE_ADMIN };

@@ -1,5 +1,6 @@
 #include "supervisor/service/job.h"
 
+#include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,6 +9,7 @@
 #include "protocol/system/datadir.h"
 #include "supervisor/engine/query/submit.h"
 #include "supervisor/engine/tenant/close.h"
+#include "supervisor/service/archive/rebuild.h"
 #include "supervisor/service/cursor.h"
 #include "supervisor/service/spool.h"
 
@@ -29,6 +31,7 @@ admin_job_abandon(void *arg)
 	struct admin_job *job = arg;
 
 	job->abandoned = true;
+	rebuild_stop(job->rebuild);
 	if (job->query != NULL)
 		query_cancel(job->query, MG_REASON_DISCONNECT);
 }
@@ -59,6 +62,7 @@ job_end(struct admin_job *job)
 	job_answer(job);
 	if (job->release != NULL)
 		job->release(job);
+	rebuild_free(job->rebuild);
 	spool_unref(job->backup);
 	free(job->state);
 	json_decref(job->report);
@@ -207,6 +211,25 @@ job_make_staged(struct admin_job *job)
 
 	job->staged = path_join(MG_DIR_STAGING, mg_id_format(&name).text);
 	return folder_make(job->staged.text, &job->error);
+}
+
+int
+job_make_database(struct admin_job *job)
+{
+	int fd = -1;
+
+	if (job_make_staged(job) &&
+	    (fd = open(path_join(job->staged.text, MG_FILE_DATABASE).text,
+		 O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600)) == -1)
+		mg_fail_errno(&job->error, "could not copy the tenant");
+	return fd;
+}
+
+void
+job_discard_kept(struct admin_job *job)
+{
+	job->staged = job->kept;
+	job->kept.text[0] = '\0';
 }
 
 void

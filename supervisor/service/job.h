@@ -31,5 +31,10 @@ void job_close_tenant(struct admin_job *, job_step *next);
 void job_close_scratch(struct admin_job *, job_step *next);
 /* Makes job->staged, a new folder. It blocks. */
 bool job_make_staged(struct admin_job *);
+/* The same, with an empty database file in it. Returns its descriptor, or -1. */
+int job_make_database(struct admin_job *);
+/* Has job->kept removed when the job ends. Nobody's budget covers the trash, so what a tenant's own
+ * admin sends there does not stay. */
+void job_discard_kept(struct admin_job *);
 /* Logs the event with the tenant's own settings. */
 void job_audit_settings(const struct admin_job *, const char *event, const struct tenant *);

@@ -12,7 +12,8 @@ setup() {
 	for call in "POST /t/@/sql" "POST /t/@/sessions" "GET /t/@/capabilities" "GET /admin/tenants/@" \
 		"PATCH /admin/tenants/@" "DELETE /admin/tenants/@" "POST /admin/tenants/@/suspend" \
 		"GET /admin/tenants/@/backup" "POST /admin/tenants/@/vacuum" "POST /admin/tenants/@/check" \
-		"GET /admin/tokens?tenant=@"; do
+		"POST /admin/tenants/@/clone" "POST /admin/tenants/@/rewind" "POST /admin/tenants/@/verify" \
+		"GET /admin/archive?tenant=@" "GET /admin/tokens?tenant=@"; do
 		read -r method path <<<"$call"
 		as_token "$ADMIN" http "$method" "${path/@/ghost}"
 		absent=$BODY

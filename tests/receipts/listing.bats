@@ -13,8 +13,8 @@ keyed_write() {
 	try_write 2 "INSERT INTO t VALUES (2); SELECT nonsense"
 	for _ in running stopped; do
 		run -0 mgctl receipts "$DATA"
-		assert_matches "${lines[2]}" "Z +$(id 1) +default +committed +1 +$epoch +-"
-		assert_matches "${lines[3]}" "$(id 2) +default +partially_committed +1 +[0-9]+ +SQL_ERROR"
+		assert_matches "${lines[2]}" "Z +$(id 1) +default +admin.token +committed +1 +1 +$epoch +-"
+		assert_matches "${lines[3]}" "$(id 2) +default +admin.token +partially_committed +1 +1 +[0-9]+ +SQL_ERROR"
 		assert_contains "${lines[4]}" "the history goes back to 2"
 		[[ -z $MGD_PID ]] || stop_mgd
 	done

@@ -137,11 +137,14 @@ def tour_tenants(call):
     call(f"POST {tenant}/import", backup, name="b")
     call(f"GET {tenant}", name="b")
     call(f"DELETE {tenant}", name="b")
+    call(f"POST {tenant}/clone", {"name": "b", "at": "0s", "expires_in_ms": 99_000}, name="a")
+    call(f"POST {tenant}/rewind", {"at": "0s"}, name="b")
+    call(f"POST {tenant}/verify", name="b")
 
     token = call("POST /admin/tokens", {"tenant": "a", "role": "read", "expires_in_ms": 99_000})
     call("POST /admin/users", {"name": "u", "password": "first password", "all_tenants": True})
     call("POST /admin/users/{name}/password", {"password": "second password"}, name="u")
-    for listing in "tenants", "tokens", "users", "receipts":
+    for listing in "tenants", "tokens", "users", "receipts", "archive":
         assert call(f"GET /admin/{listing}")
     call("DELETE /admin/tokens/{id}", id=token["id"])
     call("DELETE /admin/users/{name}", name="u")

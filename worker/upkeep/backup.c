@@ -18,15 +18,18 @@ copy_pages(struct worker *worker, sqlite3 *copy)
 	int result = sqlite3_exec(
 	    copy, "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF", NULL, NULL, NULL);
 	sqlite3_backup *backup;
+	int64_t page_size;
 
 	if (result != SQLITE_OK)
 		return sql_fail(worker, copy, result);
+	if (!sql_integer(worker, "PRAGMA main.page_size", &page_size))
+		return false;
 	if ((backup = sqlite3_backup_init(copy, "main", worker->db, "main")) == NULL)
 		return sql_fail(worker, copy, sqlite3_errcode(copy));
 	mg_fault("backup-in-copy");
 	while (job_check(worker) &&
 	    (result = sqlite3_backup_step(backup, PAGES_PER_CHECK)) == SQLITE_OK)
-		continue;
+		worker->block->progress.bytes += PAGES_PER_CHECK * (uint64_t)page_size;
 	sqlite3_backup_finish(backup);
 	return job_check(worker) && (result == SQLITE_DONE || sql_fail(worker, copy, result));
 }

@@ -311,7 +311,10 @@ bool
 upkeep_advance(struct worker *worker, const struct mg_upkeep *upkeep)
 {
 	struct mg_upkeep_facts facts = { 0 };
-	bool ok = open_plain(worker) && visit_epoch(worker, upkeep->epoch, &facts.last_epoch);
+	struct markers markers;
+	bool ok = open_plain(worker) && visit_epoch(worker, upkeep->epoch, &facts.last_epoch) &&
+	    upkeep_size(worker, &facts.size) && markers_peek(worker, &markers) &&
+	    (markers.missing || discount_bookkeeping(worker, &markers, &facts.size));
 
 	connection_close(worker);
 	return ok && job_return(worker, &facts, sizeof facts);

@@ -34,8 +34,11 @@ void
 tenant_suspend(struct tenant *tenant, bool suspended)
 {
 	tenant->suspended = suspended;
-	if (suspended)
-		end_work(tenant, "was suspended");
+	if (!suspended)
+		return;
+	end_work(tenant, "was suspended");
+	for (struct tenant *clone = NULL; (clone = tenant_next_clone(tenant, clone)) != NULL;)
+		end_work(clone, "is a clone of a tenant that was suspended");
 }
 
 EVENT_CALLBACK(on_check, arg)

@@ -2,7 +2,8 @@
 #pragma once
 #include "supervisor/engine/tenant/tenant.h"
 
-/* Suspending ends its callers' queries with TENANT_SUSPENDED, and their sessions. */
+/* Suspending ends its callers' queries with TENANT_SUSPENDED, and their sessions; and
+ * likewise those of the clones whose parent it is. */
 void tenant_suspend(struct tenant *, bool suspended);
 /* Makes the tenant's files safe to move or replace. It refuses new work, ends its queries and
  * sessions, and calls back from the loop when no worker is left and every intent has a synced

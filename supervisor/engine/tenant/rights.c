@@ -10,6 +10,7 @@ bool
 tenant_may(const struct tenant *tenant, enum tenant_right right, struct mg_error *error)
 {
 	enum move_state move = tenant_move_state(tenant);
+	const struct tenant *parent = tenant_parent(tenant);
 	/* A tenant can be in several states at once. The first that forbids it is named. */
 	const struct {
 		bool applies;
@@ -24,6 +25,8 @@ tenant_may(const struct tenant *tenant, enum tenant_right right, struct mg_error
 		{ tenant->closed, WORK | TENANT_MAY_BAR_FAILED_ID,
 		    "is being restored, moved or dropped" },
 		{ tenant->suspended, TENANT_MAY_QUERY | TENANT_MAY_ASK_UPKEEP, "is suspended" },
+		{ parent != NULL && parent->suspended, TENANT_MAY_QUERY | TENANT_MAY_ASK_UPKEEP,
+		    "is a clone of a tenant that is suspended" },
 		{ tenant->scratch,
 		    TENANT_MAY_CHECKPOINT | TENANT_MAY_KEEP_SPARES | TENANT_MAY_BAR_FAILED_ID,
 		    "is a temporary copy" },

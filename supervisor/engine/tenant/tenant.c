@@ -158,6 +158,33 @@ tenant_next(struct engine *engine, struct tenant *tenant)
 	return tenant == NULL ? RB_MIN(name_tree, tree) : RB_NEXT(name_tree, tree, tenant);
 }
 
+void
+tenant_set_parent(struct tenant *tenant, const struct mg_id *id)
+{
+	const struct tenant *parent;
+
+	tenant->parent = *id;
+	if ((parent = tenant_parent(tenant)) == NULL)
+		return;
+	account_unref(tenant->account);
+	tenant->account = account_ref(parent->account);
+}
+
+struct tenant *
+tenant_parent(const struct tenant *tenant)
+{
+	return tenant_has_parent(tenant) ? tenant_find_id(tenant->engine, &tenant->parent) : NULL;
+}
+
+struct tenant *
+tenant_next_clone(const struct tenant *parent, struct tenant *tenant)
+{
+	do
+		tenant = tenant_next(parent->engine, tenant);
+	while (tenant != NULL && !mg_id_equal(&tenant->parent, &parent->id));
+	return tenant;
+}
+
 struct tenant *
 tenant_ref(struct tenant *tenant)
 {
@@ -202,7 +229,7 @@ tenant_configure(struct tenant *tenant, json_t *overrides, struct mg_error *erro
 	if (memcmp(&settings, &tenant->settings, sizeof settings) != 0)
 		workers_retire(tenant->workers);
 	tenant->settings = settings;
-	if (listed == NULL || listed == tenant)
+	if ((listed == NULL || listed == tenant) && !tenant_has_parent(tenant))
 		tenant->account->weight = settings.weight;
 	history_configure(tenant);
 	scheduler_retry(engine->scheduler);

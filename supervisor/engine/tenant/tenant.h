@@ -38,12 +38,15 @@ struct tenant {
 	char directory[2 * MG_NAME_SIZE]; /* relative to the data directory */
 	json_t *overrides; /* its own settings; may be NULL */
 	struct settings settings;
-	struct account *account; /* a scratch copy shares its original's */
+	struct account
+	    *account; /* a scratch copy shares its original's, and a clone its parent's */
 	struct usage usage;
 	struct billed billed;
 	struct holdings holds;
 	struct tenant_disk disk;
 	uint64_t schema_changes;
+	int64_t expires_at_ms; /* of a clone; 0 for never */
+	struct mg_id parent; /* the tenant whose own admin made this clone, or zero */
 
 	/* Its states. What they allow is in rights.c. */
 	bool suspended; /* by an admin */
@@ -88,6 +91,25 @@ struct tenant *tenant_find_id(struct engine *, const struct mg_id *);
 struct tenant *tenant_next(struct engine *, struct tenant *);
 struct tenant *tenant_ref(struct tenant *);
 void tenant_unref(struct tenant *);
+
+/* For a tenant that has just been added. Its parent, if that is listed, pays for it from now on. */
+void tenant_set_parent(struct tenant *, const struct mg_id *parent);
+/* NULL if it has none, or that has been dropped. */
+struct tenant *tenant_parent(const struct tenant *);
+/* NULL gives the first. */
+struct tenant *tenant_next_clone(const struct tenant *parent, struct tenant *);
+
+static inline bool
+tenant_has_parent(const struct tenant *tenant)
+{
+	return !mg_id_is_zero(&tenant->parent);
+}
+
+static inline bool
+tenant_expired(const struct tenant *tenant)
+{
+	return tenant->expires_at_ms != 0 && tenant->expires_at_ms <= mg_unix_ms();
+}
 
 static inline enum move_state
 tenant_move_state(const struct tenant *tenant)

@@ -40,9 +40,10 @@ describe_owner(struct auth *auth, const struct receipt_record *record)
 static json_t *
 describe_request(struct auth *auth, const struct receipt_record *record)
 {
-	return json_pack("{s:o, s:o, s:o, s:o, s:I, s:b}", "query_id", mg_json_id(&record->status.id),
-	    "tenant", mg_json_text(record->tenant_name), "tenant_id", mg_json_id(&record->tenant),
-	    "owner", describe_owner(auth, record), "time_ms", (json_int_t)(record->time_us / 1000), "keyed", receipt_has_key(record));
+	return json_pack("{s:o, s:o, s:o, s:o, s:I, s:b}", "query_id",
+	    mg_json_id(&record->status.id), "tenant", mg_json_text(record->tenant_name),
+	    "tenant_id", mg_json_id(&record->tenant), "owner", describe_owner(auth, record),
+	    "time_ms", (json_int_t)(record->time_us / 1000), "keyed", receipt_has_key(record));
 }
 
 static json_t *
@@ -59,12 +60,14 @@ static json_t *
 describe_row(struct auth *auth, const struct receipt_row *row)
 {
 	const struct mg_status *status = &row->record.status;
-	json_t *outcome = json_pack("{s:s, s:s?, s:b, s:b, s:o, s:o}", "status", mg_status_name(status),
-	    "error", status->code != MG_OK ? mg_codes[status->code].name : NULL, "undone",
-	    row->undone, "replayed", row->record.replayed, "rows_changed", describe_rows(&row->record), "fingerprint",
-	    row->record.fingerprint != 0
-		? json_sprintf(MG_FINGERPRINT_FORMAT, row->record.fingerprint)
-		: json_null());
+	json_t *outcome =
+	    json_pack("{s:s, s:s?, s:b, s:b, s:o, s:o}", "status", mg_status_name(status), "error",
+		status->code != MG_OK ? mg_codes[status->code].name : NULL, "undone", row->undone,
+		"replayed", row->record.replayed, "rows_changed", describe_rows(&row->record),
+		"fingerprint",
+		row->record.fingerprint != 0
+		    ? json_sprintf(MG_FINGERPRINT_FORMAT, row->record.fingerprint)
+		    : json_null());
 
 	return json_merged(json_merged(describe_request(auth, &row->record), outcome),
 	    mg_envelope_build(&(struct mg_envelope){ .body = MG_BODY_OUTCOME, .status = *status }));

@@ -1,15 +1,22 @@
 #include "supervisor/front/admin/show.h"
 
+#include <inttypes.h>
+
 #include "protocol/api/json.h"
 #include "protocol/count.h"
+#include "protocol/system/datadir.h"
 #include "supervisor/front/admin/common.h"
 #include "supervisor/front/admin/listing.h"
+#include "supervisor/service/archive/rebuild.h"
 #include "supervisor/service/tenants/figures.h"
+#include "supervisor/store/catalog/trash.h"
 
 static json_t *
-describe_identity(const char *name, const struct mg_id *id, const char *state)
+describe_identity(
+    const char *name, const struct mg_id *id, const char *state, int64_t expires_at_ms)
 {
-	return json_pack("{s:s, s:o, s:s}", "name", name, "id", mg_json_id(id), "state", state);
+	return json_pack("{s:s, s:o, s:s, s:o*}", "name", name, "id", mg_json_id(id), "state",
+	    state, "expires_at_ms", expires_at_ms != 0 ? json_integer(expires_at_ms) : NULL);
 }
 
 static json_t *
@@ -26,7 +33,7 @@ describe_row(const void *arg)
 	const struct figures *row = arg;
 	const struct usage *usage = &row->usage;
 
-	return json_merged(describe_identity(row->name, &row->id, row->state),
+	return json_merged(describe_identity(row->name, &row->id, row->state, row->expires_at_ms),
 	    json_pack("{s:I, s:I, s:I, s:i, s:i, s:i, s:o, s:{s:I, s:I, s:I, s:I, s:I}}",
 		"size_bytes", (json_int_t)row->size_bytes, "wal_bytes", (json_int_t)row->wal_bytes,
 		"max_request_bytes", (json_int_t)row->max_request_bytes, "running", row->running,
@@ -47,7 +54,8 @@ describe_settings(const struct tenant *tenant)
 json_t *
 describe_tenant(const struct tenant *tenant)
 {
-	return json_merged(describe_identity(tenant->name, &tenant->id, tenant_state_name(tenant)),
+	return json_merged(describe_identity(tenant->name, &tenant->id, tenant_state_name(tenant),
+			       tenant->expires_at_ms),
 	    describe_settings(tenant));
 }
 
@@ -119,7 +127,7 @@ list_tenants(struct request *request)
 	struct tenant *tenant = NULL;
 	int64_t limit = INT_MAX;
 	size_t order = 0;
-	bool elsewhere;
+	bool elsewhere, expiring;
 
 	while (sort != NULL && strcmp(sort, orders[order].name) != 0) {
 		if (++order == MG_COUNT(orders)) {
@@ -129,24 +137,94 @@ list_tenants(struct request *request)
 		}
 	}
 	if (!request_flag(request, "elsewhere", &elsewhere) ||
+	    !request_flag(request, "expiring", &expiring) ||
 	    !request_number(request, "limit", 1, INT_MAX, &limit))
 		return;
 	while ((tenant = admin_next_tenant(request->service->admin, &request->caller, tenant)) !=
 	    NULL) {
 		struct figures row = figures_copy(tenant);
 
+		if (tenant->expires_at_ms != 0 && principal_reaches_all(&request->caller) &&
+		    (!expiring || tenant_expired(tenant)))
+			continue;
 		if (elsewhere || tenant_may(tenant, TENANT_MAY_BE_LISTED, NULL))
 			mg_buffer_add(&rows, &row, sizeof row);
 	}
 	listing_reply(request, &type, &rows, orders[order].order, (size_t)limit);
 }
 
+/* Each member is left out where it does not apply. */
+static json_t *
+describe_clones(const struct admin *admin, const struct tenant *tenant)
+{
+	const struct tenant *parent = tenant_parent(tenant);
+	json_t *clones = NULL, *rebuild = NULL;
+	int64_t done, total;
+
+	for (struct tenant *clone = NULL; (clone = tenant_next_clone(tenant, clone)) != NULL;)
+		clones =
+		    json_appended(clones != NULL ? clones : json_array(), json_string(clone->name));
+	if (rebuild_progress(admin, tenant, &done, &total))
+		rebuild = json_pack(
+		    "{s:I, s:I}", "done_bytes", (json_int_t)done, "total_bytes", (json_int_t)total);
+	return json_pack("{s:s*, s:o*, s:o*}", "parent", parent != NULL ? parent->name : NULL,
+	    "clones", clones, "rebuild", rebuild);
+}
+
 void
 reply_shown(struct admin_job *job)
 {
-	if (job_succeeded(job))
-		reply_json(job->arg, 200,
-		    json_merged(
-			json_merged(describe_row(job->figures), describe_settings(job->tenant)),
-			json_incref(job->report)));
+	json_t *answer;
+
+	if (!job_succeeded(job))
+		return;
+	answer = json_merged(describe_row(job->figures), describe_settings(job->tenant));
+	answer = json_merged(answer, describe_clones(job->admin, job->tenant));
+	reply_json(job->arg, 200, json_merged(answer, json_incref(job->report)));
+}
+
+json_t *
+with_warnings(const struct admin_job *job, json_t *answer)
+{
+	return json_merged(answer, json_pack("{s:O*}", "warnings", job->warnings));
+}
+
+json_t *
+describe_kept(const struct admin_job *job)
+{
+	if (job->kept.text[0] == '\0')
+		return json_pack(
+		    "{s:s, s:n, s:n}", "name", job->tenant->name, "kept", "kept_until_ms");
+	return json_pack("{s:s, s:s, s:I}", "name", job->tenant->name, "kept",
+	    path_join(job->kept.text, MG_FILE_DATABASE).text, "kept_until_ms",
+	    (json_int_t)mg_unix_ms() + TRASH_KEEP_MS);
+}
+
+static json_t *
+describe_epoch(uint64_t epoch)
+{
+	return epoch != 0 && epoch <= MG_JSON_MAX_SAFE ? json_integer((json_int_t)epoch)
+						       : json_null();
+}
+
+json_t *
+describe_kept_epoch(const struct admin_job *job)
+{
+	uint64_t epoch = job->kept_epoch;
+
+	return json_pack("{s:o, s:o}", "last_kept_epoch", describe_epoch(epoch),
+	    "last_kept_epoch_text", epoch != 0 ? json_sprintf("%" PRIu64, epoch) : json_null());
+}
+
+void
+reply_restored(struct admin_job *job)
+{
+	json_t *answer;
+
+	if (!job_succeeded(job))
+		return;
+	answer = json_merged(describe_kept(job), describe_kept_epoch(job));
+	answer =
+	    json_merged(answer, json_pack("{s:o}", "undo_epoch", describe_epoch(job->undo_epoch)));
+	reply_json(job->arg, 200, with_warnings(job, answer));
 }

@@ -1,24 +1,13 @@
 /* /admin/tenants. */
-#include <inttypes.h>
-
 #include "protocol/api/json.h"
-#include "protocol/system/datadir.h"
 #include "supervisor/front/admin/common.h"
 #include "supervisor/front/admin/show.h"
 #include "supervisor/service/spool.h"
 #include "supervisor/service/tenants/figures.h"
 #include "supervisor/service/tenants/jobs.h"
-#include "supervisor/store/catalog/trash.h"
 
 #define MOST_NAMES 1000
 #define TENANT_PATH "/admin/tenants/{name}"
-
-/* Takes the answer. A job that has checked a file has a list of warnings, even if it is empty. */
-static json_t *
-with_warnings(const struct admin_job *job, json_t *answer)
-{
-	return json_merged(answer, json_pack("{s:O*}", "warnings", job->warnings));
-}
 
 static void
 reply_made(struct admin_job *job)
@@ -41,37 +30,11 @@ reply_report(struct admin_job *job)
 		reply_json(job->arg, 200, json_incref(job->report));
 }
 
-/* Where in the trash the old database is, and until when. */
-static json_t *
-describe_kept(const struct admin_job *job)
-{
-	return json_pack("{s:s, s:s, s:I}", "name", job->tenant->name, "kept",
-	    path_join(job->kept.text, MG_FILE_DATABASE).text, "kept_until_ms",
-	    (json_int_t)mg_unix_ms() + TRASH_KEEP_MS);
-}
-
 static void
 reply_dropped(struct admin_job *job)
 {
 	if (job_succeeded(job))
 		reply_json(job->arg, 200, describe_kept(job));
-}
-
-static json_t *
-describe_epoch(uint64_t epoch)
-{
-	return json_pack("{s:o, s:o}", "last_kept_epoch",
-	    epoch != 0 && epoch <= MG_JSON_MAX_SAFE ? json_integer((json_int_t)epoch) : json_null(),
-	    "last_kept_epoch_text", epoch != 0 ? json_sprintf("%" PRIu64, epoch) : json_null());
-}
-
-static void
-reply_restored(struct admin_job *job)
-{
-	if (job_succeeded(job))
-		reply_json(job->arg, 200,
-		    with_warnings(
-			job, json_merged(describe_kept(job), describe_epoch(job->kept_epoch))));
 }
 
 static void
@@ -170,6 +133,20 @@ set(struct request *request)
 }
 
 static void
+drop(struct request *request)
+{
+	struct mg_error error;
+	struct tenant *tenant = admin_find_to_drop(
+	    request->service->admin, &request->caller, request->params[0], &error);
+	struct admin_job *job;
+
+	if (tenant == NULL)
+		reply_error(request, &error);
+	else if ((job = request_job(request, tenant, reply_dropped)) != NULL)
+		admin_drop(job);
+}
+
+static void
 suspend(struct admin_job *job)
 {
 	admin_suspend(job, true);
@@ -206,7 +183,7 @@ start_plain_job(struct request *request)
 /* An upload is refused by its route's access, before any of it reaches the disk. */
 const struct route tenant_routes[] = {
 	{ "GET", "/admin/tenants", ACCESS_LIST, list_tenants,
-	    .arguments = NAMES("sort", "limit", "elsewhere") },
+	    .arguments = NAMES("sort", "limit", "elsewhere", "expiring") },
 	{ "POST", "/admin/tenants", ACCESS_SERVER_PROVISION, create,
 	    .keys = NAMES("name", "names", "settings", "suspended") },
 	{ "POST", TENANT_PATH "/import", ACCESS_SERVER_ADMIN, import, ROUTE_UPLOAD,
@@ -215,7 +192,7 @@ const struct route tenant_routes[] = {
 	    .arguments = NAMES(FILE_ARGUMENTS) },
 	{ "GET", TENANT_PATH, JOB_FOR(ACCESS_LIST, admin_measure, reply_shown) },
 	{ "PATCH", TENANT_PATH, ACCESS_TENANT_ADMIN, set, .keys = NAMES("settings") },
-	{ "DELETE", TENANT_PATH, JOB(admin_drop, reply_dropped) },
+	{ "DELETE", TENANT_PATH, ACCESS_TENANT_ADMIN, .handle = drop },
 	{ "POST", TENANT_PATH "/suspend", JOB(suspend, reply_changed) },
 	{ "POST", TENANT_PATH "/resume", JOB(resume, reply_changed) },
 	{ "GET", TENANT_PATH "/backup", JOB(admin_backup, reply_backup) },

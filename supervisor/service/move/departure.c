@@ -18,7 +18,11 @@ move_leave(struct admin_job *job, const struct move_args *args)
 		return;
 	step->prepare = step_relabel;
 	step->adopt = report_manifest;
-	if (now == NULL) {
+	if (job->tenant->expires_at_ms != 0 || tenant_has_parent(job->tenant)) {
+		mg_fail(&job->error, MG_CONSTRAINT_FAILED,
+		    "tenant \"%s\" expires or has a parent, and so stays on this node; clone it, and move that",
+		    job->tenant->name);
+	} else if (now == NULL) {
 		step->next->state = MOVE_LEAVING;
 		step->next->id = mg_id_random();
 	} else if (now->state != MOVE_LEAVING || strcmp(now->peer, args->peer) != 0) {

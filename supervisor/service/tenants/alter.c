@@ -148,12 +148,11 @@ strings_kept(struct admin_job *job)
 bool
 admin_keep_strings(const struct admin *admin, struct tenant *tenant)
 {
-	static const struct principal server = { .name = "mgd", .role = ROLE_ADMIN };
 	json_auto_t *patch = json_pack("{s:s}", STRINGS_SETTING, "on");
 	struct admin_job *job = NULL;
 
 	if (patch != NULL && !tenant->scratch && !has_strings_setting(tenant) &&
-	    (job = admin_job_new(admin, &server, tenant, NULL, NULL)) != NULL)
+	    (job = admin_job_new(admin, &server_itself, tenant, NULL, NULL)) != NULL)
 		alter(job, &(struct alteration){ .keep_own = true }, patch, strings_kept);
 	return job != NULL;
 }

@@ -10,15 +10,9 @@
 #include "protocol/system/fault.h"
 #include "protocol/text/units.h"
 #include "supervisor/base/log.h"
+#include "supervisor/service/tenants/figures.h"
 #include "supervisor/service/tenants/jobs.h"
 #include "supervisor/service/tenants/upkeep.h"
-
-struct creation {
-	struct change change;
-	struct admin_job *job;
-	struct tenant_row row;
-	const char *staged, *origin; /* for an import; the second may be NULL */
-};
 
 /* The state of the job. Its changes are submitted together, so that they share their syncs. */
 struct creations {
@@ -28,6 +22,20 @@ struct creations {
 	size_t count, pending;
 	struct creation each[];
 };
+
+/* A tenant's size is otherwise known only once it is used, and an idle clone counts too. */
+static void
+charge_files(struct tenant *tenant)
+{
+	struct figures figures = figures_copy(tenant);
+
+	if (tenant->disk.known)
+		return;
+	figures_measure(&figures);
+	disk_set_database(tenant,
+	    (struct mg_database_size){
+		.file = figures.size_bytes - figures.wal_bytes, .wal = figures.wal_bytes });
+}
 
 bool
 tenant_add_row(
@@ -39,6 +47,12 @@ tenant_add_row(
 	if (tenant == NULL)
 		return false;
 	tenant->suspended = row->suspended;
+	tenant->expires_at_ms = row->expires_at_ms;
+	tenant_set_parent(tenant, &row->parent);
+	if (tenant_parent(tenant) != NULL) {
+		charge_files(tenant);
+		charge_files(tenant_parent(tenant));
+	}
 	if (move == NULL)
 		return true;
 	if ((tenant->move = malloc(sizeof *move)) == NULL)
@@ -132,6 +146,14 @@ count_down(struct admin_job *job)
 		job_end(job);
 }
 
+/* A clone that another tenant's admin has given the name must not pass for the one that is wanted.
+ */
+static bool
+may_skip(const struct tenant *existing)
+{
+	return existing != NULL && !tenant_has_parent(existing);
+}
+
 static void
 tenant_added(struct change *change)
 {
@@ -149,12 +171,23 @@ tenant_added(struct change *change)
 		    creation->staged != NULL ? "tenant-imported" : "tenant-created", job->tenant);
 		report_name(job, "created", name);
 	} else if (all->skip_existing && change->error.code == MG_EXISTS &&
-	    tenant_find(engine, name) != NULL) {
+	    may_skip(tenant_find(engine, name))) {
 		report_name(job, "existing", name);
 	} else {
 		job->error = change->error;
 	}
 	count_down(job);
+}
+
+void
+creation_submit(struct creation *creation, void (*done)(struct change *))
+{
+	creation->change = (struct change){ .apply = add_tenant,
+		.undo = remove_folder,
+		.done = done,
+		.adds_folder = true,
+		.from_staging = creation->staged != NULL };
+	catalog_submit(creation->job->admin->catalog, &creation->change);
 }
 
 static void
@@ -163,14 +196,8 @@ submit_all(struct admin_job *job)
 	struct creations *all = job->state;
 
 	all->pending = all->count + 1;
-	for (struct creation *one = all->each; one < all->each + all->count; one++) {
-		one->change = (struct change){ .apply = add_tenant,
-			.undo = remove_folder,
-			.done = tenant_added,
-			.adds_folder = true,
-			.from_staging = one->staged != NULL };
-		catalog_submit(job->admin->catalog, &one->change);
-	}
+	for (struct creation *one = all->each; one < all->each + all->count; one++)
+		creation_submit(one, tenant_added);
 	count_down(job);
 }
 
@@ -190,7 +217,8 @@ plan_one(struct admin_job *job, const struct new_tenants *wanted, const char *na
 		return false;
 	if (tenant_find(job->admin->engine, name) != NULL) {
 		report_name(job, "existing", name);
-		return wanted->skip_existing || fail_exists(name, error);
+		return (wanted->skip_existing && may_skip(tenant_find(job->admin->engine, name))) ||
+		    fail_exists(name, error);
 	}
 	all->max_db_size = settings.max_db_size;
 	all->count++;

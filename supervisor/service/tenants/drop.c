@@ -3,6 +3,7 @@
 #include "supervisor/base/log.h"
 #include "supervisor/service/credentials/auth.h"
 #include "supervisor/service/job.h"
+#include "supervisor/service/tenants/expiry.h"
 #include "supervisor/service/tenants/jobs.h"
 #include "supervisor/store/archive/prune.h"
 #include "supervisor/store/catalog/row.h"
@@ -48,7 +49,12 @@ tenant_removed(struct change *change)
 	job->reopen = false;
 	tenant_unlist(tenant);
 	auth_revoke_tenant(job->admin->auth, &tenant->id);
-	audit(&job->caller, "tenant-dropped", "tenant=%s kept=%s", tenant->name, job->kept.text);
+	if (tenant_expired(tenant) || !principal_runs_server(&job->caller))
+		job_discard_kept(job);
+	audit(&job->caller, "tenant-dropped", "tenant=%s kept=%s", tenant->name,
+	    job->kept.text[0] != '\0' ? job->kept.text : "none");
+	if (tenant_next_clone(tenant, NULL) != NULL)
+		clone_expiry_check(job->admin);
 	job_end(job);
 }
 
@@ -61,9 +67,30 @@ tenant_closed(struct admin_job *job)
 	catalog_submit(job->admin->catalog, &job->change);
 }
 
+static bool
+is_callers_clone(const struct tenant *tenant, const struct principal *caller)
+{
+	return tenant_has_parent(tenant) && mg_id_equal(&tenant->parent, &caller->tenant);
+}
+
+struct tenant *
+admin_find_to_drop(const struct admin *admin, const struct principal *caller, const char *name,
+    struct mg_error *error)
+{
+	struct tenant *tenant = tenant_find(admin->engine, name);
+
+	return tenant != NULL && is_callers_clone(tenant, caller)
+	    ? tenant
+	    : admin_find_tenant(admin, caller, name, error);
+}
+
 void
 admin_drop(struct admin_job *job)
 {
-	if (job_permit(job, ACCESS_SERVER_ADMIN, TENANT_MAY_DROP))
+	if (is_callers_clone(job->tenant, &job->caller))
+		job->caller.tenant = job->tenant->id;
+	if (job_permit(job,
+		tenant_has_parent(job->tenant) ? ACCESS_TENANT_ADMIN : ACCESS_SERVER_ADMIN,
+		TENANT_MAY_DROP))
 		job_close_tenant(job, tenant_closed);
 }

@@ -20,6 +20,7 @@ figures_copy(const struct tenant *tenant)
 		.usage = tenant->usage,
 		.cpu_ns = tenant->account->cpu_ns,
 		.max_request_bytes = tenant->settings.max_request_size,
+		.expires_at_ms = tenant->expires_at_ms,
 		.weight = tenant->settings.weight,
 		.cpu_percent = llround(100 * account_load(tenant->account)),
 		.memory_bytes = tenant->account->bytes[RESOURCE_MEMORY],

@@ -11,7 +11,7 @@ struct figures {
 	struct usage usage;
 	int64_t cpu_ns;
 	int64_t weight, cpu_percent, memory_bytes, disk_bytes; /* its budgets; 100 is one core */
-	int64_t max_request_bytes;
+	int64_t max_request_bytes, expires_at_ms;
 	int64_t size_bytes, wal_bytes; /* the first includes the second */
 };
 

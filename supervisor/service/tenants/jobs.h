@@ -32,9 +32,12 @@ void admin_import(struct admin_job *, const struct new_tenants *, const struct d
 /* The rest act on the job's tenant. The patch is a JSON merge patch for its own settings. */
 void admin_set(struct admin_job *, json_t *patch);
 void admin_suspend(struct admin_job *, bool suspended);
-/* Result: kept. */
+/* Result: kept. A clone with a parent can also be dropped by its own admin, and by the parent's. */
 void admin_drop(struct admin_job *);
-/* Results: kept, kept_epoch and warnings. */
+/* As admin_find_tenant(), but it finds such a clone too. */
+struct tenant *admin_find_to_drop(
+    const struct admin *, const struct principal *caller, const char *name, struct mg_error *);
+/* Results: kept, kept_epoch, undo_epoch and warnings. */
 void admin_restore(struct admin_job *, const struct database_file *);
 /* Results: fd and size. */
 void admin_backup(struct admin_job *);

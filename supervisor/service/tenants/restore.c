@@ -1,5 +1,6 @@
-/* Restoring a tenant from a file. The functions below are its steps, last first:
- *   1. a worker checks the file, while the tenant carries on
+/* Restoring a tenant from a file or from the archive. The functions below are its steps, last
+ * first:
+ *   1. a worker checks the file, or the archive gives one, while the tenant carries on
  *   2. the tenant is closed, which settles every intent
  *   3. a worker reads the old database's last epoch; if the clock is not past it, the new one's is
  *      raised to it
@@ -8,10 +9,14 @@
  *   6. the receipts are told, the row is deleted, and the tenant is reopened
  * If 5 or 6 fails, the caller is told so, and both are tried again until they work. */
 #include <inttypes.h>
+#include <sys/param.h>
 
 #include "protocol/system/datadir.h"
 #include "protocol/system/fault.h"
+#include "protocol/text/units.h"
 #include "supervisor/base/log.h"
+#include "supervisor/engine/history/history.h"
+#include "supervisor/service/archive/rebuild.h"
 #include "supervisor/service/tenants/jobs.h"
 #include "supervisor/service/tenants/upkeep.h"
 #include "supervisor/store/catalog/recover.h"
@@ -63,13 +68,16 @@ finish(void *arg, const struct mg_error *error)
 		return;
 	}
 	job->tenant->schema_changes++;
+	if (!principal_runs_server(&job->caller))
+		job_discard_kept(job);
 	if (restore->retrying)
 		log_event("tenant-recovered", "tenant=%s finished=restore kept=%s",
 		    job->tenant->name, job->kept.text);
 	else
 		audit(&job->caller, "tenant-restored",
-		    "tenant=%s last_kept_epoch=%" PRIu64 " kept=%s", job->tenant->name,
-		    job->kept_epoch, job->kept.text);
+		    "tenant=%s last_kept_epoch=%" PRIu64 " undo_epoch=%" PRIu64 " kept=%s",
+		    job->tenant->name, job->kept_epoch, job->undo_epoch,
+		    job->kept.text[0] != '\0' ? job->kept.text : "none");
 	job_end(job);
 }
 
@@ -135,6 +143,8 @@ decide(struct admin_job *job)
 static void
 advance_epoch(struct admin_job *job)
 {
+	if (history_root(job->admin->engine) != NULL)
+		job->undo_epoch = MAX(job->facts.last_epoch, (uint64_t)mg_unix_us());
 	job->upkeep = (struct mg_upkeep){ MG_UPKEEP_ADVANCE, .epoch = job->facts.last_epoch };
 	if (job->facts.last_epoch < (uint64_t)mg_unix_us())
 		decide(job);
@@ -152,7 +162,7 @@ retire_old(struct admin_job *job)
 		decide(job);
 }
 
-/* A move may have begun while the file was checked. */
+/* A move or a suspension may have begun while the file was checked. */
 static void
 close_tenant(struct admin_job *job)
 {
@@ -160,7 +170,9 @@ close_tenant(struct admin_job *job)
 
 	job->kept_epoch = job->facts.last_epoch;
 	restore->needs_strings = job->facts.needs_strings;
-	if (job_permit(job, ACCESS_SERVER_ADMIN, TENANT_MAY_CHANGE))
+	if (job_permit(job, ACCESS_TENANT_ADMIN,
+		TENANT_MAY_CHANGE |
+		    (principal_runs_server(&job->caller) ? 0 : TENANT_MAY_ASK_UPKEEP)))
 		job_close_tenant(job, retire_old);
 }
 
@@ -171,4 +183,24 @@ admin_restore(struct admin_job *job, const struct database_file *file)
 	if (job_permit(job, ACCESS_SERVER_ADMIN, TENANT_MAY_CHANGE) &&
 	    job_state(job, sizeof(struct restore), NULL) != NULL)
 		upkeep_stage(job, job->tenant->name, file, close_tenant);
+}
+
+static void
+check_size(struct admin_job *job)
+{
+	int64_t most = job->tenant->settings.max_db_size;
+
+	if (most != 0 && job->facts.size > most && !principal_runs_server(&job->caller))
+		job_fail(job, MG_STORAGE_LIMIT_EXCEEDED,
+		    "the database had %" PRId64 " bytes then, and max_db_size is %s",
+		    job->facts.size, mg_size_format(most).text);
+	else
+		close_tenant(job);
+}
+
+void
+admin_rewind(struct admin_job *job, const struct moment *moment)
+{
+	if (job_state(job, sizeof(struct restore), NULL) != NULL)
+		rebuild_stage(job, moment, check_size);
 }

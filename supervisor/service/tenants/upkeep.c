@@ -1,13 +1,19 @@
 #include "supervisor/service/tenants/upkeep.h"
 
 #include <stdio.h>
+#include <sys/param.h>
+#include <sys/sendfile.h>
+#include <unistd.h>
 
 #include "protocol/api/json.h"
 #include "protocol/system/datadir.h"
+#include "protocol/system/file.h"
 #include "supervisor/base/log.h"
 #include "supervisor/service/admission.h"
 #include "supervisor/service/spool.h"
 #include "supervisor/service/tenants/jobs.h"
+
+#define CHUNK_SIZE (INT64_C(1) << 20)
 
 static bool
 take_warnings(struct admin_job *job, const struct query_result *result, struct mg_error *error)
@@ -95,6 +101,12 @@ run(struct admin_job *job, struct tenant *tenant, job_step *next)
 }
 
 void
+upkeep_run(struct admin_job *job, job_step *next)
+{
+	run(job, job->tenant, next);
+}
+
+void
 upkeep_run_in(struct admin_job *job, const char *directory, job_step *next)
 {
 	job->scratch = tenant_scratch(job->admin->engine, job->name, directory, NULL, &job->error);
@@ -102,6 +114,34 @@ upkeep_run_in(struct admin_job *job, const char *directory, job_step *next)
 		run(job, job->scratch, next);
 	else
 		job_end(job);
+}
+
+/* From the end backwards, giving up each part of the backup as it is copied, so that the two never
+ * take much more space than one. */
+static bool
+move_bytes(struct admin_job *job, int to)
+{
+	for (off_t end = job->size, start; end > 0 && !job->abandoned; end = start) {
+		off_t at = start = MAX(end - CHUNK_SIZE, 0);
+
+		if (lseek(to, start, SEEK_SET) == -1)
+			return false;
+		while (at < end)
+			if (sendfile(to, job->backup->fd, &at, (size_t)(end - at)) <= 0)
+				return false;
+		if (ftruncate(job->backup->fd, start) == -1)
+			return false;
+	}
+	return true;
+}
+
+void
+upkeep_move_backup(struct admin_job *job)
+{
+	MG_AUTO_FD to = job_make_database(job);
+
+	if (to != -1 && !move_bytes(job, to))
+		mg_fail_errno(&job->error, "could not copy the tenant");
 }
 
 static void

@@ -37,7 +37,9 @@ static const char schema[] =
 static const char *const additions[CATALOG_VERSION + 1] = {
 	[2] = "ALTER TABLE credentials ADD max_output_bytes INTEGER NOT NULL DEFAULT 0;"
 	      "ALTER TABLE credentials ADD max_running INTEGER NOT NULL DEFAULT 0",
-	[3] = "ALTER TABLE credentials ADD rules TEXT",
+	[3] = "ALTER TABLE credentials ADD rules TEXT;"
+	      "ALTER TABLE tenants ADD expires_at_ms INTEGER NOT NULL DEFAULT 0;"
+	      "ALTER TABLE tenants ADD parent TEXT",
 };
 
 /* Brings it from that version to the present one, and commits. */
@@ -198,8 +200,8 @@ catalog_load(struct catalog **out, const struct catalog_uses *uses, struct mg_er
 	    (has_bytes(CATALOG_FILE) || create_file(catalog, error)) && open_file(catalog, error) &&
 	    recover_catalog(catalog, catalog->db, false, error) &&
 	    folder_each(MG_DIR_STAGING, remove_staged, NULL, error) &&
-	    catalog_each(
-		catalog->db, report_tenant, &catalog->uses, error, SELECT_TENANTS_AND_MOVES) &&
+	    catalog_each(catalog->db, report_tenant, &catalog->uses, error,
+		SELECT_TENANTS_AND_MOVES " ORDER BY parent") &&
 	    start_threads(catalog, error) && trash_open(catalog, error))
 		return true;
 	catalog_finish(catalog);

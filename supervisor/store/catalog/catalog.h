@@ -7,7 +7,8 @@ struct catalog_uses {
 	struct event_base *base;
 	const struct settings *settings; /* the server's */
 	struct receipts *receipts;
-	/* Called for each tenant while the catalog opens. The move is NULL if it has none. */
+	/* Called for each tenant while the catalog opens, parents first. The move is NULL if it has
+	 * none. */
 	bool (*found)(void *arg, const struct tenant_row *, const struct move *, struct mg_error *);
 	void *arg;
 };

@@ -19,14 +19,14 @@ move_refuse(const struct move *move, const char *name, struct mg_error *error)
 bool
 move_read(struct move *move, sqlite3_stmt *row, struct mg_error *error)
 {
-	*move = (struct move){ .id = catalog_id(row, 5),
-		.ticket = catalog_id(row, 6),
-		.returning = sqlite3_column_int(row, 7) != 0 };
-	if (sqlite3_column_type(row, 4) == SQLITE_NULL)
+	*move = (struct move){ .id = catalog_id(row, 7),
+		.ticket = catalog_id(row, 8),
+		.returning = sqlite3_column_int(row, 9) != 0 };
+	if (sqlite3_column_type(row, 6) == SQLITE_NULL)
 		return true;
-	strlcpy(move->peer, catalog_text(row, 8), sizeof move->peer);
+	strlcpy(move->peer, catalog_text(row, 10), sizeof move->peer);
 	for (move->state = MOVE_LEAVING; move->state < NMOVE_STATES; move->state++)
-		if (strcmp(move_state_names[move->state], catalog_text(row, 4)) == 0)
+		if (strcmp(move_state_names[move->state], catalog_text(row, 6)) == 0)
 			return true;
 	return mg_fail(error, MG_QUERY_FAILED,
 	    "the move of tenant %s in " CATALOG_FILE " is damaged", catalog_text(row, 0));

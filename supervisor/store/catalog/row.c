@@ -16,7 +16,9 @@ row_read(void *arg, sqlite3_stmt *statement, struct mg_error *error)
 	json_decref(row->settings);
 	*row = (struct tenant_row){ .id = catalog_id(statement, 0),
 		.suspended = sqlite3_column_int(statement, 2) != 0,
-		.settings = json_loads(catalog_text(statement, 3), 0, NULL) };
+		.settings = json_loads(catalog_text(statement, 3), 0, NULL),
+		.expires_at_ms = sqlite3_column_int64(statement, 4),
+		.parent = catalog_id(statement, 5) };
 	strlcpy(row->name, name, sizeof row->name);
 	if (mg_id_is_zero(&row->id) || !mg_tenant_name_valid(name) ||
 	    !json_is_object(row->settings))
@@ -30,8 +32,11 @@ row_insert(const struct tenant_row *row, sqlite3 *db, struct mg_error *error)
 {
 	char *settings = mg_json_dump(row->settings, 0);
 	bool ok = settings != NULL
-	    ? catalog_exec(db, error, "INSERT INTO tenants(" ROW_COLUMNS ") VALUES(%Q, %Q, %d, %Q)",
-		  mg_id_format(&row->id).text, row->name, row->suspended, settings)
+	    ? catalog_exec(db, error,
+		  "INSERT INTO tenants(" ROW_COLUMNS ") VALUES(%Q, %Q, %d, %Q, %lld, %Q)",
+		  mg_id_format(&row->id).text, row->name, row->suspended, settings,
+		  (long long)row->expires_at_ms,
+		  mg_id_is_zero(&row->parent) ? NULL : mg_id_format(&row->parent).text)
 	    : mg_fail(error, MG_QUERY_FAILED, "out of memory");
 
 	free(settings);
@@ -50,10 +55,16 @@ row_write_label(
 {
 	json_auto_t *label = json_pack("{s:o, s:b, s:O}", "id", mg_json_id(&row->id), "suspended",
 	    row->suspended, "settings", row->settings);
-	char *text = mg_json_dump(label, 0);
-	bool ok = text != NULL ? folder_write(directory, ROW_LABEL, text, sync, error)
-			       : mg_fail(error, MG_QUERY_FAILED, "out of memory");
+	char *text;
+	bool ok;
 
+	if (row->expires_at_ms != 0)
+		json_object_set_new(label, "expires_at_ms", json_integer(row->expires_at_ms));
+	if (!mg_id_is_zero(&row->parent))
+		json_object_set_new(label, "parent", mg_json_id(&row->parent));
+	text = mg_json_dump(label, 0);
+	ok = text != NULL ? folder_write(directory, ROW_LABEL, text, sync, error)
+			  : mg_fail(error, MG_QUERY_FAILED, "out of memory");
 	free(text);
 	return ok;
 }
@@ -87,11 +98,13 @@ row_read_label(struct tenant_row *row, const char *directory, const struct setti
 	json_t *label = load_label(directory), *settings;
 	struct settings checked;
 	struct mg_error ignored;
-	const char *id_text;
+	const char *id_text, *parent = "";
+	json_int_t expires_at_ms = 0;
 	struct mg_id id;
 	int suspended;
-	bool ok = json_unpack(label, "{s:s, s:b, s:o}", "id", &id_text, "suspended", &suspended,
-		      "settings", &settings) == 0 &&
+	bool ok =
+	    json_unpack(label, "{s:s, s:b, s:o, s?I, s?s}", "id", &id_text, "suspended", &suspended,
+		"settings", &settings, "expires_at_ms", &expires_at_ms, "parent", &parent) == 0 &&
 	    mg_id_parse(id_text, strlen(id_text), &id) && !mg_id_is_zero(&id) &&
 	    json_is_object(settings) && settings_for_tenant(server, settings, &checked, &ignored);
 
@@ -100,6 +113,8 @@ row_read_label(struct tenant_row *row, const char *directory, const struct setti
 		row->id = id;
 		row->suspended = suspended;
 		row->settings = json_incref(settings);
+		row->expires_at_ms = expires_at_ms;
+		mg_id_parse(parent, strlen(parent), &row->parent);
 	}
 	json_decref(label);
 	return ok;

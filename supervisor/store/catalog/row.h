@@ -8,13 +8,15 @@
 
 #define ROW_LABEL "tenant.json"
 /* What row_read() expects of a statement. */
-#define ROW_COLUMNS "id, name, suspended, settings"
+#define ROW_COLUMNS "id, name, suspended, settings, expires_at_ms, parent"
 
 struct tenant_row {
 	struct mg_id id;
 	char name[MG_NAME_SIZE];
 	bool suspended;
 	json_t *settings; /* its own: an object, which the row holds a reference to */
+	int64_t expires_at_ms; /* of a clone; 0 for never */
+	struct mg_id parent; /* the tenant whose own admin made this clone, or zero */
 };
 
 /* A row callback of catalog_each(), whose argument is the row to fill in. */

@@ -10,6 +10,7 @@
 	X(receipt_commands, "Receipts") \
 	X(migrate_commands, "Migrations") \
 	X(tenant_commands, "Tenants") \
+	X(archive_commands, "The archive") \
 	X(credential_commands, "Credentials") \
 	X(server_commands, "The server") \
 	X(tool_commands, "This tool")

@@ -94,7 +94,8 @@ ask_status(struct mgc_db *db, const char *id, int64_t timeout_ms, struct mgc_out
 static bool
 report_ambiguous(struct mgc_db *server, const char *id, const struct mgc_outcome *refusal)
 {
-	const struct mgc_call list = { .path = "/admin/tenants", .timeout_ms = SOURCE_PATIENCE_MS };
+	const struct mgc_call list = { .path = "/admin/tenants?expiring=true",
+		.timeout_ms = SOURCE_PATIENCE_MS };
 	struct mgc_outcome outcome;
 	json_t *tenants, *tenant;
 	size_t i;

@@ -77,9 +77,11 @@ print_receipts(json_t *answer)
 		show_table(stdout,
 		    FIELDS({ "TIME", "time_ms", FIELD_TIME },
 			{ "QUERY ID", "query_id", FIELD_PLAIN },
-			{ "TENANT", "tenant", FIELD_PLAIN }, { "OWNER", "owner", FIELD_PLAIN }, { "STATUS", "status", FIELD_PLAIN },
+			{ "TENANT", "tenant", FIELD_PLAIN }, { "OWNER", "owner", FIELD_PLAIN },
+			{ "STATUS", "status", FIELD_PLAIN },
 			{ "COMMITS", "committed_statements", FIELD_PLAIN },
-			{ "ROWS", "rows_changed", FIELD_PLAIN }, { "EPOCH", "last_commit_epoch_text", FIELD_PLAIN },
+			{ "ROWS", "rows_changed", FIELD_PLAIN },
+			{ "EPOCH", "last_commit_epoch_text", FIELD_PLAIN },
 			{ "NOTE", "note", FIELD_PLAIN }),
 		    rows);
 	if (json_is_true(json_object_get(answer, "more")))

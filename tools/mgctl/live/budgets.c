@@ -12,7 +12,7 @@ budgets_refresh(struct budgets *budgets, struct source *source, const char *tena
 {
 	json_auto_t *path = must(tenant != NULL && mg_tenant_name_valid(tenant)
 		? json_sprintf("/admin/tenants/%s", tenant)
-		: json_sprintf("/admin/tenants?sort=load&limit=%zu", most));
+		: json_sprintf("/admin/tenants?expiring=true&sort=load&limit=%zu", most));
 
 	if (mg_now_ns() < budgets->next_ns)
 		return;

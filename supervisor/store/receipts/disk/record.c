@@ -42,7 +42,8 @@ struct stored_record {
 };
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "numbers are stored as they lie");
-_Static_assert(sizeof(struct stored_receipt) + sizeof(struct stored_details) + CHECKSUM_SIZE == STORED_RECEIPT_SIZE &&
+_Static_assert(sizeof(struct stored_receipt) + sizeof(struct stored_details) + CHECKSUM_SIZE ==
+	    STORED_RECEIPT_SIZE &&
 	sizeof(struct stored_header) == 56 && sizeof(struct stored_record) == CHECKED_SIZE,
     "see the layout");
 _Static_assert(MG_NCODES <= UINT8_MAX, "a code is stored in one byte");
@@ -95,7 +96,8 @@ details_of(const struct mg_status *status)
 }
 
 static bool
-from_stored(const struct stored_receipt *stored, struct stored_details details, struct receipt_record *out)
+from_stored(
+    const struct stored_receipt *stored, struct stored_details details, struct receipt_record *out)
 {
 	*out = (struct receipt_record){ .tenant = stored->tenant,
 		.owner = stored->owner,
@@ -107,7 +109,7 @@ from_stored(const struct stored_receipt *stored, struct stored_details details, 
 		.status = { stored->query_id, stored->state, stored->code, stored->reason,
 		    { stored->epoch, stored->committed, stored->first_index, stored->last_index,
 			stored->completed, stored->index, details.changed },
- stored->committed == 1 ? stored->epoch : details.first_epoch } };
+		    stored->committed == 1 ? stored->epoch : details.first_epoch } };
 	memcpy(out->tenant_name, stored->tenant_name, MG_NAME_SIZE - 1);
 	return stored->code < MG_NCODES && stored->state < MG_NSTATES &&
 	    stored->reason < MG_NREASONS;
@@ -159,7 +161,8 @@ journal_record_decode(const uint8_t bytes[JOURNAL_RECORD_SIZE], struct journal_r
 	*out = (struct journal_record){ stored.kind, stored.doubtful != 0, stored.offset,
 		stored.file_id, stored.synced, .stamp = stored.stamp };
 	if (stored.kind < JOURNAL_INTENT || stored.kind > JOURNAL_SEAL ||
-	    !checksum_follows(bytes, CHECKED_SIZE) || !from_stored(&stored.receipt, stored.details, &out->receipt))
+	    !checksum_follows(bytes, CHECKED_SIZE) ||
+	    !from_stored(&stored.receipt, stored.details, &out->receipt))
 		return false;
 	out->receipt.intent = stored.intent;
 	return true;
@@ -195,7 +198,8 @@ stored_receipt_decode(const uint8_t *bytes, size_t length, struct receipt_record
 	struct stored_details details = { 0 };
 	size_t named;
 
-	if (length < NAME_OFFSET + CHECKSUM_SIZE || !checksum_follows(bytes, length -= CHECKSUM_SIZE))
+	if (length < NAME_OFFSET + CHECKSUM_SIZE ||
+	    !checksum_follows(bytes, length -= CHECKSUM_SIZE))
 		return false;
 	named = NAME_OFFSET + strnlen((const char *)bytes + NAME_OFFSET, length - NAME_OFFSET);
 	if (named >= sizeof stored || length - named > 1 + sizeof details)

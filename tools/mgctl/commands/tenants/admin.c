@@ -54,8 +54,8 @@ admin_try(struct target *target, const struct admin_call *call, struct mgc_outco
 		.json = text,
 		.transfer = call->transfer,
 		.fd = call->fd,
-		.progress = on_progress,
-		.arg = &progress },
+		.progress = call->waiting != NULL ? call->waiting : on_progress,
+		.arg = call->waiting != NULL ? call->arg : &progress },
 	    outcome);
 	if (call->label != NULL)
 		progress_clear();
@@ -153,6 +153,11 @@ tenant_say_kept(const struct call *call, const json_t *answer)
 {
 	bool remote = mgc_is_url(call->args[0]);
 
+	if (member_number(answer, "undo_epoch") != 0)
+		print_line(
+		    "To undo this, restore it with --at %lld", member_number(answer, "undo_epoch"));
+	if (*member_text(answer, "kept") == '\0')
+		return;
 	print_line("The old database is kept until %s at %s/%s%s",
 	    display_time(member_number(answer, "kept_until_ms")).text,
 	    remote ? "DATA" : call->args[0], member_text(answer, "kept"),

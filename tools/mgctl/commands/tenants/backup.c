@@ -34,8 +34,9 @@ static json_t *
 download(
     struct target *target, const char *name, int fd, const char *label, struct mgc_outcome *outcome)
 {
-	return admin_try(target, &(struct admin_call){ "GET", NULL, MGC_DOWNLOAD, fd, label },
-	    outcome, "/admin/tenants/%s/backup", path_escape(name).text);
+	return admin_try(target,
+	    &(struct admin_call){ "GET", NULL, MGC_DOWNLOAD, fd, .label = label }, outcome,
+	    "/admin/tenants/%s/backup", path_escape(name).text);
 }
 
 /* SQLite would apply such a file to the new database, and ruin it. */

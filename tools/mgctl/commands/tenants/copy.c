@@ -131,11 +131,12 @@ copy_database(struct target *from, struct target *to, const char *name, const ch
 		fail_spool(outcome);
 		return NULL;
 	}
-	fetched = admin_try(from, &(struct admin_call){ "GET", NULL, MGC_DOWNLOAD, fd, "Fetching" },
-	    outcome, "/admin/tenants/%s/backup", name);
+	fetched = admin_try(from,
+	    &(struct admin_call){ "GET", NULL, MGC_DOWNLOAD, fd, .label = "Fetching" }, outcome,
+	    "/admin/tenants/%s/backup", name);
 	if (fetched != NULL && (lseek(fd, 0, SEEK_SET) == 0 || fail_spool(outcome)))
-		answer =
-		    admin_try(to, &(struct admin_call){ "POST", NULL, MGC_UPLOAD, fd, "Sending" },
-			outcome, "%s", path);
+		answer = admin_try(to,
+		    &(struct admin_call){ "POST", NULL, MGC_UPLOAD, fd, .label = "Sending" },
+		    outcome, "%s", path);
 	return answer;
 }

@@ -20,12 +20,14 @@ run_list(const struct call *call)
 {
 	const char *sort = call_has(call, "sort") ? call_text(call, "sort") : "name";
 
-	return admin_list(call, admin_route("/admin/tenants?elsewhere=true&sort=", sort, "").text,
+	return admin_list(call,
+	    admin_route("/admin/tenants?elsewhere=true&expiring=true&sort=", sort, "").text,
 	    FIELDS({ "NAME", "name", FIELD_PLAIN }, { "STATE", "state", FIELD_PLAIN },
 		{ "SIZE", "size_bytes", FIELD_SIZE }, { "RUNNING", "running", FIELD_PLAIN },
 		{ "QUEUED", "queued", FIELD_PLAIN }, { "QUERIES", "usage.queries", FIELD_PLAIN },
 		{ "ERRORS", "usage.errors", FIELD_PLAIN },
-		{ "CPU", "usage.cpu_ms", FIELD_DURATION }, BUDGET_FIELDS));
+		{ "CPU", "usage.cpu_ms", FIELD_DURATION }, BUDGET_FIELDS,
+		{ "EXPIRES", "expires_at_ms", FIELD_TIME }));
 }
 
 /* A command that changes no data. say() returns its exit code. */
@@ -187,6 +189,12 @@ run_check(const struct call *call)
 	return ask(call, "POST", "/check", say_checked);
 }
 
+#define OPTIONS_MOMENT \
+	{ "at", OPTION_TEXT, "WHEN", .help = "An age (20m), a UTC time, or a commit's epoch" }, \
+	{ \
+		"before", OPTION_TEXT, "QUERY_ID", .help = "Just before that query's first commit" \
+	}
+
 const struct command tenant_commands[] = {
 	{
 	    .words = "tenant create",
@@ -294,14 +302,30 @@ const struct command tenant_commands[] = {
 	},
 	{
 	    .words = "tenant restore",
-	    .arguments = "TARGET NAME FILE",
-	    .summary = "Replace a tenant's database with a backup",
+	    .arguments = "TARGET NAME [FILE]",
+	    .summary = "Take a tenant back to an earlier moment, or to a backup",
 	    .details =
-		"Its running queries and sessions end; its settings and credentials stay. The old "
-		"database is kept for a day.",
-	    .options = OPTIONS(OPTION_YES, OPTION_JSON),
-	    .examples = EXAMPLES("mgctl tenant restore ./data acme acme.sqlite --yes"),
+		"Give FILE, --at or --before. The commit of an epoch is included. The tenant's running "
+		"queries and sessions end; its settings and credentials stay. It prints the --at that "
+		"undoes the restore.",
+	    .options = OPTIONS(OPTIONS_MOMENT, OPTION_YES, OPTION_JSON),
+	    .examples = EXAMPLES("mgctl tenant restore ./data acme --at 20m",
+		"mgctl tenant restore ./data acme acme.sqlite --yes"),
 	    .run = tenant_restore,
+	},
+	{
+	    .words = "tenant clone",
+	    .arguments = "TARGET NAME NEW",
+	    .summary = "Make a new tenant from one, as it is or as it was",
+	    .details =
+		"The clone gets the tenant's data and settings, and none of its credentials. One that "
+		"expires is left out of --all and of patterns. A tenant's own admin gets a token for "
+		"the clone, which counts against the tenant's budgets.",
+	    .options = OPTIONS(OPTIONS_MOMENT,
+		{ "expires", OPTION_DURATION, "DURATION", .help = "Drop it after this long" },
+		OPTION_JSON),
+	    .examples = EXAMPLES("mgctl tenant clone ./data acme acme-then --at 20m --expires 1h"),
+	    .run = tenant_clone,
 	},
 	{
 	    .words = "tenant move",

@@ -12,6 +12,9 @@ struct admin_call {
 	enum mgc_transfer transfer;
 	int fd;
 	const char *label;
+	/* Takes the place of that progress, and of the look at Ctrl-C. */
+	bool (*waiting)(void *arg, int64_t bytes, int64_t total);
+	void *arg;
 };
 json_t *admin_try(struct target *, const struct admin_call *, struct mgc_outcome *,
     const char *path_format, ...) __attribute__((format(printf, 4, 5)));
@@ -42,11 +45,13 @@ int tenant_check_name(const struct call *, const char *name);
 int tenant_settings(const struct call *, size_t first, json_t **out);
 /* Prints the warnings in the answer to an import, a restore or a check. */
 void tenant_warn(const char *name, const json_t *answer);
-/* Says where the old database is, from the answer to a drop or a restore. */
+/* Says how to get the old database back, from the answer to a drop or a restore. */
 void tenant_say_kept(const struct call *, const json_t *answer);
 
 int tenant_create(const struct call *);
 int tenant_import(const struct call *);
 int tenant_restore(const struct call *);
+int tenant_rewind(const struct call *); /* a restore with --at or --before */
+int tenant_clone(const struct call *);
 int tenant_backup(const struct call *);
 int tenant_move(const struct call *);

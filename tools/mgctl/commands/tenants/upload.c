@@ -50,10 +50,10 @@ upload(struct target *target, const char *name, const char *action, const char *
 
 	if (!snapshot_take(path, &snapshot, &error))
 		return admin_fail(outcome, "%s", error.message);
-	answer =
-	    admin_try(target, &(struct admin_call){ "POST", NULL, MGC_UPLOAD, snapshot.fd, label },
-		outcome, "/admin/tenants/%s/%swal_size=%" PRId64 "&journal_size=%" PRId64, name,
-		action, snapshot.wal_size, snapshot.journal_size);
+	answer = admin_try(target,
+	    &(struct admin_call){ "POST", NULL, MGC_UPLOAD, snapshot.fd, .label = label }, outcome,
+	    "/admin/tenants/%s/%swal_size=%" PRId64 "&journal_size=%" PRId64, name, action,
+	    snapshot.wal_size, snapshot.journal_size);
 	close(snapshot.fd);
 	tenant_warn(name, answer);
 	return answer;
@@ -201,12 +201,16 @@ restore(const struct call *call, struct target *target)
 int
 tenant_restore(const struct call *call)
 {
-	int code = check_arguments(call);
 	struct mgc_outcome outcome;
 	struct target target;
 	json_auto_t *tenant = NULL;
+	int code;
 
-	if (code != EXIT_OK)
+	if (call_has(call, "at") || call_has(call, "before"))
+		return tenant_rewind(call);
+	if (call->nargs < 3)
+		return call_misuse(call, "give FILE, --at or --before");
+	if ((code = check_arguments(call)) != EXIT_OK)
 		return code;
 	if (!target_open(&target, call->args[0], NULL, TARGET_EXISTING))
 		return target_close(&target);

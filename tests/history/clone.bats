@@ -1,0 +1,136 @@
+load ../lib/fixture
+load helpers
+
+admin_token() {
+	mgctl token create "$DATA" --tenant acme --role admin "$@"
+}
+
+@test "a clone has the data and settings, no credentials, and a life of its own" {
+	token=$(admin_token)
+	write "INSERT INTO t VALUES (1)"
+	write "INSERT INTO t VALUES (2)"
+	assert_equal "$(tenant clone acme now --json | jq -c '[.overrides, .last_kept_epoch, .token]')" \
+		"[{\"max_timeout\":\"7s\"},$EPOCH,null]"
+	tenant clone acme past --at $((EPOCH - 1))
+	in_tenant past must "INSERT INTO t VALUES (9)"
+	has 1,2 now
+	has 1,9 past
+	has 1,2
+	as_token "$token" in_tenant now sql "SELECT 1"
+	assert_status 404
+	run -1 tenant clone acme past
+	assert_contains "$output" "exists already"
+	run -2 tenant clone acme ../up
+	http POST /admin/tenants/acme/clone '{"name": "../up"}'
+	assert_status 400
+	http POST /admin/tenants/acme/clone '{"name": "x", "expires_in_ms": 0}'
+	assert_status 400
+}
+
+@test "a clone that expires is left out of --all, and goes by itself, also after a restart" {
+	tenant clone acme brief --expires 1ms
+	wait_for_log 'tenant-dropped tenant=brief kept=none .*by=mgd'
+	tenant clone acme long --expires 1h
+	assert_equal "$(tenants)" "acme default long"
+	assert_equal "$(mgctl sql "$DATA" --all --json "SELECT 1" | jq -c 'map(.tenant)')" '["acme","default"]'
+	tenant backup --all backups
+	assert_equal "$(echo backups/*)" "backups/acme.sqlite backups/default.sqlite"
+	http POST /admin/tenants/long/move/leave '{"to": "there"}'
+	assert_status 409
+
+	arm_fault catalog-before-commit kill
+	run -3 tenant clone acme cut --expires 1ms
+	await_mgd_exit 137
+	sqlite3 "$DATA/catalog.sqlite" "UPDATE tenants SET expires_at_ms = expires_at_ms - 3600000 WHERE name = 'long'"
+	start_mgd
+	wait_for_log 'tenant-dropped tenant=long'
+	wait_for_log 'tenant-dropped tenant=cut'
+	wait_until prints "" ls "$DATA/trash"
+	assert_equal "$(cd "$DATA/tenants" && echo *)" "acme default"
+}
+
+@test "a tenant's own admin clones and restores it, and no other credential does" {
+	admin=$(admin_token --max-output-rows 5)
+	write "INSERT INTO t VALUES (1)"
+	for options in "--role write" "--role monitor" "--role read --deny t.n"; do
+		# shellcheck disable=SC2086 # several words
+		other=$(mgctl token create "$DATA" --tenant acme $options)
+		for action in clone rewind verify; do
+			as_token "$other" http POST "/admin/tenants/acme/$action"
+			assert_status 403
+		done
+	done
+	run -1 as "$admin" clone default mine
+	assert_contains "$output" "no such tenant"
+
+	own=$(as "$admin" clone acme mine --before "$ID" --json | jq -r .token)
+	assert_equal "$(as_token "$own" scalar "SELECT count(*) FROM t")" 0
+	assert_equal "$(mgctl token list "$DATA" --tenant mine --json | jq -c 'map(.max_output_rows)')" '[5]'
+	run -1 as "$own" show acme
+	as "$own" clone mine second
+	assert_equal "$(as "$admin" show acme --json | jq -c .clones)" '["mine","second"]'
+	run -1 tenant create --names - <<<mine
+	run -1 as "$own" drop second --yes
+	run -1 as "$admin" drop acme --yes
+	as "$admin" drop second --yes
+
+	undo=$(as "$admin" restore acme --before "$ID" --yes --json | jq .undo_epoch)
+	has none
+	as "$admin" restore acme --at "$undo" --yes
+	has 1
+	wait_until prints "" ls "$DATA/trash"
+
+	tenant suspend acme
+	as_token "$own" sql "SELECT 1"
+	assert_error TENANT_SUSPENDED
+	run -1 as "$admin" restore acme --at "$undo" --yes
+	assert_contains "$output" suspended
+	tenant drop acme --yes
+	wait_until prints default tenants
+}
+
+@test "clones and restores are no way round max_db_size" {
+	admin=$(admin_token)
+	tenant set acme max_db_size=1MiB
+	write "INSERT INTO t VALUES (zeroblob(400000))"
+	own=$(as "$admin" clone acme one --json | jq -r .token)
+	as_token "$own" must "INSERT INTO t VALUES (zeroblob(200000))"
+	as_token "$own" sql "INSERT INTO t VALUES (zeroblob(200000))"
+	assert_error STORAGE_LIMIT_EXCEEDED
+	restart_mgd
+	(($(tenant show acme --json | jq .budgets.disk_bytes) > 1000000))
+	for maker in "$admin acme" "$own one"; do
+		run -1 as "${maker% *}" clone "${maker#* }" two
+		assert_contains "$output" "share its max_db_size of 1MiB"
+	done
+	as "$own" drop one --yes
+	as "$admin" clone acme two
+
+	tenant set acme max_db_size=100KiB
+	run -1 as "$admin" restore acme --at "$EPOCH" --yes
+	assert_contains "$output" "max_db_size is 100KiB"
+}
+
+@test "an admin has one rebuild at a time, 16 clones, and only the disk that its tenant may take" {
+	admin=$(admin_token)
+	write "INSERT INTO t VALUES (1)"
+	arm_fault rebuild-before-file hold
+	as_token "$admin" http_start first POST /admin/tenants/acme/clone "{\"name\": \"c1\", \"at\": $EPOCH}"
+	wait_for_fault rebuild-before-file hold
+	as_token "$admin" http POST /admin/tenants/acme/clone '{"name": "c2"}'
+	assert_status 409
+	release_fault rebuild-before-file
+	finish first
+	assert_status 201
+
+	for number in {2..17}; do
+		as_token "$admin" http POST /admin/tenants/acme/clone "{\"name\": \"c$number\"}"
+		assert_status $((number <= 16 ? 201 : 409))
+	done
+	tenant drop c1 --yes
+	http POST /admin/reload '{"min_free_space": "1000000GiB"}'
+	for moment in "" ", \"at\": $EPOCH"; do
+		as_token "$admin" http POST /admin/tenants/acme/clone "{\"name\": \"c1\"$moment}"
+		assert_status 507
+	done
+}

@@ -1,0 +1,42 @@
+load ../lib/fixture
+load helpers
+
+@test "the status says how far each tenant reaches, to those who may know" {
+	write "INSERT INTO t VALUES (1)"
+	mgctl archive verify "$DATA"
+	assert_matches "$(mgctl archive status "$DATA")" "TENANT +BACK TO +LAST CHANGE +SIZE.*acme .* $(date -u -d "@${EPOCH::-6}" '+%F %T')Z "
+	http GET /admin/archive
+	assert_json '[.location, (.tenants[0] | .name, .newest_epoch, .size_bytes > 0, .gaps, .problem)]' \
+		"[\"archive\",\"acme\",$EPOCH,true,[],null]"
+	tenant clone acme oldest --at "$(json '.tenants[0].oldest_epoch')"
+
+	as_token "$(mgctl token create "$DATA" --tenant acme --role monitor)" http GET /admin/archive
+	assert_json '[.location, .tenants[].name]' '[null,"acme"]'
+	as_token "$(mgctl token create "$DATA" --tenant acme)" http GET /admin/archive
+	assert_status 403
+	run -1 mgctl archive status "$DATA" --tenant nobody
+}
+
+@test "another program's write is a gap in the status and in the metrics" {
+	write "INSERT INTO t VALUES (1)"
+	before=$EPOCH
+	stop_mgd
+	sqlite3 "$DATA/tenants/acme/db.sqlite" "INSERT INTO t VALUES (2)"
+	start_mgd
+	write "INSERT INTO t VALUES (3)"
+	mgctl archive verify "$DATA" --tenant acme
+	assert_contains "$(mgctl archive status "$DATA")" "acme has a gap: nothing between epochs $before and "
+	http GET /metrics
+	assert_contains "$BODY" $'\nmudguard_archive_gaps_total 1\n'
+}
+
+@test "verify names a damaged file, and a restore refuses it" {
+	write "INSERT INTO t VALUES (randomblob(50000))"
+	assert_contains "$(mgctl archive verify "$DATA")" "Verified 2"
+	file=$(find "$DATA/archive/$(tenant show acme --json | jq -r .id)" -type f -size +40k)
+	printf damage | dd of="$file" bs=1 seek=20000 conv=notrunc status=none
+	run -1 mgctl archive verify "$DATA"
+	assert_contains "$output" "${file##*/}"
+	run -1 tenant restore acme --at "$EPOCH" --yes
+	assert_contains "$output" "${file##*/}"
+}
