@@ -20,7 +20,12 @@ T = TypeVar("T")
 CLIENTS = 16
 KEPT = 1_000_000  # queries_per_worker, for workers that stay
 FLOOR = "Floor: fork, open, read, exit"
-PEER_NAMES = {"postgres": "PostgreSQL", "pgbouncer": "PgBouncer", "datasette": "Datasette"}
+PEER_NAMES = {
+    "postgres": "PostgreSQL",
+    "pgbouncer": "PgBouncer",
+    "datasette": "Datasette",
+    "litestream": "Litestream",
+}
 
 
 class Bench:
@@ -37,7 +42,8 @@ class Bench:
         for peer, name in PEER_NAMES.items():
             if (program := peers / peer / "bin" / peer).exists():
                 self._peers[peer] = peers / peer
-                report.machine[name] = run(program, "--version").split("\n")[0].split()[-1]
+                ask = "version" if peer == "litestream" else "--version"
+                report.machine[name] = run(program, ask).split("\n")[0].split()[-1]
             else:
                 print(f"{name} is not installed. Going on without it.")
 
@@ -85,6 +91,10 @@ class Bench:
         if "datasette" not in self._peers:
             return nullcontext()
         return datasette.serve(self._peers["datasette"], database, self.new_directory())
+
+    def peer(self, name: str) -> Path | None:
+        """Its program, if it is installed."""
+        return self._peers[name] / "bin" / name if name in self._peers else None
 
     def native(self, name: str) -> Path:
         return self.build / "libexec/bench" / name

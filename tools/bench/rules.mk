@@ -33,12 +33,13 @@ $(addprefix $(B)/libexec/bench/,load pgload pester stop floor point): $(B)/libex
 
 PEER_postgres := postgresql=18
 PEER_datasette := datasette=0.65
+PEER_litestream := litestream=0.5
 
 ifneq ($(shell command -v micromamba),)
-bench-peers: $(PEERS)/postgres/bin $(PEERS)/datasette/bin
+bench-peers: $(PEERS)/postgres/bin $(PEERS)/datasette/bin $(PEERS)/litestream/bin
 else
 bench-peers:
-	@echo "micromamba is missing, so PostgreSQL and Datasette cannot be installed."
+	@echo "micromamba is missing, so PostgreSQL, Datasette and Litestream cannot be installed."
 endif
 
 # Unpacked and not installed, since the package would start a service.

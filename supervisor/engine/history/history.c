@@ -14,7 +14,7 @@
 #define DUE_FRAMES 256
 #define UNSETTLED_RETRY_MS 10
 #define FIRST_RETRY_US INT64_C(1000000)
-#define MOST_DOUBLINGS 10
+#define LAST_RETRY_US (300 * FIRST_RETRY_US)
 /* Pruning that could do nothing waits for this part of archive_retention. */
 #define PRUNE_PART 16
 
@@ -57,9 +57,9 @@ may_step(const struct tenant_history *history)
 static void
 schedule(struct tenant_history *history)
 {
-	bool sound = history->failures == 0;
-	bool behind =
-	    !history->checking && new_frames(history) >= (history->caught_up ? DUE_FRAMES : 1);
+	bool sound = history->failing_us == 0;
+	bool behind = !history->checking &&
+	    new_frames(history) >= (history->caught_up && history->bytes > 0 ? DUE_FRAMES : 1);
 
 	if (!may_step(history) || evtimer_pending(&history->retry, NULL))
 		return;
@@ -123,16 +123,16 @@ wake(struct tenant_history *history, const struct mg_error *error)
 static int64_t
 note_failure(struct tenant_history *history, const struct mg_error *error)
 {
-	int64_t retry_us =
-	    mg_unix_us() + (FIRST_RETRY_US << MIN(history->failures, MOST_DOUBLINGS));
+	int64_t now_us = mg_unix_us();
 
 	history->tenant->engine->counters->archive_failures++;
-	if (history->failures == 0)
+	if (history->failing_us == 0) {
+		history->failing_us = now_us;
 		log_event("archive-failed", "tenant=%s %s", history->tenant->name, error->message);
-	history->failures = MIN(history->failures + 1, MOST_DOUBLINGS);
+	}
 	history->next.start_over = true;
 	history->wanted = history->next.checkpointed = history->next.shed = false;
-	return retry_us;
+	return now_us + MIN(MAX(now_us - history->failing_us, FIRST_RETRY_US), LAST_RETRY_US);
 }
 
 static void
@@ -148,8 +148,8 @@ end_capture(struct tenant_history *history, const struct lane *lane)
 		if (result->error.code == MG_STORAGE_LIMIT_EXCEEDED &&
 		    now_us >= history->no_room_until_us)
 			history->no_room_until_us = now_us + FIRST_RETRY_US;
-	} else if (history->failures > 0) {
-		history->failures = 0;
+	} else if (history->failing_us != 0) {
+		history->failing_us = 0;
 		log_event("archive-resumed", "tenant=%s", tenant->name);
 	}
 	if (!failed && due_us != 0 && due_us <= now_us)
@@ -270,7 +270,7 @@ history_turn_released(struct tenant *tenant)
 	if (history == NULL || history->checkpoint == CHECKPOINT_NONE)
 		return;
 	if (history->checkpoint == CHECKPOINT_RUNS)
-		history->next.checkpointed = history->failures == 0;
+		history->next.checkpointed = history->failing_us == 0;
 	history->checkpoint = CHECKPOINT_NONE;
 	schedule(history);
 }

@@ -71,7 +71,7 @@ struct tenant_history {
 	bool was_away; /* when it was closed */
 	bool caught_up, has_base, checking;
 	int64_t unread;
-	int failures; /* in a row */
+	int64_t failing_us; /* since when its steps have failed, or 0 */
 	int64_t no_room_until_us;
 	struct event retry;
 
