@@ -31,8 +31,10 @@
 /* A longer payload travels in a file: a sealed memfd with RUN, a spool with DONE. */
 #define MG_INLINE_MAX 65536
 #define MG_MESSAGE_FDS 2
-/* Every marker fits in one 4 KiB page, so a commit writes one page more than its own. */
-#define MG_MARKERS 60
+/* A row of markers fits in one 4 KiB page. With one of the first row, a commit writes one page more
+ * than its own, and otherwise two. */
+#define MG_ROW_MARKERS 35
+#define MG_MARKERS (8 * MG_ROW_MARKERS)
 
 /* The fork server starts in the data directory, with its socket and the workers' lock (see
  * protocol/system/datadir.h) on these descriptors. It and every worker keep that lock open. */
@@ -88,13 +90,19 @@ struct mg_open {
 
 /* Also sent by a worker that holds the turn and now needs more. */
 struct mg_want_turn {
-	bool intent; /* answer only once this request's intent is synced */
+	bool intent; /* answer only once this request's intent is safe */
 	bool checkpoint; /* answer only once the whole WAL is durable */
+};
+
+/* Whose a commit is: enough to rebuild a lost intent from its marker. */
+struct mg_writer {
+	struct mg_id intent, query_id, owner;
+	struct mg_id key; /* the hash of its idempotency key, or zero */
 };
 
 struct mg_grant {
 	bool readers_stay; /* so a checkpoint must not wait for them */
-	struct mg_id intent; /* if one was asked for; the same for the whole request */
+	struct mg_writer writer; /* if an intent was asked for; the same for the whole request */
 	uint32_t marker; /* the number of the marker that the request may write */
 };
 
@@ -142,8 +150,9 @@ struct mg_done {
 
 /* The result of MG_OP_RECONCILE is MG_MARKERS of these. An unused one has a zero intent. */
 struct mg_marker {
-	struct mg_id intent;
+	struct mg_writer writer;
 	struct mg_receipt receipt; /* the request's, as of that commit */
+	uint64_t fingerprint;
 	bool final; /* it was the request's last statement */
 };
 

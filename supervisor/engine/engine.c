@@ -133,6 +133,7 @@ engine_open(struct engine *engine, int data_fd, int workers_fd, struct mg_error 
 void
 engine_close(struct engine *engine)
 {
+	engine->gone = true;
 	pool_close(engine->pool);
 	syncers_close(engine->syncers);
 	histories_close(engine);

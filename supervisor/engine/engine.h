@@ -29,7 +29,9 @@ struct engine {
 	bool (*wal_synced)(void *arg, struct tenant *, uint64_t mark, const struct wal_position *);
 	void *arg;
 	enum lifecycle lifecycle;
+	bool gone; /* engine_close() has been called: what threads still report is dropped */
 
+	int unread_covers; /* see commit/settle.h */
 	struct account *account; /* the sum of all tenants' */
 
 	/* Its parts. The state of each is private to the file that makes it. */

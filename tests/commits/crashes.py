@@ -57,6 +57,8 @@ class Write:
             fault = Fault(point, action)
             first_commit.release()
         else:
+            if point.startswith("after-intent"):
+                Fault("cover", "fail")  # so that its intent is synced
             fault = Fault(point, action)
             self.start()
         fault.wait()

@@ -12,8 +12,8 @@
  *
  * Each atomic step makes at most one access that another process can race with. Names follow the
  * C code. Left out: sessions, replays, deadlines (a cancel like any other), a worker that lies, and
- * a disk that keeps failing. ids.pml has the passing of time. Defining WITHOUT_X takes one safeguard
- * away. */
+ * a disk that keeps failing. group.pml has reads, failed syncs and covers, and ids.pml the passing of
+ * time. Defining WITHOUT_X takes one safeguard away. */
 
 #ifndef FAULTS
 #define FAULTS 2
@@ -78,16 +78,17 @@ byte appended[2], synced[2];
 
 /* ---- mgd ---- */
 
-mtype = { NEW, STARTING, RUNNING, AWAITING_TURN, SETTLING, ENDED };
+mtype = { NEW, STARTING, RUNNING, AWAITING_TURN, SYNCING, SETTLING, ENDED };
 mtype stage[2] = NEW;
 byte slot[2], block_of[2], receipt[2];
 byte index[2]; /* the block that mgctl finds for a query; 0 for none */
 byte holder = NOBODY, marker_slot = NOBODY;
 bool may_cancel = true, crashed;
+bool awaits_sync[2]; /* in the middle of a script */
 
 /* ---- Workers ---- */
 
-mtype = { ABSENT, BEGIN, ASK, WAIT, FENCE, WRITE, SYNC, SHOW, PUBLISH, LEAVE, GIVE_UP, FINISH,
+mtype = { ABSENT, BEGIN, ASK, WAIT, FENCE, WRITE, SYNC, SHOW, GIVE_UP, PUBLISH, LEAVE, FINISH,
 	READ, IDLE, EXITED };
 mtype = { WANT_TURN, RELEASE, DONE, IN_DOUBT };
 mtype step[3] = ABSENT;
@@ -136,19 +137,16 @@ proctype worker(byte q) {
 	:: d_step { step[q] == WAIT && granted[q] -> granted[q] = false; step[q] = FENCE }
 	:: d_step { step[q] == WAIT && !MAY_GO_ON(worker_block[q], q) -> step[q] = FINISH }
 	:: d_step { step[q] == FENCE -> block_move(FENCED, WRITE) }
-	:: d_step { step[q] == WRITE -> written = WITH_COMMIT(visible, q); step[q] = SYNC }
-	:: d_step { step[q] == SYNC && faults > 0 -> faults--; send(IN_DOUBT, IDLE) }
-	:: d_step { step[q] == SYNC ->
-#ifndef WITHOUT_COMMIT_SYNC
-		durable = written;
-#endif
-		step[q] = SHOW }
-	:: d_step { step[q] == SHOW -> visible = written; step[q] = PUBLISH }
-	:: d_step { step[q] == PUBLISH ->
-		block[worker_block[q]].commits = COMMITS(visible, q);
-		step[q] = (COMMITS(visible, q) == STATEMENTS(q) -> FINISH : LEAVE) }
-	:: d_step { step[q] == LEAVE -> block_move(EXECUTING, GIVE_UP) }
-	:: d_step { step[q] == GIVE_UP -> send(RELEASE, ASK) }
+	:: d_step { step[q] == WRITE -> written = WITH_COMMIT(visible, q); step[q] = SHOW }
+	:: d_step { step[q] == SHOW && faults > 0 -> faults--; send(IN_DOUBT, IDLE) }
+	:: d_step { step[q] == SHOW ->
+		visible = written;
+		step[q] = (COMMITS(visible, q) == STATEMENTS(q) -> FINISH : GIVE_UP) }
+	/* RELEASE, and then WANT_DURABLE. */
+	:: d_step { step[q] == GIVE_UP -> send(RELEASE, PUBLISH) }
+	:: d_step { step[q] == PUBLISH && granted[q] ->
+		granted[q] = false; block[worker_block[q]].commits++; step[q] = LEAVE }
+	:: d_step { step[q] == LEAVE -> block_move(EXECUTING, ASK) }
 	:: d_step { step[q] == FINISH && len(socket[q]) < 2 -> send(DONE, IDLE) }
 	/* It exits, or the kill that follows cancel_grace arrives. */
 	:: d_step { ALIVE(q) && dismissed[q] -> step[q] = EXITED }
@@ -203,7 +201,8 @@ inline worker_dismiss(w) {
 
 inline forget_worker(w) {
 	worker_dismiss(w);
-	step[w] = ABSENT; dismissed[w] = false; granted[w] = false; worker_block[w] = 0
+	step[w] = ABSENT; dismissed[w] = false; granted[w] = false; worker_block[w] = 0;
+	awaits_sync[w] = false
 }
 
 inline turn_release(w) {
@@ -249,6 +248,12 @@ inline change_block(q, to, first_phase) {
 	d_step { poisoned = block[old].poison; block_close(old); old = 0 }
 }
 
+#ifdef WITHOUT_DOUBT_IN_FENCE
+#define MAY_HAVE_COMMITTED(q) (holder == q)
+#else
+#define MAY_HAVE_COMMITTED(q) (holder == q || block[block_of[q]].phase == FENCED)
+#endif
+
 inline orphaned(q) {
 	if
 	:: STOPPED(block_of[q]) -> d_step { query_refresh(q); end_query(q) }
@@ -260,7 +265,7 @@ inline orphaned(q) {
 		fi
 	:: d_step { !STOPPED(block_of[q]) && block[block_of[q]].phase != QUEUED -> query_refresh(q) }
 		if
-		:: holder == q ->
+		:: MAY_HAVE_COMMITTED(q) ->
 #ifdef WITHOUT_FENCED_LOBBY
 			change_block(q, LOBBY + slot[q], QUEUED);
 			d_step { block[block_of[q]].phase = (STOPPED(block_of[q]) -> QUEUED : FENCED) };
@@ -268,7 +273,7 @@ inline orphaned(q) {
 			change_block(q, LOBBY + slot[q], FENCED);
 #endif
 			d_step { poisoned = false; stage[q] = SETTLING }
-		:: d_step { holder != q -> end_query(q) }
+		:: d_step { !MAY_HAVE_COMMITTED(q) -> end_query(q) }
 		fi
 	fi
 }
@@ -278,11 +283,27 @@ inline on_message(q) {
 	query_refresh(q);
 	if
 	:: message == WANT_TURN -> appended[q] = INTENT; stage[q] = AWAITING_TURN
-	:: message == RELEASE -> turn_release(q)
+	:: message == RELEASE -> turn_release(q); awaits_sync[q] = true
 	:: message == IN_DOUBT -> worker_dismiss(q)
-	:: message == DONE -> turn_release(q); end_query(q)
+	:: message == DONE && block[block_of[q]].phase != FENCED -> turn_release(q); end_query(q)
+	/* result.c. The block never shows the last commit. */
+	:: message == DONE && block[block_of[q]].phase == FENCED ->
+		turn_release(q); worker_dismiss(q);
+		block_close(block_of[q]);
+		block_of[q] = LOBBY + slot[q];
+		block_open(block_of[q], q, FENCED, receipt[q]);
+		index[q] = block_of[q] + 1;
+		stage[q] = SYNCING
 	fi;
 	message = 0
+}
+
+/* durable.c */
+inline sync_wal() {
+#ifndef WITHOUT_COMMIT_SYNC
+	durable = written;
+#endif
+	skip
 }
 
 /* settle.c */
@@ -341,6 +362,8 @@ inline handle(q) {
 	:: d_step { nempty(socket[q]) -> on_message(q) }
 	:: d_step { MAY_GRANT(q) ->
 		holder = q; marker_slot = q; granted[q] = true; stage[q] = RUNNING }
+	:: d_step { awaits_sync[q] -> sync_wal(); awaits_sync[q] = false; granted[q] = true }
+	:: d_step { stage[q] == SYNCING -> sync_wal(); receipt[q]++; end_query(q) }
 	/* The syncer, and intent.c's on_durable(). */
 	:: d_step { synced[q] != appended[q] ->
 		synced[q] = appended[q];
@@ -415,7 +438,7 @@ inline lose_unsynced(q) {
 	fi
 }
 
-#define WRITING(w) (step[w] == SYNC || step[w] == SHOW)
+#define WRITING(w) (step[w] == SHOW)
 #define FINISHED (stage[SCRIPT] == ENDED && stage[SINGLE] == ENDED && holder == NOBODY && \
 	marker_slot == NOBODY)
 

@@ -32,6 +32,11 @@ needs_no_build() {
 	holds commit
 }
 
+@test "in every interleaving of a group of commits, nobody hears of one that can still be lost" {
+	needs_no_build
+	holds group
+}
+
 @test "no late arrival, neighbour or jump of the clock makes an id's answer untrue" {
 	needs_no_build
 	holds ids
@@ -41,8 +46,12 @@ needs_no_build() {
 	needs_no_build
 	fails_without commit GENERATION kill_reaches_its_own
 	for safeguard in RECONCILER_WRITE INTENT_SYNC COMMIT_SYNC FENCED_LOBBY PRE_CANCEL_SYNC \
-		STORED_PRE_CANCEL; do
+		STORED_PRE_CANCEL DOUBT_IN_FENCE; do
 		fails_without commit "$safeguard" '(answers_hold|[(]*told)'
+	done
+	for safeguard in NOTE_OF_COMMIT WAIT_OF_READS HIDDEN_COMMITS NEXT_SYNC BLANK_INDEX DOUBT_AT_START \
+		COVER_SYNC KEPT_COVER WAIT_FOR_COVER KEPT_MARKER; do
+		fails_without group "$safeguard" answers_hold
 	done
 	fails_without ids ROOM_BY_TENANT kept_long_enough
 	fails_without ids MEMORY_OF_JUMPS kept_long_enough

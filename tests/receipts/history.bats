@@ -40,6 +40,7 @@ history_since() {
 	arm_fault history-batch hold
 	assert_equal "$(writes 1 70)" 70
 	wait_for_fault history-batch hold
+	arm_fault cover fail
 	arm_fault intent-sync hold
 	sql_start "$(id 71)" "INSERT INTO t VALUES (71)"
 	wait_for_fault intent-sync hold

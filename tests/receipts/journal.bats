@@ -6,6 +6,7 @@ load helpers
 crash_after_three_writes() {
 	write 1
 	write 2
+	arm_fault cover fail # so its intent is synced
 	write 3
 	crash_mgd
 }

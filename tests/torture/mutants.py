@@ -106,7 +106,7 @@ MUTANTS = {
     ),
     "the look at the history for a used id": (
         "supervisor/store/receipts/syncer.c",
-        ("\t\tcheck_ids(syncer);", "\t\t(void)check_ids;"),
+        ("if (!batch->has_history)", "if (true)"),
         FAULTS,
     ),
     "the look at the backlog for a used id": (

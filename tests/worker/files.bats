@@ -38,9 +38,9 @@ DB=$DATA/tenants/default/db.sqlite
 @test "a newer format, or a file that is no database, is refused and left alone" {
 	must 'CREATE TABLE t(a)'
 	stop_mgd
-	sqlite3 "$DB" "UPDATE sqlite_mg_state SET state = x'03000000'"
+	sqlite3 "$DB" "UPDATE sqlite_mg_state SET state = x'04000000'"
 	start_mgd
-	refused QUERY_FAILED 'format version 3' 'SELECT * FROM t' 'DROP TABLE t'
+	refused QUERY_FAILED 'format version 4' 'SELECT * FROM t' 'DROP TABLE t'
 	stop_mgd
 	rm -f "$DB"*
 	seq 1000 >"$DB"

@@ -6,8 +6,9 @@
 #include "worker/db/tables.h"
 #include "worker/job.h"
 
-#define FORMAT_VERSION 2
+#define FORMAT_VERSION 3
 #define STATE_ROW 1
+#define SHORT_MARKERS 60 /* up to format 2 */
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "numbers are stored as they lie");
 
@@ -22,24 +23,34 @@ struct stored_header {
 };
 
 struct stored_marker {
+	struct mg_writer writer;
+	struct mg_receipt receipt;
+	uint64_t fingerprint;
+	uint32_t final, unused;
+};
+
+struct short_marker {
 	struct mg_id intent;
-	uint8_t receipt[28]; /* a struct mg_receipt, without its padding */
+	uint8_t receipt[28]; /* the start of a struct mg_receipt */
 	uint32_t final;
 };
 
-_Static_assert(offsetof(struct mg_receipt, statement_index) == 24 &&
-	sizeof(struct stored_header) + MG_MARKERS * sizeof(struct stored_marker) == MARKERS_BYTES,
+#define SHORT_BYTES (sizeof(struct stored_header) + SHORT_MARKERS * sizeof(struct short_marker))
+
+_Static_assert(offsetof(struct mg_receipt, statement_index) == 24 && SHORT_BYTES == 2944 &&
+	sizeof(struct stored_header) + MG_ROW_MARKERS * sizeof(struct stored_marker) ==
+	    MARKERS_BYTES,
     "the layout is part of every tenant's file");
 
 /* With a read lock already held, SQLite returns SQLITE_BUSY without calling the busy handler. */
 static int
-open_blob(struct worker *worker, bool write, sqlite3_blob **out)
+open_blob(struct worker *worker, int row, bool write, sqlite3_blob **out)
 {
 	int result, attempt = 0;
 
 	do
 		result = sqlite3_blob_open(
-		    worker->db, "main", "sqlite_mg_state", "state", STATE_ROW, write, out);
+		    worker->db, "main", "sqlite_mg_state", "state", row, write, out);
 	while (result == SQLITE_BUSY && worker->busy && job_pause(worker, attempt++));
 	return result;
 }
@@ -73,7 +84,7 @@ read_header(struct worker *worker, struct markers *markers)
 		    "the database's sqlite_mg_ tables have format version %u, and this Mudguard reads up to "
 		    "%d; upgrade it",
 		    header.version, FORMAT_VERSION);
-	if (size != MARKERS_BYTES)
+	if (size != (header.version < FORMAT_VERSION ? (int)SHORT_BYTES : MARKERS_BYTES))
 		return fail_damaged(worker);
 	markers->epoch = header.epoch;
 	markers->key_count = (int64_t)header.key_count;
@@ -91,16 +102,17 @@ markers_peek(struct worker *worker, struct markers *out)
 	bool ok;
 
 	*out = (struct markers){ 0 };
-	result = open_blob(worker, false, &out->blob);
+	result = open_blob(worker, STATE_ROW, false, &out->blob);
 	out->missing = result == SQLITE_ERROR;
 	ok = out->missing || (check(worker, result) && read_header(worker, out));
 	markers_close(out);
 	return ok;
 }
 
-/* The table or its row may exist already, if another worker made it since this one last looked. */
+/* Makes a row of zeroes. The table or the row may exist already, if another worker made it since this
+ * one last looked. */
 static bool
-create_row(struct worker *worker, bool *created)
+create_row(struct worker *worker, int row, bool replace, bool *created)
 {
 	struct mg_counters counters = counters_read(worker);
 	bool exempt = worker->space.exempt;
@@ -110,11 +122,13 @@ create_row(struct worker *worker, bool *created)
 	if (limits_lift(worker) &&
 	    tables_create(worker, "sqlite_mg_state",
 		"CREATE TABLE main.sqlite_mg_state(id INTEGER PRIMARY KEY, state BLOB NOT NULL)"))
-		insert = sql_prepare(
-		    worker, "INSERT OR IGNORE INTO main.sqlite_mg_state VALUES (?, zeroblob(?))");
+		insert = sql_prepare(worker,
+		    "INSERT INTO main.sqlite_mg_state VALUES (?, zeroblob(?)) "
+		    "ON CONFLICT DO UPDATE SET state = excluded.state WHERE ?");
 	if (insert != NULL) {
-		sqlite3_bind_int(insert, 1, STATE_ROW);
+		sqlite3_bind_int(insert, 1, row);
 		sqlite3_bind_int(insert, 2, MARKERS_BYTES);
+		sqlite3_bind_int(insert, 3, replace);
 	}
 	ok = sql_finish(worker, insert);
 	*created = sqlite3_changes64(worker->db) > 0;
@@ -122,30 +136,58 @@ create_row(struct worker *worker, bool *created)
 	return ok && (exempt || limits_restore(worker));
 }
 
+static bool
+open_row(struct worker *worker, int row, sqlite3_blob **out, bool *created)
+{
+	int result = open_blob(worker, row, true, out);
+
+	if (result == SQLITE_ERROR) {
+		if (!create_row(worker, row, false, created))
+			return false;
+		result = open_blob(worker, row, true, out);
+	}
+	return result == SQLITE_ERROR ? fail_damaged(worker) : check(worker, result);
+}
+
+/* An intent from before the upgrade may still need its marker. */
+static bool
+lengthen_markers(struct worker *worker, struct markers *markers)
+{
+	struct short_marker old[SHORT_MARKERS];
+	bool created, ok = check(worker,
+	    sqlite3_blob_read(markers->blob, old, sizeof old, sizeof(struct stored_header)));
+
+	markers_close(markers);
+	ok = ok && create_row(worker, STATE_ROW, true, &created) &&
+	    open_row(worker, STATE_ROW, &markers->blob, &created) &&
+	    markers_write_header(worker, markers);
+	for (uint32_t i = 0; ok && i < SHORT_MARKERS; i++) {
+		struct mg_marker marker = { .writer.intent = old[i].intent,
+			.final = old[i].final != 0 };
+
+		memcpy(&marker.receipt, old[i].receipt, sizeof old[i].receipt);
+		ok = mg_id_is_zero(&old[i].intent) || markers_write(worker, markers, i, &marker);
+	}
+	return ok;
+}
+
 bool
 markers_open(struct worker *worker, struct markers *out)
 {
-	int result;
-
-	*out = (struct markers){ 0 };
-	result = open_blob(worker, true, &out->blob);
-	if (result == SQLITE_ERROR) {
-		if (!create_row(worker, &out->missing))
-			return false;
-		out->sqlite_version = SQLITE_VERSION_NUMBER;
-		result = open_blob(worker, true, &out->blob);
-	}
-	if (result == SQLITE_ERROR)
-		return fail_damaged(worker);
-	return check(worker, result) &&
-	    (out->missing ? markers_write_header(worker, out) : read_header(worker, out));
+	*out = (struct markers){ .sqlite_version = SQLITE_VERSION_NUMBER };
+	if (!open_row(worker, STATE_ROW, &out->blob, &out->missing))
+		return false;
+	if (out->missing)
+		return markers_write_header(worker, out);
+	return read_header(worker, out) &&
+	    (sqlite3_blob_bytes(out->blob) == MARKERS_BYTES || lengthen_markers(worker, out));
 }
 
 bool
 markers_write_header(struct worker *worker, const struct markers *markers)
 {
 	struct stored_header header = { .version = FORMAT_VERSION,
-		.count = MG_MARKERS,
+		.count = MG_ROW_MARKERS,
 		.epoch = markers->epoch,
 		.key_count = (uint64_t)markers->key_count,
 		.key_bytes = (uint64_t)markers->key_bytes,
@@ -157,36 +199,63 @@ markers_write_header(struct worker *worker, const struct markers *markers)
 }
 
 static int
-marker_offset(uint32_t number)
+row_of(uint32_t number)
 {
-	return (int)(sizeof(struct stored_header) + number * sizeof(struct stored_marker));
+	return STATE_ROW + (int)(number / MG_ROW_MARKERS);
+}
+
+static int
+offset_of(uint32_t number)
+{
+	return (int)(sizeof(struct stored_header) +
+	    number % MG_ROW_MARKERS * sizeof(struct stored_marker));
 }
 
 bool
 markers_write(struct worker *worker, const struct markers *markers, uint32_t number,
     const struct mg_marker *marker)
 {
-	struct stored_marker stored = { .intent = marker->intent, .final = marker->final };
+	struct stored_marker stored = { marker->writer, marker->receipt, marker->fingerprint,
+		marker->final, 0 };
+	sqlite3_blob *further = NULL;
+	bool first = row_of(number) == STATE_ROW, created;
+	bool ok = (first || open_row(worker, row_of(number), &further, &created)) &&
+	    check(worker,
+		sqlite3_blob_write(
+		    first ? markers->blob : further, &stored, sizeof stored, offset_of(number)));
 
-	memcpy(stored.receipt, &marker->receipt, sizeof stored.receipt);
-	return check(worker,
-	    sqlite3_blob_write(markers->blob, &stored, sizeof stored, marker_offset(number)));
+	sqlite3_blob_close(further);
+	return ok;
+}
+
+/* A row that no write has needed is missing. */
+static bool
+read_row(struct worker *worker, int row, struct mg_marker out[MG_ROW_MARKERS])
+{
+	struct stored_marker stored[MG_ROW_MARKERS] = { 0 };
+	sqlite3_blob *blob;
+	int result = open_blob(worker, row, false, &blob);
+	bool ok = (result == SQLITE_ERROR && row != STATE_ROW) ||
+	    (check(worker, result) &&
+		check(worker, sqlite3_blob_read(blob, stored, sizeof stored, offset_of(0))));
+
+	sqlite3_blob_close(blob);
+	memset(out, 0, MG_ROW_MARKERS * sizeof *out);
+	for (size_t i = 0; i < MG_ROW_MARKERS; i++) {
+		out[i].writer = stored[i].writer;
+		out[i].receipt = stored[i].receipt;
+		out[i].fingerprint = stored[i].fingerprint;
+		out[i].final = stored[i].final != 0;
+	}
+	return ok;
 }
 
 bool
-markers_read(struct worker *worker, const struct markers *markers, struct mg_marker out[MG_MARKERS])
+markers_read(struct worker *worker, struct mg_marker out[MG_MARKERS])
 {
-	struct stored_marker stored[MG_MARKERS];
-
-	if (!check(
-		worker, sqlite3_blob_read(markers->blob, stored, sizeof stored, marker_offset(0))))
-		return false;
-	memset(out, 0, MG_MARKERS * sizeof *out);
-	for (size_t i = 0; i < MG_MARKERS; i++) {
-		out[i].intent = stored[i].intent;
-		out[i].final = stored[i].final != 0;
-		memcpy(&out[i].receipt, stored[i].receipt, sizeof stored[i].receipt);
-	}
+	for (uint32_t first = 0; first < MG_MARKERS; first += MG_ROW_MARKERS)
+		if (!read_row(worker, row_of(first), out + first))
+			return false;
 	return true;
 }
 

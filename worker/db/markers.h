@@ -1,10 +1,11 @@
-/* worker/db/markers.h: the one row of sqlite_mg_state, whose blob is a header and MG_MARKERS
- * markers. docs/formats.md gives the bytes. The blob never changes size and is written in
- * place, so a marker needs no new page and leaves changes() alone. */
+/* worker/db/markers.h: the rows of sqlite_mg_state, whose blobs are a header and MG_ROW_MARKERS
+ * markers. Only the first row's header is used, and a further row is made when a marker of it is.
+ * docs/formats.md gives the bytes. A blob is written in place, so a marker needs no new page and
+ * leaves changes() alone. */
 #pragma once
 #include "worker/worker.h"
 
-#define MARKERS_BYTES (64 + 48 * MG_MARKERS)
+#define MARKERS_BYTES (64 + 112 * MG_ROW_MARKERS)
 
 struct markers {
 	sqlite3_blob *blob;
@@ -19,12 +20,13 @@ struct markers {
 /* Reads the header, if there is one. Fails if a newer Mudguard has written the database. */
 bool markers_peek(struct worker *, struct markers *out);
 /* Inside a transaction, holding the turn: takes SQLite's write lock, makes the table if it is
- * missing, and reads the header. Close it before any other statement that ends or nests a
+ * missing or of an earlier format, and reads the header. Close it before any other statement that ends or nests a
  * transaction. */
 bool markers_open(struct worker *, struct markers *out);
 bool markers_write_header(struct worker *, const struct markers *);
 bool markers_write(
     struct worker *, const struct markers *, uint32_t number, const struct mg_marker *);
-bool markers_read(struct worker *, const struct markers *, struct mg_marker out[MG_MARKERS]);
+/* Of a table in today's format. */
+bool markers_read(struct worker *, struct mg_marker out[MG_MARKERS]);
 /* Also after markers_open() has failed. */
 void markers_close(struct markers *);

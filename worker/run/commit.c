@@ -30,7 +30,8 @@ write_bookkeeping(struct worker *worker, struct mg_marker *marker)
 	struct markers markers;
 	bool ok = markers_open(worker, &markers);
 
-	marker->intent = worker->turn.grant.intent;
+	marker->writer = worker->turn.grant.writer;
+	marker->fingerprint = worker->block->progress.fingerprint;
 	marker->receipt = next_receipt(worker->receipt, markers.epoch);
 	marker->receipt.changed = (uint32_t)MIN(MAX(worker->receipt.changed, 1) + rows, UINT32_MAX);
 	markers.epoch = marker->receipt.epoch;

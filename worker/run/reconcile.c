@@ -21,11 +21,8 @@ static bool
 return_markers(struct worker *worker)
 {
 	struct mg_marker found[MG_MARKERS];
-	struct markers markers;
-	bool ok = markers_open(worker, &markers) && markers_read(worker, &markers, found);
 
-	markers_close(&markers);
-	return ok && job_return(worker, found, sizeof found);
+	return markers_read(worker, found) && job_return(worker, found, sizeof found);
 }
 
 bool

@@ -31,7 +31,6 @@
 struct syncers {
 	struct offload *threads; /* made for the first sync */
 	int64_t usual_ns; /* how long one takes */
-	bool closed;
 };
 
 /* One sync at a time. Each has a descriptor of its own, since each is told of a failure once. */
@@ -74,10 +73,8 @@ syncers_new(void)
 void
 syncers_close(struct syncers *syncers)
 {
-	if (syncers == NULL)
-		return;
-	syncers->closed = true;
-	offload_free(syncers->threads);
+	if (syncers != NULL)
+		offload_free(syncers->threads);
 }
 
 static void
@@ -323,7 +320,7 @@ sync_done(struct task *task)
 	struct durable *own = lane->own;
 	struct engine *engine = own->tenant->engine;
 
-	if (engine->syncers->closed)
+	if (engine->gone)
 		return;
 	engine->counters->wal_syncs++;
 	engine->syncers->usual_ns += (MIN(lane->took_ns, 2 * engine->syncers->usual_ns + SLOW_NS) -

@@ -5,16 +5,19 @@
 
 #include "protocol/system/fault.h"
 #include "supervisor/base/ids.h"
+#include "supervisor/engine/commit/cover.h"
+#include "supervisor/engine/commit/settle.h"
 #include "supervisor/engine/commit/turn.h"
 #include "supervisor/engine/tenant/close.h"
 #include "supervisor/store/receipts/clock.h"
 
-#define ALL_MARKERS ((UINT64_C(1) << MG_MARKERS) - 1)
-_Static_assert(MG_MARKERS < 64, "one bit for each marker");
+/* Outcomes are synced once they keep this many markers, so that the first row usually has room. */
+#define HURRY_MARKERS (MG_ROW_MARKERS / 3)
 
 struct intents {
-	uint64_t taken_markers;
-	int open;
+	bool taken[MG_MARKERS];
+	int taken_count, open;
+	int unhurried; /* outcomes that keep a marker, since the last receipts_hurry() from here */
 	LIST_HEAD(, intent) granted;
 };
 
@@ -30,6 +33,14 @@ intents_open(const struct tenant *tenant)
 	return tenant->intents->open;
 }
 
+/* While a cover is unread, the id may yet turn out to have committed. */
+static void
+note_safe(struct intent *intent)
+{
+	intent->synced = true;
+	intent->query->record->id_unchecked &= settle_cover_unread(intent->tenant);
+}
+
 static void
 on_intended(struct receipt_entry *entry, const struct mg_error *error)
 {
@@ -40,8 +51,7 @@ on_intended(struct receipt_entry *entry, const struct mg_error *error)
 	if (query == NULL)
 		return;
 	if (error == NULL) {
-		intent->synced = true;
-		query->record->id_unchecked = false;
+		note_safe(intent);
 		turn_advance(intent->tenant);
 		return;
 	}
@@ -56,9 +66,12 @@ release(struct intent *intent)
 {
 	struct tenant *tenant = intent->tenant;
 
-	if (intent->marker != NO_MARKER)
-		tenant->intents->taken_markers &= ~(UINT64_C(1) << intent->marker);
-	tenant->intents->open--;
+	if (intent->marker != NO_MARKER) {
+		tenant->intents->taken[intent->marker] = false;
+		tenant->intents->taken_count--;
+	}
+	if (--tenant->intents->open == 0)
+		tenant->intents->unhurried = 0;
 	tenant_unref(tenant);
 	free(intent);
 }
@@ -122,32 +135,39 @@ intent_begin(struct query *query)
 {
 	struct tenant *tenant = query->spec.tenant;
 	struct receipt_record record = intent_record(query);
+	struct intent *intent = intent_adopt(query, &record);
 
-	if (intent_adopt(query, &record) == NULL)
+	if (intent == NULL)
 		return false;
 	mg_fault("before-intent");
 	/* A copy does not outlive a restart, so its commits need no receipt. */
-	if (tenant->scratch)
-		query->intent->synced = true;
-	else
-		receipts_intend(
-		    query->engine->receipts, &query->intent->entry, query->record->id_unchecked);
+	if (tenant->scratch) {
+		intent->synced = true;
+		return true;
+	}
+	cover_take(tenant, &intent->entry);
+	if (receipts_intend(query->engine->receipts, &intent->entry, query->record->id_unchecked))
+		note_safe(intent);
+	intent->hurried = intent->entry.covered;
 	return true;
 }
 
 bool
 intent_marker_free(const struct tenant *tenant)
 {
-	return tenant->intents->taken_markers != ALL_MARKERS;
+	return tenant->intents->taken_count < MG_MARKERS;
 }
 
 void
 intent_take_marker(struct intent *intent, int marker)
 {
-	uint64_t *taken = &intent->tenant->intents->taken_markers;
+	struct intents *own = intent->tenant->intents;
 
-	intent->marker = marker != NO_MARKER ? marker : __builtin_ctzll(~*taken);
-	*taken |= UINT64_C(1) << intent->marker;
+	if (marker == NO_MARKER)
+		marker = (int)((bool *)memchr(own->taken, false, sizeof own->taken) - own->taken);
+	intent->marker = marker;
+	own->taken[marker] = true;
+	own->taken_count++;
 }
 
 void
@@ -161,10 +181,13 @@ intent_suspect(struct intent *intent)
 void
 intent_grant(struct intent *intent, struct mg_grant *out)
 {
+	const struct receipt_record *record = &intent->entry.record;
+
 	if (intent->marker == NO_MARKER)
 		intent_take_marker(intent, NO_MARKER);
 	intent_suspect(intent);
-	out->intent = intent->entry.record.intent;
+	out->writer =
+	    (struct mg_writer){ record->intent, record->status.id, record->owner, record->key };
 	out->marker = (uint32_t)intent->marker;
 }
 
@@ -192,6 +215,7 @@ static void
 append_outcome(struct intent *intent, const struct mg_status *status)
 {
 	struct receipt_record *record = &intent->entry.record;
+	struct intents *own = intent->tenant->intents;
 
 	record->time_us = clock_now_us(intent->tenant->engine->receipts);
 	record->status = *status;
@@ -201,6 +225,10 @@ append_outcome(struct intent *intent, const struct mg_status *status)
 	mg_fault("before-outcome");
 	receipts_settle(intent->tenant->engine->receipts, &intent->entry);
 	mg_fault("after-outcome");
+	if (intent->marker != NO_MARKER && ++own->unhurried >= HURRY_MARKERS) {
+		own->unhurried = 0;
+		receipts_hurry(intent->tenant->engine->receipts);
+	}
 }
 
 void

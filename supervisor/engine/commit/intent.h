@@ -12,7 +12,8 @@ struct intent {
 	struct tenant *tenant;
 	struct query *query; /* NULL once that has ended */
 	int marker; /* its number, from its first turn on */
-	bool hurried, synced;
+	bool hurried;
+	bool synced; /* or covered; and its id is checked */
 	bool granted; /* so it may have made a commit that mgd has not heard of */
 	LIST_ENTRY(intent) link; /* among those */
 };
@@ -26,7 +27,8 @@ int intents_open(const struct tenant *);
 
 /* Gives the query an intent for this record, which is in the file already. */
 struct intent *intent_adopt(struct query *, const struct receipt_record *);
-/* Gives the query a new intent, and appends it. The turn is advanced when it is synced. */
+/* Gives the query a new intent, and appends it. Unless it is "synced" at once, the turn is
+ * advanced when it is. */
 bool intent_begin(struct query *);
 bool intent_marker_free(const struct tenant *);
 /* Takes this marker, or with NO_MARKER any free one. */

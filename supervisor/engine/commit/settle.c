@@ -5,10 +5,13 @@
 #include <sys/param.h>
 
 #include "supervisor/base/log.h"
+#include "supervisor/engine/commit/cover.h"
 #include "supervisor/engine/commit/intent.h"
 #include "supervisor/engine/commit/turn.h"
 #include "supervisor/engine/tenant/close.h"
 #include "supervisor/process/worker.h"
+#include "supervisor/store/receipts/clock.h"
+#include "supervisor/store/receipts/import.h"
 
 /* Not max_timeout, which may be less than a WAL's recovery takes: no attempt would ever finish. */
 #define ATTEMPT_MS 300000
@@ -20,9 +23,11 @@ struct settling {
 	struct event retry;
 	int failures; /* in a row; while there are any, the outcomes are unknown */
 	int crashes;
+	int unread_covers;
 };
 
 static void reconcile(struct tenant *);
+static void failed(struct tenant *, enum mg_code, const char *cause);
 
 /* The marker has the last word on commits. The block may have got further in counting. */
 static void
@@ -49,29 +54,133 @@ conclude(struct query *query, const struct mg_marker *marker)
 	query_end_failed(query, &error);
 }
 
-static void
-conclude_all(struct tenant *tenant, const struct mg_marker markers[MG_MARKERS])
+/* A cover that the last mgd left open is settled like a query, of mgd's own. */
+static bool
+is_cover(const struct query *query)
 {
-	struct query *query;
+	return query->intent->entry.record.cover;
+}
+
+static bool
+marks(const struct mg_marker *marker, const struct query *query)
+{
+	return mg_id_equal(&marker->writer.intent, &query->intent->entry.record.intent);
+}
+
+static void
+conclude_writes(struct tenant *tenant, const struct mg_marker markers[MG_MARKERS])
+{
+	struct query *query, *next;
 
 	/* First every marker, because ending the last query lets the turn go on. */
 	TAILQ_FOREACH(query, queries_in(tenant->queries, STAGE_SETTLING), link)
 		for (int i = 0; i < MG_MARKERS; i++)
-			if (query->intent->marker == NO_MARKER &&
-			    mg_id_equal(&markers[i].intent, &query->intent->entry.record.intent))
+			if (query->intent->marker == NO_MARKER && marks(&markers[i], query))
 				intent_take_marker(query->intent, i);
-	tenant->settling->failures = 0;
-	while ((query = TAILQ_FIRST(queries_in(tenant->queries, STAGE_SETTLING))) != NULL) {
-		const struct intent *intent = query->intent;
-		const struct mg_marker *marker =
-		    intent->marker != NO_MARKER ? &markers[intent->marker] : NULL;
+	if (tenant->settling->unread_covers == 0)
+		tenant->settling->failures = 0;
+	TAILQ_FOREACH_SAFE(query, queries_in(tenant->queries, STAGE_SETTLING), link, next) {
+		int own = query->intent->marker;
 
-		if (marker != NULL && !mg_id_equal(&marker->intent, &intent->entry.record.intent))
-			marker = NULL;
-		conclude(query, marker);
+		if (!is_cover(query))
+			conclude(query,
+			    own != NO_MARKER && marks(&markers[own], query) ? &markers[own] : NULL);
 	}
 	receipts_hurry(tenant->engine->receipts);
 	turn_advance(tenant);
+}
+
+/* The writes that only a marker knew of, while their outcomes are being synced. */
+struct rebuilt {
+	struct tenant *tenant;
+	size_t count;
+	struct receipt_record records[MG_MARKERS];
+};
+
+/* A late copy of such a write had its id checked too early. */
+static void
+refuse_copy(struct tenant *tenant, const struct mg_id *id)
+{
+	static const struct mg_error used = { MG_QUERY_ID_CONFLICT, ID_USED_MESSAGE };
+	const struct query_record *record = registry_find(
+	    tenant->engine->registry, &(struct id_scope){ .id = *id, .tenant = tenant->id }, NULL);
+
+	if (record != NULL && record->query != NULL && record->query->intent != NULL)
+		query_fail(record->query, &used);
+}
+
+static void
+on_imported(void *arg, size_t added, const struct mg_error *error)
+{
+	struct rebuilt *rebuilt = arg;
+	struct tenant *tenant = rebuilt->tenant;
+	struct settling *own = tenant->settling;
+	struct query *query;
+
+	if (error != NULL || tenant->engine->gone) {
+		if (!tenant->engine->gone)
+			failed(tenant, error->code, error->message);
+		free(rebuilt);
+		return;
+	}
+	if (added > 0)
+		log_event("receipts-rebuilt", "tenant=%s writes=%zu", tenant->name, added);
+	for (size_t i = 0; i < rebuilt->count; i++)
+		refuse_copy(tenant, &rebuilt->records[i].status.id);
+	free(rebuilt);
+	tenant->engine->unread_covers -= own->unread_covers;
+	own->unread_covers = own->failures = 0;
+	while ((query = TAILQ_FIRST(queries_in(tenant->queries, STAGE_SETTLING))) != NULL)
+		query_end_succeeded(query, &(struct query_result){ .fd = -1 });
+	receipts_hurry(tenant->engine->receipts);
+	turn_advance(tenant);
+}
+
+/* Only covers are left to settle. The import skips each write that has an outcome already. */
+static void
+read_covers(struct tenant *tenant, const struct mg_marker markers[MG_MARKERS])
+{
+	struct receipts *receipts = tenant->engine->receipts;
+	struct rebuilt *rebuilt = calloc(1, sizeof *rebuilt);
+	const struct query *query;
+
+	if (rebuilt == NULL) {
+		failed(tenant, MG_OUT_OF_MEMORY, "the server is out of memory");
+		return;
+	}
+	rebuilt->tenant = tenant;
+	for (int i = 0; i < MG_MARKERS; i++) {
+		struct receipt_record *record = &rebuilt->records[rebuilt->count];
+
+		TAILQ_FOREACH(query, queries_in(tenant->queries, STAGE_SETTLING), link)
+			if (cover_rebuild(&query->intent->entry.record, &markers[i], record))
+				break;
+		record->time_us = clock_now_us(receipts);
+		rebuilt->count += query != NULL;
+	}
+	receipts_import(receipts, rebuilt->records, rebuilt->count, on_imported, rebuilt);
+}
+
+bool
+settle_cover_unread(const struct tenant *tenant)
+{
+	return tenant->settling->unread_covers > 0;
+}
+
+const struct tenant *
+settle_find_unread(struct engine *engine, const struct id_scope *scope)
+{
+	struct tenant *tenant = NULL;
+
+	if (engine->unread_covers == 0)
+		return NULL;
+	if (!scope->anywhere) {
+		tenant = tenant_find_id(engine, &scope->tenant);
+		return tenant != NULL && settle_cover_unread(tenant) ? tenant : NULL;
+	}
+	while ((tenant = tenant_next(engine, tenant)) != NULL && !settle_cover_unread(tenant))
+		continue;
+	return tenant;
 }
 
 EVENT_CALLBACK(on_retry, arg)
@@ -186,7 +295,9 @@ on_reconciled(void *arg, struct query_result *result)
 		failed(tenant, MG_QUERY_FAILED, "the markers could not be read");
 	} else {
 		tenant->settling->crashes = 0;
-		conclude_all(tenant, markers);
+		conclude_writes(tenant, markers);
+		if (settle_cover_unread(tenant))
+			read_covers(tenant, markers);
 	}
 }
 
@@ -253,8 +364,9 @@ adopt_orphan(struct engine *engine, const struct receipt_record *record)
 
 	if (orphan == NULL)
 		return NULL;
-	log_event("tenant-missing", "tenant=%s is gone, and with it the write of query %s",
-	    record->tenant_name, mg_id_format(&record->status.id).text);
+	if (!record->cover)
+		log_event("tenant-missing", "tenant=%s is gone, and with it the write of query %s",
+		    record->tenant_name, mg_id_format(&record->status.id).text);
 	orphan->entry = (struct receipt_entry){ .record = *record, .durable = free_orphan };
 	orphan->engine = engine;
 	evtimer_assign(&orphan->settle, engine->base, on_orphan, orphan);
@@ -274,7 +386,7 @@ adopt(void *arg, const struct receipt_record *record)
 	if (tenant == NULL)
 		return adopt_orphan(engine, record);
 	query = query_new(&(struct query_spec){ .tenant = tenant,
-	    .caller = &(struct principal){ .owner = record->owner },
+	    .caller = record->cover ? NULL : &(struct principal){ .owner = record->owner },
 	    .id = record->status.id,
 	    .id_given = true,
 	    .key = record->key });
@@ -283,7 +395,9 @@ adopt(void *arg, const struct receipt_record *record)
 	query->record->fingerprint = record->fingerprint;
 	query->record->deadline_ns = 0;
 	query_set_verdict(query, &restarted);
-	query->registered =
+	tenant->settling->unread_covers += record->cover;
+	engine->unread_covers += record->cover;
+	query->registered = !record->cover &&
 	    registry_find(engine->registry,
 		&(struct id_scope){ .id = record->status.id, .tenant = tenant->id }, NULL) == NULL;
 	if (query->registered)

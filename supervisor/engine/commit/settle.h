@@ -12,6 +12,11 @@ struct settling *settling_new(struct tenant *);
 void settle_query(struct query *);
 /* Takes up the intents that the last supervisor left without an outcome. */
 bool settle_recover(struct engine *, struct mg_error *);
+/* Whether the tenant may have commits that no receipt knows of yet: the last mgd left a cover open,
+ * and its markers have not been read. */
+bool settle_cover_unread(const struct tenant *);
+/* Such a tenant within the scope, or NULL. */
+const struct tenant *settle_find_unread(struct engine *, const struct id_scope *);
 /* Tells the query's caller that its outcome is unknown for now. */
 void settle_report_unknown(struct query *, const char *cause);
 /* Does that for every write that waits to be durable, and fails those that wait for the turn. */

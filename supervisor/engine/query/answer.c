@@ -4,8 +4,11 @@
 #include <stdlib.h>
 
 #include "protocol/system/datadir.h"
-#include "supervisor/engine/tenant/tenant.h"
+#include "supervisor/engine/commit/settle.h"
 #include "supervisor/store/receipts/receipts.h"
+
+#define COVER_POLL_MS 2
+#define COVER_PATIENCE_NS (5 * MG_NS_PER_S)
 
 struct question {
 	struct engine *engine;
@@ -13,6 +16,8 @@ struct question {
 	id_answer_fn *done;
 	void *arg;
 	uint64_t retired; /* the registry's count when the receipts were asked */
+	struct event poll; /* while a cover is unread */
+	int64_t waiting_since_ns;
 };
 
 static void ask_receipts(struct question *);
@@ -131,6 +136,32 @@ decide(struct question *question, const struct receipt_search *search, struct id
 	return true;
 }
 
+EVENT_CALLBACK(on_poll, arg)
+{
+	ask_receipts(arg);
+}
+
+/* Until this tenant's markers are read, any id that is not known to have committed may have.
+ * Returns false if the answer must wait for that. */
+static bool
+decide_early(struct question *question, const struct tenant *unread, struct id_answer *answer,
+    struct mg_error *error)
+{
+	struct query_record *record =
+	    registry_find(question->engine->registry, &question->scope, NULL);
+
+	if (record != NULL && (record->query != NULL || mg_status_committed(&record->status))) {
+		*answer = (struct id_answer){ .record = record };
+		return true;
+	}
+	if (question->waiting_since_ns == 0)
+		question->waiting_since_ns = mg_now_ns();
+	*answer = (struct id_answer){ .kind = FOUND_ERROR, .error = error };
+	mg_fail(error, MG_QUERY_FAILED,
+	    "the last writes before mgd stopped are not all settled yet; ask again later");
+	return settle_stuck(unread) || mg_now_ns() - question->waiting_since_ns > COVER_PATIENCE_NS;
+}
+
 /* The registry is asked again here, since the query may have arrived meanwhile. */
 static void
 on_receipts(void *arg, const struct receipt_search *search, const struct mg_error *error)
@@ -139,10 +170,18 @@ on_receipts(void *arg, const struct receipt_search *search, const struct mg_erro
 	uint64_t retired = registry_counts(question->engine->registry).retired;
 	struct id_answer answer = { .kind = FOUND_ERROR, .error = error };
 	bool narrowed = question->scope.anywhere != question->given.anywhere;
+	const struct tenant *unread = NULL;
 	struct query_record past;
 	struct mg_error refusal;
 
-	if (error == NULL && !decide(question, search, &answer, &past, &refusal)) {
+	if (error == NULL && !mg_status_committed(&search->record.status))
+		unread = settle_find_unread(question->engine, &question->scope);
+	if (unread != NULL && !decide_early(question, unread, &answer, &refusal)) {
+		evtimer_assign(&question->poll, question->engine->base, on_poll, question);
+		timer_after_ms(&question->poll, COVER_POLL_MS);
+		return;
+	}
+	if (unread == NULL && error == NULL && !decide(question, search, &answer, &past, &refusal)) {
 		ask_receipts(question);
 		return;
 	}

@@ -124,7 +124,9 @@ store_outcome(struct query *query)
 	struct query_record *record = query->record;
 
 	if (query->intent != NULL) {
-		record->id_unchecked |= query->spec.id_given && !query->intent->synced;
+		record->id_unchecked |= query->spec.id_given &&
+		    (!query->intent->synced ||
+			(query->intent->entry.covered && !mg_status_committed(&record->status)));
 		intent_settle(query, &record->status);
 	} else if (copy_could_write(query)) {
 		struct receipt_record failure = intent_record(query);

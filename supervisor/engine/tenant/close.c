@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "supervisor/engine/commit/checkpoint.h"
+#include "supervisor/engine/commit/cover.h"
 #include "supervisor/engine/commit/intent.h"
 #include "supervisor/engine/commit/settle.h"
 #include "supervisor/engine/history/history.h"
@@ -49,7 +50,7 @@ EVENT_CALLBACK(on_check, arg)
 	struct mg_error error;
 
 	if (!stuck &&
-	    (!workers_gone(tenant->workers) || intents_open(tenant) > 0 || !durable_idle(tenant) ||
+	    (!workers_gone(tenant->workers) || intents_open(tenant) > 0 || !cover_end(tenant) || !durable_idle(tenant) ||
 		!TAILQ_EMPTY(queries_all(tenant->queries)))) {
 		receipts_hurry(tenant->engine->receipts);
 		return;

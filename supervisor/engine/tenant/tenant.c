@@ -6,6 +6,7 @@
 
 #include "protocol/system/datadir.h"
 #include "supervisor/engine/commit/checkpoint.h"
+#include "supervisor/engine/commit/cover.h"
 #include "supervisor/engine/commit/intent.h"
 #include "supervisor/engine/commit/settle.h"
 #include "supervisor/engine/commit/turn.h"
@@ -61,6 +62,7 @@ tenant_new(struct engine *engine, const struct mg_id *id, const char *name, json
 		    (tenant->warmth = warmth_new(tenant)) != NULL &&
 		    (tenant->turn = turn_new()) != NULL &&
 		    (tenant->intents = intents_new()) != NULL &&
+		    (tenant->covers = covers_new(tenant)) != NULL &&
 		    (tenant->durable = durable_new(tenant)) != NULL &&
 		    (tenant->settling = settling_new(tenant)) != NULL &&
 		    (tenant->wal = wal_new()) != NULL;
@@ -208,6 +210,7 @@ tenant_unref(struct tenant *tenant)
 	free(tenant->warmth);
 	free(tenant->turn);
 	free(tenant->intents);
+	free(tenant->covers);
 	free(tenant->durable);
 	free(tenant->settling);
 	free(tenant->wal);

@@ -60,6 +60,7 @@ struct tenant {
 	struct warmth *warmth;
 	struct turn *turn;
 	struct intents *intents;
+	struct covers *covers;
 	struct durable *durable;
 	struct settling *settling;
 	struct wal *wal;

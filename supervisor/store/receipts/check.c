@@ -99,7 +99,7 @@ describe_journal_loss(struct check *check)
 	TAILQ_FOREACH(item, &check->ledger.open, link) {
 		struct mg_id_text id = mg_id_format(&item->record.status.id);
 
-		if (!item->doubtful)
+		if (!item->doubtful || item->record.cover)
 			continue;
 		json_array_append_new(check->in_doubt, json_string(id.text));
 		say(check->notes,
@@ -146,12 +146,23 @@ print_lines(const json_t *lines)
 		puts(json_string_value(json_array_get(lines, i)));
 }
 
+static size_t
+open_writes(const struct ledger *ledger)
+{
+	const struct ledger_item *item;
+	size_t count = 0;
+
+	TAILQ_FOREACH(item, &ledger->open, link)
+		count += !item->record.cover;
+	return count;
+}
+
 static bool
 print_json(const struct check *check, bool ok, bool repaired)
 {
 	json_auto_t *report = json_pack("{s:b, s:b, s:O, s:O, s:O, s:I, s:I, s:I}", "ok", ok,
 	    "repaired", repaired, "problems", check->problems, "notes", check->notes, "in_doubt",
-	    check->in_doubt, "open_intents", (json_int_t)check->ledger.open_count,
+	    check->in_doubt, "open_intents", (json_int_t)open_writes(&check->ledger),
 	    "journal_outcomes", (json_int_t)check->ledger.backlog_count, "history_outcomes",
 	    (json_int_t)check->history_outcomes);
 
@@ -186,7 +197,7 @@ receipts_check(int data_fd, const char *data_path, bool repair, bool json)
 		if (ok)
 			printf("receipts are %s: %zu open intents and %zu outcomes in the journal, "
 			       "%" PRId64 " outcomes in the history\n",
-			    damaged ? "repaired" : "sound", check.ledger.open_count,
+			    damaged ? "repaired" : "sound", open_writes(&check.ledger),
 			    check.ledger.backlog_count, check.history_outcomes);
 	}
 	json_decref(check.problems);

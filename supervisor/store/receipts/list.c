@@ -30,6 +30,8 @@ struct listing {
 static bool
 matches(const struct receipt_filter *filter, const struct receipt_record *record)
 {
+	if (record->cover)
+		return false;
 	/* A bare outcome is no write, so it shows only to a move, or when its id is asked for. */
 	if (record->bare && !filter->for_move && !filter->by_query_id)
 		return false;

@@ -161,10 +161,24 @@ receipts_recover(struct receipts *receipts,
 		if (entry == NULL)
 			return false;
 		entry->item = item;
-		entry->sequence = 0;
+		entry->intent_sequence = entry->sequence = 0;
 		entry->answered = true;
 		entry->settled = false;
 	}
+	return true;
+}
+
+static bool
+sync_now(struct receipts *receipts, struct mg_error *error)
+{
+	struct journal *journal = &receipts->journal;
+
+	if (journal_usable(journal) &&
+	    (journal->synced == journal->end || fdatasync(journal->fd) == 0))
+		journal->synced = journal->end;
+	else if (!journal_replace(journal, &receipts->ledger, error))
+		return false;
+	receipts->syncer.synced_sequence = receipts->syncer.last_sequence;
 	return true;
 }
 
@@ -174,12 +188,8 @@ sync_and_seal(struct receipts *receipts, struct mg_error *error)
 	struct journal *journal = &receipts->journal;
 	struct ledger *ledger = &receipts->ledger;
 
-	if (journal_usable(journal) &&
-	    (journal->synced == journal->end || fdatasync(journal->fd) == 0))
-		journal->synced = journal->end;
-	else if (!journal_replace(journal, ledger, error))
+	if (!sync_now(receipts, error) || (syncer_end_covers(receipts) && !sync_now(receipts, error)))
 		return false;
-	receipts->syncer.synced_sequence = receipts->syncer.last_sequence;
 	if (!receipts->uses.embedded || journal->end / JOURNAL_RECORD_SIZE > RECORDS_LEFT_BEHIND) {
 		mover_finish(receipts);
 		if (!receipts->mover.failing && !journal_replace(journal, ledger, error))

@@ -1,6 +1,7 @@
 /* supervisor/store/receipts/receipts.h: the write-ahead receipt file and its history.
- * Every request that may commit has an intent, synced before its first fence, and later exactly
- * one outcome. An id with an outcome cannot commit again in that tenant, so a cancel that comes
+ * Every request that may commit has an intent, and later exactly one outcome. Before its first
+ * fence the intent is synced, or appended under a synced cover (see engine/commit/cover.h).
+ * An id with an outcome cannot commit again in that tenant, so a cancel that comes
  * first, or a failure before any intent, is kept as a bare outcome: one that had no intent.
  * All of this is called on the loop and calls back on the loop, never from within the
  * call itself unless it says so. No call syncs or searches the history on the loop. */
@@ -38,6 +39,7 @@ struct receipt_record {
 	uint64_t fingerprint;
 	bool replayed; /* it wrote nothing, and repeats the receipt of its key's first write */
 	bool bare;
+	bool cover; /* an intent of no request. Its outcome is not kept */
 	struct mg_status status; /* in an intent, only the id; in an outcome, terminal and known */
 };
 
@@ -53,6 +55,9 @@ receipt_has_key(const struct receipt_record *record)
 	return !receipt_is_pre_cancel(record) && !mg_id_is_zero(&record->key);
 }
 
+#define ID_USED_MESSAGE \
+	"an earlier request had this query id, and its receipt is still kept; use a new id"
+
 enum intent_refusal {
 	INTENT_NOT_REFUSED,
 	INTENT_ID_USED,
@@ -63,11 +68,12 @@ enum intent_refusal {
 	INTENT_NO_MEMORY,
 };
 
-/* One request's intent and outcome. The caller owns it, fills in the first three members,
+/* One request's intent and outcome. The caller owns it, fills in the first four members,
  * and keeps it until durable() has been called or the file is closed. Settling cannot fail. */
 struct receipt_entry {
 	struct receipt_record record;
-	/* The error is NULL if the intent is synced. Otherwise the request must not commit: its
+	bool covered; /* so its intent needs no sync; cleared if the file is failing */
+	/* The error is NULL if the intent is safe. Otherwise the request must not commit: its
 	 * query id has an outcome already or may have had one (QUERY_ID_CONFLICT), or the disk
 	 * failed. */
 	void (*intended)(struct receipt_entry *, const struct mg_error *);
@@ -76,7 +82,7 @@ struct receipt_entry {
 
 	/* The store's own. They need no initial value. */
 	struct ledger_item *item; /* while the intent is open in the file */
-	uint64_t sequence; /* the number of its outcome's append; 0 if there was none */
+	uint64_t intent_sequence, sequence; /* of its two appends; 0 for one that it did not have */
 	struct mg_id checked_id; /* a copy that the syncing thread may read */
 	enum intent_refusal refusal;
 	bool check_id, answered, settled;
@@ -96,8 +102,9 @@ bool receipts_recover(struct receipts *,
     struct receipt_entry *(*adopt)(void *arg, const struct receipt_record *), void *arg);
 
 /* Appends the intent, to be synced at the next receipts_hurry() or within a second. With check_id,
- * the history is asked for the id meanwhile. */
-void receipts_intend(struct receipts *, struct receipt_entry *, bool check_id);
+ * the history is asked for the id meanwhile. A covered one waits only for that. Returns true, in
+ * place of calling intended(), if there is nothing to wait for. */
+bool receipts_intend(struct receipts *, struct receipt_entry *, bool check_id);
 /* Appends the outcome that the entry's record now holds; if the disk works, it survives a SIGKILL
  * once this returns. Also for an intent that is still being synced, or that failed. The first
  * outcome of a query id is the one that is kept, except that a commit displaces a non-commit.

@@ -29,6 +29,14 @@ struct sync_waiter {
 	STAILQ_ENTRY(sync_waiter) link;
 };
 
+/* Intents whose ids a thread looks up in the history. */
+struct id_batch {
+	struct entry_list entries;
+	bool has_history;
+	int64_t now_ms;
+	struct mg_error error;
+};
+
 /* Every append gets the next sequence number, even if its bytes could not be written. */
 struct syncer {
 	struct offload *thread;
@@ -43,12 +51,15 @@ struct syncer {
 
 	/* The task that is under way. */
 	struct task task;
-	struct entry_list batch;
+	struct id_batch batch;
 	int fd, failure;
-	bool installing, must_sync, has_history;
+	bool installing, must_sync;
 	uint64_t sequence, offset; /* what it covers */
-	int64_t now_ms;
-	struct mg_error history_error;
+
+	/* Covered intents go to the finder's thread, so as not to wait behind a sync. */
+	struct entry_list unchecked;
+	struct id_batch checking; /* empty unless that task is under way */
+	struct task check;
 };
 
 struct mover {
@@ -89,6 +100,8 @@ bool syncer_start(struct receipts *);
 void syncer_kick(struct receipts *);
 /* Appends an outcome that has no intent in this file. */
 bool syncer_adopt(struct receipts *, const struct receipt_record *, struct mg_error *);
+/* Settles the covers that this mgd began, once every intent is synced. Returns whether any was. */
+bool syncer_end_covers(struct receipts *);
 /* Calls back once its sequence number is synced or a sync has failed, perhaps before it returns. */
 void syncer_await(struct receipts *, struct sync_waiter *);
 /* Calls back those whose sequence number is synced, and with an errno all the others too. */

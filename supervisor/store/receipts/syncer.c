@@ -44,7 +44,8 @@ close_intent(struct receipts *receipts, struct receipt_entry *entry, bool keep)
 	ledger_settle(&receipts->ledger, item, &record.receipt, record.stamp);
 	if (keep) {
 		item->sequence = sequence;
-		item->intent_unsynced = !entry->answered;
+		item->intent_unsynced =
+		    !entry->answered || entry->intent_sequence > receipts->syncer.synced_sequence;
 	}
 	entry->item = NULL;
 	timer_ensure_ms(receipts->syncer.deadline, SYNC_DELAY_MS);
@@ -53,7 +54,7 @@ close_intent(struct receipts *receipts, struct receipt_entry *entry, bool keep)
 	return sequence;
 }
 
-void
+bool
 receipts_intend(struct receipts *receipts, struct receipt_entry *entry, bool check_id)
 {
 	struct receipt_search search = { .scope = {
@@ -62,7 +63,7 @@ receipts_intend(struct receipts *receipts, struct receipt_entry *entry, bool che
 	if (check_id)
 		ledger_search(&receipts->ledger, &search);
 	entry->item = NULL;
-	entry->sequence = 0;
+	entry->intent_sequence = entry->sequence = 0;
 	entry->checked_id = entry->record.status.id;
 	entry->check_id = check_id;
 	entry->answered = entry->settled = false;
@@ -76,9 +77,19 @@ receipts_intend(struct receipts *receipts, struct receipt_entry *entry, bool che
 	else if ((entry->item = ledger_intend(&receipts->ledger, &entry->record)) == NULL)
 		entry->refusal = INTENT_NO_MEMORY;
 	else
-		append(receipts, ledger_item_record(entry->item));
-	STAILQ_INSERT_TAIL(&receipts->syncer.intents, entry, intent_link);
+		entry->item->sequence = entry->intent_sequence =
+		    append(receipts, ledger_item_record(entry->item));
 	timer_ensure_ms(receipts->syncer.deadline, SYNC_DELAY_MS);
+	entry->covered &= entry->item != NULL && journal_usable(&receipts->journal);
+	if (!entry->covered) {
+		STAILQ_INSERT_TAIL(&receipts->syncer.intents, entry, intent_link);
+	} else if (check_id && receipts->has_history) {
+		STAILQ_INSERT_TAIL(&receipts->syncer.unchecked, entry, intent_link);
+		syncer_kick(receipts);
+	} else {
+		entry->answered = true;
+	}
+	return entry->answered;
 }
 
 static void
@@ -101,8 +112,9 @@ receipts_settle(struct receipts *receipts, struct receipt_entry *entry)
 		return;
 	}
 	/* After damage, the lack of a marker proves nothing. */
-	keep = !entry->item->doubtful || mg_status_committed(&entry->record.status);
-	if (!keep)
+	keep = !entry->record.cover &&
+	    (!entry->item->doubtful || mg_status_committed(&entry->record.status));
+	if (!keep && !entry->record.cover)
 		log_event("receipt-lost",
 		    "query_id=%s tenant=%s: check the data to see if it committed",
 		    mg_id_format(&entry->record.status.id).text, entry->record.tenant_name);
@@ -135,6 +147,21 @@ syncer_adopt(struct receipts *receipts, const struct receipt_record *record, str
 	if (receipts->journal.fd == -1)
 		receipts_hurry(receipts);
 	return true;
+}
+
+bool
+syncer_end_covers(struct receipts *receipts)
+{
+	struct ledger_item *item, *next;
+	bool any = false;
+
+	TAILQ_FOREACH_SAFE(item, &receipts->ledger.open, link, next) {
+		if (!item->record.cover || item->sequence == 0)
+			continue;
+		close_intent(receipts, &(struct receipt_entry){ .item = item }, false);
+		any = true;
+	}
+	return any;
 }
 
 void
@@ -172,27 +199,28 @@ syncer_wake(struct receipts *receipts, int failure)
  * at the backlog in receipts_intend() and this one, none is missed. A fresh id is never refused
  * for its age, or a clock that was set back would stop all writes. */
 static void
-check_ids(struct syncer *syncer)
+check_ids(struct id_batch *batch, struct history *history)
 {
-	struct history *history = &syncer->history;
 	struct receipt_entry *entry;
 	bool begun = false;
 
-	STAILQ_FOREACH(entry, &syncer->batch, intent_link) {
+	if (!batch->has_history)
+		return;
+	STAILQ_FOREACH(entry, &batch->entries, intent_link) {
 		struct receipt_search search = { .scope = {
 						     entry->checked_id, entry->record.tenant } };
 
 		if (!entry->check_id || entry->refusal != INTENT_NOT_REFUSED)
 			continue;
 		if (!begun)
-			begun = history_begin_reads(history, &syncer->history_error);
-		if (!history_find(history, &search, &syncer->history_error) ||
-		    !history_check_age(history, &search, &syncer->history_error))
+			begun = history_begin_reads(history, &batch->error);
+		if (!history_find(history, &search, &batch->error) ||
+		    !history_check_age(history, &search, &batch->error))
 			entry->refusal = INTENT_ID_UNCHECKED;
 		else if (search.match != MATCH_NONE)
 			entry->refusal = INTENT_ID_USED;
 		else if (search.too_old &&
-		    llabs(mg_id_date(&entry->checked_id) - syncer->now_ms) > FRESH_ID_MS)
+		    llabs(mg_id_date(&entry->checked_id) - batch->now_ms) > FRESH_ID_MS)
 			entry->refusal = INTENT_ID_TOO_OLD;
 	}
 	history_end(history);
@@ -202,12 +230,11 @@ static void
 sync_work(struct task *task)
 {
 	struct syncer *syncer = CONTAINER_OF(task, struct syncer, task);
-	bool intents = syncer->must_sync && !STAILQ_EMPTY(&syncer->batch);
+	bool intents = syncer->must_sync && !STAILQ_EMPTY(&syncer->batch.entries);
 
 	if (intents)
 		mg_fault("after-intent");
-	if (syncer->has_history)
-		check_ids(syncer);
+	check_ids(&syncer->batch, &syncer->history);
 	if (syncer->must_sync && mg_fault(intents ? "intent-sync" : "outcome-sync"))
 		syncer->failure = EIO;
 	else if (syncer->installing ? !journal_install(syncer->fd)
@@ -219,13 +246,12 @@ sync_work(struct task *task)
 
 /* Returns false, with the error set, if the intent is refused or could not be synced. */
 static bool
-intent_granted(
-    const struct receipts *receipts, const struct receipt_entry *entry, struct mg_error *error)
+intent_granted(const struct id_batch *batch, const struct receipt_entry *entry, int failure,
+    struct mg_error *error)
 {
 	switch (entry->refusal) {
 	case INTENT_ID_USED:
-		return mg_fail(error, MG_QUERY_ID_CONFLICT,
-		    "an earlier request had this query id, and its receipt is still kept; use a new id");
+		return mg_fail(error, MG_QUERY_ID_CONFLICT, ID_USED_MESSAGE);
 	case INTENT_ID_TOO_OLD:
 		return mg_fail(error, MG_QUERY_ID_CONFLICT,
 		    "the date in this query id is older than the receipts that are kept, so the id may "
@@ -233,7 +259,7 @@ intent_granted(
 	case INTENT_ID_DATED_AHEAD:
 		return mg_fail(error, MG_QUERY_ID_CONFLICT, DATED_AHEAD_MESSAGE);
 	case INTENT_ID_UNCHECKED:
-		*error = receipts->syncer.history_error;
+		*error = batch->error;
 		return false;
 	case INTENT_BACKLOG_FULL:
 		return mg_fail(error, MG_STORAGE_LIMIT_EXCEEDED,
@@ -241,23 +267,22 @@ intent_granted(
 		    " has taken the receipts that wait for it; "
 		    "mgd's log has the cause");
 	default:
-		errno = entry->refusal == INTENT_NO_MEMORY ? ENOMEM : receipts->syncer.failure;
+		errno = entry->refusal == INTENT_NO_MEMORY ? ENOMEM : failure;
 		return errno == 0 ||
 		    mg_fail_errno(error, "could not record the write in " JOURNAL_PATH);
 	}
 }
 
 static void
-answer_intents(struct receipts *receipts)
+answer_intents(struct receipts *receipts, struct id_batch *batch, int failure)
 {
-	struct entry_list *batch = &receipts->syncer.batch;
 	struct receipt_entry *entry;
 
-	while ((entry = STAILQ_FIRST(batch)) != NULL) {
+	while ((entry = STAILQ_FIRST(&batch->entries)) != NULL) {
 		struct mg_error error;
-		bool granted = intent_granted(receipts, entry, &error);
+		bool granted = intent_granted(batch, entry, failure, &error);
 
-		STAILQ_REMOVE_HEAD(batch, intent_link);
+		STAILQ_REMOVE_HEAD(&batch->entries, intent_link);
 		if (!granted && entry->item != NULL)
 			close_intent(receipts, entry, false);
 		entry->answered = true;
@@ -325,7 +350,7 @@ sync_done(struct task *task)
 	if (receipts->successor.fd != -1)
 		offload_close(receipts->uses.files, receipts->successor.fd);
 	receipts->successor.fd = -1;
-	answer_intents(receipts);
+	answer_intents(receipts, &syncer->batch, syncer->failure);
 	release_entries(&syncer->outcomes, syncer->synced_sequence);
 	syncer_wake(receipts, syncer->failure);
 	syncer->busy = false;
@@ -342,16 +367,51 @@ submit(struct syncer *syncer, void (*work)(struct task *), void (*done)(struct t
 }
 
 static void
+fill_batch(struct receipts *receipts, struct id_batch *batch, struct entry_list *entries)
+{
+	STAILQ_CONCAT(&batch->entries, entries);
+	batch->has_history = receipts->has_history;
+	batch->now_ms = clock_now_us(receipts) / 1000;
+}
+
+static void
+check_work(struct task *task)
+{
+	struct receipts *receipts = CONTAINER_OF(task, struct receipts, syncer.check);
+
+	check_ids(&receipts->syncer.checking, &receipts->finder.history);
+}
+
+static void
+check_done(struct task *task)
+{
+	struct receipts *receipts = CONTAINER_OF(task, struct receipts, syncer.check);
+
+	if (receipts->closing)
+		return;
+	answer_intents(receipts, &receipts->syncer.checking, 0);
+	syncer_kick(receipts);
+}
+
+static void
+start_check(struct receipts *receipts)
+{
+	struct syncer *syncer = &receipts->syncer;
+
+	fill_batch(receipts, &syncer->checking, &syncer->unchecked);
+	syncer->check = (struct task){ .work = check_work, .done = check_done };
+	offload_submit(receipts->finder.thread, &syncer->check);
+}
+
+static void
 start_sync(struct receipts *receipts, const struct journal *journal)
 {
 	struct syncer *syncer = &receipts->syncer;
 
-	STAILQ_CONCAT(&syncer->batch, &syncer->intents);
+	fill_batch(receipts, &syncer->batch, &syncer->intents);
 	syncer->intents_wanted = false;
 	syncer->installing = journal == &receipts->successor;
 	syncer->must_sync = syncer->installing || syncer->last_sequence > syncer->synced_sequence;
-	syncer->has_history = receipts->has_history;
-	syncer->now_ms = clock_now_us(receipts) / 1000;
 	syncer->fd = journal->fd;
 	syncer->failure = 0;
 	syncer->sequence = syncer->last_sequence;
@@ -391,7 +451,7 @@ create_done(struct task *task)
 		start_sync(receipts, &receipts->successor);
 		return;
 	}
-	STAILQ_CONCAT(&syncer->batch, &syncer->intents);
+	fill_batch(receipts, &syncer->batch, &syncer->intents);
 	syncer->failure = receipts->successor.failure;
 	submit(syncer, abandon_work, sync_done);
 }
@@ -418,6 +478,8 @@ EVENT_CALLBACK(advance, arg)
 	struct syncer *syncer = &receipts->syncer;
 
 	release_entries(&syncer->refused, 0);
+	if (!STAILQ_EMPTY(&syncer->unchecked) && STAILQ_EMPTY(&syncer->checking.entries))
+		start_check(receipts);
 	if (syncer->busy || (syncer->failing && evtimer_pending(syncer->retry, NULL)))
 		return;
 	if (receipts->journal.failure != 0 && !syncer->failing)
@@ -444,7 +506,9 @@ syncer_start(struct receipts *receipts)
 	STAILQ_INIT(&syncer->intents);
 	STAILQ_INIT(&syncer->outcomes);
 	STAILQ_INIT(&syncer->refused);
-	STAILQ_INIT(&syncer->batch);
+	STAILQ_INIT(&syncer->batch.entries);
+	STAILQ_INIT(&syncer->unchecked);
+	STAILQ_INIT(&syncer->checking.entries);
 	STAILQ_INIT(&syncer->waiters);
 	return (syncer->kick = evtimer_new(base, advance, receipts)) != NULL &&
 	    (syncer->retry = evtimer_new(base, advance, receipts)) != NULL &&

@@ -90,7 +90,7 @@ EVENT_CALLBACK(on_message, arg)
 		run(puppet, &parcel);
 	} else if (message.type == MG_MSG_GRANT) {
 		rig.heard.answered = true;
-		if (!mg_id_is_zero(&message.grant.intent))
+		if (!mg_id_is_zero(&message.grant.writer.intent))
 			rig.heard.grant = message.grant;
 	} else if (message.type == MG_MSG_STOP) {
 		puppet_send(puppet, &(struct mg_message){ .type = MG_MSG_STOPPED }, NULL);

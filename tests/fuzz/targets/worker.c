@@ -91,7 +91,7 @@ check_status(struct play *play)
 	REQUIRE(!mg_status_unknown(status));
 	REQUIRE(status->receipt.committed_statements >= play->commits_shown);
 	play->commits_shown = status->receipt.committed_statements;
-	REQUIRE(play->commits_shown == 0 || !mg_id_is_zero(&rig.heard.grant.intent));
+	REQUIRE(play->commits_shown == 0 || !mg_id_is_zero(&rig.heard.grant.writer.intent));
 	return mg_status_terminal(status);
 }
 
@@ -153,8 +153,8 @@ act(struct play *play, struct puppet *puppet, const struct step *step)
 		step_poke(step, 0, puppet->block, sizeof *puppet->block);
 		break;
 	case 'k':
-		marker->intent = rig.heard.grant.intent;
-		step_poke(step, 0, &marker->receipt, sizeof *marker - sizeof marker->intent);
+		marker->writer = rig.heard.grant.writer;
+		step_poke(step, 0, &marker->receipt, sizeof *marker - sizeof marker->writer);
 		break;
 	case 'c':
 		call(&answer, "POST", "/queries/", play->id.text, "/cancel");

@@ -9,6 +9,7 @@
 #define NAME_OFFSET offsetof(struct stored_receipt, tenant_name)
 #define REPLAYED 1
 #define BARE 2
+#define COVER 3
 
 /* These are the layouts in record.h, up to the checksums. */
 struct stored_receipt {
@@ -72,6 +73,14 @@ fill_record(uint8_t out[JOURNAL_RECORD_SIZE], const void *stored, size_t size)
 	append_checksum(out, CHECKED_SIZE);
 }
 
+static uint8_t
+kind_of(const struct receipt_record *record)
+{
+	if (record->cover)
+		return COVER;
+	return record->bare ? BARE : record->replayed;
+}
+
 static struct stored_receipt
 to_stored(const struct receipt_record *from)
 {
@@ -81,7 +90,7 @@ to_stored(const struct receipt_record *from)
 		from->time_us, from->fingerprint, receipt->epoch, receipt->committed_statements,
 		receipt->first_commit_index, receipt->last_commit_index,
 		receipt->completed_statements, receipt->statement_index,
-		from->bare ? BARE : from->replayed, status->code, status->state, status->reason,
+		kind_of(from), status->code, status->state, status->reason,
 		"" };
 
 	memcpy(stored.tenant_name, from->tenant_name, strnlen(from->tenant_name, MG_NAME_SIZE - 1));
@@ -106,6 +115,7 @@ from_stored(
 		.fingerprint = stored->fingerprint,
 		.replayed = stored->kind == REPLAYED,
 		.bare = stored->kind == BARE,
+		.cover = stored->kind == COVER,
 		.status = { stored->query_id, stored->state, stored->code, stored->reason,
 		    { stored->epoch, stored->committed, stored->first_index, stored->last_index,
 			stored->completed, stored->index, details.changed },

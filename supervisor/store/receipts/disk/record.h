@@ -18,7 +18,7 @@
  *
  *   A receipt
  *     0  16  query id       64   8  Unix microseconds     88  20  the five counters of mg_receipt
- *    16  16  tenant id      72   8  SQL fingerprint      108   2  1 replay, 2 bare; error code
+ *    16  16  tenant id      72   8  SQL fingerprint      108   2  1 replay, 2 bare, 3 cover; code
  *    32  16  owner id       80   8  epoch                110   2  state, cancellation reason
  *    48  16  key's hash                                  112  64  tenant name
  *
@@ -29,8 +29,8 @@
  * larger of Unix microseconds and the previous stamp plus 1: it orders and identifies outcomes.
  *
  * SYNC ORDER.
- *   1. An intent is synced before its request may commit, and an outcome that has no synced
- *      intent before a status or a cancel reports it.
+ *   1. An intent, or else its cover, is synced before its request may commit. An outcome with no
+ *      commit and no synced intent is synced before a status or a cancel reports it.
  *   2. An outcome is synced before its marker is used again.
  *   3. Only a synced outcome moves to the history.
  *   4. The history is synced before a file that lacks those outcomes replaces this one.
