@@ -12,9 +12,12 @@ setup() {
 	tar -xf "$BATS_TEST_DIRNAME/version-1-killed.tar.xz"
 }
 
-# bookkeeping FILE PREFIX: the epoch, the counts and the markers, then the keys and the ledger.
+# bookkeeping FILE PREFIX SIZE RECEIPT FINAL: the epoch, the counts and the markers, which have that
+# size and those offsets; then the keys and the ledger.
 bookkeeping() {
-	sqlite3 -readonly -quote "$1" "SELECT substr(state, 9, 24), substr(state, 65) FROM ${2}_mg_state;
+	sqlite3 -readonly -quote "$1" "SELECT substr(state, 9, 24) FROM ${2}_mg_state;
+		SELECT substr(state, value, 16) AS intent, substr(state, value + $4, 28), substr(state, value + $5, 4)
+		FROM ${2}_mg_state, generate_series(65, 2944, $3) WHERE intent != zeroblob(16);
 		SELECT * FROM ${2}_mg_keys; SELECT * FROM ${2}_mg_migrations; PRAGMA integrity_check"
 }
 
@@ -25,7 +28,8 @@ adopt_old() {
 }
 
 assert_whole() {
-	assert_equal "$(bookkeeping "$DATA/tenants/$1/db.sqlite" sqlite)" "$(bookkeeping acme.sqlite '')"
+	assert_equal "$(bookkeeping "$DATA/tenants/$1/db.sqlite" sqlite 112 64 104)" \
+		"$(bookkeeping acme.sqlite '' 48 16 44)"
 }
 
 strings_of() {
@@ -78,7 +82,7 @@ strings_of() {
 	start_mgd --set min_free_space=1000000GiB
 	assert_equal "$(in_tenant full scalar "$OWN_NAMES")" "${CONVERTED/ sqlite_mg_migrations/}"
 	restart_mgd --set min_free_space=1MiB
-	in_tenant full sql "INSERT INTO t VALUES (zeroblob(3000))"
+	in_tenant full sql "INSERT INTO t VALUES (zeroblob(7000))"
 	assert_error STORAGE_LIMIT_EXCEEDED max_db_size
 	in_tenant full sql 'SELECT "b" FROM v'
 	assert_error SQL_ERROR double_quoted_strings

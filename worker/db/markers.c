@@ -109,8 +109,8 @@ markers_peek(struct worker *worker, struct markers *out)
 	return ok;
 }
 
-/* Makes a row of zeroes. The table or the row may exist already, if another worker made it since this
- * one last looked. */
+/* Makes a row of zeroes. The table or the row may exist already, if another worker made it since
+ * this one last looked. */
 static bool
 create_row(struct worker *worker, int row, bool replace, bool *created)
 {
@@ -154,8 +154,9 @@ static bool
 lengthen_markers(struct worker *worker, struct markers *markers)
 {
 	struct short_marker old[SHORT_MARKERS];
-	bool created, ok = check(worker,
-	    sqlite3_blob_read(markers->blob, old, sizeof old, sizeof(struct stored_header)));
+	bool created,
+	    ok = check(worker,
+		sqlite3_blob_read(markers->blob, old, sizeof old, sizeof(struct stored_header)));
 
 	markers_close(markers);
 	ok = ok && create_row(worker, STATE_ROW, true, &created) &&

@@ -20,8 +20,8 @@ struct markers {
 /* Reads the header, if there is one. Fails if a newer Mudguard has written the database. */
 bool markers_peek(struct worker *, struct markers *out);
 /* Inside a transaction, holding the turn: takes SQLite's write lock, makes the table if it is
- * missing or of an earlier format, and reads the header. Close it before any other statement that ends or nests a
- * transaction. */
+ * missing or of an earlier format, and reads the header. Close it before any other statement that
+ * ends or nests a transaction. */
 bool markers_open(struct worker *, struct markers *out);
 bool markers_write_header(struct worker *, const struct markers *);
 bool markers_write(

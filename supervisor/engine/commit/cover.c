@@ -10,7 +10,8 @@
 #include "supervisor/store/receipts/clock.h"
 
 #define SHARED_BYTES 8 /* of the ids */
-/* After a crash, each open cover costs its tenant a reconciliation. So they are not kept for long. */
+/* After a crash, each open cover costs its tenant a reconciliation. So they are not kept for long.
+ */
 #define IDLE_MS 2000
 
 struct cover {

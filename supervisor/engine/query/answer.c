@@ -181,7 +181,8 @@ on_receipts(void *arg, const struct receipt_search *search, const struct mg_erro
 		timer_after_ms(&question->poll, COVER_POLL_MS);
 		return;
 	}
-	if (unread == NULL && error == NULL && !decide(question, search, &answer, &past, &refusal)) {
+	if (unread == NULL && error == NULL &&
+	    !decide(question, search, &answer, &past, &refusal)) {
 		ask_receipts(question);
 		return;
 	}

@@ -50,8 +50,8 @@ EVENT_CALLBACK(on_check, arg)
 	struct mg_error error;
 
 	if (!stuck &&
-	    (!workers_gone(tenant->workers) || intents_open(tenant) > 0 || !cover_end(tenant) || !durable_idle(tenant) ||
-		!TAILQ_EMPTY(queries_all(tenant->queries)))) {
+	    (!workers_gone(tenant->workers) || intents_open(tenant) > 0 || !cover_end(tenant) ||
+		!durable_idle(tenant) || !TAILQ_EMPTY(queries_all(tenant->queries)))) {
 		receipts_hurry(tenant->engine->receipts);
 		return;
 	}

@@ -54,7 +54,8 @@ receipt_unpack(const char *hex, size_t length, struct receipt_record *out)
 	size_t size;
 
 	return sodium_hex2bin(bytes, sizeof bytes, hex, length, NULL, &size, NULL) == 0 &&
-	    stored_receipt_decode(bytes, size, out) && mg_status_terminal(&out->status) && !out->cover;
+	    stored_receipt_decode(bytes, size, out) && mg_status_terminal(&out->status) &&
+	    !out->cover;
 }
 
 static void

@@ -188,7 +188,8 @@ sync_and_seal(struct receipts *receipts, struct mg_error *error)
 	struct journal *journal = &receipts->journal;
 	struct ledger *ledger = &receipts->ledger;
 
-	if (!sync_now(receipts, error) || (syncer_end_covers(receipts) && !sync_now(receipts, error)))
+	if (!sync_now(receipts, error) ||
+	    (syncer_end_covers(receipts) && !sync_now(receipts, error)))
 		return false;
 	if (!receipts->uses.embedded || journal->end / JOURNAL_RECORD_SIZE > RECORDS_LEFT_BEHIND) {
 		mover_finish(receipts);

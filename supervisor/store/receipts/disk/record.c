@@ -89,9 +89,8 @@ to_stored(const struct receipt_record *from)
 	struct stored_receipt stored = { status->id, from->tenant, from->owner, from->key,
 		from->time_us, from->fingerprint, receipt->epoch, receipt->committed_statements,
 		receipt->first_commit_index, receipt->last_commit_index,
-		receipt->completed_statements, receipt->statement_index,
-		kind_of(from), status->code, status->state, status->reason,
-		"" };
+		receipt->completed_statements, receipt->statement_index, kind_of(from),
+		status->code, status->state, status->reason, "" };
 
 	memcpy(stored.tenant_name, from->tenant_name, strnlen(from->tenant_name, MG_NAME_SIZE - 1));
 	return stored;
