@@ -151,12 +151,11 @@ use_templates_session() {
 @test "a process that a template forks unasked is killed, and the tenant's workers are spared" {
 	use_templates_session
 	must 'CREATE TEMP TABLE mine AS SELECT 5 AS n'
-	TEMPLATE=$(template_of)
 	arm_fault unasked hold
 	arm_fault fork-unasked fail
 	apart must 'SELECT 1'
 	wait_for_fault unasked hold
-	wait_until prints "$WORKER" pgrep -g "$TEMPLATE"
+	wait_until prints "$WORKER" pgrep -g "$(group_of "$WORKER")"
 	assert_equal "$(scalar 'SELECT n FROM mine')" 5
 }
 
