@@ -308,6 +308,11 @@ def copies():
     )
     refused(agent, "SELECT word FROM spare", "may now have another name")
     refused(agent, "SELECT count(*) FROM boxes", "has had denied rows")
+    admin.rows("CREATE TABLE new_users(name, secret)")
+    filled = "INSERT INTO new_users SELECT name, secret FROM users; SELECT changes()"
+    assert admin.scalar(filled) == 5000
+    refused(agent, "SELECT secret FROM new_users", "new_users.secret")
+    assert values(agent, "SELECT DISTINCT name FROM new_users") == [("ann",)]
     assert values(scoped(deny=["users.secret"]), "SELECT count(*) FROM boxes") == [(1,)]
     assert file_rows("SELECT count(*) FROM sqlite_mg_lineage")[0][0] < 12
 

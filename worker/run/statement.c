@@ -127,16 +127,13 @@ execute_ddl(struct run *run)
 	connection_allow_stored_strings(worker, false);
 	if (!ok || !names_table)
 		return ok;
-	if (alters && !lineage_note_rename(worker, statement)) {
-		transaction_abort(worker);
-		return false;
-	}
 	if (shadows_count_others(worker, &after) &&
 	    (after >= before ||
 		mg_fail(&worker->error, MG_NOT_AUTHORIZED,
 		    "not authorized: a virtual table of that name would take an existing table, whose "
 		    "name adds _content, _docsize or _stat to it, for a shadow table; rename one of "
-		    "them")))
+		    "them")) &&
+	    (!alters || lineage_note_rename(worker, statement)))
 		return true;
 	transaction_abort(worker);
 	return false;
@@ -147,10 +144,8 @@ execute_with_output(struct run *run)
 {
 	struct worker *worker = run->worker;
 
-	if (run->statement->facts.writes_main && !transaction_write(worker))
-		return false;
-	if ((worker->job.op == MG_OP_MIGRATE || run->statement->facts.changes_schema) &&
-	    run->statement->facts.writes_main && !lineage_note_copies(worker, run->statement))
+	if (run->statement->facts.writes_main &&
+	    !(transaction_write(worker) && lineage_note_copies(worker, run->statement)))
 		return false;
 	if (!(plan_changes_schema(run->statement->keyword) ? execute_ddl(run) : execute(run)))
 		return false;

@@ -194,24 +194,45 @@ find_copies(struct worker *worker, const struct statement *statement, struct cop
 	return ok && (!copies->sources.failed || job_fail_memory(worker));
 }
 
+/* As a rebuild does. An ordinary INSERT is ruled out by its parameters or at its VALUES. */
 static bool
-may_copy(const struct statement *statement)
+inserts_whole_table(const struct statement *statement)
+{
+	struct mg_lexer text = { statement->text, statement->text + statement->length };
+	struct mg_token token;
+	bool from = false;
+
+	if (sqlite3_bind_parameter_count(statement->handle) > 0 ||
+	    !mg_token_is(statement->keyword, "INSERT"))
+		return false;
+	while ((token = mg_lexer_next(&text)).kind != MG_TOKEN_END) {
+		if (mg_token_is(token, "VALUES") || mg_token_is(token, "WHERE"))
+			return false;
+		from |= mg_token_is(token, "FROM");
+	}
+	return from;
+}
+
+static bool
+may_copy(const struct worker *worker, const struct statement *statement)
 {
 	struct mg_lexer text = { statement->text, statement->text + statement->length };
 
-	mg_lexer_next(&text);
-	if (mg_token_is(statement->keyword, "CREATE"))
-		return mg_token_is(mg_lexer_next(&text), "TABLE") &&
-		    plan_has_word(statement, "SELECT");
-	return statement->facts.counts_rows &&
-	    (plan_has_word(statement, "SELECT") || plan_has_word(statement, "UPDATE"));
+	if (worker->job.rows_only)
+		return false;
+	if (statement->facts.counts_rows && worker->job.op != MG_OP_MIGRATE)
+		return inserts_whole_table(statement);
+	if (statement->facts.counts_rows)
+		return plan_has_word(statement, "SELECT") || plan_has_word(statement, "UPDATE");
+	return mg_token_is(mg_lexer_next(&text), "CREATE") &&
+	    mg_token_is(mg_lexer_next(&text), "TABLE") && plan_has_word(statement, "SELECT");
 }
 
 bool
 lineage_note_copies(struct worker *worker, const struct statement *statement)
 {
 	struct copies copies = { 0 };
-	bool ok = !may_copy(statement) || find_copies(worker, statement, &copies);
+	bool ok = !may_copy(worker, statement) || find_copies(worker, statement, &copies);
 	const struct columns_of *target = &copies.target;
 
 	EACH(struct columns_of, source, &copies.sources) {

@@ -1,6 +1,6 @@
 /* worker/scope/lineage.h: a record, in the tenant's database, of the tables and columns whose
  * values have gone to another name. It is written in the transaction that moves them, whoever does.
- * It has every rename, every CREATE TABLE AS, and what migrations copy. */
+ * It has every rename, every copy of a whole table, and all that migrations copy. */
 #pragma once
 #include "worker/run/statement.h"
 
@@ -13,7 +13,7 @@ struct lineage_step {
 
 /* After an ALTER TABLE has succeeded. */
 bool lineage_note_rename(struct worker *, const struct statement *);
-/* Before a statement of a migration, or a CREATE, writes to the tenant's file. */
+/* Before a statement writes to the tenant's file. */
 bool lineage_note_copies(struct worker *, const struct statement *);
 /* The steps from that Unix time on, in order. The table must exist. */
 bool lineage_each(
