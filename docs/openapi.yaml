@@ -170,7 +170,7 @@ paths:
   /mcp:
     post:
       operationId: mcp
-      tags: [sql]
+      tags: [mcp]
       summary: One message of the Model Context Protocol
       parameters:
         - name: stdio
