@@ -8,6 +8,7 @@
 
 #include "protocol/api/json.h"
 #include "protocol/text/units.h"
+#include "supervisor/base/recycle.h"
 #include "supervisor/net/authorization.h"
 #include "supervisor/net/inputs.h"
 
@@ -254,7 +255,7 @@ exchange_new(struct connection *connection, const char *method, const char *url)
 {
 	struct http *http = connection->listener->http;
 	size_t size = strlen(url) + 1;
-	struct exchange *exchange = calloc(1, sizeof *exchange + size);
+	struct exchange *exchange = recycle_take_zeroed(sizeof *exchange + size);
 
 	if (exchange == NULL)
 		return NULL;
@@ -449,5 +450,5 @@ exchange_completed(
 	mg_buffer_free(&exchange->request.outline.members);
 	tenant_unref(tenant);
 	mg_buffer_free(&exchange->request.body);
-	free(exchange);
+	recycle_give(exchange);
 }

@@ -63,14 +63,28 @@ send_first_open(struct worker *worker)
 	return mg_message_send(worker->socket, &open, NULL, MSG_DONTWAIT);
 }
 
+struct shared_block *
+worker_take_block(struct worker *worker)
+{
+	return worker->template != NULL ? template_take_block(worker->template)
+					: shm_table_take_block(worker->group->pool->table);
+}
+
+void
+worker_return_block(struct worker *worker, struct shared_block *shared)
+{
+	if (worker->template != NULL)
+		template_return_block(worker->template, shared);
+	else
+		shm_table_return_block(worker->group->pool->table, shared, true);
+}
+
 int
 worker_prepare(struct worker *worker)
 {
 	int ends[2] = { -1, -1 }, cause;
 
-	worker->shared = worker->template != NULL
-	    ? template_take_block(worker->template)
-	    : shm_table_take_block(worker->group->pool->table);
+	worker->shared = worker_take_block(worker);
 	if (worker->shared != NULL &&
 	    socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0) {
 		worker->socket = ends[0];
@@ -90,10 +104,10 @@ worker_unprepare(struct worker *worker, bool unmapped)
 {
 	if (worker->socket != -1)
 		close(worker->socket);
-	if (worker->shared != NULL && worker->template != NULL && unmapped)
-		template_return_block(worker->template, worker->shared);
+	if (worker->shared != NULL && unmapped)
+		worker_return_block(worker, worker->shared);
 	else if (worker->shared != NULL)
-		shm_table_return_block(worker->group->pool->table, worker->shared, unmapped);
+		shm_table_return_block(worker->group->pool->table, worker->shared, false);
 	worker->socket = -1;
 	worker->shared = NULL;
 }

@@ -51,6 +51,9 @@ void worker_send(struct worker *, const struct mg_message *, const struct mg_par
 bool worker_try_send(struct worker *, const struct mg_message *, const struct mg_parcel *);
 /* Whether it is neither leaving nor retired, and so may be given more jobs. */
 bool worker_may_stay(const struct worker *);
+/* One more block for it, or NULL. It goes back once the worker has been reaped. */
+struct shared_block *worker_take_block(struct worker *);
+void worker_return_block(struct worker *, struct shared_block *);
 /* Between jobs: tells the worker if its owner's settings have changed. */
 void worker_update_limits(struct worker *);
 /* Kills it unless this is called off within the time. */

@@ -373,8 +373,5 @@ memory_new(struct engine *engine)
 	/* Left alone, these rise to 32 and 64 MiB, which each thread would then keep. */
 	mallopt(M_MMAP_THRESHOLD, 2 * MIB);
 	mallopt(M_TRIM_THRESHOLD, 4 * MIB);
-	/* Each request allocates a few large blocks, and each of those would empty the fast bins.
-	 */
-	mallopt(M_MXFAST, 0);
 	return memory;
 }

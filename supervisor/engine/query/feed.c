@@ -164,14 +164,14 @@ free_block(const struct feed *feed)
 }
 
 static bool
-make_block(struct feed *feed, const struct engine *engine)
+make_block(struct feed *feed)
 {
 	uint32_t number = free_block(feed);
 	struct mg_message message;
 
 	if (feed->blocks[number] != NULL)
 		return true;
-	if ((feed->blocks[number] = shm_table_take_block(engine->table)) == NULL)
+	if ((feed->blocks[number] = worker_take_block(feed->worker)) == NULL)
 		return false;
 	mg_message_init(&message, MG_MSG_BLOCK);
 	message.block = number;
@@ -186,7 +186,7 @@ make_room(struct feed *feed, const struct query *query)
 
 	return !feed->closed && feed->count < MG_FEED_BLOCKS && worker_may_stay(feed->worker) &&
 	    feed->unsent.length + bytes <= MG_INLINE_MAX &&
-	    mg_buffer_reserve(&feed->unsent, bytes) != NULL && make_block(feed, query->engine);
+	    mg_buffer_reserve(&feed->unsent, bytes) != NULL && make_block(feed);
 }
 
 /* There is room. The grant may be NULL. */
@@ -405,7 +405,6 @@ feed_next(struct worker *worker)
 void
 feed_free(struct worker *worker)
 {
-	const struct tenant *tenant = worker->owner;
 	struct feed *feed = worker->feed;
 
 	if (feed == NULL)
@@ -414,7 +413,7 @@ feed_free(struct worker *worker)
 		strike(feed, 0);
 	for (int number = 1; number < MG_FEED_BLOCKS; number++)
 		if (feed->blocks[number] != NULL)
-			shm_table_return_block(tenant->engine->table, feed->blocks[number], true);
+			worker_return_block(worker, feed->blocks[number]);
 	free(feed);
 	worker->feed = NULL;
 }

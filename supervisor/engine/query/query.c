@@ -4,6 +4,7 @@
 #include <bsd/string.h>
 #include <stdlib.h>
 
+#include "supervisor/base/recycle.h"
 #include "supervisor/engine/commit/settle.h"
 #include "supervisor/engine/commit/turn.h"
 #include "supervisor/engine/insight/collect.h"
@@ -298,8 +299,8 @@ query_new(struct query_spec *spec)
 {
 	int64_t started_ns = spec->received_ns != 0 ? spec->received_ns : mg_now_ns();
 	struct engine *engine = spec->tenant->engine;
-	struct query_record *record = malloc(sizeof *record);
-	struct query *query = malloc(sizeof *query);
+	struct query_record *record = recycle_take(sizeof *record);
+	struct query *query = recycle_take(sizeof *query);
 
 	if (query == NULL || record == NULL) {
 		free(record);
@@ -359,7 +360,7 @@ query_free(struct query *query)
 	free(query->replay);
 	hold_close(&query->hold);
 	account_unref(query->account);
-	free(query);
+	recycle_give(query);
 	tenant_check_closed(tenant);
 	tenant_unref(tenant);
 }

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "shm/clock.h"
+#include "supervisor/base/recycle.h"
 
 #define BUCKETS 32768
 #define RETAIN_NS (600 * MG_NS_PER_S)
@@ -62,7 +63,7 @@ trim(struct registry *registry, size_t at_least, int64_t now_ns)
 			break;
 		at_least -= at_least > 0;
 		registry_remove(registry, record);
-		free(record);
+		recycle_give(record);
 	}
 }
 

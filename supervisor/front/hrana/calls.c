@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "protocol/api/json.h"
+#include "supervisor/base/recycle.h"
 #include "supervisor/engine/query/session.h"
 #include "supervisor/front/hrana/hrana.h"
 
@@ -98,7 +99,7 @@ destroy(struct call *call)
 
 	if (hrana->session != NULL)
 		session_unref(hrana->session);
-	free(hrana);
+	recycle_give(hrana);
 }
 
 /* A baton that comes twice shows that a reply was lost, whose statements the client takes for

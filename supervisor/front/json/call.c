@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "protocol/api/json.h"
+#include "supervisor/base/recycle.h"
 #include "supervisor/engine/query/session.h"
 #include "supervisor/service/spool.h"
 
@@ -25,7 +26,7 @@ on_hangup(void *arg)
 struct call *
 call_new(struct request *request, size_t size)
 {
-	struct call *call = calloc(1, size);
+	struct call *call = recycle_take_zeroed(size);
 
 	if (call == NULL) {
 		reply_json(request, 0, NULL);
@@ -59,7 +60,7 @@ call_drop(struct call *call)
 	if (call->destroy != NULL)
 		call->destroy(call);
 	else
-		free(call);
+		recycle_give(call);
 }
 
 static enum mg_format
