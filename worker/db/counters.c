@@ -1,6 +1,6 @@
 #include "worker/db/counters.h"
 
-#include "worker/db/sql.h"
+#include "worker/run/cache.h"
 
 struct mg_counters
 counters_read(const struct worker *worker)
@@ -34,7 +34,7 @@ bool
 counters_zero(struct worker *worker)
 {
 	if (sqlite3_changes64(worker->db) != 0)
-		sql_exec(worker, "EXPLAIN QUERY PLAN DELETE FROM main.sqlite_mg_state");
+		cache_exec(worker, "EXPLAIN QUERY PLAN DELETE FROM main.sqlite_mg_state");
 	counters_write(worker, (struct mg_counters){ 0 });
 	return sqlite3_changes64(worker->db) == 0;
 }

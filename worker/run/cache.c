@@ -2,7 +2,10 @@
 
 #include <stdlib.h>
 
+#include "worker/db/sql.h"
+
 #define ENTRIES 32
+#define OWN_ENTRIES 4
 #define LONGEST_TEXT 4096
 
 struct entry {
@@ -16,6 +19,10 @@ struct entry {
 struct cache {
 	struct entry entries[ENTRIES];
 	uint64_t clock;
+	struct own_entry {
+		const char *sql;
+		sqlite3_stmt *handle;
+	} own[OWN_ENTRIES];
 };
 
 /* A temporary table or trigger can change where a statement writes, and so its facts. And
@@ -77,11 +84,40 @@ cache_keep(struct worker *worker, struct mg_lexer text, struct statement *statem
 	statement->cached = true;
 }
 
+/* NULL if there is no cache, or it is full. */
+static struct own_entry *
+own_entry_for(struct cache *cache, const char *sql)
+{
+	for (size_t i = 0; cache != NULL && i < OWN_ENTRIES; i++)
+		if (cache->own[i].sql == sql || cache->own[i].sql == NULL)
+			return &cache->own[i];
+	return NULL;
+}
+
+bool
+cache_exec(struct worker *worker, const char *sql)
+{
+	struct own_entry *entry = own_entry_for(worker->cache, sql);
+	enum sql_step state;
+
+	if (entry == NULL)
+		return sql_exec(worker, sql);
+	entry->sql = sql;
+	if (entry->handle == NULL && (entry->handle = sql_prepare(worker, sql)) == NULL)
+		return false;
+	while ((state = sql_step(worker, entry->handle)) == SQL_ROW)
+		continue;
+	sqlite3_reset(entry->handle);
+	return state == SQL_DONE;
+}
+
 void
 cache_free(struct worker *worker)
 {
 	for (size_t i = 0; worker->cache != NULL && i < ENTRIES; i++)
 		entry_free(&worker->cache->entries[i]);
+	for (size_t i = 0; worker->cache != NULL && i < OWN_ENTRIES; i++)
+		sqlite3_finalize(worker->cache->own[i].handle);
 	free(worker->cache);
 	worker->cache = NULL;
 }

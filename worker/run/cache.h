@@ -8,4 +8,6 @@
  * found or kept is marked as cached, and must be reset, not finalized. */
 bool cache_find(struct worker *, struct mg_lexer text, struct statement *);
 void cache_keep(struct worker *, struct mg_lexer text, struct statement *);
+/* As sql_exec(), for the few statements of Mudguard's own that each write runs. Pass a literal. */
+bool cache_exec(struct worker *, const char *sql);
 void cache_free(struct worker *);

@@ -7,6 +7,7 @@
 #include "worker/db/sql.h"
 #include "worker/db/upgrade.h"
 #include "worker/job.h"
+#include "worker/run/cache.h"
 #include "worker/run/savepoints.h"
 
 /* Whether to ask for the intent together with the turn, so that its sync overlaps the wait. A
@@ -23,7 +24,7 @@ transaction_open(struct worker *worker, enum transaction_owner owner, bool locke
 	if (locked &&
 	    (!limits_tune(worker) || !turn_take(worker, commits_in_this_request(worker, owner))))
 		return false;
-	if (!sql_exec(worker, locked ? "BEGIN IMMEDIATE" : "BEGIN"))
+	if (!cache_exec(worker, locked ? "BEGIN IMMEDIATE" : "BEGIN"))
 		return false;
 	worker->transaction.owner = owner;
 	return true;
