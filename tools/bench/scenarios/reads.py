@@ -74,4 +74,4 @@ def run(bench: Bench) -> None:
         "at least",
         7,
     )
-    ratio("kept, against PostgreSQL", kept["Mudguard"], kept.get("PostgreSQL"), "at least", 1)
+    ratio("kept, against PostgreSQL", kept["Mudguard"], kept.get("PostgreSQL"), "at least", 1.1)
