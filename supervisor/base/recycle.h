@@ -1,5 +1,5 @@
-/* supervisor/base/recycle.h: the structs that each request needs, kept for the next one. They are too
- * large for the C library's own cache. Only for the loop's thread. */
+/* supervisor/base/recycle.h: the structs that each request needs, kept for the next one. They are
+ * too large for the C library's own cache. Only for the loop's thread. */
 #pragma once
 #include <stddef.h>
 
