@@ -177,6 +177,7 @@ turn_ask(struct worker *worker, struct mg_want_turn wants)
 	if (wants.intent && message.grant.marker >= MG_MARKERS)
 		_exit(EXIT_FAILURE);
 	worker->disk.sized &= held;
+	job_account(worker); /* so that a later statement's time does not hold this wait */
 	turn->held = true;
 	turn->has_intent = wants.intent;
 	turn->grant = message.grant;

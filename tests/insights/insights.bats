@@ -26,6 +26,11 @@ load ../mgctl/helpers
 	scenario statements.flood
 }
 
+# bats test_tags=once
+@test "when all tenants together have too much text, the least recently used lose theirs" {
+	scenario statements.many_tenants
+}
+
 @test "no call is lost or counted twice, with new or with kept workers" {
 	scenario statements.exact
 }

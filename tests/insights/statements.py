@@ -234,3 +234,13 @@ def exact():
             "SELECT name FROM users WHERE id = ?": [200, 200, 0, 200, 0],
             "INSERT INTO orders(note) VALUES (?)": [200, 0, 400, 0, 0],
         }, insights()
+
+
+def many_tenants():
+    names = [f"t{i}" for i in range(85)]
+    Client().call("POST", "/admin/tenants", {"names": names})
+    script = "".join(f"SELECT 1 AS {'w' * 4000}{i};" for i in range(100))
+    for name in names:
+        Client(tenant=name).rows(script)
+    counts = [len(insights(f"?tenant={name}")) for name in (names[0], names[20], names[-1])]
+    assert counts == [0, 100, 100], counts

@@ -94,7 +94,7 @@ enter() {
 	wait_until listed '.write_turn == "awaited"'
 	kill -STOP "$MGD_PID"
 	screen_start "before=\$(stty -g); echo earlier; mgctl top '$DATA' && [ \$before = \$(stty -g) ]"
-	await_screen '2 live.*aaaa1111 +default.* held .*bbbb2222 +default.* awaited '
+	await_screen '2 live.*aaaa1111 +default.* held, 1 waiting .*bbbb2222 +default.* awaits aaaa1111 '
 	screen send-keys r
 	await_screen 'reversed.*bbbb2222.*aaaa1111'
 	screen resize-window -x 12 -y 2

@@ -83,7 +83,7 @@ setup() { :; }
 		assert_equal "${COMPREPLY[*]}" "$1"
 	}
 	eval "$(mgctl completion bash)"
-	offers inspect ins
+	offers 'inspect insights' ins
 	offers --read-only sql data --re
 	offers 'table json csv arrow' sql data --format ''
 	offers '' sql ''

@@ -70,17 +70,20 @@ collect_rows(struct query *query)
 	add_new(&tenant->usage.rows_written, &query->collected.written, query->tally->rows_written);
 }
 
-/* It has no text, since only SQL that has been planned is known to have a shape without values. */
+/* It was being planned, or waited for the turn before its first statement, as an atomic request
+ * does. It brings no text: only SQL that has been planned is known to have a shape without values. */
 static void
-add_stopped_in_planning(struct query *query)
+add_stopped_early(struct query *query)
 {
 	uint64_t took_ns = (uint64_t)(mg_now_ns() - query->dispatched_ns);
 	struct mg_cost cost = { mg_block_of(query->tally)->progress.fingerprint, .calls = 1,
 		.errors = 1, .ns = took_ns, .max_ns = took_ns };
 	struct insight *insight;
 
-	if (cost.fingerprint != 0 && (insight = insights_add(query->spec.tenant, &cost)) != NULL)
-		insight->stopped++;
+	if (cost.fingerprint == 0 || (insight = insights_add(query->spec.tenant, &cost)) == NULL)
+		return;
+	insight->stopped++;
+	claim_add(&insight->turn_wait_ns, MIN((uint64_t)query->turn_wait_ns, took_ns));
 }
 
 static void
@@ -91,7 +94,7 @@ add_costs(struct query *query)
 	bool abandoned = query->stage == STAGE_ENDED;
 
 	if (used == 0 && abandoned && query->spec.tenant->settings.insights)
-		add_stopped_in_planning(query);
+		add_stopped_early(query);
 	for (uint32_t place = 0; place < used; place++) {
 		struct mg_cost cost = tally->costs[place];
 		bool cut_short = place == current && add_running(tally, &cost);
@@ -147,7 +150,8 @@ collect_turn_wait(struct query *query, int64_t ns)
 	struct insight *insight;
 
 	query->turn_wait_ns += ns;
-	if ((insight = insights_find(query->spec.tenant, collect_statement(query))) != NULL)
+	if (query->tally != NULL && query->tally->began_ns != 0 &&
+	    (insight = insights_find(query->spec.tenant, collect_statement(query))) != NULL)
 		claim_add(&insight->turn_wait_ns, (uint64_t)ns);
 }
 

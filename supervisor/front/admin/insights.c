@@ -171,6 +171,8 @@ add_tenant(struct ranking *ranking, struct tenant *tenant, enum order order)
 	size_t kept = ranking->first_of_tenant = ranking->count;
 	const struct insight *insight;
 
+	if (!tenant->settings.insights)
+		insights_clear(tenant);
 	insights_refresh(tenant);
 	for (size_t place = 0; (insight = insights_at(tenant, place)) != NULL; place++)
 		ranking->rows[ranking->count++] = (struct row){ .insight = *insight };
