@@ -140,6 +140,7 @@ do_fed_jobs(struct worker *worker)
 		if (worker->block == NULL)
 			worker->block = worker->own_block;
 		worker->space.refusal = SPACE_NO_REFUSAL;
+		worker->heap.refused = false;
 		do_job(worker, &run, &items);
 	}
 	worker->block = worker->own_block;

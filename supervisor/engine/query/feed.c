@@ -284,7 +284,7 @@ feed_moved(struct query *query, enum query_stage from)
 	} else if (from == STAGE_FOLLOWING && TAILQ_EMPTY(&own->following)) {
 		LIST_REMOVE(query->account, line.of_feeds);
 	}
-	if (query->leads && query->stage >= STAGE_SETTLING)
+	if (query->leads && query->stage >= STAGE_HELD)
 		set_leads(query, false);
 	else if (query->leads && query->stage == STAGE_RUNNING)
 		feed_retry(query->engine);
