@@ -32,6 +32,10 @@ setup() { start_mgd; }
 	scenario scopes.protocols
 }
 
+@test "a clone is closed to its original's tokens, and keeps denials for those of all tenants" {
+	scenario scopes.clones
+}
+
 @test "MCP describes and shows only what the token may read" {
 	scenario scopes.mcp
 }

@@ -373,6 +373,18 @@ def protocols():
     refused(agent, "SELECT name FROM names WHERE id = 1", "users")
 
 
+def clones():
+    admin, agent = shop()
+    everywhere = scoped(None, all_tenants=True, deny=DENY)
+    admin.rows("ALTER TABLE pins RENAME pin TO code")
+    assert agent.call("POST", "/admin/tenants/default/clone", {}).status == 403
+    subprocess.run(["mgctl", "tenant", "clone", os.environ["DATA"], "default", "twin"], check=True)
+    everywhere.prefix = agent.prefix = "/t/twin"
+    assert agent.sql("SELECT 1").status == 404
+    assert values(everywhere, "SELECT bank FROM pins") == [("north",)]
+    refused(everywhere, "SELECT code FROM pins", "pins.code")
+
+
 def mcp():
     _, agent = shop()
 

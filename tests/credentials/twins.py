@@ -202,7 +202,8 @@ def compare(seed):
     """Returns how many reads were answered, and whether one would have told an admin more."""
     world = World(seed)
     names = [f"twin{seed}-{twin}" for twin in (0, 1)]
-    assert Client().call("POST", "/admin/tenants", {"names": names}).status == 200
+    wanted = {"names": names, "settings": {"queries_per_worker": 1 if seed % 4 == 1 else 1000}}
+    assert Client().call("POST", "/admin/tenants", wanted).status == 200
     admins, rules = [Client(tenant=name) for name in names], world.rules()
     for twin, admin in enumerate(admins):
         admin.rows(world.script(seed, twin), atomic=True)
