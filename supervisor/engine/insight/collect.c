@@ -71,7 +71,8 @@ collect_rows(struct query *query)
 }
 
 /* It was being planned, or waited for the turn before its first statement, as an atomic request
- * does. It brings no text: only SQL that has been planned is known to have a shape without values. */
+ * does. It brings no text: only SQL that has been planned is known to have a shape without values.
+ */
 static void
 add_stopped_early(struct query *query)
 {

@@ -12,6 +12,7 @@
 #include "supervisor/front/admin/watch.h"
 #include "supervisor/process/worker.h"
 #include "supervisor/service/lookup.h"
+#include "supervisor/service/sessions.h"
 
 /* A copy of a session or of a live query. Times are monotonic, and 0 for none. */
 struct row {
@@ -217,7 +218,6 @@ list(struct request *request)
 	    request, type, &rows, (struct listing_order){ .compare = oldest_first }, SIZE_MAX);
 }
 
-/* Another tenant's session fails as one that is not there. */
 static void
 end(struct request *request)
 {
@@ -226,29 +226,15 @@ end(struct request *request)
 		[ENDED_TOO_LATE] = "too_late" };
 	bool closes = strcmp(request->route->method, "DELETE") == 0;
 	struct scope scope = request_scope(request);
-	const char *text = request->params[0];
-	struct session *session = NULL;
-	const struct tenant *tenant;
-	json_t *answer;
-	struct mg_id id;
+	struct session_ending ending;
+	struct mg_error error;
 
-	if (mg_id_parse(text, strlen(text), &id))
-		session = session_find(request->service->engine->sessions, &id);
-	tenant = session != NULL ? session_tenant(session) : NULL;
-	if (tenant == NULL || !principal_reaches(&request->caller, &tenant->id) ||
-	    !scope_covers(&scope, &tenant->id)) {
-		reply_problem(request, 404, "no such session");
-		return;
-	}
-	audit(&request->caller, closes ? "session-ended" : "transaction-ended",
-	    "tenant=%s session=%s", tenant->name, mg_id_format(&id).text);
-	session_ref(session);
-	answer = json_pack("{so ss ss sb}", "session_id", mg_json_id(&id), "tenant", tenant->name,
-	    "outcome", outcomes[session_end_transaction(session)], "closed", closes);
-	if (closes)
-		session_close(session, MG_REASON_SESSION_CLOSED);
-	session_unref(session);
-	reply_json(request, 200, answer);
+	if (admin_end_session(&scope, request->params[0], closes, &ending, &error))
+		reply_json(request, 200,
+		    json_pack("{so ss ss sb}", "session_id", mg_json_id(&ending.id), "tenant",
+			ending.tenant, "outcome", outcomes[ending.transaction], "closed", closes));
+	else
+		reply_error(request, &error);
 }
 
 #define LIST(describe_row) \
