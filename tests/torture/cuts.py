@@ -12,7 +12,7 @@ from kit.admin import Admin
 from kit.driver import Driver
 from kit.server import Connection, Server, require
 from kit.tape import WRONG_CLOCKS, Kind
-from kit.workload import MISHAPS, Workload, deliver, final_answers
+from kit.workload import MISHAPS, Client, Workload, deliver, final_answers
 
 ROUND = 50  # cuts
 ACTIONS, CLIENTS = 70, 3
@@ -32,7 +32,7 @@ class Recording:
             self.token = (server.data / "admin.token").read_bytes()
             server.exits.add(1)  # it does not start on a disk that fails
             driver = Driver(
-                workload, pause=0.02, kill_mgd=1, kill_template=1, fail_disk=3, jump_clock=1, rest=2
+                workload, pause=0.02, kill_mgd=1, kill_template=1, fail_disk=3, slow_disk=4, jump_clock=1
             )
             await self.live(driver)
         events, self.end = server.tape.read()
@@ -56,14 +56,22 @@ class Recording:
             while await go_on() and len(self.admin.tenants) < 3:
                 await self.admin.act()
 
+        async def watch(number):
+            with Client(workload, number) as client:
+                while await go_on():
+                    await client.act("read")
+
         async with driver.running():
-            await asyncio.gather(workload.run(CLIENTS, go_on), administer())
+            readers = map(watch, range(len(TENANTS)))
+            await asyncio.gather(workload.run(CLIENTS, go_on), administer(), *readers)
 
     def choose_moments(self, events):
         """Lists to pick from: any moment, and those at which most is at stake."""
         attempts = [attempt for write in self.workload.writes for attempt in write.attempts]
         steps = [*self.admin.tenants.values(), *self.admin.tokens.values()]
+        news = {(read.tenant, read.count): read.answered for read in reversed(self.workload.reads)}
         moments = [
+            list(news.values()),  # of the first read to show each commit
             [event.begun for event in events],
             [event.begun for event in events if event.kind == Kind.SYNC],
             [event.ended for event in events if event.kind >= Kind.CREATE],
@@ -95,8 +103,10 @@ class Recording:
             for attempt in write.attempts:
                 kept = attempt.answered > cut or attempt.answer == answers[attempt.name]
                 require(kept, f"after a cut at {cut} the answer is", answers[attempt.name], write)
+        reads = [read for read in self.workload.reads if read.answered <= cut]
         for tenant in TENANTS:
-            history.check_file(server.data, tenant, writes, answers)
+            entries = history.check_file(server.data, tenant, writes, answers)
+            history.check_reads(reads, tenant, entries)
 
 
 async def check_service(server):

@@ -7,7 +7,7 @@ from collections import Counter
 from functools import wraps
 
 from kit.server import POLL, require
-from kit.stage import BATCH, IN_DOUBT, TABLES, perform, until
+from kit.stage import BATCH, COUNT, IN_DOUBT, TABLES, TENANT, perform, until
 from kit.tape import DAY, HOLD, Call
 
 INSERT = "INSERT INTO a VALUES (1)"
@@ -89,6 +89,70 @@ async def unsynced_intent_before_a_power_cut(stage):
     await stage.cut_power()
     await must_stay_out(stage, IN_DOUBT)
     assert committed is False
+
+
+async def ask_during_a_sync(stage, ask):
+    """The power fails as soon as `ask` has had its answer, which it returns. Until then the sync of
+    a commit is held, unless the answer waits for it."""
+    stage.mgd.set(Call.SYNC, 1, HOLD, lasting=True, inode=stage.inode(f"{TENANT}-wal"))
+    writer = await stage.commit(INSERT, IN_DOUBT)
+    asking = asyncio.create_task(ask(writer))
+    if not (await asyncio.wait([asking], timeout=0.2))[0]:
+        stage.mgd.lift()
+    answer = await asking
+    await stage.cut_power()
+    return answer
+
+
+async def must_keep_read(stage):
+    seen = await ask_during_a_sync(stage, lambda _: stage.sql(COUNT))
+    found = await stage.sql(COUNT)
+    require(found == seen, "a read showed", seen, "before the cut, and then", found)
+
+
+@scene
+async def reply_before_a_power_cut(stage):
+    status, _ = await ask_during_a_sync(stage, lambda writer: writer.reply())
+    assert status == 200
+    require(await settle(stage, IN_DOUBT), "a write that was acknowledged is lost")
+
+
+@scene
+async def read_before_a_power_cut(stage):
+    await must_keep_read(stage)
+
+
+@scene
+async def read_of_a_commit_that_mgd_has_not_heard_of(stage):
+    (stage.server.folder / "faults/after-commit.hold").touch()
+    await must_keep_read(stage)
+
+
+async def lose_intent(stage, ask):
+    """The power cut keeps a commit, and takes all that the receipt file had of it. Returns the
+    answer to `ask`, which begins before the marker has been read."""
+    await stage.insert("b")
+    stage.mgd.set(Call.SYNC, 1, HOLD, lasting=True, inode=stage.inode("receipts/journal"))
+    assert (await send(stage, IN_DOUBT))[0] == 200
+    await stage.cut_power(hold="reconcile-before-write")
+    held = stage.server.folder / "faults/reconcile-before-write.held"
+    await until(held.exists)
+    asking = asyncio.create_task(ask())
+    await asyncio.wait([asking], timeout=0.2)
+    held.unlink()
+    return await asking
+
+
+@scene
+async def copy_while_a_cover_is_unread(stage):
+    await lose_intent(stage, lambda: must_stay_out(stage, IN_DOUBT))
+    require(await settle(stage, IN_DOUBT), "a write that was acknowledged is denied")
+
+
+@scene
+async def question_while_a_cover_is_unread(stage):
+    committed = await lose_intent(stage, lambda: settle(stage, IN_DOUBT))
+    require(committed, "a write that was acknowledged is denied")
 
 
 @scene

@@ -21,6 +21,7 @@ from kit.server import require
 POWER_CUTS, FAULTS = (cuts.run, cuts.ROUND), (faults.run, faults.ROUND)
 VFS = "protocol/sqlite/vfs.c"
 DURABLE = "supervisor/engine/commit/durable.c"
+RESULT, SETTLE = "supervisor/engine/query/result.c", "supervisor/engine/commit/settle.c"
 INHERIT = "worker/db/inherit.c"
 NO_REWRITE = "!rewrite(wal, start)", "(false && !rewrite(wal, start))"
 FIND, NO_WAIT = (
@@ -62,6 +63,46 @@ MUTANTS = {
         INHERIT,
         ("sqlite3_randomness(0, NULL);", ""),
         (inherit.run, "random_numbers_of_siblings"),
+    ),
+    "a reply's wait for its sync": (
+        RESULT,
+        ("if (durable_wait(", "if (!committed && durable_wait("),
+        POWER_CUTS,
+    ),
+    "a read's wait for the sync": (
+        RESULT,
+        ("if (durable_wait(", "if (query->intent != NULL && durable_wait("),
+        POWER_CUTS,
+    ),
+    "a read's wait for a commit inside the fence": (
+        DURABLE,
+        ("|| intents_hide_commit(tenant)", ""),
+        scene("read_of_a_commit_that_mgd_has_not_heard_of"),
+    ),
+    "the blank index after a failed sync": (
+        DURABLE,
+        ("!discard_index(own->tenant)", "false && !discard_index(own->tenant)"),
+        scene("group_whose_sync_fails"),
+    ),
+    "the blank index at the start": (
+        SETTLE,
+        ("\t\tdurable_doubt(tenant);", "\t\t(void)tenant;"),
+        scene("commit_found_by_recovery"),
+    ),
+    "the receipts that a cover rebuilds": (
+        SETTLE,
+        ("rebuilt->count += query != NULL", "(void)query"),
+        POWER_CUTS,
+    ),
+    "the wait for an unread cover": (
+        SETTLE,
+        ("if (engine->unread_covers == 0)", "if (true)"),
+        scene("question_while_a_cover_is_unread"),
+    ),
+    "the refusal of a copy under an unread cover": (
+        SETTLE,
+        ("query_fail(record->query, &used)", "(void)used"),
+        scene("copy_while_a_cover_is_unread"),
     ),
     "the generation in the state word": (
         "shm/block.c",

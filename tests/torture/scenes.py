@@ -22,7 +22,8 @@ def scene(act):
 async def lose_commit(stage, sql="INSERT INTO a VALUES (1)"):
     await stage.write(TABLES)
     request = stage.call("POST", "/sql", {"sql": sql, "query_id": IN_DOUBT})
-    await stage.lose_sync(stage.worker, f"{TENANT}-wal", request)
+    syncer = stage.worker if sql == "VACUUM" else stage.mgd
+    await stage.lose_sync(syncer, f"{TENANT}-wal", request)
 
 
 @scene
@@ -42,7 +43,7 @@ async def commit_evicted_before_recovery(stage):
 async def commit_evicted_after_recovery(stage):
     """The reconciler has all the pages that it needs, and is about to write."""
     await lose_commit(stage)
-    await stage.start_until_recovered(stage.worker, TENANT)
+    await stage.start_until_recovered(stage.worker, TENANT, blanked=True)
     stage.worker.calls, hits = Call.WRITE, stage.worker.hits
     await step_until(stage.worker, lambda: stage.worker.hits > hits)
     stage.evict(f"{TENANT}-wal")
@@ -54,6 +55,34 @@ async def commit_whose_rewrite_fails(stage):
     await lose_commit(stage)
     stage.worker.set(Call.SYNC, 1, errno.EIO, inode=stage.inode(f"{TENANT}-wal"))
     stage.server.start()
+
+
+async def lose_group(stage):
+    """Two commits wait for a sync that fails. mgd stays up, and the reconciler is held."""
+    await stage.write(TABLES)
+    wal = stage.inode(f"{TENANT}-wal")
+    stage.mgd.set(Call.SYNC, 1, HOLD, inode=wal)
+    await stage.commit("INSERT INTO b VALUES (1)")
+    await until(lambda: stage.mgd.hits)
+    stage.mgd.set(Call.SYNC, 1, errno.EIO, inode=wal)
+    await stage.commit("INSERT INTO c VALUES (1)")
+    await stage.commit("INSERT INTO a VALUES (1)", IN_DOUBT)
+    stage.worker.set(Call.READ | Call.WRITE, 1, HOLD, lasting=True)
+    stage.mgd.releases += 1
+    await until(lambda: b"wal-sync-failed" in stage.server.log.read_bytes())
+
+
+@scene
+async def group_whose_sync_fails(stage):
+    await lose_group(stage)
+    stage.worker.lift()
+
+
+@scene
+async def group_evicted(stage):
+    await lose_group(stage)
+    stage.evict(f"{TENANT}-wal")
+    stage.worker.lift()
 
 
 @scene

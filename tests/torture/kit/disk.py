@@ -49,8 +49,9 @@ class Disk:
     def sync(self, node, event):
         if event.result == -1 and node.is_folder:
             return
-        covered = [change for change in node.unsynced if change.ended <= event.begun]
-        node.unsynced = [change for change in node.unsynced if change.ended > event.begun]
+        until = event.argument if event.result == 0 else event.begun
+        covered = [change for change in node.unsynced if change.ended <= until]
+        node.unsynced = [change for change in node.unsynced if change.ended > until]
         for change in covered:
             if event.result == 0 or change.data is None:
                 change.safe_at = event.ended

@@ -9,7 +9,7 @@ import signal
 from contextlib import asynccontextmanager, suppress
 
 from kit.server import Connection
-from kit.tape import KILL_AFTER, KILL_BEFORE, WRONG_CLOCKS, Call, Role
+from kit.tape import HOLD, KILL_AFTER, KILL_BEFORE, WRONG_CLOCKS, Call, Role
 
 STEPS = Call.WRITE | Call.SYNC | Call.NAME | Call.MESSAGE
 LONGEST_STOP = 0.03
@@ -60,6 +60,13 @@ class Driver:
         trap = self.server.tape.traps[self.random.choice([Role.MGD, Role.WORKER])]
         calls = self.random.choice([Call.SYNC, Call.SYNC, STEPS & ~Call.MESSAGE])
         trap.set(calls, self.random.randint(1, 4), errno.EIO)
+
+    async def slow_disk(self):
+        """One of mgd's next syncs takes long enough for others to commit and read meanwhile."""
+        trap = self.server.tape.traps[Role.MGD]
+        trap.set(Call.SYNC, 1, HOLD)
+        await asyncio.sleep(self.random.random() * LONGEST_STOP)
+        trap.lift()
 
     async def jump_clock(self):
         clocks, wrong_s = self.server.tape.clocks, self.random.choice(WRONG_CLOCKS)

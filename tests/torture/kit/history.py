@@ -61,6 +61,23 @@ class Write:
     attempts: list = field(default_factory=list)
 
 
+@dataclass(slots=True)
+class Read:
+    """It showed that many entries, and the (tag, part) of the last."""
+
+    tenant: str
+    count: int
+    last: tuple
+    answered: int
+
+
+def check_reads(reads, tenant, entries):
+    for read in reads:
+        if read.tenant == tenant and read.count:
+            kept = entries[read.count - 1 : read.count] == [read.last]
+            require(kept, "a read showed a commit that was then lost:", read)
+
+
 def check_cancels(write):
     for attempt in write.attempts:
         require(

@@ -57,6 +57,14 @@ class Stage:
     async def sql(self, text, headers=""):
         return (await self.call("POST", "/sql", {"sql": text}, headers))[1]
 
+    async def commit(self, text, query_id=None):
+        """Waits for the commit, and not for its reply. Returns the connection that will have it."""
+        connection = self.stack.enter_context(Connection(self.server))
+        frames = self.indexed_frames(TENANT)
+        await connection.send("POST", "/sql", {"sql": text, "query_id": query_id})
+        await until(lambda: self.indexed_frames(TENANT) != frames)
+        return connection
+
     async def write(self, text, prefix=""):
         """Returns its id."""
         request = {"sql": text, "format": "typed"}
@@ -121,11 +129,13 @@ class Stage:
         for name in reconciler, reconciler.with_suffix(".held"):
             name.unlink(missing_ok=True)
 
-    async def start_until_recovered(self, trap, database):
-        """Leaves the processes held, as soon as the WAL's index shows the lost commit."""
-        published = self.indexed_frames(database)
+    async def start_until_recovered(self, trap, database, blanked=False):
+        """Leaves the processes held, as soon as the WAL's index shows the lost commit. One that
+        mgd was to sync shows already, until mgd has blanked the index."""
+        published = 0 if blanked else self.indexed_frames(database)
         trap.set(Call.READ | Call.WRITE | Call.SYNC, 1, HOLD, lasting=True)
         self.server.start()
+        await until(lambda: self.indexed_frames(database) <= published)
         await step_until(trap, lambda: self.indexed_frames(database) > published)
 
     async def restart(self):
@@ -137,8 +147,8 @@ class Stage:
         for _ in range(count):
             await self.write("INSERT INTO b VALUES (1)", prefix)
 
-    async def cut_power(self):
-        """The scene goes on with an mgd on what is left."""
+    async def cut_power(self, hold=None):
+        """The scene goes on with an mgd on what is left, which stops at the fault point `hold`."""
         before, cut = self.server, self.server.tape.now
         with suppress(Retake):
             await self.crash()
@@ -146,6 +156,8 @@ class Stage:
             raise Retake
         after = Server(before.programs, before.folder / "after", **before.settings)
         after.exits = set()
+        if hold:
+            (after.folder / f"faults/{hold}.hold").touch()
         after.tape.header.clocks = before.tape.clocks
         disk.write_image(self.recorded().image(cut, NoLuck()), after.data.parent)
         self.server = await self.stack.enter_async_context(after)

@@ -49,6 +49,7 @@ class Header(ctypes.Structure):
         ("clocks", Clocks),
         ("recording", ctypes.c_int32),
         ("traps", Trap * len(Role)),
+        ("failed_syncs", ctypes.c_uint64 * 65),
     ]
 
 

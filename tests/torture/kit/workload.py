@@ -27,6 +27,8 @@ MIX = {
     "backup": 3,
 }
 BURST = ["transfer"] * 3 + ["keyed", "script", "atomic", "read", "read"]
+READ = """SELECT total, n, tag, part FROM (SELECT sum(balance) AS total FROM accounts)
+LEFT JOIN (SELECT * FROM entries ORDER BY n DESC LIMIT 1)"""
 KEYED_ATTEMPTS = 4
 MISHAPS = {"cancel": 10, "drop": 5, "deadline": 5, "delay": 1}
 LANDED = {"client_disconnected": "dropped connection", "deadline": "deadline"}
@@ -35,7 +37,7 @@ LANDED = {"client_disconnected": "dropped connection", "deadline": "deadline"}
 class Workload:
     def __init__(self, server, seed, tenants=TENANTS):
         self.server, self.seed, self.tenants = server, seed, tenants
-        self.writes, self.backups = [], []
+        self.writes, self.reads, self.backups = [], [], []
         self.faults, self.tally = Counter(), Counter()
         self.live = {}  # attempts that await their reply, by an id that no other tenant has
         self.copies = []  # answered attempts that the network has a copy of
@@ -98,6 +100,7 @@ class Workload:
                 self.tally[f"{write.kind} committed" if final.commits else "not committed"] += 1
         for tenant in self.tenants:
             entries = history.check_file(self.server.data, tenant, self.writes, answers)
+            history.check_reads(self.reads, tenant, entries)
             for owner, count, digest in self.backups:
                 same = owner != tenant or hash(tuple(entries[:count])) == digest
                 require(same, "a backup of", tenant, "holds a state that never was")
@@ -251,10 +254,16 @@ class Client:
         await self.attempt(write, request, "/admin/migrations/apply")
 
     async def read(self):
-        sql = {"sql": "SELECT sum(balance) AS total FROM accounts"}
-        status, rows = await self.main.call("POST", self.prefix + "/sql", sql)
+        status, rows = await self.main.call("POST", self.prefix + "/sql", {"sql": READ})
         self.workload.check_error(status, rows)
-        require(status != 200 or rows == [{"total": ACCOUNTS * OPENING_BALANCE}], "read", rows)
+        if status == 200:
+            (row,) = rows
+            require(row["total"] == ACCOUNTS * OPENING_BALANCE, "read", rows)
+            self.saw(row["n"] or 0, (row["tag"], row["part"]))
+
+    def saw(self, count, last):
+        read = history.Read(self.tenant, count, last, self.workload.server.tape.now)
+        self.workload.reads.append(read)
 
     async def burst(self):
         """Several requests at once, which a kept worker takes as a line."""
@@ -279,6 +288,7 @@ class Client:
             self.workload.tally["backup checked"] += 1
             entries = history.read_backup(content)
             require(not known or (known.tag, 0) in entries, "a backup lacks", known)
+            self.saw(len(entries), entries[-1] if entries else None)
             self.workload.backups.append((self.tenant, len(entries), hash(tuple(entries))))
 
     async def attempt(self, write, request, path="/sql"):

@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -15,6 +16,9 @@
 
 #define SYNC_US 100
 #define BOOT_ID "/proc/sys/kernel/random/boot_id"
+#define MOST_DESCRIPTORS 4096
+
+static uint64_t heard[MOST_DESCRIPTORS]; /* how many failed syncs each descriptor is past */
 
 /* 0 for the log, and for what is not on a disk. */
 static uint64_t
@@ -136,17 +140,41 @@ WRAP(int, ftruncate64, int fd, off_t size)
 	return __wrap_ftruncate(fd, size);
 }
 
-/* The tape decides what is durable, so the real disk is spared. The pause lets races happen. */
+/* As Linux does, tells each descriptor once of the syncs of its file that failed since it was opened.
+ * Only mgd relies on that, and only its descriptors are not shared across forks. */
+static bool
+hears_of_failure(struct tape *tape, int fd, uint64_t inode)
+{
+	uint64_t count = tape->failed_syncs;
+	bool any = false;
+
+	if (fd >= MOST_DESCRIPTORS)
+		abort();
+	for (uint64_t at = MAX(heard[fd], count - MIN(count, FAILURES_KEPT)); at < count; at++)
+		any |= tape->failed_inodes[at % FAILURES_KEPT] == inode;
+	heard[fd] = count;
+	return any;
+}
+
+/* The tape decides what is durable, so the real disk is spared. The pause lets races happen: a sync
+ * is good only for what was written before it. */
 WRAP(int, fsync, int fd)
 {
-	bool fails = trap_springs_on(CALL_SYNC, inode_of(fd));
-	struct event *event;
-	int cause = errno;
+	struct tape *tape = tape_get();
+	uint64_t inode = inode_of(fd), began = tape != NULL ? tape->length : 0;
+	bool fails = trap_springs_on(CALL_SYNC, inode);
+	int cause = fails ? errno : EIO;
 
 	usleep(SYNC_US);
-	event = begin_on_file(EVENT_SYNC, fd, 0, NULL, 0);
+	if (fails) {
+		tape->failed_inodes[tape->failed_syncs % FAILURES_KEPT] = inode;
+		tape->failed_syncs++;
+	}
+	event_end(begin_on_file(EVENT_SYNC, fd, (off_t)began, NULL, 0), fails ? -1 : 0);
+	if (tape_in_mgd())
+		fails |= hears_of_failure(tape, fd, inode);
 	errno = cause;
-	return (int)event_end(event, fails ? -1 : 0);
+	return fails ? -1 : 0;
 }
 
 WRAP(int, fdatasync, int fd)
@@ -164,6 +192,8 @@ WRAP(int, openat, int at, const char *path, int flags, mode_t mode)
 		return -1;
 	event = creates ? begin_on_name(EVENT_CREATE, at, path, NULL) : NULL;
 	fd = __real_openat(at, path, flags, mode);
+	if (fd != -1 && fd < MOST_DESCRIPTORS && tape_in_mgd())
+		heard[fd] = tape_get()->failed_syncs;
 	event_end(event, event != NULL && fd != -1 ? (int64_t)inode_of(fd) : -1);
 	if (fd != -1 && (flags & O_TRUNC))
 		event_end(begin_on_file(EVENT_TRUNCATE, fd, 0, NULL, 0), 0);

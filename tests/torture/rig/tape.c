@@ -99,6 +99,18 @@ trap_after_call(void)
 		raise(SIGKILL);
 }
 
+struct tape *
+tape_get(void)
+{
+	return tape;
+}
+
+bool
+tape_in_mgd(void)
+{
+	return is_mgd;
+}
+
 const struct clocks *
 tape_clocks(void)
 {

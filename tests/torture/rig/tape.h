@@ -57,7 +57,7 @@ struct event {
 	_Atomic uint64_t ended; /* the tape's length when the call returned; 0 if it never did */
 	int64_t result; /* -1 for a failure; the new inode; the bytes written */
 	uint64_t inode; /* of the file, or of the folder that holds the name */
-	uint64_t argument; /* an offset, a size, or the inode of a rename's target folder */
+	uint64_t argument; /* an offset, a size, a rename's target folder, or when a sync began */
 	char bytes[]; /* what is written, or names that each end in NUL */
 };
 
@@ -66,11 +66,14 @@ struct clocks {
 	_Atomic int64_t wrong_s; /* added to the time of day alone */
 };
 
+#define FAILURES_KEPT 64
+
 struct tape {
 	_Atomic uint64_t length; /* of the events */
 	struct clocks clocks;
 	int32_t recording;
 	struct trap traps[ROLE_COUNT];
+	_Atomic uint64_t failed_syncs, failed_inodes[FAILURES_KEPT]; /* the latest, in a ring */
 	char events[];
 };
 
@@ -80,6 +83,9 @@ bool trap_springs_on(enum call, uint64_t inode);
 /* Where TRAP_KILL_AFTER takes effect. */
 void trap_after_call(void);
 
+/* NULL if there is none. */
+struct tape *tape_get(void);
+bool tape_in_mgd(void);
 const struct clocks *tape_clocks(void);
 bool tape_is_recording(void);
 struct event *event_begin(enum event_kind, uint64_t inode, uint64_t argument, const void *, size_t);
