@@ -38,6 +38,7 @@ class Bench:
         self.large_rows = 100_000 if self.quick else 1_000_000
         self._files: dict[str, Path] = {}
         self._peers: dict[str, Path] = {}
+        self._launcher: list[Word] = []
         directory.chmod(0o711)  # PostgreSQL may run as another user
         for peer, name in PEER_NAMES.items():
             if (program := peers / peer / "bin" / peer).exists():
@@ -70,14 +71,25 @@ class Bench:
             os.link(model, files / f"{name}.db")
         mgd.mgctl("tenant import", "--dir", files)
 
+    @contextmanager
+    def slow_disk(self, milliseconds: int) -> Iterator[None]:
+        """For the servers that start within the block, each sync takes that much longer."""
+        program = shutil.copy(self.native("slow"), self.directory)  # where any user can run it
+        self._launcher = [program, milliseconds * 1000]
+        try:
+            yield
+        finally:
+            self._launcher = []
+
     def mudguard(self, **settings: Word) -> AbstractContextManager[mudguard.Mudguard]:
         """A new server with an empty default tenant."""
-        return mudguard.serve(self.build, self.new_directory() / "data", settings)
+        return mudguard.serve(self.build, self.new_directory() / "data", settings, self._launcher)
 
     def postgres(self, **settings: Word) -> AbstractContextManager[postgres.Postgres | None]:
         if "postgres" not in self._peers:
             return nullcontext()
-        return postgres.serve(self._peers["postgres"], self.new_directory(), self.cores, settings)
+        prefix, directory = self._peers["postgres"], self.new_directory()
+        return postgres.serve(prefix, directory, self.cores, settings, self._launcher)
 
     def pgbouncer(
         self, pg: Postgres, backends: int

@@ -12,7 +12,7 @@ bench:
 	@PYTHONPATH=tools /usr/bin/python3 -B -m bench --build $(B) --peers $(PEERS) \
 		--out $(or $(OUT),$(B)/bench) $(if $(QUICK),--quick) $(if $(ONLY),--only $(ONLY))
 
-bench-programs: $(addprefix $(B)/libexec/bench/,load pgload pester stop floor point)
+bench-programs: $(addprefix $(B)/libexec/bench/,load pgload pester stop floor point slow)
 
 $(addprefix $(B)/libexec/bench/,load pester stop): $(BENCH_NATIVE)/http.o
 $(addprefix $(B)/libexec/bench/,load pgload): $(BENCH_NATIVE)/mix.o
@@ -25,7 +25,7 @@ $(B)/libexec/bench/floor: $(SQLITE_LIB)
 # Linked as the worker is, so that a fork costs the same. It never loads an extension.
 $(B)/libexec/bench/floor: BENCH_LIBS = $(WORKER_LINK) -Wl,--defsym=__wrap_dlopen=abort $(SQLITE_LIB) -lm
 
-$(addprefix $(B)/libexec/bench/,load pgload pester stop floor point): $(B)/libexec/bench/%: \
+$(addprefix $(B)/libexec/bench/,load pgload pester stop floor point slow): $(B)/libexec/bench/%: \
 		$(BENCH_NATIVE)/%.o $(BENCH_NATIVE)/measure.o
 	@mkdir -p $(@D)
 	@echo "LD $@"

@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import replace
@@ -134,8 +134,8 @@ class Mudguard:
 
 
 @contextmanager
-def serve(build: Path, directory: Path, settings: Mapping[str, Word]) -> Iterator[Mudguard]:
-    command: list[Word] = [build / "bin/mgd", directory, "--listen", "127.0.0.1:0"]
+def serve(build: Path, directory: Path, settings: Mapping[str, Word], launcher: Sequence[Word] = ()) -> Iterator[Mudguard]:
+    command: list[Word] = [*launcher, build / "bin/mgd", directory, "--listen", "127.0.0.1:0"]
     for key, value in settings.items():
         command += ["--set", f"{key}={value}"]
     log, start = directory.with_suffix(".log"), time.perf_counter()

@@ -105,7 +105,7 @@ def as_unprivileged(directory: Path) -> dict[str, Any]:
 
 @contextmanager
 def serve(
-    prefix: Path, directory: Path, cores: int, settings: Mapping[str, Word]
+    prefix: Path, directory: Path, cores: int, settings: Mapping[str, Word], launcher: list[Word]
 ) -> Iterator[Postgres]:
     password, port = secrets.token_hex(16), free_port()
     (directory / "password").write_text(password)
@@ -121,7 +121,7 @@ def serve(
     command: list[Word] = [prefix / "bin/postgres", "-D", "data", "-h", "127.0.0.1", "-p", port]
     command += [f"--{key}={value}" for key, value in settings.items()]
     ready = "ready to accept connections"
-    with serving([*command, "-k", ""], directory / "log", ready, **options) as (process, _):
+    with serving([*launcher, *command, "-k", ""], directory / "log", ready, **options) as (process, _):
         try:
             yield Postgres(prefix, directory, port, password, cores)
         finally:
