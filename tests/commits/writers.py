@@ -24,6 +24,14 @@ def retry_after_drops():
     assert file_rows("SELECT n FROM t") == [(n,) for n in range(30)]
 
 
+def commit_unanswered():
+    """While the sync of an earlier commit is held."""
+    clients = [Client() for _ in range(150)]
+    for n, client in enumerate(clients):
+        client.start(f"INSERT INTO t VALUES ({n})")
+    wait_until(lambda: file_rows("SELECT count(*) FROM t") == [(151,)])
+
+
 def count_together():
     def count_up(times):
         client = Client()

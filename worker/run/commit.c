@@ -8,6 +8,7 @@
 #include "worker/db/limits.h"
 #include "worker/db/sql.h"
 #include "worker/job.h"
+#include "worker/run/cache.h"
 #include "worker/run/transaction.h"
 
 static struct mg_receipt
@@ -55,7 +56,7 @@ write_marker(struct worker *worker, struct mg_marker *marker)
 
 	mg_fault("before-marker");
 	/* Pages that are written under the savepoint go to its journal too, so most go before. */
-	if (!limits_cover_commit(worker) || !sql_exec(worker, "SAVEPOINT _mg_marker") ||
+	if (!limits_cover_commit(worker) || !cache_exec(worker, "SAVEPOINT _mg_marker") ||
 	    !limits_cover_commit(worker))
 		return false;
 	counters = counters_read(worker);

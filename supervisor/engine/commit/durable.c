@@ -200,8 +200,7 @@ sync_work(struct task *task)
 
 	lane->failure = synced ? 0 : errno;
 	lane->took_ns = mg_now_ns() - began_ns;
-	if (mg_fault("wal-sync"))
-		lane->failure = EIO;
+	mg_fault("wal-sync");
 }
 
 /* Calls back those who wait for no more than this mark. */
@@ -332,7 +331,7 @@ sync_done(struct task *task)
 		lane->busy = lane->returned = false;
 		if (own->failure != 0)
 			continue;
-		if ((own->failure = lane->failure) == 0) {
+		if ((own->failure = mg_fault("wal-sync-result") ? EIO : lane->failure) == 0) {
 			note_synced(own, lane->mark, &lane->position);
 			continue;
 		}
