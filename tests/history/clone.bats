@@ -111,6 +111,26 @@ admin_token() {
 	assert_contains "$output" "max_db_size is 100KiB"
 }
 
+@test "a parent pays for its clone's time, and their queries never mix" {
+	tenant set acme queries_per_worker=1000
+	as "$(admin_token)" clone acme mine
+	for name in acme mine acme mine; do
+		curl -q --silent --fail --noproxy '*' --parallel --unix-socket "$DATA/mgd.sock" \
+			--json "{\"sql\": \"INSERT INTO t VALUES ('$name')\"}" "http://localhost/t/$name/sql"{,,,,}{,,,,} \
+			>/dev/null 2>&1 3>&- &
+		writers+=($!)
+	done
+	wait "${writers[@]}"
+	for name in acme mine; do
+		assert_equal "$(in_tenant "$name" scalar "SELECT group_concat(DISTINCT n) || count(*) FROM t")" "${name}50"
+	done
+
+	before=$(tenant show acme --json | jq .usage.cpu_ms)
+	in_tenant mine must "WITH RECURSIVE c(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM c WHERE i < 1e6) SELECT max(i) FROM c"
+	wait_until prints true eval "tenant show acme --json | jq '.usage.cpu_ms > $before + 20'"
+	assert_equal "$(tenant show mine --json | jq .usage.cpu_ms)" 0
+}
+
 @test "an admin has one rebuild at a time, 16 clones, and only the disk that its tenant may take" {
 	admin=$(admin_token)
 	write "INSERT INTO t VALUES (1)"

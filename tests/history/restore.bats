@@ -159,3 +159,25 @@ undone() {
 	assert_equal "$(in_tenant acme scalar "SELECT group_concat(quote(note) ORDER BY id) FROM orders")" \
 		"'it''s',NULL,'',X'00FF',0.1"
 }
+
+@test "a stop or a crash in the middle of a restore leaves the old state or the new" {
+	write "INSERT INTO t VALUES (1)"
+	arm_fault rebuild-before-file hold
+	http_start rewind POST /admin/tenants/acme/rewind "{\"before\": \"$ID\"}"
+	wait_for_fault rebuild-before-file hold
+	kill "$MGD_PID"
+	wait_for_log stopping
+	release_fault rebuild-before-file
+	await_mgd_exit 0
+	start_mgd
+	has 1
+
+	arm_fault restore-between-moves kill
+	run -3 tenant restore acme --before "$ID" --yes
+	await_mgd_exit 137
+	start_mgd
+	has none
+	assert_equal "$(undone)" '[true]'
+	tenant restore acme --at "$EPOCH" --yes
+	has 1
+}

@@ -320,7 +320,7 @@ query_new(struct query_spec *spec)
 		query->spec.caller = &query->caller;
 	}
 	query->account = spec->caller != NULL
-	    ? account_of_owner(spec->tenant->account, &spec->caller->owner)
+	    ? tenant_owner_account(spec->tenant, &spec->caller->owner)
 	    : account_ref(spec->tenant->account);
 	hold_open(&query->hold, engine, query->account, shrink);
 	*record = (struct query_record){ .status.id = spec->id,

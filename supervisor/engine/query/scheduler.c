@@ -168,7 +168,7 @@ scheduler_has_room(const struct query_spec *spec, struct mg_error *error)
 
 	if (spec->caller == NULL)
 		return true;
-	owner = account_of_owner(spec->tenant->account, &spec->caller->owner);
+	owner = tenant_owner_account(spec->tenant, &spec->caller->owner);
 	room = has_room(spec, owner, error);
 	account_unref(owner);
 	return room;

@@ -172,6 +172,21 @@ tenant_set_parent(struct tenant *tenant, const struct mg_id *id)
 	tenant->account = account_ref(parent->account);
 }
 
+struct account *
+tenant_owner_account(const struct tenant *tenant, const struct mg_id *owner)
+{
+	const struct mg_id both[] = { tenant->id, *owner };
+	struct mg_id key = tenant_has_parent(tenant) ? mg_id_hash(both, sizeof both) : *owner;
+
+	return account_of_owner(tenant->account, &key);
+}
+
+int64_t
+tenant_cpu_ns(const struct tenant *tenant)
+{
+	return tenant_has_parent(tenant) ? 0 : tenant->account->cpu_ns;
+}
+
 struct tenant *
 tenant_parent(const struct tenant *tenant)
 {

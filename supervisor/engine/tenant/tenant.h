@@ -95,6 +95,11 @@ void tenant_unref(struct tenant *);
 
 /* For a tenant that has just been added. Its parent, if that is listed, pays for it from now on. */
 void tenant_set_parent(struct tenant *, const struct mg_id *parent);
+/* As account_of_owner(). An owner's line of queries is for one tenant, so it has another account
+ * for each clone. */
+struct account *tenant_owner_account(const struct tenant *, const struct mg_id *owner);
+/* Since mgd started. What a clone uses counts as its parent's. */
+int64_t tenant_cpu_ns(const struct tenant *);
 /* NULL if it has none, or that has been dropped. */
 struct tenant *tenant_parent(const struct tenant *);
 /* NULL gives the first. */

@@ -18,7 +18,7 @@ figures_copy(const struct tenant *tenant)
 		.queued = queries_counts(tenant->queries)->queued,
 		.sessions = tenant->holds.sessions,
 		.usage = tenant->usage,
-		.cpu_ns = tenant->account->cpu_ns,
+		.cpu_ns = tenant_cpu_ns(tenant),
 		.max_request_bytes = tenant->settings.max_request_size,
 		.expires_at_ms = tenant->expires_at_ms,
 		.weight = tenant->settings.weight,
