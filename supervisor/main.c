@@ -27,7 +27,7 @@
 
 static const char usage[] =
     "usage: mgd DATA [--listen HOST:PORT] [--config FILE] [--set KEY=VALUE]...\n"
-    "                [--default-query-timeout DURATION] [--check]\n"
+    "                [--default-query-timeout DURATION] [--check] [--recover]\n"
     "\n"
     "Hosts the SQLite databases in the directory DATA, which is created if it is missing.\n"
     "\n"
@@ -37,6 +37,7 @@ static const char usage[] =
     "  --default-query-timeout DURATION\n"
     "                        sets default_timeout and max_timeout: no query escapes it\n"
     "  --check               check the settings, print them and exit\n"
+    "  --recover             take the place of the node whose archive the settings name\n"
     "  --verify-receipts, --repair-receipts [--json]\n"
     "                        what \"mgctl receipts --verify\" and \"--repair\" run\n"
     "  --embedded            start a private mgd in the background, as clients do\n"
@@ -107,6 +108,9 @@ take_option(struct arguments *arguments, int option, const char *word, struct mg
 	case 'j':
 		arguments->json = true;
 		return true;
+	case 'r':
+		server.recover = true;
+		return true;
 	case 'h':
 	case 'v':
 		fputs(option == 'h' ? usage : "mgd " MG_VERSION "\n", stdout);
@@ -131,8 +135,8 @@ parse_arguments(int argc, char **argv, struct arguments *arguments, struct mg_er
 		{ "embedded", no_argument, NULL, MODE_EMBEDDED },
 		{ "verify-receipts", no_argument, NULL, MODE_VERIFY },
 		{ "repair-receipts", no_argument, NULL, MODE_REPAIR },
-		{ "json", no_argument, NULL, 'j' }, { "help", no_argument, NULL, 'h' },
-		{ "version", no_argument, NULL, 'v' }, { 0 } };
+		{ "recover", no_argument, NULL, 'r' }, { "json", no_argument, NULL, 'j' },
+		{ "help", no_argument, NULL, 'h' }, { "version", no_argument, NULL, 'v' }, { 0 } };
 	int option;
 
 	while ((option = getopt_long(argc, argv, ":h", options, NULL)) != -1)
@@ -220,6 +224,10 @@ serve(const struct arguments *arguments)
 	if (opened)
 		server_run(&server, announce);
 	server_close(&server);
+	if (server.halted.code != MG_OK) {
+		opened = false;
+		error = server.halted;
+	}
 	if (opened && !embedded)
 		log_event("stopped", "pid=%d", (int)getpid());
 	log_stop();

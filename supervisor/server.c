@@ -13,6 +13,7 @@
 #include "supervisor/engine/history/history.h"
 #include "supervisor/engine/insight/billing.h"
 #include "supervisor/engine/query/scheduler.h"
+#include "supervisor/engine/tenant/absent.h"
 #include "supervisor/front/routes.h"
 #include "supervisor/net/listener.h"
 #include "supervisor/notify.h"
@@ -25,9 +26,11 @@
 #include "supervisor/service/tenants/jobs.h"
 #include "supervisor/store/catalog/catalog.h"
 #include "supervisor/store/receipts/receipts.h"
+#include "supervisor/store/remote/remote.h"
 
 /* How long the first callers wait for the last supervisor's writes to be settled, so that they get
- * final answers. After that, such a write shows as commit_critical until it is. */
+ * final answers. After that, or while tenants are fetched, such a write shows as commit_critical
+ * until it is. */
 #define RECOVERY_WAIT_MS 2000
 
 static bool
@@ -64,19 +67,47 @@ end_credential(void *engine, const struct mg_id *credential)
 	engine_revoke(engine, credential);
 }
 
+static void
+halt(void *arg, const char *event, const struct mg_error *error)
+{
+	struct engine *engine = arg;
+
+	log_event(event, "%s", error->message);
+	CONTAINER_OF(engine, struct server, engine)->halted = *error;
+	engine->lifecycle = LIFECYCLE_CLOSED;
+	event_base_loopbreak(engine->base);
+}
+
+static bool
+open_remote(struct server *server, struct mg_error *error)
+{
+	struct engine *engine = &server->engine;
+	const char *location = server->config.archive;
+
+	if (!remote_is_named(location))
+		return !server->recover ||
+		    mg_fail(error, MG_QUERY_FAILED,
+			"--recover needs the setting archive to name s3://BUCKET/PREFIX, or a folder "
+			"outside the data directory");
+	return remote_open(&engine->remote,
+	    &(struct remote_uses){ engine->base, engine->settings, location, server->recover,
+		server->service.embedded, halt, absent_lives_here, engine },
+	    error);
+}
+
 static bool
 open_stores(struct server *server, struct mg_error *error)
 {
 	struct service *service = &server->service;
 	struct engine *engine = &server->engine;
 	struct receipts_uses receipts = { engine->base, engine->files, engine->settings,
-		service->embedded, disk_count_receipts, engine };
+		service->embedded, disk_count_receipts, engine, remote_log_of(engine->remote) };
 	struct catalog_uses catalog;
 
 	if ((engine->receipts = receipts_open(&receipts, error)) == NULL)
 		return false;
 	catalog = (struct catalog_uses){ engine->base, engine->settings, engine->receipts,
-		tenant_add_row, engine };
+		tenant_add_row, engine, engine->remote };
 	if (!catalog_load(&service->catalog, &catalog, error))
 		return false;
 	service->auth = auth_load(&(struct auth_uses){ engine->base, service->catalog,
@@ -86,7 +117,10 @@ open_stores(struct server *server, struct mg_error *error)
 		.rebuilds = rebuilds_new() };
 	return service->auth != NULL &&
 	    ((server->admin.rebuilds != NULL && clone_expiry_open(&server->admin)) ||
-		mg_fail(error, MG_OUT_OF_MEMORY, "out of memory"));
+		mg_fail(error, MG_OUT_OF_MEMORY, "out of memory")) &&
+	    absent_open(engine, error) &&
+	    (engine->remote == NULL ||
+		remote_begin(engine->remote, service->catalog, engine->receipts, error));
 }
 
 static bool
@@ -112,6 +146,7 @@ reload(struct service *service, const json_t *overrides, struct mg_error *error)
 		tls_free(&tls);
 		return false;
 	}
+	remote_note_token(server->engine.remote);
 	http_set_tls(server->http, tls);
 	server->config = config;
 	while ((tenant = tenant_next(&server->engine, tenant)) != NULL)
@@ -147,8 +182,8 @@ server_open(struct server *server, const char *address, int workers_fd, struct m
 	    (service->drain = drain_new(engine, service->cursors, &service->unanswered)) == NULL ||
 	    (server->http = http_new(service, route_tables)) == NULL)
 		return mg_fail_errno(error, "could not set up the server");
-	if (!open_stores(server, error) || !settle_recover(engine, error) ||
-	    !http_bind(server->http, address, error))
+	if (!open_remote(server, error) || !open_stores(server, error) ||
+	    !settle_recover(engine, error) || !http_bind(server->http, address, error))
 		return false;
 	if ((engine->billing = billing_open(engine)) == NULL)
 		return mg_fail_errno(error, "could not set up the server");
@@ -197,7 +232,8 @@ recover(struct server *server)
 
 	/* Each attempt ends in an event, and the pool's own timer runs meanwhile. */
 	while (all->live > settle_unknown(&server->engine) && mg_now_ns() < until_ns &&
-	    server->engine.lifecycle == LIFECYCLE_OPENING)
+	    server->engine.lifecycle == LIFECYCLE_OPENING &&
+	    absent_counts(&server->engine).absent == 0)
 		event_base_loop(server->engine.base, EVLOOP_ONCE);
 }
 
@@ -217,11 +253,13 @@ server_run(struct server *server, void (*ready)(struct server *))
 	if (server->engine.lifecycle == LIFECYCLE_OPENING)
 		server->engine.lifecycle = LIFECYCLE_OPEN;
 	clone_expiry_check(&server->admin);
-	http_serve(server->http);
-	ready(server);
-	notify("READY=1");
-	if (!event_base_got_break(server->engine.base))
-		event_base_dispatch(server->engine.base);
+	if (server->halted.code == MG_OK) {
+		http_serve(server->http);
+		ready(server);
+		notify("READY=1");
+		if (!event_base_got_break(server->engine.base))
+			event_base_dispatch(server->engine.base);
+	}
 	for (size_t i = 0; i < sizeof signals / sizeof *signals; i++) {
 		event_del(&handlers[i]);
 		signal(signals[i], SIG_IGN); /* what remains is short, and must not be cut off */
@@ -236,6 +274,7 @@ server_close(struct server *server)
 	rebuilds_close(server->admin.rebuilds);
 	http_close(server->http);
 	engine_close(&server->engine);
+	remote_close(server->engine.remote);
 	auth_free(server->service.auth);
 	if (server->engine.receipts != NULL)
 		receipts_close(server->engine.receipts);

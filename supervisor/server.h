@@ -8,12 +8,14 @@ struct server {
 	/* These, and service.embedded, are set before server_open(). */
 	struct config_sources sources;
 	struct config config;
+	bool recover;
 
 	struct counters counters;
 	struct engine engine;
 	struct admin admin;
 	struct service service;
 	struct http *http;
+	struct mg_error halted; /* why it stopped without being told to; else MG_OK */
 };
 
 /* Sets up every part and binds the sockets; the address is NULL for no TCP port. Takes over the

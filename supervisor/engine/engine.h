@@ -23,6 +23,7 @@ struct engine {
 	const struct settings *settings; /* the server's */
 	struct counters *counters;
 	struct receipts *receipts;
+	struct remote *remote; /* NULL without a remote archive */
 	/* A worker has found that the tenant's views or triggers need double-quoted strings. */
 	void (*needs_strings)(void *arg, struct tenant *);
 	/* May be NULL. See commit/durable.h. */
@@ -47,6 +48,7 @@ struct engine {
 	struct sessions *sessions;
 	struct syncers *syncers;
 	struct histories *histories; /* NULL if the archive is off */
+	struct absences *absences;
 	struct meters *meters;
 	struct memory *memory;
 	struct loop *loop;

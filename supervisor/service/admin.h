@@ -7,6 +7,7 @@
 #include <stdatomic.h>
 
 #include "protocol/ipc/upkeep.h"
+#include "supervisor/engine/commit/replicate.h"
 #include "supervisor/engine/principal.h"
 #include "supervisor/engine/tenant/tenant.h"
 #include "supervisor/store/catalog/folder.h"
@@ -63,6 +64,9 @@ struct admin_job {
 	struct tenant *scratch;
 	struct rebuild *rebuild;
 	bool reopen; /* it has closed its tenant, and reopens it at the end */
+	const struct mg_id *fills; /* see struct change */
+	bool changed; /* the catalog, so its answer waits for a remote archive */
+	struct replicate_waiter stored;
 	atomic_bool abandoned;
 };
 

@@ -8,6 +8,7 @@
 #include "protocol/api/json.h"
 #include "protocol/system/datadir.h"
 #include "supervisor/engine/query/submit.h"
+#include "supervisor/engine/tenant/absent.h"
 #include "supervisor/engine/tenant/close.h"
 #include "supervisor/service/archive/rebuild.h"
 #include "supervisor/service/cursor.h"
@@ -54,9 +55,43 @@ remove_staged(struct task *task)
 	free(job);
 }
 
+static void
+on_stored(struct replicate_waiter *waiter, const struct mg_error *error)
+{
+	struct admin_job *job = CONTAINER_OF(waiter, struct admin_job, stored);
+
+	if (error != NULL)
+		mg_fail(&job->error, MG_UNAVAILABLE,
+		    "it is done on this node, but would not yet survive the node's loss: %s",
+		    error->message);
+	job_end(job);
+}
+
+/* The job may have replaced its tenant's database, or removed admin.token. */
+static void
+await_archive(struct admin_job *job)
+{
+	struct engine *engine = job->admin->engine;
+	struct tenant *tenant = job->tenant;
+	bool with_data = tenant != NULL &&
+	    (remote_is_unstored(engine->remote, &tenant->id) || job->reopen) &&
+	    absent_lives_here(engine, &tenant->id) && folder_exists(tenant->directory);
+
+	job->changed = false;
+	job->stored.done = on_stored;
+	if (with_data)
+		absent_check(tenant);
+	remote_note_token(engine->remote);
+	replicate_wait(engine, with_data ? tenant : NULL, &job->stored);
+}
+
 void
 job_end(struct admin_job *job)
 {
+	if (job->changed && job->error.code == MG_OK && job->admin->engine->remote != NULL) {
+		await_archive(job);
+		return;
+	}
 	if (job->reopen)
 		tenant_reopen(job->tenant);
 	job_answer(job);
@@ -152,6 +187,7 @@ committed(struct change *change)
 	struct admin_job *job = job_of(change);
 
 	job->error = change->error;
+	job->changed = true;
 	job_continue(job, job->next);
 }
 
@@ -159,7 +195,7 @@ void
 job_commit(struct admin_job *job, bool (*apply)(struct change *, sqlite3 *), job_step *next)
 {
 	job->next = next;
-	job->change = (struct change){ .apply = apply, .done = committed };
+	job->change = (struct change){ .apply = apply, .done = committed, .fills = job->fills };
 	catalog_submit(job->admin->catalog, &job->change);
 }
 

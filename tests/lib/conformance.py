@@ -80,7 +80,7 @@ def is_referral(x):
 
 
 def check_status(x, query_id):
-    if is_referral(x):
+    if is_referral(x) or x.status == 503:
         return
     require(x.status in (200, 404), "a status is neither 200 nor 404")
     (bodies.status if x.status == 200 else bodies.not_found)(x.json)

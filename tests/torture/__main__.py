@@ -1,7 +1,7 @@
 """tests/torture [--seed N] [--jobs N] PROGRAMS TEST=SIZE...
 
 PROGRAMS is the folder that has bin/mgd. docs/reliability.md describes the tests:
-faults=COUNT, cuts=COUNT, names=TIMES, scenes=TIMES, late=TIMES, inherit=TIMES,
+faults=COUNT, cuts=COUNT, losses=COUNT, names=TIMES, scenes=TIMES, late=TIMES, inherit=TIMES,
 sweep=SITES, memory=SITES, descriptors=CLIENTS, full=TIMES, soak=MINUTES, and, given the checkout
 in place of PROGRAMS, mutants=ROUNDS.
 """

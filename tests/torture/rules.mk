@@ -30,7 +30,8 @@ $(RIG)/bin/poison: $(B)/obj/tests/torture/poison.o $(B)/obj/tools/mgctl/live/mem
 torture:
 	@$(MAKE) VARIANT=test rig
 	@$(TORTURE) build/test/tests/rigged faults=$(or $(FAULTS),10000) cuts=$(or $(CUTS),1000) \
-		names=1 scenes=1 late=1 inherit=1 descriptors=10 sweep=$(or $(SITES),25) full=5
+		losses=$(or $(LOSSES),500) names=1 scenes=1 late=1 inherit=1 descriptors=10 \
+		sweep=$(or $(SITES),25) full=5
 
 torture-mutants:
 	@$(MAKE) VARIANT=test rig

@@ -24,6 +24,11 @@ torture() {
 	assert_contains "$output" "cuts: 50"
 }
 
+@test "nothing acknowledged is lost with the machine, and a node that comes back acknowledges nothing" {
+	run -0 torture "$BUILD/tests/rigged" losses=6
+	assert_matches "$output" 'losses: 6.*[1-9] machine paused.*[1-9][0-9]* reply lost'
+}
+
 @test "no loss of unsynced names spoils a first start, or the undoing of an import" {
 	run -0 torture "$BUILD/tests/rigged" names=1
 	assert_matches "$output" '[1-9][0-9]+ first_start.*[1-9][0-9]* undone_import'

@@ -6,6 +6,7 @@
 #include "protocol/system/fault.h"
 #include "supervisor/engine/commit/checkpoint.h"
 #include "supervisor/engine/commit/intent.h"
+#include "supervisor/engine/commit/replicate.h"
 #include "supervisor/engine/commit/settle.h"
 #include "supervisor/engine/history/history.h"
 #include "supervisor/engine/query/feed.h"
@@ -255,11 +256,15 @@ refuse(struct query *query)
 	const struct query *unsettled;
 	struct mg_error error;
 
-	TAILQ_FOREACH(unsettled, queries_in(tenant->queries, STAGE_SETTLING), link)
-		if (keyed && mg_id_equal(&unsettled->spec.key, &query->spec.key))
+	TAILQ_FOREACH(unsettled, queries_all(tenant->queries), of_tenant)
+		if (keyed &&
+		    (unsettled->stage == STAGE_SETTLING || unsettled->stage == STAGE_SYNCING) &&
+		    mg_id_equal(&unsettled->spec.key, &query->spec.key))
 			code = MG_QUERY_OUTCOME_UNKNOWN;
-	mg_fail(&error, code,
-	    "the tenant takes no writes until its disk does: an earlier commit is not yet settled");
+	if (replicate_takes_writes(query->engine, &error))
+		mg_fail(&error, code,
+		    "the tenant takes no writes until its disk does: an earlier commit is not yet settled");
+	error.code = code;
 	query_fail(query, &error);
 }
 
@@ -293,7 +298,8 @@ prepare(struct query *query, bool wants_intent)
 	struct tenant *tenant = query->spec.tenant;
 	struct mg_error error;
 
-	if (settle_stuck(tenant) && !reconciles(query)) {
+	if ((settle_stuck(tenant) && !reconciles(query)) ||
+	    (wants_intent && !tenant->scratch && !replicate_takes_writes(query->engine, &error))) {
 		refuse(query);
 		return false;
 	}

@@ -6,8 +6,10 @@
 #include "protocol/system/fault.h"
 #include "supervisor/base/log.h"
 #include "supervisor/engine/commit/durable.h"
+#include "supervisor/engine/commit/replicate.h"
 #include "supervisor/engine/commit/settle.h"
 #include "supervisor/engine/history/private.h"
+#include "supervisor/engine/tenant/absent.h"
 #include "supervisor/engine/tenant/close.h"
 
 /* A step is due at this many new frames, so that a checkpoint finds few left. */
@@ -50,7 +52,7 @@ static bool
 may_step(const struct tenant_history *history)
 {
 	return history->lane == NULL && history->checkpoint != CHECKPOINT_RUNS &&
-	    (history->state != HISTORY_CLOSED || is_awaited(history));
+	    !history->tenant->absent && (history->state != HISTORY_CLOSED || is_awaited(history));
 }
 
 /* After a failure, only those who wait and the timer of expiry.c cause another try. */
@@ -141,6 +143,7 @@ end_capture(struct tenant_history *history, const struct lane *lane)
 	const struct capture_result *result = &lane->result;
 	struct tenant *tenant = history->tenant;
 	bool failed = result->error.code != MG_OK;
+	bool new_base = result->has_base && !history->has_base && TAILQ_EMPTY(&history->waiters);
 	int64_t due_us = result->due_us, now_us = mg_unix_us();
 
 	if (failed) {
@@ -170,6 +173,8 @@ end_capture(struct tenant_history *history, const struct lane *lane)
 	history->wanted |= !failed && !result->caught_up;
 	expiry_note(history, result->bytes, due_us);
 	wake(history, failed ? &result->error : NULL);
+	if (new_base && history->state == HISTORY_OPEN && !lane->order.away)
+		replicate_soon(tenant);
 }
 
 EVENT_CALLBACK(on_retry, arg)
@@ -232,13 +237,12 @@ on_synced(void *arg, struct tenant *tenant, uint64_t mark, const struct wal_posi
 	struct tenant_history *history = tenant->history;
 
 	(void)arg;
-	(void)mark;
 	history->next.end = (struct wal_place){ position->salt, position->frames };
 	history->end_known = true;
 	if (history->checkpoint == CHECKPOINT_RUNS && new_frames(history) > 0)
 		history_turn_released(tenant);
 	schedule(history);
-	return false;
+	return replicate_synced(tenant, mark);
 }
 
 bool
@@ -306,6 +310,20 @@ history_flush(struct tenant *tenant, struct history_waiter *waiter)
 		doubt_files(history);
 	waiter->step = history->steps + 1;
 	TAILQ_INSERT_TAIL(&history->waiters, waiter, link);
+	if (tenant->absent)
+		absent_wait(tenant, NULL, true);
+	schedule(history);
+}
+
+void
+history_fetched(struct tenant *tenant, const struct mg_error *error)
+{
+	struct tenant_history *history = tenant->history;
+
+	if (error != NULL) {
+		history->steps++;
+		wake(history, error);
+	}
 	schedule(history);
 }
 

@@ -27,7 +27,7 @@ struct history_waiter {
 };
 
 /* Call it before a rebuild or a status: recent commits may be in the WAL alone. It does not need
- * the write turn, works for a closed tenant, and cannot be called off. */
+ * the write turn, works for a closed tenant, fetches an absent one, and cannot be called off. */
 void history_flush(struct tenant *, struct history_waiter *);
 
 /* Whether the commits that have been captured follow a complete base. They do not while the first
@@ -51,6 +51,8 @@ void histories_resume(struct engine *);
 /* For a tenant that is being listed. False without memory. */
 bool history_track(struct tenant *);
 void history_untrack(struct tenant *);
+/* It was absent. With an error it still is, and the flushes that wait fail. */
+void history_fetched(struct tenant *, const struct mg_error *);
 /* Its settings may have changed. */
 void history_configure(struct tenant *);
 

@@ -6,6 +6,7 @@
 #include "protocol/system/datadir.h"
 #include "supervisor/engine/commit/settle.h"
 #include "supervisor/store/receipts/receipts.h"
+#include "supervisor/store/remote/remote.h"
 
 #define COVER_POLL_MS 2
 #define COVER_PATIENCE_NS (5 * MG_NS_PER_S)
@@ -15,12 +16,62 @@ struct question {
 	struct id_scope given, scope; /* the second may be narrowed to the tenant that has the id */
 	id_answer_fn *done;
 	void *arg;
+	bool to_cancel;
 	uint64_t retired; /* the registry's count when the receipts were asked */
 	struct event poll; /* while a cover is unread */
 	int64_t waiting_since_ns;
 };
 
+/* An answer that waits for the remote archive. */
+struct denial {
+	struct log_waiter stored;
+	enum finding_kind kind;
+	struct query_record record;
+	id_answer_fn *done;
+	void *arg;
+};
+
+static const struct mg_error no_memory = { MG_QUERY_FAILED, "the server is out of memory" };
+
 static void ask_receipts(struct question *);
+
+static void
+on_stored(struct log_waiter *waiter, const struct mg_error *error)
+{
+	struct denial *denial = CONTAINER_OF(waiter, struct denial, stored);
+
+	denial->done(denial->arg,
+	    &(struct id_answer){
+		error != NULL ? FOUND_ERROR : denial->kind, &denial->record, error });
+	free(denial);
+}
+
+/* "Not committed" must hold on a node that takes this one's place, and must not come from one whose
+ * place has been taken. A log object that is stored from now on settles both. */
+static void
+give(const struct question *question, const struct id_answer *answer)
+{
+	struct remote_log *log = remote_log_of(question->engine->remote);
+	const struct query_record *record = answer->record;
+	bool denies = answer->kind == FOUND_RECORD
+	    ? record->query == NULL && record->status.code != MG_OK &&
+		!mg_status_committed(&record->status)
+	    : answer->kind == FOUND_NOTHING && !question->to_cancel;
+	struct denial *denial;
+
+	if (log == NULL || !denies) {
+		question->done(question->arg, answer);
+	} else if ((denial = malloc(sizeof *denial)) != NULL) {
+		*denial = (struct denial){ { .done = on_stored }, answer->kind,
+			.done = question->done, .arg = question->arg };
+		if (record != NULL)
+			denial->record = *record;
+		remote_log_await(log, &denial->stored);
+	} else {
+		question->done(
+		    question->arg, &(struct id_answer){ .kind = FOUND_ERROR, .error = &no_memory });
+	}
+}
 
 static struct query_record
 record_of(const struct receipt_record *stored)
@@ -193,7 +244,7 @@ on_receipts(void *arg, const struct receipt_search *search, const struct mg_erro
 		ask_receipts(question);
 		return;
 	}
-	question->done(question->arg, &answer);
+	give(question, &answer);
 	free(question);
 }
 
@@ -208,17 +259,15 @@ void
 answer_find(struct engine *engine, const struct id_scope *scope, bool to_cancel, id_answer_fn *done,
     void *arg)
 {
-	static const struct mg_error no_memory = { MG_QUERY_FAILED, "the server is out of memory" };
+	struct question asked = { engine, *scope, *scope, done, arg, .to_cancel = to_cancel };
 	struct query_record *record = registry_find(engine->registry, scope, NULL);
 	bool in_tenant = record != NULL && mg_id_equal(&record->tenant, &scope->tenant);
 	struct question *question;
 
 	if (in_tenant && (!record->id_unchecked || (to_cancel && record->query != NULL))) {
-		done(arg, &(struct id_answer){ .record = record });
+		give(&asked, &(struct id_answer){ .record = record });
 	} else if ((question = malloc(sizeof *question)) != NULL) {
-		*question = (struct question){
-			.engine = engine, .given = *scope, .scope = *scope, .done = done, .arg = arg
-		};
+		*question = asked;
 		if (in_tenant)
 			narrow(question, &scope->tenant);
 		ask_receipts(question);

@@ -6,7 +6,8 @@
 
 enum finding_kind {
 	FOUND_RECORD,
-	FOUND_NOTHING, /* true until the call back returns, so a pre-cancel may be added in it */
+	FOUND_NOTHING, /* with to_cancel, true until the call back returns: it may add a pre-cancel
+	                */
 	FOUND_TOO_OLD,
 	FOUND_SEVERAL, /* in different tenants */
 	FOUND_ERROR

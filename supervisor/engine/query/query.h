@@ -22,7 +22,8 @@ struct query {
 	    *record; /* the registry's, if the query is registered; NULL once it ends */
 	struct mg_status ending; /* once it has ended */
 	bool registered, pre_cancelled;
-	struct query **searching; /* what a search for its pre-cancel holds, and may outlive it */
+	struct query *
+	    *searching; /* what a search for a pre-cancel or a fetch holds, and may outlive it */
 	enum query_stage stage;
 	TAILQ_ENTRY(query) link; /* in the list of its stage */
 	TAILQ_ENTRY(query) of_tenant, of_engine, of_scheduler;

@@ -9,6 +9,7 @@
 #include "supervisor/engine/query/query.h"
 #include "supervisor/engine/query/scheduler.h"
 #include "supervisor/engine/query/session.h"
+#include "supervisor/engine/tenant/absent.h"
 #include "supervisor/store/receipts/receipts.h"
 
 bool
@@ -96,6 +97,50 @@ hold_payload(struct query *query, struct mg_error *error)
 	return true;
 }
 
+/* The query, or NULL once that is freed, and what it waits for. */
+struct fetch_wait {
+	struct query *query;
+	struct absent_waiter waiter;
+};
+
+static bool set_going(struct query *, struct mg_error *);
+
+static void
+on_fetched(struct absent_waiter *waiter, const struct mg_error *failure)
+{
+	struct fetch_wait *wait = CONTAINER_OF(waiter, struct fetch_wait, waiter);
+	struct query *query = wait->query;
+	struct mg_error error;
+
+	free(wait);
+	if (query == NULL)
+		return;
+	query->searching = NULL;
+	if (query->stage == STAGE_ENDED)
+		return;
+	if (failure != NULL)
+		query_end_failed(query, failure);
+	else if ((query->spec.caller != NULL && !has_room(&query->spec, &error)) ||
+	    !set_going(query, &error))
+		query_end_failed(query, &error);
+}
+
+/* Its deadline and a cancel apply meanwhile. */
+static bool
+await_fetch(struct query *query, struct mg_error *error)
+{
+	struct fetch_wait *wait = malloc(sizeof *wait);
+
+	if (wait != NULL)
+		*wait = (struct fetch_wait){ query, .waiter.done = on_fetched };
+	if (wait == NULL || !absent_wait(query->spec.tenant, &wait->waiter, query->spec.caller != NULL)) {
+		free(wait);
+		return mg_fail(error, MG_OUT_OF_MEMORY, "the server is out of memory");
+	}
+	query->searching = &wait->query;
+	return true;
+}
+
 static bool
 set_going(struct query *query, struct mg_error *error)
 {
@@ -111,6 +156,8 @@ set_going(struct query *query, struct mg_error *error)
 		query_end_cancelled(query, MG_REASON_DEADLINE); /* while its body waited */
 	else if (!hold_payload(query, error) || !show(query, error))
 		return false;
+	else if (spec->tenant->absent)
+		return await_fetch(query, error);
 	else if (spec->session != NULL)
 		session_enqueue(query);
 	else

@@ -8,6 +8,7 @@
 #include "supervisor/engine/commit/settle.h"
 #include "supervisor/engine/history/history.h"
 #include "supervisor/engine/query/session.h"
+#include "supervisor/engine/tenant/absent.h"
 #include "supervisor/process/pool.h"
 #include "supervisor/store/receipts/receipts.h"
 
@@ -90,6 +91,7 @@ void
 tenant_reopen(struct tenant *tenant)
 {
 	tenant->closed = false;
+	absent_check(tenant);
 	tenant->disk.known = false;
 	checkpoint_reset(tenant);
 	history_reopen(tenant);

@@ -8,12 +8,14 @@
 #include "supervisor/engine/commit/checkpoint.h"
 #include "supervisor/engine/commit/cover.h"
 #include "supervisor/engine/commit/intent.h"
+#include "supervisor/engine/commit/replicate.h"
 #include "supervisor/engine/commit/settle.h"
 #include "supervisor/engine/commit/turn.h"
 #include "supervisor/engine/history/history.h"
 #include "supervisor/engine/insight/billing.h"
 #include "supervisor/engine/insight/table.h"
 #include "supervisor/engine/query/scheduler.h"
+#include "supervisor/engine/tenant/absent.h"
 #include "supervisor/engine/tenant/warm.h"
 
 struct tenants {
@@ -64,6 +66,7 @@ tenant_new(struct engine *engine, const struct mg_id *id, const char *name, json
 		    (tenant->intents = intents_new()) != NULL &&
 		    (tenant->covers = covers_new(tenant)) != NULL &&
 		    (tenant->durable = durable_new(tenant)) != NULL &&
+		    (tenant->replica = replica_new(tenant)) != NULL &&
 		    (tenant->settling = settling_new(tenant)) != NULL &&
 		    (tenant->wal = wal_new()) != NULL;
 	}
@@ -124,6 +127,7 @@ tenant_unlist(struct tenant *tenant)
 	RB_REMOVE(name_tree, &tenants->by_name, tenant);
 	RB_REMOVE(id_tree, &tenants->by_id, tenant);
 	tenants->count--;
+	absent_check(tenant);
 	tenant_unref(tenant);
 }
 
@@ -227,6 +231,7 @@ tenant_unref(struct tenant *tenant)
 	free(tenant->intents);
 	free(tenant->covers);
 	free(tenant->durable);
+	free(tenant->replica);
 	free(tenant->settling);
 	free(tenant->wal);
 	free(tenant);

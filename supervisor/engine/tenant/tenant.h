@@ -52,6 +52,7 @@ struct tenant {
 	bool suspended; /* by an admin */
 	bool closed; /* so that its files can be moved or replaced */
 	bool scratch; /* a copy or an import in the making: unlisted, and with no receipts */
+	bool absent; /* its folder is still to be fetched from the remote archive */
 	struct move *move; /* to or from another node; NULL if it is at home here */
 
 	/* Each of these is private to the file that makes it. */
@@ -62,6 +63,7 @@ struct tenant {
 	struct intents *intents;
 	struct covers *covers;
 	struct durable *durable;
+	struct replica *replica;
 	struct settling *settling;
 	struct wal *wal;
 	struct tenant_history *history; /* NULL for a scratch copy, or if the archive is off */

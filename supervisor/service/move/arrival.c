@@ -81,6 +81,7 @@ move_load(struct admin_job *job, const struct move_args *args)
 	if (step == NULL)
 		return;
 	step->prepare = install_folder;
+	job->fills = &step->tenant_id;
 	step->next->state = MOVE_ARRIVED;
 	step->next->ticket = mg_id_random();
 	job->upkeep.refuse_empty = true;

@@ -186,7 +186,9 @@ creation_submit(struct creation *creation, void (*done)(struct change *))
 		.undo = remove_folder,
 		.done = done,
 		.adds_folder = true,
-		.from_staging = creation->staged != NULL };
+		.from_staging = creation->staged != NULL,
+		.fills = creation->staged != NULL ? &creation->row.id : NULL };
+	creation->job->changed = true;
 	catalog_submit(creation->job->admin->catalog, &creation->change);
 }
 

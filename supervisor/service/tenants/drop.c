@@ -47,6 +47,7 @@ tenant_removed(struct change *change)
 		return;
 	}
 	job->reopen = false;
+	job->changed = true;
 	tenant_unlist(tenant);
 	auth_revoke_tenant(job->admin->auth, &tenant->id);
 	if (tenant_expired(tenant) || !principal_runs_server(&job->caller))

@@ -11,6 +11,7 @@ struct catalog_uses {
 	 * none. */
 	bool (*found)(void *arg, const struct tenant_row *, const struct move *, struct mg_error *);
 	void *arg;
+	struct remote *remote; /* gets every change; may be NULL */
 };
 
 /* Finishes or undoes what a crash interrupted, empties the staging folder, and makes the default

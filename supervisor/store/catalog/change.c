@@ -5,7 +5,9 @@
 #include "protocol/sqlite/statement.h"
 #include "protocol/system/datadir.h"
 #include "protocol/system/fault.h"
+#include "supervisor/store/catalog/copy.h"
 #include "supervisor/store/catalog/private.h"
+#include "supervisor/store/remote/remote.h"
 
 static bool
 fail_sql(sqlite3 *db, struct mg_error *error)
@@ -88,7 +90,7 @@ apply_all(struct catalog *catalog, struct mg_error *error)
 	TAILQ_FOREACH(change, &catalog->writing, link) {
 		if (!catalog_exec(db, error, "SAVEPOINT change"))
 			return false;
-		change->applied = change->apply(change, db);
+		change->applied = change->apply == NULL || change->apply(change, db);
 		added |= change->applied && change->adds_folder;
 		moved |= change->applied && change->from_staging;
 		if (!change->applied && !catalog_exec(db, error, "ROLLBACK TO change"))
@@ -98,6 +100,16 @@ apply_all(struct catalog *catalog, struct mg_error *error)
 	}
 	return (!added || folder_sync(MG_DIR_TENANTS, error)) &&
 	    (!moved || folder_sync(MG_DIR_STAGING, error));
+}
+
+static bool
+apply_and_note(struct catalog *catalog, struct mg_error *error)
+{
+	struct sqlite3_session *session = NULL;
+	bool ok = (catalog->uses.remote == NULL || catalog_watch(catalog->db, &session, error)) &&
+	    apply_all(catalog, error);
+
+	return catalog_watch_end(session, ok ? &catalog->written : NULL, error) && ok;
 }
 
 static bool
@@ -125,9 +137,14 @@ write_changes(struct task *task)
 	struct change *change;
 	struct mg_error error;
 
-	if (catalog_exec(catalog->db, &error, "BEGIN IMMEDIATE") && apply_all(catalog, &error) &&
-	    commit(catalog->db, &error))
+	if (catalog_exec(catalog->db, &error, "BEGIN IMMEDIATE") &&
+	    apply_and_note(catalog, &error) && commit(catalog->db, &error)) {
+		TAILQ_FOREACH(change, &catalog->writing, link)
+			if (change->copy != NULL)
+				catalog_copy(catalog->db, change->copy);
 		return;
+	}
+	mg_buffer_free(&catalog->written);
 	sqlite3_exec(catalog->db, "ROLLBACK", NULL, NULL, NULL);
 	TAILQ_FOREACH_REVERSE(change, &catalog->writing, change_list, link) {
 		if (change->applied && change->undo != NULL)
@@ -164,12 +181,29 @@ write_next(struct catalog *catalog)
 	run(catalog, catalog->writer, &catalog->write);
 }
 
+/* A recovery must not take a tenant whose database has yet to follow for an empty one. */
+static void
+log_changes(struct catalog *catalog)
+{
+	struct remote *remote = catalog->uses.remote;
+	const struct change *change;
+
+	if (catalog->written.length == 0)
+		return;
+	TAILQ_FOREACH(change, &catalog->writing, link)
+		if (change->applied && change->fills != NULL)
+			remote_mark_unstored(remote, change->fills, true);
+	remote_log_add_all(remote_log_of(remote), &catalog->written);
+	mg_buffer_free(&catalog->written);
+}
+
 static void
 changes_written(struct task *task)
 {
 	struct catalog *catalog = CONTAINER_OF(task, struct catalog, write);
 	struct change *change, *next;
 
+	log_changes(catalog);
 	TAILQ_FOREACH_SAFE(change, &catalog->writing, link, next)
 		change->done(change);
 	TAILQ_INIT(&catalog->writing);

@@ -7,6 +7,7 @@
 
 #include "protocol/api/error.h"
 #include "protocol/api/id.h"
+#include "protocol/text/buffer.h"
 #include "supervisor/base/offload.h"
 
 #define CATALOG_FILE "catalog.sqlite"
@@ -24,6 +25,9 @@ struct change {
 	void (*done)(struct change *);
 	bool adds_folder; /* to tenants/, which is then synced before the commit */
 	bool from_staging; /* that folder has left staging/, which is then synced too */
+	const struct mg_id *fills; /* a tenant that gets a database from elsewhere, or NULL */
+	/* If set, this gets an ENTRY_CATALOG after the commit, and apply() may be NULL. */
+	struct mg_buffer *copy;
 	struct mg_error error;
 	bool applied;
 	TAILQ_ENTRY(change) link;

@@ -11,6 +11,7 @@ struct catalog {
 	struct offload *sweeper;
 	struct change_list waiting, writing;
 	struct task write;
+	struct mg_buffer written; /* for a remote archive: what the last transaction changed */
 	struct event *trash_timer;
 	struct task trash_sweep;
 	time_t trash_wait_s; /* until the next sweep */

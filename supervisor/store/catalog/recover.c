@@ -237,9 +237,11 @@ match_rows(struct recovery *recovery, struct mg_error *error)
 	if (json_object_size(recovery->unseen) > 0 &&
 	    !folder_each(TRASH_DIRECTORY, finish_drop, recovery, error))
 		return false;
-	/* An empty database in its place would hide the loss. */
-	json_object_foreach(recovery->unseen, name, id)
-		log_event("tenant-missing", "tenant=%s has no folder; restore it or drop it", name);
+	/* An empty database in its place would hide the loss. A remote archive makes it good. */
+	if (recovery->catalog->uses.remote == NULL)
+		json_object_foreach(recovery->unseen, name, id)
+			log_event("tenant-missing",
+			    "tenant=%s has no folder; restore it or drop it", name);
 	return !recovery->is_new || recovery->adopted > 0 || create_default(recovery, error);
 }
 

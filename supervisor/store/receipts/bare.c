@@ -175,6 +175,9 @@ receipts_add_bare(
 	if (!mover_has_room(receipts))
 		return mg_fail(error, MG_STORAGE_LIMIT_EXCEEDED,
 		    "too many receipts wait for " HISTORY_PATH "; mgd's log has the cause");
+	if (!remote_log_has_room(receipts->uses.log))
+		return mg_fail(error, MG_STORAGE_LIMIT_EXCEEDED,
+		    "too many receipts wait for the archive; mgd's log has the cause");
 	if (mover_refuses_date(receipts, &record))
 		return mg_fail(error, MG_STORAGE_LIMIT_EXCEEDED, DATED_AHEAD_MESSAGE);
 	if (mg_fault("bare-allowance") || !take_allowance(receipts->bare, &record))

@@ -20,6 +20,7 @@ struct import {
 	receipts_imported_fn *imported;
 	void *arg;
 	struct sync_waiter waiter;
+	struct log_waiter stored;
 	struct mg_error error;
 	size_t pending, added;
 	struct import_item items[];
@@ -59,12 +60,25 @@ receipt_unpack(const char *hex, size_t length, struct receipt_record *out)
 }
 
 static void
-finish(struct sync_waiter *waiter, const struct mg_error *error)
+finish(struct log_waiter *stored, const struct mg_error *error)
 {
-	struct import *import = CONTAINER_OF(waiter, struct import, waiter);
+	struct import *import = CONTAINER_OF(stored, struct import, stored);
 
 	import->imported(import->arg, import->added, error);
 	free(import);
+}
+
+static void
+on_synced(struct sync_waiter *waiter, const struct mg_error *error)
+{
+	struct import *import = CONTAINER_OF(waiter, struct import, waiter);
+	struct remote_log *log = import->receipts->uses.log;
+
+	import->stored.done = finish;
+	if (error == NULL && log != NULL)
+		remote_log_await(log, &import->stored);
+	else
+		finish(&import->stored, error);
 }
 
 /* Waits for a sync even if nothing was added: an earlier attempt's may not have finished. */
@@ -78,9 +92,9 @@ item_done(void *arg, const struct mg_error *error)
 	if (--import->pending > 0)
 		return;
 	import->waiter = (struct sync_waiter){ .sequence = import->receipts->syncer.last_sequence,
-		.done = finish };
+		.done = on_synced };
 	if (import->error.code != MG_OK)
-		finish(&import->waiter, &import->error);
+		finish(&import->stored, &import->error);
 	else
 		syncer_await(import->receipts, &import->waiter);
 }

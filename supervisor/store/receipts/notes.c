@@ -1,6 +1,7 @@
 /* supervisor/store/receipts/notes.c: recording a tenant's restores and forgotten ids. */
 #include <stdlib.h>
 
+#include "supervisor/store/receipts/copy.h"
 #include "supervisor/store/receipts/store.h"
 
 struct note {
@@ -32,8 +33,12 @@ static void
 note_done(struct task *task)
 {
 	struct note *note = CONTAINER_OF(task, struct note, task);
+	struct receipt_note copy = { note->tenant, note->stamp,
+		note->stamp != 0 ? (int64_t)note->kept_epoch : note->date_ms };
 
 	note->receipts->has_history |= note->saved;
+	if (note->saved)
+		remote_log_add(note->receipts->uses.log, ENTRY_NOTE, &copy, sizeof copy);
 	note->done(note->arg, note->saved ? NULL : &note->error);
 	free(note);
 }

@@ -15,6 +15,7 @@
 #include "supervisor/store/receipts/scope.h"
 
 struct receipts;
+struct remote_log;
 
 struct receipts_uses {
 	struct event_base *base;
@@ -25,6 +26,7 @@ struct receipts_uses {
 	 * to hold it to from now on, or 0 for receipt_history_size. */
 	int64_t (*count)(void *arg, const struct mg_id *tenant, int64_t bytes);
 	void *arg;
+	struct remote_log *log; /* gets every record and note; may be NULL */
 };
 
 struct receipt_record {

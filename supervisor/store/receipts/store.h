@@ -5,6 +5,7 @@
 #include "supervisor/store/receipts/disk/replay.h"
 #include "supervisor/store/receipts/history/write.h"
 #include "supervisor/store/receipts/receipts.h"
+#include "supervisor/store/remote/log.h"
 
 /* Outcomes move to the history this many at a time. In test builds a few writes should reach
  * every step of moving outcomes and replacing the file. */

@@ -8,6 +8,7 @@
 #include "protocol/system/fault.h"
 #include "supervisor/base/log.h"
 #include "supervisor/base/timer.h"
+#include "supervisor/store/receipts/copy.h"
 #include "supervisor/store/receipts/store.h"
 
 #define SYNC_DELAY_MS 900 /* for what nobody has asked to hurry */
@@ -26,6 +27,7 @@ append(struct receipts *receipts, struct journal_record record)
 	receipts->needs_seal = true;
 	journal_append(&receipts->journal, record);
 	journal_append(&receipts->successor, record);
+	receipts_copy_record(receipts->uses.log, &record);
 	return ++receipts->syncer.last_sequence;
 }
 

@@ -64,7 +64,9 @@ def run(test, programs, seed, size, jobs):
             for title, counter in counts.items():
                 totals[title].update(counter)
     for title, counter in totals.items():
-        print(f"  {title}" + (f": {counter.total()}" if title in ("faults", "cuts") else ""))
+        print(
+            f"  {title}" + (f": {counter.total()}" if title in ("faults", "cuts", "losses") else "")
+        )
         for name, count in sorted(counter.items()):
             print(f"    {count:8} {name}", flush=True)
     return failures == 0

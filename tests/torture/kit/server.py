@@ -54,10 +54,7 @@ class Server:
 
     async def __aexit__(self, failure, *_):
         await self.crash()
-        if self.data.exists():
-            status = self.data.stat()
-            for part in Path("/dev/shm").glob(f"mudguard-{status.st_dev:x}-{status.st_ino:x}-*"):
-                part.unlink()
+        remove_shared_memory(self.data)
         require(not self.failure, self.failure)
         if not failure:
             bad = BAD_LOG.search(self.log.read_bytes())
@@ -126,6 +123,13 @@ def process_name(pid):
     with suppress(OSError):
         return Path(f"/proc/{pid}/comm").read_text().strip()
     return None
+
+
+def remove_shared_memory(data):
+    if data.exists():
+        status = data.stat()
+        for part in Path("/dev/shm").glob(f"mudguard-{status.st_dev:x}-{status.st_ino:x}-*"):
+            part.unlink()
 
 
 def process_status(pid):

@@ -134,8 +134,15 @@ class Mudguard:
 
 
 @contextmanager
-def serve(build: Path, directory: Path, settings: Mapping[str, Word], launcher: Sequence[Word] = ()) -> Iterator[Mudguard]:
+def serve(
+    build: Path,
+    directory: Path,
+    settings: Mapping[str, Word],
+    launcher: Sequence[Word] = (),
+    options: Sequence[Word] = (),
+) -> Iterator[Mudguard]:
     command: list[Word] = [*launcher, build / "bin/mgd", directory, "--listen", "127.0.0.1:0"]
+    command += options
     for key, value in settings.items():
         command += ["--set", f"{key}={value}"]
     log, start = directory.with_suffix(".log"), time.perf_counter()

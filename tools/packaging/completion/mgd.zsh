@@ -5,6 +5,7 @@ _arguments -S ':data directory:_files -/' \
 	'*--set=[One setting, which overrides the file]:KEY=VALUE: ' \
 	'--default-query-timeout=[A deadline that no query escapes]:duration: ' \
 	'--check[Check the settings, print them and exit]' \
+	'--recover[Take the place of the node whose archive is named]' \
 	'--verify-receipts[Check the receipt files]' \
 	'--repair-receipts[Drop damaged receipts]' \
 	'--json[Report on the receipt files in JSON]' \

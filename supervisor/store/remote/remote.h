@@ -1,0 +1,96 @@
+/* supervisor/store/remote/remote.h: an archive outside the data directory, from which another node
+ * can take this one's place. It holds the catalog, the receipts, and a copy of each tenant's files
+ * in DATA/archive. entry.h names its objects, and docs/formats.md describes them.
+ * Invariant: each run of mgd first claims the log's next number, and then stores a snapshot. So
+ * what a killed mgd had not yet logged is there before anything that depends on it.
+ * Ownership: the loop's. */
+#pragma once
+#include "supervisor/store/catalog/row.h"
+#include "supervisor/store/remote/log.h"
+
+struct remote;
+struct receipts;
+
+struct remote_uses {
+	struct event_base *base;
+	const struct settings *settings;
+	const char *location;
+	bool recover; /* an empty data directory becomes the archive's node */
+	bool embedded;
+	/* As in struct remote_log_uses. */
+	void (*stop)(void *arg, const char *event, const struct mg_error *);
+	/* Whether the tenant lives on this node. */
+	bool (*is_here)(void *arg, const struct mg_id *tenant);
+	void *arg;
+};
+
+/* Whether the setting "archive" names a bucket, or a folder outside the data directory. */
+bool remote_is_named(const char *location);
+
+/* The start has two steps, which block. The first checks the store, claims the log and, to recover,
+ * makes the catalog and the receipt files. Call remote_close() even if it fails. The second follows
+ * once those are open. */
+bool remote_open(struct remote **, const struct remote_uses *, struct mg_error *);
+bool remote_begin(struct remote *, struct catalog *, struct receipts *, struct mg_error *);
+/* Call it before the catalog and the receipts close. These three ignore NULL. */
+void remote_close(struct remote *);
+struct remote_log *remote_log_of(struct remote *);
+/* Logs admin.token, which may have changed. */
+void remote_note_token(struct remote *);
+
+bool remote_has_files(struct remote *, const struct mg_id *tenant);
+/* Whether the archive knows that the tenant has data, and has none of it. */
+bool remote_is_unstored(struct remote *, const struct mg_id *tenant);
+int remote_count_unstored(struct remote *);
+/* Makes it so. Until the tenant's next shipment, a recovery undoes its arrival, or else takes it as
+ * missing. It never takes it as empty. */
+void remote_mark_unstored(struct remote *, const struct mg_id *tenant, bool arriving);
+
+/* The caller owns these two, fills in the first members, and keeps them until done(). */
+struct shipment {
+	struct mg_id tenant;
+	const char *folder; /* the tenant's own */
+	void (*done)(struct shipment *, const struct mg_error *);
+
+	struct task task;
+	struct remote *remote;
+	struct carrier *carrier;
+	uint64_t first_part; /* its packs have this one or later ones */
+	struct mg_buffer entries;
+	bool ok, large;
+	struct mg_error error;
+	TAILQ_ENTRY(shipment) link;
+};
+
+struct fetch {
+	struct tenant_row row;
+	bool urgent; /* somebody waits for it */
+	void (*done)(struct fetch *, const struct mg_error *);
+
+	struct task task;
+	struct remote *remote;
+	struct carrier *carrier;
+	bool ok;
+	struct mg_error error;
+};
+
+/* Adds to the log what the archive lacks to rebuild the latest state in the tenant's files. It is
+ * stored once the log is. One at a time for each tenant. It may call back before it returns. */
+void remote_ship(struct remote *, struct shipment *);
+/* Makes the folders of a tenant that has none: its history, and its database as of the latest
+ * commit. After a crash, the second is there whole or not at all. False if it has no thread. */
+bool remote_fetch(struct remote *, struct fetch *);
+/* No fetch is under way or expected, so what was kept in memory for them can go. */
+void remote_fetched_all(struct remote *);
+
+/* Copies the tenant's files from the store, and from nowhere else, into ROOT/TENANT_ID. It fails at
+ * an object that is missing or damaged. It blocks, and may run on any thread. */
+bool remote_download(
+    struct remote *, const struct mg_id *tenant, const char *root, struct mg_error *);
+
+struct remote_figures {
+	struct remote_log_figures log;
+	struct objects_counts store;
+	uint64_t snapshots, snapshot_failures;
+};
+struct remote_figures remote_figures(struct remote *);

@@ -1,0 +1,111 @@
+# A remote archive whose store fails.
+load ../lib/fixture
+load ../lib/store
+load common
+
+setup() {
+	start_store
+	ARCHIVE=$S3
+}
+
+teardown() {
+	[[ -z ${MGD_PID-} ]] || stop_mgd
+	fixture_teardown
+}
+
+@test "while the store is down, a commit is unknown and writes are refused; then it all settles" {
+	local id
+	id=$(new_id)
+	start_node
+	create_tenant other
+	must "CREATE TABLE t(a)"
+	in_tenant other must "CREATE TABLE t(a); INSERT INTO t VALUES (5)"
+	query_status "$id"
+	weather fail=1
+	sql "INSERT INTO t VALUES (1)" "{\"query_id\": \"$id\"}"
+	assert_error QUERY_OUTCOME_UNKNOWN "the archive cannot be written"
+	in_tenant other sql "INSERT INTO t VALUES (6)"
+	assert_error STORAGE_LIMIT_EXCEEDED "the archive cannot be written"
+	assert_json .outcome.committed false
+	assert_equal "$(in_tenant other scalar "SELECT sum(a) FROM t")" 5
+	sql "SELECT count(*) FROM t" '{"timeout_ms": 50}'
+	assert_error DEADLINE_EXCEEDED
+	query_status "$(new_id)"
+	assert_status 503
+	http POST /admin/tenants '{"name": "late"}'
+	assert_status 503
+	weather fail=0
+	wait_until prints true eval "query_status $id; json .committed"
+	in_tenant other must "INSERT INTO t VALUES (7)"
+	lose_and_recover
+	assert_equal "$(scalar "SELECT sum(a) FROM t") $(in_tenant other scalar "SELECT sum(a) FROM t")" "1 12"
+	in_tenant late must "SELECT 1"
+}
+
+@test "replies that the store loses are not taken for another node's writes" {
+	start_node
+	must "CREATE TABLE t(a)"
+	weather 'lose=0.2&late=0.1'
+	for _ in {1..15}; do
+		sql "INSERT INTO t VALUES (1)"
+	done
+	weather 'lose=0&late=0'
+	wait_until must "INSERT INTO t VALUES (1)"
+	assert_lacks "$(<"$LOG")" replaced
+	lose_and_recover
+	(($(scalar "SELECT sum(a) FROM t") > 10))
+}
+
+@test "archive_lag acknowledges without the store for that long, and a lost write is then unknown" {
+	local id
+	start_node --set archive_lag=2s
+	must "CREATE TABLE t(a)"
+	printf -v id '%012x7d678d67%012x' "$((${EPOCHREALTIME/./} / 1000))" "$RANDOM"
+	weather fail=1
+	must "INSERT INTO t VALUES (1)" "{\"query_id\": \"$id\"}"
+	wait_until not must "INSERT INTO t VALUES (2)"
+	assert_contains "$BODY" "the archive cannot be written"
+	crash_mgd
+	weather fail=0
+	lose_and_recover
+	assert_equal "$(scalar "SELECT count(*) FROM t")" 0
+	query_status "$id"
+	assert_json '[.status, .committed]' '["outcome_unknown",null]'
+}
+
+@test "with archive_lag, a node that stops in order has stored everything" {
+	local id
+	printf -v id '%012x7d678d67%012x' "$((${EPOCHREALTIME/./} / 1000))" "$RANDOM"
+	start_node --set archive_lag=1m
+	must "CREATE TABLE t(a)"
+	must "INSERT INTO t VALUES (1)"
+	stop_mgd
+	lose_and_recover
+	assert_equal "$(scalar "SELECT count(*) FROM t")" 1
+	query_status "$id"
+	assert_status 404
+}
+
+@test "a store that ignores If-None-Match, or does not answer, is refused at start" {
+	weather overwrite=1
+	refused 'in spite of "If-None-Match: *"'
+	weather 'overwrite=0&fail=1'
+	refused "could not use the archive $S3"
+}
+
+@test "no worker, template or fork server has the store's credentials" {
+	local id pid count=0
+	id=$(new_id)
+	start_node
+	must "CREATE TABLE t(a)"
+	sql_start "$id" "$ENDLESS"
+	wait_for_state "$id" executing
+	tr '\0' '\n' <"/proc/$MGD_PID/environ" | grep -q "$AWS_SECRET_ACCESS_KEY"
+	for pid in $(mgd_children); do
+		assert_lacks "$(cat "/proc/$pid/environ" "/proc/$pid/cmdline" | tr '\0' ' ')" "$AWS_SECRET_ACCESS_KEY"
+		count=$((count + 1))
+	done
+	((count >= 2))
+	cancel_query "$id"
+	finish "$id"
+}

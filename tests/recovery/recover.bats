@@ -1,0 +1,318 @@
+# mgd --recover, from an archive in a folder outside the data directory.
+load ../lib/fixture
+load common
+
+setup() {
+	ARCHIVE=$BATS_TEST_TMPDIR/elsewhere
+}
+
+# Test builds take a snapshot after 64 log objects, and each question about an id stores one.
+trim_log() {
+	local before
+	before=$(ls "$ARCHIVE/snapshots" | tail -1)
+	wait_until ask_until_trimmed "$before"
+}
+
+ask_until_trimmed() {
+	curl -sS -o /dev/null --unix-socket "$DATA/mgd.sock" "http://mgd/queries/$(new_id)#[1-20]" >/dev/null
+	[[ ! -e $ARCHIVE/snapshots/$1 && ! -e $ARCHIVE/log/0000000000000001 ]]
+}
+
+damage() {
+	printf 'XXXX' | dd of="$1" bs=1 seek=$(($(stat -c %s "$1") - 20)) conv=notrunc status=none
+}
+
+@test "a recovered node has the tenants, settings, credentials, keys and receipts" {
+	local wrote failed cancelled token revoked admin epoch
+	wrote=$(new_id) failed=$(new_id) cancelled=$(new_id)
+	start_node
+	admin=$ADMIN_TOKEN
+	create_tenant acme '{"max_output_rows": 7}'
+	create_tenant empty
+	create_tenant gone
+	token=$(mgctl token create "$DATA" --tenant acme --role read)
+	revoked=$(mgctl token create "$DATA" --tenant acme --name old)
+	mgctl token revoke "$DATA" old
+	http DELETE /admin/tenants/gone
+	in_tenant acme must "CREATE TABLE t(a UNIQUE)"
+	in_tenant acme must "INSERT INTO t VALUES (1)" "{\"query_id\": \"$wrote\", \"idempotency_key\": \"k\"}"
+	epoch=$(header X-Mudguard-Epoch)
+	in_tenant acme sql "INSERT INTO t VALUES (1)" "{\"query_id\": \"$failed\"}"
+	in_tenant acme query_status "$failed"
+	in_tenant acme cancel_query "$cancelled"
+	in_tenant acme must "INSERT INTO t VALUES (2)"
+
+	lose_and_recover
+	assert_equal "$ADMIN_TOKEN" "$admin"
+	http GET /admin/tenants/acme
+	assert_json .settings.max_output_rows 7
+	assert_equal "$(as_token "$token" scalar "SELECT sum(a) FROM t")" 3
+	as_token "$revoked" sql "SELECT 1"
+	assert_status 401
+	assert_equal "$(in_tenant empty scalar "SELECT count(*) FROM sqlite_schema")" 0
+	http GET /admin/tenants/gone
+	assert_status 404
+	in_tenant acme query_status "$wrote"
+	assert_json '[.committed, .last_commit_epoch_text]' "[true,\"$epoch\"]"
+	in_tenant acme query_status "$failed"
+	assert_json '[.committed, .terminal_error.code]' '[false,"CONSTRAINT_FAILED"]'
+	in_tenant acme sql "INSERT INTO t VALUES (3)" "{\"query_id\": \"$cancelled\"}"
+	assert_error QUERY_CANCELLED
+	in_tenant acme must "INSERT INTO t VALUES (1)" '{"idempotency_key": "k"}'
+	assert_equal "$(in_tenant acme scalar "SELECT count(*) FROM t")" 2
+}
+
+@test "a commit that was stored but never answered is committed, and one that was not stored is not" {
+	local stored lost
+	stored=$(new_id) lost=$(new_id)
+	start_node
+	must "CREATE TABLE t(a)"
+	query_status "$lost"
+	arm_fault after-log-put kill
+	sql "INSERT INTO t VALUES (1)" "{\"query_id\": \"$stored\"}"
+	await_mgd_exit 137
+	lose_and_recover
+	wait_for_end "$stored"
+	assert_json .committed true
+	query_status "$lost"
+	arm_fault before-log-put kill
+	sql "INSERT INTO t VALUES (2)" "{\"query_id\": \"$lost\"}"
+	await_mgd_exit 137
+	lose_and_recover
+	query_status "$lost"
+	assert_status 404
+	assert_equal "$(scalar "SELECT sum(a) FROM t")" 1
+}
+
+@test "what a killed mgd had not stored is stored by the next, before it is reported" {
+	local id
+	id=$(new_id)
+	start_node
+	must "CREATE TABLE t(a)"
+	query_status "$id"
+	arm_fault before-log-put kill
+	sql "INSERT INTO t VALUES (1)" "{\"query_id\": \"$id\"}"
+	await_mgd_exit 137
+	start_node
+	wait_for_end "$id"
+	assert_json .committed true
+	lose_and_recover
+	wait_for_end "$id"
+	assert_json .committed true
+	assert_equal "$(scalar "SELECT sum(a) FROM t")" 1
+}
+
+@test "after the log is trimmed, the receipts and the history to go back to are still there" {
+	local first epoch
+	first=$(new_id)
+	start_node
+	must "CREATE TABLE t(a); INSERT INTO t VALUES (1000)" "{\"query_id\": \"$first\"}"
+	epoch=$(header X-Mudguard-Epoch)
+	seq 300 | xargs -P 8 -I{} curl -fsS -o /dev/null --unix-socket "$DATA/mgd.sock" \
+		--json '{"sql": "INSERT INTO t VALUES (1)"}' http://mgd/sql
+	trim_log
+	lose_and_recover
+	trim_log
+	lose_and_recover
+	assert_equal "$(scalar "SELECT sum(a) FROM t")" 1300
+	query_status "$first"
+	assert_json .committed true
+	assert_equal "$(mgctl receipts "$DATA" --limit 1000 --json | jq length)" 301
+	mgctl tenant clone "$DATA" default earlier --at "$epoch"
+	assert_equal "$(in_tenant earlier scalar "SELECT sum(a) FROM t")" 1000
+}
+
+@test "imports, large commits, vacuums and restores survive" {
+	sqlite3 "$BATS_TEST_TMPDIR/a.db" "CREATE TABLE t(a); INSERT INTO t VALUES (randomblob(9000000))"
+	sqlite3 "$BATS_TEST_TMPDIR/b.db" "CREATE TABLE t(a); INSERT INTO t VALUES ('restored')"
+	start_node
+	mgctl tenant import "$DATA" big "$BATS_TEST_TMPDIR/a.db"
+	mgctl tenant import "$DATA" small "$BATS_TEST_TMPDIR/b.db"
+	lose_and_recover
+	in_tenant big must "INSERT INTO t VALUES (randomblob(2000000))"
+	in_tenant small must "DELETE FROM t"
+	mgctl tenant vacuum "$DATA" big
+	mgctl tenant restore "$DATA" small "$BATS_TEST_TMPDIR/b.db" --yes
+	lose_and_recover
+	assert_equal "$(in_tenant big scalar "SELECT sum(length(a)) FROM t")" 11000000
+	assert_equal "$(in_tenant small scalar "SELECT a FROM t")" restored
+}
+
+@test "a node that gets an archive stores its tenants in the background" {
+	start_mgd --set archive=off
+	must "CREATE TABLE t(a); INSERT INTO t VALUES (5)"
+	stop_mgd
+	start_node
+	wait_for_log 'tenant-stored tenant=default'
+	lose_and_recover
+	assert_equal "$(scalar "SELECT a FROM t")" 5
+}
+
+@test "a tenant whose first copy was never stored is missing, not empty" {
+	start_mgd --set archive=off
+	must "CREATE TABLE t(a)"
+	stop_mgd
+	arm_fault before-log-put kill
+	launch_mgd --set "archive=$ARCHIVE"
+	await_mgd_exit 137
+	lose_and_recover
+	sql "SELECT 1"
+	assert_error QUERY_FAILED "lost before the tenant's first copy was stored"
+	http DELETE /admin/tenants/default
+	assert_status 200
+}
+
+@test "it serves before the tenants are fetched, and fetches those that nobody asks for" {
+	start_node
+	create_tenant other
+	in_tenant other must "CREATE TABLE t(a); INSERT INTO t VALUES (5)"
+	http DELETE /admin/tenants/default
+	lose_machine
+	arm_fault fetch-before-move hold
+	start_node --recover
+	wait_for_fault fetch-before-move hold
+	create_tenant new
+	in_tenant new must "CREATE TABLE t(a)"
+	in_tenant other sql "SELECT a FROM t" '{"timeout_ms": 50}'
+	assert_error DEADLINE_EXCEEDED
+	release_fault fetch-before-move
+	wait_for_log 'fetched tenants=1'
+	assert_equal "$(file_sql "SELECT a FROM t" other)" 5
+}
+
+@test "a recovery that is killed at any step can be run again" {
+	local point
+	start_node
+	must "CREATE TABLE t(a); INSERT INTO t VALUES (5)"
+	lose_machine
+	for point in after-claim recover-before-catalog recover-after-catalog before-snapshot fetch-before-move; do
+		arm_fault "$point" kill
+		launch_mgd --set "archive=$ARCHIVE" --recover
+		await_mgd_exit 137
+		[[ $point != recover-before-catalog ]] || refused "add --recover"
+	done
+	start_node
+	assert_equal "$(scalar "SELECT a FROM t")" 5
+}
+
+@test "a node does not start on an archive that is not its own" {
+	refused "it holds no node to recover" --recover
+	start_node
+	must "CREATE TABLE t(a)"
+	stop_mgd
+	cp -a "$DATA" "$BATS_TEST_TMPDIR/copy"
+	restart_mgd
+	DATA=$BATS_TEST_TMPDIR/new refused "belongs to another node; add --recover"
+	DATA=$BATS_TEST_TMPDIR/copy refused "must be an old copy"
+	mkdir -p "$BATS_TEST_TMPDIR/used/tenants"
+	DATA=$BATS_TEST_TMPDIR/used refused "--recover needs an empty data directory" --recover
+	DATA=$BATS_TEST_TMPDIR/new ARCHIVE=archive refused "a folder outside the data directory" --recover
+	must "INSERT INTO t VALUES (1)"
+}
+
+@test "an idle node stops once another has taken its place, and does not start again" {
+	local old_pid old_data=$DATA
+	start_node
+	must "CREATE TABLE t(a)"
+	old_pid=$MGD_PID
+	DATA=$BATS_TEST_TMPDIR/new
+	start_node --recover
+	WAIT_SECONDS=5 wait_until process_gone "$old_pid"
+	wait "$old_pid" && fail "it exited with 0"
+	wait_for_log 'replaced another node has taken over'
+	DATA=$old_data refused "may have taken this one's place"
+	DATA=$old_data refused "may have taken this one's place" --recover
+	must "INSERT INTO t VALUES (1)"
+}
+
+@test "a paused node acknowledges nothing, even once its successor has trimmed the log" {
+	local old_pid id
+	id=$(new_id)
+	start_node
+	must "CREATE TABLE t(a)"
+	query_status "$id"
+	old_pid=$MGD_PID
+	arm_fault before-log-put hold
+	sql_start "$id" "INSERT INTO t VALUES (1)"
+	wait_for_fault before-log-put hold
+	DATA=$BATS_TEST_TMPDIR/new
+	kill -STOP "$old_pid"
+	start_node --recover
+	trim_log
+	release_fault before-log-put
+	kill -CONT "$old_pid"
+	finish "$id"
+	assert_status 000
+	wait_until process_gone "$old_pid"
+	assert_equal "$(scalar "SELECT count(*) FROM t")" 0
+	assert_equal "$(ls "$ARCHIVE/log" | head -1)" 0000000000000004
+}
+
+@test "a damaged or missing object of the log is named, and the old node is left alone" {
+	local object
+	start_node
+	must "CREATE TABLE t(a)"
+	must "INSERT INTO t VALUES (1)"
+	DATA=$BATS_TEST_TMPDIR/new
+	for object in log/0000000000000002 snapshots/0000000000000002; do
+		mv "$ARCHIVE/$object" "$BATS_TEST_TMPDIR/whole"
+		refused "object $object is missing" --recover
+		cp "$BATS_TEST_TMPDIR/whole" "$ARCHIVE/$object"
+		damage "$ARCHIVE/$object"
+		refused "object $object is damaged" --recover
+		mv "$BATS_TEST_TMPDIR/whole" "$ARCHIVE/$object"
+	done
+	DATA=$BATS_TEST_TMPDIR/data
+	must "INSERT INTO t VALUES (2)"
+}
+
+@test "a damaged or missing pack is named, and costs only its tenant" {
+	local pack
+	start_node
+	create_tenant other
+	must "CREATE TABLE t(a)"
+	in_tenant other must "CREATE TABLE t(a); INSERT INTO t VALUES (randomblob(2000000))"
+	pack=packs/$(ls "$ARCHIVE/packs")
+	mv "$ARCHIVE/$pack" "$BATS_TEST_TMPDIR/whole"
+	lose_and_recover
+	in_tenant other sql "SELECT 1"
+	assert_error QUERY_FAILED "object $pack is missing"
+	cp "$BATS_TEST_TMPDIR/whole" "$ARCHIVE/$pack"
+	damage "$ARCHIVE/$pack"
+	in_tenant other sql "SELECT 1"
+	assert_error QUERY_FAILED "object $pack is damaged"
+	must "INSERT INTO t VALUES (1)"
+	mv "$BATS_TEST_TMPDIR/whole" "$ARCHIVE/$pack"
+	assert_equal "$(in_tenant other scalar "SELECT length(a) FROM t")" 2000000
+}
+
+@test "a pack that the store has lost is uploaded again, and what the node forgets is deleted" {
+	start_node
+	create_tenant other
+	must "CREATE TABLE t(a); INSERT INTO t VALUES (randomblob(2000000))"
+	rm "$ARCHIVE"/packs/*
+	in_tenant other must "CREATE TABLE t(a); INSERT INTO t VALUES (randomblob(3000000))"
+	trim_log
+	http DELETE /admin/tenants/other
+	lose_and_recover
+	assert_equal "$(scalar "SELECT length(a) FROM t")" 2000000
+	trim_log
+	trim_log
+	(($(du -sb "$ARCHIVE" | cut -f1) < 2500000)) || fail "$(ls -lR "$ARCHIVE")"
+}
+
+@test "short-lived embedded servers use the archive too, and keep it short" {
+	local i
+	mkdir "$DATA"
+	echo "archive = $ARCHIVE" >"$DATA/mgd.conf"
+	mgctl sql "$DATA" "CREATE TABLE t(a)"
+	for i in {1..17}; do
+		wait_until test ! -e "$DATA/mgd.sock"
+		mgctl sql "$DATA" "INSERT INTO t VALUES ($i)"
+	done
+	wait_until test ! -e "$DATA/mgd.sock"
+	(($(ls "$ARCHIVE/snapshots" | wc -l) < 5))
+	DATA=$BATS_TEST_TMPDIR/new
+	start_node --recover
+	assert_equal "$(scalar "SELECT sum(a) FROM t")" 153
+}
