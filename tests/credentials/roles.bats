@@ -44,6 +44,10 @@ open_routes() {
 	assert_equal "$(as "$monitor" ps "$URL" --json | jq -r '.[].query_id')" "$id"
 	assert_equal "$(as "$monitor" tenant list "$URL" --json | jq -r 'map(.name) | join(" ")')" "acme default"
 	assert_equal "$(as "$monitor" receipts "$URL" --json | grep -c '"acme"')" 1
+	http GET /admin/queries
+	assert_contains "$BODY" RECURSIVE
+	as_token "$monitor" http GET /admin/queries
+	assert_equal "$(grep -c "$id" <<<"$BODY") $(grep -c RECURSIVE <<<"$BODY")" "1 0"
 	as_token "$monitor" http GET /metrics
 	assert_contains "$BODY" 'tenant="acme"'
 	run -1 as "$monitor" sql "$URL" --tenant acme "SELECT * FROM orders"
