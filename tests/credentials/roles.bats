@@ -126,7 +126,8 @@ POST /admin/tokens, POST /queries/{id}/cancel, POST /sessions, "
 @test "a catalog of version 2 is brought up to date, with its credentials" {
 	old=$(token acme --max-running 2)
 	crash_mgd
-	sqlite3 "$DATA/catalog.sqlite" "ALTER TABLE credentials DROP rules; PRAGMA user_version = 2"
+	sqlite3 "$DATA/catalog.sqlite" "ALTER TABLE credentials DROP rules; PRAGMA user_version = 2;
+		ALTER TABLE tenants DROP expires_at_ms; ALTER TABLE tenants DROP parent"
 	start_mgd
 	assert_equal "$(as_token "$old" scalar "SELECT sum(cents) FROM orders")" 4250
 	as_token "$(token acme --deny orders)" sql "SELECT 1 FROM orders"
