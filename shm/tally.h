@@ -30,9 +30,12 @@ struct mg_tally {
 	uint32_t current; /* that statement's place in costs */
 	uint32_t used; /* of costs */
 	uint32_t plans; /* how many the worker may still make of its own accord */
-	uint32_t nknown;
 	uint32_t by_statement; /* 0: mgd wants only the two sums at the top */
 	struct mg_cost costs[MG_TALLY_COSTS];
+
+	/* These outlast the job, so that they need not cross from core to core with each one. */
+	_Alignas(64) uint64_t edition; /* of mgd's list; the worker makes it 0 if it changes them */
+	uint32_t nknown;
 	uint32_t known[MG_TALLY_KNOWN]; /* the statements whose text mgd has */
 };
 _Static_assert(

@@ -78,6 +78,13 @@ struct worker_counters {
 	bool rowid_reused; /* the statement inserted a row whose id is rowid_before */
 };
 
+/* The first SQL text of a job. */
+struct worker_shape {
+	uint64_t generation, fingerprint;
+	const char *text;
+	size_t length;
+};
+
 struct worker_tally {
 	bool counting; /* a tenant's statement is being stepped */
 	bool planned_slowly, owes_plan; /* of that statement; the second once it may read */
@@ -161,6 +168,7 @@ struct worker {
 	struct worker_guard guard;
 	struct worker_counters counters;
 	struct worker_tally tally;
+	struct worker_shape shape;
 	struct worker_limits limits;
 	struct worker_disk disk;
 	struct worker_space space;

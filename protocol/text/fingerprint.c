@@ -51,8 +51,10 @@ is_symbol(struct mg_token token, char symbol)
 	return token.kind == MG_TOKEN_SYMBOL && *token.text == symbol;
 }
 
-/* Most words are none of those that matter here, which their length shows at once. */
-#define IS_WORD(token, word) ((token).length == sizeof(word) - 1 && mg_token_is(token, word))
+/* Most words are none of those that matter here, which their length and first letter show. */
+#define IS_WORD(token, word) \
+	((token).length == sizeof(word) - 1 && (*(token).text & ~' ') == *(word) && \
+	    mg_token_is(token, word))
 
 static struct mg_token
 peek(const struct shaper *shaper)

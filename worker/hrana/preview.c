@@ -1,6 +1,6 @@
 #include "worker/hrana/preview.h"
 
-#include "protocol/text/fingerprint.h"
+#include "worker/insight/shape.h"
 #include "worker/job.h"
 #include "worker/run/pragmas.h"
 #include "worker/run/survey.h"
@@ -24,7 +24,8 @@ see(struct preview *preview, struct text text, bool runs)
 	if (text.sql.bytes == NULL)
 		return;
 	rest = (struct mg_lexer){ text.sql.bytes, text.sql.bytes + text.sql.length };
-	preview->fingerprint = mg_fingerprint(preview->fingerprint, rest.next, text.sql.length);
+	preview->fingerprint =
+	    shape_of_request(preview->worker, preview->fingerprint, rest.next, text.sql.length);
 	if (runs)
 		pragmas_follow(preview->worker, &preview->pragmas, rest);
 	if (!mg_lexer_seek_statement(&rest))

@@ -74,6 +74,26 @@ may_have_quoted_strings(struct worker *worker, const struct statement *statement
 }
 
 uint64_t
+shape_of_request(struct worker *worker, uint64_t before, const char *sql, size_t length)
+{
+	uint64_t fingerprint = mg_fingerprint(before, sql, length);
+
+	if (before == 0)
+		worker->shape =
+		    (struct worker_shape){ worker->job.generation, fingerprint, sql, length };
+	return fingerprint;
+}
+
+static bool
+is_whole_text(const struct worker *worker, const struct statement *statement)
+{
+	const struct worker_shape *first = &worker->shape;
+
+	return first->generation == worker->job.generation && first->text == statement->text &&
+	    first->length == statement->length;
+}
+
+uint64_t
 shape_of(struct worker *worker, const struct statement *statement, struct mg_buffer *text)
 {
 	struct mg_shape options = { .text = text, .limit = MG_NOTE_SQL_MAX };
@@ -87,6 +107,8 @@ shape_of(struct worker *worker, const struct statement *statement, struct mg_buf
 		    (struct mg_lexer){ statement->text, statement->text + statement->length });
 		options.is_name = is_name;
 		options.arg = &tables;
+	} else if (text == NULL && is_whole_text(worker, statement)) {
+		return worker->shape.fingerprint;
 	}
 	fingerprint = mg_fingerprint_shape(0, statement->text, statement->length, &options);
 	if (text != NULL && text->length > MG_NOTE_SQL_MAX) {

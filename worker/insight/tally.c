@@ -100,6 +100,7 @@ introduce(struct worker *worker, const struct statement *statement, uint64_t fin
 		return;
 	before_ns = mg_now_ns();
 	worker->tally.planned_slowly = before_ns - tally->began_ns > LONGEST_PLANNING_NS;
+	tally->edition = 0;
 	*known &= ~(uint32_t)MG_KNOWN_FLAGS;
 	tally->plans -= plan && tally->plans > 0;
 	send_text(worker, statement, fingerprint, plan);

@@ -1,6 +1,6 @@
 #include "worker/run/survey.h"
 
-#include "protocol/text/fingerprint.h"
+#include "worker/insight/shape.h"
 #include "worker/job.h"
 #include "worker/run/plan.h"
 #include "worker/run/pragmas.h"
@@ -103,10 +103,10 @@ check_count(struct worker *worker, const struct survey *survey)
 }
 
 static void
-describe(struct survey *survey, struct mg_lexer text)
+describe(struct worker *worker, struct survey *survey, struct mg_lexer text)
 {
-	survey->fingerprint =
-	    mg_fingerprint(survey->fingerprint, text.next, (size_t)(text.end - text.next));
+	survey->fingerprint = shape_of_request(
+	    worker, survey->fingerprint, text.next, (size_t)(text.end - text.next));
 	if (survey->first.kind == MG_TOKEN_END && mg_lexer_seek_statement(&text))
 		survey->first = mg_lexer_next(&text);
 }
@@ -144,7 +144,7 @@ survey_request(struct worker *worker, struct mg_items items, struct params *para
 	while (ok && mg_items_take(&next, MG_ITEM_SQL, &sql)) {
 		struct mg_lexer text = { sql.bytes, sql.bytes + sql.length };
 
-		describe(&survey, text);
+		describe(worker, &survey, text);
 		pragmas_follow(worker, &survey.pragmas, text);
 		ok = job_check(worker) && check_shape(worker, &survey, text) &&
 		    params_take(worker, params, &next) &&

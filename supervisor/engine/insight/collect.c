@@ -42,7 +42,7 @@ collect_begin(struct query *query, struct mg_tally *tally)
 	query->collected = (struct mg_rows){ 0 };
 	tally->by_statement = query->spec.tenant->settings.insights != 0;
 	if (tally->by_statement)
-		insights_offer(query->spec.tenant, tally);
+		insights_offer(query->spec.tenant, tally, query->dispatched_ns);
 	else
 		insights_clear(query->spec.tenant);
 }

@@ -25,6 +25,7 @@ struct insights {
 	 * what was costly long ago gives way in the end. */
 	uint64_t floor_ns;
 	uint64_t schema_changes;
+	uint64_t edition; /* of known; no other table's has ever been the same */
 	int64_t ration_ns; /* there is a plan for each NS_PER_PLAN since then */
 	TAILQ_ENTRY(insights) link;
 	uint32_t known[MG_TALLY_KNOWN]; /* as a tally has them, in the order of the entries */
@@ -34,6 +35,7 @@ struct insights {
 struct all_insights {
 	TAILQ_HEAD(, insights) tables; /* the least recently used first */
 	size_t bytes;
+	uint64_t editions;
 };
 
 struct all_insights *
@@ -94,6 +96,7 @@ update_known(struct insights *table, size_t place)
 {
 	const struct insight *insight = table->entries[place];
 
+	table->edition = ++table->tenant->engine->insights->editions;
 	table->known[place] = mg_known_tag(insight->cost.fingerprint) |
 	    (insight->planned_ns == 0 || insight->outdated ? MG_KNOWN_MAY_PLAN : 0) |
 	    (has_earned_plan(insight) ? MG_KNOWN_MUST_PLAN : 0);
@@ -133,6 +136,7 @@ evict(struct insights *table)
 	qsort((void *)table->entries, table->count, sizeof(struct insight *), by_worth);
 	if (!table->entries[kept]->running)
 		table->floor_ns = MIN(worth(table->entries[kept]), INT64_MAX);
+	table->edition = ++table->tenant->engine->insights->editions;
 	while (table->count > kept)
 		drop_last(table);
 	for (size_t place = 0; place < kept; place++) {
@@ -314,20 +318,24 @@ insights_refresh(struct tenant *tenant)
 }
 
 void
-insights_offer(struct tenant *tenant, struct mg_tally *tally)
+insights_offer(struct tenant *tenant, struct mg_tally *tally, int64_t now_ns)
 {
 	struct all_insights *all = tenant->engine->insights;
 	struct insights *table = tenant->insights;
-	int64_t now_ns = mg_now_ns();
 
 	tally->plans = PLANS_AT_ONCE;
-	if (table == NULL)
+	if (table == NULL) {
+		tally->edition = tally->nknown = 0;
 		return;
+	}
 	insights_refresh(tenant);
 	if (table->ration_ns > now_ns - PLANS_AT_ONCE * NS_PER_PLAN)
 		tally->plans = (uint32_t)(MAX(now_ns - table->ration_ns, 0) / NS_PER_PLAN);
-	tally->nknown = (uint32_t)table->count;
-	memcpy(tally->known, table->known, table->count * sizeof *table->known);
+	if (tally->edition != table->edition || table->edition == 0) {
+		tally->edition = table->edition;
+		tally->nknown = (uint32_t)table->count;
+		memcpy(tally->known, table->known, table->count * sizeof *table->known);
+	}
 	if (TAILQ_NEXT(table, link) != NULL) {
 		TAILQ_REMOVE(&all->tables, table, link);
 		TAILQ_INSERT_TAIL(&all->tables, table, link);

@@ -33,7 +33,7 @@ void insights_set_text(struct tenant *, const struct mg_note *, const char *payl
 void insight_add(struct insight *, const struct mg_cost *);
 struct insight *insights_add(struct tenant *, const struct mg_cost *);
 /* Tells a worker which statements are known, and which plans are wanted. */
-void insights_offer(struct tenant *, struct mg_tally *);
+void insights_offer(struct tenant *, struct mg_tally *, int64_t now_ns);
 /* Notes a change of schema, if there has been one. */
 void insights_refresh(struct tenant *);
 void insights_clear(struct tenant *);

@@ -11,8 +11,8 @@ from ..bench import KEPT, Bench
 from ..programs import Workload, require
 from ..report import Figure
 
-PAIRS = 40
-SECONDS = 0.2
+PAIRS = 100
+SECONDS = 0.1
 
 
 def run(bench: Bench) -> None:
@@ -27,7 +27,10 @@ def run(bench: Bench) -> None:
                 "Mudguard": partial(rate, mgd.reads("on")),
                 "Mudguard, insights = off": partial(rate, mgd.reads("off")),
             }
-            runs = bench.sample(contenders, 1 if bench.quick else PAIRS)
+            runs: dict[str, list[float]] = {name: [] for name in contenders}
+            for pair in range(2 if bench.quick else PAIRS):
+                for name in sorted(contenders, reverse=pair % 2 == 1):
+                    runs[name].append(contenders[name]())
             counted = mgd.mgctl("insights", "--tenant", "on")
         require("SEARCH items" in counted, f"the reads are not in the insights: {counted}")
         bench.report.chart(f"{mode}, 16 clients", "/s", runs)
