@@ -24,7 +24,7 @@ take(struct billing *billing, struct tenant *tenant)
 {
 	struct billed *billed = &tenant->billed;
 	struct billed now = { tenant->usage.queries, tenant->usage.rows_read,
-		tenant->usage.rows_written, tenant->account->cpu_ns / MG_NS_PER_US };
+		tenant->usage.rows_written, tenant_cpu_ns(tenant) / MG_NS_PER_US };
 	struct usage_row row;
 
 	if (memcmp(&now, billed, sizeof now) == 0 || tenant_move_state(tenant) == MOVE_MOVED)
