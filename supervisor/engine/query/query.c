@@ -19,7 +19,7 @@ bool
 query_awaits_turn(const struct query *query)
 {
 	if (query->stage == STAGE_AWAITING_TURN)
-		return !turn_held_by(query->worker);
+		return query->worker == NULL || !turn_held_by(query->worker);
 	return query->stage == STAGE_FOLLOWING || (query->stage == STAGE_FED && query->leads);
 }
 
