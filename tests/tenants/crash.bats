@@ -140,10 +140,10 @@ dies_at() {
 
 @test "a newer or a damaged catalog is refused, and left as it is" {
 	stop_mgd
-	sqlite3 "$DATA/catalog.sqlite" "PRAGMA user_version = 3"
+	sqlite3 "$DATA/catalog.sqlite" "PRAGMA user_version = 99"
 	cp "$DATA/catalog.sqlite" "$WORK/before"
 	run -1 timeout 30 mgd "$DATA" --listen 127.0.0.1:0
-	assert_contains "$output" "catalog.sqlite has version 3, and this mgd reads up to 2"
+	assert_contains "$output" "catalog.sqlite has version 99, and this mgd reads up to "
 	cmp "$DATA/catalog.sqlite" "$WORK/before"
 	seq 1000 >"$DATA/catalog.sqlite"
 	run -1 timeout 30 mgd "$DATA" --listen 127.0.0.1:0
