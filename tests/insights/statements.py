@@ -68,6 +68,10 @@ def no_values():
         texts = str([row["sql"], row["plan"], row["suggested_indexes"]])
         assert "secret" not in texts and "777" not in texts, texts
 
+    tool = {"name": "query", "arguments": {"sql": "SELECT 'secret' AS of_an_agent"}}
+    client.call("POST", "/mcp", {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": tool})
+    assert "SELECT ? AS of_an_agent" in insights(), list(insights())
+
     running = Client()
     live = running.start(f"{ENDLESS} AS telltale WHERE 'secret' NOT NULL")
     shown = wait_until(
