@@ -149,6 +149,7 @@ go_again(struct loop_waiter *waiter)
 bool
 costs_may_go_on(struct exchange *exchange)
 {
+	park_note_step(exchange);
 	if (!exchange->has_turn)
 		return costs_take_turn(exchange, go_again);
 	exchange->has_turn = false;

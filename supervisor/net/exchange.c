@@ -32,6 +32,9 @@ exchange_suspend(struct exchange *exchange)
 void
 exchange_resume(struct exchange *exchange)
 {
+	unpark(exchange);
+	if (exchange->connection->mhd == NULL)
+		listener_wake(exchange->connection->listener);
 	if (!exchange->suspended || exchange->awaits_memory || exchange->waiter.account != NULL)
 		return;
 	exchange->suspended = false;
@@ -57,18 +60,24 @@ request_scope(const struct request *request)
 		request->tenant, request->tenant_in_path };
 }
 
+static const char *
+look_up(struct request *request, enum MHD_ValueKind kind, const char *name)
+{
+	struct MHD_Connection *mhd = exchange_of(request)->connection->mhd;
+
+	return mhd != NULL ? MHD_lookup_connection_value(mhd, kind, name) : NULL;
+}
+
 const char *
 request_header(struct request *request, const char *name)
 {
-	return MHD_lookup_connection_value(
-	    exchange_of(request)->connection->mhd, MHD_HEADER_KIND, name);
+	return look_up(request, MHD_HEADER_KIND, name);
 }
 
 const char *
 request_argument(struct request *request, const char *name)
 {
-	return MHD_lookup_connection_value(
-	    exchange_of(request)->connection->mhd, MHD_GET_ARGUMENT_KIND, name);
+	return look_up(request, MHD_GET_ARGUMENT_KIND, name);
 }
 
 bool
@@ -281,6 +290,7 @@ queue_reply(struct exchange *exchange)
 	if (response == NULL)
 		return MHD_NO;
 	exchange->response = NULL;
+	exchange->connection->listener->queued_reply = true;
 	result = MHD_queue_response(exchange->connection->mhd, exchange->status, response);
 	MHD_destroy_response(response);
 	return result;
@@ -313,6 +323,12 @@ take_part(struct exchange *exchange, const char *data, size_t size)
 	return MHD_YES;
 }
 
+static bool
+is_brief(const struct exchange *exchange)
+{
+	return (exchange->request.route->flags & ROUTE_BRIEF) && exchange->received <= SMALL_JSON;
+}
+
 static void
 handle(struct exchange *exchange)
 {
@@ -339,7 +355,7 @@ handle(struct exchange *exchange)
 		exchange->request.route->handle(request);
 	if (!exchange->replied && exchange->connection->hung_up)
 		exchange_hung_up(exchange);
-	if (!exchange->replied)
+	if (!exchange->replied && !(is_brief(exchange) && park(exchange)))
 		exchange_suspend(exchange);
 }
 
@@ -400,6 +416,8 @@ exchange_step(void *listener, struct MHD_Connection *mhd, const char *url, const
 		if (exchange->step == STEP_CHECKED && exchange->request.account == NULL)
 			costs_assign(exchange, NULL);
 	}
+	if (park_holds(exchange))
+		return MHD_YES;
 	if (exchange->connection->dropped && !exchange->suspended)
 		return MHD_NO;
 	if (exchange->suspended || exchange->step == STEP_QUEUED)
@@ -428,17 +446,21 @@ exchange_completed(
     void *unused, struct MHD_Connection *mhd, void **state, enum MHD_RequestTerminationCode how)
 {
 	struct exchange *exchange = *state;
-	struct tenant *tenant;
-	struct http *http;
 
 	(void)unused;
 	(void)mhd;
 	(void)how;
-	if (exchange == NULL)
-		return;
 	*state = NULL;
-	tenant = exchange->request.tenant;
-	http = exchange->connection->listener->http;
+	if (exchange != NULL && !park_outlives(exchange))
+		exchange_free(exchange);
+}
+
+void
+exchange_free(struct exchange *exchange)
+{
+	struct tenant *tenant = exchange->request.tenant;
+	struct http *http = exchange->connection->listener->http;
+
 	reply_release(exchange);
 	upload_release(exchange);
 	exchange->connection->exchange = NULL;

@@ -1,6 +1,6 @@
 /* supervisor/net/exchange.h: what the files of this folder share. An exchange is one request and
  * its reply; libmicrohttpd's "completed" callback frees it. While mgd owes a reply the connection
- * is suspended, so that callback cannot come early. */
+ * is suspended, so that callback cannot come early; but see park.c. */
 #pragma once
 #include <microhttpd.h>
 
@@ -10,9 +10,20 @@
 
 #define MAX_REPLY_HEADERS 8
 
+/* park.c's own. */
+struct parking {
+	int count;
+	int active; /* other exchanges that have moved in this run of libmicrohttpd */
+	uint64_t run;
+	int64_t run_ns;
+	struct event timer; /* runs it again */
+	LIST_HEAD(, exchange) closed;
+};
+
 struct listener {
 	struct http *http;
 	bool local;
+	bool queued_reply; /* in this run of libmicrohttpd */
 	int socket;
 	struct MHD_Daemon *daemon;
 	struct tls tls; /* for new connections */
@@ -23,6 +34,7 @@ struct listener {
 	STAILQ_HEAD(, held) held;
 	unsigned held_count;
 	struct event feed;
+	struct parking parking;
 	/* Those that mgd is doing nothing for, longest so first. They make way for new ones. */
 	TAILQ_HEAD(, connection) idle;
 };
@@ -41,8 +53,8 @@ struct http {
 
 struct connection {
 	struct listener *listener;
-	struct MHD_Connection *mhd;
-	int socket;
+	struct MHD_Connection *mhd; /* NULL once it has closed under a parked exchange */
+	int socket; /* and then -1 */
 	struct tls tls;
 	/* Of the latest request's URL, as it was before libmicrohttpd decoded it. */
 	const char *target_flaw, *target_end;
@@ -65,7 +77,9 @@ struct exchange {
 	struct connection *connection;
 	struct route_match match;
 	enum exchange_step step;
-	bool suspended, replied;
+	bool suspended, parked, replied;
+	uint64_t run; /* in which it last moved */
+	LIST_ENTRY(exchange) link;
 	uint64_t declared_size, received, dropped;
 	int64_t body_bytes, reply_bytes; /* the memory that is held for each */
 	bool awaits_memory, has_turn;
@@ -109,6 +123,7 @@ void accept_resume(struct listener *);
 
 /* listener.c */
 void listener_wake(struct listener *);
+void connection_free(struct connection *);
 void connection_set_idle(struct connection *, bool idle);
 
 /* costs.c: what a connection takes of mgd's memory and loop. */
@@ -132,9 +147,24 @@ void connection_drop(struct connection *);
 enum MHD_Result exchange_step(void *, struct MHD_Connection *, const char *url, const char *method,
     const char *version, const char *data, size_t *size, void **state);
 void exchange_completed(void *, struct MHD_Connection *, void **, enum MHD_RequestTerminationCode);
+void exchange_free(struct exchange *);
 void exchange_suspend(struct exchange *);
 void exchange_resume(struct exchange *);
 void exchange_hung_up(struct exchange *);
+
+/* park.c. The first is for libmicrohttpd's callback, and returns false if it must be suspended. */
+bool park(struct exchange *);
+void unpark(struct exchange *);
+/* The exchange has moved on, and libmicrohttpd may have more to do for it. */
+void park_note_step(struct exchange *);
+/* For each call of exchange_step(). Returns whether there is nothing to do. */
+bool park_holds(struct exchange *);
+/* For exchange_completed(). Returns whether the exchange must stay. */
+bool park_outlives(struct exchange *);
+/* Around each run of libmicrohttpd. The second returns whether to believe that it has more to do.
+ */
+void parking_begin_run(struct listener *);
+bool parking_end_run(struct listener *);
 
 /* head.c: libmicrohttpd's callback for a URL that is not yet decoded. */
 void *head_see_target(void *, const char *target, struct MHD_Connection *);

@@ -38,6 +38,9 @@ enum route_flags {
 	ROUTE_UPLOAD = 1 << 1, /* a body of any size, up to what the disk budget allows */
 	ROUTE_ANY_KEYS = 1 << 2, /* the handler checks the body's keys itself */
 	ROUTE_URGENT = 1 << 3, /* goes before its caller's other requests */
+	/* It is often answered at once. Its handler keeps no pointer to a header of a small
+	 * request. */
+	ROUTE_BRIEF = 1 << 4,
 };
 
 #define NAMES(...) ((const char *const[]){ __VA_ARGS__, NULL })

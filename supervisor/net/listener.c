@@ -35,10 +35,15 @@ EVENT_CALLBACK(on_ready, arg)
 	MHD_UNSIGNED_LONG_LONG wait_ms;
 
 	loop_begin_round(listener->http->service->engine->loop);
+	parking_begin_run(listener);
+	listener->queued_reply = false;
 	MHD_run(listener->daemon);
+	if (listener->queued_reply) /* it sends that only in its next run */
+		MHD_run(listener->daemon);
 	/* Its sockets are edge-triggered, so it alone knows of input that it has not read yet. A
 	 * timer, so that everything else gets its turn first. */
-	if (MHD_get_timeout(listener->daemon, &wait_ms) == MHD_YES && wait_ms == 0)
+	if (parking_end_run(listener) && MHD_get_timeout(listener->daemon, &wait_ms) == MHD_YES &&
+	    wait_ms == 0)
 		timer_after_ns(&listener->again, 0);
 	if (listener->connections > 0)
 		timer_ensure_ms(&listener->tick, TICK_MS);
@@ -111,6 +116,14 @@ connection_open(struct listener *listener, struct MHD_Connection *mhd)
 	return connection;
 }
 
+void
+connection_free(struct connection *connection)
+{
+	hold_close(&connection->hold);
+	tls_free(&connection->tls);
+	free(connection);
+}
+
 static void
 on_connection(
     void *arg, struct MHD_Connection *mhd, void **state, enum MHD_ConnectionNotificationCode what)
@@ -127,9 +140,11 @@ on_connection(
 		connection_set_idle(connection, false);
 		listener->connections--;
 		accept_resume(listener);
-		hold_close(&connection->hold);
-		tls_free(&connection->tls);
-		free(connection);
+		connection->socket = -1;
+		if (connection->mhd != NULL)
+			connection_free(connection);
+		else
+			listener_wake(listener);
 	}
 }
 
@@ -192,6 +207,7 @@ start_daemon(struct listener *listener, unsigned share)
 	    MHD_get_daemon_info(listener->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd,
 	    EV_READ | EV_PERSIST, on_ready, listener);
 	evtimer_assign(&listener->again, base, on_ready, listener);
+	evtimer_assign(&listener->parking.timer, base, on_ready, listener);
 	evtimer_assign(&listener->tick, base, on_tick, listener);
 	accept_init(listener);
 	return true;

@@ -146,3 +146,7 @@ is_refused() {
 		wait_until process_gone "$child"
 	done
 }
+
+@test "a connection that is reset under a commit loses only its reply" {
+	scenario stopping.reset_in_the_fence
+}

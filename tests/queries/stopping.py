@@ -1,7 +1,10 @@
 import os
+import socket
 import sqlite3
+import struct
 
 from client import ENDLESS, Client, file_rows, new_id, wait_until
+from daemon import Fault
 
 
 def behind_an_outside_lock():
@@ -80,3 +83,23 @@ def late_cancels():
         assert answer.json == [{"n": turn}], answer
         answer = first.receive()
         assert answer.status in (200, 499), answer
+
+
+def reset_in_the_fence():
+    """The reset is there before mgd has given up on an answer at once."""
+    control = Client()
+    control.rows("CREATE TABLE resets(n)")
+    for n in range(10):
+        caller, mgd, worker = Client(), Fault("after-grant", "hold"), Fault("in-fence", "hold")
+        query_id = caller.start("WITH c AS (SELECT 1) INSERT INTO resets SELECT * FROM c")
+        mgd.wait()
+        worker.wait()
+        caller.connection.sock.setsockopt(
+            socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0)
+        )
+        caller.close()
+        mgd.release()
+        assert control.status(query_id)["state"] == "commit_critical"
+        worker.release()
+        assert control.wait_for_state(query_id, "completed")["committed"] is True
+        assert control.scalar("SELECT count(*) FROM resets") == n + 1

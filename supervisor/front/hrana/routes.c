@@ -51,9 +51,9 @@ refuse_without_slash(struct request *request)
 }
 
 const struct route hrana_routes[] = {
-	{ "POST", "/v2/pipeline", ACCESS_CALLER, hrana_post_pipeline, STREAM_FLAGS,
+	{ "POST", "/v2/pipeline", ACCESS_CALLER, hrana_post_pipeline, STREAM_FLAGS | ROUTE_BRIEF,
 	    .refusal = coded },
-	{ "POST", "/v3/pipeline", ACCESS_CALLER, hrana_post_pipeline, STREAM_FLAGS,
+	{ "POST", "/v3/pipeline", ACCESS_CALLER, hrana_post_pipeline, STREAM_FLAGS | ROUTE_BRIEF,
 	    .refusal = coded },
 	{ "POST", "/v3/cursor", ACCESS_CALLER, hrana_post_cursor, STREAM_FLAGS, .refusal = coded },
 	{ "GET", "/dump", ACCESS_CALLER, hrana_get_dump, .flags = ROUTE_TENANT, .refusal = coded },

@@ -148,7 +148,7 @@ static const struct nested_keys nested[] = {
 };
 
 const struct route sql_routes[] = {
-	{ "POST", "/sql", ACCESS_CALLER, post_sql, ROUTE_TENANT,
+	{ "POST", "/sql", ACCESS_CALLER, post_sql, ROUTE_TENANT | ROUTE_BRIEF,
 	    .keys = NAMES("sql", "params", "batch", QUERY_KEYS, OUTPUT_KEYS, "atomic", "read_only",
 		"idempotency_key", "pagination"),
 	    .nested = nested },
