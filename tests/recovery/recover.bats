@@ -23,7 +23,7 @@ damage() {
 }
 
 @test "a recovered node has the tenants, settings, credentials, keys and receipts" {
-	local wrote failed cancelled token revoked admin epoch
+	local wrote replayed failed cancelled token revoked admin epoch
 	wrote=$(new_id) failed=$(new_id) cancelled=$(new_id)
 	start_node
 	admin=$ADMIN_TOKEN
@@ -41,6 +41,8 @@ damage() {
 	in_tenant acme query_status "$failed"
 	in_tenant acme cancel_query "$cancelled"
 	in_tenant acme must "INSERT INTO t VALUES (2)"
+	in_tenant acme must "INSERT INTO t VALUES (1)" '{"idempotency_key": "k"}'
+	replayed=$QUERY_ID
 
 	lose_and_recover
 	assert_equal "$ADMIN_TOKEN" "$admin"
@@ -54,6 +56,8 @@ damage() {
 	assert_status 404
 	in_tenant acme query_status "$wrote"
 	assert_json '[.committed, .last_commit_epoch_text]' "[true,\"$epoch\"]"
+	in_tenant acme query_status "$replayed"
+	assert_json .committed true
 	in_tenant acme query_status "$failed"
 	assert_json '[.committed, .terminal_error.code]' '[false,"CONSTRAINT_FAILED"]'
 	in_tenant acme sql "INSERT INTO t VALUES (3)" "{\"query_id\": \"$cancelled\"}"

@@ -10,6 +10,7 @@
 #include "supervisor/engine/commit/turn.h"
 #include "supervisor/engine/tenant/close.h"
 #include "supervisor/store/receipts/clock.h"
+#include "supervisor/store/remote/remote.h"
 
 /* Outcomes are synced once they keep this many markers, so that the first row usually has room. */
 #define HURRY_MARKERS (MG_ROW_MARKERS / 3)
@@ -77,21 +78,36 @@ release(struct intent *intent)
 }
 
 static void
-on_durable(struct receipt_entry *entry)
+on_stored(struct log_waiter *waiter, const struct mg_error *error)
 {
-	struct intent *intent = CONTAINER_OF(entry, struct intent, entry);
+	struct intent *intent = CONTAINER_OF(waiter, struct intent, stored);
 	struct tenant *tenant = tenant_ref(intent->tenant);
 	struct query *replay = intent->query;
 
+	(void)error;
 	if (replay != NULL) {
 		replay->intent = NULL;
-		replay->record->status.receipt = entry->record.status.receipt;
+		replay->record->status.receipt = intent->entry.record.status.receipt;
 		query_end_succeeded(replay, replay->replay);
 	}
 	release(intent);
 	turn_advance(tenant);
 	tenant_check_closed(tenant);
 	tenant_unref(tenant);
+}
+
+/* No marker could rebuild a replay's outcome, so a remote archive must have it too. */
+static void
+on_durable(struct receipt_entry *entry)
+{
+	struct intent *intent = CONTAINER_OF(entry, struct intent, entry);
+	struct remote_log *log = remote_log_of(intent->tenant->engine->remote);
+
+	intent->stored = (struct log_waiter){ .done = on_stored, .patient = true };
+	if (intent->query != NULL && log != NULL && !remote_log_may_lag(log))
+		remote_log_await(log, &intent->stored);
+	else
+		on_stored(&intent->stored, NULL);
 }
 
 struct intent *

@@ -4,11 +4,13 @@
 #pragma once
 #include "supervisor/engine/query/query.h"
 #include "supervisor/store/receipts/receipts.h"
+#include "supervisor/store/remote/log.h"
 
 #define NO_MARKER (-1)
 
 struct intent {
 	struct receipt_entry entry;
+	struct log_waiter stored;
 	struct tenant *tenant;
 	struct query *query; /* NULL once that has ended */
 	int marker; /* its number, from its first turn on */

@@ -202,7 +202,7 @@ replicate_wait(struct engine *engine, struct tenant *tenant, struct replicate_wa
 {
 	struct remote_log *log = remote_log_of(engine->remote);
 
-	waiter->stored.done = on_catalog_stored;
+	waiter->stored = (struct log_waiter){ .done = on_catalog_stored };
 	if (log == NULL || (tenant == NULL && remote_log_may_lag(log))) {
 		waiter->done(waiter, NULL);
 	} else if (tenant == NULL) {

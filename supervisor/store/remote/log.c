@@ -170,7 +170,7 @@ hurry(struct remote_log *log)
 void
 remote_log_await(struct remote_log *log, struct log_waiter *waiter)
 {
-	if (log->failure.code != MG_OK && !log->stopped) {
+	if (log->failure.code != MG_OK && !log->stopped && !waiter->patient) {
 		waiter->done(waiter, &log->failure);
 		return;
 	}
@@ -215,13 +215,16 @@ remote_log_figures(const struct remote_log *log)
 static void
 wake(struct remote_log *log, uint64_t number, const struct mg_error *error)
 {
-	struct log_waiter *waiter;
+	struct log_waiters waiters = STAILQ_HEAD_INITIALIZER(waiters);
+	struct log_waiter *waiter, *next;
 
-	while (!log->stopped && !log->closing && (waiter = STAILQ_FIRST(&log->waiters)) != NULL &&
-	    waiter->number <= number) {
-		STAILQ_REMOVE_HEAD(&log->waiters, link);
-		waiter->done(waiter, error);
-	}
+	STAILQ_CONCAT(&waiters, &log->waiters);
+	STAILQ_FOREACH_SAFE(waiter, &waiters, link, next)
+		if (log->stopped || log->closing || waiter->number > number ||
+		    (error != NULL && waiter->patient))
+			STAILQ_INSERT_TAIL(&log->waiters, waiter, link);
+		else
+			waiter->done(waiter, error);
 }
 
 static void

@@ -28,6 +28,7 @@ struct remote_log_uses {
 struct log_waiter {
 	/* With an error, what it waited for may still be stored. */
 	void (*done)(struct log_waiter *, const struct mg_error *);
+	bool patient; /* it gets no error, and waits for as long as the store fails */
 
 	/* log.c's own. */
 	uint64_t number;
