@@ -931,6 +931,72 @@ paths:
           description: Done
           content: {application/json: {schema: {type: object}}}
         default: {$ref: "#/components/responses/Problem"}
+  /admin/archive/{id}:
+    parameters: [{name: id, in: path, required: true, description: A tenant's, schema: {$ref: "#/components/schemas/Id"}}]
+    get:
+      operationId: listHistory
+      tags: [tenants]
+      summary: The files of a tenant's history on this node, for a move
+      responses:
+        "200":
+          description: The files, oldest first, and the bytes of history that the node has room for
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [files, room]
+                properties:
+                  room: {type: integer}
+                  files:
+                    type: array
+                    items:
+                      type: object
+                      required: [name, size]
+                      properties: {name: {type: string}, size: {type: integer}}
+        default: {$ref: "#/components/responses/Problem"}
+    post:
+      operationId: adoptHistory
+      tags: [tenants]
+      summary: Once the tenant runs here, put the files that were sent before its own
+      responses:
+        "200":
+          description: Done
+          content: {application/json: {schema: {type: object}}}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: discardHistory
+      tags: [tenants]
+      summary: Remove the files that were sent and not taken in
+      responses:
+        "200":
+          description: Done
+          content: {application/json: {schema: {type: object}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /admin/archive/{id}/{file}:
+    parameters:
+      - {name: id, in: path, required: true, description: A tenant's, schema: {$ref: "#/components/schemas/Id"}}
+      - {name: file, in: path, required: true, schema: {type: string}}
+    get:
+      operationId: fetchHistory
+      tags: [tenants]
+      summary: A base or a segment
+      responses:
+        "200":
+          description: Its bytes
+          content: {application/octet-stream: {}}
+        default: {$ref: "#/components/responses/Problem"}
+    post:
+      operationId: sendHistory
+      tags: [tenants]
+      summary: Keep such a file until it is taken in, or mgd restarts
+      requestBody:
+        required: true
+        content: {application/octet-stream: {}}
+      responses:
+        "200":
+          description: Done
+          content: {application/json: {schema: {type: object}}}
+        default: {$ref: "#/components/responses/Problem"}
   /admin/tenants/{name}/move/abort:
     parameters: [{$ref: "#/components/parameters/Name"}]
     post:

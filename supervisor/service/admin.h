@@ -43,7 +43,8 @@ struct admin_job {
 	struct mg_error error;
 	json_t *report, *warnings;
 	struct spool *backup; /* to keep it, take a reference */
-	int64_t size; /* of a copy */
+	int fd; /* of a file to send */
+	int64_t size; /* of that, or of a copy */
 	struct path kept; /* the old database's folder in the trash; empty if it is not kept */
 	uint64_t kept_epoch;
 	uint64_t undo_epoch; /* at which the archive has the state that a restore replaced, or 0 */

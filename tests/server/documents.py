@@ -157,6 +157,13 @@ def tour_moves(call):
         return call(f"POST /admin/tenants/{{name}}/move/{action}", body, query=query, name="a")
 
     backup = call("GET /admin/tenants/{name}/backup", name="default")
+    history, own = "/admin/archive/{id}", call("GET /admin/tenants/{name}", name="default")["id"]
+    call("POST /admin/tenants/{name}/verify", name="default")
+    file = call(f"GET {history}", id=own)["files"][0]["name"]
+    content = call(f"GET {history}/{{file}}", id=own, file=file)
+    call(f"POST {history}/{{file}}", content, id=own, file=file)
+    call(f"DELETE {history}", id=own)
+    call(f"POST {history}", id=own)
     step("abort", query="?move=" + step("leave", {"to": "there"})["move"])
     leaving = step("leave", {"to": "there"})
     move = "?move=" + leaving["move"]

@@ -94,6 +94,7 @@ history_begin_step(struct tenant_history *history, struct lane *lane)
 	    order->shed || mg_unix_us() < history->no_room_until_us ? 0 : expiry_room(history);
 	history->wanted = false;
 	history->next = (struct capture_order){ .end = order->end,
+		.arrived = order->arrived,
 		.replaced_us = order->replaced_us,
 		.retention_us = order->retention_us };
 	return true;
@@ -170,6 +171,8 @@ end_capture(struct tenant_history *history, const struct lane *lane)
 		history->taken = lane->order.end;
 	if (result->caught_up && history->next.replaced_us == lane->order.replaced_us)
 		history->next.replaced_us = 0;
+	if (result->caught_up && lane->order.arrived)
+		history->next.arrived = false;
 	history->wanted |= !failed && !result->caught_up;
 	expiry_note(history, result->bytes, due_us);
 	wake(history, failed ? &result->error : NULL);
@@ -228,6 +231,12 @@ history_want_prune(struct tenant_history *history, bool shed)
 	history->wanted = history->next.prune = true;
 	history->next.shed |= shed;
 	schedule(history);
+}
+
+void
+history_recount(struct tenant *tenant)
+{
+	history_want_prune(tenant->history, false);
 }
 
 /* A commit after a checkpoint shows that the checkpoint is over, even if its turn is not. */
@@ -291,12 +300,12 @@ history_has_base(const struct tenant *tenant)
 	return tenant->history != NULL && tenant->history->has_base;
 }
 
-/* Other files than those of a restore come from another node, where the tenant may have written. */
 static void
 doubt_files(struct tenant_history *history)
 {
 	history->end_known = history->caught_up = history->has_base = false;
 	history->next.end = history->taken = (struct wal_place){ 0 };
+	history->next.arrived |= history->was_away;
 	if (!history->was_away && history->next.replaced_us == 0)
 		history->next.replaced_us = mg_unix_us();
 }

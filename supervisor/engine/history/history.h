@@ -34,6 +34,9 @@ void history_flush(struct tenant *, struct history_waiter *);
  * is being made, or the one after a restore or a gap. */
 bool history_has_base(const struct tenant *);
 
+/* Older files have been put in its folder. */
+void history_recount(struct tenant *);
+
 /* The rest is for the engine. Where the archive is off, it does nothing. */
 
 /* Call it before there are tenants. With "survey", each tenant's history is looked at in the

@@ -244,7 +244,9 @@ go_adrift(struct step *step)
 	bool replaced = step->order->replaced_us != 0 || (step->head->flags & RECORD_NOT_WAL);
 
 	step->capture->stage = STAGE_ADRIFT;
-	step->capture->cause = replaced ? CAUSE_REPLACED : CAUSE_GAP;
+	step->capture->cause = step->order->arrived ? CAUSE_FIRST
+	    : replaced                              ? CAUSE_REPLACED
+						    : CAUSE_GAP;
 }
 
 static bool

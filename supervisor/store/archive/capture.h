@@ -17,6 +17,7 @@ struct capture_order {
 	struct wal_place end; /* the commits up to here are on the disk */
 	bool checkpointed; /* since the last step, which had left it ready for that */
 	bool start_over; /* forget what was known of its files */
+	bool arrived; /* its database may have come from another node */
 	int64_t replaced_us; /* when a restore may have swapped its database, or 0 */
 
 	bool sync; /* a checkpoint is to follow */

@@ -7,6 +7,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 #include "protocol/system/datadir.h"
@@ -71,6 +72,10 @@ archive_files_add(struct archive_files *files, const char *name, int64_t size)
 	}
 	memmove(&all[place + 1], &all[place], (files->count++ - place) * sizeof file);
 	all[place] = file;
+	/* A first base reaches back to its last commit only while no history lies before it. */
+	for (size_t i = MAX(place, 2) - 1; i <= place + 1 && i + 1 < files->count; i++)
+		if (all[i].base && all[i + 1].position == all[i].position)
+			all[i].epoch = all[i + 1].epoch;
 	return true;
 }
 

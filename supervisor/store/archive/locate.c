@@ -110,6 +110,19 @@ next_segment(const struct archive_files *files, size_t index)
 	return NULL;
 }
 
+/* A tenant's first line on a node follows the history that came with it, if that has the commit by
+ * which the line's base is named. */
+static bool
+is_gap(const struct archive_file *next, const struct record *first, const struct record *state)
+{
+	struct archive_file base;
+
+	return first->cause == CAUSE_GAP ||
+	    (first->cause == CAUSE_FIRST &&
+		!(archive_file_parse(next[-1].name, &base) && base.base &&
+		    base.epoch <= state->epoch));
+}
+
 /* The state is the last of its segment, and the epoch is later. */
 static bool
 check_lasted(const struct archive_source *source, const struct archive_file *next,
@@ -122,7 +135,7 @@ check_lasted(const struct archive_source *source, const struct archive_file *nex
 	if (!archive_first_record(source, next, &first, error) ||
 	    !archive_check_next(source, state, &first, error))
 		return false;
-	return first.cause != CAUSE_GAP ||
+	return !is_gap(next, &first, state) ||
 	    mg_fail(error, MG_INVALID_QUERY_OPTIONS, "the history has a gap from %s to %s",
 		moment_of(state->epoch).text, moment_of(first.epoch).text);
 }
@@ -183,6 +196,7 @@ archive_locate(const struct archive_source *source, const struct archive_files *
 			return false;
 		state.epoch = base->epoch;
 	} else if (!ok || (!passed && !check_lasted(source, next, &state, error))) {
+		out->epoch = state.epoch;
 		return false;
 	}
 	for (size_t i = 0; i < files->count && files->all[i].position <= state.position; i++)

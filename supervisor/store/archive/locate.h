@@ -8,7 +8,7 @@ struct location {
 	int64_t size; /* of the database, about */
 };
 
-/* Fails as archive_rebuild() does. */
+/* Fails as archive_rebuild() does. In a gap, it still gives the epoch at which that begins. */
 bool archive_locate(const struct archive_source *, const struct archive_files *, uint64_t epoch,
     struct location *, struct mg_error *);
 /* Reads the first header of a file. */

@@ -25,7 +25,8 @@ archive_reach(
     const struct archive_source *source, struct archive_reach *reach, struct mg_error *error)
 {
 	ARCHIVE_AUTO_FILES files = { 0 };
-	struct location latest;
+	struct location latest = { 0 };
+	struct mg_error problem;
 	struct record first;
 
 	*reach = (struct archive_reach){ 0 };
@@ -43,6 +44,10 @@ archive_reach(
 			return false;
 		else if (first.cause == CAUSE_GAP)
 			add_gap(reach, (struct archive_gap){ first.since, file->epoch });
+		else if (first.cause == CAUSE_FIRST &&
+		    !archive_locate(source, &files, file->epoch - 1, &latest, &problem) &&
+		    problem.code == MG_INVALID_QUERY_OPTIONS)
+			add_gap(reach, (struct archive_gap){ latest.epoch, file->epoch });
 	}
 	if (reach->bases == 0)
 		return true;

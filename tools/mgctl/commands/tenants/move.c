@@ -9,6 +9,7 @@
 
 #include "protocol/api/json.h"
 #include "protocol/system/fault.h"
+#include "tools/mgctl/commands/tenants/carry.h"
 #include "tools/mgctl/commands/tenants/copy.h"
 #include "tools/mgctl/frame/report.h"
 #include "tools/mgctl/frame/show.h"
@@ -26,6 +27,7 @@ struct node {
 struct mover {
 	const char *name;
 	struct node old, new;
+	struct carry history;
 	struct mgc_outcome outcome;
 	bool asked_to_leave; /* and it may have done so */
 };
@@ -178,8 +180,8 @@ expect(struct mover *mover)
 		    json_object_get(mover->old.view, "manifest")));
 }
 
-/* Most receipts go while the tenant still runs. All go before the database, so a node that has a
- * ticket has everything. */
+/* Most history and receipts go while the tenant still runs. All receipts go before the database, so
+ * a node that has a ticket has everything. */
 static bool
 hand_over(struct mover *mover)
 {
@@ -187,8 +189,12 @@ hand_over(struct mover *mover)
 	struct mgc_outcome *outcome = &mover->outcome;
 	int64_t stamp = 0;
 
-	if (!check_room(mover) || !copy_receipts(from, to, mover->name, &stamp, outcome) ||
-	    !leave(mover) || !expect(mover))
+	if (!check_room(mover))
+		return false;
+	if (!in_state(&mover->old, "leaving"))
+		carry_files(&mover->history);
+	if (!copy_receipts(from, to, mover->name, &stamp, outcome) || !leave(mover) ||
+	    !expect(mover))
 		return false;
 	if (in_state(&mover->new, "expected") &&
 	    !(copy_receipts(from, to, mover->name, &stamp, outcome) &&
@@ -238,6 +244,9 @@ advance(struct mover *mover)
 {
 	struct node *old = &mover->old, *new = &mover->new;
 
+	mover->history = (struct carry){ .from = &old->target, .to = &new->target };
+	snprintf(mover->history.id, sizeof mover->history.id, "%.32s",
+	    path_escape(member_text(old->view, "id")).text);
 	if (is_arriving(old))
 		return refuse(
 		    mover, "has not finished its move from", member_text(old->view, "peer"));
@@ -249,8 +258,10 @@ advance(struct mover *mover)
 	if (!holds_tenant(new) || !agree_on(mover, "id"))
 		return refuse(
 		    mover, "is not at the node given; it went to", member_text(old->view, "peer"));
-	return in_state(old, "moved") ||
-	    (move_usage(mover) && take_step(mover, old, "finish", NULL));
+	if (in_state(old, "moved"))
+		return true;
+	carry_finish(&mover->history);
+	return move_usage(mover) && take_step(mover, old, "finish", NULL);
 }
 
 /* After the old node has called a move off. */
@@ -368,6 +379,7 @@ tenant_move(const struct call *call)
 		code = mover.new.target.exit_code;
 	else
 		code = (call_has(call, "abort") ? run_abort : run_move)(call, &mover);
+	carry_free(&mover.history);
 	target_close(&mover.old.target);
 	target_close(&mover.new.target);
 	json_decref(mover.old.view);
