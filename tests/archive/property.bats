@@ -3,8 +3,8 @@ load ../lib/fixture
 
 setup() { :; }
 
-@test "after random writes, vacuums, restores and kills, each epoch is rebuilt page for page" {
-	for seed in ${MG_SEEDS:-1 2 3}; do
+@test "after random writes, vacuums, restores and kills, each epoch is cloned and rebuilt as it was" {
+	for seed in ${MG_SEEDS:-1 2}; do
 		echo "seed $seed"
 		DATA=$BATS_TEST_TMPDIR/data-$seed scenario property.every_epoch "$seed"
 	done

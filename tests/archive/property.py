@@ -5,7 +5,7 @@ import random
 import sqlite3
 from contextlib import closing, suppress
 
-from client import Client, new_id
+from client import Client, new_id, open_file
 from daemon import Daemon, Fault
 from kit import History, data, digest, image, mgctl, scratch
 
@@ -13,12 +13,23 @@ STEPS = 70
 ROWS = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {})"
 
 
+def contents(tenant):
+    """The schema and every row, with its rowid."""
+    with open_file(tenant) as db:
+        schema = db.execute(
+            "SELECT name, sql FROM sqlite_schema WHERE name GLOB '[ti]?'"
+        ).fetchall()
+        tables = [name for name, _ in schema if name[0] == "t"]
+        rows = [db.execute(f"SELECT * FROM {name}").fetchall() for name in tables]
+    return hash((*schema, *map(tuple, rows)))
+
+
 class Run:
     def __init__(self, seed, daemon):
         self.random = random.Random(seed)
         self.pick = self.random.choice
         self.daemon = daemon
-        self.states = {}  # by epoch
+        self.states, self.contents = {}, {}  # by epoch
         self.backups = []
         self.client = Client(tenant="t")
 
@@ -46,12 +57,13 @@ class Run:
 
     def write(self):
         """The moment before a commit stands for all that has happened without an epoch."""
-        before, query_id = digest(image("t")), new_id()
+        before, contents_before, query_id = digest(image("t")), contents("t"), new_id()
         self.client.sql(self.statement(), query_id=query_id)
         status = self.client.status(query_id)
         if status["committed"]:
             epoch = int(status["last_commit_epoch_text"])
             self.states |= {epoch - 1: before, epoch: digest(image("t"))}
+            self.contents |= {epoch - 1: contents_before, epoch: contents("t")}
 
     def vacuum(self):
         mgctl("tenant", "vacuum", data(), "t")
@@ -62,6 +74,16 @@ class Run:
 
     def restore(self):
         mgctl("tenant", "restore", data(), "t", self.pick(self.backups), "--yes")
+
+    def rewind(self):
+        if self.states:
+            mgctl("tenant", "restore", data(), "t", "--at", self.pick([*self.states]), "--yes")
+
+    def clone(self):
+        if self.states:
+            epoch, name = self.pick([*self.states]), new_id()
+            mgctl("tenant", "clone", data(), "t", name, "--at", epoch)
+            assert contents(name) == self.contents[epoch], epoch
 
     def kill_worker(self):
         fault = Fault(self.pick(["in-fence", "after-commit", "after-publish"]), "kill")
@@ -99,9 +121,9 @@ class Run:
         self.client.rows("SELECT 1")
         self.back_up()
         events = [self.vacuum, self.back_up, self.restore, self.kill_worker, self.crash]
-        events += [self.crash_at_checkpoint, self.restart]
+        events += [self.crash_at_checkpoint, self.restart, self.rewind, self.clone, self.clone]
         for _ in range(STEPS):
-            (self.pick(events) if self.random.random() < 0.2 else self.write)()
+            (self.pick(events) if self.random.random() < 0.25 else self.write)()
 
 
 def every_epoch(seed):
@@ -110,6 +132,6 @@ def every_epoch(seed):
         run.run()
     history = History("t")
     assert history.reach()["gaps"] == []
-    assert len(run.states) > STEPS / 2
+    assert len(run.states) > STEPS / 3
     for epoch, state in run.states.items():
         assert digest(history.at(epoch)) == state, epoch

@@ -531,7 +531,8 @@ base_is_due(const struct step *step)
 			holding->base_made_us + step->order->retention_us <= mg_unix_us())));
 }
 
-/* The record that follows makes the base count: see segment_find(). */
+/* Its segment is on the disk before it is, and the record that follows makes it count: see
+ * segment_find(). */
 static bool
 finish_base(struct step *step)
 {
@@ -546,6 +547,7 @@ finish_base(struct step *step)
 		return true;
 	}
 	if (!check_unchanged(step) ||
+	    !segment_sync(&capture->segment, &capture->tenant, step->error) ||
 	    !base_finish(base, &step->room->block, &step->room->packer, step->error))
 		return false;
 	head->sum += base->sum - base->state.sum;

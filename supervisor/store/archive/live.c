@@ -44,14 +44,14 @@ struct view_slot {
 	uint32_t page, frame;
 };
 
-/* A worker can make only plain files, but an operator can make anything. */
+/* Workers write the folder, so a name there may be a link or a pipe. */
 static bool
 open_file(const char *folder, const char *suffix, int *fd, struct mg_error *error)
 {
 	char path[PATH_MAX];
 
 	snprintf(path, sizeof path, "%s/" MG_FILE_DATABASE "%s", folder, suffix);
-	*fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	*fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
 	return *fd != -1 || errno == ENOENT || mg_fail_errno(error, "could not open %s", path);
 }
 

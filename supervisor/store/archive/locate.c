@@ -33,8 +33,8 @@ archive_first_record(const struct archive_source *source, const struct archive_f
 {
 	AUTO_READER reader = { 0 };
 
-	if (!reader_open(&reader, source, file, error) ||
-	    reader_next(&reader, error) != READ_RECORD)
+	if (!archive_reader_open(&reader, source, file, error) ||
+	    archive_reader_next(&reader, error) != READ_RECORD)
 		return false;
 	*out = reader.record;
 	return true;
@@ -53,10 +53,10 @@ archive_check_next(const struct archive_source *source, const struct record *sta
 /* Moves the state on to the last commit up to the epoch. Sets "passed" if there is a later one, or
  * if it is the epoch's own. */
 static bool
-walk_record(struct reader *reader, uint64_t epoch, struct record *state, bool *passed,
+walk_record(struct archive_reader *reader, uint64_t epoch, struct record *state, bool *passed,
     struct mg_error *error)
 {
-	const uint8_t *bytes = reader_payload(reader, error);
+	const uint8_t *bytes = archive_reader_payload(reader, error);
 	struct entries entries = { bytes, bytes, reader->record.page_size };
 	struct entry entry;
 
@@ -65,7 +65,7 @@ walk_record(struct reader *reader, uint64_t epoch, struct record *state, bool *p
 	for (entries.end += reader->record.raw; !*passed && entries.next < entries.end;) {
 		if (!entry_take(&entries, &entry) ||
 		    (entry.page != 0 && !entry_apply(&entries, entry.page, NULL, NULL)))
-			return reader_fail(reader, "a record is malformed", error);
+			return archive_reader_fail(reader, "a record is malformed", error);
 		if (entry.page != 0)
 			continue;
 		*passed = entry.epoch >= epoch;
@@ -86,11 +86,11 @@ walk(const struct archive_source *source, const struct archive_file *file, bool 
 	AUTO_READER reader = { 0 };
 	enum reading found = READ_END;
 
-	if (!reader_open(&reader, source, file, error) ||
-	    reader_next(&reader, error) != READ_RECORD)
+	if (!archive_reader_open(&reader, source, file, error) ||
+	    archive_reader_next(&reader, error) != READ_RECORD)
 		return false;
 	*state = reader.record;
-	while (!*passed && (found = reader_next(&reader, error)) == READ_RECORD)
+	while (!*passed && (found = archive_reader_next(&reader, error)) == READ_RECORD)
 		if (reader.record.epoch < epoch)
 			*state = reader.record;
 		else if (!walk_record(&reader, epoch, state, passed, error))

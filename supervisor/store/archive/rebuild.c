@@ -17,7 +17,7 @@
 
 /* Threads unpack a base together. Each reads every header, and claims some of the records. */
 struct unpacking {
-	const struct reader *reader;
+	const struct archive_reader *reader;
 	struct archive_rebuild *job;
 	int fd; /* -1 to write nothing */
 	_Atomic int64_t claimed; /* the offset behind the last record that was claimed */
@@ -27,7 +27,7 @@ struct unpacking {
 };
 
 static bool
-goes_on(struct archive_rebuild *job, const struct reader *reader, struct mg_error *error)
+goes_on(struct archive_rebuild *job, const struct archive_reader *reader, struct mg_error *error)
 {
 	job->done_bytes += reader->next - reader->offset;
 	return !job->stop || mg_fail(error, MG_QUERY_CANCELLED, "the rebuild was stopped");
@@ -55,11 +55,11 @@ write_pages(int fd, const struct iovec *pages, int count, uint32_t first)
 }
 
 static bool
-unpack_record(struct unpacking *all, struct reader *reader, struct mg_error *error)
+unpack_record(struct unpacking *all, struct archive_reader *reader, struct mg_error *error)
 {
 	const struct record *record = &reader->record, *state = &all->reader->record;
 	const size_t stride = sizeof(struct base_entry) + state->page_size;
-	const uint8_t *bytes = reader_payload(reader, error);
+	const uint8_t *bytes = archive_reader_payload(reader, error);
 	struct iovec run[MOST_PAGES_PER_WRITE];
 	uint32_t first = 0, count = 0;
 	struct base_entry entry;
@@ -68,13 +68,13 @@ unpack_record(struct unpacking *all, struct reader *reader, struct mg_error *err
 	if (bytes == NULL)
 		return false;
 	if (record->raw % stride != 0)
-		return reader_fail(reader, "a record is malformed", error);
+		return archive_reader_fail(reader, "a record is malformed", error);
 	for (size_t at = 0; at < record->raw; at += stride) {
 		const uint8_t *page = bytes + at + sizeof entry;
 
 		memcpy(&entry, bytes + at, sizeof entry);
 		if (entry.page == 0 || entry.page > state->pages)
-			return reader_fail(reader, "a record is malformed", error);
+			return archive_reader_fail(reader, "a record is malformed", error);
 		sum += page_sum((struct db_page){ entry.page, state->page_size, page });
 		if (count > 0 && (entry.page != first + count || count == MOST_PAGES_PER_WRITE)) {
 			if (!write_pages(all->fd, run, (int)count, first))
@@ -98,9 +98,10 @@ unpack_some(void *arg)
 	enum reading found = READ_END;
 	AUTO_READER reader = { 0 };
 	struct mg_error error;
-	bool ok = reader_share(&reader, all->reader, &error);
+	bool ok = archive_reader_share(&reader, all->reader, &error);
 
-	while (ok && !all->failed && (found = reader_next(&reader, &error)) == READ_RECORD) {
+	while (
+	    ok && !all->failed && (found = archive_reader_next(&reader, &error)) == READ_RECORD) {
 		int64_t offset = reader.offset;
 
 		if (atomic_compare_exchange_strong(&all->claimed, &offset, reader.next))
@@ -115,16 +116,17 @@ unpack_some(void *arg)
 
 /* Leaves the reader at the base's last record. */
 static bool
-unpack_base(struct reader *reader, struct archive_rebuild *job, int fd, struct mg_error *error)
+unpack_base(
+    struct archive_reader *reader, struct archive_rebuild *job, int fd, struct mg_error *error)
 {
 	struct unpacking all = { .reader = reader, .job = job, .fd = fd };
 	enum reading found;
 
 	do
-		found = reader_next(reader, error);
+		found = archive_reader_next(reader, error);
 	while (found == READ_RECORD && (reader->record.flags & RECORD_OPEN));
 	if (found != READ_RECORD)
-		return found == READ_END && reader_fail(reader, "it is cut short", error);
+		return found == READ_END && archive_reader_fail(reader, "it is cut short", error);
 	mg_threads_work(
 	    MIN(reader->file.size / BYTES_PER_THREAD + 1, MOST_THREADS), unpack_some, &all);
 	if (all.failed) {
@@ -132,16 +134,17 @@ unpack_base(struct reader *reader, struct archive_rebuild *job, int fd, struct m
 		return false;
 	}
 	return (all.sum == 0 && all.pages == reader->record.pages) ||
-	    reader_fail(reader, "its pages do not add up to the database's checksum", error);
+	    archive_reader_fail(
+		reader, "its pages do not add up to the database's checksum", error);
 }
 
 /* Applies the record's commits, as far as the target. */
 static bool
-apply_record(struct reader *reader, struct image *image, struct record *state, uint64_t target,
-    struct mg_error *error)
+apply_record(struct archive_reader *reader, struct image *image, struct record *state,
+    uint64_t target, struct mg_error *error)
 {
 	const struct record *record = &reader->record;
-	const uint8_t *bytes = reader_payload(reader, error);
+	const uint8_t *bytes = archive_reader_payload(reader, error);
 	struct entries entries = { bytes, bytes, image->page_size };
 	struct entry entry;
 	uint8_t *page;
@@ -152,7 +155,7 @@ apply_record(struct reader *reader, struct image *image, struct record *state, u
 		if (state->position == target)
 			return true;
 		if (!entry_take(&entries, &entry))
-			return reader_fail(reader, "a record is malformed", error);
+			return archive_reader_fail(reader, "a record is malformed", error);
 		if (entry.page == 0) {
 			state->position++;
 			state->epoch = entry.epoch;
@@ -161,22 +164,23 @@ apply_record(struct reader *reader, struct image *image, struct record *state, u
 		} else if ((page = image_page(image, entry.page)) == NULL) {
 			return fail_output(error);
 		} else if (!entry_apply(&entries, entry.page, page, &image->sum)) {
-			return reader_fail(reader, "a record is malformed", error);
+			return archive_reader_fail(reader, "a record is malformed", error);
 		}
 	}
 	return (record->position == state->position && record->page_size == image->page_size &&
 		   ((record->flags & (RECORD_SUMMED | RECORD_OPEN)) != RECORD_SUMMED ||
 		       record->sum == image->sum)) ||
-	    reader_fail(reader, "its commits do not add up to the database's checksum", error);
+	    archive_reader_fail(
+		reader, "its commits do not add up to the database's checksum", error);
 }
 
 /* Reads a segment's first record, which must be of this state. */
 static bool
-open_next(struct reader *reader, const struct archive_source *source,
+open_next(struct archive_reader *reader, const struct archive_source *source,
     const struct archive_file *file, const struct record *state, struct mg_error *error)
 {
-	return reader_open(reader, source, file, error) &&
-	    reader_next(reader, error) == READ_RECORD &&
+	return archive_reader_open(reader, source, file, error) &&
+	    archive_reader_next(reader, error) == READ_RECORD &&
 	    (file->position == state->position ||
 		(archive_check_next(source, state, &reader->record, error) &&
 		    archive_missing(
@@ -185,7 +189,7 @@ open_next(struct reader *reader, const struct archive_source *source,
 
 static bool
 apply_segments(const struct archive_source *source, const struct archive_files *files,
-    const struct location *target, struct reader *reader, struct archive_rebuild *job,
+    const struct location *target, struct archive_reader *reader, struct archive_rebuild *job,
     struct mg_error *error)
 {
 	struct record state = reader->record;
@@ -202,7 +206,7 @@ apply_segments(const struct archive_source *source, const struct archive_files *
 		if (!open_next(reader, source, &files->all[i], &state, error))
 			return false;
 		while (state.position < target->position &&
-		    (found = reader_next(reader, error)) == READ_RECORD)
+		    (found = archive_reader_next(reader, error)) == READ_RECORD)
 			if (!apply_record(reader, &image, &state, target->position, error) ||
 			    !goes_on(job, reader, error))
 				return false;
@@ -232,7 +236,7 @@ archive_rebuild(
 		total += files.all[i].size;
 	job->done_bytes = 0;
 	job->total_bytes = total;
-	if (!reader_open(&reader, source, &files.all[target.base], error) ||
+	if (!archive_reader_open(&reader, source, &files.all[target.base], error) ||
 	    !unpack_base(&reader, job, job->fd, error) ||
 	    !apply_segments(source, &files, &target, &reader, job, error))
 		return false;
@@ -257,12 +261,12 @@ archive_rebuild_size(
 /* "based" says whether a base of this line has come before. A line whose base was never finished
  * has no record with a sum. */
 static bool
-check_segment(struct reader *reader, bool last, bool based, struct record *state,
+check_segment(struct archive_reader *reader, bool last, bool based, struct record *state,
     struct archive_rebuild *job, struct mg_error *error)
 {
 	enum reading found;
 
-	while ((found = reader_next(reader, error)) == READ_RECORD) {
+	while ((found = archive_reader_next(reader, error)) == READ_RECORD) {
 		const struct record *record = &reader->record;
 
 		if (reader->offset == 0 && state->position != 0 &&
@@ -272,7 +276,7 @@ check_segment(struct reader *reader, bool last, bool based, struct record *state
 			return archive_missing(reader->source,
 			    archive_file_at(reader->file.position, reader->file.epoch, true),
 			    error);
-		if (!reader_check(reader, error) || !goes_on(job, reader, error))
+		if (!archive_reader_check(reader, error) || !goes_on(job, reader, error))
 			return false;
 		*state = *record;
 	}
@@ -299,7 +303,7 @@ archive_check(
 		const struct archive_file *file = &files.all[i];
 		bool last = i + 1 == files.count, based = file->position == based_at;
 
-		if (!reader_open(&reader, source, file, error))
+		if (!archive_reader_open(&reader, source, file, error))
 			return false;
 		if (file->base && (last || file[1].position != file->position))
 			return archive_missing(

@@ -49,7 +49,7 @@ record_pack(ZSTD_CCtx *zstd, struct record record, const void *raw, size_t lengt
 }
 
 bool
-reader_fail(struct reader *reader, const char *what, struct mg_error *error)
+archive_reader_fail(struct archive_reader *reader, const char *what, struct mg_error *error)
 {
 	reader->damaged = true;
 	return mg_fail(error, MG_QUERY_FAILED,
@@ -59,8 +59,8 @@ reader_fail(struct reader *reader, const char *what, struct mg_error *error)
 
 /* Takes over the descriptor. */
 static bool
-begin(struct reader *reader, const struct archive_source *source, const struct archive_file *file,
-    int fd, struct mg_error *error)
+begin(struct archive_reader *reader, const struct archive_source *source,
+    const struct archive_file *file, int fd, struct mg_error *error)
 {
 	if (reader->source != NULL)
 		close(reader->fd);
@@ -75,7 +75,7 @@ begin(struct reader *reader, const struct archive_source *source, const struct a
 }
 
 bool
-reader_open(struct reader *reader, const struct archive_source *source,
+archive_reader_open(struct archive_reader *reader, const struct archive_source *source,
     const struct archive_file *file, struct mg_error *error)
 {
 	int fd = source->open(source, file, error);
@@ -84,7 +84,8 @@ reader_open(struct reader *reader, const struct archive_source *source,
 }
 
 bool
-reader_share(struct reader *reader, const struct reader *other, struct mg_error *error)
+archive_reader_share(
+    struct archive_reader *reader, const struct archive_reader *other, struct mg_error *error)
 {
 	int fd = fcntl(other->fd, F_DUPFD_CLOEXEC, 0);
 
@@ -93,7 +94,7 @@ reader_share(struct reader *reader, const struct reader *other, struct mg_error 
 }
 
 static const uint8_t *
-fetch(struct reader *reader, int64_t offset, int64_t length, struct mg_error *error)
+fetch(struct archive_reader *reader, int64_t offset, int64_t length, struct mg_error *error)
 {
 	if (offset < reader->window_offset ||
 	    offset + length > reader->window_offset + reader->window_length) {
@@ -105,7 +106,7 @@ fetch(struct reader *reader, int64_t offset, int64_t length, struct mg_error *er
 		mg_fail_errno(error, "could not read the archive's file %s/%s",
 		    mg_id_format(&reader->source->tenant).text, reader->file.name);
 	else if (reader->window_length < length)
-		reader_fail(reader, "it is cut short", error);
+		archive_reader_fail(reader, "it is cut short", error);
 	else
 		return reader->window + (offset - reader->window_offset);
 	return NULL;
@@ -119,12 +120,12 @@ is_sound(const struct record *record)
 }
 
 static bool
-check_header(struct reader *reader, struct mg_error *error)
+check_header(struct archive_reader *reader, struct mg_error *error)
 {
 	const struct record *record = &reader->record;
 
 	if (!is_sound(record))
-		return reader_fail(reader, "a header's checksum is wrong", error);
+		return archive_reader_fail(reader, "a header's checksum is wrong", error);
 	if (record->version != VERSION)
 		return mg_fail(error, MG_QUERY_FAILED,
 		    "the archive's file %s/%s has format version %d, and this Mudguard reads %d; upgrade it",
@@ -134,15 +135,15 @@ check_header(struct reader *reader, struct mg_error *error)
 	    reader->file.base != ((record->flags & RECORD_OF_BASE) != 0) ||
 	    ((reader->offset == 0 || reader->file.base) &&
 		record->position != reader->file.position))
-		return reader_fail(reader, "it holds the records of another file", error);
+		return archive_reader_fail(reader, "it holds the records of another file", error);
 	return (record->raw <= RECORD_MOST_RAW && (record->raw == 0) == (record->stored == 0) &&
 		   record->stored <= RECORD_MOST_BYTES - sizeof *record &&
 		   page_size_valid(record->page_size)) ||
-	    reader_fail(reader, "a header has an impossible size", error);
+	    archive_reader_fail(reader, "a header has an impossible size", error);
 }
 
 enum reading
-reader_next(struct reader *reader, struct mg_error *error)
+archive_reader_next(struct archive_reader *reader, struct mg_error *error)
 {
 	int64_t left = reader->file.size - reader->next - (int64_t)sizeof reader->record;
 	const uint8_t *bytes;
@@ -158,7 +159,7 @@ reader_next(struct reader *reader, struct mg_error *error)
 			return READ_FAILED;
 	}
 	if (left < 0 || left < reader->record.stored) {
-		reader_fail(reader, "it is cut short", error);
+		archive_reader_fail(reader, "it is cut short", error);
 		return READ_CUT;
 	}
 	reader->next += (int64_t)sizeof reader->record + reader->record.stored;
@@ -166,25 +167,25 @@ reader_next(struct reader *reader, struct mg_error *error)
 }
 
 static const uint8_t *
-stored_payload(struct reader *reader, struct mg_error *error)
+stored_payload(struct archive_reader *reader, struct mg_error *error)
 {
 	const struct record *record = &reader->record;
 	const uint8_t *bytes = fetch(reader, reader->next - record->stored, record->stored, error);
 
 	if (bytes == NULL || record_checksum(bytes, record->stored) == record->payload_check)
 		return bytes;
-	reader_fail(reader, "a record's checksum is wrong", error);
+	archive_reader_fail(reader, "a record's checksum is wrong", error);
 	return NULL;
 }
 
 bool
-reader_check(struct reader *reader, struct mg_error *error)
+archive_reader_check(struct archive_reader *reader, struct mg_error *error)
 {
 	return stored_payload(reader, error) != NULL;
 }
 
 const uint8_t *
-reader_payload(struct reader *reader, struct mg_error *error)
+archive_reader_payload(struct archive_reader *reader, struct mg_error *error)
 {
 	const struct record *record = &reader->record;
 	const uint8_t *stored = stored_payload(reader, error);
@@ -196,14 +197,14 @@ reader_payload(struct reader *reader, struct mg_error *error)
 		mg_fail_errno(error, "could not read the archive");
 	else if (ZSTD_decompressDCtx(
 		     reader->zstd, reader->raw, record->raw, stored, record->stored) != record->raw)
-		reader_fail(reader, "a record cannot be decompressed", error);
+		archive_reader_fail(reader, "a record cannot be decompressed", error);
 	else
 		return reader->raw;
 	return NULL;
 }
 
 bool
-reader_finds_later(struct reader *reader, unsigned flags)
+archive_reader_finds_checkpoint(struct archive_reader *reader, uint64_t position)
 {
 	struct mg_error ignored;
 	struct record record;
@@ -215,14 +216,15 @@ reader_finds_later(struct reader *reader, unsigned flags)
 		if (bytes[0] != MAGIC[0])
 			continue;
 		memcpy(&record, bytes, sizeof record);
-		if (is_sound(&record) && (record.flags & flags))
+		if (is_sound(&record) && (record.flags & RECORD_CHECKPOINTED) &&
+		    record.position > position)
 			return true;
 	}
 	return false;
 }
 
 void
-reader_free(struct reader *reader)
+archive_reader_free(struct archive_reader *reader)
 {
 	if (reader->source != NULL)
 		close(reader->fd);

@@ -56,7 +56,7 @@ bool page_size_valid(uint32_t);
 size_t record_pack(ZSTD_CCtx *, struct record, const void *raw, size_t length, void *out);
 
 /* Reads one file at a time. Zero at first. */
-struct reader {
+struct archive_reader {
 	struct record record;
 	int64_t offset, next; /* of that record, and of the one after it */
 	struct archive_file file;
@@ -77,19 +77,20 @@ enum reading {
 	READ_CUT, /* the file ends within a record; the error is set too */
 };
 
-bool reader_open(
-    struct reader *, const struct archive_source *, const struct archive_file *, struct mg_error *);
+bool archive_reader_open(struct archive_reader *, const struct archive_source *,
+    const struct archive_file *, struct mg_error *);
 /* A second reader of the same file, from its start. */
-bool reader_share(struct reader *, const struct reader *other, struct mg_error *);
+bool archive_reader_share(
+    struct archive_reader *, const struct archive_reader *other, struct mg_error *);
 /* Reads and checks the next header. */
-enum reading reader_next(struct reader *, struct mg_error *);
+enum reading archive_reader_next(struct archive_reader *, struct mg_error *);
 /* Checks that record's payload. */
-bool reader_check(struct reader *, struct mg_error *);
+bool archive_reader_check(struct archive_reader *, struct mg_error *);
 /* Checks and unpacks it. The bytes last until the next call; NULL if it fails. */
-const uint8_t *reader_payload(struct reader *, struct mg_error *);
-/* Whether a sound header with one of these flags lies anywhere beyond the current offset. */
-bool reader_finds_later(struct reader *, unsigned flags);
+const uint8_t *archive_reader_payload(struct archive_reader *, struct mg_error *);
+/* Whether a sound header beyond the current offset tells of a checkpoint after this position. */
+bool archive_reader_finds_checkpoint(struct archive_reader *, uint64_t position);
 /* Names the file and the offset, and returns false. */
-bool reader_fail(struct reader *, const char *what, struct mg_error *);
-void reader_free(struct reader *);
-#define AUTO_READER __attribute__((cleanup(reader_free))) struct reader
+bool archive_reader_fail(struct archive_reader *, const char *what, struct mg_error *);
+void archive_reader_free(struct archive_reader *);
+#define AUTO_READER __attribute__((cleanup(archive_reader_free))) struct archive_reader

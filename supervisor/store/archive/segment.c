@@ -14,7 +14,7 @@
 struct ends {
 	struct record first, last;
 	int64_t size; /* up to the end of the last; 0 if there is none */
-	bool damaged; /* the rest was synced once, so no crash has torn it */
+	bool damaged; /* the rest was synced for a checkpoint, so no crash has torn it */
 };
 
 static bool
@@ -24,12 +24,13 @@ find_ends(const struct archive_source *source, const struct archive_file *file, 
 	AUTO_READER reader = { 0 };
 
 	*ends = (struct ends){ 0 };
-	if (!reader_open(&reader, source, file, error))
+	if (!archive_reader_open(&reader, source, file, error))
 		return false;
-	for (enum reading found; (found = reader_next(&reader, error)) != READ_END;) {
-		if (found != READ_RECORD || !reader_check(&reader, error)) {
-			ends->damaged =
-			    reader.damaged && reader_finds_later(&reader, RECORD_CHECKPOINTED);
+	for (enum reading found; (found = archive_reader_next(&reader, error)) != READ_END;) {
+		if (found != READ_RECORD || !archive_reader_check(&reader, error)) {
+			ends->damaged = reader.damaged &&
+			    archive_reader_finds_checkpoint(
+				&reader, ends->size > 0 ? ends->last.position : file->position);
 			return reader.damaged;
 		}
 		if (reader.record.flags & RECORD_OPEN)

@@ -12,6 +12,7 @@ from ..bench import KEPT, Bench
 from ..programs import elapsed_ms, require, wait_until
 from ..servers.mudguard import Mudguard
 from ..servers.process import memory_mib, serving
+from .startup import await_daemon_exit
 from .writes import ours
 
 ON, OFF, CLONE = "Mudguard", "Mudguard, archive = off", "Mudguard, tenant clone"
@@ -62,6 +63,20 @@ def idle(bench: Bench) -> None:
         f"The archive's threads, {IDLE_TENANTS} idle tenants", "runs", runs
     )
     bench.report.target("work for idle tenants", figures[ON], "at most", 0)
+
+
+def embedded(bench: Bench) -> None:
+    directory, mgctl = bench.new_directory() / "data", bench.build / "bin/mgctl"
+    programs.run(mgctl, "sql", directory, data.events())
+
+    def insert_ms() -> float:
+        await_daemon_exit(directory)
+        return elapsed_ms(lambda: programs.run(mgctl, "sql", directory, data.INSERT.format(1)))
+
+    runs = bench.sample({ON: insert_ms}, 7 * bench.repeats)
+    await_daemon_exit(directory)
+    times = bench.report.chart("An insert through embedded mgctl sql", "ms", runs)
+    bench.report.target("an embedded write", times[ON], "under", 25)
 
 
 def change(round_number: int, rows: int) -> str:
@@ -126,4 +141,5 @@ def clone(bench: Bench) -> None:
 def run(bench: Bench) -> None:
     writes(bench)
     idle(bench)
+    embedded(bench)
     clone(bench)
