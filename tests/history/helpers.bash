@@ -32,9 +32,3 @@ as() {
 tenants() {
 	tenant list --json | jq -r '[.[].name] | join(" ")'
 }
-
-# runbook HEADING: the commands under it in docs/archive.md.
-runbook() {
-	awk -v heading="### $1" '/^##/ { inside = $0 == heading } /^```/ { code = $0 == "```sh"; next }
-		inside && code' "$ROOT/docs/archive.md"
-}

@@ -1,5 +1,6 @@
 # shellcheck disable=SC2153 # write sets EPOCH
 load ../lib/fixture
+load ../lib/runbook
 load helpers
 
 # Of the inserts, oldest first.

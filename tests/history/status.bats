@@ -40,3 +40,27 @@ load helpers
 	run -1 tenant restore acme --at "$EPOCH" --yes
 	assert_contains "$output" "${file##*/}"
 }
+
+@test "with a remote archive, verify reads the store, and the status and metrics show it failing" {
+	restart_mgd --set "archive=$PWD/store"
+	write "INSERT INTO t VALUES (randomblob(50000))"
+	assert_contains "$(mgctl archive verify "$DATA")" "Verified 2"
+	assert_contains "$(mgctl archive status "$DATA")" "The store works"
+
+	file=$(find store -type f -size +40k)
+	cp "$file" whole
+	printf damage | dd of="$file" bs=1 seek=20000 conv=notrunc status=none
+	run -1 mgctl archive verify "$DATA"
+	assert_contains "$output" "${file#store/}"
+	cp whole "$file"
+
+	chmod -R a-w store
+	in_tenant acme sql "INSERT INTO t VALUES (2)"
+	assert_error QUERY_OUTCOME_UNKNOWN
+	assert_matches "$(mgctl archive status "$DATA")" "The store is failing, and lags by [1-9]"
+	http GET /metrics
+	assert_contains "$BODY" $'\nmudguard_archive_store_failing 1\n'
+	assert_lacks "$BODY" $'\nmudguard_archive_lag_seconds 0.000\n'
+	chmod -R u+w store
+	wait_for_log archive-resumed
+}

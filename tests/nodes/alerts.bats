@@ -13,7 +13,7 @@ scrape_with_wal() {
 	must "CREATE TABLE t(n)"
 	wait_until scrape_with_wal
 	mapfile -t selectors < <(grep -oE 'mudguard_\w+(\{[^}]*\})?' "$RULES")
-	assert_equal "${#selectors[@]}" 6
+	assert_equal "${#selectors[@]}" 12
 	for selector in "${selectors[@]}"; do
 		assert_contains "$BODY" $'\n'"$selector"
 	done

@@ -42,3 +42,26 @@ tests:
               summary: ill cannot settle 2 writes
               description: Their tenants take no writes until the disk does. Free space, or mend it.
       - {alertname: MudguardWorkerCrashes, eval_time: 30m, exp_alerts: []}
+  - interval: 1m
+    input_series:
+      - {series: 'mudguard_archive_store_failing{instance="ill"}', values: 0x60 1x10}
+      - {series: 'mudguard_archive_store_failing{instance="well"}', values: 0x69 1}
+      - {series: 'mudguard_archive_lag_seconds{instance="ill"}', values: 0x60 0+60x10}
+      - {series: 'mudguard_archive_lag_seconds{instance="well"}', values: 0.9x69 30}
+      - {series: 'mudguard_archive_unstored_tenants{instance="ill"}', values: 3x70}
+      - {series: 'mudguard_archive_unstored_tenants{instance="well"}', values: 0x40 900-10x30}
+      - {series: 'mudguard_archive_gaps_total{instance="ill"}', values: 0x40 1x30}
+      - {series: 'mudguard_archive_gaps_total{instance="well"}', values: 0x2 1x68}
+      - {series: 'mudguard_archive_failures_total{instance="ill"}', values: 0+6x70}
+      - {series: 'mudguard_archive_failures_total{instance="well"}', values: 0x60 4x10}
+      - {series: 'mudguard_archive_snapshot_failures_total{instance="other"}', values: 0+1x70}
+    promql_expr_test:
+      - expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
+        eval_time: 70m
+        exp_samples:
+          - {labels: '{alertname="MudguardArchiveStoreFailing", instance="ill"}', value: 1}
+          - {labels: '{alertname="MudguardArchiveLag", instance="ill"}', value: 1}
+          - {labels: '{alertname="MudguardArchiveUnstored", instance="ill"}', value: 1}
+          - {labels: '{alertname="MudguardArchiveGap", instance="ill"}', value: 1}
+          - {labels: '{alertname="MudguardArchiveFailing", instance="ill"}', value: 1}
+          - {labels: '{alertname="MudguardArchiveFailing", instance="other"}', value: 1}

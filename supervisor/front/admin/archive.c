@@ -98,18 +98,29 @@ verify(struct request *request)
 		admin_archive_verify(job);
 }
 
-/* Where it lies is the operator's affair. */
+static json_t *
+describe_remote(struct engine *engine)
+{
+	struct remote_state state = archive_remote_state(engine);
+
+	return json_pack("{s:I, s:b, s:i, s:i}", "lag_ms", (json_int_t)state.figures.log.lag_ms,
+	    "failing", state.figures.log.failing, "tenants_unstored", state.tenants.unstored,
+	    "tenants_absent", state.tenants.absent);
+}
+
+/* Where it lies, and how the store does, is the operator's affair. */
 static void
 reply_status(struct admin_job *job)
 {
-	const struct request *request = job->arg;
-	const char *place = request->service->config->archive;
+	const struct service *service = ((struct request *)job->arg)->service;
+	bool enabled = *service->config->archive != '\0';
+	bool whole = enabled && principal_reaches_all(&job->caller);
 
 	if (job_succeeded(job))
 		reply_json(job->arg, 200,
-		    json_pack("{s:b, s:o*, s:O}", "enabled", *place != '\0', "location",
-			*place != '\0' && principal_reaches_all(&job->caller) ? mg_json_text(place)
-									      : NULL,
+		    json_pack("{s:b, s:o*, s:o*, s:O}", "enabled", enabled, "location",
+			whole ? mg_json_text(service->config->archive) : NULL, "remote",
+			whole && service->engine->remote != NULL ? describe_remote(service->engine) : NULL,
 			"tenants", job->report));
 }
 

@@ -1,6 +1,7 @@
 /* supervisor/service/archive/jobs.h: the jobs that go back in a tenant's history, and those that
  * say how far they can. See service/admin.h. */
 #pragma once
+#include "supervisor/engine/tenant/absent.h"
 #include "supervisor/service/admin.h"
 
 /* A state of a tenant's database. */
@@ -25,3 +26,10 @@ void admin_archive_status(struct admin_job *);
 /* Reads all of the tenant's history, and rebuilds its latest state. Results: kept_epoch and size.
  */
 void admin_archive_verify(struct admin_job *);
+
+/* All zero without a remote archive. */
+struct remote_state {
+	struct remote_figures figures;
+	struct absent_counts tenants;
+};
+struct remote_state archive_remote_state(struct engine *);

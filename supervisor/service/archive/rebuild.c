@@ -40,8 +40,11 @@ struct rebuild {
 	bool unused; /* the tenant has no database yet, so there is nothing to try */
 	int thread;
 	struct history_waiter waiter;
+	struct replicate_waiter stored;
+	struct path downloaded; /* the root of what a trial has read from a remote archive */
 	struct mg_error unflushed; /* why the latest commits are not in the archive */
 	uint64_t flushed_us;
+	int64_t history_bytes; /* known in a trial */
 	struct archive_source source;
 	struct archive_rebuild archive;
 	struct mg_space_claim claim;
@@ -196,6 +199,22 @@ open_staged(struct admin_job *job)
 	upkeep_run_in(job, job->staged.text, rebuild->next);
 }
 
+static bool
+check_files(struct admin_job *job)
+{
+	struct rebuild *rebuild = job->rebuild;
+	struct remote *remote = job->admin->engine->remote;
+
+	if (remote != NULL) {
+		rebuild->downloaded = path_join(job->staged.text, MG_DIR_ARCHIVE);
+		rebuild->source = archive_in_folder(rebuild->downloaded.text, &rebuild->tenant->id);
+		if (!folder_make(rebuild->downloaded.text, &job->error) ||
+		    !remote_download(remote, &rebuild->tenant->id, rebuild->downloaded.text, &job->error))
+			return false;
+	}
+	return archive_check(&rebuild->source, &rebuild->archive, &job->error);
+}
+
 static void
 write_file(struct admin_job *job)
 {
@@ -204,7 +223,7 @@ write_file(struct admin_job *job)
 
 	mg_fault("rebuild-before-file");
 	if (fd == -1 ||
-	    (rebuild->trial && !archive_check(&rebuild->source, &rebuild->archive, &job->error)) ||
+	    (rebuild->trial && !check_files(job)) ||
 	    !archive_rebuild(&rebuild->source, &rebuild->archive, &job->error))
 		return;
 	job->size = rebuild->archive.size;
@@ -223,6 +242,8 @@ lease_space(struct admin_job *job)
 		rebuild->next(job);
 		return;
 	}
+	if (rebuild->trial && engine->remote != NULL)
+		job->size += rebuild->history_bytes;
 	lease =
 	    disk_lease(engine, rebuild->tenant->account, &rebuild->claim, MG_SPACE_COPY, job->size);
 	if (lease.bytes >= job->size) {
@@ -246,6 +267,7 @@ check_epoch(struct rebuild *rebuild, struct mg_error *error)
 		return true;
 	if (!archive_reach(&rebuild->source, &reach, error))
 		return false;
+	rebuild->history_bytes = reach.bytes;
 	rebuild->unused = flushed && rebuild->trial && reach.bases + reach.segments == 0;
 	if (epoch <= reach.newest || (flushed && rebuild->trial))
 		return true;
@@ -266,6 +288,17 @@ learn_size(struct admin_job *job)
 		    &rebuild->source, rebuild->archive.epoch, &job->size, &job->error);
 }
 
+static void
+stored(struct replicate_waiter *waiter, const struct mg_error *error)
+{
+	struct admin_job *job = CONTAINER_OF(waiter, struct rebuild, stored)->job;
+
+	if (error != NULL)
+		job_fail(job, error->code, "%s", error->message);
+	else
+		on_thread(job, learn_size, lease_space);
+}
+
 /* A damaged database cannot be archived, and is a reason to go back. */
 static void
 flushed(struct history_waiter *waiter, const struct mg_error *error)
@@ -275,7 +308,11 @@ flushed(struct history_waiter *waiter, const struct mg_error *error)
 	if (error != NULL)
 		rebuild->unflushed = *error;
 	rebuild->source = rebuild_source(rebuild->tenant);
-	on_thread(rebuild->job, learn_size, lease_space);
+	rebuild->stored.done = stored;
+	if (rebuild->trial && error == NULL && rebuild->tenant->engine->remote != NULL)
+		replicate_wait(rebuild->tenant->engine, rebuild->tenant, &rebuild->stored);
+	else
+		stored(&rebuild->stored, NULL);
 }
 
 static void

@@ -97,6 +97,10 @@ add_row(struct admin_job *job, struct tenant *tenant)
 		.retention_ms = tenant->settings.archive_retention,
 		.source = rebuild_source(tenant) };
 	strlcpy(row->name, tenant->name, sizeof row->name);
+	if (tenant->absent) { /* a flush would fetch it out of turn */
+		row->problem = json_string("it is still to be fetched from the remote archive");
+		return;
+	}
 	survey->pending++;
 	history_flush(tenant, &row->waiter);
 }
@@ -137,4 +141,12 @@ void
 admin_archive_verify(struct admin_job *job)
 {
 	rebuild_trial(job, verified);
+}
+
+struct remote_state
+archive_remote_state(struct engine *engine)
+{
+	if (engine->remote == NULL)
+		return (struct remote_state){ 0 };
+	return (struct remote_state){ remote_figures(engine->remote), absent_counts(engine) };
 }

@@ -51,3 +51,44 @@ groups:
         annotations:
           summary: "The WAL of {{ $labels.tenant }} on {{ $labels.instance }} stays over 256 MiB"
           description: A long reader blocks its checkpoints. Find it with "mgctl ps".
+
+      - alert: MudguardArchiveStoreFailing
+        expr: mudguard_archive_store_failing > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot write to its remote archive"
+          description: Writes are refused until it can. The log's archive-failed line names the cause.
+
+      - alert: MudguardArchiveLag
+        expr: mudguard_archive_lag_seconds > 10
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "The remote archive of {{ $labels.instance }} is over 10 s behind"
+          description: The store is slow. Commits wait for it, or with archive_lag would be lost with the machine.
+
+      - alert: MudguardArchiveUnstored
+        expr: mudguard_archive_unstored_tenants > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "The remote archive of {{ $labels.instance }} lacks {{ $value }} tenants"
+          description: They would be lost with the machine. See "mgctl archive status", and the log.
+
+      - alert: MudguardArchiveGap
+        expr: increase(mudguard_archive_gaps_total[1h]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "A tenant's history on {{ $labels.instance }} has a new gap"
+          description: See "mgctl archive status". Another program wrote to its file, or the archive's disk failed.
+
+      - alert: MudguardArchiveFailing
+        expr: |
+          rate(mudguard_archive_failures_total[15m]) > 0
+            or rate(mudguard_archive_snapshot_failures_total[15m]) > 0
+        for: 20m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} keeps failing to maintain its archive"
+          description: The log's archive-failed and archive-snapshot-failed lines name the cause.

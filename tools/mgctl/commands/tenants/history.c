@@ -186,6 +186,18 @@ say_troubles(const json_t *row)
 }
 
 static void
+say_remote(const json_t *remote)
+{
+	json_int_t unstored = member_number(remote, "tenants_unstored");
+
+	print_line("The store %s, and lags by %s",
+	    json_is_true(json_object_get(remote, "failing")) ? "is failing" : "works",
+	    display_duration(member_number(remote, "lag_ms")).text);
+	if (unstored > 0)
+		print_line("It has no copy yet of %lld tenant%s", unstored, plural(unstored));
+}
+
+static void
 say_status(const json_t *answer)
 {
 	json_t *rows = json_object_get(answer, "tenants"), *row;
@@ -208,6 +220,8 @@ say_status(const json_t *answer)
 		say_troubles(row);
 	if (*member_text(answer, "location") != '\0')
 		print_line("The archive is in %s", member_text(answer, "location"));
+	if (json_object_get(answer, "remote") != NULL)
+		say_remote(json_object_get(answer, "remote"));
 }
 
 static int
