@@ -1,4 +1,5 @@
 load ../lib/fixture
+load ../recovery/common
 load helpers
 
 admin_token() {
@@ -153,4 +154,22 @@ admin_token() {
 		as_token "$admin" http POST /admin/tenants/acme/clone "{\"name\": \"c1\"$moment}"
 		assert_status 507
 	done
+}
+
+@test "a clone keeps its data, token, parent and expiry when the machine is lost" {
+	ARCHIVE=$PWD/store
+	restart_mgd --set "archive=$ARCHIVE"
+	admin=$(admin_token)
+	write "INSERT INTO t VALUES (1)"
+	write "DELETE FROM t"
+	made=$(as "$admin" clone acme mine --before "$ID" --expires 1h --json)
+	undo=$(as "$admin" restore acme --before "$ID" --yes --json | jq .undo_epoch)
+	lose_and_recover
+	assert_equal "$(as_token "$(jq -r .token <<<"$made")" scalar "SELECT n FROM t")" 1
+	assert_equal "$(tenant show mine --json | jq -c '[.parent, .expires_at_ms]')" \
+		"$(jq -c '["acme", .expires_at_ms]' <<<"$made")"
+	has 1
+	as "$admin" restore acme --at "$undo" --yes
+	has none
+	as "$admin" drop mine --yes
 }
