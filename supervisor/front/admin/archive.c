@@ -120,7 +120,8 @@ reply_status(struct admin_job *job)
 		reply_json(job->arg, 200,
 		    json_pack("{s:b, s:o*, s:o*, s:O}", "enabled", enabled, "location",
 			whole ? mg_json_text(service->config->archive) : NULL, "remote",
-			whole && service->engine->remote != NULL ? describe_remote(service->engine) : NULL,
+			whole && service->engine->remote != NULL ? describe_remote(service->engine)
+								 : NULL,
 			"tenants", job->report));
 }
 

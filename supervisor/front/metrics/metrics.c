@@ -125,15 +125,24 @@ render_archive(struct engine *engine, struct mg_buffer *out)
 	struct remote_state state = archive_remote_state(engine);
 	const struct remote_figures *remote = &state.figures;
 
-	family(out, "archive_lag_seconds", "gauge", "The age of the oldest change that a remote archive lacks.");
-	mg_buffer_printf(out, PREFIX "archive_lag_seconds %.3f\n", (double)remote->log.lag_ms / 1e3);
-	gauge(out, "archive_store_failing", "1 while its store takes no writes.", remote->log.failing);
-	gauge(out, "archive_unstored_tenants", "Tenants of which it has no copy yet.", state.tenants.unstored);
-	gauge(out, "archive_absent_tenants", "Tenants that are still to be fetched from it.", state.tenants.absent);
-	single(out, "archive_store_requests_total", "counter", "Requests to its store.", remote->store.requests);
-	single(out, "archive_store_failures_total", "counter", "Those that failed.", remote->store.failures);
-	single(out, "archive_log_bytes_total", "counter", "Bytes added to its log.", remote->log.bytes);
-	single(out, "archive_snapshot_failures_total", "counter", "Failed attempts to shorten that log.", remote->snapshot_failures);
+	family(out, "archive_lag_seconds", "gauge",
+	    "The age of the oldest change that a remote archive lacks.");
+	mg_buffer_printf(
+	    out, PREFIX "archive_lag_seconds %.3f\n", (double)remote->log.lag_ms / 1e3);
+	gauge(out, "archive_store_failing", "1 while its store takes no writes.",
+	    remote->log.failing);
+	gauge(out, "archive_unstored_tenants", "Tenants of which it has no copy yet.",
+	    state.tenants.unstored);
+	gauge(out, "archive_absent_tenants", "Tenants that are still to be fetched from it.",
+	    state.tenants.absent);
+	single(out, "archive_store_requests_total", "counter", "Requests to its store.",
+	    remote->store.requests);
+	single(out, "archive_store_failures_total", "counter", "Those that failed.",
+	    remote->store.failures);
+	single(out, "archive_log_bytes_total", "counter", "Bytes added to its log.",
+	    remote->log.bytes);
+	single(out, "archive_snapshot_failures_total", "counter",
+	    "Failed attempts to shorten that log.", remote->snapshot_failures);
 }
 
 /* Name, type, help, value. */

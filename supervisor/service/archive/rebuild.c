@@ -209,7 +209,8 @@ check_files(struct admin_job *job)
 		rebuild->downloaded = path_join(job->staged.text, MG_DIR_ARCHIVE);
 		rebuild->source = archive_in_folder(rebuild->downloaded.text, &rebuild->tenant->id);
 		if (!folder_make(rebuild->downloaded.text, &job->error) ||
-		    !remote_download(remote, &rebuild->tenant->id, rebuild->downloaded.text, &job->error))
+		    !remote_download(
+			remote, &rebuild->tenant->id, rebuild->downloaded.text, &job->error))
 			return false;
 	}
 	return archive_check(&rebuild->source, &rebuild->archive, &job->error);
@@ -222,8 +223,7 @@ write_file(struct admin_job *job)
 	MG_AUTO_FD fd = rebuild->archive.fd = job_make_database(job);
 
 	mg_fault("rebuild-before-file");
-	if (fd == -1 ||
-	    (rebuild->trial && !check_files(job)) ||
+	if (fd == -1 || (rebuild->trial && !check_files(job)) ||
 	    !archive_rebuild(&rebuild->source, &rebuild->archive, &job->error))
 		return;
 	job->size = rebuild->archive.size;
