@@ -42,6 +42,7 @@ proxy_reaches_a_node() {
 	DATA=$PWD/data
 	ARCHIVE=$S3 ADDRESS=$MUDGUARD_STANDBY1 bash -eu \
 		-c "$(runbook "The machine is gone" | sed 's/^mgd /exec &/')" >>"$LOG" 2>&1 3>&- 4>&- &
+	# shellcheck disable=SC2034 # for the fixture
 	MGD_PID=$! LOG_START=0
 	await_mgd
 	wait_until proxy_reaches_a_node
