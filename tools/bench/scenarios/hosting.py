@@ -3,18 +3,19 @@
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
 from functools import partial
 
 from .. import crowd, data
 from ..bench import KEPT, Bench
 from ..programs import Mix, Timing, require
 from ..report import Figure
+from ..servers import mudguard
 from ..servers.mudguard import Mudguard
 from ..servers.postgres import Postgres
 from ..servers.process import memory_mib
 
-Contenders = dict[str, Callable[[], Timing] | None]
+Load = Callable[[], Timing]
+Runs = dict[str, list[Timing]]
 # PostgreSQL reads the definition of a table only when a query names it, and making 100,000 tables
 # would take it many minutes. So it gets only the two that the load uses, which can only help it.
 USED_TABLES = data.items(data.FLEET_ROWS) + data.events("BIGSERIAL")
@@ -44,29 +45,35 @@ def fill(pg: Postgres, names: list[str], cores: int) -> None:
     pg.set_syncs(True)
 
 
-def peers(bench: Bench, stack: ExitStack, mix: Mix) -> Contenders:
+def measure(bench: Bench, name: str, load: Load) -> Runs:
+    """Servers do not take turns here: after its load, each has a thousand databases to tidy."""
+    os.sync()
+    bench.sample({name: load}, repeats=1)  # to warm it up
+    return bench.sample({name: load})
+
+
+def measure_postgres(bench: Bench, mix: Mix) -> Runs:
     most = mix.tenants * 3 // 2 + DEFAULT_BACKENDS
-    if (pg := stack.enter_context(bench.postgres(max_connections=most + 200))) is None:
-        return {}
-    fill(pg, mix.names, bench.cores)
     read, write = (sql.format(data.KEY_MARK) for sql in (data.READ, data.INSERT))
-
-    def pooled(backends: int) -> Callable[[], Timing] | None:
-        bouncer = stack.enter_context(bench.pgbouncer(pg, backends))
-        return partial(bench.pgload, bouncer, mix, Mix.NAME, read, write) if bouncer else None
-
     qualified = (
         read.replace("items", f"{Mix.NAME}.items"),
         write.replace("events", f"{Mix.NAME}.events"),
     )
-    return {
-        POOLED: pooled(DEFAULT_BACKENDS),
-        ALL_BACKENDS: pooled(most),
-        SCHEMAS: partial(bench.pgload, pg.environment, mix, "schemas", *qualified),
-    }
+    with bench.postgres(max_connections=most + 200) as pg:
+        if pg is None:
+            return {}
+        fill(pg, mix.names, bench.cores)
+        load = partial(bench.pgload, pg.environment, mix, "schemas", *qualified)
+        runs = measure(bench, SCHEMAS, load)
+        for name, backends in ((POOLED, DEFAULT_BACKENDS), (ALL_BACKENDS, most)):
+            with bench.pgbouncer(pg, backends) as bouncer:
+                if bouncer is not None:
+                    load = partial(bench.pgload, bouncer, mix, Mix.NAME, read, write)
+                    runs |= measure(bench, name, load)
+    return runs
 
 
-def report_costs(bench: Bench, mgd: Mudguard, load: Callable[[], Timing]) -> None:
+def report_costs(bench: Bench, mgd: Mudguard, load: Load) -> None:
     before = mgd.metric(*FORKS)
     count = load().count
     forks = Figure("", "forks", [(mgd.metric(*FORKS) - before) / count])
@@ -83,21 +90,16 @@ def report_costs(bench: Bench, mgd: Mudguard, load: Callable[[], Timing]) -> Non
 def run(bench: Bench) -> None:
     mix = Mix(tenants=20 if bench.quick else 1000, skew=1, keys=data.FLEET_ROWS, writes=0.1)
     crowd.descriptors()
-    with ExitStack() as stack:
-        forked = stack.enter_context(bench.mudguard())
-        kept = stack.enter_context(bench.mudguard(queries_per_worker=KEPT))
-        contenders: Contenders = {}
-        for name, mgd in (("Mudguard", forked), ("Mudguard, kept", kept)):
-            bench.add_fleet(mgd, mix)
-            contenders[name] = partial(bench.load, mgd.mixed(mix))
-        contenders |= peers(bench, stack, mix)
-        os.sync()
-        bench.sample(contenders, repeats=1)  # to warm them up
-        runs = bench.sample(contenders)
-        rates = bench.chart_timings("Queries, 16 clients", runs, "rate")
-        bench.chart_timings("Median time", runs, "median_ms")
-        bench.chart_timings("99th percentile", runs, "p99_ms")
-        report_costs(bench, forked, partial(bench.load, forked.mixed(mix)))
+    with bench.mudguard() as mgd:
+        bench.add_fleet(mgd, mix)
+        runs = measure(bench, "Mudguard", partial(bench.load, mgd.mixed(mix)))
+        report_costs(bench, mgd, partial(bench.load, mgd.mixed(mix)))
+    with mudguard.serve(bench.build, mgd.directory, {"queries_per_worker": KEPT}) as mgd:
+        runs |= measure(bench, "Mudguard, kept", partial(bench.load, mgd.mixed(mix)))
+    runs |= measure_postgres(bench, mix)
+    rates = bench.chart_timings("Queries, 16 clients", runs, "rate")
+    bench.chart_timings("Median time", runs, "median_ms")
+    bench.chart_timings("99th percentile", runs, "p99_ms")
     bench.report.ratio(
         "against databases behind PgBouncer", rates["Mudguard"], rates.get(POOLED), "at least", 2
     )
