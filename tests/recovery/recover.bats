@@ -121,7 +121,7 @@ damage() {
 	assert_equal "$(scalar "SELECT sum(a) FROM t")" 1300
 	query_status "$first"
 	assert_json .committed true
-	assert_equal "$(mgctl receipts "$DATA" --limit 1000 --json | jq length)" 301
+	assert_equal "$(mgctl receipts "$DATA" --limit 1000 --json | jq '.receipts | length')" 301
 	mgctl tenant clone "$DATA" default earlier --at "$epoch"
 	assert_equal "$(in_tenant earlier scalar "SELECT sum(a) FROM t")" 1000
 }

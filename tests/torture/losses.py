@@ -70,6 +70,8 @@ class Fate:
 
     async def lose_in_outage(self):
         """Long enough for the node to give up on the store, and perhaps to find it again."""
+        with Connection(self.server) as connection:
+            await connection.insist("GET", "/queries")  # it would not start without the store
         self.store.weather.fail = 1
         await asyncio.sleep(1 + self.random.random())
         self.store.weather.fail = WEATHER["fail"]
