@@ -46,7 +46,7 @@ copy_items(const struct ledger_list *items, struct mg_buffer *entries)
 	TAILQ_FOREACH(item, items, link) {
 		struct journal_record record = ledger_item_record(item);
 
-		if (item->record.cover && !item->inherited)
+		if (item->record.cover && item->sequence != 0)
 			continue;
 		journal_record_encode(&record, bytes);
 		entry_add(entries, ENTRY_RECORD, bytes, sizeof bytes);

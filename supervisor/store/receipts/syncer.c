@@ -293,12 +293,14 @@ answer_intents(struct receipts *receipts, struct id_batch *batch, int failure)
 	}
 }
 
+/* One whose id is still being checked holds up the others, for that long. */
 static void
 release_entries(struct entry_list *list, uint64_t sequence)
 {
 	struct receipt_entry *entry;
 
-	while ((entry = STAILQ_FIRST(list)) != NULL && entry->sequence <= sequence) {
+	while ((entry = STAILQ_FIRST(list)) != NULL && entry->sequence <= sequence &&
+	    entry->answered) {
 		STAILQ_REMOVE_HEAD(list, outcome_link);
 		entry->durable(entry);
 	}
@@ -392,6 +394,7 @@ check_done(struct task *task)
 	if (receipts->closing)
 		return;
 	answer_intents(receipts, &receipts->syncer.checking, 0);
+	release_entries(&receipts->syncer.outcomes, receipts->syncer.synced_sequence);
 	syncer_kick(receipts);
 }
 

@@ -143,7 +143,6 @@ ledger_replay(struct ledger *ledger, const struct journal_record *record)
 	if ((item = ledger_intend(ledger, &record->receipt)) == NULL)
 		return false;
 	item->doubtful = record->doubtful;
-	item->inherited = true;
 	if (record->kind == JOURNAL_OUTCOME) {
 		bool in_order = record->stamp > (newest != NULL ? newest->stamp : 0);
 

@@ -13,7 +13,6 @@ struct ledger_item {
 	int64_t stamp; /* 0 while it is open */
 	uint64_t sequence; /* the number of its append; 0 for one read from the file */
 	bool intent_unsynced; /* it had no synced intent, from which a restart would rebuild it */
-	bool inherited; /* read from the file */
 	bool doubtful; /* damage may have taken its outcome, and its marker may be gone */
 	RB_ENTRY(ledger_item) node;
 	TAILQ_ENTRY(ledger_item) link;
