@@ -16,7 +16,7 @@
 #define MOST_TABLES 16
 #define MOST_CANDIDATES 32
 #define MOST_COLUMNS 4 /* of one index */
-#define PATIENCE_NS (50 * MG_NS_PER_MS) /* for step 3 */
+#define PATIENCE_NS (50 * MG_NS_PER_MS) /* of CPU time, for step 3 */
 #define TRIAL_NAME "mg trial "
 
 /* A column of a table, and the index that begins with it. The texts are SQLite's to free. */
@@ -53,6 +53,15 @@ advice_is_scan(const char *detail)
 		strstr(detail, " VIRTUAL TABLE") == NULL &&
 		strstr(detail, " CONSTANT ROW") == NULL &&
 		strstr(detail, " VALUES CLAUSE") == NULL);
+}
+
+static int64_t
+cpu_ns(void)
+{
+	struct timespec used = { 0 };
+
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+	return used.tv_sec * MG_NS_PER_S + used.tv_nsec;
 }
 
 /* Only the first statement of the text, as when SQLite reads a schema. */
@@ -248,7 +257,7 @@ lengthen(struct trial *trial, int place, struct verdict *best, int64_t until_ns)
 	struct candidate *index = &trial->candidates[place];
 	int last = index->ncolumns++, chosen = -1;
 
-	for (int other = 0; other < trial->ncandidates && mg_now_ns() < until_ns; other++) {
+	for (int other = 0; other < trial->ncandidates && cpu_ns() < until_ns; other++) {
 		bool fresh = trial->candidates[other].table == index->table;
 		struct verdict verdict;
 
@@ -290,7 +299,7 @@ static void
 try_indexes(struct trial *trial, struct mg_buffer *out)
 {
 	struct verdict before = judge(trial), best;
-	int64_t until_ns = mg_now_ns() + PATIENCE_NS;
+	int64_t until_ns = cpu_ns() + PATIENCE_NS;
 	uint32_t chosen;
 
 	if (before.scans == 0)

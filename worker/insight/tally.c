@@ -7,8 +7,9 @@
 #include "worker/insight/shape.h"
 #include "worker/job.h"
 
-/* A plan takes as long again, and advice several times that. */
-#define LONGEST_PLANNING_NS (20 * MG_NS_PER_MS)
+/* A plan takes as long again, and advice several times that. This is far more than a worker waits
+ * for a core on a busy machine, where plans are wanted most. */
+#define LONGEST_PLANNING_NS (500 * MG_NS_PER_MS)
 
 /* Its entry in the tally's list, which it gets if there is room. */
 static uint32_t *
