@@ -17,7 +17,7 @@ listed() {
 	as_token "$token" sql "DELETE FROM t"
 
 	for _ in journal history; do
-		assert_equal "$(listed .rows_changed)" '[0,0,5,3,0,1,0,null]'
+		assert_equal "$(listed .rows_changed)" '[0,0,5,3,0,1,0,2]'
 		assert_equal "$(listed .owner | jq -c '.[:3]')" '["local","admin.token","web"]'
 		restart_mgd
 	done
