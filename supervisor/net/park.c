@@ -22,7 +22,9 @@ park(struct exchange *exchange)
 {
 	struct parking *parking = &exchange->connection->listener->parking;
 
-	if (exchange->suspended || parking->count == MOST_PARKED)
+	/* A lone request gains nothing: its connection is suspended while its worker wakes. */
+	if (exchange->suspended || parking->count == MOST_PARKED ||
+	    exchange->request.service->unanswered == 1)
 		return false;
 	exchange->parked = true;
 	parking->count++;

@@ -89,6 +89,8 @@ def reset_in_the_fence():
     """The reset is there before mgd has given up on an answer at once."""
     control = Client()
     control.rows("CREATE TABLE resets(n)")
+    unfinished = Client()  # mgd expects one only while it has other requests
+    unfinished.send("POST", "/sql", b"{", {"Content-Length": "2"})
     for n in range(10):
         caller, mgd, worker = Client(), Fault("after-grant", "hold"), Fault("in-fence", "hold")
         query_id = caller.start("WITH c AS (SELECT 1) INSERT INTO resets SELECT * FROM c")
