@@ -17,7 +17,7 @@ from .writes import ours
 
 ON, OFF, CLONE = "Mudguard", "Mudguard, archive = off", "Mudguard, tenant clone"
 LITESTREAM = "litestream restore"
-ROWS_PER_MIB = 14_800
+ROWS_PER_MIB = 16_300
 IDLE_TENANTS = 100
 SUM = "SELECT sum(parent) FROM orders WHERE id % 1000 = 0"
 
@@ -119,7 +119,7 @@ def clone(bench: Bench) -> None:
             peaks.append(memory_mib(mgd.pid, "status", "VmHWM") - resident)
             require(mgd.timed("then", SUM)[0] == expected, "the clone has other rows")
             kept = json.loads(mgd.mgctl("tenant drop", "then", "--yes", "--json"))["kept"]
-            shutil.rmtree(mgd.directory / kept)
+            shutil.rmtree((mgd.directory / kept).parent)
             return took
 
         def theirs_ms() -> float:
