@@ -51,6 +51,10 @@ setup() { :; }
 	scenario scenes.retention
 }
 
+@test "many changes bring a new base, from which a rebuild needs nothing older" {
+	scenario scenes.compaction
+}
+
 @test "a dropped tenant's history moves into its trash" {
 	scenario scenes.dropped
 }

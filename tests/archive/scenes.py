@@ -207,6 +207,20 @@ def retention():
     assert "goes back only to" in History().refusal(max(old))
 
 
+def compaction():
+    with Daemon():
+        updates = ["UPDATE t SET b = randomblob(4000)"] * 10
+        states = write("CREATE TABLE t(b)", fill(3), *updates)
+    history = History()
+    check(states)
+    assert history.reach()["gaps"] == []
+    _, second = history.files("base")
+    for file in history.files("base") + history.files("log"):
+        if file.name < second.name:
+            file.unlink()
+    check({max(states): states[max(states)]})
+
+
 def dropped():
     three_commits()
     history = History()

@@ -14,7 +14,11 @@
  * due once the commits since the last would cost it some times as much as the base itself. */
 #define WORK_PER_CHANGE 1024
 #define WORK_PER_BASE 4
+#ifdef MG_FAULT_POINTS /* so that a test gets there soon */
+#define LEAST_BASE_WORK (UINT64_C(32) << 20)
+#else
 #define LEAST_BASE_WORK (UINT64_C(512) << 20)
+#endif
 
 enum stage {
 	STAGE_UNREAD, /* nothing is known of its files */

@@ -229,12 +229,16 @@ live_find_end(
 	return scan_for_end(live, &end->frames, error);
 }
 
+static bool
+is_buffered(const struct frames *frames, uint32_t number)
+{
+	return number - frames->first < frames->count;
+}
+
 static const uint8_t *
 buffered(const struct frames *frames, uint32_t number)
 {
-	return number - frames->first < frames->count
-	    ? frames->buffer + (number - frames->first) * frame_size(frames->live)
-	    : NULL;
+	return frames->buffer + (number - frames->first) * frame_size(frames->live);
 }
 
 bool
@@ -242,18 +246,18 @@ frames_get(struct frames *frames, uint32_t number, struct frame *out, struct mg_
 {
 	const struct live *live = frames->live;
 	uint64_t most = (uint64_t)live->file_pages + frames->last + MOST_UNWRITTEN_PAGES;
-	const uint8_t *bytes = buffered(frames, number);
 	struct frame_header header;
+	const uint8_t *bytes;
 
-	if (bytes == NULL) {
+	if (!is_buffered(frames, number)) {
 		frames->first = number;
 		frames->count =
 		    (uint32_t)MIN(FRAMES_BUFFER_SIZE / frame_size(live), frames->last - number + 1);
-		bytes = frames->buffer;
 		if (!read_at(live->wal, frames->buffer, frames->count * frame_size(live),
 			frame_offset(live, number), error))
 			return false;
 	}
+	bytes = buffered(frames, number);
 	memcpy(&header, bytes, sizeof header);
 	*out = (struct frame){ { be32toh(header.page), live->page_size, bytes + sizeof header },
 		be32toh(header.pages), (uint64_t)header.checksum[1] << 32 | header.checksum[0] };
@@ -326,7 +330,7 @@ view_read(const struct view *view, const struct frames *frames, uint32_t pages, 
 	/* Beyond the end, only the transaction under way has written anything. */
 	if (number > pages && frame <= view->committed)
 		return memset(room, 0, live->page_size);
-	if (frame != 0 && buffered(frames, frame) != NULL)
+	if (frame != 0 && is_buffered(frames, frame))
 		return buffered(frames, frame) + sizeof(struct frame_header);
 	if (frame != 0 &&
 	    (!read_at(live->wal, room, live->page_size,

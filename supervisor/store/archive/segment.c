@@ -117,7 +117,8 @@ segment_begin(struct segment *segment, const struct record *state, struct mg_err
 	    !make_folder(MG_DIR_ARCHIVE, ".", error) ||
 	    !make_folder(archive_path(&state->tenant, "").text, MG_DIR_ARCHIVE, error))
 		return false;
-	if ((fd = open(path.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600)) == -1)
+	fd = open(path.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	if (fd == -1)
 		return mg_fail_errno(error, "could not make %s", path.text);
 	*segment = (struct segment){ .file = file, .unsynced_name = true };
 	return true;

@@ -119,7 +119,8 @@ carry_finish(struct carry *carry)
 	carry_files(carry);
 	if (carry->over || carry->sent == NULL)
 		return;
-	if ((answer = ask(carry, carry->to, "POST", &outcome)) == NULL) {
+	answer = ask(carry, carry->to, "POST", &outcome);
+	if (answer == NULL) {
 		give_up(carry, &outcome);
 		return;
 	}
