@@ -18,6 +18,7 @@
 /* SQLite writes a WAL frame as this header, which starts with the page number, and then the page.
  */
 #define FRAME_HEADER_SIZE 24
+#define GATHERED_BYTES (4 * (FRAME_HEADER_SIZE + 4096))
 #define INDEX_REGION_SIZE 32768
 #define DUE_FRAMES 1000 /* as in supervisor/engine/commit/checkpoint.c */
 
@@ -192,6 +193,54 @@ take_frame(const struct file *file, int page_size, int64_t wal_end)
 	return true;
 }
 
+/* SQLite writes a frame in two calls, and each costs more than copying the page. So a commit's
+ * writes are gathered here, until its sync or a read. A commit that fails before then is the
+ * worker's last.
+ */
+static struct {
+	sqlite3_int64 offset;
+	int length;
+	char bytes[GATHERED_BYTES];
+} gathered;
+
+static int
+write_gathered(sqlite3_file *handle)
+{
+	int length = gathered.length;
+
+	if (length == 0)
+		return SQLITE_OK;
+	gathered.length = 0;
+	return file_of(handle)->inner->xWrite(handle, gathered.bytes, length, gathered.offset);
+}
+
+static int
+gather(sqlite3_file *handle, const void *bytes, int length, sqlite3_int64 offset)
+{
+	int result;
+
+	if ((offset != gathered.offset + gathered.length ||
+		length > GATHERED_BYTES - gathered.length) &&
+	    (result = write_gathered(handle)) != SQLITE_OK)
+		return result;
+	if (length > GATHERED_BYTES)
+		return file_of(handle)->inner->xWrite(handle, bytes, length, offset);
+	if (gathered.length == 0)
+		gathered.offset = offset;
+	memcpy(gathered.bytes + gathered.length, bytes, (size_t)length);
+	gathered.length += length;
+	return SQLITE_OK;
+}
+
+static int
+wal_read(sqlite3_file *handle, void *bytes, int length, sqlite3_int64 offset)
+{
+	int result = write_gathered(handle);
+
+	return result != SQLITE_OK ? result
+				   : file_of(handle)->inner->xRead(handle, bytes, length, offset);
+}
+
 static int
 wal_write(sqlite3_file *handle, const void *bytes, int length, sqlite3_int64 offset)
 {
@@ -216,6 +265,8 @@ wal_write(sqlite3_file *handle, const void *bytes, int length, sqlite3_int64 off
 		if (!taken)
 			return SQLITE_FULL;
 	}
+	if (owner->phase == MG_COMMIT_CRITICAL)
+		return gather(handle, bytes, length, offset);
 	return file->inner->xWrite(handle, bytes, length, offset);
 }
 
@@ -225,7 +276,10 @@ static int
 wal_sync(sqlite3_file *handle, int flags)
 {
 	struct file *file = file_of(handle);
+	int result = write_gathered(handle);
 
+	if (result != SQLITE_OK)
+		return result;
 	if (!file->restarted && owner->phase == MG_COMMIT_CRITICAL)
 		return mg_fault("commit") ? SQLITE_IOERR_FSYNC : SQLITE_OK;
 	return file->inner->xSync(handle, flags);
@@ -257,6 +311,7 @@ take_over(sqlite3_file *handle, const char *name, int flags)
 	} else if (flags & SQLITE_OPEN_MAIN_DB) {
 		file->methods.xWrite = database_write;
 	} else if (flags & SQLITE_OPEN_WAL) {
+		file->methods.xRead = wal_read;
 		file->methods.xWrite = wal_write;
 		file->methods.xSync = wal_sync;
 		file->guarded = file_of(sqlite3_database_file_object(name))->guarded;
