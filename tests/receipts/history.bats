@@ -53,6 +53,22 @@ history_since() {
 	assert_status 200
 }
 
+@test "a covered write is stopped, and its outcome synced, while its id is still being checked" {
+	assert_equal "$(writes 1 70)" 70
+	restart_mgd
+	assert_equal "$(writes 71 73)" 3
+	arm_fault covered-check hold
+	sql "INSERT INTO t VALUES (74)" "{\"query_id\": \"$(id 74)\", \"timeout_ms\": 50}"
+	assert_error DEADLINE_EXCEEDED
+	wait_for_fault covered-check hold
+	arm_fault cover fail
+	write 75
+	release_fault covered-check
+	query_status "$(id 74)"
+	assert_json .status deadline_before_commit
+	write 76
+}
+
 @test "while the history cannot be written the backlog is bounded, and writes resume afterwards" {
 	chmod 500 "$DATA/receipts"
 	assert_equal "$(writes 1 70)" 70

@@ -302,7 +302,10 @@ release_entries(struct entry_list *list, uint64_t sequence)
 	while ((entry = STAILQ_FIRST(list)) != NULL && entry->sequence <= sequence &&
 	    entry->answered) {
 		STAILQ_REMOVE_HEAD(list, outcome_link);
-		entry->durable(entry);
+		if (entry->answered)
+			entry->durable(entry);
+		else /* its id is still being checked, and its answer will release it */
+			entry->sequence = 0;
 	}
 }
 
@@ -383,6 +386,7 @@ check_work(struct task *task)
 {
 	struct receipts *receipts = CONTAINER_OF(task, struct receipts, syncer.check);
 
+	mg_fault("covered-check");
 	check_ids(&receipts->syncer.checking, &receipts->finder.history);
 }
 
