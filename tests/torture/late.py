@@ -137,6 +137,7 @@ async def lose_intent(stage, ask):
     await stage.cut_power(hold="reconcile-before-write")
     held = stage.server.folder / "faults/reconcile-before-write.held"
     await until(held.exists)
+    await stage.connection.insist("GET", "/health")  # mgd waits a while for it before it serves
     asking = asyncio.create_task(ask())
     await asyncio.wait([asking], timeout=0.2)
     held.unlink()
