@@ -18,6 +18,10 @@ load ../mgctl/helpers
 	scenario statements.advice
 }
 
+@test "the plan and the advice leave out an index that the caller's rules keep from it" {
+	scenario statements.scoped
+}
+
 @test "making a plan leaves no trace in a session" {
 	scenario statements.no_trace
 }

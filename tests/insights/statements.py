@@ -158,6 +158,14 @@ def advice():
             "orders(user_id)",
             "users(email)",
         ],
+        "SELECT (SELECT count(*) FROM orders WHERE user_id = u.id) FROM users u WHERE id < 3": [
+            "orders(user_id)"
+        ],
+        "SELECT 1 FROM teams t JOIN users u ON u.name = t.name WHERE t.code = 'a'": ["users(name)"],
+        "SELECT max(made) FROM orders": ["orders(made)"],
+        "DELETE FROM teams WHERE id = 5": ["seats(team)"],
+        "INSERT INTO seats(team) VALUES (NULL)": ["orders(note)"],
+        "SELECT max(id) FROM orders": [],
         "SELECT * FROM users WHERE id = 5": [],
         "SELECT sum(made) FROM orders": [],
         "SELECT * FROM users WHERE email LIKE '%5'": [],
@@ -168,7 +176,11 @@ def advice():
         client.rows(sql)
         return next(row for row in insights().values() if row["fingerprint"] == fingerprint(sql))
 
-    client.rows("CREATE TABLE users_email_idx(name_is_taken)")
+    client.rows("""CREATE TABLE users_email_idx(name_is_taken);
+        CREATE TABLE teams(id INTEGER PRIMARY KEY, code TEXT UNIQUE, name TEXT);
+        CREATE TABLE seats(team INT REFERENCES teams ON DELETE CASCADE);
+        CREATE TRIGGER seated AFTER INSERT ON seats BEGIN
+          UPDATE orders SET state = 'closed' WHERE note = new.team; END""")
     for sql, expected in cases.items():
         reset(client)
         before = run(sql)
@@ -182,6 +194,17 @@ def advice():
         assert not after["suggested_indexes"] and not after["plan_outdated"], after
         assert "_idx" in after["plan"] and "_idx" not in before["plan"], after
         client.rows("".join(f"DROP INDEX {line.split()[2]};" for line in advised))
+
+
+def scoped():
+    admin = shop()
+    admin.rows("CREATE INDEX by_name ON users(name, email)")
+    terms = {"tenant": "default", "role": "read", "deny": ["users.email"]}
+    agent = Client(admin.call("POST", "/admin/tokens", terms).json["token"])
+    agent.rows("SELECT id FROM users WHERE name = 'x'")
+    row = insights()["SELECT id FROM users WHERE name = ?"]
+    assert (row["rows_read"], row["plan"]) == (1000, "SCAN users"), row
+    assert row["suggested_indexes"] == ["CREATE INDEX users_name_idx ON users(name);"], row
 
 
 def no_trace():

@@ -1,20 +1,24 @@
 /* SQLite's own planner is the judge. The statement is planned on an empty copy of its tables:
  *   1. as they are;
- *   2. with an index on each column that it names after FROM or WHERE. If that leaves fewer scans,
- *      or no sort before a LIMIT, the indexes that this plan uses are the advice;
+ *   2. with an index on each column that it could search by. If that leaves fewer scans, or no
+ *      sort before a LIMIT, the indexes that this plan cannot do without are the advice;
  *   3. with each of those longer by one such column, for as long as that improves the plan. */
 #include "worker/insight/advice.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "protocol/count.h"
 #include "protocol/text/lexer.h"
 #include "shm/clock.h"
+#include "worker/db/authorizer.h"
 #include "worker/db/connection.h"
 #include "worker/db/sql.h"
+#include "worker/scope/scope.h"
 
 #define MOST_TABLES 16
 #define MOST_CANDIDATES 32
+#define MOST_WORD_BYTES 65536 /* beyond which no use is noted */
 #define MOST_COLUMNS 4 /* of one index */
 #define PATIENCE_NS (50 * MG_NS_PER_MS) /* of CPU time, for step 3 */
 #define TRIAL_NAME "mg trial "
@@ -31,10 +35,11 @@ struct trial {
 	struct worker *worker;
 	sqlite3 *db;
 	const char *sql;
-	struct mg_buffer words; /* the statement, and the views that it uses */
+	struct mg_buffer words; /* the statement, its views, and what its triggers and keys use */
 	char *tables[MOST_TABLES];
 	struct candidate candidates[MOST_CANDIDATES];
 	int ntables, ncandidates;
+	bool writes;
 	bool limited; /* it has a LIMIT, so rows that come in order can end a scan early */
 };
 
@@ -45,14 +50,18 @@ struct verdict {
 	uint32_t searched, scanned; /* a bit for each candidate whose index is used in that way */
 };
 
+/* A search for min() or max() that uses no index goes through all rows, unless it is of the rowid.
+ */
 bool
 advice_is_scan(const char *detail)
 {
-	return strstr(detail, " USING AUTOMATIC ") != NULL ||
-	    (strncmp(detail, "SCAN ", strlen("SCAN ")) == 0 &&
-		strstr(detail, " VIRTUAL TABLE") == NULL &&
-		strstr(detail, " CONSTANT ROW") == NULL &&
-		strstr(detail, " VALUES CLAUSE") == NULL);
+	if (strstr(detail, " VIRTUAL TABLE") != NULL)
+		return false;
+	if (strncmp(detail, "SEARCH ", strlen("SEARCH ")) == 0)
+		return strstr(detail, " USING ") == NULL ||
+		    strstr(detail, " USING AUTOMATIC ") != NULL;
+	return strncmp(detail, "SCAN ", strlen("SCAN ")) == 0 &&
+	    strstr(detail, " CONSTANT ROW") == NULL && strstr(detail, " VALUES CLAUSE") == NULL;
 }
 
 static int64_t
@@ -88,14 +97,15 @@ copy_schema(struct trial *trial)
 	struct worker *worker = trial->worker;
 	MG_AUTO_STATEMENT *row = sql_prepare(worker,
 	    "SELECT type, tbl_name, sql FROM main.sqlite_schema"
-	    " WHERE sql LIKE 'CREATE %' AND type != 'trigger'"
-	    " ORDER BY type != 'view', iif(type = 'view', -rowid, rowid)");
+	    " WHERE sql LIKE 'CREATE %'"
+	    " ORDER BY type != 'view', type = 'trigger', iif(type = 'view', -rowid, rowid)");
 
 	while (row != NULL && sql_step(worker, row) == SQL_ROW) {
 		const char *type = sql_text(row, 0), *name = sql_text(row, 1),
 			   *sql = sql_text(row, 2);
 
-		if (!is_mentioned(trial, name) || !run(trial, sql))
+		if ((!trial->writes && strcmp(type, "trigger") == 0) ||
+		    !is_mentioned(trial, name) || !run(trial, sql))
 			continue;
 		if (strcmp(type, "view") == 0)
 			mg_buffer_printf(&trial->words, "\n; %s", sql);
@@ -115,6 +125,36 @@ add_name(struct mg_buffer *out, const char *name)
 
 	out->failed |= text == NULL || !mg_buffer_puts(out, text);
 	sqlite3_free(text);
+}
+
+static int
+note_use(void *arg, int action, const char *table, const char *column, const char *database,
+    const char *within)
+{
+	const char *names[] = { table, action == SQLITE_READ ? column : NULL, within };
+	struct mg_buffer *words = arg;
+
+	(void)database;
+	if (words->length > MOST_WORD_BYTES ||
+	    (action != SQLITE_READ && action != SQLITE_INSERT && action != SQLITE_UPDATE &&
+		action != SQLITE_DELETE))
+		return SQLITE_OK;
+	mg_buffer_puts(words, "\n; FROM");
+	for (size_t i = 0; i < MG_COUNT(names); i++)
+		if (names[i] != NULL && *names[i] != '\0' && mg_buffer_puts(words, " "))
+			add_name(words, names[i]);
+	return SQLITE_OK;
+}
+
+/* The text of a write does not tell what its triggers and foreign keys use. */
+static void
+note_uses(struct trial *trial)
+{
+	struct worker *worker = trial->worker;
+
+	sqlite3_set_authorizer(worker->db, note_use, &trial->words);
+	sqlite3_finalize(sql_prepare(worker, trial->sql));
+	authorizer_ask_again(worker);
 }
 
 static void
@@ -182,10 +222,28 @@ compares_without_case(struct mg_lexer rest)
 	return false;
 }
 
+/* Whether the table has such a column, other than the name of its rowid. */
+static bool
+can_index(struct trial *trial, const char *table, const char *column)
+{
+	MG_AUTO_STATEMENT *rowid = NULL;
+	int key = 0;
+	char *sql;
+
+	if (sqlite3_table_column_metadata(
+		trial->db, "main", table, column, NULL, NULL, NULL, &key, NULL) != SQLITE_OK)
+		return false;
+	if (key && (sql = sqlite3_mprintf("SELECT rowid FROM \"%w\"", table)) != NULL) {
+		sqlite3_prepare_v2(trial->db, sql, -1, &rowid, NULL);
+		sqlite3_free(sql);
+	}
+	return rowid == NULL || sqlite3_stricmp(sqlite3_column_origin_name(rowid, 0), column) != 0;
+}
+
 static void
 add_candidates(struct trial *trial)
 {
-	static const char *const clauses[] = { "FROM", "WHERE", NULL };
+	static const char *const clauses[] = { "FROM", "WHERE", "MIN", "MAX", NULL };
 	struct mg_lexer rest = { trial->words.data, trial->words.data + trial->words.length };
 	MG_AUTO_BUFFER name = { 0 };
 	bool in_clause = false;
@@ -199,8 +257,7 @@ add_candidates(struct trial *trial)
 		name.length = 0;
 		mg_token_unquote(&name, token);
 		for (int i = 0; !name.failed && i < trial->ntables; i++) {
-			if (sqlite3_table_column_metadata(trial->db, "main", trial->tables[i],
-				name.data, NULL, NULL, NULL, NULL, NULL) != SQLITE_OK)
+			if (!can_index(trial, trial->tables[i], name.data))
 				continue;
 			add_candidate(trial, trial->tables[i], name.data, false);
 			if (compares_without_case(rest))
@@ -296,6 +353,30 @@ advise(struct trial *trial, const struct candidate *index, struct mg_buffer *out
 }
 
 static void
+drop_index(struct trial *trial, int place)
+{
+	trial->candidates[place].ncolumns = 0;
+	make_index(trial, place);
+}
+
+/* Of two indexes that are as good, the planner takes ours, though the tenant has the other. */
+static void
+drop_if_needless(struct trial *trial, int place, struct verdict *best)
+{
+	struct verdict without;
+
+	drop_index(trial, place);
+	without = judge(trial);
+	if (without.planned && without.scans <= best->scans &&
+	    (!trial->limited || without.sorts <= best->sorts)) {
+		*best = without;
+	} else {
+		trial->candidates[place].ncolumns = 1;
+		make_index(trial, place);
+	}
+}
+
+static void
 try_indexes(struct trial *trial, struct mg_buffer *out)
 {
 	struct verdict before = judge(trial), best;
@@ -311,13 +392,13 @@ try_indexes(struct trial *trial, struct mg_buffer *out)
 		chosen = best.searched | best.scanned;
 	if (chosen == 0)
 		return;
-	for (int place = 0; place < trial->ncandidates; place++) {
-		if (!(chosen >> place & 1)) {
-			trial->candidates[place].ncolumns = 0;
-			make_index(trial, place);
-		}
-	}
+	for (int place = 0; place < trial->ncandidates; place++)
+		if (!(chosen >> place & 1))
+			drop_index(trial, place);
 	best = judge(trial);
+	for (int place = 0; place < trial->ncandidates; place++)
+		if (chosen >> place & 1)
+			drop_if_needless(trial, place, &best);
 	for (int place = 0; place < trial->ncandidates; place++) {
 		const struct candidate *index = &trial->candidates[place];
 
@@ -330,18 +411,26 @@ try_indexes(struct trial *trial, struct mg_buffer *out)
 }
 
 void
-advice_find(struct worker *worker, const char *sql, struct mg_buffer *out)
+advice_find(struct worker *worker, const char *sql, bool writes, struct mg_buffer *out)
 {
-	struct trial trial = { worker, .sql = sql };
+	struct trial trial = { worker, .sql = sql, .writes = writes };
+	int keys = 0;
 
 	if (mg_buffer_puts(&trial.words, sql) &&
 	    sqlite3_open_v2(":memory:", &trial.db, SQLITE_OPEN_READWRITE, NULL) == SQLITE_OK) {
 		connection_watch(worker, trial.db);
 		sqlite3_db_config(trial.db, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
 		sqlite3_db_config(trial.db, SQLITE_DBCONFIG_ENABLE_FTS3_TOKENIZER, 0, NULL);
+		sqlite3_db_config(worker->db, SQLITE_DBCONFIG_ENABLE_FKEY, -1, &keys);
+		sqlite3_db_config(trial.db, SQLITE_DBCONFIG_ENABLE_FKEY, keys, NULL);
+		sqlite3_db_config(trial.db, SQLITE_DBCONFIG_TRIGGER_EQP, 1, NULL);
 		run(&trial, "PRAGMA page_size = 512");
 		run(&trial, "BEGIN");
+		if (writes)
+			note_uses(&trial);
 		copy_schema(&trial);
+		if (worker->scope != NULL)
+			scope_hide_in_copy(worker, trial.db);
 		if (!trial.words.failed)
 			try_indexes(&trial, out);
 	}

@@ -12,4 +12,4 @@ enum {
 /* Whether that step of a plan goes through all rows, if only to build an index of its own. */
 bool advice_is_scan(const char *detail);
 /* Appends a CREATE INDEX and a newline for each. It may leave an error set. */
-void advice_find(struct worker *, const char *sql, struct mg_buffer *);
+void advice_find(struct worker *, const char *sql, bool writes, struct mg_buffer *);

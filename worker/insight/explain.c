@@ -3,6 +3,7 @@
 #include "worker/db/sql.h"
 #include "worker/insight/advice.h"
 #include "worker/run/plan.h"
+#include "worker/scope/scope.h"
 
 /* Beyond this many bytes of a request, its parameters are not written into the text. */
 #define LONGEST_EXPANDED 16384
@@ -31,7 +32,7 @@ add_steps(struct worker *worker, const char *sql, struct mg_buffer *plan, bool *
 
 		while (depth > 0 && parents[depth - 1] != sqlite3_column_int(steps, PLAN_PARENT))
 			depth--;
-		if (plan->length < MG_NOTE_PLAN_MAX)
+		if (plan->length < MG_NOTE_PLAN_MAX && *detail != '\0')
 			mg_buffer_printf(
 			    plan, "%*s%.*s\n", 2 * depth, "", shown_length(detail), detail);
 		if (depth < DEEPEST_STEP)
@@ -64,10 +65,14 @@ explain_statement(struct worker *worker, const struct statement *statement, stru
 	sql = worker->items.end - worker->items.next <= LONGEST_EXPANDED
 	    ? sqlite3_expanded_sql(statement->handle)
 	    : sqlite3_mprintf("%.*s", (int)statement->length, statement->text);
-	ok = sql != NULL && (!may_read || sql_refresh_schema(worker)) &&
+	/* Left on, it would change what the tenant's own EXPLAIN QUERY PLAN gives. */
+	sqlite3_db_config(worker->db, SQLITE_DBCONFIG_TRIGGER_EQP, statement->facts.writes, NULL);
+	ok = sql != NULL &&
+	    (!may_read || (worker->scope != NULL ? scope_refresh : sql_refresh_schema)(worker)) &&
 	    add_steps(worker, sql, plan, &scans);
+	sqlite3_db_config(worker->db, SQLITE_DBCONFIG_TRIGGER_EQP, 0, NULL);
 	if (ok && scans && may_read)
-		advice_find(worker, sql, advice);
+		advice_find(worker, sql, statement->facts.writes, advice);
 	sqlite3_free(sql);
 	mg_sqlite_set_changes(worker->db, changes);
 	worker->guard.refusal[0] = '\0';

@@ -98,6 +98,15 @@ pin_schema(struct worker *worker)
 	return true;
 }
 
+bool
+scope_refresh(struct worker *worker)
+{
+	bool ok = pin_schema(worker);
+
+	scope_release(worker);
+	return ok;
+}
+
 /* A pragma reads no rows, except those that the authorizer refuses. */
 bool
 scope_admit(struct worker *worker, const struct statement *statement)

@@ -18,6 +18,10 @@ void scope_bind(const struct worker *, struct mg_id *binding);
 /* Whether the statement may run. The schema then stays as it is until scope_release(). */
 bool scope_admit(struct worker *, const struct statement *);
 void scope_release(struct worker *);
+/* Reads the schema again, so that a statement is planned as it will be once it is admitted. */
+bool scope_refresh(struct worker *);
+/* After that: hides the same indexes in a connection that has a copy of the schema. */
+void scope_hide_in_copy(const struct worker *, sqlite3 *);
 /* The authorizer's first question. Returns whether it has set the answer. */
 bool scope_authorize(struct worker *, int action, const char *first, const char *second,
     const char *database, const char *within, int *answer);
