@@ -20,6 +20,14 @@ setup() { start_mgd; }
 	scenario scopes.writes
 }
 
+@test "no REPLACE deletes a row that has denied values, and other updates go through" {
+	scenario scopes.replaces
+}
+
+@test "a full-text table is closed if a trigger fills it from any denied data" {
+	scenario scopes.fed_by_triggers
+}
+
 @test "a rename or a rebuild does not open a denied column" {
 	scenario scopes.renames
 }

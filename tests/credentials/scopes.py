@@ -233,6 +233,54 @@ def writes():
     assert admin.scalar("PRAGMA integrity_check(users)") == "ok"
 
 
+def replaces():
+    admin = Client()
+    admin.rows("""
+        CREATE TABLE a(id INTEGER PRIMARY KEY, name, secret);
+        CREATE TABLE b(name UNIQUE ON CONFLICT REPLACE, note, secret);
+        CREATE TABLE c(name PRIMARY KEY, secret) WITHOUT ROWID;
+        CREATE TABLE cache(k PRIMARY KEY); CREATE TABLE bell(x); CREATE TABLE knob(x);
+        CREATE TRIGGER ring AFTER INSERT ON bell BEGIN UPDATE OR REPLACE a SET id = 1; END;
+        CREATE TRIGGER turn AFTER INSERT ON knob BEGIN
+          REPLACE INTO cache VALUES (1); UPDATE a SET id = id + 10; END;
+        INSERT INTO a VALUES (1, 'ann', 1), (2, 'bob', 2); INSERT INTO b VALUES ('ann', 0, 1)""")
+    agent = scoped(deny=["a.secret", "b.secret", "c.secret"])
+    for sql in (
+        "INSERT INTO bell VALUES (1)",
+        "INSERT OR REPLACE INTO knob VALUES (1)",
+        "REPLACE INTO a(id) VALUES (1)",
+        "INSERT INTO b(name) VALUES ('ann')",
+        "UPDATE b SET name = 'ann'",
+        "REPLACE INTO c(name) VALUES ('ann')",
+        "UPDATE OR REPLACE c SET name = 'ann'",
+    ):
+        refused(agent, sql, "delete or replace")
+    agent.rows("INSERT INTO knob VALUES (1); UPDATE b SET note = 1; UPDATE c SET name = 'x'")
+    assert values(admin, "SELECT a.id, a.secret, note FROM a, b") == [(11, 1, 1), (12, 2, 1)]
+
+
+def fed_by_triggers():
+    admin, agent = shop()
+    for number, (query, closed) in enumerate(
+        [
+            ("SELECT secret, 1, 2 FROM users WHERE id = new.seq", True),
+            ("SELECT 1, 2, gold FROM guess g JOIN main.vault USING (gold)", True),
+            ("SELECT * FROM pins", True),
+            ("SELECT card, 1, 2 FROM pins NATURAL JOIN guess", True),
+            ("SELECT hint, 1, 2 FROM everything", True),
+            ("SELECT name, count(*), 2 * 3 FROM users", False),
+            ("SELECT name, 1, 2 FROM names", False),
+        ]
+    ):
+        admin.rows(f"""CREATE VIRTUAL TABLE f{number} USING fts5(a, b, c);
+            CREATE TRIGGER t{number} AFTER INSERT ON guess BEGIN
+              DELETE FROM vault; INSERT INTO f{number} {query}; END""")
+        if closed:
+            refused(agent, f"SELECT * FROM f{number}", "denied data of")
+        else:
+            assert values(agent, f"SELECT * FROM f{number}") == [], query
+
+
 def renames():
     admin = Client()
     admin.rows(

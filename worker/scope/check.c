@@ -53,37 +53,18 @@ seek_word(struct mg_lexer *text, const char *word)
 }
 
 static bool
-replaces(struct mg_lexer text)
-{
-	struct mg_token token, before = { 0 };
-
-	for (; (token = mg_lexer_next(&text)).kind != MG_TOKEN_END; before = token)
-		if ((mg_token_is(before, "REPLACE") && mg_token_is(token, "INTO")) ||
-		    (mg_token_is(token, "REPLACE") &&
-			(mg_token_is(before, "OR") || mg_token_is(before, "CONFLICT")) &&
-			!mg_token_is_symbol(
-			    mg_lexer_next(&(struct mg_lexer){ text.next, text.end }), "(")))
-			return true;
-	return false;
-}
-
-static bool
 check_returning(struct worker *worker, const struct object *table, struct mg_lexer text)
 {
-	struct mg_token token, before = { MG_TOKEN_SYMBOL, ",", 1, false };
 	const struct column *column;
 
 	if (!seek_word(&text, "RETURNING"))
 		return true;
 	if ((column = column_denied_in(table, text)) != NULL)
 		return object_refuse(worker, table, column->name, NULL);
-	for (; (token = mg_lexer_next(&text)).kind != MG_TOKEN_END; before = token)
-		if (mg_token_is_symbol(token, "*") && mg_token_is_symbol(before, ",."))
-			return scope_refuse(worker,
-			    "RETURNING * would show denied columns of %s; name the columns that you "
-			    "need",
-			    table->name);
-	return true;
+	return !columns_all_in(text) ||
+	    scope_refuse(worker,
+		"RETURNING * would show denied columns of %s; name the columns that you need",
+		table->name);
 }
 
 static bool
@@ -115,11 +96,8 @@ static bool
 check_partial_write(
     struct worker *worker, const struct object *table, const struct use *use, struct mg_lexer text)
 {
-	if (use->action == SQLITE_DELETE || replaces(text) || replaces(object_text(table)))
-		return scope_refuse(worker,
-		    "this credential may not delete or replace rows of %s, which has denied columns; "
-		    "it may update the others",
-		    table->name);
+	if (use->action == SQLITE_DELETE)
+		return object_refuse_delete(worker, table);
 	if (use->action == SQLITE_INSERT && use->within != NULL)
 		return scope_refuse(worker, "trigger %s inserts into %s, which has denied columns",
 		    use->within, table->name);

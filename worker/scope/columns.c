@@ -64,6 +64,19 @@ column_denied_in(const struct object *table, struct mg_lexer text)
 	return found;
 }
 
+bool
+columns_all_in(struct mg_lexer text)
+{
+	static const char *const starts[] = { "SELECT", "DISTINCT", "ALL", NULL };
+	struct mg_token token, before = { MG_TOKEN_SYMBOL, ",", 1, false };
+
+	for (; (token = mg_lexer_next(&text)).kind != MG_TOKEN_END; before = token)
+		if (mg_token_is_symbol(token, "*") &&
+		    (mg_token_is_symbol(before, ",.") || mg_token_in(before, starts)))
+			return true;
+	return false;
+}
+
 static bool
 add_column(struct worker *worker, sqlite3_stmt *row, struct mg_buffer *columns)
 {

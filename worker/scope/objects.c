@@ -160,6 +160,15 @@ object_refuse(
 	    object->cause != NULL ? ": " : "", object->cause != NULL ? object->cause : "");
 }
 
+bool
+object_refuse_delete(struct worker *worker, const struct object *table)
+{
+	return scope_refuse(worker,
+	    "this credential may not delete or replace rows of %s, which has denied columns; it may "
+	    "update the others",
+	    table->name);
+}
+
 static bool
 judge_index(struct worker *worker, struct object *index)
 {
@@ -245,6 +254,14 @@ objects_judge_indexes(struct worker *worker, const char *table)
 		    !object_judge(worker, object))
 			return false;
 	return true;
+}
+
+void
+scope_hide_in_copy(const struct worker *worker, sqlite3 *db)
+{
+	EACH(struct object, object, &worker->scope->objects)
+		if (object->hidden != 0)
+			mg_sqlite_hide_index(db, object->name);
 }
 
 /* Each time, since SQLite forgets it whenever it reads the schema again. */

@@ -92,6 +92,7 @@ bool object_close(struct worker *, struct object *, const char *format, ...)
 struct object *object_owner(const struct scope *, const struct object *);
 /* Set the error, and return false. The column is NULL for a closed object. */
 bool object_refuse(struct worker *, const struct object *, const char *column, const char *within);
+bool object_refuse_delete(struct worker *, const struct object *table);
 bool scope_refuse(struct worker *, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 /* columns.c */
@@ -104,6 +105,8 @@ struct column *column_named(const struct object *, const char *name);
 /* The denied column that the token could name, or any token of the text; or NULL. */
 const struct column *column_denied(const struct object *, struct mg_token);
 const struct column *column_denied_in(const struct object *, struct mg_lexer);
+/* Whether the text, which may start in a list of results, has a * that stands for columns. */
+bool columns_all_in(struct mg_lexer);
 bool token_names(struct mg_token, const char *name);
 
 /* virtual.c: closes a virtual table that holds or shows what is denied elsewhere. */

@@ -1,7 +1,8 @@
 /* What a statement's program opens and reads. The authorizer is not asked about the columns of
  * USING and NATURAL, nor about a table that is copied whole, and it never hears of indexes.
- * A cursor that writes is not followed: SQLite reads its whole row in order to store it again, and
- * it is on no side of a join. */
+ * Nor is it asked about the rows that REPLACE deletes. The reads of a cursor that writes are not
+ * followed: SQLite reads its whole row in order to store it again, and it is on no side of a join.
+ */
 #include <stdlib.h>
 
 #include "worker/db/sql.h"
@@ -10,6 +11,7 @@
 
 #define SCHEMA_ROOT 1
 #define SCHEMA_ROOTPAGE_FIELD 3
+#define OPFLAG_ISUPDATE 0x04 /* of a Delete that is half of an UPDATE */
 
 enum explain_column {
 	EXPLAIN_ADDRESS,
@@ -28,16 +30,18 @@ enum deed {
 	READS_FIELD,
 	READS_RECORD,
 	WALKS, /* it learns the order of the rows, or which row a key belongs to */
+	DELETES,
 };
 
 static const struct opcode {
 	const char *name;
 	enum deed deed;
-	enum explain_column cursor, operand; /* the second is a root page, or a field */
+	enum explain_column cursor, operand; /* the second is a root page, a field, or flags */
 } opcodes[] = {
 	{ "Clear", CLEARS, EXPLAIN_P1, EXPLAIN_P1 },
 	{ "Column", READS_FIELD, EXPLAIN_P1, EXPLAIN_P2 },
 	{ "DeferredSeek", WALKS, EXPLAIN_P1, EXPLAIN_P1 },
+	{ "Delete", DELETES, EXPLAIN_P1, EXPLAIN_P2 },
 	{ "IdxRowid", WALKS, EXPLAIN_P1, EXPLAIN_P1 },
 	{ "IsType", READS_FIELD, EXPLAIN_P1, EXPLAIN_P3 },
 	{ "Next", WALKS, EXPLAIN_P1, EXPLAIN_P1 },
@@ -121,7 +125,7 @@ see_open(struct program *program, enum deed deed, size_t number, int64_t root)
 	if (object->verdict == CLOSED)
 		return object_refuse(worker, object, NULL, NULL);
 	cursor->writes |= deed == OPENS_TO_WRITE;
-	if (deed != OPENS || object->verdict == OPEN)
+	if (deed == CLEARS || object->verdict == OPEN)
 		return true;
 	if (cursor->object != NULL && cursor->object != object)
 		return refuse_whole(worker, cursor->object);
@@ -195,6 +199,8 @@ check_read(struct worker *worker, const struct cursor *cursor, const struct read
 
 	if (cursor->on_schema && read->deed == READS_FIELD && read->field == SCHEMA_ROOTPAGE_FIELD)
 		return scope_refuse(worker, "this credential may not use sqlite_schema.rootpage");
+	if (object != NULL && read->deed == DELETES && !(read->field & OPFLAG_ISUPDATE))
+		return object_refuse_delete(worker, object_named(worker->scope, object->table));
 	if (object == NULL || cursor->writes)
 		return true;
 	if (read->deed == WALKS)

@@ -107,21 +107,75 @@ mentions(struct mg_lexer text, const char *name)
 	return false;
 }
 
+/* Closes the table if the source, which has been judged, gives it denied data. */
+static bool
+judge_source(struct worker *worker, struct object *table, struct object *source, bool names_denied)
+{
+	bool readable = true;
+
+	if (source->kind == OBJECT_VIEW && source->verdict == OPEN &&
+	    !check_view(worker, source, NULL, &readable))
+		return false;
+	return (source->verdict != CLOSED && readable && !names_denied) ||
+	    close_for(worker, table, source->name);
+}
+
+/* Any name after its first FROM or IN may be a table that it reads. */
+static bool
+judge_statement(struct worker *worker, struct object *table, struct mg_lexer text)
+{
+	static const char *const before_tables[] = { "FROM", "IN", NULL };
+	bool unnamed = columns_all_in(text) || mentions(text, "NATURAL"), reads = false;
+	struct mg_token token, before = { 0 }, qualifier = { 0 };
+
+	for (struct mg_lexer rest = text;
+	     table->cause == NULL && (token = mg_lexer_next(&rest)).kind != MG_TOKEN_END;
+	     qualifier = before, before = token) {
+		struct object *source;
+
+		reads |= mg_token_in(before, before_tables);
+		if (!reads ||
+		    (mg_token_is_symbol(before, ".") && !token_names(qualifier, "main")) ||
+		    (source = object_of_token(worker->scope, token)) == NULL || source == table)
+			continue;
+		if (!object_judge(worker, source) ||
+		    !judge_source(worker, table, source,
+			source->verdict == PARTLY_OPEN &&
+			    (unnamed || column_denied_in(source, text) != NULL)))
+			return false;
+	}
+	return true;
+}
+
+/* Its rows come from the trigger's own table, and from what the statements that fill it read. */
+static bool
+judge_trigger(struct worker *worker, struct object *table, const struct object *trigger)
+{
+	struct object *source = object_named(worker->scope, trigger->table);
+	struct mg_lexer rest = object_text(trigger), statement = rest;
+	struct mg_token token;
+	bool ok = source == NULL ||
+	    (object_judge(worker, source) &&
+		judge_source(worker, table, source, column_denied_in(source, rest) != NULL));
+
+	while (ok && (token = mg_lexer_next(&rest)).kind != MG_TOKEN_END) {
+		if (token.kind != MG_TOKEN_SEMICOLON)
+			continue;
+		statement.end = token.text;
+		ok = !mentions(statement, table->name) || judge_statement(worker, table, statement);
+		statement.next = rest.next;
+	}
+	return ok;
+}
+
 static bool
 judge_triggers(struct worker *worker, struct object *table)
 {
-	EACH(struct object, trigger, &worker->scope->objects) {
-		struct object *source = object_named(worker->scope, trigger->table);
-
-		if (trigger->kind != OBJECT_TRIGGER || source == NULL ||
-		    !mentions(object_text(trigger), table->name))
-			continue;
-		if (!object_judge(worker, source))
+	EACH(struct object, trigger, &worker->scope->objects)
+		if (table->cause == NULL && trigger->kind == OBJECT_TRIGGER &&
+		    mentions(object_text(trigger), table->name) &&
+		    !judge_trigger(worker, table, trigger))
 			return false;
-		if (source->verdict == CLOSED ||
-		    column_denied_in(source, object_text(trigger)) != NULL)
-			return close_for(worker, table, source->name);
-	}
 	return true;
 }
 
@@ -139,7 +193,7 @@ virtual_judge(struct worker *worker, struct object *table)
 	stores = mg_token_in(mg_token_unquoted(mg_lexer_next(&text)), storing);
 	table->verdict = CLOSED;
 	if (!(stores ? judge_content : judge_arguments)(worker, table, text) ||
-	    (table->cause == NULL && !judge_triggers(worker, table)))
+	    !judge_triggers(worker, table))
 		return false;
 	if (table->cause == NULL)
 		table->verdict = OPEN;
