@@ -57,6 +57,7 @@ struct mg_job {
 	struct mg_hrana_job hrana;
 	bool truncate; /* CHECKPOINT: the tenant is going idle, so leave an empty WAL */
 	bool read_only, atomic;
+	bool page_has_columns; /* their names count towards page_bytes */
 	bool rows_only; /* of the tenant's file, it may change nothing else */
 	/* Atomic and typed SQL that only changes things, and whose result has
 	 * worker/run/effects.h's report. It may have RETURNING even with a key. A rehearsal is then

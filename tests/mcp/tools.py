@@ -132,6 +132,11 @@ def query():
     assert values == [[n] for n in range(1, 901)]
     first = agent.use("query", sql="SELECT * FROM generate_series(1, 9000)")
     assert 4 * 3000 < len(agent.text) <= 4 * 4000
+    columns = ", ".join(f"value AS a_column_with_the_number_{n}" for n in range(60))
+    wide = f"SELECT {columns} FROM generate_series(1, 20)"
+    sizes = [len(agent.text) for _ in agent.pages("query", sql=wide, max_tokens=1000)]
+    assert len(sizes) > 1 and max(sizes) <= 4 * 1000, sizes
+    fails(agent.use("query", sql=wide, max_tokens=500), "RESULT_LIMIT_EXCEEDED", "raise max_tokens")
     stranger = Agent(token(role="read"))
     fails(stranger.use("query", cursor=first["next_cursor"]), "SQL_CURSOR_NOT_FOUND", "again")
 
@@ -195,6 +200,18 @@ def rehearse():
     report = agent.use("rehearse", sql='UPDATE orders SET "net total" = 0.1 WHERE id = 4')
     old = {"id": 4, "user": 2, "net total": 4.5}
     assert report["samples"] == [{"table": "orders", "before": old, "after": {"net total": 0.1}}]
+    report = agent.use(
+        "rehearse",
+        sql="""CREATE TABLE t(text, blob, big, same REAL, none, word);
+            INSERT INTO t VALUES (format('a%.99c', 'é'), x'01', 1 << 60, 2, NULL, 'ab');
+            UPDATE t SET text = text || '!', blob = x'02', big = big + 1, same = 2, word = 'cd'""",
+    )
+    assert report["samples"][1]["after"] == {
+        "text": "a" + "é" * 59 + "...",
+        "blob": "(1 bytes)",
+        "big": {"int": str(2**60 + 1)},
+        "word": "cd",
+    }, report
     report = agent.use(
         "rehearse", sql="DROP TABLE orders; ALTER TABLE users ADD name; CREATE VIEW v AS SELECT 1"
     )

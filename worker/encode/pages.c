@@ -15,6 +15,7 @@ struct pages_state {
 	struct mg_chunk chunk; /* the open one */
 	uint64_t chunk_offset;
 	uint64_t total_bytes;
+	uint64_t heading_bytes; /* of each page, beside its rows */
 };
 
 static void
@@ -71,11 +72,13 @@ row_fits(struct encoding *encoding)
 		return !state->row.drain_failed && output_no_memory(&encoding->worker->error);
 	if (state->total_bytes + length > (uint64_t)job->max_bytes)
 		return output_over_limit(&encoding->worker->error, (uint64_t)job->max_bytes);
-	return BRACKETS + length <= (uint64_t)job->page_bytes ||
+	return state->heading_bytes + BRACKETS + length <= (uint64_t)job->page_bytes ||
 	    mg_fail(&encoding->worker->error, MG_RESULT_LIMIT_EXCEEDED,
-		"row %" PRIu64 " does not fit in a page of %" PRId64 " bytes; project fewer "
-		"columns, or raise max_page_bytes and max_page_tokens",
-		encoding->rows + 1, job->page_bytes);
+		"row %" PRIu64 " does not fit in a page of %" PRId64 " bytes%s", encoding->rows + 1,
+		job->page_bytes,
+		job->page_has_columns
+		    ? " with the column names; select fewer columns, or raise max_tokens"
+		    : "; project fewer columns, or raise max_page_bytes and max_page_tokens");
 }
 
 static bool
@@ -103,6 +106,8 @@ pages_begin(struct encoding *encoding)
 	open_chunk(encoding);
 	if (typed)
 		mg_json_put_columns(&encoding->output.sink, &encoding->columns);
+	if (encoding->job->page_has_columns)
+		state->heading_bytes = chunk_bytes(encoding);
 	if (!row_fits(encoding) || !close_chunk(encoding))
 		return false;
 	open_page(encoding);
@@ -115,7 +120,7 @@ page_has_room(const struct encoding *encoding, size_t row_length)
 	const struct pages_state *state = encoding->state;
 
 	return state->chunk.rows < encoding->job->page_rows &&
-	    chunk_bytes(encoding) + strlen(",") + row_length + strlen("]") <=
+	    state->heading_bytes + chunk_bytes(encoding) + strlen(",") + row_length + strlen("]") <=
 	    (uint64_t)encoding->job->page_bytes;
 }
 

@@ -15,7 +15,7 @@
 #define MOST_SAMPLES 6
 #define SAMPLES_PER_TABLE 2
 #define SAMPLE_COLUMNS 12
-#define SAMPLE_BYTES 60
+#define SAMPLE_CHARACTERS 60
 
 struct table {
 	char *name;
@@ -23,7 +23,8 @@ struct table {
 	int samples;
 };
 
-/* A row's values before and after, by position. Either may be NULL. */
+/* A row's values before and after, by position. Either may be NULL. After an update, false stands
+ * for a value that is as before. */
 struct sample {
 	const struct table *table;
 	json_t *before, *after;
@@ -63,13 +64,18 @@ find_table(struct effects *effects, const char *name)
 static json_t *
 shown_value(sqlite3_value *value)
 {
-	char text[SAMPLE_BYTES + sizeof "..."];
+	char text[4 * SAMPLE_CHARACTERS + sizeof "..."];
+	sqlite3_int64 integer;
+	size_t length;
 
 	switch (value != NULL ? sqlite3_value_type(value) : SQLITE_NULL) {
 	case SQLITE_NULL:
 		return json_null();
 	case SQLITE_INTEGER:
-		return json_integer(sqlite3_value_int64(value));
+		integer = sqlite3_value_int64(value);
+		return integer >= -MG_JSON_MAX_SAFE && integer <= MG_JSON_MAX_SAFE
+		    ? json_integer(integer)
+		    : json_pack("{so}", "int", json_sprintf("%lld", integer));
 	case SQLITE_BLOB:
 		return json_sprintf("(%d bytes)", sqlite3_value_bytes(value));
 	case SQLITE_FLOAT:
@@ -77,22 +83,50 @@ shown_value(sqlite3_value *value)
 			return json_real(sqlite3_value_double(value));
 		return json_string(sqlite3_value_double(value) > 0 ? "Infinity" : "-Infinity");
 	default:
-		return mg_json_text(sqlite3_snprintf(sizeof text, text, "%.*s%s", SAMPLE_BYTES,
-		    sqlite3_value_text(value),
-		    sqlite3_value_bytes(value) > SAMPLE_BYTES ? "..." : ""));
+		length = strlen(sqlite3_snprintf((int)(sizeof text - strlen("...")), text, "%!.*s",
+		    SAMPLE_CHARACTERS, sqlite3_value_text(value)));
+		if (length < (size_t)sqlite3_value_bytes(value))
+			memcpy(text + length, "...", sizeof "...");
+		return mg_json_text(text);
 	}
 }
 
+/* By the whole values, since two that differ may be shown alike. */
+static bool
+is_unchanged(sqlite3 *db, int column)
+{
+	sqlite3_value *old, *new;
+	int type;
+
+	if (sqlite3_preupdate_old(db, column, &old) != SQLITE_OK ||
+	    sqlite3_preupdate_new(db, column, &new) != SQLITE_OK || old == NULL || new == NULL)
+		return false;
+	if ((type = sqlite3_value_type(old)) == SQLITE_FLOAT)
+		return sqlite3_value_type(new) <= SQLITE_FLOAT &&
+		    sqlite3_value_double(old) == sqlite3_value_double(new);
+	if (type != sqlite3_value_type(new))
+		return false;
+	if (type == SQLITE_INTEGER)
+		return sqlite3_value_int64(old) == sqlite3_value_int64(new);
+	return sqlite3_value_bytes(old) == sqlite3_value_bytes(new) &&
+	    (sqlite3_value_bytes(old) == 0 ||
+		(sqlite3_value_blob(old) != NULL && sqlite3_value_blob(new) != NULL &&
+		    memcmp(sqlite3_value_blob(old), sqlite3_value_blob(new),
+			(size_t)sqlite3_value_bytes(old)) == 0));
+}
+
 static json_t *
-row_values(sqlite3 *db, int (*get)(sqlite3 *, int, sqlite3_value **))
+row_values(sqlite3 *db, int (*get)(sqlite3 *, int, sqlite3_value **), bool only_changed)
 {
 	json_t *values = json_array();
 
 	for (int column = 0; column < sqlite3_preupdate_count(db); column++) {
 		sqlite3_value *value;
 
-		json_array_append_new(
-		    values, shown_value(get(db, column, &value) == SQLITE_OK ? value : NULL));
+		json_array_append_new(values,
+		    only_changed && is_unchanged(db, column)
+			? json_false()
+			: shown_value(get(db, column, &value) == SQLITE_OK ? value : NULL));
 	}
 	return values;
 }
@@ -117,8 +151,10 @@ on_change(void *arg, sqlite3 *db, int action, const char *database, const char *
 		return;
 	table->samples++;
 	effects->samples[effects->sample_count++] = (struct sample){ table,
-		action != SQLITE_INSERT ? row_values(db, sqlite3_preupdate_old) : NULL,
-		action != SQLITE_DELETE ? row_values(db, sqlite3_preupdate_new) : NULL };
+		action != SQLITE_INSERT ? row_values(db, sqlite3_preupdate_old, false) : NULL,
+		action != SQLITE_DELETE
+		    ? row_values(db, sqlite3_preupdate_new, action == SQLITE_UPDATE)
+		    : NULL };
 }
 
 struct effects *
@@ -171,8 +207,8 @@ name_sample(struct effects *effects, const struct sample *sample)
 		size_t column = (size_t)sqlite3_column_int(row, 0);
 		json_t *old = json_array_get(sample->before, column);
 		json_t *new = json_array_get(sample->after, column);
-		bool changes = new != NULL && !json_equal(old, new) &&
-		    json_object_size(after) < SAMPLE_COLUMNS;
+		bool changes =
+		    new != NULL && !json_is_false(new) && json_object_size(after) < SAMPLE_COLUMNS;
 
 		if (changes)
 			set_member(after, sql_text(row, 1), new);

@@ -1,10 +1,10 @@
 /* POST /mcp */
 #include <inttypes.h>
-#include <stdlib.h>
 #include <strings.h>
 #include <unistd.h>
 
 #include "protocol/count.h"
+#include "supervisor/base/recycle.h"
 #include "supervisor/front/mcp/mcp.h"
 #include "supervisor/service/cursor.h"
 
@@ -26,7 +26,7 @@ destroy(struct call *call)
 	mg_buffer_free(&mcp->id);
 	mg_buffer_free(&mcp->answer);
 	mg_buffer_free(&mcp->page);
-	free(mcp);
+	recycle_give(mcp);
 }
 
 static void

@@ -9,7 +9,7 @@
 
 #define DEFAULT_TOKENS 4000
 #define LEAST_TOKENS 200
-#define FRAME_TOKENS 100 /* for a page's counts and cursor */
+#define FRAME_TOKENS 64 /* for a page's counts and cursor */
 #define RETURNING_BYTES 8000
 /* How long the same call without a key counts as the first one sent again. */
 #define REISSUE_MS (INT64_C(10) * 60 * 1000)
@@ -23,7 +23,8 @@
 #define TIMEOUT COUNT("timeout_ms", "When to give up")
 #define PAGING \
 	COUNT("max_tokens", "Size of the answer; default 4000, at most 20000") \
-	"," TEXT("cursor", "The next_cursor of an earlier answer, to continue it")
+	"," TEXT("cursor", \
+	    "The next_cursor of an earlier answer, to get its next page, of the same size")
 #define CHANGE TEXT("sql", "One or more INSERT, UPDATE, DELETE, CREATE, ALTER or DROP statements")
 #define HARMLESS "\"readOnlyHint\":true"
 
@@ -59,6 +60,7 @@ read_paging(struct mcp_call *mcp, const json_t *arguments)
 		strlcpy(mcp->cursor, cursor, sizeof mcp->cursor);
 		return false;
 	}
+	call->spec.job.page_has_columns = true;
 	call->spec.job.page_rows = call->options.terms.page_bytes = INT64_MAX;
 	call->options.terms.page_tokens =
 	    MIN(MAX(tokens, LEAST_TOKENS), MCP_MOST_TOKENS) - FRAME_TOKENS;
@@ -203,9 +205,8 @@ mcp_advice(const struct mcp_call *mcp, enum mg_code code)
 	case MG_PAGINATION_REQUIRES_SINGLE_READ_QUERY:
 		return "query takes one SELECT. Use execute to write, and pragma_NAME() for a PRAGMA.";
 	case MG_RESULT_LIMIT_EXCEEDED:
-		return reads
-		    ? "Add a LIMIT, shorten long values with substr(), or raise max_tokens."
-		    : "Leave out RETURNING, or have it return less.";
+		return reads ? "Ask for less: add a LIMIT, or shorten long values with substr()."
+			     : "Leave out RETURNING, or have it return less.";
 	case MG_DEADLINE_EXCEEDED:
 		return "Ask for less, check EXPLAIN QUERY PLAN, or raise timeout_ms.";
 	case MG_IDEMPOTENCY_KEY_REUSE_MISMATCH:
