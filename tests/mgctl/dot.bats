@@ -42,6 +42,14 @@ imported 2 rows into t'
 	prints '[["Ada"],["Bo; Cy"]]' rows 'SELECT * FROM t'
 }
 
+@test ".import takes a semicolon as its last word, and no empty text for a date or a flag" {
+	must 'CREATE TABLE t(day DATE, flag BOOLEAN NOT NULL)'
+	import 1 'day;flag\n2027-01-02;\n' '--separator ;'
+	assert_matches "$stderr" 'csv:2: NOT NULL constraint failed: t.flag'
+	import 0 'day;flag\n"";1\n' '--separator ;;'
+	prints '[[null,1]]' rows 'SELECT * FROM t'
+}
+
 @test ".import does not guess a decimal mark" {
 	import 1 'a;b\n1;2\n3;1.234\n'
 	assert_matches "$stderr" 'csv:3: the number in "b" depends on the decimal mark'

@@ -16,9 +16,10 @@ static const char table_sql[] =
     "SELECT name, \"notnull\", CASE WHEN type LIKE '%INT%' THEN 1 "
     "WHEN type LIKE '%CHAR%' OR type LIKE '%CLOB%' OR type LIKE '%TEXT%' THEN 0 "
     "WHEN type LIKE '%BLOB%' THEN 3 WHEN type = '' OR type LIKE 'ANY' THEN 2 "
-    "ELSE type LIKE '%REAL%' OR type LIKE '%FLOA%' OR type LIKE '%DOUB%' OR type LIKE 'NUM%' "
-    "OR type LIKE 'DEC%' END FROM pragma_table_info(?1)";
-_Static_assert(COLUMN_NUMBER == 1 && COLUMN_ANY == 2 && COLUMN_BLOB == 3, "see table_sql");
+    "WHEN type LIKE '%REAL%' OR type LIKE '%FLOA%' OR type LIKE '%DOUB%' OR type LIKE 'NUM%' "
+    "OR type LIKE 'DEC%' THEN 1 ELSE 4 END FROM pragma_table_info(?1)";
+_Static_assert(COLUMN_NUMBER == 1 && COLUMN_ANY == 2 && COLUMN_BLOB == 3 && COLUMN_OTHER == 4,
+    "see table_sql");
 
 static struct column *
 find_column(const struct columns *columns, const char *name)
@@ -218,6 +219,8 @@ convert(const struct columns *columns, const struct column *column, const struct
 	*out = *cell;
 	if (column->kind == COLUMN_TEXT && column->required)
 		out->type = MGC_TEXT;
+	if (column->kind == COLUMN_OTHER && cell->length == 0)
+		out->type = MGC_NULL;
 	if (column->kind != COLUMN_NUMBER && column->kind != COLUMN_ANY)
 		return true;
 	spelling = number_read(cell->bytes, columns->mark, &number);

@@ -10,6 +10,7 @@ enum column_kind {
 	COLUMN_NUMBER, /* anything else is refused */
 	COLUMN_ANY, /* it has no type, so it takes a number as one */
 	COLUMN_BLOB,
+	COLUMN_OTHER, /* such as a date or a flag: it takes any text but an empty one */
 };
 
 struct column {

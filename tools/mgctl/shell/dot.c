@@ -270,16 +270,28 @@ dot_help(struct shell *shell, const char *arguments)
 	return true;
 }
 
+/* People end a command with a semicolon out of habit, but one may also be an option's value. */
+static void
+trim_end(char *text)
+{
+	static const char option[] = "--separator ;";
+	const char *value = strstr(text, option);
+	const char *kept = value != NULL ? value + strlen(option) : text;
+
+	for (char *end = text + strlen(text); end > kept && strchr(SPACE ";", end[-1]) != NULL;
+	     end--)
+		end[-1] = '\0';
+}
+
 bool
 dot_run(struct shell *shell, char *line)
 {
-	char *rest, *end;
+	char *rest;
 	const char *name = strtok_r(line, SPACE ";", &rest);
 	struct mg_suggestion near = { .typed = name };
 
 	rest += strspn(rest, SPACE);
-	for (end = rest + strlen(rest); end > rest && strchr(SPACE ";", end[-1]) != NULL; end--)
-		end[-1] = '\0';
+	trim_end(rest);
 	for (const struct dot_command *c = commands; c->name != NULL; c++) {
 		if (strcmp(name, c->name) == 0)
 			return c->run(shell, rest);
