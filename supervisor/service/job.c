@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "protocol/api/admin.h"
 #include "protocol/api/json.h"
 #include "protocol/system/datadir.h"
 #include "supervisor/engine/query/submit.h"
@@ -61,9 +62,7 @@ on_stored(struct replicate_waiter *waiter, const struct mg_error *error)
 	struct admin_job *job = CONTAINER_OF(waiter, struct admin_job, stored);
 
 	if (error != NULL)
-		mg_fail(&job->error, MG_UNAVAILABLE,
-		    "it is done on this node, but would not yet survive the node's loss: %s",
-		    error->message);
+		mg_fail(&job->error, MG_UNAVAILABLE, MG_DONE_UNSTORED ": %s", error->message);
 	job_end(job);
 }
 

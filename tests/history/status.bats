@@ -61,6 +61,8 @@ load helpers
 	http GET /metrics
 	assert_contains "$BODY" $'\nmudguard_archive_store_failing 1\n'
 	assert_lacks "$BODY" $'\nmudguard_archive_lag_seconds 0.000\n'
+	run -4 tenant suspend default
 	chmod -R u+w store
 	wait_for_log archive-resumed
+	assert_equal "$(tenant show default --json | jq -r .state)" suspended
 }

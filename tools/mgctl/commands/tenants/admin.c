@@ -1,6 +1,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "protocol/api/admin.h"
 #include "protocol/api/error.h"
 #include "protocol/api/id.h"
 #include "tools/mgctl/commands/tenants/tenants.h"
@@ -76,6 +77,8 @@ admin_report(struct target *target, const struct mgc_outcome *outcome, bool chan
 		target->exit_code = EXIT_DEADLINE;
 	if (outcome->http_status == (int)mg_codes[MG_QUERY_CANCELLED].http)
 		target->exit_code = EXIT_CANCELLED;
+	if (strncmp(outcome->message, MG_DONE_UNSTORED, strlen(MG_DONE_UNSTORED)) == 0)
+		target->exit_code = EXIT_PARTIAL;
 	if (changes && (outcome->kind == MGC_TRANSPORT || outcome->kind == MGC_CANCELLED) &&
 	    outcome->receipt.committed != MGC_COMMITTED_NO) {
 		report_note("it has either happened in full or not at all: look before you retry");
