@@ -87,7 +87,7 @@ MUTANTS = {
     "the blank index at the start": (
         SETTLE,
         ("\t\tdurable_doubt(tenant);", "\t\t(void)tenant;"),
-        scene("commit_found_by_recovery"),
+        scene("commit_evicted_after_recovery"),
     ),
     "the receipts that a cover rebuilds": (
         SETTLE,

@@ -135,7 +135,7 @@ class Stage:
         published = 0 if blanked else self.indexed_frames(database)
         trap.set(Call.READ | Call.WRITE | Call.SYNC, 1, HOLD, lasting=True)
         self.server.start()
-        await until(lambda: self.indexed_frames(database) <= published)
+        await step_until(trap, lambda: self.indexed_frames(database) <= published)
         await step_until(trap, lambda: self.indexed_frames(database) > published)
 
     async def restart(self):

@@ -140,6 +140,18 @@ WRAP(int, ftruncate64, int fd, off_t size)
 	return __wrap_ftruncate(fd, size);
 }
 
+WRAP(int, truncate, const char *path, off_t size)
+{
+	struct event *event = NULL;
+	struct stat file;
+
+	if (trap_springs(CALL_WRITE))
+		return -1;
+	if (tape_is_recording() && stat(path, &file) == 0)
+		event = event_begin(EVENT_TRUNCATE, file.st_ino, (uint64_t)size, NULL, 0);
+	return (int)event_end(event, __real_truncate(path, size));
+}
+
 /* As Linux does, tells each descriptor once of the syncs of its file that failed since it was opened.
  * Only mgd relies on that, and only its descriptors are not shared across forks. */
 static bool
