@@ -66,22 +66,19 @@ on_stored(struct replicate_waiter *waiter, const struct mg_error *error)
 	job_end(job);
 }
 
-/* The job may have replaced its tenant's database, or removed admin.token. */
+/* The job may have brought its tenant's database, or removed admin.token. */
 static void
 await_archive(struct admin_job *job)
 {
 	struct engine *engine = job->admin->engine;
 	struct tenant *tenant = job->tenant;
-	bool with_data = tenant != NULL &&
-	    (remote_is_unstored(engine->remote, &tenant->id) || job->reopen) &&
-	    absent_lives_here(engine, &tenant->id) && folder_exists(tenant->directory);
+	bool arrived = tenant != NULL && remote_is_unstored(engine->remote, &tenant->id) &&
+	    !tenant->absent && absent_lives_here(engine, &tenant->id);
 
 	job->changed = false;
 	job->stored.done = on_stored;
-	if (with_data)
-		absent_check(tenant);
 	remote_note_token(engine->remote);
-	replicate_wait(engine, with_data ? tenant : NULL, &job->stored);
+	replicate_wait(engine, arrived ? tenant : NULL, &job->stored);
 }
 
 void

@@ -15,7 +15,7 @@ setup() {
 	mgctl tenant import "$DATA" big "$BATS_TEST_TMPDIR/big.db"
 	must "CREATE TABLE t(a)"
 	old_pid=$MGD_PID
-	curl -s -o /dev/null -w '%{stderr}%{http_code}\n' --fail-early --unix-socket "$DATA/mgd.sock" \
+	curl -s -w '%{stderr}%{http_code}\n' --fail-early --unix-socket "$DATA/mgd.sock" \
 		--json '{"sql": "INSERT INTO t VALUES (1)"}' 'http://mgd/sql#[1-100000]' \
 		>/dev/null 2>"$BATS_TEST_TMPDIR/codes" 3>&- &
 	writer=$!

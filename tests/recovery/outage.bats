@@ -1,4 +1,5 @@
 # A remote archive whose store fails.
+# bats file_tags=once
 load ../lib/fixture
 load ../lib/store
 load common
@@ -27,6 +28,8 @@ teardown() {
 	in_tenant other sql "INSERT INTO t VALUES (6)"
 	assert_error STORAGE_LIMIT_EXCEEDED "the archive cannot be written"
 	assert_json .outcome.committed false
+	in_tenant other sql "INSERT INTO t VALUES (6)" '{"idempotency_key": "k"}'
+	assert_error IDEMPOTENCY_STORE_UNAVAILABLE
 	assert_equal "$(in_tenant other scalar "SELECT sum(a) FROM t")" 5
 	sql "SELECT count(*) FROM t" '{"timeout_ms": 50}'
 	assert_error DEADLINE_EXCEEDED

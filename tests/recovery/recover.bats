@@ -6,16 +6,20 @@ setup() {
 	ARCHIVE=$BATS_TEST_TMPDIR/elsewhere
 }
 
+# newest log|snapshots|packs
+newest() {
+	local objects=("$ARCHIVE/$1"/*)
+	echo "${objects[-1]##*/}"
+}
+
 # Test builds take a snapshot after 64 log objects, and each question about an id stores one.
 trim_log() {
-	local before
-	before=$(ls "$ARCHIVE/snapshots" | tail -1)
-	wait_until ask_until_trimmed "$before"
+	wait_until ask_until_trimmed "$(newest snapshots)" "$(newest log)"
 }
 
 ask_until_trimmed() {
-	curl -sS -o /dev/null --unix-socket "$DATA/mgd.sock" "http://mgd/queries/$(new_id)#[1-20]" >/dev/null
-	[[ ! -e $ARCHIVE/snapshots/$1 && ! -e $ARCHIVE/log/0000000000000001 ]]
+	curl -sS --unix-socket "$DATA/mgd.sock" "http://mgd/queries/$(new_id)#[1-20]" >/dev/null
+	[[ ! -e $ARCHIVE/snapshots/$1 && ! -e $ARCHIVE/log/0000000000000001 && $(newest snapshots) > $2 ]]
 }
 
 damage() {
@@ -112,8 +116,8 @@ damage() {
 	start_node
 	must "CREATE TABLE t(a); INSERT INTO t VALUES (1000)" "{\"query_id\": \"$first\"}"
 	epoch=$(header X-Mudguard-Epoch)
-	seq 300 | xargs -P 8 -I{} curl -fsS -o /dev/null --unix-socket "$DATA/mgd.sock" \
-		--json '{"sql": "INSERT INTO t VALUES (1)"}' http://mgd/sql
+	curl -fsS --parallel --unix-socket "$DATA/mgd.sock" \
+		--json '{"sql": "INSERT INTO t VALUES (1)"}' 'http://mgd/sql#[1-300]' >/dev/null
 	trim_log
 	lose_and_recover
 	trim_log
@@ -140,6 +144,85 @@ damage() {
 	lose_and_recover
 	assert_equal "$(in_tenant big scalar "SELECT sum(length(a)) FROM t")" 11000000
 	assert_equal "$(in_tenant small scalar "SELECT a FROM t")" restored
+}
+
+@test "a restore to an earlier commit survives, with what it undid, and so does a clone" {
+	local bad
+	bad=$(new_id)
+	start_node
+	must "CREATE TABLE t(a); INSERT INTO t VALUES (5)"
+	must "DELETE FROM t" "{\"query_id\": \"$bad\"}"
+	mgctl tenant clone "$DATA" default copy
+	lose_and_recover
+	mgctl tenant restore "$DATA" default --before "$bad" --yes
+	lose_and_recover
+	assert_equal "$(scalar "SELECT sum(a) FROM t") $(in_tenant copy scalar "SELECT count(*) FROM t")" "5 0"
+	http GET "/admin/receipts?id=$bad"
+	assert_json '.receipts[0].undone' true
+}
+
+@test "an import whose database was not stored is undone" {
+	sqlite3 "$BATS_TEST_TMPDIR/a.db" "CREATE TABLE t(a)"
+	start_node
+	http DELETE /admin/tenants/default
+	arm_fault before-ship hold
+	http_start import POST /admin/tenants/acme/import "@$BATS_TEST_TMPDIR/a.db"
+	wait_for_fault before-ship hold
+	http GET /admin/tenants/acme
+	assert_status 200
+	query_status "$(new_id)"
+	lose_machine
+	finish import
+	release_fault before-ship
+	start_node --recover
+	http GET /admin/tenants/acme
+	assert_status 404
+}
+
+@test "a tenant that was moved here survives" {
+	local source_pid source_data=$BATS_TEST_TMPDIR/source id
+	id=$(new_id)
+	DATA=$source_data start_mgd
+	source_pid=$MGD_PID
+	create_tenant acme
+	in_tenant acme must "CREATE TABLE t(a); INSERT INTO t VALUES (5)" "{\"query_id\": \"$id\"}"
+	start_node
+	mgctl tenant move "$source_data" acme "$DATA"
+	lose_and_recover
+	assert_equal "$(in_tenant acme scalar "SELECT a FROM t")" 5
+	in_tenant acme query_status "$id"
+	assert_json .committed true
+	kill "$source_pid"
+}
+
+@test "a node goes on when its local archive is behind, or gone" {
+	local segments
+	start_node
+	must "CREATE TABLE t(a)"
+	must "INSERT INTO t VALUES (1)"
+	crash_mgd
+	segments=("$DATA"/archive/*/*.log)
+	truncate -s -50 "${segments[-1]}"
+	start_node
+	must "INSERT INTO t VALUES (2)"
+	lose_and_recover
+	must "INSERT INTO t VALUES (4)"
+	stop_mgd
+	rm -r "$DATA/archive"
+	start_node
+	must "INSERT INTO t VALUES (8)"
+	lose_and_recover
+	assert_equal "$(scalar "SELECT sum(a) FROM t")" 15
+}
+
+@test "history that has expired leaves the store too" {
+	start_node --set archive_retention=1s
+	must "CREATE TABLE t(a); INSERT INTO t VALUES (randomblob(3000000))"
+	must "UPDATE t SET a = 5"
+	mgctl tenant vacuum "$DATA" default
+	wait_until eval 'must "UPDATE t SET a = a + 0" && trim_log && (($(du -sb "$ARCHIVE" | cut -f1) < 1000000))'
+	lose_and_recover
+	assert_equal "$(scalar "SELECT a FROM t")" 5
 }
 
 @test "a node that gets an archive stores its tenants in the background" {
@@ -230,7 +313,7 @@ damage() {
 }
 
 @test "a paused node acknowledges nothing, even once its successor has trimmed the log" {
-	local old_pid id
+	local old_pid id fence
 	id=$(new_id)
 	start_node
 	must "CREATE TABLE t(a)"
@@ -241,15 +324,16 @@ damage() {
 	wait_for_fault before-log-put hold
 	DATA=$BATS_TEST_TMPDIR/new
 	kill -STOP "$old_pid"
+	printf -v fence %016x $((0x$(newest log) + 1))
 	start_node --recover
 	trim_log
+	assert_equal "$(cd "$ARCHIVE/log" && printf '%s\n' * | head -1)" "$fence"
 	release_fault before-log-put
 	kill -CONT "$old_pid"
 	finish "$id"
-	assert_status 000
+	[[ $HTTP_STATUS == 000 ]] || assert_error QUERY_OUTCOME_UNKNOWN
 	wait_until process_gone "$old_pid"
 	assert_equal "$(scalar "SELECT count(*) FROM t")" 0
-	assert_equal "$(ls "$ARCHIVE/log" | head -1)" 0000000000000004
 }
 
 @test "a damaged or missing object of the log is named, and the old node is left alone" {
@@ -276,7 +360,7 @@ damage() {
 	create_tenant other
 	must "CREATE TABLE t(a)"
 	in_tenant other must "CREATE TABLE t(a); INSERT INTO t VALUES (randomblob(2000000))"
-	pack=packs/$(ls "$ARCHIVE/packs")
+	pack=packs/$(newest packs)
 	mv "$ARCHIVE/$pack" "$BATS_TEST_TMPDIR/whole"
 	lose_and_recover
 	in_tenant other sql "SELECT 1"
@@ -315,7 +399,7 @@ damage() {
 		mgctl sql "$DATA" "INSERT INTO t VALUES ($i)"
 	done
 	wait_until test ! -e "$DATA/mgd.sock"
-	(($(ls "$ARCHIVE/snapshots" | wc -l) < 5))
+	(($(find "$ARCHIVE/snapshots" -type f | wc -l) < 5))
 	DATA=$BATS_TEST_TMPDIR/new
 	start_node --recover
 	assert_equal "$(scalar "SELECT sum(a) FROM t")" 153

@@ -6,8 +6,9 @@
  *      raised to it
  *   4. a row in "restores" commits: from here on the restore will happen, if need be at next start
  *   5. the folders are swapped
- *   6. the receipts are told, the row is deleted, and the tenant is reopened
- * If 5 or 6 fails, the caller is told so, and both are tried again until they work. */
+ *   6. a remote archive gets the new database
+ *   7. the receipts are told, the row is deleted, and the tenant is reopened
+ * If 5, 6 or 7 fails, the caller is told so, and all three are tried again until they work. */
 #include <inttypes.h>
 #include <sys/param.h>
 
@@ -16,6 +17,7 @@
 #include "protocol/text/units.h"
 #include "supervisor/base/log.h"
 #include "supervisor/engine/history/history.h"
+#include "supervisor/engine/tenant/absent.h"
 #include "supervisor/service/archive/rebuild.h"
 #include "supervisor/service/tenants/jobs.h"
 #include "supervisor/service/tenants/upkeep.h"
@@ -82,18 +84,32 @@ finish(void *arg, const struct mg_error *error)
 }
 
 static void
-tell_receipts(struct change *change)
+tell_receipts(struct replicate_waiter *stored, const struct mg_error *error)
 {
-	struct admin_job *job = job_of(change);
+	struct admin_job *job = CONTAINER_OF(stored, struct admin_job, stored);
 	const struct restore *restore = job->state;
 
-	if (change->error.code != MG_OK) {
-		try_again(job, &change->error);
+	if (error != NULL) {
+		try_again(job, error);
 		return;
 	}
 	if (restore->needs_strings && admin_keep_strings(job->admin, job->tenant))
 		json_array_append_new(job->warnings, json_string(STRINGS_KEPT));
 	recover_end_restore(job->admin->catalog, &job->tenant->id, job->kept_epoch, finish, job);
+}
+
+static void
+store_remotely(struct change *change)
+{
+	struct admin_job *job = job_of(change);
+
+	if (change->error.code != MG_OK) {
+		try_again(job, &change->error);
+		return;
+	}
+	absent_check(job->tenant);
+	job->stored.done = tell_receipts;
+	replicate_wait(job->admin->engine, job->tenant, &job->stored);
 }
 
 /* It changes no row, but is a change so that no other one writes a label while folders move. */
@@ -116,7 +132,7 @@ swap_folders(struct change *change, sqlite3 *db)
 static void
 swap(struct admin_job *job)
 {
-	job->change = (struct change){ .apply = swap_folders, .done = tell_receipts };
+	job->change = (struct change){ .apply = swap_folders, .done = store_remotely };
 	catalog_submit(job->admin->catalog, &job->change);
 }
 

@@ -18,6 +18,7 @@ struct log_object {
 	struct mg_buffer bytes;
 	struct object_head head;
 	int64_t begun_ns;
+	bool awaited;
 	STAILQ_ENTRY(log_object) link;
 };
 
@@ -174,7 +175,8 @@ remote_log_await(struct remote_log *log, struct log_waiter *waiter)
 		waiter->done(waiter, &log->failure);
 		return;
 	}
-	open_object(log);
+	if (open_object(log) != NULL)
+		log->open->awaited = true;
 	waiter->number = log->next.number - 1;
 	STAILQ_INSERT_TAIL(&log->waiters, waiter, link);
 	hurry(log);
@@ -244,10 +246,12 @@ put_work(struct task *task)
 	struct log_object *object = log->putting;
 
 	object_seal(&object->bytes, object->head);
-	mg_fault("before-log-put");
+	if (object->awaited)
+		mg_fault("before-log-put");
 	log->put_ok = objects_put_new(log->uses.objects, key_of_number(KEY_LOG, object->head.number).text,
 	    object->bytes.data, object->bytes.length, &log->put_error);
-	mg_fault("after-log-put");
+	if (object->awaited)
+		mg_fault("after-log-put");
 }
 
 static void

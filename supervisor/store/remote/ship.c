@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "protocol/system/datadir.h"
+#include "protocol/system/fault.h"
 #include "protocol/system/file.h"
 #include "supervisor/store/archive/reach.h"
 #include "supervisor/store/remote/pack.h"
@@ -111,6 +112,7 @@ ship_work(struct task *task)
 	struct loading loading = { shipment, archive_in_folder(MG_DIR_ARCHIVE, &shipment->tenant),
 		.cutter = { shipment->remote, .in_entries = !shipment->large } };
 
+	mg_fault("before-ship");
 	shipment->ok =
 	    index_find(shipment->remote->index, &shipment->tenant, &loading.stock, error) &&
 	    loading.source.list(&loading.source, &loading.files, error) &&

@@ -318,8 +318,10 @@ class Client:
             workload.faults[LANDED[attempt.reason]] += 1
         if attempt.answer.commits:
             workload.latest[self.tenant] = write
-        # A failure's own reply does not wait for the disk, as its status does.
-        if not self.session_id and (status == 0 or (status == 200 and self.dice.random() < 0.1)):
+        # A failure's own reply does not wait for the disk, as its status does. A refusal that
+        # may be retried leaves its id as it was.
+        final = status == 0 and not body.get("retryable")
+        if not self.session_id and (final or (status == 200 and self.dice.random() < 0.1)):
             attempt.copy = "POST", self.prefix + path, request
             workload.copies.append(attempt)
         # A cancel through shared memory names no tenant.
