@@ -484,7 +484,6 @@ EVENT_CALLBACK(on_sweep, arg)
 		    &(struct mg_parcel){
 			.payload = feed->unsent.data, .length = feed->unsent.length });
 		feed->unsent.length = 0;
-		mg_fault("after-feed");
 	}
 }
 
