@@ -2,17 +2,20 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "protocol/system/file.h"
 #include "supervisor/store/archive/pages.h"
 
-#define KEPT_BYTES (32 << 20)
+#define LEAST_KEPT_BYTES (1 << 20)
+#define MOST_KEPT_BYTES (32 << 20)
 
 static uint32_t
 slots(const struct image *image)
 {
-	return KEPT_BYTES / image->page_size;
+	return (uint32_t)(MIN(MAX(image->likely_bytes, LEAST_KEPT_BYTES), MOST_KEPT_BYTES) /
+	    image->page_size);
 }
 
 static off_t
@@ -40,7 +43,7 @@ image_page(struct image *image, uint32_t number)
 
 	if (image->bytes == NULL &&
 	    ((image->numbers = calloc(slots(image), sizeof *image->numbers)) == NULL ||
-		(image->bytes = malloc(KEPT_BYTES)) == NULL))
+		(image->bytes = malloc((size_t)size_of(image, slots(image)))) == NULL))
 		return NULL;
 	bytes = image->bytes + size_of(image, slot);
 	if (image->numbers[slot] == number)

@@ -4,11 +4,12 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Set the first four members. */
+/* Set the first five members. */
 struct image {
 	int fd;
 	uint32_t page_size;
 	uint32_t pages; /* the highest that was used */
+	int64_t likely_bytes; /* its size in the end */
 	uint64_t sum; /* see pages.h */
 
 	/* image.c's own. */

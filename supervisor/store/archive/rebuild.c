@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <sys/param.h>
 #include <sys/uio.h>
 
@@ -20,6 +21,7 @@ struct unpacking {
 	const struct archive_reader *reader;
 	struct archive_rebuild *job;
 	int fd; /* -1 to write nothing */
+	uint64_t epoch; /* it must have no later commit */
 	_Atomic int64_t claimed; /* the offset behind the last record that was claimed */
 	_Atomic uint64_t sum, pages;
 	atomic_bool failed;
@@ -70,12 +72,18 @@ unpack_record(struct unpacking *all, struct archive_reader *reader, struct mg_er
 	if (record->raw % stride != 0)
 		return archive_reader_fail(reader, "a record is malformed", error);
 	for (size_t at = 0; at < record->raw; at += stride) {
-		const uint8_t *page = bytes + at + sizeof entry;
+		struct db_page page = { 0, state->page_size, bytes + at + sizeof entry };
 
 		memcpy(&entry, bytes + at, sizeof entry);
 		if (entry.page == 0 || entry.page > state->pages)
 			return archive_reader_fail(reader, "a record is malformed", error);
-		sum += page_sum((struct db_page){ entry.page, state->page_size, page });
+		page.number = entry.page;
+		sum += page_sum(page);
+		/* A line is dated by its file, whose clock is coarse and can be set back. */
+		if (state->cause != CAUSE_REPLACED && page_epoch(page) > all->epoch)
+			return mg_fail(error, MG_INVALID_QUERY_OPTIONS,
+			    "the history has a gap there, which ends at epoch %" PRIu64,
+			    page_epoch(page));
 		if (count > 0 && (entry.page != first + count || count == MOST_PAGES_PER_WRITE)) {
 			if (!write_pages(all->fd, run, (int)count, first))
 				return fail_output(error);
@@ -83,7 +91,7 @@ unpack_record(struct unpacking *all, struct archive_reader *reader, struct mg_er
 		}
 		first = count == 0 ? entry.page : first;
 		if (all->fd != -1)
-			run[count++] = (struct iovec){ (void *)page, state->page_size };
+			run[count++] = (struct iovec){ (void *)page.bytes, page.size };
 	}
 	all->pages += record->raw / stride;
 	/* The last record has the sum of them all, which leaves 0. */
@@ -119,7 +127,10 @@ static bool
 unpack_base(
     struct archive_reader *reader, struct archive_rebuild *job, int fd, struct mg_error *error)
 {
-	struct unpacking all = { .reader = reader, .job = job, .fd = fd };
+	struct unpacking all = { .reader = reader,
+		.job = job,
+		.fd = fd,
+		.epoch = fd != -1 ? job->epoch : ARCHIVE_LATEST };
 	enum reading found;
 
 	do
@@ -193,9 +204,11 @@ apply_segments(const struct archive_source *source, const struct archive_files *
     struct mg_error *error)
 {
 	struct record state = reader->record;
-	__attribute__((cleanup(image_free))) struct image image = {
-		.fd = job->fd, .page_size = state.page_size, .pages = state.pages, .sum = state.sum
-	};
+	__attribute__((cleanup(image_free))) struct image image = { .fd = job->fd,
+		.page_size = state.page_size,
+		.pages = state.pages,
+		.likely_bytes = target->size,
+		.sum = state.sum };
 
 	for (size_t i = target->base + 1; state.position < target->position; i++) {
 		enum reading found = READ_END;
