@@ -38,6 +38,12 @@ imported 2 rows into t'
 	import 0 'n\n1\nn/a\n2\n'
 	assert_matches "$stderr" 'csv:3: "n" has numbers, but this cell is none, so it is TEXT'
 	must 'DROP TABLE t'
+	import 1 'name\nSmith, John\nDoe, Jane\n'
+	assert_matches "$stderr" 'line 1 is a title, or the header of one column'
+	import 0 'name\nSmith, John\nDoe, Jane\n' '--header-line 1'
+	import 0 'People\nname,\nRoe,\n' '--header-line 2 --separator ,'
+	prints '[["Smith, John"],["Doe, Jane"],["Roe"]]' rows 'SELECT name FROM t'
+	must 'DROP TABLE t'
 	import 0 'name\nAda\nBo; Cy\n'
 	prints '[["Ada"],["Bo; Cy"]]' rows 'SELECT * FROM t'
 }
@@ -120,11 +126,11 @@ tab() {
 
 @test "Tab completes commands, files, tables, columns and keywords, but not in a paste" {
 	must 'CREATE TABLE orders(total, "to pay"); CREATE TABLE other(tone)'
-	touch script.sql
+	touch 'script 1.sql'
 	screen_start "mgctl sql '$DATA'"
 	await_screen 'default>'
 	tab .rea '\.read'
-	tab ' scr' 'script\.sql'
+	tab ' scr' '"script 1\.sql"'
 	screen send-keys C-u
 	tab sele SELECT
 	tab ' * FROM ord' orders

@@ -40,16 +40,21 @@ offer(struct mg_buffer *choices, const char *text)
 }
 
 static void
+offer_quoted(struct mg_buffer *choices, const char *name, bool quoted)
+{
+	char *text = must(sqlite3_mprintf(quoted ? "\"%w\"" : "%s", name));
+
+	offer(choices, text);
+	sqlite3_free(text);
+}
+
+static void
 offer_name(struct mg_buffer *choices, const char *name, bool quoted)
 {
-	char *text;
-
 	quoted |= (*name >= '0' && *name <= '9') || sqlite3_keyword_check(name, (int)strlen(name));
 	for (const char *at = name; *at != '\0'; at++)
 		quoted |= !in_word(*at);
-	text = must(sqlite3_mprintf(quoted ? "\"%w\"" : "%s", name));
-	offer(choices, text);
-	sqlite3_free(text);
+	offer_quoted(choices, name, quoted);
 }
 
 static struct mgc_value
@@ -107,10 +112,11 @@ complete_file(const char *before, struct mg_buffer *choices)
 	MG_AUTO_BUFFER pattern = { 0 };
 	glob_t found;
 
-	mg_buffer_printf(&pattern, "%s*", word);
+	mg_buffer_printf(&pattern, "%s*", word + (*word == '"'));
 	if (glob(must(pattern.data), GLOB_MARK | GLOB_TILDE, NULL, &found) == 0)
 		for (size_t i = 0; i < found.gl_pathc; i++)
-			offer(choices, found.gl_pathv[i]);
+			offer_quoted(
+			    choices, found.gl_pathv[i], strchr(found.gl_pathv[i], ' ') != NULL);
 	globfree(&found);
 	return (size_t)(word - before);
 }

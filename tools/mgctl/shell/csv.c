@@ -147,6 +147,7 @@ csv_walk(struct csv_file *file, bool (*see)(void *, const struct csv_row *), voi
  * comes after it. */
 struct probe {
 	size_t rows, titles, fitting, header_line, width;
+	size_t bare_line; /* of the last title, if it could as well be the header of one column */
 	bool spaced;
 };
 
@@ -162,25 +163,31 @@ probe_row(void *arg, const struct csv_row *row)
 		for (size_t i = 1; i < row->filled; i++)
 			probe->spaced &= *row->cells[i].bytes == ' ';
 	}
-	probe->titles += probe->width == 0;
+	if (probe->width == 0) {
+		probe->titles++;
+		probe->bare_line = row->count == 1 && *row->cells->bytes != '#' ? row->line : 0;
+	}
 	probe->fitting += row->count == probe->width;
 	return ++probe->rows < PROBED_ROWS;
 }
 
 /* In a file of one column, a few cells may hold a separator. So titles must be the exception. */
-static void
+static bool
 find_layout(struct csv_file *file, const char *separators)
 {
 	struct probe best = { 0 };
 	char chosen = *separators;
+	bool given = file->header_line > 0;
 
 	for (const char *separator = separators; *separator != '\0'; separator++) {
 		struct probe probe = { 0 };
 
 		file->separator = *separator;
 		walk_rows(&(struct walk){ file, probe_row, .arg = &probe });
+		if (given && probe.width == 0 && best.width == 0)
+			chosen = *separator;
 		if (probe.titles > 0 &&
-		    (probe.fitting < 2 || probe.titles + probe.fitting < probe.rows))
+		    (given || probe.fitting < 2 || probe.titles + probe.fitting < probe.rows))
 			continue;
 		if (probe.fitting > best.fitting ||
 		    (probe.fitting == best.fitting && probe.width > best.width)) {
@@ -190,18 +197,28 @@ find_layout(struct csv_file *file, const char *separators)
 	}
 	file->separator = chosen;
 	file->spaced = best.spaced;
+	if (given)
+		return true;
 	file->header_line = best.header_line;
+	if (best.bare_line > 0 && best.bare_line + 1 == best.header_line) {
+		report_note(
+		    "%s: line %zu is a title, or the header of one column; add --header-line %zu "
+		    "or %zu",
+		    file->name, best.bare_line, best.header_line, best.bare_line);
+		return false;
+	}
 	if (best.titles > 0)
 		report_note("%s: the header is on line %zu; the titles above it are left out",
 		    file->name, best.header_line);
+	return true;
 }
 
 bool
-csv_open(struct csv_file *file, const char *path, char separator)
+csv_open(struct csv_file *file, const char *path, char separator, size_t header_line)
 {
 	struct stat status;
 
-	*file = (struct csv_file){ .name = path };
+	*file = (struct csv_file){ .name = path, .header_line = header_line };
 	if (stat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
 		report_note("%s is not a plain file, which an import reads more than once", path);
 		return false;
@@ -211,8 +228,7 @@ csv_open(struct csv_file *file, const char *path, char separator)
 		return false;
 	}
 	file->size = status.st_size;
-	find_layout(file, separator != '\0' ? (const char[]){ separator, '\0' } : ",;\t|");
-	return true;
+	return find_layout(file, separator != '\0' ? (const char[]){ separator, '\0' } : ",;\t|");
 }
 
 void

@@ -23,8 +23,8 @@ struct csv_row {
 	int64_t offset;
 };
 
-/* Finds the header, and the separator unless one is given. Close it even if this fails. */
-bool csv_open(struct csv_file *, const char *path, char separator);
+/* Finds the separator and the header, each unless it is given. Close it even if this fails. */
+bool csv_open(struct csv_file *, const char *path, char separator, size_t header_line);
 /* Shows the header, and then each row that is not blank, until see() fails. */
 bool csv_walk(struct csv_file *, bool (*see)(void *arg, const struct csv_row *), void *arg);
 void csv_close(struct csv_file *);

@@ -1,4 +1,5 @@
 /* .import: a CSV file's rows, sent in batches, and committed together or not at all. */
+#include <bsd/stdlib.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,7 +13,8 @@
 #define BATCH_BYTES (256 << 10)
 #define BLOCK "mgctl_import"
 #define USAGE \
-	".import takes FILE TABLE, and perhaps --decimal-comma, --decimal-point or --separator C"
+	".import takes FILE TABLE, and perhaps --decimal-comma, --decimal-point, --separator C " \
+	"or --header-line N"
 
 struct import {
 	struct shell *shell;
@@ -126,6 +128,7 @@ send_rows(struct import *import)
 struct arguments {
 	struct mg_buffer words[2]; /* the file and the table */
 	char mark, separator;
+	size_t header_line;
 };
 
 static bool
@@ -144,6 +147,11 @@ read_arguments(const char *rest, struct arguments *out)
 			    (word.length != 1 && strcmp(word.data, "\\t") != 0))
 				return false;
 			out->separator = (char)(word.length == 1 ? *word.data : '\t');
+		} else if (strcmp(word.data, "--header-line") == 0) {
+			if (!dot_word(&rest, &word) ||
+			    (out->header_line = (size_t)strtonum(word.data, 1, INT32_MAX, NULL)) ==
+				0)
+				return false;
 		} else if (strcmp(word.data, "--csv") != 0) { /* as sqlite3's users type it */
 			if (count == 2 || strncmp(word.data, "--", 2) == 0)
 				return false;
@@ -159,7 +167,8 @@ import_file(struct shell *shell, const struct arguments *arguments)
 	const char *table = arguments->words[1].data;
 	struct csv_file file;
 	struct import import = { shell, .columns = { &file, .mark = arguments->mark } };
-	bool ok = csv_open(&file, arguments->words[0].data, arguments->separator) &&
+	bool ok = csv_open(&file, arguments->words[0].data, arguments->separator,
+		      arguments->header_line) &&
 	    columns_plan(&import.columns, shell, table) && send_rows(&import);
 
 	progress_clear();
