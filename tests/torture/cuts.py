@@ -32,7 +32,13 @@ class Recording:
             self.token = (server.data / "admin.token").read_bytes()
             server.exits.add(1)  # it does not start on a disk that fails
             driver = Driver(
-                workload, pause=0.02, kill_mgd=1, kill_template=1, fail_disk=3, slow_disk=4, jump_clock=1
+                workload,
+                pause=0.02,
+                kill_mgd=1,
+                kill_template=1,
+                fail_disk=3,
+                slow_disk=4,
+                jump_clock=1,
             )
             await self.live(driver)
         events, self.end = server.tape.read()

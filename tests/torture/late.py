@@ -128,6 +128,17 @@ async def read_of_a_commit_that_mgd_has_not_heard_of(stage):
     await must_keep_read(stage)
 
 
+@scene
+async def commit_killed_before_it_shows(stage):
+    """Its frames are whole, and a session keeps the WAL's index from being built again."""
+    session = (await stage.call("POST", "/sessions"))[1]["session_id"]
+    await stage.sql(COUNT, f"X-Session-ID: {session}\r\n")
+    (stage.server.folder / "faults/commit.kill").touch()
+    await send(stage, IN_DOUBT)
+    assert await settle(stage, IN_DOUBT) is False
+    await stage.cut_and_check()
+
+
 async def lose_intent(stage, ask):
     """The power cut keeps a commit, and takes all that the receipt file had of it. Returns the
     answer to `ask`, which begins before the marker has been read."""

@@ -42,7 +42,7 @@ MUTANTS = {
     "the reconciler's write": (
         "worker/run/reconcile.c",
         ("!change_nonce(worker)", "(false && !change_nonce(worker))"),
-        POWER_CUTS,
+        scene("commit_killed_before_it_shows"),
     ),
     "the intent's sync": (
         "supervisor/store/receipts/syncer.c",

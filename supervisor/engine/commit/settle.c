@@ -268,7 +268,7 @@ failed(struct tenant *tenant, enum mg_code code, const char *cause)
 static bool
 read_markers(const struct query_result *result, struct mg_marker markers[MG_MARKERS])
 {
-	if (result->fd != -1 || result->size != MG_MARKERS * sizeof *markers)
+	if (result->fd != -1 || result->size != sizeof(struct mg_marker[MG_MARKERS]))
 		return false;
 	memcpy(markers, result->bytes, result->size);
 	for (int i = 0; i < MG_MARKERS; i++) {

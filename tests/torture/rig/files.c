@@ -152,8 +152,8 @@ WRAP(int, truncate, const char *path, off_t size)
 	return (int)event_end(event, __real_truncate(path, size));
 }
 
-/* As Linux does, tells each descriptor once of the syncs of its file that failed since it was opened.
- * Only mgd relies on that, and only its descriptors are not shared across forks. */
+/* As Linux does, tells each descriptor once of the syncs of its file that failed since it was
+ * opened. Only mgd relies on that, and only its descriptors are not shared across forks. */
 static bool
 hears_of_failure(struct tape *tape, int fd, uint64_t inode)
 {

@@ -1,6 +1,6 @@
-/* slow MICROSECONDS PROGRAM [ARGUMENT]...: becomes the program, on a disk whose syncs take that much
- * longer. A seccomp filter holds each fsync and fdatasync, of its children too, and a listener lets
- * it go on when its time is up. Syncs overlap freely, as on a network volume. */
+/* slow MICROSECONDS PROGRAM [ARGUMENT]...: becomes the program, on a disk whose syncs take that
+ * much longer. A seccomp filter holds each fsync and fdatasync, of its children too, and a listener
+ * lets it go on when its time is up. Syncs overlap freely, as on a network volume. */
 #include <err.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -49,7 +49,8 @@ answer(int listener, int program, int64_t delay_ns)
 
 	prctl(PR_SET_TIMERSLACK, 1);
 	while (fds[1].revents == 0) {
-		int64_t left_ns = first < end ? held[first % MOST_HELD].due_ns - mg_now_ns() : MG_NS_PER_S;
+		int64_t left_ns =
+		    first < end ? held[first % MOST_HELD].due_ns - mg_now_ns() : MG_NS_PER_S;
 		struct timespec left = { left_ns / MG_NS_PER_S, left_ns % MG_NS_PER_S };
 		struct seccomp_notif call = { 0 };
 

@@ -121,7 +121,10 @@ def serve(
     command: list[Word] = [prefix / "bin/postgres", "-D", "data", "-h", "127.0.0.1", "-p", port]
     command += [f"--{key}={value}" for key, value in settings.items()]
     ready = "ready to accept connections"
-    with serving([*launcher, *command, "-k", ""], directory / "log", ready, **options) as (process, _):
+    with serving([*launcher, *command, "-k", ""], directory / "log", ready, **options) as (
+        process,
+        _,
+    ):
         try:
             yield Postgres(prefix, directory, port, password, cores)
         finally:
