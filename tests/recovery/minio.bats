@@ -5,7 +5,7 @@ load ../lib/minio
 load common
 
 setup() {
-	ARCHIVE=$S3
+	export ARCHIVE=$S3
 }
 
 @test "a node that writes without a pause is replaced, and no acknowledged write is lost" {

@@ -6,7 +6,7 @@ load common
 
 setup() {
 	start_store
-	ARCHIVE=$S3
+	export ARCHIVE=$S3
 }
 
 teardown() {

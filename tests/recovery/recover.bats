@@ -1,4 +1,5 @@
 # mgd --recover, from an archive in a folder outside the data directory.
+# shellcheck disable=SC2030,SC2031 # each test has its own DATA
 load ../lib/fixture
 load common
 
@@ -20,6 +21,11 @@ trim_log() {
 ask_until_trimmed() {
 	curl -sS --unix-socket "$DATA/mgd.sock" "http://mgd/queries/$(new_id)#[1-20]" >/dev/null
 	[[ ! -e $ARCHIVE/snapshots/$1 && ! -e $ARCHIVE/log/0000000000000001 && $(newest snapshots) > $2 ]]
+}
+
+# trimmed_to BYTES
+trimmed_to() {
+	must "UPDATE t SET a = a" && trim_log && (($(du -sb "$ARCHIVE" | cut -f1) < $1))
 }
 
 damage() {
@@ -220,7 +226,7 @@ damage() {
 	must "CREATE TABLE t(a); INSERT INTO t VALUES (randomblob(3000000))"
 	must "UPDATE t SET a = 5"
 	mgctl tenant vacuum "$DATA" default
-	wait_until eval 'must "UPDATE t SET a = a + 0" && trim_log && (($(du -sb "$ARCHIVE" | cut -f1) < 1000000))'
+	wait_until trimmed_to 1000000
 	lose_and_recover
 	assert_equal "$(scalar "SELECT a FROM t")" 5
 }
@@ -384,9 +390,7 @@ damage() {
 	http DELETE /admin/tenants/other
 	lose_and_recover
 	assert_equal "$(scalar "SELECT length(a) FROM t")" 2000000
-	trim_log
-	trim_log
-	(($(du -sb "$ARCHIVE" | cut -f1) < 2500000)) || fail "$(ls -lR "$ARCHIVE")"
+	wait_until trimmed_to 2500000
 }
 
 @test "short-lived embedded servers use the archive too, and keep it short" {

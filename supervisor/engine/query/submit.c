@@ -133,7 +133,8 @@ await_fetch(struct query *query, struct mg_error *error)
 
 	if (wait != NULL)
 		*wait = (struct fetch_wait){ query, .waiter.done = on_fetched };
-	if (wait == NULL || !absent_wait(query->spec.tenant, &wait->waiter, query->spec.caller != NULL)) {
+	if (wait == NULL ||
+	    !absent_wait(query->spec.tenant, &wait->waiter, query->spec.caller != NULL)) {
 		free(wait);
 		return mg_fail(error, MG_OUT_OF_MEMORY, "the server is out of memory");
 	}

@@ -183,8 +183,9 @@ EVENT_CALLBACK(on_step, arg)
 	LIST_FOREACH(own, &all->fetches, link)
 		if (all->in_background < BACKGROUND_FETCHES)
 			begin(own, false);
-	while (all->engine->lifecycle < LIFECYCLE_DRAINING && all->in_background < BACKGROUND_FETCHES &&
-	    (tenant = next_absent(all)) != NULL && (own = fetching_of(tenant)) != NULL)
+	while (all->engine->lifecycle < LIFECYCLE_DRAINING &&
+	    all->in_background < BACKGROUND_FETCHES && (tenant = next_absent(all)) != NULL &&
+	    (own = fetching_of(tenant)) != NULL)
 		begin(own, false);
 	if (!LIST_EMPTY(&all->fetches))
 		return;

@@ -1,7 +1,8 @@
 /* ENTRY_RECORD is a record of the journal. ENTRY_OUTCOME is a stamp, and then a receipt as the
  * history stores it. ENTRY_RECEIPTS is a struct stamps; of several, the highest values count.
  * The log has every intent before its commit, so it needs no covers, each of which would cost a
- * recovery a reconciliation. One that the last mgd left open may stand for intents that are lost. */
+ * recovery a reconciliation. One that the last mgd left open may stand for intents that are lost.
+ */
 #include "supervisor/store/receipts/copy.h"
 
 #include <stdlib.h>

@@ -164,8 +164,10 @@ find_or_add(struct remote_index *index, const struct mg_id *tenant)
 	if (stock != NULL || (node = calloc(1, sizeof *node)) == NULL)
 		return stock;
 	node->stock.tenant = *tenant;
-	RB_INSERT(node_tree, &index->nodes, node);
-	return &node->stock;
+	if (RB_INSERT(node_tree, &index->nodes, node) == NULL)
+		return &node->stock;
+	free(node);
+	return NULL;
 }
 
 static void
@@ -199,7 +201,8 @@ read_piece(const struct log_entry *entry, struct piece *piece, struct mg_error *
 {
 	struct archive_file file;
 
-	if (!entry_read(entry, piece, entry->kind == ENTRY_PIECE ? sizeof *piece : REMOVAL_SIZE, error))
+	if (!entry_read(
+		entry, piece, entry->kind == ENTRY_PIECE ? sizeof *piece : REMOVAL_SIZE, error))
 		return false;
 	piece->file[sizeof piece->file - 1] = '\0';
 	return archive_file_parse(piece->file, &file) ||
@@ -221,7 +224,8 @@ apply(struct remote_index *index, const struct log_entry *entry, struct place pl
 		    : !read_piece(entry, &piece, error))
 		return false;
 	if (piece.place.number == 0)
-		piece.place = (struct place){ place.number, place.part, place.offset + sizeof piece };
+		piece.place =
+		    (struct place){ place.number, place.part, place.offset + sizeof piece };
 	if ((stock = find_or_add(index, &piece.tenant)) == NULL ||
 	    (entry->kind == ENTRY_PIECE && !add_piece(stock, &piece)) ||
 	    (entry->kind == ENTRY_REMOVAL && !remove_file(stock, piece.file)))

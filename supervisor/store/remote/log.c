@@ -248,8 +248,9 @@ put_work(struct task *task)
 	object_seal(&object->bytes, object->head);
 	if (object->awaited)
 		mg_fault("before-log-put");
-	log->put_ok = objects_put_new(log->uses.objects, key_of_number(KEY_LOG, object->head.number).text,
-	    object->bytes.data, object->bytes.length, &log->put_error);
+	log->put_ok =
+	    objects_put_new(log->uses.objects, key_of_number(KEY_LOG, object->head.number).text,
+		object->bytes.data, object->bytes.length, &log->put_error);
 	if (object->awaited)
 		mg_fault("after-log-put");
 }
