@@ -51,7 +51,7 @@ class Store:
         return server
 
     def listing(self, query: dict[str, str]) -> Reply:
-        after = query.get("continuation-token") or query.get("start-after", "")
+        after = query.get("continuation-token", query.get("start-after", ""))
         keys = sorted(k for k in self.objects if k.startswith(query["prefix"]) and k > after)
         text = f"<IsTruncated>{str(len(keys) > PAGE).lower()}</IsTruncated>"
         if len(keys) > PAGE:
