@@ -27,7 +27,8 @@ open_routes() {
 	data=$(token acme --role data)
 	as_token "$data" must "BEGIN IMMEDIATE; UPDATE orders SET cents = cents + 1;
 		CREATE TEMP TABLE t AS SELECT 7 AS n; INSERT INTO orders SELECT n FROM t; COMMIT"
-	for sql in "DROP TABLE orders" "CREATE TABLE t(x)" "ALTER TABLE orders ADD x" VACUUM ANALYZE \
+	in_tenant acme must ANALYZE
+	for sql in "DELETE FROM sqlite_stat1" "DROP TABLE orders" "CREATE TABLE t(x)" "ALTER TABLE orders ADD x" VACUUM ANALYZE \
 		"CREATE INDEX i ON orders(cents)" "CREATE VIEW v AS SELECT 1" "DROP TABLE IF EXISTS absent" \
 		"CREATE TRIGGER r AFTER INSERT ON orders BEGIN SELECT 1; END" "PRAGMA user_version = 1" \
 		"PRAGMA ignore_check_constraints = ON; DELETE FROM orders"; do

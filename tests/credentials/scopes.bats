@@ -32,6 +32,10 @@ setup() { start_mgd; }
 	scenario scopes.renames
 }
 
+@test "nor does a copy that gives its values another name" {
+	scenario scopes.moved_values
+}
+
 @test "nor does a copy that a migration makes, even while it is under way" {
 	scenario scopes.copies
 }

@@ -213,7 +213,7 @@ def writes():
     assert values(
         agent,
         "UPDATE users SET name = replace(name, 'a', 'A'), org = 2 * org"
-        " WHERE org = 1 RETURNING name",
+        " WHERE org = 1 RETURNING name AS secret",
     ) == [("Ann",), ("bob",)]
     agent.rows(
         "INSERT INTO users(id, name) VALUES (3, 'cyd'), (4, 'di')"
@@ -311,11 +311,69 @@ def renames():
         " DROP TABLE users; ALTER TABLE new RENAME TO users",
         atomic=True,
     )
-    refused(agent, "SELECT hash FROM users", "may now have another name")
+    only_names("users")
+    refused(agent, "SELECT hash FROM users", "users.hash")
     admin.rows(
         "CREATE TABLE people(name, hash); INSERT INTO people SELECT * FROM users; DROP TABLE users"
     )
     refused(agent, "SELECT hash FROM people", "names the table users")
+
+
+def moved_values():
+    admin = Client()
+    admin.rows("""
+        CREATE TABLE users(id INTEGER PRIMARY KEY, name, secret, loud AS (upper(secret)),
+          louder AS (loud || '!'));
+        CREATE VIEW other AS SELECT name AS secret, secret AS name FROM users;
+        INSERT INTO users VALUES (1, 'ann', 'zebra')""")
+    agent = scoped(deny=["users.secret"])
+
+    def readable(table):
+        columns = f"SELECT name FROM pragma_table_info('{table}')"
+        names = [name for (name,) in values(agent, f"{columns} WHERE mg_may_read('{table}', name)")]
+        for name in names:
+            assert b"zebra" not in agent.sql(f'SELECT "{name}" FROM {table}').body.lower(), name
+        return " ".join(names)
+
+    wide = "CREATE TABLE {t}(name, g AS (1), old, secret, more);"
+    for number, (sql, names) in enumerate(
+        [
+            (wide + "INSERT INTO {t}(name, old) SELECT name, secret FROM users", "name more"),
+            (wide + "REPLACE INTO {t} SELECT name, hex(secret), 1, name FROM users", "name more"),
+            (
+                wide + "WITH x AS (SELECT secret s, name n FROM users) INSERT OR REPLACE"
+                " INTO main.{t} AS t (more, name) SELECT * FROM x RETURNING 1",
+                "name old",
+            ),
+            (
+                wide + "INSERT INTO {t}(old) SELECT s || '' FROM (SELECT secret s FROM users)",
+                "name more",
+            ),
+            (
+                wide + "INSERT INTO {t}(old) SELECT secret FROM users UNION SELECT 1 -- x",
+                "name more",
+            ),
+            (
+                "CREATE TABLE {t} AS SELECT 0 n, *, json_array(secret) j, 2 * id k FROM users",
+                "n id name k",
+            ),
+            ("CREATE TABLE {t} AS SELECT a.secret, b.secret, a.id FROM users a, users b", "id"),
+            (
+                "CREATE TABLE {t} AS SELECT rowid AS n, (SELECT max(secret) FROM users) FROM users",
+                "n",
+            ),
+            ("CREATE TABLE {t} AS SELECT id, louder FROM users", "id"),
+            ("CREATE TABLE {t} AS SELECT name, 1 AS n FROM other", ""),
+            ("CREATE TABLE {t} AS SELECT old AS older, name FROM t0", "name"),
+        ]
+    ):
+        admin.rows(sql.format(t=f"t{number}"))
+        assert readable(f"t{number}") == names, sql
+    admin.rows("DROP VIEW other; DROP TABLE users; ALTER TABLE t0 RENAME TO users")
+    assert readable("users") == "name more"
+    admin.rows("""CREATE TABLE plain(old); CREATE TABLE t0(old);
+        INSERT INTO t0 SELECT old FROM plain; DROP TABLE plain; ALTER TABLE t0 RENAME TO plain""")
+    assert readable("plain") == "old"
 
 
 def copies():
@@ -337,7 +395,9 @@ def copies():
     migrate("""ALTER TABLE users ADD hash; ALTER TABLE users ADD loud;
         -- mg:batch users
         UPDATE users SET hash = hex(secret) WHERE rowid BETWEEN :first AND :last;
-        UPDATE users SET loud = upper(name);""")
+        UPDATE users SET loud = upper(name);
+        INSERT INTO vault DEFAULT VALUES RETURNING (SELECT 1 FROM orders WHERE box);
+        DELETE FROM vault WHERE id > 1;""")
     refused(agent, "SELECT hash FROM users", "users.hash")
     migrate(
         "CREATE TABLE tmp(id INTEGER PRIMARY KEY, name, secret, hash, loud);"
@@ -354,7 +414,7 @@ def copies():
         "CREATE TABLE spare AS SELECT name, secret AS word FROM users;"
         " CREATE TABLE boxes AS SELECT * FROM vault"
     )
-    refused(agent, "SELECT word FROM spare", "may now have another name")
+    refused(agent, "SELECT word FROM spare", "spare.word")
     refused(agent, "SELECT count(*) FROM boxes", "has had denied rows")
     admin.rows("CREATE TABLE new_users(name, secret)")
     filled = "INSERT INTO new_users SELECT name, secret FROM users; SELECT changes()"
@@ -362,7 +422,8 @@ def copies():
     refused(agent, "SELECT secret FROM new_users", "new_users.secret")
     assert values(agent, "SELECT DISTINCT name FROM new_users") == [("ann",)]
     assert values(scoped(deny=["users.secret"]), "SELECT count(*) FROM boxes") == [(1,)]
-    assert file_rows("SELECT count(*) FROM sqlite_mg_lineage")[0][0] < 12
+    of_batch = "to_table = 'users' AND CAST(to_columns AS TEXT) LIKE 'hash%'"
+    assert file_rows(f"SELECT count(*) FROM sqlite_mg_lineage WHERE {of_batch}") == [(2,)]
 
     backup = Path(os.environ["BATS_TEST_TMPDIR"], "backup")
     for verb in ["backup"], ["restore", "--yes"]:

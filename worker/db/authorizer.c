@@ -267,6 +267,8 @@ check_rows(struct worker *worker, const char *table, const char *database, const
 	/* Our own COMMIT can fire a tenant's trigger, through the shadow tables of FTS. */
 	if (worker->guard.trusted && trigger == NULL)
 		return SQLITE_OK;
+	if (worker->job.rows_only && same(database, "main") && same(table, "sqlite_stat1"))
+		return refuse(worker, "this credential may not change the statistics");
 	if (statement != NULL && statement->drop.table != NULL &&
 	    !same(table, statement->drop.table) &&
 	    sqlite3_strlike("sqlite\\_%", table, '\\') != 0) {

@@ -38,30 +38,16 @@ take_name(const char **next)
 	return name;
 }
 
-/* Moves past the word, if the text has it outside parentheses. */
-static bool
-seek_word(struct mg_lexer *text, const char *word)
-{
-	struct mg_token token;
-
-	for (int depth = 0; (token = mg_lexer_next(text)).kind != MG_TOKEN_END;) {
-		depth += mg_token_is_symbol(token, "(") - mg_token_is_symbol(token, ")");
-		if (depth == 0 && mg_token_is(token, word))
-			return true;
-	}
-	return false;
-}
-
 static bool
 check_returning(struct worker *worker, const struct object *table, struct mg_lexer text)
 {
 	const struct column *column;
 
-	if (!seek_word(&text, "RETURNING"))
+	if (!text_seek_word(&text, "RETURNING"))
 		return true;
 	if ((column = column_denied_in(table, text)) != NULL)
 		return object_refuse(worker, table, column->name, NULL);
-	return !columns_all_in(text) ||
+	return !text_has_star(text) ||
 	    scope_refuse(worker,
 		"RETURNING * would show denied columns of %s; name the columns that you need",
 		table->name);
@@ -72,18 +58,13 @@ check_inserted_columns(struct worker *worker, const struct object *table, struct
 {
 	struct mg_token token;
 
-	seek_word(&text, "INTO");
-	do {
-		mg_lexer_next(&text);
-		token = mg_lexer_next(&text);
-	} while (mg_token_is_symbol(token, ".") || mg_token_is(token, "AS"));
-	if (mg_token_is(token, "DEFAULT"))
-		return true;
-	if (!mg_token_is_symbol(token, "("))
-		return scope_refuse(worker,
-		    "this credential may not set every column of %s; name those that you set, as in "
-		    "INSERT INTO %s (a, b)",
-		    table->name, table->name);
+	text_seek_word(&text, "INTO");
+	if (!text_seek_inserted(&text))
+		return mg_token_is(mg_lexer_next(&text), "DEFAULT") ||
+		    scope_refuse(worker,
+			"this credential may not set every column of %s; name those that you set, as in "
+			"INSERT INTO %s (a, b)",
+			table->name, table->name);
 	while (
 	    (token = mg_lexer_next(&text)).kind != MG_TOKEN_END && !mg_token_is_symbol(token, ")"))
 		if (column_denied(table, token) != NULL)

@@ -17,22 +17,6 @@ enum {
 	FIELD_EXPRESSION = -2,
 };
 
-bool
-token_names(struct mg_token token, const char *name)
-{
-	struct mg_token word = mg_token_unquoted(token);
-	bool quoted = token.kind == MG_TOKEN_NAME || token.kind == MG_TOKEN_STRING;
-
-	if (!quoted && token.kind != MG_TOKEN_WORD)
-		return false;
-	for (size_t at = 0; at < word.length; at++, name++) {
-		if (*name == '\0' || sqlite3_strnicmp(word.text + at, name, 1) != 0)
-			return false;
-		at += quoted && *name == token.text[0] && *name != '[';
-	}
-	return *name == '\0';
-}
-
 struct column *
 column_named(const struct object *table, const char *name)
 {
@@ -51,7 +35,7 @@ column_denied(const struct object *table, struct mg_token token)
 	return NULL;
 }
 
-/* A string is a name only after a dot. */
+/* A string is a name only after a dot, and what follows AS is a new name. */
 const struct column *
 column_denied_in(const struct object *table, struct mg_lexer text)
 {
@@ -59,22 +43,10 @@ column_denied_in(const struct object *table, struct mg_lexer text)
 	struct mg_token token, before = { 0 };
 
 	for (; found == NULL && (token = mg_lexer_next(&text)).kind != MG_TOKEN_END; before = token)
-		if (token.kind != MG_TOKEN_STRING || mg_token_is_symbol(before, "."))
+		if (!mg_token_is(before, "AS") &&
+		    (token.kind != MG_TOKEN_STRING || mg_token_is_symbol(before, ".")))
 			found = column_denied(table, token);
 	return found;
-}
-
-bool
-columns_all_in(struct mg_lexer text)
-{
-	static const char *const starts[] = { "SELECT", "DISTINCT", "ALL", NULL };
-	struct mg_token token, before = { MG_TOKEN_SYMBOL, ",", 1, false };
-
-	for (; (token = mg_lexer_next(&text)).kind != MG_TOKEN_END; before = token)
-		if (mg_token_is_symbol(token, "*") &&
-		    (mg_token_is_symbol(before, ",.") || mg_token_in(before, starts)))
-			return true;
-	return false;
 }
 
 static bool
@@ -116,17 +88,6 @@ columns_free(struct mg_buffer *columns)
 	mg_buffer_free(columns);
 }
 
-/* Moves past the next of these symbols that is outside any further parentheses. */
-static void
-skip_to(struct mg_lexer *text, const char *symbols)
-{
-	struct mg_token token;
-
-	for (int depth = 0; (token = mg_lexer_next(text)).kind != MG_TOKEN_END &&
-	     (depth > 0 || !mg_token_is_symbol(token, symbols));)
-		depth += mg_token_is_symbol(token, "(") - mg_token_is_symbol(token, ")");
-}
-
 /* Of a column's definition, the parentheses after AS. */
 static struct mg_lexer
 expression_in(struct mg_lexer text)
@@ -136,11 +97,29 @@ expression_in(struct mg_lexer text)
 
 	while ((token = mg_lexer_next(&text)).kind != MG_TOKEN_END && !mg_token_is(token, "AS"))
 		if (mg_token_is_symbol(token, "("))
-			skip_to(&text, ")");
-	skip_to(&text, "(");
+			text_skip_to(&text, ")");
+	text_skip_to(&text, "(");
 	expression = text;
-	skip_to(&text, ")");
+	text_skip_to(&text, ")");
 	return (struct mg_lexer){ expression.next, text.next };
+}
+
+void
+columns_each_base(const struct object *table, const struct column *generated,
+    void (*see)(void *, const char *), void *arg)
+{
+	struct mg_lexer text = object_text(table), definition = text;
+
+	text_skip_to(&text, "(");
+	for (const struct column *at = (struct column *)table->columns.data; at <= generated;
+	     at++) {
+		definition = text;
+		text_skip_to(&text, ",)");
+	}
+	definition.end = text.next;
+	EACH(struct column, column, &table->columns)
+		if (text_mentions(expression_in(definition), column->name))
+			see(arg, column->name);
 }
 
 /* Returns whether it denied any more. */
@@ -150,11 +129,11 @@ deny_generated(struct object *table)
 	struct mg_lexer text = object_text(table);
 	bool more = false;
 
-	skip_to(&text, "(");
+	text_skip_to(&text, "(");
 	EACH(struct column, column, &table->columns) {
 		const char *start = text.next;
 
-		skip_to(&text, ",)");
+		text_skip_to(&text, ",)");
 		if (column->generated && !column->denied &&
 		    column_denied_in(table, expression_in((struct mg_lexer){ start, text.next })))
 			more = column->denied = true;
@@ -283,7 +262,7 @@ columns_judge_index(struct worker *worker, struct object *index, const struct ob
 	struct mg_lexer text = object_text(index);
 	const struct column *named;
 
-	skip_to(&text, "(");
+	text_skip_to(&text, "(");
 	named = column_denied_in(table, text);
 	index->verdict = named != NULL ? PARTLY_OPEN : OPEN;
 	return load_fields(worker, index, table, named);

@@ -33,17 +33,6 @@ static const char repeat_sql[] =
     "WHERE (" STEP ") IS (?2, ?3, ?4, ?5) "
     "AND id > (SELECT ifnull(max(id), 0) FROM recent WHERE from_columns IS NULL) HAVING count(*) > 1)";
 
-/* A table, and a list of names that each end with a NUL. */
-struct columns_of {
-	struct mg_buffer table, columns;
-};
-
-struct copies {
-	struct columns_of target;
-	struct mg_buffer sources; /* an array of the same */
-	bool inserts;
-};
-
 static bool
 write_step(struct worker *worker, const char *sql, const struct columns_of *from,
     const struct columns_of *to)
@@ -60,8 +49,8 @@ write_step(struct worker *worker, const char *sql, const struct columns_of *from
 	return sql_finish(worker, row);
 }
 
-static bool
-add_step(struct worker *worker, const struct columns_of *from, const struct columns_of *to)
+bool
+lineage_add(struct worker *worker, const struct columns_of *from, const struct columns_of *to)
 {
 	struct mg_counters counters = counters_read(worker);
 	bool ok;
@@ -114,14 +103,14 @@ lineage_note_rename(struct worker *worker, const struct statement *statement)
 		add_token(&to.table, table);
 	}
 	add_token(column.kind != MG_TOKEN_END ? &to.columns : &to.table, mg_lexer_next(&text));
-	ok = add_step(worker, &from, &to);
+	ok = lineage_add(worker, &from, &to);
 	free_columns_of(&from);
 	free_columns_of(&to);
 	return ok;
 }
 
-static void
-add_once(struct mg_buffer *names, const char *name)
+void
+names_add_once(struct mg_buffer *names, const char *name)
 {
 	for (size_t at = 0; at < names->length; at += strlen(names->data + at) + 1)
 		if (strcmp(names->data + at, name) == 0)
@@ -136,11 +125,11 @@ note_read(struct copies *copies, const char *table, const char *column)
 
 	EACH(struct columns_of, source, &copies->sources)
 		if (same_name(source->table.data, table)) {
-			add_once(&source->columns, column);
+			names_add_once(&source->columns, column);
 			return;
 		}
-	add_once(&more.table, table);
-	add_once(&more.columns, column);
+	names_add_once(&more.table, table);
+	names_add_once(&more.columns, column);
 	if (!mg_buffer_add(&copies->sources, &more, sizeof more))
 		free_columns_of(&more);
 }
@@ -151,6 +140,7 @@ note(void *arg, int action, const char *table, const char *column, const char *d
 {
 	struct copies *copies = arg;
 
+	copies->through_view |= within != NULL;
 	if (!same_name(database, "main") || sqlite3_strlike("sqlite\\_%", table, '\\') == 0)
 		return SQLITE_OK;
 	if (action == SQLITE_READ && *column != '\0')
@@ -159,10 +149,10 @@ note(void *arg, int action, const char *table, const char *column, const char *d
 	    (action != SQLITE_INSERT && action != SQLITE_UPDATE && action != SQLITE_CREATE_TABLE))
 		return SQLITE_OK;
 	if (copies->target.table.length == 0)
-		add_once(&copies->target.table, table);
+		names_add_once(&copies->target.table, table);
 	copies->inserts |= action != SQLITE_UPDATE;
 	if (!copies->inserts)
-		add_once(&copies->target.columns, column);
+		names_add_once(&copies->target.columns, column);
 	return SQLITE_OK;
 }
 
@@ -200,17 +190,18 @@ inserts_whole_table(const struct statement *statement)
 {
 	struct mg_lexer text = { statement->text, statement->text + statement->length };
 	struct mg_token token;
-	bool from = false;
+	bool into = false, from = false;
 
 	if (sqlite3_bind_parameter_count(statement->handle) > 0 ||
-	    !mg_token_is(statement->keyword, "INSERT"))
+	    mg_token_is(statement->keyword, "UPDATE") || mg_token_is(statement->keyword, "DELETE"))
 		return false;
 	while ((token = mg_lexer_next(&text)).kind != MG_TOKEN_END) {
 		if (mg_token_is(token, "VALUES") || mg_token_is(token, "WHERE"))
 			return false;
+		into |= mg_token_is(token, "INTO");
 		from |= mg_token_is(token, "FROM");
 	}
-	return from;
+	return into && from;
 }
 
 static bool
@@ -228,19 +219,87 @@ may_copy(const struct worker *worker, const struct statement *statement)
 	    mg_token_is(mg_lexer_next(&text), "TABLE") && plan_has_word(statement, "SELECT");
 }
 
+static void
+add_base(void *names, const char *name)
+{
+	names_add_once(names, name);
+}
+
+/* The list grows while it is gone through, so the bases of bases come too. */
+static bool
+note_generated_column(struct worker *worker, const struct object *table,
+    const struct columns_of *read, const char *name)
+{
+	struct columns_of from = { .table = read->table }, to = from;
+	bool ok;
+
+	names_add_once(&from.columns, name);
+	names_add_once(&to.columns, name);
+	for (size_t at = 0; at < from.columns.length; at += strlen(from.columns.data + at) + 1) {
+		const struct column *column = column_named(table, from.columns.data + at);
+
+		if (column != NULL && column->generated)
+			columns_each_base(table, column, add_base, &from.columns);
+	}
+	ok = (from.columns.length == to.columns.length && !from.columns.failed) ||
+	    lineage_add(worker, &from, &to);
+	mg_buffer_free(&from.columns);
+	mg_buffer_free(&to.columns);
+	return ok;
+}
+
+/* The copy of a generated column has no expression, so the record must say what it came from. */
+static bool
+note_generated(struct worker *worker, const struct columns_of *read)
+{
+	MG_AUTO_STATEMENT *row = sql_prepare_made(worker,
+	    sqlite3_mprintf("SELECT sql FROM main.sqlite_schema WHERE type = 'table' AND name = %Q",
+		read->table.data));
+	enum sql_step state = row != NULL ? sql_step(worker, row) : SQL_FAILED;
+	struct object table = { .name = read->table.data };
+	const struct mg_buffer *names = &read->columns;
+	bool ok;
+
+	if (state != SQL_ROW)
+		return state == SQL_DONE;
+	table.sql = (char *)sql_text(row, 0);
+	ok = columns_load(worker, &table, &table.columns);
+	for (size_t at = 0; ok && at < names->length; at += strlen(names->data + at) + 1)
+		ok = note_generated_column(worker, &table, read, names->data + at);
+	columns_free(&table.columns);
+	return ok;
+}
+
+static bool
+note_copies(struct worker *worker, const struct statement *statement, const struct copies *copies)
+{
+	const struct columns_of *target = &copies->target;
+
+	if (target->table.failed)
+		return job_fail_memory(worker);
+	if (target->table.length == 0 || copies->sources.length == 0)
+		return true;
+	EACH(struct columns_of, source, &copies->sources) {
+		bool same = copies->inserts && same_name(source->table.data, target->table.data);
+
+		if (source->table.failed || source->columns.failed)
+			return job_fail_memory(worker);
+		if (!note_generated(worker, source) ||
+		    (!same && !lineage_add(worker, source, target)))
+			return false;
+	}
+	return !copies->inserts || flow_note(worker, statement, copies);
+}
+
 bool
 lineage_note_copies(struct worker *worker, const struct statement *statement)
 {
 	struct copies copies = { 0 };
-	bool ok = !may_copy(worker, statement) || find_copies(worker, statement, &copies);
-	const struct columns_of *target = &copies.target;
+	bool ok = !may_copy(worker, statement) ||
+	    (find_copies(worker, statement, &copies) && note_copies(worker, statement, &copies));
 
-	EACH(struct columns_of, source, &copies.sources) {
-		if (ok && (target->table.length > 0 || target->table.failed) &&
-		    !(copies.inserts && same_name(source->table.data, target->table.data)))
-			ok = add_step(worker, source, target);
+	EACH(struct columns_of, source, &copies.sources)
 		free_columns_of(source);
-	}
 	mg_buffer_free(&copies.sources);
 	free_columns_of(&copies.target);
 	return ok;

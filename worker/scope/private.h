@@ -56,6 +56,18 @@ struct scope {
 	struct mg_buffer terms, objects; /* the second by name */
 };
 
+/* A table, and a list of names that each end with a NUL. */
+struct columns_of {
+	struct mg_buffer table, columns;
+};
+
+/* What a statement reads, and where it puts that. */
+struct copies {
+	struct columns_of target;
+	struct mg_buffer sources; /* an array of the same */
+	bool inserts, through_view;
+};
+
 /* Goes through a buffer that holds an array. */
 /* NOLINTBEGIN(bugprone-macro-parentheses): it declares the item */
 #define EACH(type, item, buffer) \
@@ -105,9 +117,26 @@ struct column *column_named(const struct object *, const char *name);
 /* The denied column that the token could name, or any token of the text; or NULL. */
 const struct column *column_denied(const struct object *, struct mg_token);
 const struct column *column_denied_in(const struct object *, struct mg_lexer);
-/* Whether the text, which may start in a list of results, has a * that stands for columns. */
-bool columns_all_in(struct mg_lexer);
+/* Calls see() with each column that the expression of a generated one names. */
+void columns_each_base(
+    const struct object *, const struct column *, void (*see)(void *, const char *), void *);
+
+/* text.c */
 bool token_names(struct mg_token, const char *name);
+bool text_mentions(struct mg_lexer, const char *name);
+/* Whether the text, which may start in a list of results, has a * that stands for columns. */
+bool text_has_star(struct mg_lexer);
+/* Each moves past the first such word or symbol that is outside any further parentheses. */
+bool text_seek_word(struct mg_lexer *, const char *word);
+void text_skip_to(struct mg_lexer *, const char *symbols);
+/* After INTO, moves past the table; and into the list of its columns, if there is one. */
+bool text_seek_inserted(struct mg_lexer *);
+
+/* flow.c: for a statement that inserts or creates, records what goes to columns of other names. */
+bool flow_note(struct worker *, const struct statement *, const struct copies *);
+/* lineage.c */
+bool lineage_add(struct worker *, const struct columns_of *from, const struct columns_of *to);
+void names_add_once(struct mg_buffer *names, const char *name);
 
 /* virtual.c: closes a virtual table that holds or shows what is denied elsewhere. */
 bool virtual_judge(struct worker *, struct object *);

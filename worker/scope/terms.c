@@ -47,8 +47,8 @@ follow(struct worker *worker, const struct lineage_step *step)
 	for (size_t i = 0, count = count_terms(worker->scope); i < count; i++) {
 		struct term *term = (struct term *)worker->scope->terms.data + i;
 		struct term next = { .follows = true,
-			.copied =
-			    step->from_column != NULL && (step->to_column == NULL || term->copied),
+			.copied = step->from_column != NULL &&
+			    (!same_name(step->from_table, step->to_table) || term->copied),
 			.origin = term->origin };
 
 		if (term->allows || !same_name(term->table, step->from_table) ||

@@ -96,17 +96,6 @@ judge_arguments(struct worker *worker, struct object *table, struct mg_lexer arg
 	return true;
 }
 
-static bool
-mentions(struct mg_lexer text, const char *name)
-{
-	struct mg_token token;
-
-	while ((token = mg_lexer_next(&text)).kind != MG_TOKEN_END)
-		if (token_names(token, name))
-			return true;
-	return false;
-}
-
 /* Closes the table if the source, which has been judged, gives it denied data. */
 static bool
 judge_source(struct worker *worker, struct object *table, struct object *source, bool names_denied)
@@ -125,7 +114,7 @@ static bool
 judge_statement(struct worker *worker, struct object *table, struct mg_lexer text)
 {
 	static const char *const before_tables[] = { "FROM", "IN", NULL };
-	bool unnamed = columns_all_in(text) || mentions(text, "NATURAL"), reads = false;
+	bool unnamed = text_has_star(text) || text_mentions(text, "NATURAL"), reads = false;
 	struct mg_token token, before = { 0 }, qualifier = { 0 };
 
 	for (struct mg_lexer rest = text;
@@ -162,7 +151,8 @@ judge_trigger(struct worker *worker, struct object *table, const struct object *
 		if (token.kind != MG_TOKEN_SEMICOLON)
 			continue;
 		statement.end = token.text;
-		ok = !mentions(statement, table->name) || judge_statement(worker, table, statement);
+		ok = !text_mentions(statement, table->name) ||
+		    judge_statement(worker, table, statement);
 		statement.next = rest.next;
 	}
 	return ok;
@@ -173,7 +163,7 @@ judge_triggers(struct worker *worker, struct object *table)
 {
 	EACH(struct object, trigger, &worker->scope->objects)
 		if (table->cause == NULL && trigger->kind == OBJECT_TRIGGER &&
-		    mentions(object_text(trigger), table->name) &&
+		    text_mentions(object_text(trigger), table->name) &&
 		    !judge_trigger(worker, table, trigger))
 			return false;
 	return true;
