@@ -71,6 +71,20 @@ block_a_writer() {
 	assert_jq '.[] | select(.sql | test("INSERT")) | .turn_wait_ms > .total_ms / 2' true
 }
 
+@test "insights count the wait of a writer that then commits, also of an atomic one" {
+	local atomic
+	for atomic in false true; do
+		own must "BEGIN; DELETE FROM t"
+		id=$(new_id)
+		sql_start "$id" "INSERT INTO t SELECT 1 AS is_$atomic" "{\"atomic\": $atomic}"
+		wait_until listed '.write_turn == "awaited" and .elapsed_ms > 500'
+		own must COMMIT
+		finish "$id"
+		ctl 0 insights "$DATA" --json
+		assert_jq ".[] | select(.sql | test(\"is_$atomic\")) | .turn_wait_ms > 100 and .total_ms >= .turn_wait_ms" true
+	done
+}
+
 @test "writers that follow each other to a kept worker wait for the turn too" {
 	mgctl tenant set "$DATA" default queries_per_worker=100
 	block_a_writer

@@ -9,6 +9,7 @@
 #include "supervisor/engine/commit/replicate.h"
 #include "supervisor/engine/commit/settle.h"
 #include "supervisor/engine/history/history.h"
+#include "supervisor/engine/insight/collect.h"
 #include "supervisor/engine/query/feed.h"
 #include "supervisor/engine/query/scheduler.h"
 #include "supervisor/engine/query/session.h"
@@ -192,6 +193,8 @@ grant(struct query *query)
 {
 	struct tenant *tenant = query->spec.tenant;
 
+	if (query_awaits_turn(query))
+		collect_turn_wait(query, mg_now_ns() - query->staged_ns);
 	hand_over(query, query->worker);
 	if (query->wants.checkpoint) {
 		durable_note_commit(tenant);

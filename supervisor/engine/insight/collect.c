@@ -87,6 +87,7 @@ add_stopped_early(struct query *query)
 	claim_add(&insight->turn_wait_ns, MIN((uint64_t)query->turn_wait_ns, took_ns));
 }
 
+/* A wait for the turn before any statement ran, as of an atomic request, goes to the first. */
 static void
 add_costs(struct query *query)
 {
@@ -99,10 +100,16 @@ add_costs(struct query *query)
 	for (uint32_t place = 0; place < used; place++) {
 		struct mg_cost cost = tally->costs[place];
 		bool cut_short = place == current && add_running(tally, &cost);
+		uint64_t waited_ns = place == 0 ? (uint64_t)query->early_wait_ns : 0;
 		struct insight *insight;
 
 		cost.errors += cut_short;
-		if ((insight = insights_add(query->spec.tenant, &cost)) == NULL || place != current)
+		cost.ns += waited_ns;
+		cost.max_ns += waited_ns;
+		if ((insight = insights_add(query->spec.tenant, &cost)) == NULL)
+			continue;
+		claim_add(&insight->turn_wait_ns, waited_ns);
+		if (place != current)
 			continue;
 		insight->stopped += cut_short || (abandoned && cost.errors > 0);
 		query->last_statement = cost.fingerprint;
@@ -151,8 +158,9 @@ collect_turn_wait(struct query *query, int64_t ns)
 	struct insight *insight;
 
 	query->turn_wait_ns += ns;
-	if (query->tally != NULL && query->tally->began_ns != 0 &&
-	    (insight = insights_find(query->spec.tenant, collect_statement(query))) != NULL)
+	if (query->tally == NULL || query->tally->began_ns == 0)
+		query->early_wait_ns += ns;
+	else if ((insight = insights_find(query->spec.tenant, collect_statement(query))) != NULL)
 		claim_add(&insight->turn_wait_ns, (uint64_t)ns);
 }
 

@@ -40,6 +40,7 @@ struct query {
 	struct worker *worker;
 	int attempts;
 	int64_t dispatched_ns, turn_wait_ns;
+	int64_t early_wait_ns; /* of that wait, the part that no statement's time holds */
 	const struct mg_tally *tally; /* while it has a worker's block */
 	struct mg_rows collected; /* of that tally, into its tenant's usage */
 	uint64_t last_statement; /* its fingerprint, once the worker has gone */
