@@ -168,6 +168,9 @@ def execute():
     [(left,)] = file_rows("SELECT expires_at_ms / 1000 - unixepoch() FROM sqlite_mg_keys")
     assert 500 < left <= 601
 
+    bare = [{}, {"params": []}, {"params": {}}]
+    again = [agent.use("execute", sql="DELETE FROM orders WHERE id = 9", **more) for more in bare]
+    assert [answer["replayed"] for answer in again] == [False, True, True]
     assert not agent.use("execute", **add, idempotency_key="again")["replayed"]
     assert agent.use("execute", **add, idempotency_key="again")["replayed"]
     assert not Agent(token(role="write")).use("execute", **add)["replayed"]
@@ -180,6 +183,7 @@ def execute():
         fails(agent.use("execute", sql=sql), "IDEMPOTENCY_REQUIRES_SINGLE_WRITE", "BEGIN")
     much = "DELETE FROM audit RETURNING zeroblob(9000)"
     fails(agent.use("execute", sql=much), "RESULT_LIMIT_EXCEEDED", "RETURNING")
+    assert "max_output" not in agent.text
     for tool in "execute", "rehearse":
         refused = Agent(token(role="read")).use(tool, sql="DELETE FROM audit")
         fails(refused, "NOT_AUTHORIZED", "read-only")

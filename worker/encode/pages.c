@@ -74,11 +74,9 @@ row_fits(struct encoding *encoding)
 		return output_over_limit(&encoding->worker->error, (uint64_t)job->max_bytes);
 	return state->heading_bytes + BRACKETS + length <= (uint64_t)job->page_bytes ||
 	    mg_fail(&encoding->worker->error, MG_RESULT_LIMIT_EXCEEDED,
-		"row %" PRIu64 " does not fit in a page of %" PRId64 " bytes%s", encoding->rows + 1,
-		job->page_bytes,
-		job->page_has_columns
-		    ? " with the column names; select fewer columns, or raise max_tokens"
-		    : "; project fewer columns, or raise max_page_bytes and max_page_tokens");
+		"row %" PRIu64 " does not fit in a page of %" PRId64 " bytes; project fewer "
+		"columns, or raise max_page_bytes and max_page_tokens",
+		encoding->rows + 1, job->page_bytes);
 }
 
 static bool

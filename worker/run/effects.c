@@ -64,7 +64,7 @@ find_table(struct effects *effects, const char *name)
 static json_t *
 shown_value(sqlite3_value *value)
 {
-	char text[4 * SAMPLE_CHARACTERS + sizeof "..."];
+	char text[(size_t)4 * SAMPLE_CHARACTERS + sizeof "..."];
 	sqlite3_int64 integer;
 	size_t length;
 

@@ -19,8 +19,9 @@ survey_fail_key(struct worker *worker)
 {
 	if (worker->job.effects)
 		return mg_fail(&worker->error, MG_IDEMPOTENCY_REQUIRES_SINGLE_WRITE,
-		    "a change is one or more INSERT, UPDATE, DELETE, CREATE, ALTER or DROP statements "
-		    "on the database; they are one transaction already, so leave out BEGIN and COMMIT");
+		    "a change has only INSERT, UPDATE, DELETE, CREATE, ALTER and DROP statements, and "
+		    "not only on temporary tables; it is one transaction without BEGIN and COMMIT, and "
+		    "a SELECT goes to query");
 	return mg_fail(&worker->error, MG_IDEMPOTENCY_REQUIRES_SINGLE_WRITE,
 	    "an idempotency key goes with one INSERT, UPDATE, DELETE or DDL statement on the tenant's "
 	    "database, without RETURNING; with atomic, with several");
@@ -30,7 +31,8 @@ bool
 survey_fail_pages(struct worker *worker)
 {
 	return mg_fail(&worker->error, MG_PAGINATION_REQUIRES_SINGLE_READ_QUERY,
-	    "pagination goes with exactly one query that only reads");
+	    "%s exactly one query that only reads",
+	    worker->job.page_has_columns ? "the SQL must be" : "pagination goes with");
 }
 
 static bool

@@ -95,13 +95,24 @@ committed(const struct mg_status *status)
 	return json_boolean(status != NULL && mg_status_committed(status));
 }
 
+/* After its semicolon, the message of a limit names options that no tool has. */
+static json_t *
+cause(enum mg_code code, const char *message)
+{
+	char text[MG_MESSAGE_SIZE];
+
+	snprintf(text, sizeof text, "%.*s",
+	    (int)strcspn(message, code == MG_RESULT_LIMIT_EXCEEDED ? ";" : ""), message);
+	return mg_json_text(text);
+}
+
 void
 mcp_tool_failure(
     struct mcp_call *mcp, enum mg_code code, const char *message, const struct mg_status *status)
 {
 	MG_AUTO_BUFFER text = { 0 };
 	json_auto_t *object = json_pack("{ss so ss* so so*}", "error", mg_codes[code].name,
-	    "message", mg_json_text(message), "advice", mcp_advice(mcp, code), "committed",
+	    "message", cause(code, message), "advice", mcp_advice(mcp, code), "committed",
 	    committed(status), "query_id", status != NULL ? mg_json_id(&status->id) : NULL);
 
 	mg_json_append(&text, object, 0);

@@ -116,7 +116,7 @@ read_execute(struct mcp_call *mcp, const json_t *arguments)
 	} else if (json_object_get(arguments, "sql") != NULL) {
 		call->spec.job.key_lifetime_ms = REISSUE_MS;
 		mg_json_append(&text, json_object_get(arguments, "sql"), JSON_ENCODE_ANY);
-		if (params != NULL)
+		if (json_array_size(params) + json_object_size(params) > 0)
 			mg_json_append(&text, params, JSON_ENCODE_ANY | JSON_SORT_KEYS);
 	}
 	call->spec.payload.items.failed |= text.failed;
@@ -205,8 +205,10 @@ mcp_advice(const struct mcp_call *mcp, enum mg_code code)
 	case MG_PAGINATION_REQUIRES_SINGLE_READ_QUERY:
 		return "query takes one SELECT. Use execute to write, and pragma_NAME() for a PRAGMA.";
 	case MG_RESULT_LIMIT_EXCEEDED:
-		return reads ? "Ask for less: add a LIMIT, or shorten long values with substr()."
-			     : "Leave out RETURNING, or have it return less.";
+		return reads
+		    ? "Add a LIMIT, select fewer columns, or shorten long values with substr(). "
+		      "For a row that fits no page, you can also raise max_tokens."
+		    : "Leave out RETURNING, or have it return less.";
 	case MG_DEADLINE_EXCEEDED:
 		return "Ask for less, check EXPLAIN QUERY PLAN, or raise timeout_ms.";
 	case MG_IDEMPOTENCY_KEY_REUSE_MISMATCH:
