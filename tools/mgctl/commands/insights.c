@@ -185,6 +185,9 @@ show_usage(const struct call *call, json_t *rows)
 		{ "ROWS WRITTEN", "rows_written", FIELD_PLAIN },
 		{ "CPU", "cpu_ms", FIELD_DURATION }, { "SIZE", "size_bytes", FIELD_SIZE }),
 	    rows);
+	if (json_array_size(rows) == 0 && call_has(call, "tenant") && !call_has(call, "json"))
+		report_note(
+		    "no tenant named \"%s\" used anything in that time", call_text(call, "tenant"));
 }
 
 /* Leaves *unix_ms alone if the option is absent. */
