@@ -113,7 +113,7 @@ class Server:
             pidfd = os.pidfd_open(pid)
             with suppress(OSError):
                 state, parent = process_status(pid)[:2]
-                if int(parent) == self.process.pid and state not in "ZX":
+                if self.process and int(parent) == self.process.pid and state not in "ZX":
                     return pidfd
             os.close(pidfd)
         return None
