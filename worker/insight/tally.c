@@ -134,7 +134,8 @@ tally_end(struct worker *worker, const struct statement *statement, bool ok)
 	struct mg_cost *cost = &tally->costs[tally->current];
 	uint64_t took_ns;
 
-	if (!tally->by_statement)
+	/* One that was stopped is left as running, as after a kill, and mgd counts it by that. */
+	if (!tally->by_statement || (!ok && worker->stopped))
 		return;
 	took_ns = (uint64_t)(mg_now_ns() - tally->began_ns);
 	tally->began_ns = 0;

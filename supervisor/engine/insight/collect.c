@@ -93,9 +93,8 @@ add_costs(struct query *query)
 {
 	const struct mg_tally *tally = query->tally;
 	uint32_t used = read_index(&tally->used, MG_TALLY_COSTS), current = current_place(tally);
-	bool abandoned = query->stage == STAGE_ENDED;
 
-	if (used == 0 && abandoned && query->spec.tenant->settings.insights)
+	if (used == 0 && query->stage == STAGE_ENDED && query->spec.tenant->settings.insights)
 		add_stopped_early(query);
 	for (uint32_t place = 0; place < used; place++) {
 		struct mg_cost cost = tally->costs[place];
@@ -111,7 +110,7 @@ add_costs(struct query *query)
 		claim_add(&insight->turn_wait_ns, waited_ns);
 		if (place != current)
 			continue;
-		insight->stopped += cut_short || (abandoned && cost.errors > 0);
+		insight->stopped += cut_short;
 		query->last_statement = cost.fingerprint;
 	}
 }
