@@ -41,6 +41,11 @@ start_patient() {
 	scenario fed.first_write_ends
 }
 
+@test "a slow write outlives any number of writes that give up behind it" {
+	start_kept
+	scenario fed.many_give_up
+}
+
 @test "a cancel that comes after the worker has gone on spares the queries behind" {
 	start_patient
 	scenario fed.late_cancel

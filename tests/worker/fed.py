@@ -280,3 +280,15 @@ def used_up():
     hold.release()
     served = Counter(query.row()["pid"] for query in line)
     assert list(served.values()) == [3] and fourth["pid"] not in served
+
+
+def many_give_up():
+    """Each leaves a message in the socket of a worker that is too busy to read."""
+    first, hold = held_at("before-fence", insert(0))
+    client = Client()
+    for _ in range(100):
+        assert Query(insert(1) + " " * 3000, client, timeout_ms=5).code() == "DEADLINE_EXCEEDED"
+    last = Query(insert(2))
+    hold.release()
+    assert (first.row()["n"], last.row()["n"]) == (0, 2)
+    assert stored() == [0, 2]

@@ -375,6 +375,8 @@ feed_abandon(struct worker *worker, const struct query *query)
 		at++;
 	if (at == feed->count)
 		return feed_has_query(feed->worker);
+	/* Its job may still lie in the socket, which others in its place would fill up. */
+	feed->closed = true;
 	if (query->begun)
 		feed->line[at].query = NULL;
 	else

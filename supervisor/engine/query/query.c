@@ -28,8 +28,6 @@ turn_state(const struct query *query)
 {
 	if (query_awaits_turn(query))
 		return MG_TURN_AWAITED;
-	if (query->stage == STAGE_FOLLOWING)
-		return MG_TURN_AWAITED;
 	if (query->worker != NULL && query->stage != STAGE_FED && turn_held_by(query->worker))
 		return MG_TURN_HELD;
 	if (query->stage >= STAGE_SETTLING && mg_status_terminal(&query->record->status))
