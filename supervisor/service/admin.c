@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "supervisor/base/log.h"
+#include "supervisor/engine/query/answer.h"
 #include "supervisor/service/credentials/credential.h"
 
 void
@@ -50,7 +51,7 @@ admin_next_credential(const struct admin *admin, const struct principal *caller,
 	return credential_next(admin->auth, tenant != NULL ? &tenant->id : NULL, previous);
 }
 
-bool
+void
 admin_list_receipts(const struct admin *admin, const struct principal *caller,
     struct receipt_filter *filter,
     void (*done)(void *, const struct receipt_page *, const struct mg_error *), void *arg)
@@ -58,5 +59,5 @@ admin_list_receipts(const struct admin *admin, const struct principal *caller,
 	/* By id, so that a tenant's admin sees nothing of an earlier tenant with the same name. */
 	if (!principal_reaches_all(caller))
 		filter->tenant = caller->tenant;
-	return receipts_list(admin->engine->receipts, filter, done, arg);
+	answer_list(admin->engine, filter, done, arg);
 }

@@ -86,8 +86,8 @@ struct tenant *admin_next_tenant(
 /* The same for credentials, of one tenant that the caller reaches, or with NULL of all those. */
 struct credential *admin_next_credential(const struct admin *, const struct principal *caller,
     const struct tenant *, struct credential *);
-/* receipts_list(), within what the caller reaches. */
-bool admin_list_receipts(const struct admin *, const struct principal *caller,
+/* answer_list(), within what the caller reaches. */
+void admin_list_receipts(const struct admin *, const struct principal *caller,
     struct receipt_filter *,
     void (*done)(void *arg, const struct receipt_page *, const struct mg_error *), void *arg);
 /* Logs "EVENT DETAILS credential=ID by=NAME". */

@@ -188,6 +188,22 @@ has_committed() {
 	assert_equal "$(mgctl receipts "$DATA" --json | jq '.receipts | length')" 3
 }
 
+@test "a look at the receipts waits for those that are being rebuilt" {
+	must "INSERT INTO t VALUES (1)"
+	cp "$DATA/receipts/journal" "$BATS_TEST_TMPDIR/journal"
+	must "INSERT INTO t VALUES (2)" "{\"query_id\": \"$id\"}"
+	crash_mgd
+	cp "$BATS_TEST_TMPDIR/journal" "$DATA/receipts/journal"
+	arm_fault reconcile-before-write hold
+	start_mgd
+	wait_for_fault reconcile-before-write hold
+	http_start listing GET "/admin/receipts?id=$id"
+	must "SELECT n FROM t"
+	release_fault reconcile-before-write
+	finish listing
+	assert_json '[.receipts[].committed]' '[true]'
+}
+
 @test "a group may be larger than the first page of markers, and survives a kill" {
 	hold_sync "INSERT INTO t VALUES (0)"
 	scenario writers.commit_unanswered

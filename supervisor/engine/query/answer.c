@@ -33,6 +33,9 @@ struct denial {
 
 static const struct mg_error no_memory = { MG_QUERY_FAILED, "the server is out of memory" };
 
+static const struct mg_error unread_error = { MG_UNAVAILABLE,
+	"the last writes before mgd stopped are not all settled yet; ask again later" };
+
 static void ask_receipts(struct question *);
 
 static void
@@ -192,11 +195,18 @@ EVENT_CALLBACK(on_poll, arg)
 	ask_receipts(arg);
 }
 
+static bool
+may_wait_for(const struct tenant *unread, int64_t *since_ns)
+{
+	if (*since_ns == 0)
+		*since_ns = mg_now_ns();
+	return !settle_stuck(unread) && mg_now_ns() - *since_ns <= COVER_PATIENCE_NS;
+}
+
 /* Until this tenant's markers are read, any id that is not known to have committed may have.
  * Returns false if the answer must wait for that. */
 static bool
-decide_early(struct question *question, const struct tenant *unread, struct id_answer *answer,
-    struct mg_error *error)
+decide_early(struct question *question, const struct tenant *unread, struct id_answer *answer)
 {
 	struct query_record *record =
 	    registry_find(question->engine->registry, &question->scope, NULL);
@@ -205,12 +215,8 @@ decide_early(struct question *question, const struct tenant *unread, struct id_a
 		*answer = (struct id_answer){ .record = record };
 		return true;
 	}
-	if (question->waiting_since_ns == 0)
-		question->waiting_since_ns = mg_now_ns();
-	*answer = (struct id_answer){ .kind = FOUND_ERROR, .error = error };
-	mg_fail(error, MG_QUERY_FAILED,
-	    "the last writes before mgd stopped are not all settled yet; ask again later");
-	return settle_stuck(unread) || mg_now_ns() - question->waiting_since_ns > COVER_PATIENCE_NS;
+	*answer = (struct id_answer){ .kind = FOUND_ERROR, .error = &unread_error };
+	return !may_wait_for(unread, &question->waiting_since_ns);
 }
 
 /* The registry is asked again here, since the query may have arrived meanwhile. */
@@ -227,7 +233,7 @@ on_receipts(void *arg, const struct receipt_search *search, const struct mg_erro
 
 	if (error == NULL && !mg_status_committed(&search->record.status))
 		unread = settle_find_unread(question->engine, &question->scope);
-	if (unread != NULL && !decide_early(question, unread, &answer, &refusal)) {
+	if (unread != NULL && !decide_early(question, unread, &answer)) {
 		evtimer_assign(&question->poll, question->engine->base, on_poll, question);
 		timer_after_ms(&question->poll, COVER_POLL_MS);
 		return;
@@ -274,4 +280,74 @@ answer_find(struct engine *engine, const struct id_scope *scope, bool to_cancel,
 	} else {
 		done(arg, &(struct id_answer){ .kind = FOUND_ERROR, .error = &no_memory });
 	}
+}
+
+struct list_question {
+	struct engine *engine;
+	struct receipt_filter filter;
+	receipts_listed_fn *done;
+	void *arg;
+	bool incomplete; /* it began while a cover was unread */
+	struct event poll;
+	int64_t waiting_since_ns;
+};
+
+static bool
+may_miss_commit(const struct list_question *question, const struct receipt_page *page)
+{
+	bool found = page->unsettled_count > 0;
+
+	for (size_t i = 0; i < page->count; i++)
+		found |= mg_status_committed(&page->rows[i].record.status);
+	return question->incomplete && !found &&
+	    (question->filter.by_query_id || question->filter.by_key);
+}
+
+static void
+on_listed(void *arg, const struct receipt_page *page, const struct mg_error *error)
+{
+	struct list_question *question = arg;
+
+	if (page != NULL && may_miss_commit(question, page))
+		question->done(question->arg, NULL, &unread_error);
+	else
+		question->done(question->arg, page, error);
+	free(question);
+}
+
+static void
+ask_for_list(struct list_question *question)
+{
+	static const struct mg_error busy = { MG_UNAVAILABLE,
+		"too many listings of receipts are under way; try again" };
+	const struct mg_id *tenant = &question->filter.tenant;
+	const struct tenant *unread = settle_find_unread(question->engine,
+	    &(struct id_scope){ .tenant = *tenant, .anywhere = mg_id_is_zero(tenant) });
+
+	question->incomplete = unread != NULL;
+	if (unread != NULL && may_wait_for(unread, &question->waiting_since_ns))
+		timer_after_ms(&question->poll, COVER_POLL_MS);
+	else if (!receipts_list(question->engine->receipts, &question->filter, on_listed, question))
+		on_listed(question, NULL, &busy);
+}
+
+EVENT_CALLBACK(on_listing_poll, arg)
+{
+	ask_for_list(arg);
+}
+
+void
+answer_list(
+    struct engine *engine, const struct receipt_filter *filter, receipts_listed_fn *done, void *arg)
+{
+	struct list_question *question = malloc(sizeof *question);
+
+	if (question == NULL) {
+		done(arg, NULL, &no_memory);
+		return;
+	}
+	*question =
+	    (struct list_question){ .engine = engine, .filter = *filter, .done = done, .arg = arg };
+	evtimer_assign(&question->poll, engine->base, on_listing_poll, question);
+	ask_for_list(question);
 }

@@ -3,6 +3,7 @@
  * id as "not committed", so one that committed must answer, or be too old. */
 #pragma once
 #include "supervisor/engine/query/registry.h"
+#include "supervisor/store/receipts/list.h"
 
 enum finding_kind {
 	FOUND_RECORD,
@@ -25,3 +26,6 @@ typedef void id_answer_fn(void *arg, const struct id_answer *);
  * call back before it returns. */
 void answer_find(
     struct engine *, const struct id_scope *, bool to_cancel, id_answer_fn *, void *arg);
+/* receipts_list(), once the receipts that a power cut took have been rebuilt. If that does not
+ * happen soon, a search for one write fails unless it finds it. May call back before it returns. */
+void answer_list(struct engine *, const struct receipt_filter *, receipts_listed_fn *, void *arg);

@@ -81,7 +81,7 @@ reply_page(void *arg, const struct receipt_page *page, const struct mg_error *er
 	json_t *rows, *unsettled;
 
 	if (error != NULL) {
-		reply_problem(request, 500, "%s", error->message);
+		reply_error(request, error);
 		return;
 	}
 	rows = json_array();
@@ -147,10 +147,8 @@ list_receipts(struct request *request)
 	    !request_number(request, "after", 0, INT64_MAX - 1, &filter.after))
 		return;
 	filter.limit = (size_t)limit;
-	if (!admin_list_receipts(
-		request->service->admin, &request->caller, &filter, reply_page, request))
-		reply_problem(
-		    request, 503, "too many listings of receipts are under way; try again");
+	admin_list_receipts(
+	    request->service->admin, &request->caller, &filter, reply_page, request);
 }
 
 static void

@@ -15,6 +15,7 @@
 #include "protocol/system/fault.h"
 #include "protocol/system/file.h"
 #include "supervisor/engine/history/history.h"
+#include "supervisor/engine/query/answer.h"
 #include "supervisor/engine/query/query.h"
 #include "supervisor/service/spool.h"
 #include "supervisor/service/tenants/upkeep.h"
@@ -362,9 +363,7 @@ rebuild_before(struct admin_job *job, const struct mg_id *query)
 		.before = INT64_MAX,
 		.limit = 1 };
 
-	if (!receipts_list(job->admin->engine->receipts, &filter, receipt_found, job))
-		job_fail(
-		    job, MG_TOO_MANY, "too many listings of receipts are under way; try again");
+	answer_list(job->admin->engine, &filter, receipt_found, job);
 }
 
 static void
