@@ -33,7 +33,8 @@ struct file {
 
 static sqlite3_vfs *unix_vfs;
 /* The header of the WAL index that this thread last reset. It counts only commits that were synced,
- * or that mgd is syncing. If that fails, or mgd dies first, mgd blanks the header. */
+ * or that mgd is syncing. If that fails, or mgd dies first, mgd blanks the header. It serves
+ * one recovery, since a later one, or a child's, may follow such a failure. */
 static _Thread_local struct mg_wal_index published;
 
 static struct file *
@@ -103,6 +104,7 @@ prepare_recovery(const struct file *database)
 	if ((start = first_doubt(wal)) != -1 && !rewrite(wal, start))
 		result = errno == ENOSPC ? SQLITE_FULL : SQLITE_IOERR_FSYNC;
 	close(wal);
+	published = (struct mg_wal_index){ 0 };
 	return result;
 }
 

@@ -273,16 +273,19 @@ discard_index(const struct tenant *tenant)
 	return done;
 }
 
-/* Only a worker that has the turn can write the header again. Returns whether all is done. */
+/* A process that is killed may run a moment longer. One that has read the old header could write it
+ * again, and it would then vouch for frames that the disk lacks. So all must be gone first, and no
+ * new one starts meanwhile. Returns whether all is done. */
 static bool
 mend(struct durable *own)
 {
 	struct mg_error error = loss(own);
 
 	wake(own, own->noted, &error);
-	if (turn_holder(own->tenant) != NULL || !TAILQ_EMPTY(&own->under_way))
-		return false;
 	kill_workers(own);
+	if (!workers_gone(own->tenant->workers) || turn_holder(own->tenant) != NULL ||
+	    !TAILQ_EMPTY(&own->under_way))
+		return false;
 	close_files(own);
 	if (!discard_index(own->tenant))
 		return false;
@@ -292,6 +295,7 @@ mend(struct durable *own)
 	if (own->held <= own->passed)
 		own->passed = own->noted;
 	turn_advance(own->tenant);
+	workers_supply(own->tenant->workers);
 	return true;
 }
 

@@ -54,7 +54,7 @@ bool durable_idle(const struct tenant *);
 /* A sync may have failed unseen, before this mgd started. Has the same effect as one that fails
  * now: the tenant's workers are killed, and the next one writes the WAL again and recovers it. */
 void durable_doubt(struct tenant *);
-/* Until then, nobody may have the turn. */
+/* Until then, nobody may have the turn, and no worker may start. */
 bool durable_failing(const struct tenant *);
 
 /* The second stage. After each sync, in order, the loop calls

@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "supervisor/engine/commit/checkpoint.h"
+#include "supervisor/engine/commit/durable.h"
 #include "supervisor/engine/query/query.h"
 
 #define MAX_TENANT_SPARES 8
@@ -39,6 +40,8 @@ warm_demand(void *arg)
 	struct pool_demand demand = { .waiting = counts->starting,
 		.schema = tenant->schema_changes };
 
+	if (durable_failing(tenant))
+		return (struct pool_demand){ .schema = demand.schema };
 	if (!tenant_may(tenant, TENANT_MAY_KEEP_SPARES, NULL))
 		return demand;
 	demand.keep = tenant->warmth->warm;
