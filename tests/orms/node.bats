@@ -95,7 +95,8 @@ assert_users_has() {
 	eval "$(block sh DATABASE_URL)"
 	kit generate
 	# shellcheck disable=SC2016 # for the inner shell
-	MG_URL=$URL MG_TOKEN=$ADMIN_TOKEN examples js sh -c 'cp example "$0/example.js" && cd "$0" && node example.js' "$PWD"
+	MG_URL=$URL MG_TOKEN=$(mgctl token create "$DATA" --all-tenants --role provision) \
+		examples js sh -c 'cp example "$0/example.js" && cd "$0" && node example.js' "$PWD"
 }
 
 @test "the commands of docs/connecting.md load a dump of Turso's shape and one of D1's" {

@@ -1,8 +1,9 @@
 # From "mgctl commands --json", prints $page, which is mgctl(8), with its COMMANDS section renewed.
-def escaped: gsub("\\\\"; "\\e") | gsub("-"; "\\-") | gsub("'"; "\\(aq") | sub("^\\."; "\\&.");
+def escaped: gsub("\\\\"; "\\e") | gsub("-"; "\\-") | gsub("'"; "\\(aq");
+def line: sub("^\\."; "\\&.");
 def sentences:
   gsub("\\. +"; ".\n") | split("\n")
-  | map(if . == "" then ".Pp" else escaped | scan("\\S.{0,76}(?= |$)|\\S+") end)[];
+  | map(if . == "" then ".Pp" else escaped | scan("\\S.{0,76}(?= |$)|\\S+") | line end)[];
 
 def option:
   ".It \(if .letter then "Fl \(.letter) , " else "" end)Fl -\(.name)"
@@ -15,7 +16,7 @@ def command:
   ".Pp",
   ([.summary + ".", .details // empty] | join(" ") | sentences),
   (select(.options != []) | ".Bl -tag -width Ds", (.options[] | option), ".El"),
-  ".Bd -literal -offset indent", (.examples[] | escaped), ".Ed";
+  ".Bd -literal -offset indent", (.examples[] | escaped | line), ".Ed";
 
 ($page | sub("(?<=\\.Sh COMMANDS\n)[\\s\\S]*"; "")),
 (.[] | command + "\n"),
