@@ -302,10 +302,7 @@ release_entries(struct entry_list *list, uint64_t sequence)
 	while ((entry = STAILQ_FIRST(list)) != NULL && entry->sequence <= sequence &&
 	    entry->answered) {
 		STAILQ_REMOVE_HEAD(list, outcome_link);
-		if (entry->answered)
-			entry->durable(entry);
-		else /* its id is still being checked, and its answer will release it */
-			entry->sequence = 0;
+		entry->durable(entry);
 	}
 }
 
