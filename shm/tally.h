@@ -31,6 +31,8 @@ struct mg_tally {
 	uint32_t used; /* of costs */
 	uint32_t plans; /* how many the worker may still make of its own accord */
 	uint32_t by_statement; /* 0: mgd wants only the two sums at the top */
+	_Atomic uint32_t
+	    finished; /* by a kept worker, which may by now be at work on another job */
 	struct mg_cost costs[MG_TALLY_COSTS];
 
 	/* These outlast the job, so that they need not cross from core to core with each one. */

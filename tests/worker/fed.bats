@@ -56,6 +56,33 @@ start_patient() {
 	scenario fed.killed_without_mgd
 }
 
+@test "mgctl kills no worker for a query that it has finished" {
+	start_patient
+	scenario fed.finished_without_mgd
+}
+
+@test "a failed sync spares the queries that had not begun" {
+	start_patient
+	scenario fed.sync_fails
+}
+
+@test "a kept worker's write keeps its fingerprint through a kill of mgd" {
+	local id
+	id=$(new_id)
+	start_kept
+	must 'INSERT INTO t VALUES (1)'
+	arm_fault wal-sync hold
+	sql_start "$id" 'INSERT INTO t VALUES (2)'
+	wait_for_fault wal-sync hold
+	crash_mgd
+	start_mgd
+	are_alike() {
+		http GET '/admin/receipts?limit=2' &&
+			assert_json '.receipts | [.[0].query_id, .[0].fingerprint == .[1].fingerprint]' "[\"$id\",true]"
+	}
+	wait_until are_alike
+}
+
 @test "another owner waits behind no read, and for one line of writes at most" {
 	start_patient
 	scenario fed.other_owner

@@ -224,6 +224,35 @@ def killed_without_mgd():
     assert stored() == [0, 2]
 
 
+def finished_without_mgd():
+    """The worker has gone on to the second, and mgd still has the first in front."""
+    first, hold = held_at("before-done", read(0))
+    second, pid = fed(read(1)), first.pid()
+    with mgd_stopped():
+        next_hold = Fault("before-done", "hold")
+        hold.release()
+        next_hold.wait()
+        subprocess.run(["mgctl", "kill", os.environ["DATA"], first.id], check=True)
+        next_hold.release()
+    assert (first.code(), second.row()) == ("QUERY_CANCELLED", {"n": 1, "pid": pid})
+
+
+def sync_fails():
+    """What had not begun runs elsewhere, and knows nothing of the failure."""
+    sync = Fault("wal-sync", "hold")
+    doubtful = Query(insert(0))
+    sync.wait()
+    first = Query(STUCK)
+    control.wait_for_state(first.id, "executing")
+    second = fed(ENDLESS)
+    Fault("wal-sync-result", "fail")
+    sync.release()
+    assert (first.code(), doubtful.code()) == ("QUERY_FAILED", "COMMIT_OUTCOME")
+    control.wait_for_state(second.id, "executing")
+    control.cancel(second.id)
+    assert second.code() == "QUERY_CANCELLED"
+
+
 def other_owner():
     token = control.call("POST", "/admin/tokens", {"tenant": "default", "role": "write"})
     other = Client(token.json["token"])

@@ -7,6 +7,7 @@
 
 #include "protocol/system/fault.h"
 #include "protocol/text/rules.h"
+#include "shm/tally.h"
 #include "worker/db/connection.h"
 #include "worker/db/limits.h"
 #include "worker/db/space.h"
@@ -96,6 +97,8 @@ send_done(struct worker *worker, bool ok)
 			.length = strlen(worker->error.message) };
 	}
 	mg_fault("before-done");
+	if (worker->job.keep && !reply->done.exiting)
+		mg_tally_of(worker->block)->finished = true;
 	job_send(worker, &message, &parcel);
 }
 

@@ -40,6 +40,8 @@ conclude(struct query *query, const struct mg_marker *marker)
 
 	if (query->verdict != NULL)
 		error = *query->verdict;
+	if (marker != NULL && query->record->fingerprint == 0) /* its intent came before its plan */
+		query->record->fingerprint = marker->fingerprint;
 	if (late)
 		*receipt = marker->receipt;
 	if (marker != NULL && marker->final && error.code != MG_SERVER_RESTARTED)

@@ -13,6 +13,7 @@
 
 #include "protocol/system/datadir.h"
 #include "protocol/system/file.h"
+#include "shm/tally.h"
 
 /* A query moves at most once, from the lobby to its worker; the rest is for a retried start. */
 #define MAX_MOVES 4
@@ -98,6 +99,7 @@ copy_block(const struct memory *memory, struct live_query *seen)
 	seen->word = mg_block_word(block, seen->entry.generation);
 	memcpy(&seen->block, block, sizeof *block);
 	seen->has_receipt = mg_block_receipt(block, &seen->receipt);
+	seen->finished = seen->entry.block != MG_PART_LOBBY && mg_tally_of(block)->finished;
 	/* If it is still open now, the copy is not of the block's next query. */
 	seen->word.open &= mg_block_word(block, seen->entry.generation).open;
 	block_detach(seen, block);
@@ -182,7 +184,7 @@ kill_through(const struct memory *memory, struct live_query *seen, int pidfd)
 
 	if (exits_within(pidfd, 0))
 		return WORKER_EXITED;
-	if (!memory_follow(memory, seen) || seen->entry.pid != pid)
+	if (!memory_follow(memory, seen) || seen->entry.pid != pid || seen->finished)
 		return WORKER_NONE;
 	if (!seen->word.open || !mg_word_stopped(seen->word))
 		return WORKER_SPARED;

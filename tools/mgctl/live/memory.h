@@ -23,6 +23,7 @@ struct live_query {
 	struct mg_block block; /* a copy */
 	struct mg_receipt receipt;
 	bool has_receipt;
+	bool finished; /* its worker has gone on, and mgd has yet to hear */
 	bool missing; /* its block could not be opened */
 };
 
