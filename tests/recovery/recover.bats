@@ -167,6 +167,19 @@ damage() {
 	assert_json '.receipts[0].undone' true
 }
 
+@test "an empty tenant whose restore was never stored is still empty" {
+	sqlite3 "$BATS_TEST_TMPDIR/a.db" "CREATE TABLE t(a)"
+	start_node
+	arm_fault restore-after-moves kill
+	http POST /admin/tenants/default/restore "@$BATS_TEST_TMPDIR/a.db"
+	await_mgd_exit 137
+	arm_fault before-ship kill
+	launch_mgd --set "archive=$ARCHIVE"
+	await_mgd_exit 137
+	lose_and_recover
+	assert_equal "$(scalar "SELECT count(*) FROM sqlite_schema")" 0
+}
+
 @test "an import whose database was not stored is undone" {
 	sqlite3 "$BATS_TEST_TMPDIR/a.db" "CREATE TABLE t(a)"
 	start_node

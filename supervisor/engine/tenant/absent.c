@@ -224,7 +224,7 @@ look_at(struct absences *all, struct tenant *tenant)
 	} else if (!remote_has_files(remote, &tenant->id) &&
 	    (is_larger(tenant, MG_FILE_DATABASE, EMPTY_DATABASE_BYTES) ||
 		is_larger(tenant, MG_FILE_DATABASE "-wal", 0))) {
-		remote_mark_unstored(remote, &tenant->id, false);
+		remote_note_found(remote, &tenant->id, tenant_move_state(tenant) == MOVE_ARRIVED);
 	}
 }
 

@@ -137,6 +137,34 @@ remote_mark_unstored(struct remote *remote, const struct mg_id *tenant, bool arr
 		remote_log_add_all(remote->log, &entries);
 }
 
+/* The catalog and its changes have ids as text. */
+static bool
+catalog_has(const struct stored_state *state, const struct mg_id *tenant)
+{
+	struct mg_id_text id = mg_id_format(tenant);
+
+	for (size_t i = 0; i <= state->count; i++) {
+		const struct mg_buffer *object =
+		    i < state->count ? &state->log[i] : &state->snapshot_object;
+
+		if (memmem(object->data, object->length, id.text, strlen(id.text)) != NULL)
+			return true;
+	}
+	return false;
+}
+
+/* One that the archive knows as empty stays so: its first write or restore was not acknowledged. */
+void
+remote_note_found(struct remote *remote, const struct mg_id *tenant, bool moved_here)
+{
+	if (remote_is_unstored(remote, tenant))
+		return;
+	if (remote->state.snapshot == 0)
+		remote_mark_unstored(remote, tenant, false);
+	else if (moved_here || !catalog_has(&remote->state, tenant))
+		remote_mark_unstored(remote, tenant, true);
+}
+
 struct remote_figures
 remote_figures(struct remote *remote)
 {

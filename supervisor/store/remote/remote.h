@@ -45,6 +45,8 @@ int remote_count_unstored(struct remote *);
 /* Makes it so. Until the tenant's next shipment, a recovery undoes its arrival, or else takes it as
  * missing. It never takes it as empty. */
 void remote_mark_unstored(struct remote *, const struct mg_id *tenant, bool arriving);
+/* Before remote_begin(): the tenant has data here, and no files there. */
+void remote_note_found(struct remote *, const struct mg_id *tenant, bool moved_here);
 
 /* The caller owns these two, fills in the first members, and keeps them until done(). */
 struct shipment {
