@@ -316,6 +316,22 @@ damage() {
 	must "INSERT INTO t VALUES (1)"
 }
 
+@test "a copy of a running node's directory is refused once one more write is stored" {
+	local copy=$BATS_TEST_TMPDIR/copy
+	start_node
+	must "CREATE TABLE t(a)"
+	query_status "$(new_id)"
+	kill -STOP "$MGD_PID"
+	cp -a "$DATA" "$copy"
+	kill -CONT "$MGD_PID"
+	must "INSERT INTO t VALUES (5)"
+	crash_mgd
+	DATA=$copy refused "must be an old copy"
+	start_node
+	lose_and_recover
+	assert_equal "$(scalar "SELECT a FROM t")" 5
+}
+
 @test "an idle node stops once another has taken its place, and does not start again" {
 	local old_pid old_data=$DATA
 	start_node

@@ -7,13 +7,20 @@
  *   4. It stores the log's next object. From here on, no other node can store one.
  *   5. If a newer snapshot has appeared, it goes back to 2: objects that it read may be gone.
  *
+ * The data directory notes each log object's number before that is stored. So a copy of the
+ * directory, such as a disk's snapshot, is told from the original once the log has gone on.
+ *
  * A node that was paused would go on at the number of step 4, so that object is never deleted. */
+#include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "protocol/system/datadir.h"
 #include "protocol/system/fault.h"
+#include "protocol/system/file.h"
 #include "supervisor/base/log.h"
 #include "supervisor/store/remote/private.h"
 
@@ -23,29 +30,34 @@
 /* In the data directory. */
 struct node_file {
 	struct mg_id node; /* zero if there is no file */
-	uint64_t snapshot; /* none that this directory stored is newer */
+	uint64_t number; /* of the last log object that this directory began to store */
 };
 
 static struct node_file
 read_node_file(void)
 {
-	struct node_file file = { .snapshot = 0 };
+	struct node_file file = { .number = 0 };
 	char text[64];
 
 	folder_read(".", NODE_FILE, text, sizeof text);
 	if (mg_id_parse(text, strcspn(text, " "), &file.node))
-		file.snapshot = strtoull(text + strcspn(text, " "), NULL, 10);
+		file.number = strtoull(text + strcspn(text, " "), NULL, 10);
 	return file;
 }
 
+/* The line always has the same length, and lies in one sector, so it is written in place. */
 bool
-claim_note_snapshot(const struct mg_id *node, uint64_t number, struct mg_error *error)
+claim_note(const struct object_head *head, struct mg_error *error)
 {
+	MG_AUTO_FD fd = open(NODE_FILE, O_WRONLY | O_CLOEXEC);
 	char text[64];
 
-	snprintf(text, sizeof text, "%s %" PRIu64, mg_id_format(node).text, number);
-	return folder_make(MG_DIR_STAGING, error) &&
-	    folder_write(".", NODE_FILE, text, true, error);
+	snprintf(text, sizeof text, "%s %020" PRIu64, mg_id_format(&head->node).text, head->number);
+	if (fd == -1 && errno == ENOENT)
+		return folder_make(MG_DIR_STAGING, error) &&
+		    folder_write(".", NODE_FILE, text, true, error);
+	return (fd != -1 && mg_file_write(fd, text, strlen(text), 0) && fdatasync(fd) == 0) ||
+	    mg_fail_errno(error, "could not write " NODE_FILE);
 }
 
 static bool
@@ -100,7 +112,7 @@ check_own(const struct remote *remote, const struct node_file *own, struct mg_er
 
 	if (last.number != 0 && !mg_id_equal(&last.node, &remote->claim.node))
 		return refuse_other_node(error);
-	return remote->state.snapshot <= own->snapshot ||
+	return remote->state.first + remote->state.count - 1 <= own->number ||
 	    mg_fail(error, MG_QUERY_FAILED,
 		"it is newer than this data directory, which must be an old copy; run mgd --recover on an "
 		"empty directory, or name an empty archive");
@@ -123,8 +135,9 @@ put_claim(struct remote *remote, bool fence, struct mg_error *error)
 	if (object.failed)
 		return mg_fail_errno(error, "could not claim the log");
 	object_seal(&object, *claim);
-	if (!objects_put_new(remote->objects, key_of_number(KEY_LOG, claim->number).text, object.data,
-		object.length, error))
+	if (!claim_note(claim, error) ||
+	    !objects_put_new(remote->objects, key_of_number(KEY_LOG, claim->number).text,
+		object.data, object.length, error))
 		return false;
 	state->log[state->count++] = object; /* state_read() leaves room for one */
 	object = (struct mg_buffer){ 0 };
@@ -200,7 +213,6 @@ claim_to_recover(struct remote *remote, struct mg_error *error)
 	remote->claim.node = mg_id_random();
 	if (!probe(remote, error) || !write_node(remote, error) ||
 	    !take_log(remote, NULL, true, error) || !learn(remote, error) ||
-	    !claim_note_snapshot(&remote->claim.node, state->snapshot, error) ||
 	    !recover_files(remote, error))
 		return false;
 	log_event("recovered", "archive=%s snapshot=%" PRIu64 " log_objects=%zu",
@@ -223,11 +235,8 @@ claim_as_owner(struct remote *remote, struct node_file own, struct mg_error *err
 	if (remote->state.snapshot != 0 && !folder_exists(CATALOG_FILE) &&
 	    !folder_exists(MG_DIR_TENANTS))
 		return refuse_other_node(error);
-	if (state_last(&remote->state).number == 0 && mg_id_is_zero(&named)) {
+	if (state_last(&remote->state).number == 0 && mg_id_is_zero(&named))
 		own = (struct node_file){ .node = mg_id_random() };
-		if (!claim_note_snapshot(&own.node, 0, error))
-			return false;
-	}
 	remote->claim.node = own.node;
 	return take_log(remote, &own, false, error) &&
 	    (!mg_id_is_zero(&named) || write_node(remote, error)) && learn(remote, error);

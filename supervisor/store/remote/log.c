@@ -9,7 +9,8 @@
 
 #define FULL_OBJECT_BYTES (8 << 20)
 #define BACKLOG_BYTES (64 << 20)
-#define IDLE_DELAY_MS 1000 /* for what nobody waits for */
+#define IDLE_DELAY_MS 100 /* for what nobody waits for, such as an answered write's outcome */
+#define LAGGED_DELAY_MS 1000
 #define STALL_MS 5000 /* a put that takes longer counts as failing */
 #define RETRY_DELAY_MS 200
 #define WATCH_INTERVAL_MS 1000
@@ -86,7 +87,7 @@ delay_ms(const struct remote_log *log)
 {
 	int64_t allowed_ms = log->uses.settings->archive_lag;
 
-	return allowed_ms > 0 ? MIN(allowed_ms / 2, IDLE_DELAY_MS) : IDLE_DELAY_MS;
+	return allowed_ms > 0 ? MIN(allowed_ms / 2, LAGGED_DELAY_MS) : IDLE_DELAY_MS;
 }
 
 /* NULL if mgd is stopping for lack of memory. */
@@ -248,7 +249,7 @@ put_work(struct task *task)
 	object_seal(&object->bytes, object->head);
 	if (object->awaited)
 		mg_fault("before-log-put");
-	log->put_ok =
+	log->put_ok = log->uses.before_put(&object->head, &log->put_error) &&
 	    objects_put_new(log->uses.objects, key_of_number(KEY_LOG, object->head.number).text,
 		object->bytes.data, object->bytes.length, &log->put_error);
 	if (object->awaited)

@@ -23,6 +23,7 @@ struct remote_log_uses {
 	void *arg;
 	void (*stored)(void *stored_arg, size_t bytes); /* after each object */
 	void *stored_arg;
+	bool (*before_put)(const struct object_head *, struct mg_error *); /* on a thread */
 };
 
 struct log_waiter {

@@ -60,8 +60,8 @@ bool state_find_snapshot(struct objects *, uint64_t *number, size_t *count, stru
 
 /* Takes over the log, and learns what the archive holds. */
 bool claim_log(struct remote *, struct mg_error *);
-/* Notes in the data directory that this node may have stored that snapshot. */
-bool claim_note_snapshot(const struct mg_id *node, uint64_t number, struct mg_error *);
+/* Notes in the data directory, durably, that this log object is about to be stored. */
+bool claim_note(const struct object_head *, struct mg_error *);
 /* Makes the catalog, the receipt files and admin.token. The catalog appears last. */
 bool recover_files(struct remote *, struct mg_error *);
 void token_add(struct mg_buffer *entries);

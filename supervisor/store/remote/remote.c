@@ -56,7 +56,7 @@ remote_open(struct remote **out, const struct remote_uses *uses, struct mg_error
 	    claim_log(remote, error) &&
 	    (remote->log = remote_log_open(
 		 &(struct remote_log_uses){ uses->base, remote->objects, uses->settings,
-		     remote->claim, uses->stop, uses->arg, note_stored, remote },
+		     remote->claim, uses->stop, uses->arg, note_stored, remote, claim_note },
 		 error)) != NULL;
 }
 

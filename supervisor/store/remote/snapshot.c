@@ -192,9 +192,9 @@ static bool
 store(struct snapshots *own)
 {
 	mg_fault("before-snapshot");
-	return claim_note_snapshot(&own->head.node, own->head.number, &own->error) &&
-	    objects_put(own->remote->objects, key_of_number(KEY_SNAPSHOTS, own->head.number).text,
-		own->object.data, own->object.length, &own->error);
+	return objects_put(own->remote->objects,
+	    key_of_number(KEY_SNAPSHOTS, own->head.number).text, own->object.data,
+	    own->object.length, &own->error);
 }
 
 static bool
