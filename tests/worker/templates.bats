@@ -126,6 +126,34 @@ use_templates_session() {
 	wait_until replaced
 }
 
+@test "a template stays after statements that change neither schema nor statistics" {
+	must 'CREATE TABLE t(a); CREATE INDEX i ON t(a); INSERT INTO t SELECT value FROM generate_series(1, 100)'
+	settle_template
+	must 'SELECT * FROM t WHERE a = 1; PRAGMA optimize'
+	wait_until process_gone "$TEMPLATE"
+	settle_template
+	must 'CREATE TABLE IF NOT EXISTS t(a); DROP TABLE IF EXISTS u; PRAGMA optimize; PRAGMA user_version = 3'
+	for _ in {1..4}; do
+		must 'SELECT 1'
+	done
+	assert_equal "$(template_of)" "$TEMPLATE"
+}
+
+@test "spares take only a part of mgd's descriptors" {
+	stop_mgd
+	# shellcheck disable=SC2317 # start_mgd calls it
+	mgd() { exec prlimit --nofile=256 mgd "$@"; }
+	start_mgd --set queries_per_worker=1000 --set idle_worker_timeout=1h
+	for n in {1..12}; do
+		create_tenant "t$n"
+		in_tenant "t$n" must 'CREATE TABLE t(a)'
+	done
+	few_stay() {
+		(($(pgrep -c -P "$MGD_PID" -x mg-worker) <= 8))
+	}
+	wait_until few_stay
+}
+
 @test "a template that is killed or stopped costs no query" {
 	must 'CREATE TABLE t(a)'
 	for signal in KILL STOP; do

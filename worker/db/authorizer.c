@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "worker/db/shadows.h"
+#include "worker/process/template.h"
 #include "worker/scope/scope.h"
 
 /* A table named _mg_* is taken for Mudguard's own, in format 1. Litestream keeps two tables in each
@@ -290,6 +291,8 @@ authorize(void *arg, int action, const char *first, const char *second, const ch
 		return answer;
 	if (action == SQLITE_INSERT || action == SQLITE_UPDATE || action == SQLITE_DELETE)
 		return check_rows(worker, first, database, within);
+	if (action == SQLITE_ANALYZE) /* also from within PRAGMA optimize */
+		template_note_analysis();
 	if (worker->guard.trusted)
 		return SQLITE_OK;
 	switch (action) {

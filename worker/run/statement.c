@@ -8,7 +8,6 @@
 #include "worker/db/sql.h"
 #include "worker/insight/tally.h"
 #include "worker/job.h"
-#include "worker/process/template.h"
 #include "worker/run/drop.h"
 #include "worker/run/plan.h"
 #include "worker/run/savepoints.h"
@@ -139,6 +138,26 @@ execute_ddl(struct run *run)
 	return false;
 }
 
+/* With IF EXISTS or IF NOT EXISTS it may change nothing, and the tenant then keeps its template. */
+static bool
+execute_and_note_ddl(struct run *run)
+{
+	static const char version[] = "PRAGMA main.schema_version";
+	struct worker *worker = run->worker;
+	int64_t before, after;
+
+	if (!run->statement->facts.changes_schema || worker->transaction.changed_schema)
+		return execute_ddl(run);
+	if (!sql_integer(worker, version, &before) || !execute_ddl(run))
+		return false;
+	if (!sql_integer(worker, version, &after)) {
+		transaction_abort(worker);
+		return false;
+	}
+	worker->transaction.changed_schema = after != before;
+	return true;
+}
+
 static bool
 execute_with_output(struct run *run)
 {
@@ -147,14 +166,9 @@ execute_with_output(struct run *run)
 	if (run->statement->facts.writes_main &&
 	    !(transaction_write(worker) && lineage_note_copies(worker, run->statement)))
 		return false;
-	if (!(plan_changes_schema(run->statement->keyword) ? execute_ddl(run) : execute(run)))
-		return false;
-	worker->transaction.changed_schema |= run->statement->facts.changes_schema;
-	if (run->statement->facts.writes_main &&
-	    (mg_token_is(run->statement->keyword, "ANALYZE") ||
-		run->statement->facts.kind == STATEMENT_PRAGMA))
-		template_note_analysis();
-	return end_output(run);
+	return (plan_changes_schema(run->statement->keyword) ? execute_and_note_ddl : execute)(
+		   run) &&
+	    end_output(run);
 }
 
 /* Plain SQLite finds a deferred violation before it counts an autocommit statement's rows. */
