@@ -1,10 +1,14 @@
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/param.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include "supervisor/process/private.h"
 
 #define MAX_SPARES 128 /* in all; the owners that got theirs longest ago give them up first */
+/* Each takes three descriptors of mgd's, and a kept one another for each place in its line. */
+#define DESCRIPTORS_PER_SPARE 32
 #define UNUSED_TEMPLATE_NS MG_NS_PER_S
 
 static int
@@ -157,7 +161,7 @@ offer(struct worker *worker, bool first)
 	else
 		worker_dismiss(worker);
 	workers_supply(group);
-	while (pool->counts.spares > MAX_SPARES)
+	while (pool->counts.spares > pool->most_spares)
 		workers_dismiss_spares(TAILQ_FIRST(&pool->with_spares));
 }
 
@@ -281,6 +285,16 @@ pool_counts(const struct pool *pool)
 	return pool->counts;
 }
 
+int
+part_of_limit(int resource, int each, int most)
+{
+	struct rlimit limit;
+
+	if (getrlimit(resource, &limit) == -1)
+		return most;
+	return (int)MIN(limit.rlim_cur / (rlim_t)each, (rlim_t)most);
+}
+
 struct pool *
 pool_open(struct event_base *base, struct counters *counters, struct shm_table *table, int lock_fd,
     const struct pool_calls *calls, struct mg_error *error)
@@ -295,6 +309,7 @@ pool_open(struct event_base *base, struct counters *counters, struct shm_table *
 		.counters = counters,
 		.table = table,
 		.calls = calls,
+		.most_spares = part_of_limit(RLIMIT_NOFILE, DESCRIPTORS_PER_SPARE, MAX_SPARES),
 		.with_spares = TAILQ_HEAD_INITIALIZER(pool->with_spares) };
 	templates_init(pool);
 	strays_init(pool);

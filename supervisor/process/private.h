@@ -15,7 +15,8 @@ struct pool {
 	TAILQ_HEAD(, template) templates; /* least recently used first */
 	LIST_HEAD(, template) groups; /* those that have, or had, a process */
 	uint64_t census; /* counts the looks at mgd's children */
-	int most_templates, extra_blocks;
+	int most_templates, most_spares;
+	int extra_blocks; /* that templates keep beyond their own; at most one for each spare */
 	struct event strays;
 	int stray_sweeps;
 };
@@ -47,6 +48,8 @@ void pool_withdraw(struct worker *);
 /* Frees it. */
 void pool_forget(struct worker *);
 bool pool_knows(struct pool *, pid_t);
+/* One for each so many that this resource limit allows, and at most this many. */
+int part_of_limit(int resource, int each, int most);
 
 /* strays.c */
 void strays_init(struct pool *);

@@ -26,7 +26,6 @@
 #define DESCRIPTORS_PER_TEMPLATE 16
 #define PROCESSES_PER_TEMPLATE 4
 #define OWN_BLOCKS 2 /* that each may keep */
-#define MOST_EXTRA_BLOCKS 128 /* kept in all, beyond those */
 #define START_MS 5000
 #define RETRY_NS (100 * MG_NS_PER_MS) /* at least, after one has failed to start */
 #define RETRY_FACTOR 10
@@ -50,22 +49,12 @@ struct template
 	int strays;
 };
 
-static int
-part_of_limit(int resource, int part)
-{
-	struct rlimit limit;
-
-	if (getrlimit(resource, &limit) == -1)
-		return MOST_TEMPLATES;
-	return (int)MIN(limit.rlim_cur / (rlim_t)part, MOST_TEMPLATES);
-}
-
 void
 templates_init(struct pool *pool)
 {
 	TAILQ_INIT(&pool->templates);
-	pool->most_templates = MIN(part_of_limit(RLIMIT_NOFILE, DESCRIPTORS_PER_TEMPLATE),
-	    part_of_limit(RLIMIT_NPROC, PROCESSES_PER_TEMPLATE));
+	pool->most_templates = part_of_limit(RLIMIT_NOFILE, DESCRIPTORS_PER_TEMPLATE,
+	    part_of_limit(RLIMIT_NPROC, PROCESSES_PER_TEMPLATE, MOST_TEMPLATES));
 }
 
 static void
@@ -321,7 +310,7 @@ template_return_block(struct template *template, struct shared_block *shared)
 	struct pool *pool = template->group->pool;
 	bool extra = template->block_count >= OWN_BLOCKS;
 
-	if (extra && pool->extra_blocks == MOST_EXTRA_BLOCKS) {
+	if (extra && pool->extra_blocks == pool->most_spares) {
 		shm_table_return_block(pool->table, shared, false);
 		return;
 	}
