@@ -28,6 +28,11 @@ measures_processes() {
 	scenario memory.by_owner
 }
 
+@test "templates leave a burst of queries on many tenants the memory that it needs" {
+	start_mgd --set max_total_memory=128MiB
+	scenario memory.fleet
+}
+
 @test "nobody shrinks in place of a greedier tenant that is committing" {
 	serve --set max_total_memory=128MiB --set fence_timeout=1m
 	scenario memory.waits_for_commit

@@ -215,3 +215,15 @@ def sessions():
         return count
 
     assert [open_all(token(t)) for t in ("greedy", "greedy", "quiet")] == [84, 12, 32]
+
+
+def fleet():
+    """A worker for each client fits, but not a template beside it."""
+    names = [f"t{n}" for n in range(120)]
+    assert admin.call("POST", "/admin/tenants", {"names": names}).status == 200
+
+    def visit(some):
+        return [Client(tenant=name).scalar("SELECT 7") for name in some * 2]
+
+    answers = in_parallel(*[lambda n=n: visit(names[n::30]) for n in range(30)])
+    assert answers == [[7] * 8] * 30

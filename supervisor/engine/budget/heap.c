@@ -51,10 +51,11 @@ bool
 heap_attach(struct worker *worker, const struct query *query, struct mg_error *error)
 {
 	struct tenant *tenant = worker->owner;
-	struct heap *heap = malloc(sizeof *heap);
 	int64_t bytes = PROCESS_BYTES + MG_FIRST_HEAP_BYTES;
+	struct heap *heap;
 
-	if (heap == NULL)
+	if ((query == NULL && !memory_is_ample(tenant->engine->memory)) ||
+	    (heap = malloc(sizeof *heap)) == NULL)
 		return mg_fail(error, MG_OUT_OF_MEMORY, "the server is out of memory");
 	*heap = (struct heap){ .worker = worker, .used_ns = mg_now_ns() };
 	worker->heap = heap;

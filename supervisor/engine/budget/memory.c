@@ -77,6 +77,13 @@ memory_check_templates(struct memory *memory)
 	event_active(&memory->evict, EV_TIMEOUT, 0);
 }
 
+bool
+memory_is_ample(const struct memory *memory)
+{
+	return total(memory) - pool_counts(memory->engine->pool).template_bytes <
+	    marks_of(memory).greediest / 3;
+}
+
 static void
 explain(const struct hold *hold, enum mg_code code, struct mg_error *error)
 {

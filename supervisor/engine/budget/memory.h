@@ -40,6 +40,9 @@ enum hold_verdict {
 struct memory *memory_new(struct engine *);
 /* Templates may hold as much as is still free. Beyond that, the least recently used ones end. */
 void memory_check_templates(struct memory *);
+/* Whether a template or a spare may start. Those only save time, and must not take what a burst of
+ * queries needs. */
+bool memory_is_ample(const struct memory *);
 
 /* It begins empty. shrink may be NULL. */
 void hold_open(struct hold *, struct engine *, struct account *, hold_shrink_fn *);
