@@ -168,6 +168,19 @@ is_held() {
 	wait_until has_committed "$id"
 }
 
+@test "a write is unknown at once if its sync fails and the WAL's index cannot be written" {
+	local index=$DATA/tenants/default/db.sqlite-shm
+	hold_sync "INSERT INTO t VALUES (1)"
+	rm "$index"
+	mkdir "$index"
+	arm_fault wal-sync-result fail
+	release_fault wal-sync
+	finish "$id"
+	assert_error QUERY_OUTCOME_UNKNOWN "index"
+	rmdir "$index"
+	wait_until has_committed "$id"
+}
+
 has_committed() {
 	query_status "$1" && assert_json .committed true
 }

@@ -287,8 +287,11 @@ mend(struct durable *own)
 	    !TAILQ_EMPTY(&own->under_way))
 		return false;
 	close_files(own);
-	if (!discard_index(own->tenant))
+	if (!discard_index(own->tenant)) { /* as when the disk has been made read-only */
+		settle_give_up(
+		    own->tenant, "its sync failed, and the WAL's index cannot be written");
 		return false;
+	}
 	own->failure = 0;
 	own->position = (struct wal_position){ 0 };
 	own->started = own->synced = own->noted;
