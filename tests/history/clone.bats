@@ -61,19 +61,26 @@ admin_token() {
 			assert_status 403
 		done
 	done
-	run -1 as "$admin" clone default mine
+	run -1 as "$admin" clone default acme-mine
 	assert_contains "$output" "no such tenant"
 
-	own=$(as "$admin" clone acme mine --before "$ID" --json | jq -r .token)
+	own=$(as "$admin" clone acme acme-mine --before "$ID" --json | jq -r .token)
 	assert_equal "$(as_token "$own" scalar "SELECT count(*) FROM t")" 0
-	assert_equal "$(mgctl token list "$DATA" --tenant mine --json | jq -c 'map(.max_output_rows)')" '[5]'
+	assert_equal "$(mgctl token list "$DATA" --tenant acme-mine --json | jq -c 'map(.max_output_rows)')" '[5]'
 	run -1 as "$own" show acme
-	as "$own" clone mine second
-	assert_equal "$(as "$admin" show acme --json | jq -c .clones)" '["mine","second"]'
-	run -1 tenant create --names - <<<mine
-	run -1 as "$own" drop second --yes
+	as "$own" clone acme-mine acme-second
+	assert_equal "$(as "$admin" show acme --json | jq -c .clones)" '["acme-mine","acme-second"]'
+	run -1 tenant create --names - <<<acme-mine
+	for name in globex acmeish acme default; do
+		run -1 as "$admin" clone acme "$name"
+		assert_contains "$output" 'needs a name that starts with "acme-"'
+	done
+	MG_TOKEN=$(mgctl token create "$DATA" --all-tenants --role provision) \
+		run -1 mgctl token create "$URL" --tenant acme-mine --role write
+	assert_contains "$output" "is a clone that another tenant's admin has made"
+	run -1 as "$own" drop acme-second --yes
 	run -1 as "$admin" drop acme --yes
-	as "$admin" drop second --yes
+	as "$admin" drop acme-second --yes
 
 	undo=$(as "$admin" restore acme --before "$ID" --yes --json | jq .undo_epoch)
 	has none
@@ -94,64 +101,83 @@ admin_token() {
 	admin=$(admin_token)
 	tenant set acme max_db_size=1MiB
 	write "INSERT INTO t VALUES (zeroblob(400000))"
-	own=$(as "$admin" clone acme one --json | jq -r .token)
+	own=$(as "$admin" clone acme acme-one --json | jq -r .token)
 	as_token "$own" must "INSERT INTO t VALUES (zeroblob(200000))"
 	as_token "$own" sql "INSERT INTO t VALUES (zeroblob(200000))"
 	assert_error STORAGE_LIMIT_EXCEEDED
 	restart_mgd
 	(($(tenant show acme --json | jq .budgets.disk_bytes) > 1000000))
-	for maker in "$admin acme" "$own one"; do
-		run -1 as "${maker% *}" clone "${maker#* }" two
+	for maker in "$admin acme" "$own acme-one"; do
+		run -1 as "${maker% *}" clone "${maker#* }" acme-two
 		assert_contains "$output" "share its max_db_size of 1MiB"
 	done
-	as "$own" drop one --yes
-	as "$admin" clone acme two
+	as "$own" drop acme-one --yes
+	as "$admin" clone acme acme-two
 
 	tenant set acme max_db_size=100KiB
 	run -1 as "$admin" restore acme --at "$EPOCH" --yes
 	assert_contains "$output" "max_db_size is 100KiB"
 }
 
+@test "clones are no way round max_sessions, max_running and max_queued" {
+	tenant set acme max_sessions=1 max_running=1 max_queued=1
+	as "$(admin_token)" clone acme acme-mine
+	http POST /t/acme/sessions '{}'
+	assert_status 200
+	http POST /t/acme-mine/sessions '{}'
+	assert_contains "$BODY" "max_sessions is 1"
+
+	ids=("$(new_id)" "$(new_id)")
+	in_tenant acme-mine sql_start "${ids[0]}" "$ENDLESS"
+	in_tenant acme-mine wait_for_state "${ids[0]}" executing
+	in_tenant acme sql_start "${ids[1]}" "$ENDLESS"
+	in_tenant acme wait_for_state "${ids[1]}" executing
+	for name in acme acme-mine; do
+		in_tenant "$name" sql "SELECT 1" '{"timeout_ms": 100}'
+		assert_contains "$BODY" "queue is full"
+	done
+}
+
 @test "a parent pays for its clone's time, and their queries never mix" {
 	tenant set acme queries_per_worker=1000
-	as "$(admin_token)" clone acme mine
-	for name in acme mine acme mine; do
+	as "$(admin_token)" clone acme acme-mine
+	for name in acme acme-mine acme acme-mine; do
 		curl -q --silent --fail --noproxy '*' --parallel --unix-socket "$DATA/mgd.sock" \
 			--json "{\"sql\": \"INSERT INTO t VALUES ('$name')\"}" "http://localhost/t/$name/sql"{,,,,}{,,,,} \
 			>/dev/null 2>&1 3>&- &
 		writers+=($!)
 	done
 	wait "${writers[@]}"
-	for name in acme mine; do
+	for name in acme acme-mine; do
 		assert_equal "$(in_tenant "$name" scalar "SELECT group_concat(DISTINCT n) || count(*) FROM t")" "${name}50"
 	done
 
 	before=$(tenant show acme --json | jq .usage.cpu_ms)
-	in_tenant mine must "WITH RECURSIVE c(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM c WHERE i < 1e6) SELECT max(i) FROM c"
+	in_tenant acme-mine must "WITH RECURSIVE c(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM c WHERE i < 1e6) SELECT max(i) FROM c"
 	wait_until prints true eval "tenant show acme --json | jq '.usage.cpu_ms > $before + 20'"
-	assert_equal "$(tenant show mine --json | jq .usage.cpu_ms)" 0
+	assert_equal "$(tenant show acme-mine --json | jq .usage.cpu_ms)" 0
 }
 
 @test "an admin has one rebuild at a time, 16 clones, and only the disk that its tenant may take" {
 	admin=$(admin_token)
 	write "INSERT INTO t VALUES (1)"
 	arm_fault rebuild-before-file hold
-	as_token "$admin" http_start first POST /admin/tenants/acme/clone "{\"name\": \"c1\", \"at\": $EPOCH}"
+	as_token "$admin" http_start first POST /admin/tenants/acme/clone "{\"name\": \"acme-c1\", \"at\": $EPOCH}"
 	wait_for_fault rebuild-before-file hold
-	as_token "$admin" http POST /admin/tenants/acme/clone '{"name": "c2"}'
+	as_token "$admin" http POST /admin/tenants/acme/clone '{"name": "acme-c2"}'
 	assert_status 409
 	release_fault rebuild-before-file
 	finish first
 	assert_status 201
 
 	for number in {2..17}; do
-		as_token "$admin" http POST /admin/tenants/acme/clone "{\"name\": \"c$number\"}"
+		as_token "$admin" http POST /admin/tenants/acme/clone "{\"name\": \"acme-c$number\"}"
 		assert_status $((number <= 16 ? 201 : 409))
 	done
-	tenant drop c1 --yes
+	tenant drop acme-c1 --yes
 	http POST /admin/reload '{"min_free_space": "1000000GiB"}'
 	for moment in "" ", \"at\": $EPOCH"; do
-		as_token "$admin" http POST /admin/tenants/acme/clone "{\"name\": \"c1\"$moment}"
+		as_token "$admin" http POST /admin/tenants/acme/clone "{\"name\": \"acme-c1\"$moment}"
 		assert_status 507
 	done
 }
@@ -162,14 +188,14 @@ admin_token() {
 	admin=$(admin_token)
 	write "INSERT INTO t VALUES (1)"
 	write "DELETE FROM t"
-	made=$(as "$admin" clone acme mine --before "$ID" --expires 1h --json)
+	made=$(as "$admin" clone acme acme-mine --before "$ID" --expires 1h --json)
 	undo=$(as "$admin" restore acme --before "$ID" --yes --json | jq .undo_epoch)
 	lose_and_recover
 	assert_equal "$(as_token "$(jq -r .token <<<"$made")" scalar "SELECT n FROM t")" 1
-	assert_equal "$(tenant show mine --json | jq -c '[.parent, .expires_at_ms]')" \
+	assert_equal "$(tenant show acme-mine --json | jq -c '[.parent, .expires_at_ms]')" \
 		"$(jq -c '["acme", .expires_at_ms]' <<<"$made")"
 	has 1
 	as "$admin" restore acme --at "$undo" --yes
 	has none
-	as "$admin" drop mine --yes
+	as "$admin" drop acme-mine --yes
 }

@@ -27,7 +27,7 @@ struct account {
 	int64_t bytes[NRESOURCES]; /* held now */
 
 	struct line line; /* its queries, for the scheduler and the write turn */
-	int sessions; /* an owner's open ones */
+	int sessions; /* a tenant's or an owner's open ones */
 
 	/* This folder's own. */
 	struct share share;

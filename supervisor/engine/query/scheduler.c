@@ -89,8 +89,8 @@ has_slot(const struct query_spec *spec, const struct account *owner, bool is_new
 	const struct engine *engine = tenant->engine;
 	bool keep = is_new && turn_is_free(tenant);
 	int own = owner->line.running + (keep && owner->line.awaiting_turn > 0);
-	int total = queries_counts(tenant->queries)->running +
-	    (keep && tenant->account->line.awaiting_turn > 0);
+	int total =
+	    tenant->account->line.running + (keep && tenant->account->line.awaiting_turn > 0);
 
 	if (spec->caller->max_running > 0 && own >= spec->caller->max_running)
 		return false;
@@ -127,9 +127,8 @@ has_room(const struct query_spec *spec, const struct account *owner, struct mg_e
 	const struct tenant *tenant = spec->tenant;
 	const struct engine *engine = tenant->engine;
 	const struct settings *limits = &tenant->settings, *server = engine->settings;
-	const struct query_counts *ours = queries_counts(tenant->queries);
 	const struct query_counts *all = queries_counts(engine->queries);
-	const struct line *own = &owner->line;
+	const struct line *own = &owner->line, *ours = &tenant->account->line;
 	bool behind = spec->session != NULL && session_busy(spec->session);
 	bool at_once = !behind && !own->listed && has_slot(spec, owner, true);
 

@@ -510,25 +510,24 @@ has_room(const struct tenant *tenant, const struct account *owner, struct mg_err
 {
 	const struct engine *engine = tenant->engine;
 	int64_t shared = engine->settings->max_sessions, own = tenant->settings.max_sessions;
+	int held = tenant->account->sessions;
 
 	if (engine->lifecycle >= LIFECYCLE_DRAINING)
 		return mg_fail(error, MG_DRAINING, "the server is draining");
 	if (!tenant_may(tenant, TENANT_MAY_QUERY, error))
 		return false;
-	if (tenant->holds.sessions >= own)
+	if (held >= own)
 		return mg_fail(error, MG_TOO_MANY,
 		    "the tenant has too many sessions (max_sessions is %" PRId64
 		    "); close some, or have the server's admin raise it",
 		    own);
-	if (owner->sessions >= own / KEPT_DIVISOR &&
-	    tenant->holds.sessions >= own - own / KEPT_DIVISOR)
+	if (owner->sessions >= own / KEPT_DIVISOR && held >= own - own / KEPT_DIVISOR)
 		return mg_fail(error, MG_TOO_MANY,
 		    "this owner has too many sessions: the last eighth of the tenant's (max_sessions "
 		    "is %" PRId64 ") is kept for its other owners; close some, or have the "
 		    "server's admin raise it",
 		    own);
-	if (tenant->holds.sessions >= MAX(shared / ASSURED_DIVISOR, 1) &&
-	    engine->sessions->count >= shared)
+	if (held >= MAX(shared / ASSURED_DIVISOR, 1) && engine->sessions->count >= shared)
 		return mg_fail(error, MG_TOO_MANY,
 		    "the server has too many sessions (max_sessions is %" PRId64
 		    "); close some, or have the server's admin raise it",
@@ -558,6 +557,7 @@ session_open(struct tenant *tenant, const struct principal *owner, struct mg_err
 	hold_open(&session->hold, engine, account, shrink);
 	session_recount(session);
 	account->sessions++;
+	tenant->account->sessions++;
 	account_unref(account);
 	evtimer_assign(&session->wake, engine->base, on_wake, session);
 	evtimer_assign(&session->idle, engine->base, on_idle, session);
@@ -661,6 +661,7 @@ session_close(struct session *session, enum mg_reason reason)
 	RB_REMOVE(session_tree, &tenant->engine->sessions->tree, session);
 	tenant->engine->sessions->count--;
 	tenant->holds.sessions--;
+	tenant->account->sessions--;
 	session->hold.account->sessions--;
 	while ((query = TAILQ_FIRST(&session->waiting)) != NULL)
 		query_cancel(query, reason);

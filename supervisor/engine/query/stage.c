@@ -110,15 +110,16 @@ count(const struct query *query, int sign)
 	bool called = query->spec.caller != NULL;
 	int running = sign * called * counts_as[query->stage].running;
 	int queued = sign * called * counts_as[query->stage].queued;
-	int before = both[1]->running + both[1]->queued;
+	const struct line *shared = &query->spec.tenant->account->line;
+	int before = shared->running + shared->queued;
 
 	for (size_t i = 0; i < 2; i++) {
 		both[i]->starting += sign * (query->stage == STAGE_STARTING);
 		both[i]->live += sign * (query->stage != STAGE_NEW && query->stage != STAGE_ENDED);
 		both[i]->running += running;
 		both[i]->queued += queued;
-		both[i]->tenants += (before + running + queued > 0) - (before > 0);
 	}
+	both[0]->tenants += (before + running + queued > 0) - (before > 0);
 	for (struct account *at = query->account; at->parent != NULL; at = at->parent) {
 		at->line.running += running;
 		at->line.queued += queued;

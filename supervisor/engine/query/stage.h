@@ -31,7 +31,7 @@ enum query_stage {
 struct query_counts {
 	int running, queued; /* callers' queries */
 	int starting, live; /* these two include mgd's own */
-	int tenants; /* how many have a caller's query */
+	int tenants; /* the engine's: how many tenants' accounts have a caller's query */
 };
 
 /* Callers' queries in one account. */

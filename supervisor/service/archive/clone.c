@@ -140,6 +140,23 @@ add_clone(struct admin_job *job)
 	creation_submit(&clone->creation, clone_added);
 }
 
+/* Names are the server's, so a tenant's admin gets none that another customer may come to need. */
+static bool
+check_name(struct admin_job *job, const char *name, const struct mg_id *parent_id)
+{
+	const struct tenant *parent = tenant_find_id(job->admin->engine, parent_id);
+	size_t length = parent != NULL ? strlen(parent->name) : 0;
+
+	if (name == NULL || !mg_tenant_name_valid(name))
+		return job_fail(job, MG_INVALID, "a tenant's name is " MG_TENANT_NAME_RULE);
+	if (parent != NULL && (strncmp(name, parent->name, length) != 0 || name[length] != '-'))
+		return job_fail(job, MG_FORBIDDEN,
+		    "a clone by a tenant's own admin needs a name that starts with \"%s-\"",
+		    parent->name);
+	return tenant_find(job->admin->engine, name) == NULL ||
+	    job_fail(job, MG_EXISTS, "tenant \"%s\" exists already", name);
+}
+
 void
 admin_clone(struct admin_job *job, const char *name, const struct moment *moment, int64_t life_ms)
 {
@@ -161,11 +178,8 @@ admin_clone(struct admin_job *job, const char *name, const struct moment *moment
 
 	if (row->settings == NULL) {
 		job_fail(job, MG_OUT_OF_MEMORY, "out of memory");
-	} else if (name == NULL || !mg_tenant_name_valid(name)) {
-		job_fail(job, MG_INVALID, "a tenant's name is " MG_TENANT_NAME_RULE);
-	} else if (tenant_find(job->admin->engine, name) != NULL) {
-		job_fail(job, MG_EXISTS, "tenant \"%s\" exists already", name);
-	} else if (mg_id_is_zero(&row->parent) || limit_clone(job, 0)) {
+	} else if ((mg_id_is_zero(&row->parent) || limit_clone(job, 0)) &&
+	    check_name(job, name, &row->parent)) {
 		strlcpy(row->name, name, sizeof row->name);
 		rebuild_stage(job, moment, add_clone);
 	}

@@ -196,12 +196,17 @@ set_tenant(struct admin_job *job, struct grant *grant, const struct new_credenti
 	grant->principal.tenant = job->caller.tenant;
 	if (wanted->tenant == NULL)
 		return true;
-	if ((tenant = admin_find_tenant(job->admin, &job->caller, wanted->tenant, &job->error)) !=
-	    NULL)
-		grant->principal.tenant = tenant->id;
-	else
+	if ((tenant = admin_find_tenant(job->admin, &job->caller, wanted->tenant, &job->error)) ==
+	    NULL) {
 		job_end(job);
-	return tenant != NULL;
+		return false;
+	}
+	/* Sign-up code must not give a new customer a tenant that another one can read. */
+	if (job->caller.role == ROLE_PROVISION && tenant_has_parent(tenant))
+		return job_fail(job, MG_FORBIDDEN,
+		    "tenant \"%s\" is a clone that another tenant's admin has made", tenant->name);
+	grant->principal.tenant = tenant->id;
+	return true;
 }
 
 static int64_t
@@ -286,6 +291,8 @@ admin_add_credential(struct admin_job *job, const struct new_credential *wanted)
 	if (grant->kind == CREDENTIAL_USER) {
 		grant->principal.owner = mg_id_random();
 		hash_password(job, wanted->password);
+	} else if (!replicate_takes_writes(job->admin->engine, &job->error)) {
+		job_end(job); /* or it would exist, and nobody be told it */
 	} else {
 		grant_make_token(grant, edit->token);
 		job->token = edit->token;
