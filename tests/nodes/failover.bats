@@ -28,6 +28,16 @@ proxy_reaches_a_node() {
 	curl -q --silent --fail --noproxy '*' --max-time 1 --header "Authorization: Bearer $TOKEN" "$PROXY/t/acme/capabilities"
 }
 
+old_node_is_up() {
+	python3 - <<-'EOF' | grep -q '^node1,mgd,.*,UP,'
+		import os, socket
+		admin = socket.socket(socket.AF_UNIX)
+		admin.connect(os.environ["MUDGUARD_ADMIN_SOCKET"])
+		admin.sendall(b"show stat\n")
+		print(admin.makefile().read())
+	EOF
+}
+
 @test "runbook: the machine is gone" {
 	written=$(new_id)
 	proxied must "CREATE TABLE t(n)"
@@ -53,6 +63,13 @@ proxy_reaches_a_node() {
 	assert_json .original_query_id "$written"
 	proxied must "INSERT INTO t VALUES (3)"
 	assert_equal "$(proxied scalar "SELECT group_concat(n) FROM t")" 1,2,3
+
+	mgd "$BATS_TEST_TMPDIR/stale" --listen "$MUDGUARD_NODE1" >/dev/null 2>&1 3>&- 4>&- &
+	stale=$!
+	wait_until old_node_is_up
+	assert_equal "$(proxied scalar "SELECT count(*) FROM t")" 3
+	kill "$stale"
+	wait "$stale"
 
 	mgctl tenant restore "$DATA" acme --before "$written" --yes
 	assert_equal "$(proxied scalar "SELECT count(*) FROM t")" 0
