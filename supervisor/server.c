@@ -85,10 +85,11 @@ open_remote(struct server *server, struct mg_error *error)
 	const char *location = server->config.archive;
 
 	if (!remote_is_named(location))
-		return !server->recover ||
-		    mg_fail(error, MG_QUERY_FAILED,
-			"--recover needs the setting archive to name s3://BUCKET/PREFIX, or a folder "
-			"outside the data directory");
+		return !server->recover
+		    ? remote_check_none(location, error)
+		    : mg_fail(error, MG_QUERY_FAILED,
+			  "--recover needs the setting archive to name s3://BUCKET/PREFIX, or a folder "
+			  "outside the data directory");
 	return remote_open(&engine->remote,
 	    &(struct remote_uses){ engine->base, engine->settings, location, server->recover,
 		server->service.embedded, halt, absent_lives_here, engine },

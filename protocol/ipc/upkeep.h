@@ -11,7 +11,7 @@
  *            JSON array of warnings
  *   RETIRE   folds the WAL into a database that is about to be replaced: that struct alone;
  *            all zero if it cannot be read
- *   ADVANCE  raises an admitted or rebuilt file's last epoch, if it is lower: the same */
+ *   ADVANCE  notes in an admitted or rebuilt file the time of its restore, if any: the same */
 #define MG_UPKEEP_ACTIONS(X) \
 	X(MG_UPKEEP_BACKUP, "BACKUP") \
 	X(MG_UPKEEP_CHECK, "CHECK") \
@@ -33,7 +33,7 @@ struct mg_upkeep {
 	bool refuse_empty; /* ADMIT: to SQLite a file of no bytes is a database, but it is no backup
 	                    */
 	bool new_tenant; /* ADMIT: no setting of the tenant that the file is from comes with it */
-	uint64_t epoch; /* ADVANCE */
+	uint64_t epoch; /* ADVANCE: that time. One that is still to come becomes the last epoch */
 };
 
 struct mg_upkeep_facts {

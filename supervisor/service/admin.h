@@ -76,6 +76,8 @@ struct admin_job *admin_job_new(const struct admin *, const struct principal *ca
     struct tenant *, job_step *done, void *arg);
 /* Nobody wants the result. A job that can still stop fails, and done() is called all the same. */
 void admin_job_abandon(void *job);
+/* A job that ends once a remote archive has admin.token as it is now. */
+void admin_store_token(struct admin_job *);
 
 /* Lends the tenant of that name. One that the caller does not reach fails as if it were absent. */
 struct tenant *admin_find_tenant(

@@ -107,6 +107,13 @@ job_end(struct admin_job *job)
 }
 
 void
+admin_store_token(struct admin_job *job)
+{
+	job->changed = true;
+	job_end(job);
+}
+
+void
 job_continue(struct admin_job *job, job_step *next)
 {
 	(job->error.code == MG_OK ? next : job_end)(job);

@@ -27,6 +27,18 @@ setup() { :; }
 	scenario scenes.stranger
 }
 
+@test "so is one that it adds to the WAL of a running server" {
+	scenario scenes.stranger_in_wal
+}
+
+@test "a page size that changes unseen begins a new line" {
+	scenario scenes.page_size
+}
+
+@test "a clock that was ahead expires no history, and misleads no restore" {
+	scenario scenes.clock_ahead
+}
+
 @test "a copy of the data directory goes on with no gap and no new base" {
 	scenario scenes.copied
 }
@@ -59,10 +71,18 @@ setup() { :; }
 	scenario scenes.dropped
 }
 
-@test "history is charged to its tenant, and goes before a write would be refused" {
+on_small_disk() {
 	mkdir "$DATA"
 	# shellcheck disable=SC2016 # the inner shell expands it
 	PYTHONPATH=$BATS_TEST_DIRNAME:$PYTHONPATH unshare --user --map-root-user --mount sh -c \
 		'mount -t tmpfs -o size=64m,mode=700 tmpfs "$DATA" && exec "$@"' - \
-		/usr/bin/python3 -c "import scenes; scenes.full_disk()"
+		/usr/bin/python3 -c "import scenes; scenes.$1()"
+}
+
+@test "history is charged to its tenant, and goes before a write would be refused" {
+	on_small_disk full_disk
+}
+
+@test "with a remote archive, a full disk refuses writes, and leaves none unknown" {
+	on_small_disk full_disk_remote
 }

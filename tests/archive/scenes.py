@@ -3,10 +3,11 @@
 import os
 import shutil
 import sqlite3
+import subprocess
 import time
 from contextlib import closing
 
-from client import Client, in_parallel, wait_until
+from client import Client, in_parallel, new_id, wait_until
 from daemon import Daemon, Fault
 from kit import History, commit, data, digest, image, mgctl, scratch
 
@@ -118,6 +119,89 @@ def stranger():
     assert rows_at(before, "SELECT sum(b) FROM t") == 14
     assert "has a gap" in History().refusal(after + 1)
     assert logged("archive-gap") == 1
+
+
+def stranger_in_wal():
+    def update():
+        with closing(sqlite3.connect(data() / "tenants/default/db.sqlite")) as db, db:
+            db.execute("UPDATE t SET b = b + 1")
+
+    with Daemon():
+        states = write("CREATE TABLE t(b)", "INSERT INTO t VALUES (1)")
+        mgctl("archive", "verify", data())
+        update()
+        update()
+        later = write("INSERT INTO t VALUES (10)")
+        mgctl("archive", "verify", data())
+        assert "has a gap" in History().refusal(max(states) + 1)
+        assert rows_at(min(later) - 1, "SELECT sum(b) FROM t") == 3
+        update()
+        mgctl("archive", "verify", data())
+        assert rows_at(time.time_ns() // 1000, "SELECT sum(b) FROM t") == 15
+        assert metric("archive_gaps") == 2
+    check(states | later)
+    assert [after for after, _ in History().reach()["gaps"]] == [max(states), max(later)]
+
+
+def page_size():
+    """As a worker could do during its checkpoint, whose change of the file is expected."""
+    states = three_commits()
+    path = data() / "tenants/default/db.sqlite"
+    with Daemon():
+        mgctl("archive", "verify", data())
+        before = path.stat()
+        with path.open("r+b") as file:
+            file.seek(16)
+            file.write((512).to_bytes(2, "big"))
+        os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+        Client().call("GET", "/admin/archive")
+        assert metric("archive_gaps") == 1
+    check(states)
+
+
+def clock_ahead():
+    def total(*moment):
+        name = new_id()
+        mgctl("tenant", "clone", data(), "default", name, *moment)
+        return Client(tenant=name).scalar("SELECT sum(b) FROM t")
+
+    old = three_commits()
+    with Daemon():
+        mgctl("tenant", "restore", data(), "default", "--at", max(old), "--yes")
+    # Workers are static programs, so the epoch is moved ahead by hand.
+    ahead = max(old) + 30 * 86400 * 10**6
+    with closing(sqlite3.connect(data() / "tenants/default/db.sqlite")) as db, db:
+        with db.blobopen("sqlite_mg_state", "state", 1) as state:
+            state[8:16] = ahead.to_bytes(8, "little")
+    with Daemon():
+        write("INSERT INTO t VALUES (10)")
+        last = max(write("INSERT INTO t VALUES (100)"))
+        reply = Client().call("POST", "/admin/tenants/default/rewind", {"at": "0s"})
+        assert b"clock was set back" in reply.body, reply.body
+        assert total("--at", max(old)) == 3
+        mgctl("tenant", "restore", data(), "default", "--at", last - 1, "--yes")
+        query_id = new_id()
+        Client().rows("DELETE FROM t", query_id=query_id)
+        assert (total("--before", query_id), total("--at", last)) == (13, 113)
+
+    source = """#include <sys/syscall.h>
+        #include <time.h>
+        #include <unistd.h>
+        int clock_gettime(clockid_t clock, struct timespec *now) {
+            int result = syscall(SYS_clock_gettime, clock, now);
+            now->tv_sec += clock == CLOCK_REALTIME ? 30 * 86400 : 0;
+            return result;
+        }"""
+    shim = scratch("clock.so")
+    subprocess.run(
+        ["cc", "-shared", "-fPIC", "-o", shim, "-xc", "-"], input=source.encode(), check=True
+    )
+    os.environ["ASAN_OPTIONS"] = os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"
+    os.environ["LD_PRELOAD"] = str(shim)
+    with Daemon():
+        del os.environ["LD_PRELOAD"]
+        assert Client().call("GET", "/admin/archive").status == 200
+    check(old)
 
 
 def copied():
@@ -249,3 +333,19 @@ def full_disk():
         wait_until(lambda: History().files("base"))
         states = write("CREATE TABLE u(b)")
     check(states)
+
+
+def full_disk_remote():
+    def run(sql):
+        reply = Client().call("POST", "/sql", {"sql": sql})
+        assert reply.status == 200 or reply.json["outcome"]["committed"] is False, reply.body
+        return reply.status == 200
+
+    with Daemon("--set", "min_free_space=2MiB", "--set", f"archive={scratch('store')}"):
+        assert run("CREATE TABLE t(b)") and run(fill(1))
+        assert all(run("UPDATE t SET b = randomblob(4000)") for _ in range(45))
+        assert metric("archive_trimmed") > 0
+        added = next(count for count in range(64) if not run(fill(1)))
+        assert added > 10
+        assert Client().scalar("SELECT count(*) FROM t") == 256 * (added + 1)
+        assert run("DELETE FROM t WHERE rowid < 10")

@@ -1,6 +1,7 @@
 # shellcheck disable=SC2153 # write sets EPOCH
 load ../lib/fixture
 load ../lib/runbook
+load ../recovery/common
 load helpers
 
 # Of the inserts, oldest first.
@@ -181,4 +182,33 @@ undone() {
 	assert_equal "$(undone)" '[true]'
 	tenant restore acme --at "$EPOCH" --yes
 	has 1
+}
+
+@test "a history that starts anew does not reach back beyond the last restore" {
+	write "INSERT INTO t VALUES (1)"
+	kept=$EPOCH
+	write "INSERT INTO t VALUES (2)"
+	write "INSERT INTO t VALUES (3)"
+	tenant restore acme --at "$kept" --yes
+	stop_mgd
+	rm -r "$DATA/archive"
+	start_mgd
+	run -1 tenant clone acme wrong --before "$ID"
+	assert_contains "$output" "goes back only to"
+	tenant clone acme now --at 0s
+	has 1 now
+}
+
+@test "a remote archive soon gets the history from before it was set" {
+	write "INSERT INTO t VALUES (1)"
+	write "INSERT INTO t VALUES (2)"
+	tenant restore acme --before "$ID" --yes
+	ARCHIVE=$PWD/store
+	restart_mgd --set "archive=$ARCHIVE"
+	wait_for_log 'tenant-stored tenant=acme'
+	files=("$DATA/archive/$(tenant show acme --json | jq -r .id)"/*)
+	WAIT_SECONDS=8 wait_until grep -rqs "${files[0]##*/}" store/snapshots
+	lose_and_recover
+	tenant clone acme past --at "$EPOCH"
+	has 1,2 past
 }

@@ -66,3 +66,17 @@ load helpers
 	wait_for_log archive-resumed
 	assert_equal "$(tenant show default --json | jq -r .state)" suspended
 }
+
+@test "damage that verify has found does not reach later commits" {
+	write "INSERT INTO t VALUES (1)"
+	mgctl archive verify "$DATA"
+	folder=$DATA/archive/$(tenant show acme --json | jq -r .id)
+	printf junk | dd of="$(echo "$folder"/*.log)" bs=1 seek=140 conv=notrunc status=none
+	run -1 mgctl archive verify "$DATA"
+	wait_for_log 'archive-damaged tenant=acme'
+	wait_until prints 2 eval "find '$folder' -name '*.base' | wc -l"
+	write "INSERT INTO t VALUES (2)"
+	write "INSERT INTO t VALUES (3)"
+	tenant clone acme healed --before "$ID"
+	has 1,2 healed
+}

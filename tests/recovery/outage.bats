@@ -76,6 +76,29 @@ teardown() {
 	assert_json '[.status, .committed]' '["outcome_unknown",null]'
 }
 
+@test "archive_lag does not apply to an admin's changes" {
+	local token
+	start_node --set archive_lag=1m
+	token=$(mgctl token create "$DATA" --tenant default --role read --json)
+	mgctl token revoke "$DATA" "$(jq -r .id <<<"$token")"
+	must "CREATE TABLE t(a)"
+	mgctl tenant clone "$DATA" default copy
+	lose_and_recover --set archive_lag=1m
+	as_token "$(jq -r .token <<<"$token")" sql "SELECT 1"
+	assert_status 401
+	in_tenant copy must "SELECT * FROM t"
+}
+
+@test "a new admin.token is stored before the reload is answered" {
+	local new=a-new-token-that-is-long-enough-for-an-admin
+	start_node
+	echo "$new" >"$DATA/admin.token"
+	http POST /admin/reload '{}'
+	assert_status 200
+	lose_and_recover
+	assert_equal "$(<"$DATA/admin.token")" "$new"
+}
+
 @test "with archive_lag, a node that stops in order has stored everything" {
 	local id
 	printf -v id '%012x7d678d67%012x' "$((${EPOCHREALTIME/./} / 1000))" "$RANDOM"

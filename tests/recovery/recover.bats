@@ -180,6 +180,23 @@ damage() {
 	assert_equal "$(scalar "SELECT count(*) FROM sqlite_schema")" 0
 }
 
+@test "a line that reached the store without its base does not hide the commits before it" {
+	start_node
+	must "CREATE TABLE t(a)"
+	arm_fault before-ship hold
+	http_start write POST /sql '{"sql": "INSERT INTO t VALUES (1)"}'
+	wait_for_fault before-ship hold
+	arm_fault archive-before-base hold
+	sqlite3 "$DATA/tenants/default/db.sqlite" "INSERT INTO t VALUES (2)"
+	http_start other POST /sql '{"sql": "INSERT INTO t VALUES (zeroblob(1100000))"}'
+	wait_for_fault archive-before-base hold
+	release_fault before-ship
+	finish write
+	assert_status 200
+	lose_and_recover
+	assert_equal "$(scalar "SELECT min(a) FROM t")" 1
+}
+
 @test "an import whose database was not stored is undone" {
 	sqlite3 "$BATS_TEST_TMPDIR/a.db" "CREATE TABLE t(a)"
 	start_node
@@ -330,6 +347,38 @@ damage() {
 	start_node
 	lose_and_recover
 	assert_equal "$(scalar "SELECT a FROM t")" 5
+}
+
+@test "a node does not start without its archive, or on a name that is none" {
+	for name in S3://bucket/node gs://bucket backups tenants/archive; do
+		ARCHIVE=$name refused "or a folder outside the data directory, not \"$name\""
+	done
+	start_node
+	stop_mgd
+	ARCHIVE=off refused "has a remote archive, which the settings do not name"
+	run ! mgctl sql "$DATA" "CREATE TABLE t(a)"
+	assert_contains "$output" "has a remote archive"
+	rm "$DATA/archive.node"
+	ARCHIVE=$DATA/archive start_node
+}
+
+@test "a folder that is not mounted is an outage, and is never filled in its place" {
+	start_node
+	must "CREATE TABLE t(a)"
+	mv "$ARCHIVE" "$ARCHIVE.disk"
+	mkdir "$ARCHIVE"
+	sql "INSERT INTO t VALUES (1)"
+	assert_contains "$BODY" "No medium found"
+	run ! mgctl token create "$DATA" --tenant default --role read
+	assert_lacks "$(<"$LOG")" "token-created id="
+	mv -T "$ARCHIVE.disk" "$ARCHIVE"
+	wait_until must "INSERT INTO t VALUES (2)"
+	stop_mgd
+	mv "$ARCHIVE" "$ARCHIVE.disk"
+	refused "it is empty, but this data directory has filled an archive before"
+	mv -T "$ARCHIVE.disk" "$ARCHIVE"
+	lose_and_recover
+	assert_equal "$(scalar "SELECT max(a) FROM t")" 2
 }
 
 @test "an idle node stops once another has taken its place, and does not start again" {

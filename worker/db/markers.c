@@ -19,7 +19,7 @@ struct stored_header {
 	struct mg_id nonce;
 	uint8_t needs_strings, gap[3];
 	uint32_t sqlite_version;
-	uint8_t unused[8];
+	uint64_t restored;
 };
 
 struct stored_marker {
@@ -87,6 +87,7 @@ read_header(struct worker *worker, struct markers *markers)
 	if (size != (header.version < FORMAT_VERSION ? (int)SHORT_BYTES : MARKERS_BYTES))
 		return fail_damaged(worker);
 	markers->epoch = header.epoch;
+	markers->restored = header.restored;
 	markers->key_count = (int64_t)header.key_count;
 	markers->key_bytes = (int64_t)header.key_bytes;
 	markers->nonce = header.nonce;
@@ -190,6 +191,7 @@ markers_write_header(struct worker *worker, const struct markers *markers)
 	struct stored_header header = { .version = FORMAT_VERSION,
 		.count = MG_ROW_MARKERS,
 		.epoch = markers->epoch,
+		.restored = markers->restored,
 		.key_count = (uint64_t)markers->key_count,
 		.key_bytes = (uint64_t)markers->key_bytes,
 		.nonce = markers->nonce,

@@ -9,6 +9,7 @@
 
 struct markers {
 	sqlite3_blob *blob;
+	uint64_t restored; /* when it last took another database's place, or 0 */
 	uint64_t epoch; /* of the last commit */
 	int64_t key_count, key_bytes; /* of sqlite_mg_keys */
 	struct mg_id nonce; /* changed by reconciliation */

@@ -10,6 +10,7 @@
 #include "protocol/system/datadir.h"
 #include "protocol/system/fault.h"
 #include "protocol/system/file.h"
+#include "shm/clock.h"
 #include "worker/db/connection.h"
 #include "worker/db/markers.h"
 #include "worker/db/needs.h"
@@ -135,18 +136,21 @@ begin(struct worker *worker)
 	return sql_exec(worker, "BEGIN IMMEDIATE") && upgrade_convert(worker, false);
 }
 
-/* Reads the last epoch; and if that is below the floor, raises it. */
+/* Reads the last epoch. With a time of a restore, it notes that, and raises the epoch to it if the
+ * clock is behind. */
 static bool
-visit_epoch(struct worker *worker, uint64_t floor, uint64_t *out)
+visit_epoch(struct worker *worker, uint64_t restored, uint64_t *out)
 {
 	struct markers markers = { 0 };
 	bool ok = begin(worker) && markers_open(worker, &markers);
-	bool raise = ok && markers.epoch < floor;
 
-	*out = markers.epoch = MAX(markers.epoch, floor);
-	ok = ok && (!raise || markers_write_header(worker, &markers));
+	if (restored > (uint64_t)mg_unix_us())
+		markers.epoch = MAX(markers.epoch, restored);
+	*out = markers.epoch;
+	markers.restored = restored;
+	ok = ok && (restored == 0 || markers_write_header(worker, &markers));
 	markers_close(&markers);
-	return ok && sql_exec(worker, raise ? "COMMIT" : "ROLLBACK");
+	return ok && sql_exec(worker, restored != 0 ? "COMMIT" : "ROLLBACK");
 }
 
 static bool

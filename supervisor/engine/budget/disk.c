@@ -39,12 +39,17 @@ disk_new(int data_fd)
 	return disk;
 }
 
-/* History makes way for all else, so it counts as free. */
+static int64_t
+unused(const struct engine *engine)
+{
+	return engine->disk->free - engine->disk->owed - engine->account->disk.leased;
+}
+
+/* History makes way for all else, so it counts as free, unless a remote archive depends on it. */
 static int64_t
 unpromised(const struct engine *engine)
 {
-	return engine->disk->free + engine->account->disk.history - engine->disk->owed -
-	    engine->account->disk.leased;
+	return unused(engine) + (engine->remote == NULL ? engine->account->disk.history : 0);
 }
 
 /* The most that can be added to what is held, if that must leave this much free for each byte. */
@@ -104,9 +109,11 @@ room_of(const struct engine *engine, const struct account *account)
 static struct history_room
 history_room(const struct engine *engine)
 {
-	int64_t all = MAX(unpromised(engine) - engine->settings->min_free_space, 0) / HISTORY_PART;
+	int64_t held = engine->account->disk.history;
+	int64_t spare = unused(engine) - engine->settings->min_free_space;
+	int64_t all = MAX(spare + held, 0) / HISTORY_PART;
 
-	return (struct history_room){ all, all - engine->account->disk.history };
+	return (struct history_room){ all, all - held, MAX(spare, unused(engine) / 2) };
 }
 
 static void

@@ -62,6 +62,7 @@ void disk_add_history(struct tenant *, int64_t bytes);
 
 struct history_room {
 	int64_t all, left; /* the second is negative if history must go */
+	int64_t free; /* beyond min_free_space, or else half of all that is */
 };
 
 struct history_room disk_history_room(const struct engine *);

@@ -90,20 +90,35 @@ on_stored(struct log_waiter *waiter, const struct mg_error *error)
 }
 
 static void
+await_log(struct remote_log *log, struct replicate_waiters *list)
+{
+	struct replicate_waiter *waiter;
+
+	while ((waiter = STAILQ_FIRST(list)) != NULL) {
+		STAILQ_REMOVE_HEAD(list, link);
+		remote_log_await(log, &waiter->stored);
+	}
+}
+
+static void
 on_shipped(struct shipment *shipment, const struct mg_error *error)
 {
 	struct round *round = CONTAINER_OF(shipment, struct round, shipment);
 	struct replica *own = round->replica;
 	struct tenant *tenant = tenant_ref(own->tenant);
 	struct remote_log *log = remote_log_of(tenant->engine->remote);
-	bool awaited = round->mark > own->passed || round->first || !STAILQ_EMPTY(&round->waiters);
+	bool awaited = round->mark > own->passed || round->first;
+	struct replicate_waiters waiters = STAILQ_HEAD_INITIALIZER(waiters);
 
 	own->loading = false;
 	round->stored.done = on_stored;
+	if (error == NULL)
+		STAILQ_CONCAT(&waiters, &round->waiters);
 	if (error != NULL || !awaited || remote_log_may_lag(log))
 		end(round, error);
 	else
 		remote_log_await(log, &round->stored);
+	await_log(log, &waiters);
 	start(own);
 	tenant_unref(tenant);
 }
@@ -190,7 +205,7 @@ replicate_synced(struct tenant *tenant, uint64_t mark)
 }
 
 static void
-on_catalog_stored(struct log_waiter *stored, const struct mg_error *error)
+on_waiter_stored(struct log_waiter *stored, const struct mg_error *error)
 {
 	struct replicate_waiter *waiter = CONTAINER_OF(stored, struct replicate_waiter, stored);
 
@@ -202,8 +217,8 @@ replicate_wait(struct engine *engine, struct tenant *tenant, struct replicate_wa
 {
 	struct remote_log *log = remote_log_of(engine->remote);
 
-	waiter->stored = (struct log_waiter){ .done = on_catalog_stored };
-	if (log == NULL || (tenant == NULL && remote_log_may_lag(log))) {
+	waiter->stored = (struct log_waiter){ .done = on_waiter_stored };
+	if (log == NULL) {
 		waiter->done(waiter, NULL);
 	} else if (tenant == NULL) {
 		remote_log_await(log, &waiter->stored);

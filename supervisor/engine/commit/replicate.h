@@ -22,8 +22,8 @@ bool replicate_synced(struct tenant *, uint64_t mark);
 /* The tenant's history has changed without a commit, as when it gets its first base. */
 void replicate_soon(struct tenant *);
 /* Calls back once the remote archive has all changes to the catalog and, unless it is NULL, the
- * tenant's database as it is now; or once archive_lag lets them be acknowledged. It may call back
- * before it returns. */
+ * tenant's database as it is now. archive_lag does not apply: no loss may bring back a token that
+ * was revoked, or a tenant that has moved. It may call back before it returns. */
 void replicate_wait(struct engine *, struct tenant *, struct replicate_waiter *);
 /* False while the store fails, and a write must be refused. */
 bool replicate_takes_writes(const struct engine *, struct mg_error *);

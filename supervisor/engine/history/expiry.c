@@ -7,6 +7,7 @@
 /* Looking this often also copes with a clock that was set. */
 #define LONGEST_WAIT_US (INT64_C(3600) * 1000000)
 #define SHORTEST_WAIT_US 100000
+#define SHED_RETRY_MS 1000
 
 static void
 expire_at(struct histories *all, int64_t due_us)
@@ -39,11 +40,18 @@ EVENT_CALLBACK(on_expire, arg)
 }
 
 static double
-bytes_per_weight(const struct tenant_history *history)
+bytes_per_weight(const struct account *account)
 {
-	return history != NULL && history->bytes > 0
-	    ? (double)history->bytes / (double)history->weight
-	    : 0;
+	return (double)account->disk.history / (double)account->weight;
+}
+
+/* A parent and its clones count together. */
+static bool
+holds_more(const struct tenant_history *a, const struct tenant_history *b)
+{
+	const struct account *own = a->tenant->account, *other = b->tenant->account;
+
+	return own == other ? a->bytes > b->bytes : bytes_per_weight(own) > bytes_per_weight(other);
 }
 
 /* One tenant at a time gives up its oldest part: the one that has most for its weight. */
@@ -55,12 +63,18 @@ EVENT_CALLBACK(on_shed, arg)
 
 	if (all->shedding != NULL || disk_history_room(all->engine).left >= 0)
 		return;
-	while ((tenant = tenant_next(all->engine, tenant)) != NULL)
-		if (tenant->history->state == HISTORY_OPEN &&
-		    bytes_per_weight(tenant->history) > bytes_per_weight(most))
-			most = tenant->history;
-	if ((all->shedding = most) == NULL)
+	while ((tenant = tenant_next(all->engine, tenant)) != NULL) {
+		struct tenant_history *history = tenant->history;
+
+		if (history->state == HISTORY_OPEN && history->bytes > 0 && !history->least &&
+		    (most == NULL || holds_more(history, most)))
+			most = history;
+	}
+	if ((all->shedding = most) == NULL) {
+		event_del(&all->shed); /* the look at the disk has made it active again */
+		timer_after_ms(&all->shed, SHED_RETRY_MS);
 		return;
+	}
 	all->engine->counters->archive_trimmed++;
 	log_event("archive-trimmed",
 	    "tenant=%s loses its oldest history, since the disk is nearly full",
@@ -93,7 +107,7 @@ expiry_note(struct tenant_history *history, int64_t bytes, int64_t due_us)
 	/* What could not be removed is not tried again at once. */
 	if (all->shedding == history && !history->next.shed) {
 		all->shedding = NULL;
-		timer_after_ms(&all->shed, bytes < history->bytes ? 0 : 1000);
+		timer_after_ms(&all->shed, bytes < history->bytes ? 0 : SHED_RETRY_MS);
 	}
 	all->holders_weight += weight - history->weight;
 	history->weight = weight;
@@ -103,13 +117,16 @@ expiry_note(struct tenant_history *history, int64_t bytes, int64_t due_us)
 	expire_at(all, due_us);
 }
 
-/* What is free and its own, or else its share by weight, which the others must then give up. */
+/* What is free and its own, or else its share by weight, which the others must then give up.
+ * With a remote archive no commit is durable without a base, so that may take all that is free. */
 int64_t
 expiry_room(const struct tenant_history *history)
 {
 	struct history_room room = disk_history_room(history->all->engine);
 	int64_t weight = history->tenant->settings.weight;
 
+	if (history->all->engine->remote != NULL)
+		return room.free;
 	return MAX(room.left + history->bytes,
 	    room.all / (history->all->holders_weight - history->weight + weight) * weight);
 }

@@ -11,6 +11,7 @@
 #include "supervisor/engine/history/private.h"
 #include "supervisor/engine/tenant/absent.h"
 #include "supervisor/engine/tenant/close.h"
+#include "supervisor/store/receipts/clock.h"
 
 /* A step is due at this many new frames, so that a checkpoint finds few left. */
 #define DUE_FRAMES 256
@@ -90,8 +91,12 @@ history_begin_step(struct tenant_history *history, struct lane *lane)
 	order->hurry = history->checkpoint == CHECKPOINT_WAITS ||
 	    (history->has_base && !TAILQ_EMPTY(&history->waiters));
 	order->retention_us = tenant->settings.archive_retention * 1000;
-	order->room =
-	    order->shed || mg_unix_us() < history->no_room_until_us ? 0 : expiry_room(history);
+	order->oldest_us =
+	    clock_readings(tenant->engine->receipts, tenant->settings.archive_retention).lowest;
+	order->keep_last = tenant->engine->remote != NULL && !order->away;
+	order->room = (order->shed && !order->keep_last) || mg_unix_us() < history->no_room_until_us
+	    ? 0
+	    : expiry_room(history);
 	history->wanted = false;
 	history->next = (struct capture_order){ .end = order->end,
 		.arrived = order->arrived,
@@ -167,6 +172,7 @@ end_capture(struct tenant_history *history, const struct lane *lane)
 	history->has_base = result->has_base;
 	history->checking = result->checking;
 	history->unread = result->unread;
+	history->least = result->least;
 	if ((history->caught_up = result->caught_up))
 		history->taken = lane->order.end;
 	if (result->caught_up && history->next.replaced_us == lane->order.replaced_us)
@@ -234,9 +240,17 @@ history_want_prune(struct tenant_history *history, bool shed)
 }
 
 void
+history_renew(struct tenant *tenant)
+{
+	tenant->history->wanted = tenant->history->next.renew = true;
+	schedule(tenant->history);
+}
+
+void
 history_recount(struct tenant *tenant)
 {
 	history_want_prune(tenant->history, false);
+	remote_note_older_files(tenant->engine->remote);
 }
 
 /* A commit after a checkpoint shows that the checkpoint is over, even if its turn is not. */
@@ -317,6 +331,10 @@ history_flush(struct tenant *tenant, struct history_waiter *waiter)
 
 	if (history->state == HISTORY_CLOSED && history->lane == NULL)
 		doubt_files(history);
+	/* No sync tells of another program's commit. */
+	if (durable_idle(tenant) && history->checkpoint == CHECKPOINT_NONE &&
+	    TAILQ_EMPTY(queries_in(tenant->queries, STAGE_SETTLING)))
+		history->end_known = false;
 	waiter->step = history->steps + 1;
 	TAILQ_INSERT_TAIL(&history->waiters, waiter, link);
 	if (tenant->absent)

@@ -77,6 +77,7 @@ struct tenant_history {
 
 	/* expiry.c */
 	int64_t bytes, weight, due_us;
+	bool least; /* it has nothing to give up */
 };
 
 /* Puts it in line for a step, or moves it to the urgent line. */

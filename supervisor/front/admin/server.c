@@ -7,7 +7,7 @@
 #include "supervisor/engine/commit/settle.h"
 #include "supervisor/engine/query/scheduler.h"
 #include "supervisor/engine/query/session.h"
-#include "supervisor/net/http.h"
+#include "supervisor/front/admin/common.h"
 #include "supervisor/net/listener.h"
 #include "supervisor/process/pool.h"
 #include "supervisor/service/admin.h"
@@ -100,19 +100,30 @@ delete_drain(struct request *request)
 }
 
 static void
+reply_reloaded(struct admin_job *job)
+{
+	struct request *request = job->arg;
+
+	if (job_succeeded(job))
+		reply_json(request, 200,
+		    json_pack("{sb so}", "reloaded", true, "applied",
+			config_describe(request->service->config)));
+}
+
+static void
 post_reload(struct request *request)
 {
 	struct service *service = request->service;
 	json_auto_t *overrides = request_json(request);
+	struct admin_job *job;
 	struct mg_error error;
 
 	if (overrides == NULL)
 		return;
 	if (service->reload(service, overrides, &error)) {
 		audit(&request->caller, "reloaded", "overrides=%zu", json_object_size(overrides));
-		reply_json(request, 200,
-		    json_pack(
-			"{sb so}", "reloaded", true, "applied", config_describe(service->config)));
+		if ((job = request_job(request, NULL, reply_reloaded)) != NULL)
+			admin_store_token(job);
 	} else {
 		reply_problem(request, 400, "%s", error.message);
 	}

@@ -14,6 +14,7 @@
 #include "protocol/system/datadir.h"
 #include "protocol/system/fault.h"
 #include "protocol/system/file.h"
+#include "supervisor/base/log.h"
 #include "supervisor/engine/history/history.h"
 #include "supervisor/engine/query/answer.h"
 #include "supervisor/engine/query/query.h"
@@ -157,8 +158,13 @@ thread_done(struct task *task)
 	struct admin_job *job = CONTAINER_OF(task, struct admin_job, task);
 
 	job->admin->rebuilds->waiting[job->rebuild->thread]--;
-	if (still_wanted(job))
-		job_continue(job, job->next);
+	if (!still_wanted(job))
+		return;
+	if (job->error.code == MG_QUERY_FAILED && job->rebuild->source.list != NULL) {
+		log_event("archive-damaged", "tenant=%s %s", job->tenant->name, job->error.message);
+		history_renew(job->tenant);
+	}
+	job_continue(job, job->next);
 }
 
 /* As job_offload(), on a thread of this file's. */
@@ -210,8 +216,8 @@ check_files(struct admin_job *job)
 		rebuild->downloaded = path_join(job->staged.text, MG_DIR_ARCHIVE);
 		rebuild->source = archive_in_folder(rebuild->downloaded.text, &rebuild->tenant->id);
 		if (!folder_make(rebuild->downloaded.text, &job->error) ||
-		    !remote_download(
-			remote, &rebuild->tenant->id, rebuild->downloaded.text, &job->error))
+		    !remote_download(remote, &rebuild->tenant->id, rebuild->downloaded.text,
+			&rebuild->archive.stop, &job->error))
 			return false;
 	}
 	return archive_check(&rebuild->source, &rebuild->archive, &job->error);
@@ -265,7 +271,7 @@ check_epoch(struct rebuild *rebuild, struct mg_error *error)
 	struct archive_reach reach;
 
 	if (flushed && epoch <= rebuild->flushed_us)
-		return true;
+		return archive_check_time(&rebuild->source, epoch, error);
 	if (!archive_reach(&rebuild->source, &reach, error))
 		return false;
 	rebuild->history_bytes = reach.bytes;

@@ -2,8 +2,8 @@
  * first:
  *   1. a worker checks the file, or the archive gives one, while the tenant carries on
  *   2. the tenant is closed, which settles every intent
- *   3. a worker reads the old database's last epoch; if the clock is not past it, the new one's is
- *      raised to it
+ *   3. a worker reads the old database's last epoch, and the new one is given the time of the
+ *      restore; if the clock is not past that epoch, the new one's is raised beyond it
  *   4. a row in "restores" commits: from here on the restore will happen, if need be at next start
  *   5. the folders are swapped
  *   6. a remote archive gets the new database
@@ -161,11 +161,9 @@ advance_epoch(struct admin_job *job)
 {
 	if (history_root(job->admin->engine) != NULL)
 		job->undo_epoch = MAX(job->facts.last_epoch, (uint64_t)mg_unix_us());
-	job->upkeep = (struct mg_upkeep){ MG_UPKEEP_ADVANCE, .epoch = job->facts.last_epoch };
-	if (job->facts.last_epoch < (uint64_t)mg_unix_us())
-		decide(job);
-	else
-		upkeep_run_in(job, job->staged.text, decide);
+	job->upkeep = (struct mg_upkeep){ MG_UPKEEP_ADVANCE,
+		.epoch = MAX(job->facts.last_epoch + 1, (uint64_t)mg_unix_us()) };
+	upkeep_run_in(job, job->staged.text, decide);
 }
 
 static void

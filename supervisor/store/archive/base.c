@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "protocol/system/fault.h"
@@ -84,7 +85,8 @@ base_add(struct base *base, struct base_block *block, struct packer *packer, uin
 {
 	struct db_page page = { number, base->state.page_size, bytes };
 	struct base_entry entry = { number, 0 };
-	uint64_t epoch = page_epoch(page);
+	struct page_dates dates = page_dates(page);
+	uint64_t epoch = MAX(dates.epoch, dates.restored);
 
 	base->has[number / 8] |= 1 << number % 8;
 	base->copied++;
@@ -96,7 +98,7 @@ base_add(struct base *base, struct base_block *block, struct packer *packer, uin
 	return block->length < RECORD_FULL || base_flush(base, block, packer, error);
 }
 
-/* A tenant's first state has stood since its last commit, however long ago that was. */
+/* A tenant's first state has stood since its last commit or restore, however long ago. */
 bool
 base_finish(
     struct base *base, struct base_block *block, struct packer *packer, struct mg_error *error)

@@ -5,11 +5,13 @@
 #include <unistd.h>
 
 #include "shm/clock.h"
+#include "supervisor/base/log.h"
 #include "supervisor/store/archive/base.h"
 
 #define STEP_BYTES (4 << 20) /* of frames, or of pages for a checksum */
 #define BASE_STEP_BYTES (1 << 20)
 #define SEGMENT_BYTES (4 << 20)
+#define BULKY_BYTES (1 << 20)
 /* A rebuild spends about as long on finding a page as on this many bytes of a base. A new base is
  * due once the commits since the last would cost it some times as much as the base itself. */
 #define WORK_PER_CHANGE 1024
@@ -27,6 +29,12 @@ enum stage {
 	STAGE_FOLLOWING,
 };
 
+/* What the frames of a transaction have shown so far. */
+struct writing {
+	uint32_t frames;
+	bool has_state;
+};
+
 struct capture {
 	struct mg_id tenant;
 	enum stage stage;
@@ -35,11 +43,14 @@ struct capture {
 	struct segment segment;
 	struct view view;
 	struct base *base; /* in the making */
+	bool renew; /* until one is begun */
 	struct holding holding; /* without the base in the making, and the last segment */
 
 	/* The transaction that is being read. */
 	uint64_t epoch;
 	uint32_t highest_page;
+	struct writing writing;
+	bool foreign;
 	struct frame ending; /* its latest, without the page's bytes */
 
 	/* CHECKING */
@@ -68,6 +79,7 @@ struct step {
 	struct frames frames;
 	uint8_t *changes_end;
 	bool checkpointed, prune;
+	bool met_stranger; /* the last commit that was taken is another program's */
 };
 
 struct capture *
@@ -88,7 +100,9 @@ forget(struct capture *capture)
 	holding.bytes += capture->segment.file.size;
 	base_abandon(capture->base);
 	view_clear(&capture->view);
-	*capture = (struct capture){ .tenant = capture->tenant, .holding = holding };
+	*capture = (struct capture){
+		.tenant = capture->tenant, .holding = holding, .renew = capture->renew
+	};
 }
 
 /* A draft is left for the next start to remove, since this may not block. */
@@ -273,6 +287,30 @@ find_head(struct step *step)
 	return found != TAIL_ERROR;
 }
 
+/* Each commit of a worker writes sqlite_mg_state, except a vacuum of a database that has none,
+ * which writes every page. Returns whether the frame ends any other commit. */
+static bool
+ends_foreign_commit(struct writing *writing, const struct frame *frame)
+{
+	bool foreign;
+
+	writing->frames++;
+	writing->has_state |= page_dates(frame->page).found;
+	if (frame->pages == 0)
+		return false;
+	foreign = !writing->has_state && writing->frames < frame->pages;
+	*writing = (struct writing){ 0 };
+	return foreign;
+}
+
+/* Pages are read in the size that the file has now, and stored in the head's. */
+static bool
+has_same_file(const struct step *step)
+{
+	return step->head->stamp == step->live.stamp &&
+	    step->head->page_size == step->live.page_size;
+}
+
 /* Makes sure that the database's file and the WAL's first frames are the head's state. */
 static bool
 look_for_strangers(struct step *step)
@@ -290,7 +328,7 @@ look_for_strangers(struct step *step)
 			return false;
 	}
 	same_wal = has_head(step);
-	if (head->stamp == live->stamp &&
+	if (has_same_file(step) &&
 	    (same_wal || head->wal_frames == 0 || (head->flags & RECORD_CHECKPOINTED))) {
 		/* A power cut can bring back a WAL that was emptied, so the head keeps its place.
 		 */
@@ -345,13 +383,19 @@ check_some(struct step *step)
 	return append(step);
 }
 
+struct start {
+	uint64_t epoch, next_epoch; /* up to there, and the first after it; 0 for none */
+	bool foreign; /* it is another program's commit */
+};
+
 /* An earlier checkpoint may have copied some of the WAL. So a line starts behind the last frame
- * that the file agrees with. Gives the epoch up to there, and the next one after it. */
+ * that the file agrees with, and behind the last commit of another program. */
 static bool
-find_start(struct step *step, uint64_t *epoch, uint64_t *next_epoch)
+find_start(struct step *step, struct start *start)
 {
 	const struct live *live = &step->live;
-	uint64_t latest = 0;
+	struct writing writing = { 0 };
+	uint64_t latest = 0, passed = 0;
 	struct frame frame;
 	bool copied = false;
 
@@ -359,6 +403,7 @@ find_start(struct step *step, uint64_t *epoch, uint64_t *next_epoch)
 	step->head->pages = live->file_pages;
 	for (uint32_t number = 1; number <= step->frames.last; number++) {
 		const uint8_t *stored;
+		bool foreign;
 
 		if (!frames_get(&step->frames, number, &frame, step->error) ||
 		    (stored = view_read(&step->capture->view, &step->frames, live->file_pages,
@@ -367,14 +412,15 @@ find_start(struct step *step, uint64_t *epoch, uint64_t *next_epoch)
 		copied |= frame.page.number <= live->file_pages &&
 		    memcmp(stored, frame.page.bytes, live->page_size) == 0;
 		latest = MAX(latest, page_epoch(frame.page));
-		if (frame.pages != 0 && copied) {
+		foreign = ends_foreign_commit(&writing, &frame);
+		if (frame.pages != 0 && (copied || foreign)) {
 			set_wal(step, number, frame.checksum);
 			step->head->pages = frame.pages;
-			*epoch = latest;
-			*next_epoch = 0;
+			*start = (struct start){ foreign ? 0 : latest, 0, foreign };
+			passed = latest;
 			copied = false;
-		} else if (frame.pages != 0 && *next_epoch == 0 && latest > *epoch) {
-			*next_epoch = latest;
+		} else if (frame.pages != 0 && start->next_epoch == 0 && latest > passed) {
+			start->next_epoch = latest;
 		}
 	}
 	step->frames.count = 0;
@@ -390,6 +436,7 @@ database_bytes(const struct record *state)
 static bool
 begin_base(struct step *step)
 {
+	step->capture->renew = false;
 	return begin_segment(step) &&
 	    (step->capture->base = base_new(step->head, step->error)) != NULL;
 }
@@ -402,8 +449,9 @@ begin_line(struct step *step)
 	const struct record *unfinished = &capture->unfinished;
 	const struct live *live = &step->live;
 	struct record *head = step->head, before = *head;
-	uint64_t now = (uint64_t)mg_unix_us(), epoch = 0, next_epoch = 0;
+	uint64_t now = (uint64_t)mg_unix_us();
 	uint64_t began = MIN((uint64_t)live->changed_us, now);
+	struct start start = { 0 };
 	bool ok;
 
 	if ((int64_t)live->file_pages * live->page_size > step->order->room)
@@ -416,17 +464,20 @@ begin_line(struct step *step)
 		.position = MAX(before.position + 1, now),
 		.since = before.epoch,
 		.stamp = live->stamp };
-	if (!find_start(step, &epoch, &next_epoch))
+	if (!find_start(step, &start))
 		return false;
-	if (unfinished->stamp == live->stamp) {
+	if (start.foreign) {
+		head->cause = head->cause == CAUSE_FIRST ? CAUSE_FIRST : CAUSE_GAP;
+		began = start.next_epoch != 0 ? start.next_epoch - 1 : now;
+	} else if (unfinished->stamp == live->stamp) {
 		head->cause = unfinished->cause;
 		began = unfinished->epoch;
 	} else if (head->cause == CAUSE_REPLACED && step->order->replaced_us != 0) {
-		began = (uint64_t)step->order->replaced_us;
-	} else if (next_epoch != 0) {
-		began = MIN(began, next_epoch - 1);
+		began = MAX((uint64_t)step->order->replaced_us, before.epoch + 1);
+	} else if (start.next_epoch != 0) {
+		began = MIN(began, start.next_epoch - 1);
 	}
-	head->epoch = MAX(epoch != 0 ? epoch : began, before.epoch);
+	head->epoch = MAX(start.epoch != 0 ? start.epoch : began, before.epoch);
 	step->result->gap = head->cause == CAUSE_GAP && unfinished->cause != CAUSE_GAP;
 	capture->stage = STAGE_FOLLOWING;
 	ok = begin_base(step);
@@ -447,6 +498,7 @@ take_frame(struct step *step, const struct frame *frame)
 	step->changes_end = entry_put_change(start, frame->page, old, &step->head->sum);
 	step->head->work += (uint64_t)(step->changes_end - start) + WORK_PER_CHANGE;
 	capture->epoch = MAX(capture->epoch, page_epoch(frame->page));
+	capture->foreign = ends_foreign_commit(&capture->writing, frame);
 	capture->highest_page =
 	    MAX(MAX(capture->highest_page, frame->page.number), step->head->pages);
 	return view_add(&capture->view, frame->page.number, step->error);
@@ -478,6 +530,7 @@ take_commit(struct step *step)
 	step->changes_end = entry_put_commit(step->changes_end, head->pages, head->epoch);
 	capture->view.committed = capture->view.frames;
 	capture->highest_page = capture->ending.pages = 0;
+	step->met_stranger = capture->foreign;
 }
 
 static bool
@@ -498,7 +551,8 @@ take_frames(struct step *step)
 	struct view *view = &capture->view;
 	int64_t left = STEP_BYTES;
 
-	while (!caught_up(step) && left > (view->frames == view->committed ? 0 : -STEP_BYTES)) {
+	while (!caught_up(step) && !step->met_stranger &&
+	    left > (view->frames == view->committed ? 0 : -STEP_BYTES)) {
 		size_t gathered = (size_t)(step->changes_end - step->room->changes);
 
 		if (gathered >= RECORD_FULL && !append(step))
@@ -521,6 +575,17 @@ take_frames(struct step *step)
 	return step->changes_end == step->room->changes || append(step);
 }
 
+/* Whether a new base, in place of all that is there, would free much. */
+static bool
+is_bulky(const struct step *step)
+{
+	const struct capture *capture = step->capture;
+	int64_t size = database_bytes(step->head);
+
+	return size <= step->order->room &&
+	    capture->holding.bytes + capture->segment.file.size > size + size / 2 + BULKY_BYTES;
+}
+
 static bool
 base_is_due(const struct step *step)
 {
@@ -531,7 +596,8 @@ base_is_due(const struct step *step)
 	return holding->bases == 0 ||
 	    (database_bytes(head) <= step->order->room &&
 		(head->position > holding->base_position &&
-		    (head->work > most_work ||
+		    (head->work > most_work || step->capture->renew ||
+			(step->order->shed && holding->bases == 1 && is_bulky(step)) ||
 			holding->base_made_us + step->order->retention_us <= mg_unix_us())));
 }
 
@@ -575,6 +641,24 @@ copy_some(struct step *step)
 	return finish_base(step);
 }
 
+/* A line that has no base yet is removed. */
+static bool
+end_line(struct step *step)
+{
+	struct capture *capture = step->capture;
+
+	if (capture->base != NULL) {
+		forget(capture);
+		step->prune = true;
+		if (!find_head(step))
+			return false;
+	}
+	if (capture->stage == STAGE_FOLLOWING)
+		capture->cause = CAUSE_GAP;
+	capture->stage = STAGE_ADRIFT;
+	return true;
+}
+
 static bool
 follow(struct step *step)
 {
@@ -586,6 +670,8 @@ follow(struct step *step)
 	step->frames.may_restart = false;
 	if (!take_frames(step))
 		return false;
+	if (step->met_stranger)
+		return end_line(step);
 	step->frames.may_restart = true;
 	between = capture->view.frames <= step->head->wal_frames;
 	if (between && capture->base == NULL && !step->order->sync && base_is_due(step) &&
@@ -607,7 +693,7 @@ static bool
 prune(struct step *step, enum prune how)
 {
 	struct capture *capture = step->capture;
-	int64_t oldest_us = MAX(mg_unix_us() - step->order->retention_us, 0);
+	int64_t oldest_us = MAX(step->order->oldest_us, 0);
 
 	step->prune = false;
 	if (!archive_prune(
@@ -632,12 +718,13 @@ advance(struct step *step)
 		.last = end->salt == step->live.salt && end->salt != 0 ? end->frames : 0,
 		.buffer = step->room->frames,
 		.may_restart = true };
-	if (capture->stage == STAGE_CHECKING &&
-	    (step->head->stamp != step->live.stamp || !has_head(step)))
+	if (capture->stage == STAGE_CHECKING && (!has_same_file(step) || !has_head(step)))
 		forget(capture);
 	if (capture->stage == STAGE_FOLLOWING &&
-	    !segment_check(&capture->segment, &capture->tenant, &(struct mg_error){ 0 }))
+	    !segment_check(&capture->segment, &capture->tenant, step->error)) {
+		log_event("archive-damaged", "%s", step->error->message);
 		forget(capture);
+	}
 	if (capture->stage == STAGE_UNREAD) {
 		step->checkpointed = false;
 		if (!find_head(step))
@@ -658,14 +745,14 @@ run(struct step *step)
 	struct capture *capture = step->capture;
 	bool ok;
 
+	capture->renew |= order->renew;
 	if (order->start_over || order->away)
 		forget(capture);
-	if (order->shed && !prune(step, PRUNE_OLDEST))
+	if (order->shed && !prune(step, order->keep_last ? PRUNE_OLDEST_OF_TWO : PRUNE_OLDEST))
 		return false;
 	if (order->away)
 		return prune(step, PRUNE_EXPIRED) &&
-		    (capture->holding.changed_us + order->retention_us > mg_unix_us() ||
-			prune(step, PRUNE_ALL));
+		    (capture->holding.changed_us > order->oldest_us || prune(step, PRUNE_ALL));
 	ok = live_open(&step->live, order->folder, step->error) &&
 	    (step->live.page_size == 0 || advance(step));
 	live_close(&step->live);
@@ -724,5 +811,7 @@ capture_step(struct capture *capture, struct capture_room *room, const struct ca
 		    (int64_t)(capture->base->state.pages - capture->base->copied) * head->page_size;
 		result->bytes += capture->base->size;
 	}
+	result->least = order->keep_last && capture->holding.bases < 2 &&
+	    (capture->base != NULL || !is_bulky(&step));
 	result->due_us = due_us(&step);
 }

@@ -5,7 +5,8 @@
  * A commit is stored as the words that it changed, found by comparing each frame with the page
  * before: an earlier frame, or else the database's file. That needs the file to be as mgd's last
  * checkpoint left it. If it is not, or the WAL is another, the whole database is read and compared
- * with the checksum of the history's last state. If they differ, a new line begins, with a base. */
+ * with the checksum of the history's last state. If they differ, a new line begins, with a base. So
+ * does one after a commit that another program has added to the WAL, since that has no date. */
 #pragma once
 #include "supervisor/store/archive/live.h"
 #include "supervisor/store/archive/prune.h"
@@ -21,9 +22,11 @@ struct capture_order {
 	int64_t replaced_us; /* when a restore may have swapped its database, or 0 */
 
 	bool sync; /* a checkpoint is to follow */
+	bool renew; /* the history is damaged, so later commits need a new base */
 	bool hurry; /* copy no pages to a base now */
 	bool prune, shed; /* look for what has expired; give up the oldest part in any case */
-	int64_t retention_us;
+	bool keep_last; /* shedding leaves the last base and its segments, or makes a new one */
+	int64_t retention_us, oldest_us; /* what is older than the second has expired */
 	int64_t room; /* no base is begun of a larger database */
 };
 
@@ -34,6 +37,7 @@ struct capture_result {
 	bool checking; /* the database is being compared, and commits wait */
 	int64_t unread; /* bytes that a check or a base has still to read */
 	int64_t bytes; /* of its history */
+	bool least; /* shedding would free nothing */
 	int64_t due_us; /* the Unix time at which to prune, or 0 */
 	bool gap; /* this step found one */
 };

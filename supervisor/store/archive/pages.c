@@ -77,12 +77,12 @@ short_varint(const uint8_t *bytes)
 
 /* The table is told by its shape: a row with the id 1, and a large blob that starts with a version,
  * a count and a time. A tenant that copies the shape on purpose only misdates its own history. */
-uint64_t
-page_epoch(struct db_page page)
+struct page_dates
+page_dates(struct db_page page)
 {
 	struct {
 		uint32_t version, markers;
-		uint64_t epoch;
+		uint64_t epoch, others[5], restored;
 	} state;
 	const size_t before_state = 3 + ROW_HEAD_SIZE;
 	unsigned offset = big_endian(page.bytes + FIRST_CELL_OFFSET), row_size;
@@ -90,19 +90,24 @@ page_epoch(struct db_page page)
 
 	if (page.bytes[0] != TABLE_LEAF || big_endian(page.bytes + CELL_COUNT_OFFSET) == 0 ||
 	    offset + before_state + sizeof state > page.size)
-		return 0;
+		return (struct page_dates){ 0 };
 	cell = page.bytes + offset;
 	row_size = short_varint(cell);
 	if (row_size < ROW_HEAD_SIZE + LEAST_STATE_SIZE || cell[2] != 1 ||
 	    cell[3] != ROW_HEAD_SIZE || cell[4] != 0 ||
 	    short_varint(cell + 5) != 12 + 2 * (row_size - ROW_HEAD_SIZE))
-		return 0;
+		return (struct page_dates){ 0 };
 	memcpy(&state, cell + before_state, sizeof state);
-	return state.version >= 1 && state.version <= LAST_VERSION &&
-		state.markers >= LEAST_MARKERS && state.markers <= UINT8_MAX &&
-		state.epoch < LAST_EPOCH
-	    ? state.epoch
-	    : 0;
+	if (state.version < 1 || state.version > LAST_VERSION || state.markers < LEAST_MARKERS ||
+	    state.markers > UINT8_MAX || state.epoch >= LAST_EPOCH)
+		return (struct page_dates){ 0 };
+	return (struct page_dates){ true, state.epoch, state.restored };
+}
+
+uint64_t
+page_epoch(struct db_page page)
+{
+	return page_dates(page).epoch;
 }
 
 static uint8_t *

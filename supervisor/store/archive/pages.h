@@ -14,7 +14,14 @@ struct db_page {
 };
 
 uint64_t page_sum(struct db_page);
-/* The epoch of the last commit, if this is the page of sqlite_mg_state; otherwise 0. */
+
+/* All zero for any page but the first of sqlite_mg_state. */
+struct page_dates {
+	bool found;
+	uint64_t epoch; /* of the last commit */
+	uint64_t restored; /* the time of the last restore, or 0 */
+};
+struct page_dates page_dates(struct db_page);
 uint64_t page_epoch(struct db_page);
 
 /* These add an entry to a segment's payload, and return the new end. The first needs room for the

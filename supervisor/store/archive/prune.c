@@ -42,7 +42,8 @@ archive_prune(const struct mg_id *tenant, enum prune how, uint64_t epoch, struct
 	if (!source.list(&source, &files, error))
 		return false;
 	count = how == PRUNE_ALL ? files.count : archive_files_expired(&files, epoch);
-	if (how == PRUNE_OLDEST)
+	if (how == PRUNE_OLDEST ||
+	    (how == PRUNE_OLDEST_OF_TWO && second_base(&files) < files.count))
 		count = MAX(count, second_base(&files));
 	for (size_t i = 0; i < count; i++) {
 		struct archive_path path = archive_path(tenant, files.all[i].name);

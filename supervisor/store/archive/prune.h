@@ -14,6 +14,7 @@ struct holding {
 enum prune {
 	PRUNE_EXPIRED, /* what no state from the epoch on needs */
 	PRUNE_OLDEST, /* that, and at least the oldest base; all, if there is no other */
+	PRUNE_OLDEST_OF_TWO, /* the same, if there is another */
 	PRUNE_ALL,
 };
 

@@ -1,7 +1,19 @@
 #include "supervisor/store/archive/reach.h"
 
+#include <inttypes.h>
+
+#include "shm/clock.h"
 #include "supervisor/store/archive/locate.h"
 #include "supervisor/store/archive/rebuild.h"
+
+bool
+archive_begins_line(const struct archive_source *source, const struct archive_file *file)
+{
+	struct record first;
+
+	return archive_first_record(source, file, &first, &(struct mg_error){ 0 }) &&
+	    first.cause != CAUSE_NONE;
+}
 
 bool
 archive_base_follows(const struct archive_source *source, const struct archive_file *base)
@@ -10,6 +22,28 @@ archive_base_follows(const struct archive_source *source, const struct archive_f
 
 	return archive_first_record(source, base, &first, &(struct mg_error){ 0 }) &&
 	    first.cause == CAUSE_NONE;
+}
+
+bool
+archive_check_time(const struct archive_source *source, uint64_t epoch, struct mg_error *error)
+{
+	ARCHIVE_AUTO_FILES files = { 0 };
+	struct location latest, present, wanted;
+	struct mg_error left_to_rebuild;
+	uint64_t now_us;
+
+	if (!source->list(source, &files, error))
+		return false;
+	if (!archive_locate(source, &files, ARCHIVE_LATEST, &latest, &left_to_rebuild) ||
+	    latest.epoch <= (now_us = (uint64_t)mg_unix_us()) || epoch > now_us ||
+	    !archive_locate(source, &files, epoch, &wanted, &left_to_rebuild) ||
+	    !archive_locate(source, &files, now_us, &present, &left_to_rebuild))
+		return true;
+	return wanted.epoch == epoch || wanted.position != present.position ||
+	    mg_fail(error, MG_INVALID_QUERY_OPTIONS,
+		"the server's clock was set back, so the history after epoch %" PRIu64
+		" cannot be found by its time; name an epoch or a query",
+		wanted.epoch);
 }
 
 static void

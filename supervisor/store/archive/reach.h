@@ -22,3 +22,8 @@ struct archive_reach {
 bool archive_base_follows(const struct archive_source *, const struct archive_file *);
 /* Reads the head of each base, and the last segment. */
 bool archive_reach(const struct archive_source *, struct archive_reach *, struct mg_error *);
+/* Epochs never go back, so after a clock that was ahead they no longer tell the time. Fails for a
+ * time that may lie among such epochs. */
+bool archive_check_time(const struct archive_source *, uint64_t epoch, struct mg_error *);
+/* False too if the file cannot be read. */
+bool archive_begins_line(const struct archive_source *, const struct archive_file *);

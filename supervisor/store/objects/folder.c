@@ -1,5 +1,7 @@
 /* supervisor/store/objects/folder.c: each object is a file, at its key below one folder.
- * A put writes and syncs a draft in .drafts/, gives it its name, and syncs the name's folder. */
+ * A put writes and syncs a draft in .drafts/, gives it its name, and syncs the name's folder.
+ * Once .drafts/ has been used it is not made again: without it, the folder's disk is not mounted.
+ */
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -25,9 +27,11 @@
 struct folder_store {
 	struct objects objects;
 	char root[PATH_MAX - OBJECTS_KEY_SIZE - 1];
-	/* Held to make, use or remove a folder, so that a put finds each one synced, and keeps it. */
+	/* Held to make, use or remove a folder, so that a put finds each one synced, and keeps it.
+	 */
 	pthread_mutex_t lock;
 	time_t swept_at;
+	atomic_bool used;
 };
 
 struct file_path {
@@ -61,6 +65,16 @@ finish(struct objects *store, bool ok, const char *verb, const char *path, struc
 		return true;
 	store->failures++;
 	return mg_fail_errno(error, "could not %s \"%s\"", verb, path);
+}
+
+/* Sets errno if it is not. */
+static bool
+is_mounted(const struct folder_store *store)
+{
+	if (!store->used || access(path_of(store, DRAFTS).text, F_OK) == 0)
+		return true;
+	errno = errno == ENOENT ? ENOMEDIUM : errno;
+	return false;
 }
 
 /* Makes it first if need be, with those above it. */
@@ -112,7 +126,9 @@ open_draft(struct folder_store *store, struct file_path *draft)
 
 	pthread_mutex_lock(&store->lock);
 	sweep_drafts(store, drafts.text);
-	MG_AUTO_FD folder = open_folder(&drafts);
+	MG_AUTO_FD folder = is_mounted(store) ? open_folder(&drafts) : -1;
+	if (folder != -1)
+		store->used = true;
 	pthread_mutex_unlock(&store->lock);
 
 	*draft = path_of(store, DRAFTS "/XXXXXX");
@@ -135,8 +151,8 @@ fill_draft(int fd, const struct object_source *source)
 
 /* A name that is taken is synced too, since the caller may take it for its own. */
 static bool
-name_draft(struct folder_store *store, const char *draft, const struct file_path *path, bool replace,
-    bool *taken)
+name_draft(struct folder_store *store, const char *draft, const struct file_path *path,
+    bool replace, bool *taken)
 {
 	struct file_path above = parent_of(*path);
 
@@ -193,7 +209,7 @@ get(struct objects *objects, const char *key, struct object_sink *sink, struct m
 	struct file_path path = path_of((struct folder_store *)objects, key);
 	MG_AUTO_FD fd = open(path.text, O_RDONLY | O_CLOEXEC);
 
-	if (fd == -1 && errno == ENOENT) {
+	if (fd == -1 && errno == ENOENT && is_mounted((struct folder_store *)objects)) {
 		objects->requests++;
 		return mg_fail(error, MG_NOT_FOUND, "\"%s\" is missing", path.text);
 	}
@@ -224,8 +240,8 @@ may_match(const struct object_listing *listing, const char *key)
 }
 
 static bool
-read_entries(DIR *folder, const char *below, const struct object_listing *listing,
-    struct mg_buffer *entries)
+read_entries(
+    DIR *folder, const char *below, const struct object_listing *listing, struct mg_buffer *entries)
 {
 	char key[2 * OBJECTS_KEY_SIZE + 1];
 	const struct dirent *file;
@@ -262,7 +278,7 @@ list_below(const struct folder_store *store, const char *below, struct object_li
 	MG_AUTO_BUFFER found = { 0 };
 
 	if (folder == NULL)
-		return errno == ENOENT;
+		return errno == ENOENT && is_mounted(store);
 
 	bool ok = read_entries(folder, below, listing, &found);
 	struct entry *entries = (struct entry *)found.data;
@@ -288,8 +304,8 @@ list(struct objects *objects, struct object_listing *listing, struct mg_error *e
 	const char *slash = strrchr(listing->prefix, '/');
 	char below[OBJECTS_KEY_SIZE];
 
-	snprintf(below, sizeof below, "%.*s", slash != NULL ? (int)(slash + 1 - listing->prefix) : 0,
-	    listing->prefix);
+	snprintf(below, sizeof below, "%.*s",
+	    slash != NULL ? (int)(slash + 1 - listing->prefix) : 0, listing->prefix);
 	bool ok = list_below(store, below, listing);
 
 	return finish(objects, ok, "list", path_of(store, below).text, error);

@@ -58,7 +58,8 @@ int64_t
 receipts_copy_ledger(struct receipts *receipts, struct mg_buffer *entries)
 {
 	const struct ledger *ledger = &receipts->ledger;
-	struct stamps stamps = { ledger->last_stamp, ledger->since };
+	struct stamps stamps = { ledger->last_stamp,
+		ledger->since != 0 ? ledger->since : mg_unix_us() };
 
 	entry_add(entries, ENTRY_RECEIPTS, &stamps, sizeof stamps);
 	copy_items(&ledger->open, entries);

@@ -24,7 +24,6 @@
 #include "supervisor/base/log.h"
 #include "supervisor/store/remote/private.h"
 
-#define NODE_FILE "archive.node"
 #define KEY_PROBE "probe"
 
 /* In the data directory. */
@@ -115,7 +114,7 @@ check_own(const struct remote *remote, const struct node_file *own, struct mg_er
 	return remote->state.first + remote->state.count - 1 <= own->number ||
 	    mg_fail(error, MG_QUERY_FAILED,
 		"it is newer than this data directory, which must be an old copy; run mgd --recover on an "
-		"empty directory, or name an empty archive");
+		"empty directory, or remove its file " NODE_FILE " and name an empty archive");
 }
 
 /* Adds the object to the state if it was stored. */
@@ -229,7 +228,13 @@ claim_as_owner(struct remote *remote, struct node_file own, struct mg_error *err
 		return false;
 	if (!mg_id_is_zero(&named) && !mg_id_equal(&named, &own.node))
 		return refuse_other_node(error);
-	if (!probe(remote, error) || !state_read(&remote->state, remote->objects, error))
+	if (!state_read(&remote->state, remote->objects, error))
+		return false;
+	if (own.number > 1 && state_last(&remote->state).number == 0)
+		return mg_fail(error, MG_QUERY_FAILED,
+		    "it is empty, but this data directory has filled an archive before; check the name, "
+		    "and that its disk is mounted, or to fill it anew, remove the directory's file " NODE_FILE);
+	if (!probe(remote, error))
 		return false;
 	/* Then the file is from a recovery that did not finish. */
 	if (remote->state.snapshot != 0 && !folder_exists(CATALOG_FILE) &&

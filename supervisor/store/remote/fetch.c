@@ -10,6 +10,7 @@
 #include "protocol/system/fault.h"
 #include "protocol/system/file.h"
 #include "supervisor/base/log.h"
+#include "supervisor/store/archive/reach.h"
 #include "supervisor/store/archive/rebuild.h"
 #include "supervisor/store/remote/pack.h"
 
@@ -19,8 +20,9 @@ struct download {
 	struct remote *remote;
 	struct pieces pieces;
 	bool checking; /* so every piece is needed, and must come from the store */
-	size_t first_needed; /* the newest base's first piece */
+	const atomic_bool *stop;
 	struct path folder;
+	size_t first_needed; /* the newest base's first piece */
 	struct mg_buffer wanted; /* size_t: the pieces that are not in memory */
 	bool *lost; /* for each piece */
 };
@@ -47,6 +49,8 @@ get_bytes(const struct download *download, const struct piece *piece, uint64_t d
 	struct key key = key_of_place(&piece->place);
 
 	bytes->length = 0;
+	if (*download->stop)
+		return mg_fail(error, MG_QUERY_CANCELLED, "the download was stopped");
 	if (object == NULL &&
 	    !objects_get_part(download->remote->objects, key.text, offset, length, bytes, error))
 		return error->code == MG_NOT_FOUND && object_missing(key.text, error);
@@ -119,10 +123,10 @@ sync_files(const struct download *download, struct mg_error *error)
 }
 
 static bool
-download_files(struct remote *remote, struct pieces pieces, bool checking, struct path folder,
-    struct mg_error *error)
+download_files(struct remote *remote, struct pieces pieces, bool checking, const atomic_bool *stop,
+    struct path folder, struct mg_error *error)
 {
-	struct download download = { remote, pieces, checking, .folder = folder,
+	struct download download = { remote, pieces, checking, stop, folder,
 		.lost = calloc(pieces.count + 1, sizeof(bool)) };
 	struct archive_file file;
 	bool ok;
@@ -148,8 +152,8 @@ download_files(struct remote *remote, struct pieces pieces, bool checking, struc
 }
 
 bool
-remote_download(
-    struct remote *remote, const struct mg_id *tenant, const char *root, struct mg_error *error)
+remote_download(struct remote *remote, const struct mg_id *tenant, const char *root,
+    const atomic_bool *stop, struct mg_error *error)
 {
 	uint64_t stored = remote->last_stored;
 	AUTO_STOCK stock = { .removals = 0 };
@@ -163,7 +167,29 @@ remote_download(
 		    all.all[some.count].place.number > stored)
 			break;
 	return download_files(
-	    remote, some, true, path_join(root, mg_id_format(tenant).text), error);
+	    remote, some, true, stop, path_join(root, mg_id_format(tenant).text), error);
+}
+
+/* A line may have begun while a shipment was being read, and its base never have followed. Nothing
+ * in it was acknowledged. */
+static bool
+drop_unfinished(const char *root, const struct mg_id *tenant, struct mg_error *error)
+{
+	struct archive_source source = archive_in_folder(root, tenant);
+	struct path folder = path_join(root, mg_id_format(tenant).text);
+	ARCHIVE_AUTO_FILES files = { 0 };
+	size_t count;
+
+	if (!source.list(&source, &files, error))
+		return false;
+	count = files.count;
+	for (size_t i = count; i-- > 1 && !files.all[i].base && !files.all[i - 1].base;)
+		if (archive_begins_line(&source, &files.all[i]))
+			count = i;
+	for (size_t i = count; i < files.count; i++)
+		if (unlink(path_join(folder.text, files.all[i].name).text) == -1)
+			return mg_fail_errno(error, "could not remove %s", files.all[i].name);
+	return count == files.count || folder_sync(folder.text, error);
 }
 
 static bool
@@ -187,7 +213,8 @@ restore_history(struct remote *remote, const struct stock *stock, const char *st
 	struct mg_id_text id = mg_id_format(&stock->tenant);
 	struct path files = path_join(staged, id.text), home = path_join(MG_DIR_ARCHIVE, id.text);
 
-	if (!download_files(remote, stock_pieces(stock), false, files, error) ||
+	if (!download_files(remote, stock_pieces(stock), false, &remote->closing, files, error) ||
+	    !drop_unfinished(staged, &stock->tenant, error) ||
 	    !rebuild(staged, &stock->tenant, folder, error) || !folder_make(MG_DIR_ARCHIVE, error))
 		return false;
 	folder_remove(home.text); /* from a fetch that did not finish */

@@ -368,9 +368,7 @@ watch_done(struct task *task)
 	if (code == MG_EXISTS) {
 		stop_replaced(log);
 	} else if (code == MG_NOT_FOUND) {
-		stop(log, "archive-failed",
-		    "the archive's object " KEY_NODE
-		    " is gone; start mgd again to fill an emptied archive");
+		stop(log, "archive-failed", "the archive's object " KEY_NODE " is gone");
 	} else if (code != MG_OK && STAILQ_EMPTY(&log->objects)) {
 		/* Find out now, and not with the next commit, whether the store takes writes. */
 		open_object(log);

@@ -6,6 +6,7 @@
 #include "supervisor/store/remote/remote.h"
 
 #define CARRIERS 8
+#define NODE_FILE "archive.node"
 
 /* The newest snapshot and the log after it, as the start found them. */
 struct stored_state {
@@ -68,5 +69,6 @@ void token_add(struct mg_buffer *entries);
 
 bool snapshots_begin(struct remote *, struct catalog *, struct receipts *, struct mg_error *);
 void snapshots_note_stored(struct snapshots *, size_t bytes);
+void snapshots_take_soon(struct snapshots *);
 void snapshots_count(const struct snapshots *, struct remote_figures *);
 void snapshots_close(struct snapshots *);

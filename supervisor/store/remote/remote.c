@@ -1,3 +1,4 @@
+#include <bsd/string.h>
 #include <libgen.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -5,6 +6,7 @@
 #include <unistd.h>
 
 #include "protocol/count.h"
+#include "protocol/system/datadir.h"
 #include "supervisor/store/remote/private.h"
 
 #define MOST_AT_ONCE 32
@@ -27,11 +29,38 @@ remote_is_named(const char *location)
 		return location[0] != '\0';
 	if (getcwd(data, sizeof data) == NULL)
 		return location[0] == '/';
-	strncpy(copy, location, sizeof copy - 1)[sizeof copy - 1] = '\0';
+	strlcpy(copy, location, sizeof copy);
 	for (char *above = dirname(copy); realpath(above, parent) == NULL; above = dirname(above))
 		if (strlen(above) <= 1)
 			return location[0] == '/';
 	return !is_within(parent, data);
+}
+
+static bool
+is_local_archive(const char *location)
+{
+	char data[PATH_MAX], parent[PATH_MAX], copy[PATH_MAX];
+
+	strlcpy(copy, location, sizeof copy);
+	if (strcmp(basename(copy), MG_DIR_ARCHIVE) != 0)
+		return false;
+	strlcpy(copy, location, sizeof copy);
+	return realpath(dirname(copy), parent) != NULL && getcwd(data, sizeof data) != NULL &&
+	    strcmp(parent, data) == 0;
+}
+
+bool
+remote_check_none(const char *location, struct mg_error *error)
+{
+	if (location[0] != '\0' && !is_local_archive(location))
+		return mg_fail(error, MG_INVALID_QUERY_OPTIONS,
+		    "archive must be \"" MG_DIR_ARCHIVE "\", off, s3://BUCKET/PREFIX or a folder "
+		    "outside the data directory, not \"%s\"",
+		    location);
+	return access(NODE_FILE, F_OK) == -1 ||
+	    mg_fail(error, MG_QUERY_FAILED,
+		"this data directory has a remote archive, which the settings do not name; set archive "
+		"in its mgd.conf, or to give that archive up, remove its file " NODE_FILE);
 }
 
 static void
@@ -101,6 +130,13 @@ remote_note_token(struct remote *remote)
 		return;
 	token_add(&entries);
 	remote_log_add_all(remote->log, &entries);
+}
+
+void
+remote_note_older_files(struct remote *remote)
+{
+	if (remote != NULL)
+		snapshots_take_soon(remote->snapshots);
 }
 
 bool

@@ -5,6 +5,8 @@
  * what a killed mgd had not yet logged is there before anything that depends on it.
  * Ownership: the loop's. */
 #pragma once
+#include <stdatomic.h>
+
 #include "supervisor/store/catalog/row.h"
 #include "supervisor/store/remote/log.h"
 
@@ -26,6 +28,9 @@ struct remote_uses {
 
 /* Whether the setting "archive" names a bucket, or a folder outside the data directory. */
 bool remote_is_named(const char *location);
+/* For a start without one. Fails if the setting names anything but DATA/archive, or if the data
+ * directory is that of a remote archive's node. */
+bool remote_check_none(const char *location, struct mg_error *);
 
 /* The start has two steps, which block. The first checks the store, claims the log and, to recover,
  * makes the catalog and the receipt files. Call remote_close() even if it fails. The second follows
@@ -37,6 +42,10 @@ void remote_close(struct remote *);
 struct remote_log *remote_log_of(struct remote *);
 /* Logs admin.token, which may have changed. */
 void remote_note_token(struct remote *);
+
+/* A tenant's folder has older files, which shipments leave out. A snapshot soon stores them.
+ * It ignores NULL. */
+void remote_note_older_files(struct remote *);
 
 bool remote_has_files(struct remote *, const struct mg_id *tenant);
 /* Whether the archive knows that the tenant has data, and has none of it. */
@@ -59,7 +68,7 @@ struct shipment {
 	struct carrier *carrier;
 	uint64_t first_part; /* its packs have this one or later ones */
 	struct mg_buffer entries;
-	bool ok, large;
+	bool ok, large, left_older;
 	struct mg_error error;
 	TAILQ_ENTRY(shipment) link;
 };
@@ -86,9 +95,10 @@ bool remote_fetch(struct remote *, struct fetch *);
 void remote_fetched_all(struct remote *);
 
 /* Copies the tenant's files from the store, and from nowhere else, into ROOT/TENANT_ID. It fails at
- * an object that is missing or damaged. It blocks, and may run on any thread. */
-bool remote_download(
-    struct remote *, const struct mg_id *tenant, const char *root, struct mg_error *);
+ * an object that is missing or damaged, and once "stop" is set. It blocks, and may run on any
+ * thread. */
+bool remote_download(struct remote *, const struct mg_id *tenant, const char *root,
+    const atomic_bool *stop, struct mg_error *);
 
 struct remote_figures {
 	struct remote_log_figures log;

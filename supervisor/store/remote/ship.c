@@ -85,6 +85,7 @@ load_files(struct loading *loading, struct mg_error *error)
 		return has_no_database(loading->shipment->folder) ||
 		    mg_fail(error, MG_STORAGE_LIMIT_EXCEEDED,
 			"the tenant's history in " MG_DIR_ARCHIVE "/ has just been removed");
+	loading->shipment->left_older = !goes_on && first > 0;
 	if (!goes_on)
 		stock_remove_absent(
 		    &loading->stock, files, files->all[first].name, &loading->shipment->entries);
@@ -166,6 +167,8 @@ ship_done(struct task *task)
 	    !index_apply(remote->index, entries, 0, remote_log_add_all(remote->log, entries),
 		&shipment->error))
 		remote_log_give_up(remote->log);
+	if (shipment->ok && shipment->left_older)
+		remote_note_older_files(remote);
 	finish(shipment);
 }
 

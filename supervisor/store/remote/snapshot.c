@@ -30,6 +30,7 @@
 #define DUE_BYTES (32 << 20)
 #define BYTES_PER_OBJECT (16 << 10)
 #define MOST_BATCH ((int64_t)8 * LEAST_BATCH)
+#define SOON_MS 1000
 #define AFTER_START_MS 10000
 #define INTERVAL_MS 3600000 /* retention takes files away without a word in the log */
 #define RETRY_DELAY_MS 5000
@@ -44,7 +45,7 @@ struct snapshots {
 	struct event timer;
 	uint64_t objects, bytes; /* of log since the last cut */
 	uint64_t last_size, taken, failures;
-	bool busy, failing;
+	bool busy, failing, wanted;
 
 	/* The one that is under way. */
 	struct change change;
@@ -228,7 +229,10 @@ end(struct snapshots *own)
 	own->failing = !own->ok;
 	own->failures += !own->ok;
 	release(own);
-	timer_after_ms(&own->timer, own->ok ? INTERVAL_MS : RETRY_DELAY_MS);
+	timer_after_ms(&own->timer,
+	    !own->ok          ? RETRY_DELAY_MS
+		: own->wanted ? SOON_MS
+			      : INTERVAL_MS);
 }
 
 static void
@@ -330,6 +334,7 @@ start(struct snapshots *own)
 	if (own->busy)
 		return;
 	own->busy = true;
+	own->wanted = false;
 	object_begin(&own->object);
 	own->change = (struct change){ .done = catalog_copied, .copy = &own->object };
 	if ((own->ok = remote_log_usable(own->remote->log, &own->error)))
@@ -386,6 +391,14 @@ snapshots_begin(struct remote *remote, struct catalog *catalog, struct receipts 
 		for (start(own); own->busy && !event_base_got_break(remote->uses.base);)
 			event_base_loop(remote->uses.base, EVLOOP_ONCE);
 	return true;
+}
+
+void
+snapshots_take_soon(struct snapshots *own)
+{
+	if (!own->wanted)
+		timer_after_ms(&own->timer, SOON_MS);
+	own->wanted = true;
 }
 
 void
