@@ -31,6 +31,10 @@ setup() { :; }
 	scenario scenes.stranger_in_wal
 }
 
+@test "a worker's commits are no gap, whatever the page size" {
+	scenario scenes.page_sizes
+}
+
 @test "a page size that changes unseen begins a new line" {
 	scenario scenes.page_size
 }

@@ -143,6 +143,20 @@ def stranger_in_wal():
     assert [after for after, _ in History().reach()["gaps"]] == [max(states), max(later)]
 
 
+def page_sizes():
+    with Daemon():
+        for size in 512, 1024, 65536:
+            name = f"size-{size}"
+            with closing(sqlite3.connect(scratch(name))) as db:
+                db.executescript(f"PRAGMA page_size = {size}; CREATE TABLE t(b)")
+            mgctl("tenant", "import", data(), name, scratch(name))
+            mgctl("tenant", "vacuum", data(), name)
+            states = write(fill(0.1), "DELETE FROM t WHERE rowid = 1", tenant=name)
+            mgctl("archive", "verify", data(), "--tenant", name)
+            check(states, name)
+        assert metric("archive_gaps") == 0
+
+
 def page_size():
     """As a worker could do during its checkpoint, whose change of the file is expected."""
     states = three_commits()

@@ -133,7 +133,9 @@ damage() {
 	assert_header X-Mudguard-Epoch $((2 ** 52 + 1))
 	tenant restore acme copy --yes
 	in_tenant acme must "INSERT INTO orders VALUES (1)"
-	assert_header X-Mudguard-Epoch $((2 ** 52 + 2))
+	assert_header X-Mudguard-Epoch $((2 ** 52 + 3))
+	mgctl archive verify "$DATA"
+	assert_lacks "$(<"$LOG")" archive-gap
 }
 
 @test "a restore from a bad file changes nothing, and stops no query" {

@@ -1,6 +1,7 @@
 #include "supervisor/store/archive/pages.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #define WORD 8
 #define BLOCK_WORDS 8
@@ -15,6 +16,7 @@
 
 /* Bounds on the first row of sqlite_mg_state, in any format. */
 #define LEAST_STATE_SIZE 2944
+#define STATE_HEAD_SIZE 16 /* up to the epoch; the rest may be on another page */
 #define LAST_VERSION 15
 #define LEAST_MARKERS 16
 #define LAST_EPOCH (UINT64_C(1) << 52) /* in the year 2112 */
@@ -83,13 +85,13 @@ page_dates(struct db_page page)
 	struct {
 		uint32_t version, markers;
 		uint64_t epoch, others[5], restored;
-	} state;
+	} state = { 0 };
 	const size_t before_state = 3 + ROW_HEAD_SIZE;
 	unsigned offset = big_endian(page.bytes + FIRST_CELL_OFFSET), row_size;
 	const uint8_t *cell;
 
 	if (page.bytes[0] != TABLE_LEAF || big_endian(page.bytes + CELL_COUNT_OFFSET) == 0 ||
-	    offset + before_state + sizeof state > page.size)
+	    offset + before_state + STATE_HEAD_SIZE > page.size)
 		return (struct page_dates){ 0 };
 	cell = page.bytes + offset;
 	row_size = short_varint(cell);
@@ -97,11 +99,12 @@ page_dates(struct db_page page)
 	    cell[3] != ROW_HEAD_SIZE || cell[4] != 0 ||
 	    short_varint(cell + 5) != 12 + 2 * (row_size - ROW_HEAD_SIZE))
 		return (struct page_dates){ 0 };
-	memcpy(&state, cell + before_state, sizeof state);
+	memcpy(&state, cell + before_state, MIN(sizeof state, page.size - offset - before_state));
 	if (state.version < 1 || state.version > LAST_VERSION || state.markers < LEAST_MARKERS ||
-	    state.markers > UINT8_MAX || state.epoch >= LAST_EPOCH)
+	    state.markers > UINT8_MAX)
 		return (struct page_dates){ 0 };
-	return (struct page_dates){ true, state.epoch, state.restored };
+	return (
+	    struct page_dates){ true, state.epoch < LAST_EPOCH ? state.epoch : 0, state.restored };
 }
 
 uint64_t
