@@ -215,6 +215,24 @@ damage() {
 	assert_status 404
 }
 
+@test "an import that mgd was killed in is undone, even if a restart stored its row" {
+	local point
+	sqlite3 "$BATS_TEST_TMPDIR/a.db" "CREATE TABLE t(a)"
+	start_node
+	http DELETE /admin/tenants/default
+	for point in catalog-after-commit before-log-put; do
+		arm_fault "$point" kill
+		http POST /admin/tenants/acme/import "@$BATS_TEST_TMPDIR/a.db"
+		await_mgd_exit 137
+		arm_fault before-ship kill
+		launch_mgd --set "archive=$ARCHIVE"
+		await_mgd_exit 137
+		lose_and_recover
+		http GET /admin/tenants/acme
+		assert_status 404
+	done
+}
+
 @test "a tenant that was moved here survives" {
 	local source_pid source_data=$BATS_TEST_TMPDIR/source id
 	id=$(new_id)
