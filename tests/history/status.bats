@@ -80,3 +80,11 @@ load helpers
 	tenant clone acme healed --before "$ID"
 	has 1,2 healed
 }
+
+@test "verify tells of a history that was removed under the server" {
+	mgctl archive verify "$DATA"
+	rm -r "$DATA/archive/$(tenant show acme --json | jq -r .id)"
+	run -1 mgctl archive verify "$DATA"
+	assert_contains "$output" "removed or changed files of the history"
+	mgctl archive verify "$DATA"
+}

@@ -173,6 +173,7 @@ end_capture(struct tenant_history *history, const struct lane *lane)
 	history->checking = result->checking;
 	history->unread = result->unread;
 	history->least = result->least;
+	history->lost |= result->lost;
 	if ((history->caught_up = result->caught_up))
 		history->taken = lane->order.end;
 	if (result->caught_up && history->next.replaced_us == lane->order.replaced_us)
@@ -237,6 +238,15 @@ history_want_prune(struct tenant_history *history, bool shed)
 	history->wanted = history->next.prune = true;
 	history->next.shed |= shed;
 	schedule(history);
+}
+
+bool
+history_take_loss(struct tenant *tenant)
+{
+	bool lost = tenant->history->lost;
+
+	tenant->history->lost = false;
+	return lost;
 }
 
 void

@@ -34,6 +34,8 @@ void history_flush(struct tenant *, struct history_waiter *);
  * is being made, or the one after a restore or a gap. */
 bool history_has_base(const struct tenant *);
 
+/* Whether another program has removed or changed its latest files since the last call. */
+bool history_take_loss(struct tenant *);
 /* Its history has proved damaged. It gets a new base, which later states are rebuilt from. */
 void history_renew(struct tenant *);
 /* Older files have been put in its folder. */

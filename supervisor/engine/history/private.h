@@ -69,7 +69,7 @@ struct tenant_history {
 		HISTORY_CLOSED
 	} state;
 	bool was_away; /* when it was closed */
-	bool caught_up, has_base, checking;
+	bool caught_up, has_base, checking, lost;
 	int64_t unread;
 	int64_t failing_us; /* since when its steps have failed, or 0 */
 	int64_t no_room_until_us;

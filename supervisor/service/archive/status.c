@@ -131,6 +131,12 @@ admin_archive_status(struct admin_job *job)
 static void
 verified(struct admin_job *job)
 {
+	if (history_take_loss(job->tenant)) {
+		job_fail(job, MG_QUERY_FAILED,
+		    "another program removed or changed files of the history, which the log names at "
+		    "archive-damaged; what is there now is sound");
+		return;
+	}
 	job->kept_epoch = job->facts.last_epoch;
 	audit(&job->caller, "archive-verified", "tenant=%s last_epoch=%" PRIu64, job->tenant->name,
 	    job->kept_epoch);

@@ -723,6 +723,7 @@ advance(struct step *step)
 	if (capture->stage == STAGE_FOLLOWING &&
 	    !segment_check(&capture->segment, &capture->tenant, step->error)) {
 		log_event("archive-damaged", "%s", step->error->message);
+		step->result->lost = true;
 		forget(capture);
 	}
 	if (capture->stage == STAGE_UNREAD) {

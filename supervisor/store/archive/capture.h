@@ -40,6 +40,7 @@ struct capture_result {
 	bool least; /* shedding would free nothing */
 	int64_t due_us; /* the Unix time at which to prune, or 0 */
 	bool gap; /* this step found one */
+	bool lost; /* it found the last segment removed or changed */
 };
 
 struct capture;
