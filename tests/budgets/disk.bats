@@ -62,7 +62,7 @@ on_small_disk() {
 	assert_json 'map([.name, .size_bytes < 1e5, (.budgets.disk_bytes / 1048576 | floor)])' '[["default",true,8]]'
 	http GET /metrics
 	assert_matches "$BODY" 'mudguard_tenant_disk_account_bytes\{tenant="default"\} 8[0-9]{6}'
-	assert_matches "$(mgctl tenant list "$DATA" --sort size)" 'CPU% +MEMORY +DISK.large .*default .* 8\.[01]MiB'
+	assert_matches "$(mgctl tenant list "$DATA" --sort size)" 'CPU% +MEMORY +DISK +EXPIRES.large .*default .* 8\.[01]MiB'
 	http DELETE "/sessions/$session"
 	wait_until prints large first_by_disk
 }
