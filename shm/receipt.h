@@ -11,7 +11,8 @@ struct mg_receipt {
 	uint32_t first_commit_index, last_commit_index;
 	uint32_t completed_statements;
 	uint32_t statement_index; /* the statement running, or the last one started */
-	/* One more than the rows that its commits changed, up to UINT32_MAX; 0 if that is not known. */
+	/* One more than the rows that its commits changed, up to UINT32_MAX; 0 if that is not
+	 * known. */
 	uint32_t changed;
 };
 

@@ -78,9 +78,9 @@ run(const char *verb, char **words, struct mg_error *error)
 		return objects_list(store, key, words[1], print_object, &left, error);
 	}
 	ok = words[1] == NULL ? /* get KEY [OFFSET LENGTH] */
-	    objects_get(store, key, &bytes, error) :
-	    objects_get_part(store, key, strtoull(words[1], NULL, 10), strtoull(words[2], NULL, 10),
-		&bytes, error);
+	    objects_get(store, key, &bytes, error)
+			      : objects_get_part(store, key, strtoull(words[1], NULL, 10),
+				    strtoull(words[2], NULL, 10), &bytes, error);
 	if (bytes.length > 0)
 		fwrite(bytes.data, 1, bytes.length, stdout);
 	return ok;
@@ -98,10 +98,10 @@ main(int argc, char **argv)
 	objects_close(store);
 	if (!ok)
 		fprintf(stderr, "%s: %s\n",
-		    error.code == MG_NOT_FOUND   ? "missing" :
-			error.code == MG_EXISTS  ? "exists" :
-			error.code == MG_INVALID ? "invalid" :
-						   "failed",
+		    error.code == MG_NOT_FOUND     ? "missing"
+			: error.code == MG_EXISTS  ? "exists"
+			: error.code == MG_INVALID ? "invalid"
+						   : "failed",
 		    error.message);
 	return !ok;
 }

@@ -43,7 +43,9 @@ async def run(programs, folder, seed, times):
     enter_namespace()
     for mount in mounts.values():
         subprocess.run(["mount", "-t", "tmpfs", "-o", "size=32m", "tmpfs", mount], check=True)
-    async with Server(programs, folder, idle_worker_timeout="20ms", idle_template_timeout="20ms") as server:
+    async with Server(
+        programs, folder, idle_worker_timeout="20ms", idle_template_timeout="20ms"
+    ) as server:
         server.exits = set()
         workload = Workload(server, seed)
         await workload.create_tenants()

@@ -92,15 +92,15 @@ put(struct objects *store, const char *key, struct object_source source, bool re
 }
 
 bool
-objects_put(
-    struct objects *store, const char *key, const void *bytes, size_t length, struct mg_error *error)
+objects_put(struct objects *store, const char *key, const void *bytes, size_t length,
+    struct mg_error *error)
 {
 	return put(store, key, (struct object_source){ bytes, -1, length }, true, error);
 }
 
 bool
-objects_put_new(
-    struct objects *store, const char *key, const void *bytes, size_t length, struct mg_error *error)
+objects_put_new(struct objects *store, const char *key, const void *bytes, size_t length,
+    struct mg_error *error)
 {
 	MG_AUTO_BUFFER there = { 0 };
 
@@ -113,7 +113,8 @@ objects_put_new(
 			error->code = MG_UNAVAILABLE;
 		return false;
 	}
-	return (there.length == length && (length == 0 || memcmp(there.data, bytes, length) == 0)) ||
+	return (there.length == length &&
+		   (length == 0 || memcmp(there.data, bytes, length) == 0)) ||
 	    mg_fail(error, MG_EXISTS, "object \"%s\" exists already", key);
 }
 
@@ -152,8 +153,8 @@ object_source_read(
 bool
 object_sink_add(struct object_sink *sink, const void *bytes, size_t length)
 {
-	if (sink->buffer != NULL ? !mg_buffer_add(sink->buffer, bytes, length) :
-				   !mg_file_write(sink->fd, bytes, length, sink->taken))
+	if (sink->buffer != NULL ? !mg_buffer_add(sink->buffer, bytes, length)
+				 : !mg_file_write(sink->fd, bytes, length, sink->taken))
 		return false;
 	sink->taken += length;
 	return true;
@@ -186,7 +187,8 @@ get(struct objects *store, const char *key, struct object_sink sink, struct mg_e
 bool
 objects_get(struct objects *store, const char *key, struct mg_buffer *out, struct mg_error *error)
 {
-	return get(store, key, (struct object_sink){ .length = OBJECT_WHOLE, .buffer = out }, error);
+	return get(
+	    store, key, (struct object_sink){ .length = OBJECT_WHOLE, .buffer = out }, error);
 }
 
 bool
@@ -231,7 +233,8 @@ objects_delete(struct objects *store, const char *key, struct mg_error *error)
 }
 
 bool
-objects_delete_many(struct objects *store, const char *const *keys, size_t count, struct mg_error *error)
+objects_delete_many(
+    struct objects *store, const char *const *keys, size_t count, struct mg_error *error)
 {
 	for (size_t i = 0; i < count; i++)
 		if (!check_key(keys[i], error))

@@ -43,7 +43,8 @@ key_parse(const char *key, const char *prefix, struct place *out)
 	if (*end == '-')
 		out->part = strtoull(end + 1, NULL, 16);
 	return strcmp(key,
-		   (out->part != 0 ? key_of_place(out) : key_of_number(prefix, out->number)).text) == 0;
+		   (out->part != 0 ? key_of_place(out) : key_of_number(prefix, out->number))
+		       .text) == 0;
 }
 
 void

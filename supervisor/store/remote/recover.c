@@ -78,8 +78,8 @@ apply_all(struct recovery *recovery, struct mg_error *error)
 	for (size_t i = 0; ok && i < remote->batches.length / sizeof *batches; i++)
 		ok = apply_batch(recovery, &batches[i].place, error);
 	ok = ok &&
-	    apply_object(
-		recovery, &state->snapshot_object, key_of_number(KEY_SNAPSHOTS, state->snapshot), error);
+	    apply_object(recovery, &state->snapshot_object,
+		key_of_number(KEY_SNAPSHOTS, state->snapshot), error);
 	for (size_t i = 0; ok && i < state->count; i++)
 		ok = apply_object(
 		    recovery, &state->log[i], key_of_number(KEY_LOG, state->first + i), error);

@@ -69,8 +69,9 @@ load_one(void *arg, size_t index, struct mg_error *error)
 	uint64_t number = in_log ? state->first + index : state->snapshot;
 
 	return object->length > 0 || number == 0 ||
-	    object_load(reading->objects, key_of_number(in_log ? KEY_LOG : KEY_SNAPSHOTS, number).text,
-		number, object, error);
+	    object_load(reading->objects,
+		key_of_number(in_log ? KEY_LOG : KEY_SNAPSHOTS, number).text, number, object,
+		error);
 }
 
 static bool
@@ -86,8 +87,8 @@ name_hole(const struct reading *reading, const struct listing *listing, struct m
 {
 	MG_AUTO_BUFFER last = { 0 };
 
-	return object_load(reading->objects, key_of_number(KEY_LOG, listing->last).text, listing->last,
-		   &last, error) &&
+	return object_load(reading->objects, key_of_number(KEY_LOG, listing->last).text,
+		   listing->last, &last, error) &&
 	    check_snapshot(reading->state, object_head(&last), error) &&
 	    object_missing(key_of_number(KEY_LOG, listing->hole).text, error);
 }
@@ -99,8 +100,8 @@ read_on(struct stored_state *state, struct objects *objects, struct mg_error *er
 	struct reading reading = { state, objects };
 	struct mg_buffer *log;
 
-	if (!objects_list(
-		objects, KEY_LOG, key_of_number(KEY_LOG, listing.last).text, note_object, &listing, error))
+	if (!objects_list(objects, KEY_LOG, key_of_number(KEY_LOG, listing.last).text, note_object,
+		&listing, error))
 		return false;
 	if (listing.hole != 0)
 		return name_hole(&reading, &listing, error);

@@ -195,12 +195,14 @@ set_options(struct attempt *attempt, char *problem)
 	return SET(URL, attempt->url.data) && SET(CUSTOMREQUEST, request->method) &&
 	    SET(HTTPHEADER, attempt->headers) && SET(AWS_SIGV4, store->signing.data) &&
 	    SET(USERNAME, store->key_id.data) && SET(PASSWORD, store->secret.data) &&
-	    SET(HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1) && SET(USERAGENT, "mudguard/" MG_VERSION) &&
-	    SET(NOSIGNAL, 1L) && SET(TCP_KEEPALIVE, 1L) && SET(ERRORBUFFER, problem) &&
-	    SET(CONNECTTIMEOUT_MS, CONNECT_TIMEOUT_MS) && SET(LOW_SPEED_LIMIT, 1L) &&
+	    SET(HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1) &&
+	    SET(USERAGENT, "mudguard/" MG_VERSION) && SET(NOSIGNAL, 1L) && SET(TCP_KEEPALIVE, 1L) &&
+	    SET(ERRORBUFFER, problem) && SET(CONNECTTIMEOUT_MS, CONNECT_TIMEOUT_MS) &&
+	    SET(LOW_SPEED_LIMIT, 1L) &&
 	    SET(LOW_SPEED_TIME, request->slow ? SLOW_SILENCE_TIMEOUT_S : SILENCE_TIMEOUT_S) &&
 	    SET(BUFFERSIZE, 256L << 10) && SET(WRITEFUNCTION, bytes_came) &&
-	    SET(WRITEDATA, attempt) && SET(HEADERFUNCTION, header_came) && SET(HEADERDATA, request) &&
+	    SET(WRITEDATA, attempt) && SET(HEADERFUNCTION, header_came) &&
+	    SET(HEADERDATA, request) &&
 	    (*request->method != 'P' || /* PUT and POST have a body */
 		(SET(POSTFIELDSIZE_LARGE, (curl_off_t)request->length) &&
 		    SET(POSTFIELDS, request->length > 0 ? request->body : "")));
@@ -217,7 +219,8 @@ interrupted(const struct s3_store *store, int wait_ms)
 static CURLcode
 transfer(struct attempt *attempt)
 {
-	struct curl_waitfd interrupt = { attempt->store->objects.interrupt_fd, CURL_WAIT_POLLIN, 0 };
+	struct curl_waitfd interrupt = { attempt->store->objects.interrupt_fd, CURL_WAIT_POLLIN,
+		0 };
 	const struct s3_connection *connection = attempt->connection;
 	CURLcode code = CURLE_ABORTED_BY_CALLBACK;
 	const CURLMsg *message;
@@ -314,8 +317,8 @@ try_once(struct attempt *attempt, struct mg_error *error)
 		    attempt->store->name.data, attempt->store->prefix.data, request->key);
 	}
 	attempt->may_pass = code != CURLE_PEER_FAILED_VERIFICATION;
-	return s3_fail(
-	    attempt->store, request, *problem != '\0' ? problem : libcurl.easy_strerror(code), error);
+	return s3_fail(attempt->store, request,
+	    *problem != '\0' ? problem : libcurl.easy_strerror(code), error);
 }
 
 static bool
@@ -341,9 +344,9 @@ bool
 s3_send(struct s3_store *store, struct s3_request *request, struct mg_error *error)
 {
 	struct attempt attempt = { store, request, .connection = connection_take(store) };
-	bool ok = attempt.connection != NULL && make_url(&attempt) && make_headers(&attempt) ?
-	    try_patiently(&attempt, error) :
-	    s3_fail(store, request, "out of memory", error);
+	bool ok = attempt.connection != NULL && make_url(&attempt) && make_headers(&attempt)
+	    ? try_patiently(&attempt, error)
+	    : s3_fail(store, request, "out of memory", error);
 
 	if (attempt.connection != NULL)
 		connection_return(store, attempt.connection);

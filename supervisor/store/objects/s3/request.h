@@ -23,8 +23,8 @@ struct s3_request {
 	const char *verb; /* for the message: "could not VERB OBJECT" */
 	const char *key;
 	bool of_bucket; /* the key is only for the message */
-	/* In the order of their names, since libcurl before 8.3 signs them as they come. One without
-	 * a value is left out. */
+	/* In the order of their names, since libcurl before 8.3 signs them as they come. One
+	 * without a value is left out. */
 	struct {
 		const char *name, *value;
 	} parameters[S3_MOST_PARAMETERS];

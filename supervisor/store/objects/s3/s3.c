@@ -138,7 +138,8 @@ get(struct objects *objects, const char *key, struct object_sink *sink, struct m
 struct page {
 	const struct s3_store *store;
 	struct object_listing *listing;
-	char key[2 * OBJECTS_KEY_SIZE + 1]; /* a longer one is cut, and is still too long to be ours */
+	char key[2 * OBJECTS_KEY_SIZE +
+	    1]; /* a longer one is cut, and is still too long to be ours */
 	uint64_t size;
 	bool truncated;
 	struct mg_buffer next;
@@ -206,7 +207,8 @@ remove_batch(struct s3_store *store, const char *const *keys, size_t count, stru
 
 	mg_buffer_puts(&body, "<Delete><Quiet>true</Quiet>");
 	for (size_t i = 0; i < count; i++)
-		mg_buffer_printf(&body, "<Object><Key>%s%s</Key></Object>", store->prefix.data, keys[i]);
+		mg_buffer_printf(
+		    &body, "<Object><Key>%s%s</Key></Object>", store->prefix.data, keys[i]);
 	if (!mg_buffer_puts(&body, "</Delete>") ||
 	    gnutls_hash_fast(GNUTLS_DIG_MD5, body.data, body.length, md5) != 0)
 		return s3_fail(store, &request, "could not make the request's checksum", error);
@@ -259,7 +261,8 @@ read_variable(const char *name, const char *fallback, const char **value, struct
 	if ((*value = getenv(name)) == NULL || **value == '\0')
 		*value = fallback;
 	if (*value == NULL)
-		return mg_fail(error, MG_INVALID, "an archive in S3 needs %s in the environment", name);
+		return mg_fail(
+		    error, MG_INVALID, "an archive in S3 needs %s in the environment", name);
 	return strpbrk(*value, " \t\r\n") == NULL ||
 	    mg_fail(error, MG_INVALID, "%s has white space in it", name);
 }
