@@ -216,7 +216,7 @@ explain_wait(const struct query *query, char *text, size_t size)
 
 	if (!waits && waited_ns < (now_ns - query->record->started_ns) / 10)
 		return;
-	if (waits && holder != NULL)
+	if (holder != NULL && holder != query->worker)
 		cause = holder->keeper != NULL ? ", which another session's transaction holds"
 					       : ", which another writer holds";
 	snprintf(text, size, "; it waited %" PRId64 "ms for the write turn%s",
