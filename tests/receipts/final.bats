@@ -4,6 +4,8 @@ load ../lib/fixture
 load helpers
 
 INSERT="INSERT INTO t VALUES (1)"
+# A statement that starts with INSERT gets its intent at once. After this, only when it asks.
+LATE="WITH unused AS (SELECT 1)"
 
 assert_empty() {
 	assert_equal "$(scalar "SELECT count(*) FROM t")" 0
@@ -191,7 +193,7 @@ token_of() {
 	token=$(mgctl token create "$DATA" --all-tenants --name other)
 	restart_mgd
 	arm_fault before-turn hold
-	as_token "$token" in_tenant b sql_start "$(id 1)" "$INSERT"
+	as_token "$token" in_tenant b sql_start "$(id 1)" "$LATE $INSERT"
 	wait_for_fault before-turn hold
 	as_token "$token" query_status "$(id 1)"
 	assert_status 200
@@ -203,7 +205,7 @@ token_of() {
 
 @test "a failure that could not be recorded is recorded before its status says so" {
 	arm_fault bare-allowance fail
-	try_write 1 "INSERT INTO later VALUES (1)"
+	try_write 1 "$LATE INSERT INTO later VALUES (1)"
 	assert_error SQL_ERROR
 	arm_fault bare-allowance fail
 	cancel_query "$(id 1)"
