@@ -1,5 +1,6 @@
 #include "worker/db/inherit.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdarg.h>
 #include <unistd.h>
@@ -15,7 +16,7 @@ struct lock {
 
 static struct lock held[MOST_LOCKS];
 static int held_count;
-static bool lost_track;
+static bool lost_track, read_only;
 static off_t witness;
 
 static bool
@@ -55,26 +56,39 @@ recording_fcntl(int fd, int command, ...)
 	return result;
 }
 
+/* If a file cannot be opened for writing, even for a moment, SQLite settles for reading it. */
+static int
+watching_open(const char *path, int flags, int mode)
+{
+	int fd = open(path, flags, mode);
+
+	read_only |= fd == -1 && (flags & O_ACCMODE) == O_RDWR && errno != ENOENT;
+	return fd;
+}
+
+/* NULL brings the usual one back. */
 static void
-set_fcntl(sqlite3_syscall_ptr function)
+set_call(const char *name, sqlite3_syscall_ptr function)
 {
 	sqlite3_vfs *vfs = sqlite3_vfs_find("unix");
 
-	vfs->xSetSystemCall(vfs, "fcntl", function);
+	vfs->xSetSystemCall(vfs, name, function);
 }
 
 void
 inherit_watch(void)
 {
-	set_fcntl((sqlite3_syscall_ptr)recording_fcntl);
+	set_call("fcntl", (sqlite3_syscall_ptr)recording_fcntl);
+	set_call("open", (sqlite3_syscall_ptr)watching_open);
 }
 
 bool
 inherit_prepare(sqlite3 *db)
 {
-	set_fcntl(NULL);
+	set_call("fcntl", NULL);
+	set_call("open", NULL);
 	witness = FIRST_WITNESS + getpid();
-	if (lost_track || held_count != IDLE_LOCKS ||
+	if (lost_track || read_only || held_count != IDLE_LOCKS ||
 	    sqlite3_txn_state(db, NULL) != SQLITE_TXN_NONE)
 		return false;
 	for (int i = 0; i < held_count; i++)

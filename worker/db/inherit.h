@@ -34,7 +34,7 @@
 /* In the parent, before it opens its one connection. */
 void inherit_watch(void);
 /* In the parent, which must not use the connection afterwards. Returns false if that is not idle,
- * or holds other locks than two shared ones. */
+ * holds other locks than two shared ones, or could open a file only for reading. */
 bool inherit_prepare(sqlite3 *);
 /* In the child, before any other call of SQLite. If it fails, the connection may only be closed,
  * and without a checkpoint. */
