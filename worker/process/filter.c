@@ -107,8 +107,10 @@ static _Noreturn void
 compile(int out)
 {
 	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(EPERM));
-	int result = filter != NULL ? allow_close(filter) : -ENOMEM;
+	int result;
 
+	errno = 0;
+	result = filter != NULL ? allow_close(filter) : -ENOMEM;
 	for (size_t i = 0; result == 0 && i < sizeof rules / sizeof *rules; i++)
 		result = allow(filter, &rules[i]);
 	/* raise() and abort() must still end the process that calls them. */
@@ -116,7 +118,8 @@ compile(int out)
 		result = seccomp_rule_add(filter, SCMP_ACT_KILL_PROCESS, SCMP_SYS(tgkill), 0);
 	if (result == 0)
 		result = seccomp_export_bpf(filter, out);
-	_exit(-result);
+	/* After a failed allocation libseccomp may leave a rule out, and report success. */
+	_exit(errno == ENOMEM ? ENOMEM : -result);
 }
 
 /* In a process of its own, because libseccomp leaves the heap full of holes, and each worker would
