@@ -246,3 +246,14 @@ use_templates_session() {
 	PATH=$shim:$PATH start_mgd
 	pinned
 }
+
+@test "a database that could not be written for a moment leaves no read-only template" {
+	must 'CREATE TABLE brief(n)'
+	stop_mgd
+	chmod a-w "$DATA/tenants/default/db.sqlite"
+	start_mgd --set archive=off
+	must 'SELECT * FROM brief'
+	chmod u+w "$DATA/tenants/default/db.sqlite"
+	chmod -f u+w "$DATA"/tenants/default/db.sqlite-* || true
+	must 'INSERT INTO brief VALUES (1)'
+}
