@@ -52,7 +52,7 @@ def run(bench: Bench) -> None:
 
     ours, shell = f"Mudguard, {count:,} tenants", f"A shell loop over sqlite3, {count:,} databases"
     few, many = (f"Mudguard, {n * 2000:,} rows" for n in (count // 10, count))
-    with serve(bench.build, directory, {}) as mgd:
+    with serve(bench.build, directory, {"idle_template_timeout": "5s"}) as mgd:
         mudguard_ms(mgd, count)  # a tenant's first query under a new SQLite checks its indexes
         contenders = {ours: partial(mudguard_ms, mgd, count), shell: partial(elapsed_ms, loop)}
         times = bench.compare("A sum", "ms", contenders)
