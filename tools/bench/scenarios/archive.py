@@ -123,8 +123,8 @@ def clone(bench: Bench) -> None:
             return took
 
         def theirs_ms() -> float:
-            command = ["restore", "-o", restored, f"file://{replica}"]
-            took = elapsed_ms(lambda: programs.run(litestream, *command))
+            command = [str(litestream), "restore", "-o", str(restored), f"file://{replica}"]
+            took = elapsed_ms(lambda: programs.run(*command))
             require(bench.fetch(restored, SUM)["sum"] == expected, "Litestream has other rows")
             restored.unlink()
             return took
