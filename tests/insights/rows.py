@@ -38,6 +38,6 @@ def examples():
         assert counted == list(map(int, expected)), (sql, counted)
 
     before = used(client)
-    endless = "INSERT INTO log SELECT a.v FROM t a, t b, t c WHERE c.v + 0 = 1"
+    endless = "INSERT INTO log SELECT 1 FROM t a, t b, t c, t d WHERE a.v + b.v + c.v = d.v"
     assert client.sql(endless, timeout_ms=300).json["error"]["code"] == "DEADLINE_EXCEEDED"
     assert all(after > earlier for after, earlier in zip(used(client), before, strict=True))

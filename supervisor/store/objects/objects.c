@@ -21,7 +21,7 @@ objects_remote(const char *location)
 struct objects *
 objects_open(const char *location, struct mg_error *error)
 {
-	MG_AUTO_FD interrupt_fd = eventfd(0, EFD_CLOEXEC);
+	int interrupt_fd = eventfd(0, EFD_CLOEXEC);
 	struct objects *store = NULL;
 
 	if (interrupt_fd == -1)
@@ -33,10 +33,10 @@ objects_open(const char *location, struct mg_error *error)
 		    location);
 	else
 		store = objects_open_folder(location, error);
-	if (store != NULL) {
+	if (store != NULL)
 		store->interrupt_fd = interrupt_fd;
-		interrupt_fd = -1;
-	}
+	else if (interrupt_fd != -1)
+		close(interrupt_fd);
 	return store;
 }
 

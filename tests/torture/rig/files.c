@@ -178,12 +178,12 @@ WRAP(int, fsync, int fd)
 	int cause = fails ? errno : EIO;
 
 	usleep(SYNC_US);
-	if (fails) {
+	if (fails && tape != NULL) {
 		tape->failed_inodes[tape->failed_syncs % FAILURES_KEPT] = inode;
 		tape->failed_syncs++;
 	}
 	event_end(begin_on_file(EVENT_SYNC, fd, (off_t)began, NULL, 0), fails ? -1 : 0);
-	if (tape_in_mgd())
+	if (tape != NULL && tape_in_mgd())
 		fails |= hears_of_failure(tape, fd, inode);
 	errno = cause;
 	return fails ? -1 : 0;
