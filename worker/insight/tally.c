@@ -109,6 +109,13 @@ introduce(struct worker *worker, const struct statement *statement, uint64_t fin
 	tally->began_ns += mg_now_ns() - before_ns;
 }
 
+/* The block is shared, and may have been damaged. */
+static struct mg_cost *
+current_cost(struct mg_tally *tally)
+{
+	return &tally->costs[tally->current % MG_TALLY_COSTS];
+}
+
 void
 tally_begin(struct worker *worker, const struct statement *statement)
 {
@@ -120,7 +127,7 @@ tally_begin(struct worker *worker, const struct statement *statement)
 		return;
 	fingerprint = shape_of(worker, statement, NULL);
 	tally->current = cost_place(worker, tally, fingerprint, &is_new);
-	tally->costs[tally->current].calls++;
+	current_cost(tally)->calls++;
 	atomic_thread_fence(memory_order_release);
 	tally->began_ns = worker->phase_since_ns; /* when its planning began */
 	if (is_new)
@@ -131,7 +138,7 @@ void
 tally_end(struct worker *worker, const struct statement *statement, bool ok)
 {
 	struct mg_tally *tally = mg_tally_of(worker->block);
-	struct mg_cost *cost = &tally->costs[tally->current];
+	struct mg_cost *cost = current_cost(tally);
 	uint64_t took_ns;
 
 	/* One that was stopped is left as running, as after a kill, and mgd counts it by that. */
@@ -166,8 +173,8 @@ tally_show_rows(struct worker *worker)
 		return;
 	tally->rows_read += now.read - shown->read;
 	tally->rows_written += now.written - shown->written;
-	tally->costs[tally->current].rows_read += now.read - shown->read;
-	tally->costs[tally->current].rows_written += now.written - shown->written;
+	current_cost(tally)->rows_read += now.read - shown->read;
+	current_cost(tally)->rows_written += now.written - shown->written;
 	worker->tally.written += now.written - shown->written;
 	*shown = now;
 }
@@ -178,6 +185,6 @@ tally_stop_rows(struct worker *worker, uint64_t returned)
 	struct mg_tally *tally = mg_tally_of(worker->block);
 
 	tally_show_rows(worker);
-	tally->costs[tally->current].rows += returned;
+	current_cost(tally)->rows += returned;
 	worker->tally.counting = false;
 }
