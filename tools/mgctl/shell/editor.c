@@ -115,7 +115,8 @@ editor_open(struct editor *editor, completer *complete, void *arg)
 	el_set(editor->line, EL_PROMPT, give_prompt);
 	el_set(editor->line, EL_HIST, history, editor->history);
 	el_set(editor->line, EL_CLIENTDATA, editor);
-	el_set(editor->line, EL_ADDFN, "complete", "Complete a name", on_tab);
+	/* The narrow call copies both texts, and never frees them. */
+	el_wset(editor->line, EL_ADDFN, L"complete", L"Complete a name", on_tab);
 	el_set(editor->line, EL_BIND, "^I", "complete", NULL);
 	el_set(editor->line, EL_BIND, "^R", "em-inc-search-prev", NULL);
 	el_set(editor->line, EL_BIND, "^W", "ed-delete-prev-word", NULL);
