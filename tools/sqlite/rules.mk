@@ -47,6 +47,8 @@ $(SQLITE_DIR)/counted.c: $(SQLITE_HEADER)
 	@sed -E '/^.\*+ (Begin file|End of) vdbe\.c \*/a #include "tools/sqlite/rows.inc"' \
 		$(@D)/sqlite3.c >$@
 
+tidy/tools/sqlite/core.c: $(SQLITE_DIR)/counted.c
+
 $(SQLITE_DIR)/core.o: tools/sqlite/core.c tools/sqlite/rows.inc $(SQLITE_DIR)/counted.c \
     protocol/sqlite/indexes.h protocol/sqlite/rows.h tools/sqlite/rules.mk
 	@echo "CC $@"
