@@ -20,7 +20,8 @@ launch_mgd() {
 await_mgd() {
 	wait_until mgd_ready_or_gone || return
 	[[ -n $URL ]] || fail "mgd exited before it was ready" || return
-	ADMIN_TOKEN=$(<"$DATA/admin.token")
+	# A recovered node has only the hash of the token that was in use before.
+	[[ $(<"$DATA/admin.token") == hash\ * ]] || ADMIN_TOKEN=$(<"$DATA/admin.token")
 }
 
 mgd_ready_or_gone() {

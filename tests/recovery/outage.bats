@@ -96,7 +96,7 @@ teardown() {
 	http POST /admin/reload '{}'
 	assert_status 200
 	lose_and_recover
-	assert_equal "$(<"$DATA/admin.token")" "$new"
+	as_token "$new" create_tenant acme
 }
 
 @test "with archive_lag, a node that stops in order has stored everything" {

@@ -33,10 +33,11 @@ damage() {
 }
 
 @test "a recovered node has the tenants, settings, credentials, keys and receipts" {
-	local wrote replayed failed cancelled token revoked admin epoch
+	local wrote replayed failed cancelled token revoked epoch secret
 	wrote=$(new_id) failed=$(new_id) cancelled=$(new_id)
 	start_node
-	admin=$ADMIN_TOKEN
+	http POST /admin/users '{"name": "ann", "password": "a-password-of-ann", "tenant": "default"}'
+	assert_status 201
 	create_tenant acme '{"max_output_rows": 7}'
 	create_tenant empty
 	create_tenant gone
@@ -55,7 +56,10 @@ damage() {
 	replayed=$QUERY_ID
 
 	lose_and_recover
-	assert_equal "$ADMIN_TOKEN" "$admin"
+	for secret in "${ADMIN_TOKEN##*_}" "${token##*_}" a-password-of-ann; do
+		run -1 grep -rlF "$secret" "$ARCHIVE"
+	done
+	as_user ann a-password-of-ann must "SELECT 1"
 	http GET /admin/tenants/acme
 	assert_json .settings.max_output_rows 7
 	assert_equal "$(as_token "$token" scalar "SELECT sum(a) FROM t")" 3
@@ -74,6 +78,28 @@ damage() {
 	assert_error QUERY_CANCELLED
 	in_tenant acme must "INSERT INTO t VALUES (1)" '{"idempotency_key": "k"}'
 	assert_equal "$(in_tenant acme scalar "SELECT count(*) FROM t")" 2
+}
+
+@test "a recovered admin.token is a hash, which opens nothing, and lasts until the file is replaced" {
+	local old word hash
+	start_node
+	old=$ADMIN_TOKEN
+	lose_and_recover
+	restart_mgd
+	lose_and_recover
+	as_token "$old" create_tenant acme
+	read -r word hash <"$DATA/admin.token"
+	for word in "$hash" "$word $hash"; do
+		as_token "$word" http GET /admin/tenants
+		assert_status 401
+	done
+	rm "$DATA/admin.token"
+	mgctl reload "$DATA"
+	ADMIN_TOKEN=$(<"$DATA/admin.token")
+	lose_and_recover
+	create_tenant other
+	as_token "$old" http GET /admin/tenants
+	assert_status 401
 }
 
 @test "a commit that was stored but never answered is committed, and one that was not stored is not" {

@@ -1,19 +1,13 @@
 #include "supervisor/service/credentials/auth.h"
 
 #include <bsd/string.h>
-#include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "protocol/system/datadir.h"
 #include "supervisor/base/log.h"
 #include "supervisor/service/credentials/private.h"
 #include "supervisor/store/catalog/folder.h"
-
-#define FILE_TOKEN_MIN 32
-#define FILE_TOKEN_MAX 256
+#include "supervisor/store/catalog/token.h"
 
 static bool
 create_token_file(struct mg_error *error)
@@ -46,43 +40,23 @@ load_token_file(struct auth *auth, struct mg_error *error)
 	struct grant grant = { .principal = { .owner = { MG_FILE_TOKEN }, .role = ROLE_ADMIN },
 		.name = MG_FILE_TOKEN,
 		.from_file = true };
-	int fd = open(MG_FILE_TOKEN, O_RDONLY | O_CLOEXEC);
-	char text[FILE_TOKEN_MAX + sizeof "\r\n" + 1] = "";
 	struct credential *previous = find_file_token(auth), *credential;
-	struct stat status;
-	struct mg_id hash;
-	size_t length;
-	bool ok = fd != -1 && fstat(fd, &status) == 0 && read(fd, text, sizeof text - 1) != -1;
+	struct file_token token;
 
-	if (!ok)
-		mg_fail_errno(error, "could not read " MG_FILE_TOKEN);
-	if (fd != -1)
-		close(fd);
-	if (!ok)
+	if (!token_file_read(&token, error))
 		return false;
-	length = strcspn(text, " \t\r\n");
-	if (length < FILE_TOKEN_MIN || length > FILE_TOKEN_MAX ||
-	    text[length + strspn(text + length, " \t\r\n")] != '\0')
-		return mg_fail(error, MG_QUERY_FAILED,
-		    MG_FILE_TOKEN " must hold one token of %d to %d characters;"
-				  " remove it to have a new one made",
-		    FILE_TOKEN_MIN, FILE_TOKEN_MAX);
-	if ((credential = credential_find(auth, CREDENTIAL_TOKEN, text, length)) != NULL)
+	if ((credential = credential_find_key(auth, CREDENTIAL_TOKEN, token.hash)) != NULL)
 		return credential == previous ||
 		    mg_fail(error, MG_QUERY_FAILED,
 			MG_FILE_TOKEN " holds a token that was made for another use;"
 				      " remove it to have a new one made");
-	hash = mg_id_hash(text, length);
 	/* A token that an operator made up has no id in it, so its id comes from its hash. */
-	if (strncmp(text, "mg_", strlen("mg_")) != 0 ||
-	    !mg_id_parse(
-		text + strlen("mg_"), 2 * sizeof hash.bytes, &grant.principal.credential) ||
-	    mg_id_is_zero(&grant.principal.credential) ||
-	    credential_find_id(auth, &grant.principal.credential) != NULL)
-		grant.principal.credential = mg_id_hash(&hash, sizeof hash);
-	sodium_memzero(text, sizeof text);
-	strlcpy(grant.hash, mg_id_format(&hash).text, sizeof grant.hash);
-	grant.created_at_ms = status.st_mtime * 1000;
+	grant.principal.credential =
+	    mg_id_is_zero(&token.id) || credential_find_id(auth, &token.id) != NULL
+	    ? mg_id_hash(&token.hash, sizeof token.hash)
+	    : token.id;
+	strlcpy(grant.hash, mg_id_format(&token.hash).text, sizeof grant.hash);
+	grant.created_at_ms = token.written_ms;
 	if ((credential = credential_new(auth, &grant)) == NULL)
 		return mg_fail(error, MG_QUERY_FAILED, "out of memory");
 	if (previous != NULL)

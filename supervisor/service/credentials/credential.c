@@ -320,13 +320,19 @@ credentials_free(struct auth *auth)
 }
 
 struct credential *
-credential_find(struct auth *auth, enum credential_kind kind, const char *text, size_t length)
+credential_find_key(struct auth *auth, enum credential_kind kind, struct mg_id key)
 {
 	struct credential wanted;
 
 	wanted.grant.kind = kind;
-	wanted.key = mg_id_hash(text, length);
+	wanted.key = key;
 	return RB_FIND(credential_keys, &auth->keys, &wanted);
+}
+
+struct credential *
+credential_find(struct auth *auth, enum credential_kind kind, const char *text, size_t length)
+{
+	return credential_find_key(auth, kind, mg_id_hash(text, length));
 }
 
 struct credential *

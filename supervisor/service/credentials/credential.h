@@ -63,6 +63,7 @@ void credential_revoke(struct credential *);
 
 /* These find expired ones too. The text is the token, or the user's name. */
 struct credential *credential_find(struct auth *, enum credential_kind, const char *, size_t);
+struct credential *credential_find_key(struct auth *, enum credential_kind, struct mg_id key);
 struct credential *credential_find_id(struct auth *, const struct mg_id *);
 /* The credentials of one tenant in turn, or if that is NULL all of them. NULL gives the first. */
 struct credential *credential_next(struct auth *, const struct mg_id *tenant, struct credential *);

@@ -36,7 +36,7 @@ enum entry_kind {
 	ENTRY_FENCE = 1, /* the number of a recovery's claim, which is never deleted */
 	ENTRY_CATALOG, /* the whole file */
 	ENTRY_CHANGES, /* to it, as a SQLite changeset */
-	ENTRY_TOKEN, /* the file admin.token; empty if there is none */
+	ENTRY_TOKEN, /* the hash of the token in admin.token; zeroes if there is none */
 	ENTRY_RECEIPTS, /* see receipts/copy.c for these four */
 	ENTRY_RECORD,
 	ENTRY_OUTCOME,

@@ -3,25 +3,25 @@
 #include "protocol/system/datadir.h"
 #include "protocol/system/fault.h"
 #include "supervisor/store/catalog/copy.h"
+#include "supervisor/store/catalog/token.h"
 #include "supervisor/store/receipts/copy.h"
 #include "supervisor/store/remote/private.h"
-
-#define TOKEN_SIZE 512
 
 struct recovery {
 	struct remote *remote;
 	struct receipts_draft *receipts;
 	sqlite3 *catalog;
-	char token[TOKEN_SIZE];
+	struct mg_id token_hash; /* zero for none */
 };
 
 void
 token_add(struct mg_buffer *entries)
 {
-	char token[TOKEN_SIZE];
+	struct file_token token;
 
-	folder_read(".", MG_FILE_TOKEN, token, sizeof token);
-	entry_add(entries, ENTRY_TOKEN, token, strlen(token));
+	if (!token_file_read(&token, &(struct mg_error){ 0 }))
+		token.hash = (struct mg_id){ { 0 } };
+	entry_add(entries, ENTRY_TOKEN, &token.hash, sizeof token.hash);
 }
 
 static bool
@@ -33,10 +33,7 @@ apply(struct recovery *recovery, const struct log_entry *entry, struct mg_error 
 	case ENTRY_CHANGES:
 		return catalog_draft_apply(recovery->catalog, entry->bytes, entry->length, error);
 	case ENTRY_TOKEN:
-		memset(recovery->token, 0, sizeof recovery->token);
-		if (entry->length < sizeof recovery->token)
-			memcpy(recovery->token, entry->bytes, entry->length);
-		return true;
+		return entry_read(entry, &recovery->token_hash, sizeof recovery->token_hash, error);
 	default:
 		return receipts_draft_apply(recovery->receipts, entry, error);
 	}
@@ -107,8 +104,8 @@ recover_files(struct remote *remote, struct mg_error *error)
 	struct recovery recovery = { remote, receipts_draft_new(error), .catalog = NULL };
 	bool ok = recovery.receipts != NULL && apply_all(&recovery, error) &&
 	    receipts_draft_finish(recovery.receipts, remote->lagged, error) &&
-	    (recovery.token[0] == '\0' || folder_exists(MG_FILE_TOKEN) ||
-		folder_write(".", MG_FILE_TOKEN, recovery.token, true, error));
+	    (mg_id_is_zero(&recovery.token_hash) || folder_exists(MG_FILE_TOKEN) ||
+		token_file_write_hash(&recovery.token_hash, error));
 
 	receipts_draft_free(recovery.receipts);
 	mg_fault("recover-before-catalog");

@@ -40,7 +40,7 @@ bool remote_begin(struct remote *, struct catalog *, struct receipts *, struct m
 /* Call it before the catalog and the receipts close. These three ignore NULL. */
 void remote_close(struct remote *);
 struct remote_log *remote_log_of(struct remote *);
-/* Logs admin.token, which may have changed. */
+/* Logs the hash of admin.token, which may have changed. */
 void remote_note_token(struct remote *);
 
 /* A tenant's folder has older files, which shipments leave out. A snapshot soon stores them.
