@@ -8,6 +8,7 @@
 #include "protocol/api/admin.h"
 #include "protocol/api/json.h"
 #include "protocol/system/datadir.h"
+#include "supervisor/engine/history/cause.h"
 #include "supervisor/engine/query/submit.h"
 #include "supervisor/engine/tenant/absent.h"
 #include "supervisor/engine/tenant/close.h"
@@ -62,7 +63,8 @@ on_stored(struct replicate_waiter *waiter, const struct mg_error *error)
 	struct admin_job *job = CONTAINER_OF(waiter, struct admin_job, stored);
 
 	if (error != NULL)
-		mg_fail(&job->error, MG_UNAVAILABLE, MG_DONE_UNSTORED ": %s", error->message);
+		mg_fail(&job->error, MG_UNAVAILABLE, MG_DONE_UNSTORED ": %s",
+		    archive_cause(&job->caller, error->message, ARCHIVE_UNWRITABLE));
 	job_end(job);
 }
 

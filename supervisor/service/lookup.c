@@ -3,6 +3,7 @@
 #include <bsd/string.h>
 #include <stdlib.h>
 
+#include "supervisor/engine/history/cause.h"
 #include "supervisor/engine/query/answer.h"
 #include "supervisor/store/receipts/receipts.h"
 
@@ -203,6 +204,11 @@ on_answer(void *arg, const struct id_answer *found)
 	case FOUND_SEVERAL:
 		give_up(lookup, MG_QUERY_ID_CONFLICT,
 		    "several tenants have a query with this id; name the tenant");
+		break;
+	case FOUND_UNSTORED:
+		give_up(lookup, MG_UNAVAILABLE,
+		    archive_cause(
+			lookup->asked.scope.caller, found->error->message, ARCHIVE_UNWRITABLE));
 		break;
 	case FOUND_ERROR:
 		give_up(lookup, MG_UNAVAILABLE, found->error->message);

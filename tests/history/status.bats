@@ -39,6 +39,17 @@ load helpers
 	assert_contains "$output" "${file##*/}"
 	run -1 tenant restore acme --at "$EPOCH" --yes
 	assert_contains "$output" "${file##*/}"
+
+	admin=$(mgctl token create "$DATA" --tenant acme --role admin)
+	MG_TOKEN=$admin run -1 mgctl archive verify "$URL"
+	assert_contains "$output" "the archive failed"
+	assert_lacks "$output" "${file##*/}"
+	chmod 0 "${file%/*}"
+	http GET /admin/archive
+	assert_contains "$(json '.tenants[0].problem')" "${file:${#DATA}+1:40}"
+	as_token "$admin" http GET /admin/archive
+	chmod 700 "${file%/*}"
+	assert_json '.tenants[0].problem' 'the archive is failing'
 }
 
 @test "with a remote archive, verify reads the store, and the status and metrics show it failing" {

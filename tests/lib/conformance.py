@@ -229,8 +229,8 @@ def check_route(x):
     if x.status == 503 and x.sent_headers.get("authorization", "").startswith("Basic "):
         if x.header("retry-after"):
             return  # The password could not be checked yet.
-    if x.status == 503 and x.type == "text/plain" and b"receipts/" in x.body:
-        return  # With no history to consult, any status would be a guess.
+    if x.status == 503 and x.type == "text/plain" and re.search(b"receipts/|archive", x.body):
+        return  # With no history to consult or add to, any status would be a guess.
     if x.status == 404 and x.header(ID_HEADER) is None and b'"outcome"' not in x.body:
         if prefix or b"tenant" in x.body:
             return  # No such tenant, on any route.

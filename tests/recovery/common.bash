@@ -24,3 +24,10 @@ refused() {
 	# shellcheck disable=SC2154 # run sets it
 	assert_contains "$output" "$1"
 }
+
+# discreet CALL...: its answer blames the archive, and does not say where that lies.
+discreet() {
+	"$@"
+	assert_contains "$BODY" "the archive"
+	[[ ! $BODY =~ bucket|127\.0\.0\.1|elsewhere|(archive|log|packs)/ ]] || fail "it tells too much: $BODY"
+}

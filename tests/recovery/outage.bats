@@ -45,6 +45,45 @@ teardown() {
 	in_tenant late must "SELECT 1"
 }
 
+@test "a tenant's credential learns that the store fails, and only the operator learns why" {
+	local writer admin epoch write='"sql": "INSERT INTO t VALUES (2)"'
+	start_node
+	create_tenant acme
+	writer=$(mgctl token create "$DATA" --tenant default)
+	admin=$(mgctl token create "$DATA" --tenant acme --role admin)
+	must "CREATE TABLE t(a)"
+	in_tenant acme must "CREATE TABLE t(a)"
+	epoch=$(header X-Mudguard-Epoch)
+	query_status "$(new_id)"
+	weather fail=1
+	as_token "$writer" discreet sql "INSERT INTO t VALUES (1)"
+	assert_error QUERY_OUTCOME_UNKNOWN
+	sql "INSERT INTO t VALUES (2)"
+	assert_error STORAGE_LIMIT_EXCEEDED "s3://bucket/node/log/"
+	wait_for_log "archive-failed .*s3://bucket/node/log/.* at $AWS_ENDPOINT_URL"
+
+	export CALL_AUTH="Bearer $admin"
+	discreet http POST /sql "{$write}"
+	discreet http POST /v2/pipeline "{\"requests\": [{\"type\": \"execute\", \"stmt\": {$write}}]}"
+	discreet http POST /mcp '{"jsonrpc": "2.0", "id": 1, "method": "tools/call",
+		"params": {"name": "execute", "arguments": {'"$write"'}}}'
+	discreet query_status "$(new_id)"
+	discreet cancel_query "$(new_id)"
+	discreet http POST /admin/tokens '{"tenant": "acme"}'
+	discreet http POST /admin/tenants/acme/verify '{}'
+	discreet http POST /admin/tenants/acme/clone '{"name": "acme-copy"}'
+	discreet http DELETE /admin/tenants/acme-copy
+	MG_TOKEN=$admin run -4 mgctl tenant restore "$URL" acme --at "$epoch" --yes
+	BODY=$output discreet :
+	for path in /admin/archive /admin/tenants/acme /admin/receipts /capabilities /health; do
+		http GET "$path"
+		assert_status 200
+		assert_lacks "$BODY" bucket
+	done
+	weather fail=0
+	wait_for_log 'tenant-recovered tenant=acme finished=restore'
+}
+
 @test "replies that the store loses are not taken for another node's writes" {
 	start_node
 	must "CREATE TABLE t(a)"

@@ -483,9 +483,10 @@ damage() {
 }
 
 @test "a damaged or missing pack is named, and costs only its tenant" {
-	local pack
+	local pack admin
 	start_node
 	create_tenant other
+	admin=$(mgctl token create "$DATA" --tenant other --role admin)
 	must "CREATE TABLE t(a)"
 	in_tenant other must "CREATE TABLE t(a); INSERT INTO t VALUES (randomblob(2000000))"
 	pack=packs/$(newest packs)
@@ -493,6 +494,11 @@ damage() {
 	lose_and_recover
 	in_tenant other sql "SELECT 1"
 	assert_error QUERY_FAILED "object $pack is missing"
+	as_token "$admin" discreet sql "SELECT 1"
+	as_token "$admin" discreet http POST /admin/tenants/other/verify '{}'
+	as_token "$admin" discreet http POST /admin/tenants/other/clone '{"name": "other-now"}'
+	as_token "$admin" discreet http POST /admin/tenants/other/rewind '{"at": "1s"}'
+	wait_for_log "fetch-failed tenant=other: .*$pack"
 	cp "$BATS_TEST_TMPDIR/whole" "$ARCHIVE/$pack"
 	damage "$ARCHIVE/$pack"
 	in_tenant other sql "SELECT 1"

@@ -52,8 +52,9 @@ tell(struct replicate_waiters *list, const struct mg_error *error)
 static void
 stall(struct replica *own, const struct mg_error *error)
 {
-	/* The log reports the failures of the store, once for all tenants. */
-	if (!own->failing && error->code != MG_UNAVAILABLE)
+	/* The log reports its own failures, once for all tenants. */
+	if (!own->failing &&
+	    !remote_log_figures(remote_log_of(own->tenant->engine->remote)).failing)
 		log_event("archive-failed", "tenant=%s: %s", own->tenant->name, error->message);
 	own->failing = own->due = true;
 	if (!evtimer_pending(&own->retry, NULL)) {

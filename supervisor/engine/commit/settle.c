@@ -8,6 +8,7 @@
 #include "supervisor/engine/commit/cover.h"
 #include "supervisor/engine/commit/intent.h"
 #include "supervisor/engine/commit/turn.h"
+#include "supervisor/engine/history/cause.h"
 #include "supervisor/engine/tenant/close.h"
 #include "supervisor/process/worker.h"
 #include "supervisor/store/receipts/clock.h"
@@ -223,6 +224,8 @@ settle_report_unknown(struct query *query, const char *cause)
 {
 	char why[MG_MESSAGE_SIZE + 128];
 
+	if (query->engine->remote != NULL)
+		cause = archive_cause(query->spec.caller, cause, ARCHIVE_OR_DISK_UNWRITABLE);
 	snprintf(why, sizeof why,
 	    "it is not yet known whether the write committed; do not retry it, but ask for its "
 	    "status later (%s)",

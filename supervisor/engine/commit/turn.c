@@ -8,6 +8,7 @@
 #include "supervisor/engine/commit/intent.h"
 #include "supervisor/engine/commit/replicate.h"
 #include "supervisor/engine/commit/settle.h"
+#include "supervisor/engine/history/cause.h"
 #include "supervisor/engine/history/history.h"
 #include "supervisor/engine/insight/collect.h"
 #include "supervisor/engine/query/feed.h"
@@ -257,17 +258,19 @@ refuse(struct query *query)
 	bool keyed = !mg_id_is_zero(&query->spec.key);
 	enum mg_code code = keyed ? MG_IDEMPOTENCY_STORE_UNAVAILABLE : MG_STORAGE_LIMIT_EXCEEDED;
 	const struct query *unsettled;
-	struct mg_error error;
+	struct mg_error error, cause;
 
 	TAILQ_FOREACH(unsettled, queries_all(tenant->queries), of_tenant)
 		if (keyed &&
 		    (unsettled->stage == STAGE_SETTLING || unsettled->stage == STAGE_SYNCING) &&
 		    mg_id_equal(&unsettled->spec.key, &query->spec.key))
 			code = MG_QUERY_OUTCOME_UNKNOWN;
-	if (replicate_takes_writes(query->engine, &error))
+	if (replicate_takes_writes(query->engine, &cause))
 		mg_fail(&error, code,
 		    "the tenant takes no writes until its disk does: an earlier commit is not yet settled");
-	error.code = code;
+	else
+		mg_fail(&error, code, "%s",
+		    archive_cause(query->spec.caller, cause.message, ARCHIVE_UNWRITABLE));
 	query_fail(query, &error);
 }
 

@@ -45,7 +45,7 @@ on_stored(struct log_waiter *waiter, const struct mg_error *error)
 
 	denial->done(denial->arg,
 	    &(struct id_answer){
-		error != NULL ? FOUND_ERROR : denial->kind, &denial->record, error });
+		error != NULL ? FOUND_UNSTORED : denial->kind, &denial->record, error });
 	free(denial);
 }
 

@@ -11,6 +11,8 @@ enum finding_kind {
 	                */
 	FOUND_TOO_OLD,
 	FOUND_SEVERAL, /* in different tenants */
+	FOUND_UNSTORED, /* "not committed", which a remote archive must have first; with its error
+	                 */
 	FOUND_ERROR
 };
 

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "protocol/system/file.h"
+#include "supervisor/engine/history/cause.h"
 #include "supervisor/engine/query/query.h"
 #include "supervisor/engine/query/scheduler.h"
 #include "supervisor/engine/query/session.h"
@@ -119,8 +120,10 @@ on_fetched(struct absent_waiter *waiter, const struct mg_error *failure)
 	if (query->stage == STAGE_ENDED)
 		return;
 	if (failure != NULL)
-		query_end_failed(query, failure);
-	else if ((query->spec.caller != NULL && !has_room(&query->spec, &error)) ||
+		mg_fail(&error, failure->code, "%s",
+		    archive_cause(query->spec.caller, failure->message,
+			"the tenant could not be fetched from the archive"));
+	if (failure != NULL || (query->spec.caller != NULL && !has_room(&query->spec, &error)) ||
 	    !set_going(query, &error))
 		query_end_failed(query, &error);
 }

@@ -31,6 +31,7 @@ struct absences {
 	size_t next; /* an offset in that */
 	struct event step, again;
 	int64_t retry_ms, began_ns;
+	struct mg_id last_failure; /* its hash, so that not every query logs it again */
 };
 
 static struct tenant *
@@ -86,6 +87,7 @@ on_fetched(struct fetch *fetch, const struct mg_error *cause)
 	struct absences *all = tenant->engine->absences;
 	struct absent_waiter *waiter, *next;
 	struct mg_error error;
+	struct mg_id hash;
 
 	LIST_REMOVE(own, link);
 	all->in_background -= !fetch->urgent;
@@ -96,8 +98,10 @@ on_fetched(struct fetch *fetch, const struct mg_error *cause)
 		mg_fail(&error, MG_QUERY_FAILED,
 		    "tenant \"%s\" could not be fetched from the archive: %s", tenant->name,
 		    cause->message);
-		if (!fetch->urgent)
+		hash = mg_id_hash(error.message, strlen(error.message));
+		if (!fetch->urgent || !mg_id_equal(&hash, &all->last_failure))
 			log_event("fetch-failed", "tenant=%s: %s", tenant->name, cause->message);
+		all->last_failure = hash;
 	}
 	history_fetched(tenant, cause != NULL ? &error : NULL);
 	STAILQ_FOREACH_SAFE(waiter, &own->waiters, link, next)

@@ -15,6 +15,7 @@
 #include "protocol/system/fault.h"
 #include "protocol/system/file.h"
 #include "supervisor/base/log.h"
+#include "supervisor/engine/history/cause.h"
 #include "supervisor/engine/history/history.h"
 #include "supervisor/engine/query/answer.h"
 #include "supervisor/engine/query/query.h"
@@ -152,19 +153,34 @@ thread_works(struct task *task)
 	job->work(job);
 }
 
+/* For a failure of the archive, and not of the moment that was asked for. */
+static void
+fail_in_archive(struct admin_job *job, struct mg_error cause)
+{
+	job_fail(job, cause.code, "%s",
+	    archive_cause(&job->caller, cause.message,
+		"the archive failed to give that state, and nothing was changed"));
+}
+
 static void
 thread_done(struct task *task)
 {
 	struct admin_job *job = CONTAINER_OF(task, struct admin_job, task);
+	enum mg_code code = job->error.code;
 
 	job->admin->rebuilds->waiting[job->rebuild->thread]--;
 	if (!still_wanted(job))
 		return;
-	if (job->error.code == MG_QUERY_FAILED && job->rebuild->source.list != NULL) {
-		log_event("archive-damaged", "tenant=%s %s", job->tenant->name, job->error.message);
-		history_renew(job->tenant);
+	if (code == MG_OK || code == MG_INVALID_QUERY_OPTIONS ||
+	    job->rebuild->source.list == NULL) {
+		job_continue(job, job->next);
+		return;
 	}
-	job_continue(job, job->next);
+	log_event(code == MG_QUERY_FAILED ? "archive-damaged" : "rebuild-failed", "tenant=%s %s",
+	    job->tenant->name, job->error.message);
+	if (code == MG_QUERY_FAILED)
+		history_renew(job->tenant);
+	fail_in_archive(job, job->error);
 }
 
 /* As job_offload(), on a thread of this file's. */
@@ -279,7 +295,7 @@ check_epoch(struct rebuild *rebuild, struct mg_error *error)
 	if (epoch <= reach.newest || (flushed && rebuild->trial))
 		return true;
 	if (flushed)
-		return mg_fail(error, MG_INVALID, "that moment is still to come");
+		return mg_fail(error, MG_INVALID_QUERY_OPTIONS, "that moment is still to come");
 	return mg_fail(error, rebuild->unflushed.code,
 	    "the archive ends at epoch %" PRIu64 ", and cannot take later commits: %s",
 	    reach.newest, rebuild->unflushed.message);
@@ -301,7 +317,7 @@ stored(struct replicate_waiter *waiter, const struct mg_error *error)
 	struct admin_job *job = CONTAINER_OF(waiter, struct rebuild, stored)->job;
 
 	if (error != NULL)
-		job_fail(job, error->code, "%s", error->message);
+		fail_in_archive(job, *error);
 	else
 		on_thread(job, learn_size, lease_space);
 }

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "protocol/api/json.h"
+#include "supervisor/engine/history/cause.h"
 #include "supervisor/engine/history/history.h"
 #include "supervisor/service/archive/rebuild.h"
 #include "supervisor/service/job.h"
@@ -38,6 +39,13 @@ describe_epoch(const struct archive_reach *reach, uint64_t epoch)
 }
 
 static json_t *
+describe_problem(const struct row *row, const struct mg_error *error)
+{
+	return mg_json_text(
+	    archive_cause(&row->job->caller, error->message, "the archive is failing"));
+}
+
+static json_t *
 describe_row(const struct row *row)
 {
 	struct archive_reach reach = { 0 };
@@ -45,7 +53,7 @@ describe_row(const struct row *row)
 	struct mg_error error;
 
 	if (!archive_reach(&row->source, &reach, &error) && problem == NULL)
-		problem = mg_json_text(error.message);
+		problem = describe_problem(row, &error);
 	for (int i = 0; i < reach.gap_count; i++)
 		json_array_append_new(gaps,
 		    json_pack("{s:I, s:I}", "after_epoch", (json_int_t)reach.gaps[i].after,
@@ -82,7 +90,7 @@ flushed(struct history_waiter *waiter, const struct mg_error *error)
 	struct row *row = CONTAINER_OF(waiter, struct row, waiter);
 
 	if (error != NULL)
-		row->problem = mg_json_text(error->message);
+		row->problem = describe_problem(row, error);
 	count_down(row->job);
 }
 

@@ -7,6 +7,7 @@
 #include "protocol/system/datadir.h"
 #include "protocol/text/rules.h"
 #include "protocol/text/text.h"
+#include "supervisor/engine/history/cause.h"
 #include "supervisor/service/credentials/private.h"
 #include "supervisor/service/job.h"
 
@@ -263,6 +264,7 @@ admin_add_credential(struct admin_job *job, const struct new_credential *wanted)
 	struct edit *edit =
 	    edit_new(job, wanted->kind == CREDENTIAL_USER ? "user-created" : "token-created");
 	struct grant *grant;
+	struct mg_error cause;
 
 	if (edit == NULL)
 		return;
@@ -291,8 +293,10 @@ admin_add_credential(struct admin_job *job, const struct new_credential *wanted)
 	if (grant->kind == CREDENTIAL_USER) {
 		grant->principal.owner = mg_id_random();
 		hash_password(job, wanted->password);
-	} else if (!replicate_takes_writes(job->admin->engine, &job->error)) {
-		job_end(job); /* or it would exist, and nobody be told it */
+	} else if (!replicate_takes_writes(job->admin->engine, &cause)) {
+		/* Or it would exist, and nobody be told it. */
+		job_fail(job, cause.code, "%s",
+		    archive_cause(&job->caller, cause.message, ARCHIVE_UNWRITABLE));
 	} else {
 		grant_make_token(grant, edit->token);
 		job->token = edit->token;

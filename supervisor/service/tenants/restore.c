@@ -12,10 +12,12 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
+#include "protocol/api/admin.h"
 #include "protocol/system/datadir.h"
 #include "protocol/system/fault.h"
 #include "protocol/text/units.h"
 #include "supervisor/base/log.h"
+#include "supervisor/engine/history/cause.h"
 #include "supervisor/engine/history/history.h"
 #include "supervisor/engine/tenant/absent.h"
 #include "supervisor/service/archive/rebuild.h"
@@ -42,7 +44,7 @@ EVENT_CALLBACK(on_retry, job)
 
 /* The tenant stays closed: the next start would undo whatever it committed meanwhile. */
 static void
-try_again(struct admin_job *job, const struct mg_error *error)
+try_again(struct admin_job *job, const char *lead, const struct mg_error *error)
 {
 	struct restore *restore = job->state;
 
@@ -50,8 +52,8 @@ try_again(struct admin_job *job, const struct mg_error *error)
 		audit(&job->caller, "restore-unfinished", "tenant=%s %s", job->tenant->name,
 		    error->message);
 		mg_fail(&job->error, MG_QUERY_FAILED,
-		    "%s; the tenant is closed until mgd has finished the restore, which it keeps trying",
-		    error->message);
+		    "%s%s; the tenant is closed until mgd has finished the restore, which it keeps trying",
+		    lead, archive_cause(&job->caller, error->message, ARCHIVE_OR_DISK_UNWRITABLE));
 		job_answer(job);
 	}
 	restore->retrying = true;
@@ -66,7 +68,7 @@ finish(void *arg, const struct mg_error *error)
 	const struct restore *restore = job->state;
 
 	if (error != NULL) {
-		try_again(job, error);
+		try_again(job, "", error);
 		return;
 	}
 	job->tenant->schema_changes++;
@@ -90,7 +92,7 @@ tell_receipts(struct replicate_waiter *stored, const struct mg_error *error)
 	const struct restore *restore = job->state;
 
 	if (error != NULL) {
-		try_again(job, error);
+		try_again(job, MG_DONE_UNSTORED ": ", error);
 		return;
 	}
 	if (restore->needs_strings && admin_keep_strings(job->admin, job->tenant))
@@ -104,7 +106,7 @@ store_remotely(struct change *change)
 	struct admin_job *job = job_of(change);
 
 	if (change->error.code != MG_OK) {
-		try_again(job, &change->error);
+		try_again(job, "", &change->error);
 		return;
 	}
 	absent_check(job->tenant);
