@@ -86,6 +86,36 @@ is_held() {
 	release_fault wal-sync
 }
 
+@test "results that wait count towards their tenant's queue and disk" {
+	local reads=() before
+	account() {
+		metric 'tenant_disk_account_bytes{tenant="default"}'
+	}
+	has_grown() {
+		local grown=$(($(account) - before))
+		((grown > $1 && grown < $2))
+	}
+	mgctl tenant set "$DATA" default max_running=1 max_queued=1
+	create_tenant other
+	hold_sync "INSERT INTO t VALUES (1)"
+	before=$(account)
+	for _ in 1 2; do
+		reads+=("$(new_id)")
+		sql_start "${reads[-1]}" "SELECT hex(zeroblob(2000000)) FROM t"
+		wait_until is_held "${reads[-1]}"
+	done
+	sql "SELECT n FROM t" '{"timeout_ms": 2000}'
+	assert_error QUERY_REGISTRY_FULL
+	in_tenant other must "SELECT 1"
+	wait_until has_grown 7500000 8500000
+	cancel_query "${reads[0]}"
+	wait_until has_grown 3500000 4500000
+	release_fault wal-sync
+	finish "${reads[1]}"
+	assert_status 200
+	wait_until has_grown -500000 500000
+}
+
 @test "no stream, page, dump, backup or Hrana result shows a commit before its sync" {
 	local long="WITH RECURSIVE c(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM c WHERE i < 50000) SELECT i, n FROM c, t"
 	local statement="{\"sql\": \"$long\"}"

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "protocol/text/text.h"
+#include "supervisor/engine/budget/disk.h"
 #include "supervisor/engine/commit/intent.h"
 #include "supervisor/engine/commit/settle.h"
 #include "supervisor/engine/query/session.h"
@@ -13,6 +14,7 @@
 struct held {
 	struct query_result result;
 	struct mg_error error; /* MG_OK if the job succeeded */
+	struct mg_space_claim claim; /* for the result's file */
 	char bytes[];
 };
 
@@ -117,15 +119,35 @@ deliver(struct query *query, struct query_result *result, const struct mg_error 
 	close_result(query, result);
 }
 
+static void
+charge_file(struct query *query, uint64_t size)
+{
+	disk_settle(
+	    query->engine, query->spec.tenant->account, &query->held->claim, 0, (int64_t)size);
+}
+
+/* The caller frees it. NULL if the query holds none. */
+static struct held *
+take_held(struct query *query)
+{
+	struct held *held = query->held;
+
+	if (held != NULL)
+		charge_file(query, 0);
+	query->held = NULL;
+	return held;
+}
+
 void
 result_drop(struct query *query)
 {
+	struct held *held = take_held(query);
+
 	durable_cancel(query->spec.tenant, &query->waiter);
-	if (query->held == NULL)
+	if (held == NULL)
 		return;
-	close_result(query, &query->held->result);
-	free(query->held);
-	query->held = NULL;
+	close_result(query, &held->result);
+	free(held);
 	/* Its caller never learns what the request did to the transaction. */
 	if (query->spec.session != NULL)
 		session_abort(query->spec.session);
@@ -138,7 +160,7 @@ static void
 on_durable(struct durable_waiter *waiter, const struct mg_error *loss)
 {
 	struct query *query = CONTAINER_OF(waiter, struct query, waiter);
-	struct held *held = query->held;
+	struct held *held;
 	struct mg_word word = { 0 };
 
 	if (query->stage == STAGE_HELD && query->block != NULL)
@@ -151,10 +173,9 @@ on_durable(struct durable_waiter *waiter, const struct mg_error *loss)
 		result_drop(query);
 		query_set_verdict(query, loss);
 		settle_query(query);
-	} else if (held == NULL) {
+	} else if ((held = take_held(query)) == NULL) {
 		deliver(query, &(struct query_result){ .fd = -1 }, &no_memory);
 	} else {
-		query->held = NULL;
 		deliver(query, &held->result, &held->error);
 		free(held);
 	}
@@ -168,9 +189,10 @@ hold(struct query *query, const struct query_result *result, const struct mg_err
 	struct held *held = query->held = malloc(sizeof *held + size);
 
 	if (held != NULL) {
-		*held = (struct held){ *result, *error };
+		*held = (struct held){ .result = *result, .error = *error };
 		held->result.bytes = memcpy(held->bytes, result->bytes, size);
 		hold_set(&query->hold, query->hold.bytes + (int64_t)size);
+		charge_file(query, result->size - size);
 	} else {
 		close_result(query, result);
 		if (query->spec.session != NULL)

@@ -50,6 +50,7 @@ static const struct {
 	[STAGE_STARTING] = { .running = 1 },
 	[STAGE_RUNNING] = { .running = 1 },
 	[STAGE_AWAITING_TURN] = { .queued = 1 },
+	[STAGE_HELD] = { .queued = 1 }, /* the markers bound those that wait for their own commit */
 };
 
 struct queries {
