@@ -87,18 +87,18 @@ is_held() {
 }
 
 @test "results that wait count towards their tenant's queue and disk" {
-	local reads=() before
+	local reads=() empty
 	account() {
 		metric 'tenant_disk_account_bytes{tenant="default"}'
 	}
 	has_grown() {
-		local grown=$(($(account) - before))
+		local grown=$(($(account) - empty))
 		((grown > $1 && grown < $2))
 	}
 	mgctl tenant set "$DATA" default max_running=1 max_queued=1
 	create_tenant other
 	hold_sync "INSERT INTO t VALUES (1)"
-	before=$(account)
+	empty=$(account)
 	for _ in 1 2; do
 		reads+=("$(new_id)")
 		sql_start "${reads[-1]}" "SELECT hex(zeroblob(2000000)) FROM t"
