@@ -184,7 +184,10 @@ server_open(struct server *server, const char *address, int workers_fd, struct m
 	    (server->http = http_new(service, route_tables)) == NULL)
 		return mg_fail_errno(error, "could not set up the server");
 	if (!open_remote(server, error) || !open_stores(server, error) ||
-	    !settle_recover(engine, error) || !http_bind(server->http, address, error))
+	    !settle_recover(engine, error) ||
+	    (engine->remote != NULL &&
+		!restores_resume(&server->admin, service->embedded, error)) ||
+	    !http_bind(server->http, address, error))
 		return false;
 	if ((engine->billing = billing_open(engine)) == NULL)
 		return mg_fail_errno(error, "could not set up the server");

@@ -193,6 +193,50 @@ damage() {
 	assert_json '.receipts[0].undone' true
 }
 
+# restore_until POINT: mgd is killed there, as it undoes the deletion $bad.
+restore_until() {
+	arm_fault "$1" kill
+	http POST /admin/tenants/default/rewind "{\"before\": \"$bad\"}"
+	await_mgd_exit 137
+}
+
+# rows_and_undone EXPECTED
+rows_and_undone() {
+	http GET "/admin/receipts?id=$bad"
+	assert_equal "$(scalar "SELECT count(*) FROM t") $(json '.receipts[0].undone')" "$1"
+}
+
+@test "a restore that is lost with the machine leaves receipts undone only if the data went back" {
+	bad=$(new_id)
+	start_node
+	must "CREATE TABLE t(a); INSERT INTO t VALUES (5)"
+	must "DELETE FROM t" "{\"query_id\": \"$bad\"}"
+	restore_until restore-after-moves
+	arm_fault before-ship hold
+	start_node
+	wait_for_fault before-ship hold
+	query_status "$(new_id)"
+	sql "SELECT 1"
+	assert_error TENANT_SUSPENDED
+	lose_machine
+	release_fault before-ship
+	start_node --recover
+	rows_and_undone "0 false"
+
+	restore_until restore-after-note
+	lose_and_recover
+	rows_and_undone "1 true"
+
+	bad=$(new_id)
+	must "DELETE FROM t" "{\"query_id\": \"$bad\"}"
+	restore_until restore-after-moves
+	echo "archive = $ARCHIVE" >"$DATA/mgd.conf"
+	assert_equal "$(mgctl sql "$DATA" "SELECT count(*) AS n FROM t" --json | jq '.[0].n')" 1
+	wait_until test ! -e "$DATA/mgd.sock"
+	MGD_PID='' lose_and_recover
+	rows_and_undone "1 true"
+}
+
 @test "an empty tenant whose restore was never stored is still empty" {
 	sqlite3 "$BATS_TEST_TMPDIR/a.db" "CREATE TABLE t(a)"
 	start_node

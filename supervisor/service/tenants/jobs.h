@@ -39,6 +39,9 @@ struct tenant *admin_find_to_drop(
     const struct admin *, const struct principal *caller, const char *name, struct mg_error *);
 /* Results: kept, kept_epoch, undo_epoch and warnings. */
 void admin_restore(struct admin_job *, const struct database_file *);
+/* At start, with a remote archive: goes on with each restore whose folders have been swapped. An
+ * embedded mgd waits for that, since its client would find the tenant closed. */
+bool restores_resume(const struct admin *, bool embedded, struct mg_error *);
 /* Results: fd and size. */
 void admin_backup(struct admin_job *);
 /* Result: the worker's report. */

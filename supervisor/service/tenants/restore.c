@@ -9,6 +9,7 @@
  *   6. a remote archive gets the new database
  *   7. the receipts are told, the row is deleted, and the tenant is reopened
  * If 5, 6 or 7 fails, the caller is told so, and all three are tried again until they work. */
+#include <bsd/string.h>
 #include <inttypes.h>
 #include <sys/param.h>
 
@@ -54,8 +55,8 @@ try_again(struct admin_job *job, const char *lead, const struct mg_error *error)
 		mg_fail(&job->error, MG_QUERY_FAILED,
 		    "%s%s; the tenant is closed until mgd has finished the restore, which it keeps trying",
 		    lead, archive_cause(&job->caller, error->message, ARCHIVE_OR_DISK_UNWRITABLE));
-		job_answer(job);
 	}
+	job_answer(job);
 	restore->retrying = true;
 	evtimer_assign(&restore->retry, job->admin->engine->base, on_retry, job);
 	timer_after_ms(&restore->retry, RETRY_DELAY_MS);
@@ -138,15 +139,27 @@ swap(struct admin_job *job)
 	catalog_submit(job->admin->catalog, &job->change);
 }
 
+/* The new database's first base will have a later one. */
+static uint64_t
+last_position(const struct tenant *tenant)
+{
+	struct archive_source source = archive_in_folder(MG_DIR_ARCHIVE, &tenant->id);
+	ARCHIVE_AUTO_FILES files = { 0 };
+
+	return source.list(&source, &files, &(struct mg_error){ 0 }) && files.count > 0
+	    ? files.all[files.count - 1].position
+	    : (uint64_t)mg_unix_us();
+}
+
 static bool
 insert_row(struct change *change, sqlite3 *db)
 {
 	const struct admin_job *job = job_of(change);
 	struct mg_error *error = &change->error;
 
-	return catalog_exec(db, error, "REPLACE INTO restores VALUES(%Q, %Q, %Q, %lld)",
+	return catalog_exec(db, error, "REPLACE INTO restores VALUES(%Q, %Q, %Q, %lld, %lld)",
 		   mg_id_format(&job->tenant->id).text, job->staged.text, job->kept.text,
-		   (long long)job->kept_epoch) &&
+		   (long long)job->kept_epoch, (long long)last_position(job->tenant)) &&
 	    row_copy_to_label(&job->tenant->id, job->staged.text, false, db, error) &&
 	    folder_sync(MG_DIR_STAGING, error) && folder_sync(".", error);
 }
@@ -199,6 +212,48 @@ admin_restore(struct admin_job *job, const struct database_file *file)
 	if (job_permit(job, ACCESS_SERVER_ADMIN, TENANT_MAY_CHANGE) &&
 	    job_state(job, sizeof(struct restore), NULL) != NULL)
 		upkeep_stage(job, job->tenant->name, file, close_tenant);
+}
+
+static int resuming; /* restores that have neither ended nor failed since the start */
+
+static void
+count_answer(struct admin_job *job)
+{
+	(void)job;
+	resuming--;
+}
+
+static bool
+resume(void *arg, sqlite3_stmt *row, struct mg_error *error)
+{
+	const struct admin *admin = arg;
+	struct mg_id id = catalog_id(row, 0);
+	struct admin_job *job = admin_job_new(
+	    admin, &server_itself, tenant_find_id(admin->engine, &id), count_answer, NULL);
+	struct restore *restore = job != NULL ? job_state(job, sizeof *restore, NULL) : NULL;
+
+	if (restore == NULL)
+		return mg_fail(error, MG_OUT_OF_MEMORY, "out of memory");
+	resuming++;
+	restore->retrying = true;
+	strlcpy(job->staged.text, catalog_text(row, 1), sizeof job->staged.text);
+	strlcpy(job->kept.text, catalog_text(row, 2), sizeof job->kept.text);
+	job->kept_epoch = (uint64_t)sqlite3_column_int64(row, 3);
+	job_close_tenant(job, swap);
+	return true;
+}
+
+bool
+restores_resume(const struct admin *admin, bool embedded, struct mg_error *error)
+{
+	struct event_base *base = admin->engine->base;
+
+	if (!catalog_each(catalog_connection(admin->catalog), resume, (void *)admin, error,
+		"SELECT tenant, staged, kept, kept_epoch FROM restores"))
+		return false;
+	while (embedded && resuming > 0 && !event_base_got_break(base))
+		event_base_loop(base, EVLOOP_ONCE);
+	return true;
 }
 
 static void

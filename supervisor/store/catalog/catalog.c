@@ -39,7 +39,8 @@ static const char *const additions[CATALOG_VERSION + 1] = {
 	      "ALTER TABLE credentials ADD max_running INTEGER NOT NULL DEFAULT 0",
 	[3] = "ALTER TABLE credentials ADD rules TEXT;"
 	      "ALTER TABLE tenants ADD expires_at_ms INTEGER NOT NULL DEFAULT 0;"
-	      "ALTER TABLE tenants ADD parent TEXT",
+	      "ALTER TABLE tenants ADD parent TEXT;"
+	      "ALTER TABLE restores ADD position INTEGER NOT NULL DEFAULT 0",
 };
 
 /* Brings it from that version to the present one, and commits. */

@@ -41,12 +41,18 @@ finish_ending(struct restore_end *ending, const struct mg_error *error)
 }
 
 static bool
+delete_restore(const struct mg_id *tenant, sqlite3 *db, struct mg_error *error)
+{
+	return catalog_exec(
+	    db, error, "DELETE FROM restores WHERE tenant = %Q", mg_id_format(tenant).text);
+}
+
+static bool
 forget_restore(struct change *change, sqlite3 *db)
 {
 	const struct restore_end *ending = CONTAINER_OF(change, struct restore_end, change);
 
-	return catalog_exec(db, &change->error, "DELETE FROM restores WHERE tenant = %Q",
-	    mg_id_format(&ending->tenant).text);
+	return delete_restore(&ending->tenant, db, &change->error);
 }
 
 static void
@@ -88,24 +94,6 @@ recover_end_restore(struct catalog *catalog, const struct mg_id *tenant, uint64_
 	receipts_note_restore(catalog->uses.receipts, tenant, kept_epoch, restore_noted, ending);
 }
 
-static bool
-finish_restore(void *arg, sqlite3_stmt *row, struct mg_error *error)
-{
-	const char *name = catalog_text(row, 1), *kept = catalog_text(row, 3);
-	const struct recovery *recovery = arg;
-	struct mg_id tenant = catalog_id(row, 0);
-
-	/* Neither folder is there if its commit had seemed to fail, and it was given up. */
-	if (!folder_exists(catalog_text(row, 2)) && !folder_exists(kept))
-		return true;
-	if (!trash_replace(name, catalog_text(row, 2), kept, error) ||
-	    !folder_sync(TRASH_DIRECTORY, error) || !folder_sync(MG_DIR_TENANTS, error))
-		return false;
-	log_event("tenant-recovered", "tenant=%s finished=restore kept=%s", name, kept);
-	recover_end_restore(recovery->catalog, &tenant, sqlite3_column_int64(row, 4), NULL, NULL);
-	return true;
-}
-
 /* What a killed mgd did to the folders may not be on the disk yet, and the rows must not get there
  * first. The transaction is begun only when there is something to put right. */
 static bool
@@ -115,6 +103,27 @@ begin_writing(struct recovery *recovery, struct mg_error *error)
 		return true;
 	recovery->writing = true;
 	return folder_sync(MG_DIR_TENANTS, error) && catalog_exec(recovery->db, error, "BEGIN");
+}
+
+static bool
+finish_restore(void *arg, sqlite3_stmt *row, struct mg_error *error)
+{
+	const char *name = catalog_text(row, 1), *kept = catalog_text(row, 3);
+	struct recovery *recovery = arg;
+	struct mg_id tenant = catalog_id(row, 0);
+
+	/* Neither folder is there if its commit had seemed to fail, and it was given up. */
+	if (!folder_exists(catalog_text(row, 2)) && !folder_exists(kept))
+		return begin_writing(recovery, error) &&
+		    delete_restore(&tenant, recovery->db, error);
+	if (!trash_replace(name, catalog_text(row, 2), kept, error) ||
+	    !folder_sync(TRASH_DIRECTORY, error) || !folder_sync(MG_DIR_TENANTS, error))
+		return false;
+	if (recovery->catalog->uses.remote != NULL)
+		return true;
+	log_event("tenant-recovered", "tenant=%s finished=restore kept=%s", name, kept);
+	recover_end_restore(recovery->catalog, &tenant, sqlite3_column_int64(row, 4), NULL, NULL);
+	return true;
 }
 
 static bool

@@ -6,7 +6,8 @@
  *   and finished after it.
  * - A drop (the folder's move to the trash, then deleting the row) is finished.
  * - A restore (the staged folder, a row in "restores", two moves, a note in the receipts, then
- *   deleting that row) is undone before the row, and finished after it.
+ *   deleting that row) is undone before the row, and finished after it. With a remote archive the
+ *   last two steps are left to restores_resume().
  *
  * No database is ever removed here: a folder without a row becomes a tenant. */
 #pragma once

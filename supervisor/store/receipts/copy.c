@@ -193,6 +193,22 @@ add_record(struct receipts_draft *draft, const struct log_entry *entry, struct m
 	    mg_fail_errno(error, "could not recover the receipts");
 }
 
+static bool
+add_note(struct receipts_draft *draft, struct receipt_note note, struct mg_error *error)
+{
+	return mg_buffer_add(&draft->notes, &note, sizeof note) ||
+	    mg_fail_errno(error, "could not recover the receipts");
+}
+
+bool
+receipts_draft_note_restore(struct receipts_draft *draft, const struct mg_id *tenant,
+    int64_t kept_epoch, struct mg_error *error)
+{
+	int64_t stamp = ledger_next_stamp(&draft->ledger, mg_unix_us());
+
+	return add_note(draft, (struct receipt_note){ *tenant, stamp, kept_epoch }, error);
+}
+
 bool
 receipts_draft_apply(
     struct receipts_draft *draft, const struct log_entry *entry, struct mg_error *error)
@@ -206,9 +222,7 @@ receipts_draft_apply(
 	case ENTRY_RECORD:
 		return add_record(draft, entry, error);
 	case ENTRY_NOTE:
-		return entry_read(entry, &note, sizeof note, error) &&
-		    (mg_buffer_add(&draft->notes, &note, sizeof note) ||
-			mg_fail_errno(error, "could not recover the receipts"));
+		return entry_read(entry, &note, sizeof note, error) && add_note(draft, note, error);
 	case ENTRY_RECEIPTS:
 		if (!entry_read(entry, &stamps, sizeof stamps, error))
 			return false;
@@ -244,8 +258,8 @@ receipts_draft_finish(struct receipts_draft *draft, bool lossy, struct mg_error 
 	struct journal journal = { .fd = -1 };
 	bool ok;
 
-	if (lossy && !mg_buffer_add(&draft->notes, &lost, sizeof lost))
-		return mg_fail_errno(error, "could not recover the receipts");
+	if (lossy && !add_note(draft, lost, error))
+		return false;
 	ok = save_outcomes(draft, error) && save_notes(draft, error) &&
 	    journal_replace(&journal, &draft->ledger, error);
 	journal_append(&journal, (struct journal_record){ .kind = JOURNAL_SEAL });

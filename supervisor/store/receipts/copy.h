@@ -34,6 +34,9 @@ struct receipts_draft;
 struct receipts_draft *receipts_draft_new(struct mg_error *);
 /* Passes over the entries that are not the receipts'. */
 bool receipts_draft_apply(struct receipts_draft *, const struct log_entry *, struct mg_error *);
+/* After all entries: a restore whose note they may lack. */
+bool receipts_draft_note_restore(
+    struct receipts_draft *, const struct mg_id *tenant, int64_t kept_epoch, struct mg_error *);
 /* With "lossy", any id that is dated up to now may have had an outcome that is lost. */
 bool receipts_draft_finish(struct receipts_draft *, bool lossy, struct mg_error *);
 void receipts_draft_free(struct receipts_draft *);

@@ -83,6 +83,27 @@ apply_all(struct recovery *recovery, struct mg_error *error)
 	return ok;
 }
 
+/* A restore that was under way has happened if the archive has its base. */
+static bool
+settle_restore(void *arg, sqlite3_stmt *row, struct mg_error *error)
+{
+	struct recovery *recovery = arg;
+	struct mg_id tenant = catalog_id(row, 0);
+	AUTO_STOCK stock = { .removals = 0 };
+	struct archive_file file;
+	struct pieces pieces;
+
+	if (!index_find(recovery->remote->index, &tenant, &stock, error))
+		return false;
+	pieces = stock_pieces(&stock);
+	for (size_t i = 0; i < pieces.count; i++)
+		if (archive_file_parse(pieces.all[i].file, &file) && file.base &&
+		    file.position > (uint64_t)sqlite3_column_int64(row, 1))
+			return receipts_draft_note_restore(
+			    recovery->receipts, &tenant, sqlite3_column_int64(row, 2), error);
+	return true;
+}
+
 static bool
 install_catalog(struct recovery *recovery, struct mg_error *error)
 {
@@ -103,6 +124,8 @@ recover_files(struct remote *remote, struct mg_error *error)
 {
 	struct recovery recovery = { remote, receipts_draft_new(error), .catalog = NULL };
 	bool ok = recovery.receipts != NULL && apply_all(&recovery, error) &&
+	    catalog_each(recovery.catalog, settle_restore, &recovery, error,
+		"SELECT tenant, position, kept_epoch FROM restores") &&
 	    receipts_draft_finish(recovery.receipts, remote->lagged, error) &&
 	    (mg_id_is_zero(&recovery.token_hash) || folder_exists(MG_FILE_TOKEN) ||
 		token_file_write_hash(&recovery.token_hash, error));
