@@ -31,6 +31,10 @@ setup() { :; }
 	scenario scenes.stranger_in_wal
 }
 
+@test "a crash just after such a write is archived does not hide the gap" {
+	scenario scenes.crash_after_stranger
+}
+
 @test "a worker's commits are no gap, whatever the page size" {
 	scenario scenes.page_sizes
 }

@@ -143,6 +143,21 @@ def stranger_in_wal():
     assert [after for after, _ in History().reach()["gaps"]] == [max(states), max(later)]
 
 
+def crash_after_stranger():
+    with Daemon() as daemon:
+        states = write("CREATE TABLE t(b)", "INSERT INTO t VALUES (1)")
+        mgctl("archive", "verify", data())
+        with closing(sqlite3.connect(data() / "tenants/default/db.sqlite")) as db, db:
+            db.execute("UPDATE t SET b = 7")
+        Fault("archive-before-line", "kill")
+        Client().send("GET", "/admin/archive")
+        daemon.await_death()
+        daemon.start()
+        later = write("INSERT INTO t VALUES (10)")
+    check(states | later)
+    assert [after for after, _ in History().reach()["gaps"]] == [max(states)]
+
+
 def page_sizes():
     with Daemon():
         for size in 512, 1024, 65536:

@@ -4,6 +4,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "protocol/system/fault.h"
 #include "shm/clock.h"
 #include "supervisor/base/log.h"
 #include "supervisor/store/archive/base.h"
@@ -79,7 +80,6 @@ struct step {
 	struct frames frames;
 	uint8_t *changes_end;
 	bool checkpointed, prune;
-	bool met_stranger; /* the last commit that was taken is another program's */
 };
 
 struct capture *
@@ -275,7 +275,9 @@ find_head(struct step *step)
 	    segment_find(&capture->segment, &capture->tenant, step->head, step->error);
 
 	unlink(archive_path(&capture->tenant, BASE_DRAFT).text);
-	capture->stage = found == TAIL_END ? STAGE_FOLLOWING : STAGE_ADRIFT;
+	capture->stage = found == TAIL_END && !(step->head->flags & RECORD_FOREIGN)
+	    ? STAGE_FOLLOWING
+	    : STAGE_ADRIFT;
 	capture->cause = found == TAIL_NOTHING ? CAUSE_FIRST : CAUSE_GAP;
 	if (found == TAIL_UNFINISHED) {
 		capture->unfinished = *step->head;
@@ -454,6 +456,7 @@ begin_line(struct step *step)
 	struct start start = { 0 };
 	bool ok;
 
+	mg_fault("archive-before-line");
 	if ((int64_t)live->file_pages * live->page_size > step->order->room)
 		return mg_fail(step->error, MG_STORAGE_LIMIT_EXCEEDED,
 		    "the disk has no room for a copy of the database");
@@ -530,7 +533,8 @@ take_commit(struct step *step)
 	step->changes_end = entry_put_commit(step->changes_end, head->pages, head->epoch);
 	capture->view.committed = capture->view.frames;
 	capture->highest_page = capture->ending.pages = 0;
-	step->met_stranger = capture->foreign;
+	if (capture->foreign)
+		head->flags |= RECORD_FOREIGN;
 }
 
 static bool
@@ -551,7 +555,7 @@ take_frames(struct step *step)
 	struct view *view = &capture->view;
 	int64_t left = STEP_BYTES;
 
-	while (!caught_up(step) && !step->met_stranger &&
+	while (!caught_up(step) && !(step->head->flags & RECORD_FOREIGN) &&
 	    left > (view->frames == view->committed ? 0 : -STEP_BYTES)) {
 		size_t gathered = (size_t)(step->changes_end - step->room->changes);
 
@@ -670,7 +674,7 @@ follow(struct step *step)
 	step->frames.may_restart = false;
 	if (!take_frames(step))
 		return false;
-	if (step->met_stranger)
+	if (step->head->flags & RECORD_FOREIGN)
 		return end_line(step);
 	step->frames.may_restart = true;
 	between = capture->view.frames <= step->head->wal_frames;

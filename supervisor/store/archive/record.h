@@ -17,6 +17,7 @@ enum {
 	RECORD_SUMMED = 4, /* "sum" is set: a base before it was complete */
 	RECORD_CHECKPOINTED = 8, /* the WAL may have started over since */
 	RECORD_NOT_WAL = 16, /* the database's first use will change it, with no commit */
+	RECORD_FOREIGN = 32, /* its last commit is another program's, so its line ends here */
 };
 
 /* Why a state does not follow from the one before. Such a state begins a line of history. */
