@@ -3,6 +3,8 @@ on writing, and then loses all that was not safely synced. No row, token or rece
 
 import asyncio
 import errno
+import os
+import signal
 from collections import Counter
 from functools import wraps
 
@@ -57,8 +59,8 @@ async def commit_whose_rewrite_fails(stage):
     stage.server.start()
 
 
-async def lose_group(stage):
-    """Two commits wait for a sync that fails. mgd stays up, and the reconciler is held."""
+async def gather_group(stage):
+    """Two commits wait for a sync that is going to fail."""
     await stage.write(TABLES)
     wal = stage.inode(f"{TENANT}-wal")
     stage.mgd.set(Call.SYNC, 1, HOLD, inode=wal)
@@ -67,9 +69,18 @@ async def lose_group(stage):
     stage.mgd.set(Call.SYNC, 1, errno.EIO, inode=wal)
     await stage.commit("INSERT INTO c VALUES (1)")
     await stage.commit("INSERT INTO a VALUES (1)", IN_DOUBT)
-    stage.worker.set(Call.READ | Call.WRITE, 1, HOLD, lasting=True)
+
+
+async def fail_group(stage):
     stage.mgd.releases += 1
     await until(lambda: b"wal-sync-failed" in stage.server.log.read_bytes())
+
+
+async def lose_group(stage):
+    """mgd stays up, and the reconciler is held."""
+    await gather_group(stage)
+    stage.worker.set(Call.READ | Call.WRITE, 1, HOLD, lasting=True)
+    await fail_group(stage)
 
 
 @scene
@@ -82,6 +93,37 @@ async def group_whose_sync_fails(stage):
 async def group_evicted(stage):
     await lose_group(stage)
     stage.evict(f"{TENANT}-wal")
+    stage.worker.lift()
+
+
+@scene
+async def group_whose_template_dies_late(stage):
+    """A process that has read the index's header could publish it again after the blanking."""
+    await gather_group(stage)
+    stage.worker.set(Call.READ | Call.WRITE, 1, HOLD, lasting=True)
+    stage.server.tape.header.sparing = True
+    [template] = stage.server.children("mg-template")
+    os.kill(template, signal.SIGSTOP)
+    await fail_group(stage)
+    await until(lambda: not stage.server.children("mg-worker") or not stage.indexed_frames(TENANT))
+    for _ in range(10):
+        await stage.call("GET", "/health")
+    require(stage.indexed_frames(TENANT), "the index was blanked while a process had it open")
+    stage.server.tape.header.sparing = False
+    stage.worker.lift()
+
+
+@scene
+async def group_whose_rewrite_fails(stage):
+    """The index stays blank, which is no new failure, and must not hide why."""
+    await gather_group(stage)
+    stage.worker.set(Call.SYNC, 1, errno.EIO, lasting=True)
+    await fail_group(stage)
+    await until(lambda: b"outcome-unknown" in stage.server.log.read_bytes())
+    answer = await stage.sql("SELECT * FROM b")
+    log = stage.server.log.read_text()
+    require("(Input/output error)" in str(answer), "a read got", answer)
+    require(log.count("wal-sync-failed") == 1 and "be synced" not in log, "the log has", log)
     stage.worker.lift()
 
 

@@ -28,6 +28,8 @@
 #define INDEX_TRIES 1000
 #define INDEX_PAUSE_US 200
 
+static const char no_index[] = "no worker has recovered its WAL";
+
 struct syncers {
 	struct offload *threads; /* made for the first sync */
 	int64_t usual_ns; /* how long one takes */
@@ -43,7 +45,8 @@ struct lane {
 	TAILQ_ENTRY(lane) link;
 
 	uint64_t mark;
-	int index_fd, failure;
+	int index_fd;
+	const char *failure;
 	int64_t took_ns;
 	struct wal_position position;
 };
@@ -61,7 +64,8 @@ struct durable {
 	TAILQ_HEAD(, durable_waiter) waiters;
 	struct event step;
 	struct mg_error *stall;
-	int failure; /* an errno, until the WAL is fit to be recovered */
+	bool failing; /* until the WAL is fit to be recovered */
+	const char *cause; /* of that, until a sync has worked again */
 };
 
 struct syncers *
@@ -173,21 +177,22 @@ read_position(int fd, struct wal_position *out)
 		}
 		usleep(INDEX_PAUSE_US);
 	}
-	errno = ESTALE;
 	return false;
 }
 
-/* Another program, if it is the last to close the database, removes the WAL. The commits since then
- * are in a new one. */
-static bool
-still_linked(int fd)
+/* Returns why it failed, or NULL. Another program, if it is the last to close the database, removes
+ * the WAL. The commits since then are in a new one. */
+static const char *
+sync_wal(struct lane *lane)
 {
 	struct statx file;
 
-	if (statx(fd, "", AT_EMPTY_PATH, STATX_NLINK, &file) == -1)
-		return false;
-	errno = ESTALE;
-	return file.stx_nlink > 0;
+	if (lane->index_fd != -1 && !read_position(lane->index_fd, &lane->position))
+		return no_index;
+	if (fdatasync(lane->fd) == -1 ||
+	    statx(lane->fd, "", AT_EMPTY_PATH, STATX_NLINK, &file) == -1)
+		return strerrordesc_np(errno);
+	return file.stx_nlink == 0 ? "another program has removed its WAL" : NULL;
 }
 
 static void
@@ -195,10 +200,8 @@ sync_work(struct task *task)
 {
 	struct lane *lane = CONTAINER_OF(task, struct lane, task);
 	int64_t began_ns = mg_now_ns();
-	bool synced = (lane->index_fd == -1 || read_position(lane->index_fd, &lane->position)) &&
-	    fdatasync(lane->fd) == 0 && still_linked(lane->fd);
 
-	lane->failure = synced ? 0 : errno;
+	lane->failure = sync_wal(lane);
 	lane->took_ns = mg_now_ns() - began_ns;
 	mg_fault("wal-sync");
 }
@@ -222,6 +225,7 @@ note_synced(struct durable *own, uint64_t mark, const struct wal_position *posit
 	uint64_t held = own->held;
 
 	own->synced = mark;
+	own->cause = NULL;
 	/* Threads do not always begin in the order of their syncs. */
 	if (position->salt != own->position.salt || position->frames > own->position.frames)
 		own->position = *position;
@@ -239,8 +243,7 @@ loss(const struct durable *own)
 	struct mg_error error;
 
 	mg_fail(&error, MG_QUERY_FAILED,
-	    "disk I/O error: the tenant's latest commits could not be synced (%s)",
-	    strerror(own->failure));
+	    "disk I/O error: the tenant's latest commits could not be synced (%s)", own->cause);
 	return error;
 }
 
@@ -292,7 +295,7 @@ mend(struct durable *own)
 		    own->tenant, "its sync failed, and the WAL's index cannot be written");
 		return false;
 	}
-	own->failure = 0;
+	own->failing = false;
 	own->position = (struct wal_position){ 0 };
 	own->started = own->synced = own->noted;
 	if (own->held <= own->passed)
@@ -307,7 +310,8 @@ durable_doubt(struct tenant *tenant)
 {
 	struct durable *own = tenant->durable;
 
-	own->failure = EIO;
+	own->failing = true;
+	own->cause = no_index;
 	if (!mend(own))
 		step_soon(own);
 }
@@ -315,7 +319,19 @@ durable_doubt(struct tenant *tenant)
 bool
 durable_failing(const struct tenant *tenant)
 {
-	return tenant->durable->failure != 0;
+	return tenant->durable->failing;
+}
+
+/* The index stays blank while workers cannot write the WAL again, which is no new failure. */
+static void
+note_failure(struct durable *own, const char *cause)
+{
+	if (cause != no_index || own->cause == NULL) {
+		own->cause = cause;
+		log_event("wal-sync-failed", "tenant=%s: %s", own->tenant->name, cause);
+	}
+	own->failing = true;
+	kill_workers(own);
 }
 
 /* A sync counts only after those before it, which may have been told of a failure in its place. */
@@ -336,15 +352,14 @@ sync_done(struct task *task)
 	while ((lane = TAILQ_FIRST(&own->under_way)) != NULL && lane->returned) {
 		TAILQ_REMOVE(&own->under_way, lane, link);
 		lane->busy = lane->returned = false;
-		if (own->failure != 0)
+		if (own->failing)
 			continue;
-		if ((own->failure = mg_fault("wal-sync-result") ? EIO : lane->failure) == 0) {
+		if (mg_fault("wal-sync-result"))
+			note_failure(own, strerrordesc_np(EIO));
+		else if (lane->failure != NULL)
+			note_failure(own, lane->failure);
+		else
 			note_synced(own, lane->mark, &lane->position);
-			continue;
-		}
-		log_event(
-		    "wal-sync-failed", "tenant=%s: %s", own->tenant->name, strerror(own->failure));
-		kill_workers(own);
 	}
 	step_soon(own);
 }
@@ -400,12 +415,12 @@ EVENT_CALLBACK(on_step, arg)
 	struct durable *own = arg;
 	struct tenant *tenant = own->tenant;
 
-	if (own->failure == 0 && own->noted > own->started)
+	if (!own->failing && own->noted > own->started)
 		start_sync(own);
 	wake(own, own->passed, NULL);
-	if (own->failure != 0 && !mend(own))
+	if (own->failing && !mend(own))
 		timer_after_ms(&own->step, RETRY_MS);
-	if (own->failure != 0 || own->users > 0 || own->synced < own->noted)
+	if (own->failing || own->users > 0 || own->synced < own->noted)
 		return;
 	close_files(own);
 	if (own->passed < own->noted)
@@ -453,7 +468,7 @@ durable_wait(struct tenant *tenant, struct durable_waiter *waiter)
 {
 	struct durable *own = tenant->durable;
 
-	if (own->failure != 0 || intents_hide_commit(tenant))
+	if (own->failing || intents_hide_commit(tenant))
 		durable_note_commit(tenant);
 	if (own->passed == own->noted && TAILQ_EMPTY(&own->waiters))
 		return false;

@@ -238,6 +238,11 @@ result_take(
 		query->unsynced = done->receipt;
 		durable_note_commit(query->spec.tenant);
 	}
+	/* This tells nobody of a commit, and its cause would give way to that of the sync. */
+	if (query->spec.job.op == MG_OP_RECONCILE && !committed && error.code != MG_OK) {
+		deliver(query, &result, &error);
+		return;
+	}
 	query->waiter.done = on_durable;
 	if (durable_wait(query->spec.tenant, &query->waiter))
 		hold(query, &result, &error);

@@ -48,6 +48,7 @@ class Header(ctypes.Structure):
         ("length", ctypes.c_uint64),
         ("clocks", Clocks),
         ("recording", ctypes.c_int32),
+        ("sparing", ctypes.c_int32),
         ("traps", Trap * len(Role)),
         ("failed_syncs", ctypes.c_uint64 * 65),
     ]

@@ -2,6 +2,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <pthread.h>
+#include <signal.h>
 #include <spawn.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -62,3 +63,10 @@ TRAPPED(CALL_READ, -1, ssize_t, pread64,
 TRAPPED(CALL_MESSAGE, -1, ssize_t, sendmsg,
     (int fd, const struct msghdr *message, int flags), (fd, message, flags))
 /* clang-format on */
+
+WRAP(int, pidfd_send_signal, int pidfd, int number, siginfo_t *info, unsigned flags)
+{
+	return number == SIGKILL && tape_get() != NULL && tape_get()->sparing
+	    ? 0
+	    : __real_pidfd_send_signal(pidfd, number, info, flags);
+}

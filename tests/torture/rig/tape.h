@@ -72,6 +72,7 @@ struct tape {
 	_Atomic uint64_t length; /* of the events */
 	struct clocks clocks;
 	int32_t recording;
+	_Atomic int32_t sparing; /* a process that is killed lives on, as any may for a moment */
 	struct trap traps[ROLE_COUNT];
 	_Atomic uint64_t failed_syncs, failed_inodes[FAILURES_KEPT]; /* the latest, in a ring */
 	char events[];
