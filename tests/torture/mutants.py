@@ -13,12 +13,14 @@ import cuts
 import faults
 import inherit
 import late
+import losses
 import names
 import scenes
 from kit.rounds import violations
 from kit.server import require
 
 POWER_CUTS, FAULTS = (cuts.run, cuts.ROUND), (faults.run, faults.ROUND)
+LOSSES = losses.run, losses.ROUND
 VFS = "protocol/sqlite/vfs.c"
 DURABLE = "supervisor/engine/commit/durable.c"
 RESULT, SETTLE = "supervisor/engine/query/result.c", "supervisor/engine/commit/settle.c"
@@ -51,7 +53,7 @@ MUTANTS = {
     ),
     "the commit's sync": (
         DURABLE,
-        ("fdatasync(lane->fd) == 0 &&", ""),
+        ("fdatasync(lane->fd) == -1 ||", ""),
         POWER_CUTS,
     ),
     "a child's own locks": (
@@ -83,6 +85,11 @@ MUTANTS = {
         DURABLE,
         ("!discard_index(own->tenant)", "false && !discard_index(own->tenant)"),
         scene("group_whose_sync_fails"),
+    ),
+    "the wait for the last process before the blanking": (
+        DURABLE,
+        ("!workers_gone(own->tenant->workers) ||", ""),
+        scene("group_whose_template_dies_late"),
     ),
     "the blank index at the start": (
         SETTLE,
@@ -194,6 +201,21 @@ MUTANTS = {
         "supervisor/store/receipts/syncer.c",
         ("entry->refusal = INTENT_ID_TOO_OLD;", "continue;"),
         scene("week_passes"),
+    ),
+    "a reply's wait for the store": (
+        "supervisor/engine/commit/replicate.c",
+        ("|| remote_log_may_lag(log))", "|| true)"),
+        LOSSES,
+    ),
+    'the wait for the store before "not committed"': (
+        "supervisor/engine/query/answer.c",
+        ("log == NULL || !denies", "true || !denies"),
+        LOSSES,
+    ),
+    "If-None-Match on the log's objects": (
+        "supervisor/store/remote/log.c",
+        ("objects_put_new(", "objects_put("),
+        LOSSES,
     ),
     "the sync of a new directory's name": (
         "supervisor/store/catalog/catalog.c",
