@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 /* The numbers at the start of a file. One that is missing, "max" or -1 is no limit, and gives 0. */
@@ -33,7 +34,11 @@ static void
 apply_cgroup(struct machine *machine, const char *folder, bool v2)
 {
 	int64_t cpu[2], memory[2] = { 0 }; /* quota and period; the hard limit and the throttle */
+	int64_t processes;
 
+	read_numbers(folder, "pids.max", &processes, 1);
+	if (processes > 0)
+		machine->processes = MIN(machine->processes, processes);
 	if (v2) {
 		read_numbers(folder, "cpu.max", cpu, 2);
 		read_numbers(folder, "memory.max", &memory[0], 1);
@@ -97,11 +102,21 @@ apply_mounts(struct machine *machine, const char *controllers, const char *cgrou
 	fclose(mounts);
 }
 
+static int64_t
+resource_limit(int resource)
+{
+	struct rlimit limit = { RLIM_INFINITY, RLIM_INFINITY };
+
+	getrlimit(resource, &limit);
+	return (int64_t)MIN(limit.rlim_cur, (rlim_t)INT64_MAX);
+}
+
 struct machine
 machine_measure(void)
 {
 	struct machine machine = { sysconf(_SC_NPROCESSORS_ONLN),
-		(int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) };
+		(int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE),
+		resource_limit(RLIMIT_NPROC), resource_limit(RLIMIT_NOFILE) };
 	FILE *cgroups = fopen("/proc/self/cgroup", "re");
 	char *line = NULL;
 	cpu_set_t allowed;

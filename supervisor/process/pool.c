@@ -1,14 +1,14 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/param.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include "supervisor/process/private.h"
 
-#define MAX_SPARES 128 /* in all; the owners that got theirs longest ago give them up first */
 /* Each takes three descriptors of mgd's, and a kept one another for each place in its line. */
 #define DESCRIPTORS_PER_SPARE 32
+#define PROCESSES_PER_SPARE 8
+#define MEMORY_PER_SPARE (32 << 20)
 #define UNUSED_TEMPLATE_NS MG_NS_PER_S
 
 static int
@@ -285,20 +285,20 @@ pool_counts(const struct pool *pool)
 	return pool->counts;
 }
 
-int
-part_of_limit(int resource, int each, int most)
+/* In all. The owners that got theirs longest ago give them up first. */
+static int
+most_spares(const struct machine *machine)
 {
-	struct rlimit limit;
-
-	if (getrlimit(resource, &limit) == -1)
-		return most;
-	return (int)MIN(limit.rlim_cur / (rlim_t)each, (rlim_t)most);
+	return (int)MIN(machine->memory_bytes / MEMORY_PER_SPARE,
+	    MIN(machine->descriptors / DESCRIPTORS_PER_SPARE,
+		machine->processes / PROCESSES_PER_SPARE));
 }
 
 struct pool *
 pool_open(struct event_base *base, struct counters *counters, struct shm_table *table, int lock_fd,
     const struct pool_calls *calls, struct mg_error *error)
 {
+	struct machine machine = machine_measure();
 	struct pool *pool = malloc(sizeof *pool);
 
 	if (pool == NULL) {
@@ -309,9 +309,9 @@ pool_open(struct event_base *base, struct counters *counters, struct shm_table *
 		.counters = counters,
 		.table = table,
 		.calls = calls,
-		.most_spares = part_of_limit(RLIMIT_NOFILE, DESCRIPTORS_PER_SPARE, MAX_SPARES),
+		.most_spares = most_spares(&machine),
 		.with_spares = TAILQ_HEAD_INITIALIZER(pool->with_spares) };
-	templates_init(pool);
+	templates_init(pool, &machine);
 	strays_init(pool);
 	if ((pool->forks = forkserver_start(pool, lock_fd, error)) != NULL)
 		return pool;

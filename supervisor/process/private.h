@@ -1,5 +1,6 @@
 /* supervisor/process/private.h: what the files of this folder share. */
 #pragma once
+#include "supervisor/base/machine.h"
 #include "supervisor/process/forks.h"
 #include "supervisor/process/pool.h"
 
@@ -48,8 +49,6 @@ void pool_withdraw(struct worker *);
 /* Frees it. */
 void pool_forget(struct worker *);
 bool pool_knows(struct pool *, pid_t);
-/* One for each so many that this resource limit allows, and at most this many. */
-int part_of_limit(int resource, int each, int most);
 
 /* strays.c */
 void strays_init(struct pool *);
@@ -70,7 +69,7 @@ void worker_send_open(struct worker *);
 int64_t process_cpu_ns(pid_t);
 
 /* template.c */
-void templates_init(struct pool *);
+void templates_init(struct pool *, const struct machine *);
 /* Has the worker forked by its owner's template, which is started if it is wanted. Answered as by
  * forkserver_fork(). Returns false if there is no template. */
 bool template_fork(struct worker *, const struct pool_demand *);

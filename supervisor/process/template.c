@@ -15,7 +15,6 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/param.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -50,11 +49,12 @@ struct template
 };
 
 void
-templates_init(struct pool *pool)
+templates_init(struct pool *pool, const struct machine *machine)
 {
 	TAILQ_INIT(&pool->templates);
-	pool->most_templates = part_of_limit(RLIMIT_NOFILE, DESCRIPTORS_PER_TEMPLATE,
-	    part_of_limit(RLIMIT_NPROC, PROCESSES_PER_TEMPLATE, MOST_TEMPLATES));
+	pool->most_templates = (int)MIN(MOST_TEMPLATES,
+	    MIN(machine->descriptors / DESCRIPTORS_PER_TEMPLATE,
+		machine->processes / PROCESSES_PER_TEMPLATE));
 }
 
 static void

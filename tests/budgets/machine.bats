@@ -50,6 +50,19 @@ found() { http POST /admin/reload '{}' && json '.applied | "\(.cores) \(.max_tot
 	assert_equal "$(found)" "1 768MiB"
 }
 
+@test "idle templates and workers leave most of a container's processes to queries" {
+	local tenant
+	put v2/pids.max 16
+	start_within 0::/ "1 1 0:1 / $TOP/v2 rw - cgroup2 cgroup2 rw"
+	for tenant in t{1..6}; do
+		mgctl tenant create "$DATA" "$tenant" >/dev/null
+		mgctl tenant set "$DATA" "$tenant" queries_per_worker=100 >/dev/null
+		in_tenant "$tenant" must "SELECT 1"
+	done
+	idle() { http GET /metrics && sed -nE 's/^mudguard_(spare_workers|templates) //p' "$BODY_FILE" | xargs; }
+	wait_until prints "2 4" idle
+}
+
 @test "the CPU affinity counts" {
 	start_mgd
 	allowed=$(taskset -cp "$MGD_PID")
