@@ -14,7 +14,12 @@ load helpers
 	assert_json '[.location, .tenants[].name]' '[null,"acme"]'
 	as_token "$(mgctl token create "$DATA" --tenant acme)" http GET /admin/archive
 	assert_status 403
-	run -1 mgctl archive status "$DATA" --tenant nobody
+	run -1 mgctl archive status "$DATA" -t nobody
+	assert_contains "$output" "no such tenant: nobody"
+	assert_contains "$(mgctl receipts "$DATA" -t acme)" "$ID"
+	MG_TOKEN=$(mgctl token create "$DATA" --tenant acme --role monitor) run ! mgctl archive verify "$URL"
+	assert_matches "$output" 'admin.*stopped with 1 left'
+	assert_lacks "$output" resume
 }
 
 @test "another program's write is a gap in the status and in the metrics" {

@@ -238,8 +238,8 @@ const struct command insight_commands[] = {
 		"Lists statements since mgd started, without their values, with their calls, times, "
 		"rows and plan. Those that timed out, were killed or still run count too. Where an "
 		"index would avoid a full scan, it prints the CREATE INDEX. It needs an admin.",
-	    .options = OPTIONS(
-		{ "tenant", OPTION_TEXT, "T", .help = "Only this tenant's statements" },
+	    .options = OPTIONS({ "tenant", OPTION_TEXT, "T",
+				   .help = "Only this tenant's statements", .letter = 't' },
 		{ "sort", OPTION_CHOICE, "total|mean|max|calls|read|written",
 		    .help =
 			"By time in all (the default), per call or at most; by calls; by rows" },
@@ -258,7 +258,8 @@ const struct command insight_commands[] = {
 		"Lists queries, rows read and written, CPU time and size, for each UTC hour in which "
 		"a tenant used any. Dropped tenants are included. The figures survive restarts and "
 		"moves, and are kept for usage_retention.",
-	    .options = OPTIONS({ "tenant", OPTION_TEXT, "T", .help = "Only this tenant's usage" },
+	    .options = OPTIONS(
+		{ "tenant", OPTION_TEXT, "T", .help = "Only this tenant's usage", .letter = 't' },
 		{ "since", OPTION_TEXT, "WHEN",
 		    .help = "From the hour of this age (24h) or UTC time (2027-01-01) on" },
 		{ "until", OPTION_TEXT, "WHEN", .help = "Only hours that begin before this" },

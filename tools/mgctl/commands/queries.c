@@ -17,11 +17,11 @@
 
 #define OPTION_ONLY_TENANT \
 	{ \
-		"tenant", OPTION_TEXT, "T", .help = "Only this tenant's queries" \
+		"tenant", OPTION_TEXT, "T", .help = "Only this tenant's queries", .letter = 't' \
 	}
 #define OPTION_QUERY_TENANT \
 	{ \
-		"tenant", OPTION_TEXT, "T", .help = "The tenant of the query" \
+		"tenant", OPTION_TEXT, "T", .help = "The tenant of the query", .letter = 't' \
 	}
 #define OPTION_ALL \
 	{ \
@@ -423,9 +423,9 @@ const struct command query_commands[] = {
 		"Hrana streams are sessions too. WAITERS counts the writers that wait for a "
 		"session's transaction, and an admin sees its last statement. --end rolls back "
 		"and closes a session; the start or end of its id will do.",
-	    .options =
-		OPTIONS({ "tenant", OPTION_TEXT, "T", .help = "Only this tenant's sessions" },
-		    { "end", OPTION_TEXT, "ID", .help = "End this session" }, OPTION_JSON),
+	    .options = OPTIONS({ "tenant", OPTION_TEXT, "T", .help = "Only this tenant's sessions",
+				   .letter = 't' },
+		{ "end", OPTION_TEXT, "ID", .help = "End this session" }, OPTION_JSON),
 	    .examples =
 		EXAMPLES("mgctl sessions ./data --tenant acme", "mgctl sessions ./data --end 9c41"),
 	    .run = sessions_run,

@@ -164,14 +164,14 @@ const struct command receipt_commands[] = {
 		"--verify reads both receipt files, changes nothing, and exits with 1 if it finds "
 		"damage. --repair needs mgd stopped; it drops the damage, keeps the old files, and "
 		"says what was lost.",
-	    .options =
-		OPTIONS({ "tenant", OPTION_TEXT, "NAME", .help = "Only this tenant's writes" },
-		    { "key", OPTION_TEXT, "KEY", .help = "Only writes with this idempotency key" },
-		    { "since", OPTION_TEXT, "TIME",
-			.help = "From this age (15m) or UTC time (2027-01-31T14:30) on" },
-		    { "limit", OPTION_NUMBER, "N", .help = "At most this many (default 1000)" },
-		    { "verify", OPTION_FLAG, .help = "Check the receipt files" },
-		    { "repair", OPTION_FLAG, .help = "Drop damaged records" }, OPTION_JSON),
+	    .options = OPTIONS({ "tenant", OPTION_TEXT, "NAME", .help = "Only this tenant's writes",
+				   .letter = 't' },
+		{ "key", OPTION_TEXT, "KEY", .help = "Only writes with this idempotency key" },
+		{ "since", OPTION_TEXT, "TIME",
+		    .help = "From this age (15m) or UTC time (2027-01-31T14:30) on" },
+		{ "limit", OPTION_NUMBER, "N", .help = "At most this many (default 1000)" },
+		{ "verify", OPTION_FLAG, .help = "Check the receipt files" },
+		{ "repair", OPTION_FLAG, .help = "Drop damaged records" }, OPTION_JSON),
 	    .examples = EXAMPLES("mgctl receipts ./data --tenant acme --since 15m",
 		"mgctl receipts ./data --key order-1042", "mgctl receipts ./data --verify"),
 	    .run = run_receipts,

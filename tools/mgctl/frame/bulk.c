@@ -15,6 +15,7 @@
 
 struct tally {
 	size_t counts[BULK_FAILED + 1], left;
+	bool refused; /* the credential was, so running it again would not help */
 	json_t *failures; /* name to message */
 };
 
@@ -53,8 +54,8 @@ summarize(const struct call *call, const struct bulk *bulk, const struct tally *
 	json_auto_t *summary = NULL;
 
 	if (tally->left > 0)
-		report_note(
-		    "stopped with %zu left; run the same command again to resume", tally->left);
+		report_note("stopped with %zu left%s", tally->left,
+		    tally->refused ? "" : "; run the same command again to resume");
 	if (!call_has(call, "json")) {
 		print_line("%s %zu tenant%s; %zu skipped, %zu failed", bulk->done, done,
 		    plural(done), tally->counts[BULK_SKIPPED], tally->counts[BULK_FAILED]);
@@ -82,6 +83,7 @@ count(struct run *run, const char *name, enum bulk_result result, const struct m
 		if (!run->stopped)
 			target_fail(run->target, outcome);
 		run->stopped = true;
+		tally->refused |= outcome->kind == MGC_AUTH;
 		return;
 	}
 	if (result == BULK_PARTLY_DONE)

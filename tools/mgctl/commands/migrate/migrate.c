@@ -283,7 +283,7 @@ migrate_tenant(
 #define SELECTION \
 	{ "all", OPTION_FLAG, .help = "Every tenant" }, \
 	    { "tenant", OPTION_TEXT, "NAME", "This tenant, or those that match a quoted glob", \
-		    .repeats = true }, \
+		    .letter = 't', .repeats = true }, \
 	    { "jobs", OPTION_NUMBER, "N", "Tenants at once (default 4)", .letter = 'j' }, \
 	    OPTION_PLACEHOLDER, OPTION_JSON
 

@@ -270,7 +270,7 @@ run_verify(const struct call *call)
 
 #define OPTION_TENANT \
 	{ \
-		"tenant", OPTION_TEXT, "NAME", .help = "Only this tenant" \
+		"tenant", OPTION_TEXT, "NAME", .help = "Only this tenant", .letter = 't' \
 	}
 
 const struct command archive_commands[] = {
