@@ -13,7 +13,7 @@ answers() {
 	python3 "$BATS_TEST_DIRNAME/scripted.py" "$@" >requests 3>&- &
 	SERVER=$!
 	wait_until grep -q . requests
-	AWS_ENDPOINT_URL=http://127.0.0.1:$(head -1 requests)
+	AWS_ENDPOINT_URL=http${CERTIFICATE:+s}://127.0.0.1:$(head -1 requests)
 	export AWS_ENDPOINT_URL
 }
 
@@ -30,6 +30,18 @@ objects() {
 	AWS_SESSION_TOKEN=session run -1 objects put-new k l </dev/null
 	assert_equal "$output" "failed: could not write s3://b/l at $AWS_ENDPOINT_URL: HTTP 403 AccessDenied: Said & done."
 	assert_equal "$(requests)" "1 PUT /b/k session,1 PUT /b/k session,1 PUT /b/k session,1 PUT /b/l session"
+}
+
+@test "a store's certificate must be trusted, which AWS_CA_BUNDLE can see to" {
+	openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1 -subj /CN=store \
+		-addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out ca.pem 2>/dev/null
+	cat key.pem ca.pem >both.pem
+	CERTIFICATE=both.pem answers ok
+	AWS_CA_BUNDLE='' run -1 objects get k
+	assert_contains "$output" "(check the store's certificate, and AWS_CA_BUNDLE)"
+	AWS_CA_BUNDLE=$PWD/none.pem run ! objects get k
+	assert_contains "$output" "none.pem, which AWS_CA_BUNDLE names: No such file"
+	assert_equal "$(AWS_CA_BUNDLE=$PWD/ca.pem objects get k)" abc
 }
 
 @test "a new object whose reply was lost is known by its bytes" {

@@ -1,10 +1,13 @@
 """A server on loopback that answers each request with the next of its arguments.
 
 It prints its port, and then a line for each request: its connection's number, method and path.
+It speaks TLS if $CERTIFICATE names a file with a certificate and its key.
 """
 
 import http.server
 import itertools
+import os
+import ssl
 import sys
 import threading
 
@@ -69,5 +72,9 @@ class Handler(http.server.BaseHTTPRequestHandler):
 
 
 server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+if "CERTIFICATE" in os.environ:
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(os.environ["CERTIFICATE"])
+    server.socket = tls.wrap_socket(server.socket, server_side=True)
 print(server.server_port, flush=True)
 server.serve_forever()

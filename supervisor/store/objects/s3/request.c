@@ -203,6 +203,8 @@ set_options(struct attempt *attempt, char *problem)
 	    SET(BUFFERSIZE, 256L << 10) && SET(WRITEFUNCTION, bytes_came) &&
 	    SET(WRITEDATA, attempt) && SET(HEADERFUNCTION, header_came) &&
 	    SET(HEADERDATA, request) &&
+	    (store->ca_file.length == 0 ||
+		(SET(CAINFO, store->ca_file.data) && SET(CAPATH, NULL))) &&
 	    (*request->method != 'P' || /* PUT and POST have a body */
 		(SET(POSTFIELDSIZE_LARGE, (curl_off_t)request->length) &&
 		    SET(POSTFIELDS, request->length > 0 ? request->body : "")));
@@ -296,7 +298,7 @@ static bool
 try_once(struct attempt *attempt, struct mg_error *error)
 {
 	struct s3_request *request = attempt->request;
-	char problem[CURL_ERROR_SIZE] = "";
+	char problem[CURL_ERROR_SIZE] = "", cause[MG_MESSAGE_SIZE];
 	CURLcode code = CURLE_WRITE_ERROR;
 
 	s3_request_free(request);
@@ -316,9 +318,12 @@ try_once(struct attempt *attempt, struct mg_error *error)
 		return mg_fail_errno(error, "could not keep what came for %s%s%s",
 		    attempt->store->name.data, attempt->store->prefix.data, request->key);
 	}
-	attempt->may_pass = code != CURLE_PEER_FAILED_VERIFICATION;
-	return s3_fail(attempt->store, request,
-	    *problem != '\0' ? problem : libcurl.easy_strerror(code), error);
+	attempt->may_pass =
+	    code != CURLE_PEER_FAILED_VERIFICATION && code != CURLE_SSL_CACERT_BADFILE;
+	snprintf(cause, sizeof cause, "%s%s",
+	    *problem != '\0' ? problem : libcurl.easy_strerror(code),
+	    attempt->may_pass ? "" : " (check the store's certificate, and AWS_CA_BUNDLE)");
+	return s3_fail(attempt->store, request, cause, error);
 }
 
 static bool

@@ -11,6 +11,7 @@ struct s3_store {
 	struct mg_buffer endpoint, url; /* of the server, and of the bucket with a "/" */
 	struct mg_buffer prefix; /* empty, or with a "/" */
 	struct mg_buffer key_id, secret, token_header, signing;
+	struct mg_buffer ca_file; /* in place of the system's authorities, unless it is empty */
 
 	pthread_mutex_t lock;
 	SLIST_HEAD(, s3_connection) idle;

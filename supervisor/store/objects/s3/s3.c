@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 #include "protocol/system/curl.h"
 #include "supervisor/store/objects/s3/request.h"
@@ -251,6 +252,7 @@ close_store(struct objects *objects)
 	mg_buffer_free(&store->secret);
 	mg_buffer_free(&store->token_header);
 	mg_buffer_free(&store->signing);
+	mg_buffer_free(&store->ca_file);
 	free(store);
 }
 
@@ -305,6 +307,19 @@ locate(struct s3_store *store, const char *bucket, const char *region, struct mg
 }
 
 static bool
+read_ca_file(struct s3_store *store, struct mg_error *error)
+{
+	const char *path = getenv("AWS_CA_BUNDLE");
+
+	if (path == NULL || *path == '\0')
+		return true;
+	if (*path != '/') /* mgd has changed its directory by now */
+		return mg_fail(error, MG_INVALID, "AWS_CA_BUNDLE must be an absolute path");
+	return (access(path, R_OK) == 0 && mg_buffer_puts(&store->ca_file, path)) ||
+	    mg_fail_errno(error, "could not read %s, which AWS_CA_BUNDLE names", path);
+}
+
+static bool
 configure(struct s3_store *store, const char *location, struct mg_error *error)
 {
 	const char *key_id, *secret, *token, *region;
@@ -319,7 +334,8 @@ configure(struct s3_store *store, const char *location, struct mg_error *error)
 	if (!read_variable("AWS_ACCESS_KEY_ID", NULL, &key_id, error) ||
 	    !read_variable("AWS_SECRET_ACCESS_KEY", NULL, &secret, error) ||
 	    !read_variable("AWS_SESSION_TOKEN", "", &token, error) ||
-	    !read_variable("AWS_REGION", "us-east-1", &region, error))
+	    !read_variable("AWS_REGION", "us-east-1", &region, error) ||
+	    !read_ca_file(store, error))
 		return false;
 	if (region[strspn(region, PLAIN)] != '\0')
 		return mg_fail(error, MG_INVALID, "AWS_REGION must be a name such as eu-west-1");
