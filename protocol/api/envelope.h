@@ -18,6 +18,7 @@ struct mg_replay {
 	struct mg_id original_id;
 	int64_t expires_at_ms;
 	bool replayed;
+	bool overtaken; /* it is replayed, and the database has had another commit since */
 };
 
 struct mg_envelope {

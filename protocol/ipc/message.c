@@ -43,6 +43,7 @@ mg_message_clean(struct mg_message *message)
 	mg_flag_clean(&done->had_errors);
 	mg_flag_clean(&done->stateless);
 	mg_flag_clean(&done->replay.replayed);
+	mg_flag_clean(&done->replay.overtaken);
 }
 
 bool

@@ -16,6 +16,14 @@ with_sdk() {
 @test "describe is compact, searches, pages, and outlives a broken view" { scenario tools.describe; }
 @test "query only reads, fits its budget, and can be continued" { scenario tools.query; }
 @test "execute is atomic, and a reissued call does not run twice" { scenario tools.execute; }
+
+@test "a call that is repeated after other changes neither runs nor succeeds" {
+	scenario tools.repeats
+	crash_mgd
+	start_mgd
+	scenario tools.repeats_after_restart
+}
+
 @test "rehearse reports rows and schema, and changes nothing" { scenario tools.rehearse; }
 @test "no tool shows what a token may not read" { scenario tools.scoped; }
 @test "a cancel stops only its own session's call" { scenario tools.cancel; }

@@ -190,6 +190,30 @@ def execute():
     assert file_rows("SELECT count(*) FROM audit") == [(3,)]
 
 
+def flag(value, **more):
+    return Agent().use("execute", sql="UPDATE flag SET up = ?, n = n + 1", params=[value], **more)
+
+
+def repeats():
+    Agent().rows("CREATE TABLE flag(up, n); INSERT INTO flag VALUES (0, 0)")
+    first, _ = flag(1), flag(0)
+    again = flag(1)
+    assert (again["error"], again["committed"]) == ("AMBIGUOUS_REPEAT", None), again
+    assert again["earlier"] == {**first, "replayed": True} and "idempotency_key" in again["advice"]
+    assert file_rows("SELECT * FROM flag") == [(0, 2)]
+    assert not flag(1, idempotency_key="k")["replayed"]
+    flag(2)
+    Client(token(role="write")).rows("UPDATE flag SET up = 0")
+    assert flag(2)["error"] == "AMBIGUOUS_REPEAT"
+    assert flag(1, idempotency_key="k")["replayed"]
+    flag(3)
+
+
+def repeats_after_restart():
+    assert flag(3)["replayed"] and flag(1)["error"] == "AMBIGUOUS_REPEAT"
+    assert file_rows("SELECT * FROM flag") == [(3, 5)]
+
+
 def rehearse():
     agent = shop()
     state = "SELECT * FROM users, orders, sqlite_schema, sqlite_mg_state"

@@ -67,21 +67,24 @@ column_id(sqlite3_stmt *row, int column)
 static bool
 answer_from(struct worker *worker, sqlite3_stmt *row)
 {
+	uint64_t epoch = (uint64_t)sqlite3_column_int64(row, FOUND_EPOCH);
 	struct mg_id binding = column_id(row, FOUND_BINDING);
 	uint32_t index = (uint32_t)sqlite3_column_int64(row, FOUND_INDEX);
 	const void *result = sqlite3_column_blob(row, FOUND_RESULT);
+	struct markers markers;
 
 	if (!mg_id_equal(&binding, &worker->key.binding))
 		return mg_fail(&worker->error, MG_IDEMPOTENCY_KEY_REUSE_MISMATCH,
 		    "the idempotency key was already used with other SQL or other parameters");
 	if (result == NULL)
 		return job_fail_memory(worker);
-	if (!job_return(worker, result, (size_t)sqlite3_column_bytes(row, FOUND_RESULT)))
+	if (!job_return(worker, result, (size_t)sqlite3_column_bytes(row, FOUND_RESULT)) ||
+	    !markers_peek(worker, &markers))
 		return false;
 	worker->reply.done.replay = (struct mg_replay){ column_id(row, FOUND_QUERY_ID),
-		sqlite3_column_int64(row, FOUND_EXPIRY), true };
+		sqlite3_column_int64(row, FOUND_EXPIRY), true, markers.epoch != epoch };
 	worker->reply.done.receipt =
-	    (struct mg_receipt){ .epoch = (uint64_t)sqlite3_column_int64(row, FOUND_EPOCH),
+	    (struct mg_receipt){ .epoch = epoch,
 		    .committed_statements = 1,
 		    .first_commit_index = index,
 		    .last_commit_index = index,
@@ -167,7 +170,7 @@ keys_record(struct worker *worker, struct markers *markers, const struct mg_rece
 							   : worker->open.idempotency_retention_ms;
 
 	worker->reply.done.replay =
-	    (struct mg_replay){ worker->job.query_id, now + lifetime, false };
+	    (struct mg_replay){ .original_id = worker->job.query_id, .expires_at_ms = now + lifetime };
 	if (!tables_create(worker, "sqlite_mg_keys", create_sql) ||
 	    !count_rows(
 		worker, prepare_keyed(worker, prune_sql, worker->job.expired_ms), markers, -1))

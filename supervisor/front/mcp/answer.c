@@ -119,13 +119,24 @@ mcp_tool_failure(
 	mcp_tool_result(mcp, &text, true);
 }
 
+/* A call without a key that comes again after other commits may be one whose answer was lost, or may
+ * be meant to undo them. Only its sender knows, so it neither runs nor succeeds. */
+static const char ambiguous_start[] =
+    "{\"error\":\"AMBIGUOUS_REPEAT\",\"message\":\"NOT RUN AGAIN: the same call was committed "
+    "earlier, and the database has changed since\",\"advice\":\"If you meant it only once, it is "
+    "done, and earlier is its receipt. To make the change once more, send it with a new "
+    "idempotency_key.\",\"committed\":null,\"earlier\":";
+
 void
 mcp_change_result(struct mcp_call *mcp, const struct query_result *result)
 {
 	const struct mg_status *status = &result->envelope.status;
 	const struct mg_replay *replay = &result->envelope.replay;
+	bool ambiguous = replay->overtaken && mcp->call.spec.job.key_lifetime_ms > 0;
 	MG_AUTO_BUFFER text = { 0 };
 
+	if (ambiguous)
+		mg_buffer_puts(&text, ambiguous_start);
 	if (mcp->call.spec.job.rehearsal)
 		mg_buffer_puts(&text, "{\"committed\":false,");
 	else
@@ -134,7 +145,7 @@ mcp_change_result(struct mcp_call *mcp, const struct query_result *result)
 		    ",\"replayed\":%s,",
 		    mg_id_format(replay->replayed ? &replay->original_id : &status->id).text,
 		    status->receipt.epoch, replay->replayed ? "true" : "false");
-	if (replay->replayed)
+	if (replay->replayed && !ambiguous)
 		mg_buffer_puts(&text,
 		    "\"note\":\"NOT RUN AGAIN: the same call was committed earlier, and this is its "
 		    "receipt. To make the change once more, add a new idempotency_key.\",");
@@ -142,6 +153,6 @@ mcp_change_result(struct mcp_call *mcp, const struct query_result *result)
 		mg_buffer_add(&text, result->bytes, result->size);
 	else
 		mg_buffer_puts(&text, "\"report\":\"too large to show\"");
-	mg_buffer_puts(&text, "}");
-	mcp_tool_result(mcp, &text, false);
+	mg_buffer_puts(&text, ambiguous ? "}}" : "}");
+	mcp_tool_result(mcp, &text, ambiguous);
 }
