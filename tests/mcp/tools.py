@@ -216,6 +216,7 @@ def repeats_after_restart():
 
 def rehearse():
     agent = shop()
+    agent.rows("CREATE VIRTUAL TABLE notes USING fts5(body); INSERT INTO notes VALUES (1), (2)")
     state = "SELECT * FROM users, orders, sqlite_schema, sqlite_mg_state"
     before = file_rows(state)
     report = agent.use("rehearse", sql="DELETE FROM users WHERE id = ?", params=[1])
@@ -249,6 +250,14 @@ def rehearse():
         "created": ["view v"],
         "dropped": ["index by_user", "table orders", "trigger gone"],
     }
+    report = agent.use(
+        "rehearse",
+        sql="""CREATE TABLE main."a b" AS SELECT * FROM orders;
+            CREATE TABLE IF NOT EXISTS users AS SELECT 1; DROP TABLE notes""",
+    )
+    assert report["tables"][0] == {"table": "a b", "inserted": 4}, report
+    assert {"table": "notes_content", "deleted": 2} in report["tables"], report
+    assert all(row["table"].startswith("notes_") for row in report["tables"][1:]), report
     deferred = """CREATE TABLE c(u REFERENCES users DEFERRABLE INITIALLY DEFERRED);
         INSERT INTO c VALUES (9)"""
     for tool in "rehearse", "execute":

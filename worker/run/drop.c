@@ -83,16 +83,27 @@ check_keys(struct worker *worker, const char *database, const char *table, bool 
 }
 
 /* A shadow table has its virtual table's name, then its last underscore. */
+sqlite3_stmt *
+drop_list_shadows(struct worker *worker, const char *database, const char *table)
+{
+	return sql_prepare_made(worker,
+	    sqlite3_mprintf("SELECT name FROM temp.pragma_table_list"
+			    " WHERE schema = %Q AND type = 'shadow' AND"
+			    " rtrim(name, replace(name, '_', '')) = '%q_' COLLATE NOCASE",
+		database, table));
+}
+
 static bool
 check_shadows(struct worker *worker, const char *database, const char *table)
 {
-	MG_AUTO_STATEMENT *shadows = sql_prepare_made(worker,
-	    sqlite3_mprintf("SELECT name FROM temp.pragma_table_list, temp.pragma_foreign_keys"
-			    " WHERE foreign_keys AND schema = %Q AND type = 'shadow' AND"
-			    " rtrim(name, replace(name, '_', '')) = '%q_' COLLATE NOCASE",
-		database, table));
+	MG_AUTO_STATEMENT *shadows = NULL;
 	enum sql_step step = SQL_FAILED;
+	int enforced;
 
+	sqlite3_db_config(worker->db, SQLITE_DBCONFIG_ENABLE_FKEY, -1, &enforced);
+	if (!enforced)
+		return true;
+	shadows = drop_list_shadows(worker, database, table);
 	while (shadows != NULL && (step = sql_step(worker, shadows)) == SQL_ROW &&
 	    check_keys(worker, database, (const char *)sqlite3_column_text(shadows, 0), false))
 		continue;

@@ -8,6 +8,7 @@
 #include "worker/db/sql.h"
 #include "worker/job.h"
 #include "worker/migrate/schema.h"
+#include "worker/run/drop.h"
 #include "worker/run/plan.h"
 
 #define MOST_TABLES 40
@@ -21,6 +22,7 @@ struct table {
 	char *name;
 	int64_t inserted, updated, deleted;
 	int samples;
+	bool dropping; /* all its rows count as deleted already */
 };
 
 /* A row's values before and after, by position. Either may be NULL. After an update, false stands
@@ -145,7 +147,7 @@ on_change(void *arg, sqlite3 *db, int action, const char *database, const char *
 		return;
 	table->inserted += action == SQLITE_INSERT;
 	table->updated += action == SQLITE_UPDATE;
-	table->deleted += action == SQLITE_DELETE;
+	table->deleted += action == SQLITE_DELETE && !table->dropping;
 	if (!effects->worker->job.rehearsal || table->samples == SAMPLES_PER_TABLE ||
 	    effects->sample_count == MOST_SAMPLES)
 		return;
@@ -224,23 +226,67 @@ name_sample(struct effects *effects, const struct sample *sample)
 	return step == SQL_DONE;
 }
 
-/* SQLite tells the hook of a dropped table's rows only if foreign keys lead to them. */
+/* Counts all its rows as inserted, or as deleted. */
 static bool
-count_dropped(struct effects *effects, const struct statement *statement, struct table **table,
-    int64_t *deleted)
+count_whole(struct effects *effects, const char *name, bool dropping)
 {
+	struct table *table = find_table(effects, name);
+	int64_t rows = 0;
 	char *sql;
 	bool ok;
 
-	if (statement->drop.table == NULL || statement->drop.temp || statement->drop.is_virtual ||
-	    (*table = find_table(effects, statement->drop.table)) == NULL)
+	if (table == NULL)
 		return true;
-	sql = sqlite3_mprintf("SELECT count(*) FROM main.\"%w\"", statement->drop.table);
-	ok = sql != NULL ? sql_integer(effects->worker, sql, deleted)
+	sql = sqlite3_mprintf("SELECT count(*) FROM main.\"%w\"", name);
+	ok = sql != NULL ? sql_integer(effects->worker, sql, &rows)
 			 : job_fail_memory(effects->worker);
-	*deleted += (*table)->deleted;
+	*(dropping ? &table->deleted : &table->inserted) += rows;
+	table->dropping = dropping;
 	sqlite3_free(sql);
 	return ok;
+}
+
+/* SQLite tells the hook of a dropped table's rows only if foreign keys lead to them. */
+static bool
+count_dropped(struct effects *effects, const struct statement_drop *drop)
+{
+	MG_AUTO_STATEMENT *shadows = NULL;
+	enum sql_step step = SQL_FAILED;
+
+	if (drop->table == NULL || drop->temp)
+		return true;
+	if (!drop->is_virtual)
+		return count_whole(effects, drop->table, true);
+	shadows = drop_list_shadows(effects->worker, "main", drop->table);
+	while (shadows != NULL && (step = sql_step(effects->worker, shadows)) == SQL_ROW &&
+	    count_whole(effects, sql_text(shadows, 0), true))
+		continue;
+	return step == SQL_DONE;
+}
+
+/* Nor does it tell of the rows of CREATE TABLE AS. This gives that table, if it is yet to be made.
+ */
+static bool
+find_filled(struct worker *worker, const struct statement *statement, struct mg_buffer *out)
+{
+	struct mg_lexer text = { statement->text, statement->text + statement->length };
+	struct mg_token token, name = { 0 };
+	MG_AUTO_STATEMENT *row = NULL;
+	enum sql_step step;
+
+	if (!statement->facts.writes_main || !mg_token_is(mg_lexer_next(&text), "CREATE") ||
+	    !mg_token_is(mg_lexer_next(&text), "TABLE"))
+		return true;
+	for (; !mg_token_is(token = mg_lexer_next(&text), "AS"); name = token)
+		if (token.kind == MG_TOKEN_END || mg_token_is_symbol(token, "("))
+			return true;
+	mg_token_unquote(out, name);
+	if (!mg_buffer_add(out, "", 1))
+		return job_fail_memory(worker);
+	row = sql_prepare_made(worker, sqlite3_mprintf("PRAGMA main.table_list(%Q)", out->data));
+	if ((step = row != NULL ? sql_step(worker, row) : SQL_FAILED) == SQL_ROW)
+		out->length = 0;
+	return step != SQL_FAILED;
 }
 
 bool
@@ -248,17 +294,17 @@ effects_run(
     struct effects *effects, struct statement *statement, const struct statement_output *output)
 {
 	struct worker *worker = effects->worker;
-	struct table *dropped = NULL;
-	int64_t deleted = 0;
+	MG_AUTO_BUFFER filled = { 0 };
 
 	if (effects->old_schema == NULL && plan_changes_schema(statement->keyword) &&
 	    !schema_describe(worker, effects->old_schema = json_object()))
 		return false;
-	if (!count_dropped(effects, statement, &dropped, &deleted) ||
-	    !statement_run(worker, statement, output))
+	if (!count_dropped(effects, &statement->drop) || !find_filled(worker, statement, &filled) ||
+	    !statement_run(worker, statement, output) ||
+	    (filled.length > 0 && !count_whole(effects, filled.data, false)))
 		return false;
-	if (dropped != NULL)
-		dropped->deleted = deleted;
+	for (size_t i = 0; i < effects->table_count; i++)
+		effects->tables[i].dropping = false;
 	/* Now, since the next statement may rename the columns. */
 	while (effects->samples_named < effects->sample_count)
 		if (!name_sample(effects, &effects->samples[effects->samples_named++]))
