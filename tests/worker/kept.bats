@@ -31,7 +31,8 @@ on_one_worker() {
 @test "a worker that a request has changed is not kept, and an open transaction is rolled back" {
 	local change
 	for change in 'CREATE TEMP TABLE s(a)' 'PRAGMA foreign_keys = OFF' \
-		'EXPLAIN PRAGMA recursive_triggers = ON' 'PRAGMA temp.user_version = 1'; do
+		'EXPLAIN PRAGMA recursive_triggers = ON' 'PRAGMA temp.user_version = 1' \
+		'SELECT * FROM sqlite_temp_schema'; do
 		must "$change; SELECT mg_probe('pid') AS pid"
 		wait_until process_gone "$(json '.[0].pid')"
 	done
