@@ -54,8 +54,10 @@ open_routes() {
 	run -1 as "$monitor" sql "$URL" --tenant acme "SELECT * FROM orders"
 	assert_contains "$output" "this credential has the role monitor"
 	run open_routes "$monitor"
-	assert_equal "$(grep -v '^GET' <<<"$output")" ""
-	assert_equal "$(grep -E 'backup|dump|insights|tokens|users' <<<"$output")" ""
+	assert_equal "$(xargs -d '\n' printf '%s, ' <<<"$output")" \
+		"GET /admin/archive, GET /admin/drain, GET /admin/queries, GET /admin/receipts, GET /admin/sessions, \
+GET /admin/status, GET /admin/tenants, GET /admin/tenants/{name}, GET /admin/usage, GET /capabilities, \
+GET /metrics, GET /queries, "
 	in_tenant acme has_state "$id" executing
 
 	own=$(token default --role monitor)
@@ -89,6 +91,10 @@ open_routes() {
 		"DELETE /admin/tokens/{id}, DELETE /sessions/{id}, GET /admin/tenants, GET /admin/tenants/{name}, \
 GET /admin/tokens, GET /capabilities, GET /queries, GET /queries/{id}, POST /admin/tenants, \
 POST /admin/tokens, POST /queries/{id}/cancel, POST /sessions, "
+	# A dry run needs a session, in which nothing but migrations runs.
+	as_token "$signup" http POST /t/new/sessions
+	assert_contains "$(curl -qs -H "Authorization: Bearer $signup" -H "X-Session-ID: $(json .session_id)" \
+		--json '{"sql": "SELECT 1"}' "$URL/t/new/sql")" "this credential has the role provision"
 
 	own=$(token acme --role provision)
 	run -1 as "$own" tenant create "$URL" other
@@ -122,6 +128,18 @@ POST /admin/tokens, POST /queries/{id}/cancel, POST /sessions, "
 	for terms in '"allow": []' '"deny": "orders"' '"deny": [1]' "\"deny\": $(jq -nc '[range(2000) | "t\(.)"]')"; do
 		assert_equal "$(status_of http POST /admin/tokens "{\"tenant\": \"acme\", $terms}")" 400
 	done
+}
+
+@test "a rule that names nothing is pointed out when its credential is made" {
+	run -0 --separate-stderr token acme --deny ORDERS.Cents --deny order --deny orders.cent --allow orders --allow x.y
+	assert_equal "${output:0:3}" mg_
+	# shellcheck disable=SC2154 # run sets it
+	assert_equal "$stderr" "\
+mgctl: warning: --deny order: tenant acme has no such table; until it has, the credential can run no query
+mgctl: warning: --deny orders.cent: tenant acme has no such column; until it has, the credential may not use that table
+mgctl: warning: --allow x.y: tenant acme has no such table; until it has, the rule allows nothing"
+	run -0 mgctl user create "$DATA" ann --tenant acme --deny order <<<"a secret"
+	assert_contains "$output" "warning: --deny order:"
 }
 
 @test "a catalog of version 2 is brought up to date, with its credentials" {

@@ -86,24 +86,32 @@ admin_report(struct target *target, const struct mgc_outcome *outcome, bool chan
 	}
 }
 
-int
-admin_change(const struct call *call, const char *method, const char *path, json_t *body,
-    void (*say)(const struct call *, const json_t *))
+bool
+admin_change_at(struct target *target, const struct call *call, const char *method,
+    const char *path, json_t *body, void (*say)(const struct call *, const json_t *))
 {
 	struct mgc_outcome outcome;
-	struct target target;
 	json_auto_t *answer = NULL;
 
-	if (!target_open(&target, call->args[0], NULL, TARGET_EXISTING))
+	if (!target_open(target, call->args[0], NULL, TARGET_EXISTING))
 		json_decref(body);
-	else if ((answer =
-			 admin_try(&target, &(struct admin_call){ .method = method, .body = body },
-			     &outcome, "%s", path)) == NULL)
-		admin_report(&target, &outcome, true);
+	else if ((answer = admin_try(target, &(struct admin_call){ .method = method, .body = body },
+		      &outcome, "%s", path)) == NULL)
+		admin_report(target, &outcome, true);
 	else if (call_has(call, "json"))
 		show_json(answer);
 	else
 		say(call, answer);
+	return answer != NULL;
+}
+
+int
+admin_change(const struct call *call, const char *method, const char *path, json_t *body,
+    void (*say)(const struct call *, const json_t *))
+{
+	struct target target;
+
+	admin_change_at(&target, call, method, path, body, say);
 	return target_close(&target);
 }
 

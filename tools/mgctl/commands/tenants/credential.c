@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "protocol/api/json.h"
+#include "protocol/text/rules.h"
 #include "protocol/text/text.h"
 #include "tools/mgctl/commands/areas.h"
 #include "tools/mgctl/commands/tenants/tenants.h"
@@ -16,6 +17,7 @@
 #define PASSWORD_SIZE 1028 /* a byte-order mark, the longest password and a NUL */
 #define TOKEN_PREFIX "mg_"
 #define SHORTEST_ID_PREFIX 4
+#define CHECK_RULES_MS 2000
 
 static void
 add_number(json_t *body, const struct call *call, const char *option, const char *key)
@@ -92,6 +94,79 @@ run_list(const struct call *call)
 	return admin_list(call, route.text, users ? columns + 1 : columns);
 }
 
+static const char missing_sql[] =
+    "SELECT * FROM (SELECT value ->> 0 AS rule, value ->> 1 AS allows,"
+    " (SELECT max(value ->> 3 COLLATE NOCASE IN ('', name)) FROM pragma_table_xinfo(value ->> 2))"
+    " AS found FROM json_each(?)) WHERE found IS NOT 1";
+
+/* Each rule as [its text, whether it allows, table, column]. */
+static json_t *
+split_rules(const struct call *call)
+{
+	json_t *list = must(json_array());
+	MG_AUTO_BUFFER rules = { 0 };
+	struct mg_rule rule;
+
+	for (int allows = 0; allows < 2; allows++) {
+		size_t cursor = 0;
+
+		for (const char *text;
+		     (text = call_next(call, allows ? "allow" : "deny", &cursor)) != NULL;)
+			mg_rules_add(&rules, allows, text, &(struct mg_error){ 0 });
+	}
+	for (const char *rest = rules.data; rest != NULL && mg_rules_next(&rest, &rule);)
+		json_array_append_new(list,
+		    json_pack(
+			"[s%bss]", rule.text, rule.length, rule.allows, rule.table, rule.column));
+	return list;
+}
+
+/* Only a warning, since a migration may yet make the table. A caller who may not query gets none.
+ */
+static void
+warn_of_missing(const struct call *call, struct target *target)
+{
+	const char *tenant = call_text(call, "tenant");
+	json_auto_t *rules = split_rules(call), *rows = NULL;
+	MG_AUTO_BUFFER text = { 0 };
+	struct mgc_outcome outcome;
+	json_t *row;
+	size_t i;
+
+	if (tenant == NULL || json_array_size(rules) == 0)
+		return;
+	mg_json_append(&text, rules, 0);
+	rows = admin_try(target,
+	    &(struct admin_call){ .method = "POST",
+		.body = must(json_pack("{ss s[s%] si sb}", "sql", missing_sql, "params", text.data,
+		    text.length, "timeout_ms", CHECK_RULES_MS, "read_only", true)) },
+	    &outcome, "%s",
+	    target_names_tenant(target->name, tenant) ? "/sql"
+						      : admin_route("/t/", tenant, "/sql").text);
+	json_array_foreach(rows, i, row) {
+		bool allows = json_integer_value(json_object_get(row, "allows")) != 0;
+		bool has_table = !json_is_null(json_object_get(row, "found"));
+		const char *effect = has_table ? "may not use that table" : "can run no query";
+
+		report_note("warning: --%s %s: tenant %s has no such %s; until it has, %s%s",
+		    allows ? "allow" : "deny", member_text(row, "rule"), tenant,
+		    has_table ? "column" : "table",
+		    allows ? "the rule allows nothing" : "the credential ", allows ? "" : effect);
+	}
+}
+
+/* Takes the body. */
+static int
+post(const struct call *call, const char *path, json_t *body,
+    void (*say)(const struct call *, const json_t *))
+{
+	struct target target;
+
+	if (admin_change_at(&target, call, "POST", path, body, say))
+		warn_of_missing(call, &target);
+	return target_close(&target);
+}
+
 static void
 say_token(const struct call *call, const json_t *answer)
 {
@@ -104,8 +179,7 @@ run_token_create(const struct call *call)
 {
 	json_t *body = read_terms(call, call_text(call, "name"));
 
-	return body != NULL ? admin_change(call, "POST", "/admin/tokens", body, say_token)
-			    : EXIT_USAGE;
+	return body != NULL ? post(call, "/admin/tokens", body, say_token) : EXIT_USAGE;
 }
 
 static bool
@@ -235,7 +309,7 @@ send_password(const struct call *call, const char *path, json_t *body,
     void (*say)(const struct call *, const json_t *))
 {
 	if (add_password(body))
-		return admin_change(call, "POST", path, body, say);
+		return post(call, path, body, say);
 	json_decref(body);
 	return EXIT_FAILED;
 }

@@ -29,7 +29,10 @@ json_t *admin_fail(struct mgc_outcome *, const char *format, ...)
  * the answer goes to say(). Takes the body. */
 int admin_change(const struct call *, const char *method, const char *path, json_t *body,
     void (*say)(const struct call *, const json_t *answer));
-/* The same for a list. */
+/* The same, but the caller closes the target. Returns whether the change was made. */
+bool admin_change_at(struct target *, const struct call *, const char *method, const char *path,
+    json_t *body, void (*say)(const struct call *, const json_t *answer));
+/* A whole command that is one list. */
 int admin_list(const struct call *, const char *path, const struct field *);
 
 struct route {
