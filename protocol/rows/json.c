@@ -239,13 +239,15 @@ mg_json_rows_free(struct mg_json_rows *rows)
 }
 
 void
-mg_json_put_columns(struct mg_sink *sink, const struct mg_columns *columns)
+mg_json_put_columns(struct mg_sink *sink, const struct mg_columns *columns, const char *type_key)
 {
 	mg_sink_puts(sink, "[");
 	for (size_t i = 0; i < columns->count; i++) {
 		mg_sink_puts(sink, i > 0 ? ",{\"name\":" : "{\"name\":");
 		mg_json_put_name(sink, columns->list[i].name);
-		mg_sink_puts(sink, ",\"type\":");
+		mg_sink_puts(sink, ",\"");
+		mg_sink_puts(sink, type_key);
+		mg_sink_puts(sink, "\":");
 		mg_json_put_name(sink, columns->list[i].declared);
 		mg_sink_puts(sink, "}");
 	}
@@ -256,7 +258,7 @@ void
 mg_json_open_typed(struct mg_sink *sink, const struct mg_columns *columns)
 {
 	mg_sink_puts(sink, "\"columns\":");
-	mg_json_put_columns(sink, columns);
+	mg_json_put_columns(sink, columns, "type");
 	mg_sink_puts(sink, ",\"rows\":[");
 }
 

@@ -32,7 +32,7 @@ bool mg_json_put_string(struct mg_sink *, const char *text, size_t length);
 void mg_json_put_name(struct mg_sink *, const char *);
 
 /* The array of a typed result's columns. */
-void mg_json_put_columns(struct mg_sink *, const struct mg_columns *);
+void mg_json_put_columns(struct mg_sink *, const struct mg_columns *, const char *type_key);
 /* The members of a typed result, up to its first row and from its last. The rowid may be NULL. */
 void mg_json_open_typed(struct mg_sink *, const struct mg_columns *);
 void mg_json_close_typed(struct mg_sink *, int64_t rows_changed, const int64_t *last_insert_rowid);

@@ -6,18 +6,13 @@ import signal
 import sqlite3
 from collections import Counter
 from contextlib import closing
-from functools import wraps
 
 from kit.server import require
-from kit.stage import TABLES, TENANT, perform, until
+from kit.stage import TABLES, TENANT, Scenes, until
 
-SCENES = {}
+SCENES = Scenes()
+scene, rounds = SCENES.add, SCENES.rounds
 DRAWS = 8
-
-
-def scene(act):
-    SCENES[act.__name__] = act
-    return act
 
 
 async def session_of_a_template(stage):
@@ -59,16 +54,6 @@ async def random_numbers_of_siblings(stage):
     await stage.write(TABLES)
 
 
-def rounds(size):
-    return list(SCENES) * size
-
-
 async def run(programs, folder, seed, name):
-    @wraps(SCENES[name])
-    async def whole(stage):
-        await SCENES[name](stage)
-        await stage.insert("b")
-        await stage.cut_and_check()
-
-    await perform(whole, programs, folder)
+    await SCENES.perform_and_cut(name, programs, folder)
     return {"scenes": Counter([name])}

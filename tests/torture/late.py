@@ -7,19 +7,15 @@ from collections import Counter
 from functools import wraps
 
 from kit.server import POLL, require
-from kit.stage import BATCH, COUNT, IN_DOUBT, TABLES, TENANT, perform, until
+from kit.stage import BATCH, COUNT, IN_DOUBT, TABLES, TENANT, Scenes, perform, until
 from kit.tape import DAY, HOLD, Call
 
 INSERT = "INSERT INTO a VALUES (1)"
 KEYED = {"sql": "INSERT INTO c VALUES (1)", "idempotency_key": "once"}
 NEIGHBOUR = "/t/neighbour"
 ROOM = "32KiB"  # in the history, for each tenant: about three batches
-SCENES = {}
-
-
-def scene(act):
-    SCENES[act.__name__] = act
-    return act
+SCENES = Scenes()
+scene, rounds = SCENES.add, SCENES.rounds
 
 
 async def send(stage, query_id, sql=INSERT):
@@ -243,10 +239,6 @@ async def week_passes(stage):
 @scene
 async def week_passes_with_the_clock_behind(stage):
     await ask_after_expiry(stage, -30 * DAY)
-
-
-def rounds(size):
-    return list(SCENES) * size
 
 
 async def run(programs, folder, seed, name):

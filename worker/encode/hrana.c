@@ -120,15 +120,8 @@ put_value(struct mg_sink *sink, const struct mg_value *value)
 void
 hrana_put_columns(struct mg_sink *sink, const struct mg_columns *columns)
 {
-	mg_sink_puts(sink, "\"cols\":[");
-	for (size_t i = 0; i < columns->count; i++) {
-		mg_sink_puts(sink, i > 0 ? ",{\"name\":" : "{\"name\":");
-		mg_json_put_name(sink, columns->list[i].name);
-		mg_sink_puts(sink, ",\"decltype\":");
-		mg_json_put_name(sink, columns->list[i].declared);
-		mg_sink_puts(sink, "}");
-	}
-	mg_sink_puts(sink, "]");
+	mg_sink_puts(sink, "\"cols\":");
+	mg_json_put_columns(sink, columns, "decltype");
 }
 
 static bool

@@ -103,7 +103,7 @@ pages_begin(struct encoding *encoding)
 		return output_no_memory(&encoding->worker->error);
 	open_chunk(encoding);
 	if (typed)
-		mg_json_put_columns(&encoding->output.sink, &encoding->columns);
+		mg_json_put_columns(&encoding->output.sink, &encoding->columns, "type");
 	if (encoding->job->page_has_columns)
 		state->heading_bytes = chunk_bytes(encoding);
 	if (!row_fits(encoding) || !close_chunk(encoding))

@@ -106,26 +106,44 @@ struct fetch_wait {
 
 static bool set_going(struct query *, struct mg_error *);
 
+/* Frees what a fetch or a search held. Returns the query, unless that is gone or has ended. */
+static struct query *
+end_wait(struct query *query, void *wait)
+{
+	free(wait);
+	if (query == NULL)
+		return NULL;
+	query->searching = NULL;
+	return query->stage != STAGE_ENDED ? query : NULL;
+}
+
+static void
+go_on(struct query *query)
+{
+	struct mg_error error;
+
+	if ((query->spec.caller != NULL && !has_room(&query->spec, &error)) ||
+	    !set_going(query, &error))
+		query_end_failed(query, &error);
+}
+
 static void
 on_fetched(struct absent_waiter *waiter, const struct mg_error *failure)
 {
 	struct fetch_wait *wait = CONTAINER_OF(waiter, struct fetch_wait, waiter);
-	struct query *query = wait->query;
+	struct query *query = end_wait(wait->query, wait);
 	struct mg_error error;
 
-	free(wait);
 	if (query == NULL)
 		return;
-	query->searching = NULL;
-	if (query->stage == STAGE_ENDED)
+	if (failure == NULL) {
+		go_on(query);
 		return;
-	if (failure != NULL)
-		mg_fail(&error, failure->code, "%s",
-		    archive_cause(query->spec.caller, failure->message,
-			"the tenant could not be fetched from the archive"));
-	if (failure != NULL || (query->spec.caller != NULL && !has_room(&query->spec, &error)) ||
-	    !set_going(query, &error))
-		query_end_failed(query, &error);
+	}
+	mg_fail(&error, failure->code, "%s",
+	    archive_cause(query->spec.caller, failure->message,
+		"the tenant could not be fetched from the archive"));
+	query_end_failed(query, &error);
 }
 
 /* Its deadline and a cancel apply meanwhile. */
@@ -190,21 +208,16 @@ meet_pre_cancel(struct query *query, const struct receipt_record *pre_cancel)
 static void
 on_searched(void *arg, const struct receipt_search *search, const struct mg_error *failure)
 {
-	struct query *query = *(struct query **)arg;
-	struct mg_error error;
+	struct query *query = end_wait(*(struct query **)arg, arg);
 
-	free(arg);
 	if (query == NULL)
-		return;
-	query->searching = NULL;
-	if (query->stage == STAGE_ENDED)
 		return;
 	if (failure != NULL)
 		query_end_failed(query, failure);
 	else if (receipt_is_pre_cancel(&search->record))
 		meet_pre_cancel(query, &search->record);
-	else if (!has_room(&query->spec, &error) || !set_going(query, &error))
-		query_end_failed(query, &error);
+	else
+		go_on(query);
 }
 
 /* Its deadline and a cancel apply meanwhile. */

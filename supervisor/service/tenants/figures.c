@@ -2,7 +2,6 @@
 
 #include <bsd/string.h>
 #include <math.h>
-#include <sys/stat.h>
 
 #include "protocol/api/json.h"
 #include "protocol/system/datadir.h"
@@ -30,23 +29,14 @@ figures_copy(const struct tenant *tenant)
 	return figures;
 }
 
-static int64_t
-file_size(const char *tenant_name, const char *file)
-{
-	struct stat status;
-
-	return stat(path_join(folder_of(tenant_name).text, file).text, &status) == 0
-	    ? status.st_size
-	    : 0;
-}
-
 void
 figures_measure(void *arg)
 {
 	struct figures *figures = arg;
 
-	figures->wal_bytes = file_size(figures->name, MG_FILE_DATABASE "-wal");
-	figures->size_bytes = file_size(figures->name, MG_FILE_DATABASE) + figures->wal_bytes;
+	figures->wal_bytes = folder_file_size(figures->name, MG_FILE_DATABASE "-wal");
+	figures->size_bytes =
+	    folder_file_size(figures->name, MG_FILE_DATABASE) + figures->wal_bytes;
 	figures->disk_bytes += figures->size_bytes;
 }
 

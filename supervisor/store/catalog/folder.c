@@ -40,6 +40,16 @@ folder_exists(const char *path)
 	return access(path, F_OK) == 0 || errno != ENOENT;
 }
 
+int64_t
+folder_file_size(const char *tenant_name, const char *name)
+{
+	struct stat status;
+
+	return stat(path_join(folder_of(tenant_name).text, name).text, &status) == 0
+	    ? status.st_size
+	    : 0;
+}
+
 bool
 folder_make(const char *path, struct mg_error *error)
 {

@@ -14,6 +14,8 @@ struct path path_join(const char *directory, const char *name);
 struct path folder_of(const char *tenant_name);
 
 bool folder_exists(const char *path);
+/* Of a file in the tenant's folder; 0 if there is none. */
+int64_t folder_file_size(const char *tenant_name, const char *name);
 /* One that is there already will do. */
 bool folder_make(const char *path, struct mg_error *);
 /* A directory, or a file. */

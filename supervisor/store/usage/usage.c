@@ -3,7 +3,6 @@
 #include <bsd/string.h>
 #include <fcntl.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "protocol/sqlite/statement.h"
@@ -185,16 +184,6 @@ upsert(
 	return true;
 }
 
-static int64_t
-file_size(const char *tenant_name, const char *name)
-{
-	struct stat status;
-
-	return stat(path_join(folder_of(tenant_name).text, name).text, &status) == 0
-	    ? status.st_size
-	    : 0;
-}
-
 static void
 keep_unsaved(struct usage_file *file, const struct mg_buffer *rows)
 {
@@ -215,8 +204,8 @@ save(struct task *task)
 	for (size_t at = 0; at < rows->length; at += sizeof(struct usage_row)) {
 		struct usage_row *row = (void *)(rows->data + at);
 
-		row->size_bytes = file_size(row->name, MG_FILE_DATABASE) +
-		    file_size(row->name, MG_FILE_DATABASE "-wal");
+		row->size_bytes = folder_file_size(row->name, MG_FILE_DATABASE) +
+		    folder_file_size(row->name, MG_FILE_DATABASE "-wal");
 	}
 	if (rows->length + file->unsaved.length == 0) {
 		/* An idle server writes nothing. */

@@ -4,6 +4,7 @@ was told. At the end, all that was not safely synced is lost, and the next mgd m
 import asyncio
 import struct
 from contextlib import AsyncExitStack, suppress
+from functools import wraps
 
 from kit import disk
 from kit.server import POLL, Connection, Server, require
@@ -194,3 +195,23 @@ async def perform(scene, programs, folder, **settings):
     except Retake:
         return await perform(scene, programs, folder / "again", **settings)
     return server.tape
+
+
+class Scenes(dict):
+    """A test's scenes by name. Each is one round."""
+
+    def add(self, act):
+        self[act.__name__] = act
+        return act
+
+    def rounds(self, size):
+        return list(self) * size
+
+    async def perform_and_cut(self, name, programs, folder):
+        @wraps(self[name])
+        async def whole(stage):
+            await self[name](stage)
+            await stage.insert("b")
+            await stage.cut_and_check()
+
+        return await perform(whole, programs, folder)
