@@ -421,6 +421,12 @@ def refusals():
     assert answer.status == 400 and answer.json["message"] == answer.json["error"]
     assert Client(tenant="none").call("POST", "/v2/pipeline").json["message"] == "no such tenant"
 
+    assert client.call("POST", "/admin/drain", {}).status in (200, 202)
+    for sent in [execute("SELECT 1")], [execute("SELECT 1"), CLOSE]:
+        answer = client.call("POST", "/v2/pipeline", {"requests": sent})
+        assert answer.status == 503 and "the server is draining" in answer.json["message"], answer
+    assert client.call("DELETE", "/admin/drain").status == 200
+
     stranger = Client("no such token", tenant="default")
     assert [stranger.call("GET", path).status for path in ("/v2", "/v3", "/dump")] == [
         200,
