@@ -59,6 +59,8 @@ struct mg_job {
 	bool read_only, atomic;
 	bool page_has_columns; /* their names count towards page_bytes */
 	bool rows_only; /* of the tenant's file, it may change nothing else */
+	bool follows_copies; /* some credential of the tenant has rules; see worker/scope/lineage.h
+	                      */
 	/* Atomic and typed SQL that only changes things, and whose result has
 	 * worker/run/effects.h's report. It may have RETURNING even with a key. A rehearsal is then
 	 * rolled back. */

@@ -221,6 +221,7 @@ admit(const struct scope *scope, struct terms *terms, struct query_spec *spec)
 	}
 	spec->job.read_only |= spec->caller->role == ROLE_READ;
 	spec->job.rows_only |= spec->caller->role == ROLE_DATA || spec->caller->has_rules;
+	spec->job.follows_copies = credential_rules_reach(scope->auth, &spec->tenant->id);
 	limit_time(terms, spec);
 	if (!kind->unlimited)
 		limit_output(terms, spec);

@@ -40,6 +40,14 @@ setup() { start_mgd; }
 	scenario scopes.copies
 }
 
+@test "no rebuild opens a denied column, as a migration or as plain SQL" {
+	scenario scopes.rebuilds
+}
+
+@test "a backfill is followed, also for an open session, and an ordinary write closes nothing" {
+	scenario scopes.backfills
+}
+
 @test "rules hold in every protocol, for replayed keys, and when the schema changes" {
 	scenario scopes.protocols
 }

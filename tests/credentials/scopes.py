@@ -1,6 +1,7 @@
 """Credentials with allow and deny."""
 
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -363,7 +364,7 @@ def moved_values():
                 "n",
             ),
             ("CREATE TABLE {t} AS SELECT id, louder FROM users", "id"),
-            ("CREATE TABLE {t} AS SELECT name, 1 AS n FROM other", ""),
+            ("CREATE TABLE {t} AS SELECT name, 1 AS n FROM other", "n"),
             ("CREATE TABLE {t} AS SELECT old AS older, name FROM t0", "name"),
         ]
     ):
@@ -376,16 +377,103 @@ def moved_values():
     assert readable("plain") == "old"
 
 
+def migrate(sql):
+    folder = Path(os.environ["BATS_TEST_TMPDIR"], "migrations")
+    folder.mkdir(exist_ok=True)
+    (folder / f"{len(list(folder.iterdir())) + 1}_step.sql").write_text(sql)
+    command = ["mgctl", "migrate", "up", os.environ["DATA"], folder, "--tenant", "default"]
+    subprocess.run(command, check=True)
+
+
+# Each leaves the values of U.secret in the column pw of U or N, and keeps the name readable.
+NEW = "CREATE TABLE N(id INTEGER PRIMARY KEY, name, pw);"
+REBUILDS = [
+    """CREATE TEMP TABLE b AS SELECT * FROM U; DROP TABLE U;
+    CREATE TABLE U(id INTEGER PRIMARY KEY, name, pw, secret);
+    INSERT INTO U(id, name, pw) SELECT id, name, secret FROM b; DROP TABLE b""",
+    NEW
+    + """CREATE TEMPORARY TABLE b(i, n, s); INSERT INTO b SELECT id, name, secret FROM U WHERE id;
+    ALTER TABLE b RENAME s TO t; ALTER TABLE b RENAME TO c; CREATE TABLE temp.b AS SELECT * FROM c;
+    INSERT INTO N SELECT * FROM b; DROP TABLE b; DROP TABLE c; UPDATE U SET secret = NULL""",
+    NEW
+    + """CREATE TEMP TABLE b AS SELECT id, secret AS name FROM U; DROP TABLE b;
+    CREATE TEMP TABLE b AS SELECT id, name, loud FROM U; SAVEPOINT s; DROP TABLE b; ROLLBACK TO s;
+    RELEASE s; INSERT INTO N SELECT * FROM b; DROP TABLE b""",
+    NEW
+    + """INSERT INTO N SELECT id, name, secret FROM U WHERE id <= 1;
+    INSERT INTO N SELECT id, name, secret FROM U WHERE id > 1; DELETE FROM U""",
+    NEW
+    + """INSERT INTO N SELECT id, trim(name), trim(secret) FROM U
+    WHERE id NOT IN (SELECT id FROM N) LIMIT 9 ON CONFLICT DO UPDATE SET pw = excluded.pw""",
+    """ALTER TABLE U ADD pw; UPDATE U SET pw = secret WHERE pw IS NULL;
+    UPDATE U SET secret = NULL""",
+    "ALTER TABLE U ADD pw; UPDATE U SET (pw) = (SELECT lower(loud))",
+    NEW
+    + """INSERT INTO N VALUES (1, 'ann', 0);
+    UPDATE N SET pw = (SELECT secret FROM U WHERE U.id = N.id)""",
+    NEW
+    + """INSERT INTO N VALUES (1, 'ann', 0);
+    UPDATE N SET pw = o.s FROM (SELECT id, secret AS s FROM U) o WHERE o.id = N.id""",
+    """ALTER TABLE U ADD pw; WITH x AS (SELECT secret AS s FROM U)
+    UPDATE U SET pw = (SELECT s || '' FROM x)""",
+    NEW
+    + """INSERT INTO N SELECT U.id, name, j.value FROM U, json_each(json_array(secret)) j
+    WHERE U.id > 0""",
+    NEW
+    + """CREATE TEMP VIEW v AS SELECT name AS s FROM U WHERE 0 UNION SELECT secret FROM U
+    UNION SELECT name FROM U WHERE 0; INSERT INTO N(pw) SELECT s FROM v WHERE 1; DROP VIEW v;
+    UPDATE N SET name = 'ann'""",
+    """ALTER TABLE U ADD pw; ALTER TABLE U RENAME secret TO x; ALTER TABLE U RENAME pw TO secret;
+    ALTER TABLE U RENAME x TO pw""",
+    NEW
+    + """INSERT INTO N SELECT id, name, secret FROM U WHERE 1; ALTER TABLE U RENAME TO x;
+    ALTER TABLE N RENAME TO U; ALTER TABLE x RENAME TO N""",
+]
+
+
+def rebuilds():
+    admin = Client()
+    cases = [(sql, run) for sql in REBUILDS for run in (admin.rows, migrate)]
+    table = """CREATE TABLE u{0}(id INTEGER PRIMARY KEY, name, secret, loud AS (upper(secret)));
+        INSERT INTO u{0} VALUES (1, 'ann', 'zebra');"""
+    migrate("".join(map(table.format, range(len(cases)))))
+    agent = scoped(deny=[f"u{n}.secret" for n in range(len(cases))])
+    for n, (sql, run) in enumerate(cases):
+        run(re.sub(r"\b[UN]\b", lambda name, n=n: f"{name[0].lower()}{n}", sql))
+        table = f"n{n}" if "N(" in sql and "N RENAME" not in sql else f"u{n}"
+        assert admin.scalar(f"SELECT lower(pw) FROM {table}") == "zebra", sql
+        refused(agent, f"SELECT pw FROM {table}", f"{table}.pw")
+        assert values(agent, f"SELECT name FROM {table}") == [("ann",)], sql
+
+
+def backfills():
+    admin = Client()
+    admin.rows("""CREATE TABLE users(id INTEGER PRIMARY KEY, secret, pw, seen, spare);
+        CREATE TABLE new(id INTEGER PRIMARY KEY, secret); CREATE TABLE logins(user, at);
+        INSERT INTO users(secret) VALUES ('zebra'); UPDATE users SET spare = id""")
+    assert file_rows("SELECT 1 FROM sqlite_schema WHERE name = 'sqlite_mg_lineage'") == []
+    agent, app = scoped(deny=["users.secret"]), scoped(role="data")
+    agent.open_session()
+
+    def log_in():
+        app.rows("UPDATE users SET seen = id, spare = pw WHERE secret = ?", params=["zebra"])
+        app.rows("INSERT INTO logins SELECT id, 7 FROM users WHERE secret = ?", params=["zebra"])
+        return file_rows("SELECT count(*) FROM sqlite_mg_lineage")
+
+    assert [log_in() for _ in range(5)][2:] == [log_in()] * 3
+    assert values(agent, "SELECT DISTINCT seen, spare, user, at FROM users, logins") == [
+        (1, None, 1, 7)
+    ]
+    app.rows("INSERT INTO new SELECT id, secret FROM users WHERE id > ?", params=[0])
+    refused(agent, "SELECT secret FROM new", "new.secret")
+    app.rows("UPDATE users SET pw = secret WHERE id > ?", params=[0])
+    refused(agent, "SELECT pw FROM users", "users.pw")
+    log_in()
+    refused(agent, "SELECT spare FROM users", "users.spare")
+
+
 def copies():
     admin = Client()
-    folder = Path(os.environ["BATS_TEST_TMPDIR"], "migrations")
-    folder.mkdir()
-
-    def migrate(sql):
-        (folder / f"{len(list(folder.iterdir())) + 1}_step.sql").write_text(sql)
-        command = ["mgctl", "migrate", "up", os.environ["DATA"], folder, "--tenant", "default"]
-        subprocess.run(command, check=True)
-
     migrate("""
         CREATE TABLE vault(id INTEGER PRIMARY KEY); INSERT INTO vault VALUES (1);
         CREATE TABLE orders(box REFERENCES vault); INSERT INTO orders VALUES (1);

@@ -107,6 +107,17 @@ empty_output(struct run *run)
 }
 
 static bool
+execute_drop(struct run *run)
+{
+	if (!drop_check(run->worker, run->statement) || !execute(run))
+		return false;
+	if (lineage_note_drop(run->worker, run->statement))
+		return true;
+	transaction_abort(run->worker);
+	return false;
+}
+
+static bool
 execute_ddl(struct run *run)
 {
 	struct worker *worker = run->worker;
@@ -118,7 +129,7 @@ execute_ddl(struct run *run)
 	int64_t before = 0, after = 0;
 
 	if (mg_token_is(statement->keyword, "DROP"))
-		return drop_check(worker, statement) && execute(run);
+		return execute_drop(run);
 	if (names_table && !shadows_count_others(worker, &before))
 		return false;
 	connection_allow_stored_strings(worker, alters);
@@ -163,8 +174,8 @@ execute_with_output(struct run *run)
 {
 	struct worker *worker = run->worker;
 
-	if (run->statement->facts.writes_main &&
-	    !(transaction_write(worker) && lineage_note_copies(worker, run->statement)))
+	if ((run->statement->facts.writes_main && !transaction_write(worker)) ||
+	    (run->statement->facts.writes && !lineage_note_copies(worker, run->statement)))
 		return false;
 	return (plan_changes_schema(run->statement->keyword) ? execute_and_note_ddl : execute)(
 		   run) &&

@@ -69,8 +69,9 @@ add_column(struct worker *worker, sqlite3_stmt *row, struct mg_buffer *columns)
 bool
 columns_load(struct worker *worker, const struct object *table, struct mg_buffer *out)
 {
-	sqlite3_stmt *row =
-	    sql_prepare_made(worker, sqlite3_mprintf("PRAGMA main.table_xinfo(%Q)", table->name));
+	sqlite3_stmt *row = sql_prepare_made(worker,
+	    sqlite3_mprintf(
+		"PRAGMA %s.table_xinfo(%Q)", database_of(table->name), bare_name(table->name)));
 	enum sql_step step = SQL_FAILED;
 
 	while (row != NULL && (step = sql_step(worker, row)) == SQL_ROW &&

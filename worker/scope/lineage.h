@@ -1,6 +1,7 @@
 /* worker/scope/lineage.h: a record, in the tenant's database, of the tables and columns whose
  * values have gone to another name. It is written in the transaction that moves them, whoever does.
- * It has every rename, every copy of a whole table, and all that migrations copy. */
+ * It has every rename, every copy of a whole table, and all that migrations copy; and while the
+ * tenant has a credential with rules, what other statements copy too. */
 #pragma once
 #include "worker/run/statement.h"
 
@@ -13,8 +14,12 @@ struct lineage_step {
 
 /* After an ALTER TABLE has succeeded. */
 bool lineage_note_rename(struct worker *, const struct statement *);
-/* Before a statement writes to the tenant's file. */
+/* After a DROP has succeeded. */
+bool lineage_note_drop(struct worker *, const struct statement *);
+/* Before a statement writes. */
 bool lineage_note_copies(struct worker *, const struct statement *);
+/* How many steps there are from that Unix time on, which never falls. The table must exist. */
+bool lineage_count(struct worker *, int64_t since_ms, int64_t *out);
 /* The steps from that Unix time on, in order. The table must exist. */
 bool lineage_each(
     struct worker *, int64_t since_ms, bool (*see)(struct worker *, const struct lineage_step *));

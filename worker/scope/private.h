@@ -50,11 +50,16 @@ struct scope {
 	sqlite3_stmt *pin; /* it holds the snapshot that the checked statement will read */
 	struct mg_buffer *uses; /* while a statement is checked, where the authorizer notes them */
 
-	/* These are of one version of the schema. */
+	/* These are of one version of the schema and the lineage. */
 	bool loaded;
 	int64_t version;
+	int64_t steps; /* of the lineage, as counted at this version of the data */
+	unsigned data_version;
 	struct mg_buffer terms, objects; /* the second by name */
 };
+
+/* What stands before the name of a temporary table. No tenant's name can start so. */
+#define TEMPORARY "sqlite_temp."
 
 /* A table, and a list of names that each end with a NUL. */
 struct columns_of {
@@ -65,7 +70,10 @@ struct columns_of {
 struct copies {
 	struct columns_of target;
 	struct mg_buffer sources; /* an array of the same */
-	bool inserts, through_view;
+	struct mg_buffer
+	    views; /* the names of those that it reads through, and of its WITH tables */
+	bool inserts;
+	bool only_values; /* what merely picks the rows does not count */
 };
 
 /* Goes through a buffer that holds an array. */
@@ -79,6 +87,30 @@ static inline bool
 same_name(const char *name, const char *other)
 {
 	return name != NULL && other != NULL && sqlite3_stricmp(name, other) == 0;
+}
+
+static inline bool
+is_temporary(const char *table)
+{
+	return strncmp(table, TEMPORARY, strlen(TEMPORARY)) == 0;
+}
+
+static inline const char *
+database_of(const char *table)
+{
+	return is_temporary(table) ? "temp" : "main";
+}
+
+static inline const char *
+bare_name(const char *table)
+{
+	return is_temporary(table) ? table + strlen(TEMPORARY) : table;
+}
+
+static inline bool
+same_table(const char *table, const char *database, const char *name)
+{
+	return same_name(database_of(table), database) && same_name(bare_name(table), name);
 }
 
 /* terms.c */
@@ -105,7 +137,8 @@ struct object *object_owner(const struct scope *, const struct object *);
 /* Set the error, and return false. The column is NULL for a closed object. */
 bool object_refuse(struct worker *, const struct object *, const char *column, const char *within);
 bool object_refuse_delete(struct worker *, const struct object *table);
-bool scope_refuse(struct worker *, const char *format, ...) __attribute__((format(printf, 2, 3)));
+#define scope_refuse(worker, ...) \
+	mg_fail(&(worker)->error, MG_NOT_AUTHORIZED, "not authorized: " __VA_ARGS__)
 
 /* columns.c */
 bool columns_load(struct worker *, const struct object *, struct mg_buffer *out);
@@ -132,11 +165,23 @@ void text_skip_to(struct mg_lexer *, const char *symbols);
 /* After INTO, moves past the table; and into the list of its columns, if there is one. */
 bool text_seek_inserted(struct mg_lexer *);
 
-/* flow.c: for a statement that inserts or creates, records what goes to columns of other names. */
+/* flow.c: records which values go to which columns. The first goes by the text alone. */
+bool flow_is_possible(struct mg_lexer statement);
 bool flow_note(struct worker *, const struct statement *, const struct copies *);
 /* lineage.c */
 bool lineage_add(struct worker *, const struct columns_of *from, const struct columns_of *to);
+void columns_of_free(struct columns_of *);
 void names_add_once(struct mg_buffer *names, const char *name);
+void names_add_token(struct mg_buffer *names, struct mg_token);
+/* The name after that one, or with NULL the first; NULL at the end. */
+const char *names_next(const struct mg_buffer *names, const char *name);
+
+/* temporary.c: notes a step from the tenant's file, or adds those that lead through a temporary
+ * table. A rename is of a table of either kind. */
+bool temporary_keep(struct worker *, const struct columns_of *from, const struct columns_of *to);
+bool temporary_pass_on(struct worker *, const struct columns_of *from, const struct columns_of *to);
+bool temporary_note_rename(struct worker *, const char *from, const char *to);
+bool temporary_note_drop(struct worker *, const char *name);
 
 /* virtual.c: closes a virtual table that holds or shows what is denied elsewhere. */
 bool virtual_judge(struct worker *, struct object *);

@@ -1,26 +1,14 @@
 #include "worker/scope/scope.h"
 
 #include <sodium.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "worker/db/authorizer.h"
 #include "worker/db/sql.h"
 #include "worker/job.h"
+#include "worker/scope/lineage.h"
 #include "worker/scope/private.h"
-
-bool
-scope_refuse(struct worker *worker, const char *format, ...)
-{
-	char text[MG_MESSAGE_SIZE];
-	va_list args;
-
-	va_start(args, format);
-	vsnprintf(text, sizeof text, format, args);
-	va_end(args);
-	return mg_fail(&worker->error, MG_NOT_AUTHORIZED, "not authorized: %s", text);
-}
 
 static void
 unload(struct worker *worker)
@@ -70,6 +58,26 @@ scope_release(struct worker *worker)
 	worker->scope->pin = NULL;
 }
 
+/* A copy changes the lineage, and need not change the schema. */
+static bool
+count_steps(struct worker *worker)
+{
+	struct scope *scope = worker->scope;
+	int64_t steps = 0;
+	unsigned version;
+
+	sqlite3_file_control(worker->db, "main", SQLITE_FCNTL_DATA_VERSION, &version);
+	if (scope->loaded && version == scope->data_version)
+		return true;
+	if (object_named(scope, LINEAGE_TABLE) != NULL &&
+	    !lineage_count(worker, scope->since_ms, &steps))
+		return false;
+	scope->loaded &= steps == scope->steps;
+	scope->steps = steps;
+	scope->data_version = version;
+	return true;
+}
+
 /* Otherwise SQLite could plan the statement again as it starts, for a schema that nobody checked.
  * An open transaction keeps its snapshot by itself. */
 static bool
@@ -84,9 +92,12 @@ pin_schema(struct worker *worker)
 	version = sqlite3_column_int64(scope->pin, 0);
 	if (!sqlite3_get_autocommit(worker->db))
 		scope_release(worker);
-	if (!scope->loaded || version != scope->version) {
+	scope->loaded &= version == scope->version;
+	if (scope->loaded && !count_steps(worker))
+		return false;
+	if (!scope->loaded) {
 		unload(worker);
-		if (!objects_load(worker) || !terms_load(worker))
+		if (!objects_load(worker) || !count_steps(worker) || !terms_load(worker))
 			return false;
 		EACH(struct term, term, &scope->terms)
 			if (term->column != NULL && !objects_judge_indexes(worker, term->table))

@@ -119,8 +119,8 @@ mcp_tool_failure(
 	mcp_tool_result(mcp, &text, true);
 }
 
-/* A call without a key that comes again after other commits may be one whose answer was lost, or may
- * be meant to undo them. Only its sender knows, so it neither runs nor succeeds. */
+/* A call without a key that comes again after other commits may be one whose answer was lost, or
+ * may be meant to undo them. Only its sender knows, so it neither runs nor succeeds. */
 static const char ambiguous_start[] =
     "{\"error\":\"AMBIGUOUS_REPEAT\",\"message\":\"NOT RUN AGAIN: the same call was committed "
     "earlier, and the database has changed since\",\"advice\":\"If you meant it only once, it is "

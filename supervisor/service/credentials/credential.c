@@ -47,6 +47,8 @@ RB_GENERATE_INTERNAL(
 RB_GENERATE_INTERNAL(credential_ids, credential, by_id, compare_ids, __attribute__((unused)) static)
 RB_GENERATE_INTERNAL(
     credential_tenants, credential, by_tenant, compare_tenants, __attribute__((unused)) static)
+RB_GENERATE_INTERNAL(
+    credential_ruled, credential, by_rules, compare_tenants, __attribute__((unused)) static)
 
 bool
 grant_role(const char *name, enum role *role)
@@ -244,6 +246,8 @@ credential_list(struct credential *credential)
 	RB_INSERT(credential_keys, &auth->keys, credential);
 	RB_INSERT(credential_ids, &auth->ids, credential);
 	RB_INSERT(credential_tenants, &auth->tenants, credential);
+	if (credential->grant.rules != NULL)
+		RB_INSERT(credential_ruled, &auth->ruled, credential);
 	if (credential->timer != NULL)
 		wake_at(credential, credential->grant.expires_at_ms);
 }
@@ -256,6 +260,8 @@ discard(struct credential *credential)
 	RB_REMOVE(credential_keys, &auth->keys, credential);
 	RB_REMOVE(credential_ids, &auth->ids, credential);
 	RB_REMOVE(credential_tenants, &auth->tenants, credential);
+	if (credential->grant.rules != NULL)
+		RB_REMOVE(credential_ruled, &auth->ruled, credential);
 	credential_free(credential);
 }
 
@@ -342,6 +348,18 @@ credential_find_id(struct auth *auth, const struct mg_id *id)
 
 	wanted.grant.principal.credential = *id;
 	return RB_FIND(credential_ids, &auth->ids, &wanted);
+}
+
+/* Those of all tenants come first. */
+bool
+credential_rules_reach(struct auth *auth, const struct mg_id *tenant)
+{
+	const struct credential *found = RB_MIN(credential_ruled, &auth->ruled);
+
+	if (found != NULL && !principal_reaches(&found->grant.principal, tenant))
+		found = RB_NFIND(credential_ruled, &auth->ruled,
+		    &(struct credential){ .grant.principal.tenant = *tenant });
+	return found != NULL && principal_reaches(&found->grant.principal, tenant);
 }
 
 struct credential *

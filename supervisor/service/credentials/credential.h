@@ -38,7 +38,7 @@ struct credential {
 	struct mg_id key; /* the hash of the token, or of the user's name */
 	struct mg_id proof; /* of the password that was last verified; zero for none */
 	struct event *timer; /* if it expires */
-	RB_ENTRY(credential) by_key, by_id, by_tenant;
+	RB_ENTRY(credential) by_key, by_id, by_tenant, by_rules;
 	char rules[]; /* the grant's */
 };
 
@@ -65,5 +65,7 @@ void credential_revoke(struct credential *);
 struct credential *credential_find(struct auth *, enum credential_kind, const char *, size_t);
 struct credential *credential_find_key(struct auth *, enum credential_kind, struct mg_id key);
 struct credential *credential_find_id(struct auth *, const struct mg_id *);
+/* Whether any credential that reaches the tenant has rules. */
+bool credential_rules_reach(struct auth *, const struct mg_id *tenant);
 /* The credentials of one tenant in turn, or if that is NULL all of them. NULL gives the first. */
 struct credential *credential_next(struct auth *, const struct mg_id *tenant, struct credential *);

@@ -9,6 +9,7 @@ struct auth {
 	RB_HEAD(credential_keys, credential) keys;
 	RB_HEAD(credential_ids, credential) ids;
 	RB_HEAD(credential_tenants, credential) tenants;
+	RB_HEAD(credential_ruled, credential) ruled; /* those with rules, by tenant */
 
 	/* For passwords. */
 	struct offload *thread; /* started at first use */
