@@ -49,6 +49,7 @@ struct worker_transaction {
 	bool wrote; /* a statement that writes to the tenant's file has run in it */
 	int64_t total_before; /* total_changes() before that statement */
 	bool changed_schema;
+	bool wants_no_keys; /* see worker/run/cascades.h */
 	bool aborted; /* the session accepts only ROLLBACK */
 	bool by_savepoint; /* releasing the first savepoint commits */
 	bool nested; /* an atomic request is running inside the caller's transaction */

@@ -138,6 +138,22 @@ family() {
 	gives 'SELECT p FROM c' '[{"p":1}]'
 }
 
+@test "after foreign_keys = OFF inside a transaction, no action of a foreign key takes effect" {
+	local off='BEGIN; PRAGMA foreign_keys = OFF'
+	must 'CREATE TABLE p(id INTEGER PRIMARY KEY, up REFERENCES p ON DELETE CASCADE);
+		CREATE TABLE c(p REFERENCES p ON DELETE CASCADE ON UPDATE SET NULL); CREATE TABLE bell(x); CREATE TABLE log(x);
+		CREATE TRIGGER ring AFTER INSERT ON bell BEGIN DELETE FROM p WHERE id = new.x; END;
+		CREATE TRIGGER note AFTER INSERT ON log BEGIN DELETE FROM bell; END;
+		INSERT INTO p VALUES (1, NULL), (2, NULL), (3, 2), (4, NULL); INSERT INTO c VALUES (1); INSERT INTO bell VALUES (0)'
+	refused CONSTRAINT_FAILED 'Put the pragma before BEGIN' \
+		"$off; "{'DELETE FROM p WHERE id = '{1,2},'UPDATE p SET id = 9 WHERE id = 1'}'; COMMIT' \
+		"$off; "{'REPLACE INTO p VALUES (1, NULL)','INSERT INTO bell VALUES (1)'}'; COMMIT'
+	must "$off; DELETE FROM p WHERE id = 4; INSERT INTO log VALUES (1); COMMIT"
+	gives 'SELECT p, (SELECT count(*) FROM p) AS n FROM c' '[{"p":1,"n":3}]'
+	must "$off; PRAGMA foreign_keys = ON; DELETE FROM p WHERE id = 2; COMMIT; $off; COMMIT; DELETE FROM p"
+	gives 'SELECT p FROM c' '[]'
+}
+
 @test "outside a session, a pragma that would affect nothing before it ends is refused" {
 	family
 	refused SQL_ERROR 'PRAGMA foreign_keys would have no effect' 'PRAGMA foreign_keys=OFF' \

@@ -83,13 +83,12 @@ answer_from(struct worker *worker, sqlite3_stmt *row)
 		return false;
 	worker->reply.done.replay = (struct mg_replay){ column_id(row, FOUND_QUERY_ID),
 		sqlite3_column_int64(row, FOUND_EXPIRY), true, markers.epoch != epoch };
-	worker->reply.done.receipt =
-	    (struct mg_receipt){ .epoch = epoch,
-		    .committed_statements = 1,
-		    .first_commit_index = index,
-		    .last_commit_index = index,
-		    .completed_statements = index + 1,
-		    .statement_index = index };
+	worker->reply.done.receipt = (struct mg_receipt){ .epoch = epoch,
+		.committed_statements = 1,
+		.first_commit_index = index,
+		.last_commit_index = index,
+		.completed_statements = index + 1,
+		.statement_index = index };
 	return true;
 }
 
@@ -169,8 +168,8 @@ keys_record(struct worker *worker, struct markers *markers, const struct mg_rece
 	int64_t lifetime = worker->job.key_lifetime_ms > 0 ? worker->job.key_lifetime_ms
 							   : worker->open.idempotency_retention_ms;
 
-	worker->reply.done.replay =
-	    (struct mg_replay){ .original_id = worker->job.query_id, .expires_at_ms = now + lifetime };
+	worker->reply.done.replay = (struct mg_replay){ .original_id = worker->job.query_id,
+		.expires_at_ms = now + lifetime };
 	if (!tables_create(worker, "sqlite_mg_keys", create_sql) ||
 	    !count_rows(
 		worker, prepare_keyed(worker, prune_sql, worker->job.expired_ms), markers, -1))

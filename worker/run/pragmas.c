@@ -36,8 +36,8 @@ starts_on(const struct worker *worker, size_t i)
 }
 
 /* SQLite takes any word that it does not know for "off". */
-static bool
-is_on(struct mg_token value)
+bool
+pragmas_value_is_on(struct mg_token value)
 {
 	static const char *const words[] = { "ON", "YES", "TRUE", NULL };
 
@@ -61,7 +61,7 @@ follow_setting(const struct worker *worker, struct pragmas *pragmas, struct mg_l
 			continue;
 		pragmas->set |= bit;
 		pragmas->unused &= ~bit;
-		if (is_on(pragma.value) != starts_on(worker, i))
+		if (pragmas_value_is_on(pragma.value) != starts_on(worker, i))
 			pragmas->unused |= bit & ~pragmas->used;
 		return true;
 	}

@@ -17,3 +17,4 @@ void pragmas_follow(const struct worker *, struct pragmas *, struct mg_lexer tex
 bool pragmas_check(struct worker *, const struct pragmas *);
 /* Whether each of them has the value that it starts with. */
 bool pragmas_are_as_new(struct worker *);
+bool pragmas_value_is_on(struct mg_token);

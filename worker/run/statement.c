@@ -8,6 +8,7 @@
 #include "worker/db/sql.h"
 #include "worker/insight/tally.h"
 #include "worker/job.h"
+#include "worker/run/cascades.h"
 #include "worker/run/drop.h"
 #include "worker/run/plan.h"
 #include "worker/run/savepoints.h"
@@ -170,6 +171,22 @@ execute_and_note_ddl(struct run *run)
 }
 
 static bool
+execute_rows(struct run *run)
+{
+	struct worker *worker = run->worker;
+	int64_t before;
+
+	if (run->statement->facts.kind == STATEMENT_PRAGMA)
+		cascades_note_pragma(worker, run->statement);
+	if (!worker->transaction.wants_no_keys || !run->statement->facts.counts_rows)
+		return execute(run);
+	before = counters_read(worker).total;
+	return execute(run) &&
+	    (counters_read(worker).total - before == run->changes.rows_changed ||
+		cascades_check(worker, run->statement));
+}
+
+static bool
 execute_with_output(struct run *run)
 {
 	struct worker *worker = run->worker;
@@ -177,7 +194,7 @@ execute_with_output(struct run *run)
 	if ((run->statement->facts.writes_main && !transaction_write(worker)) ||
 	    (run->statement->facts.writes && !lineage_note_copies(worker, run->statement)))
 		return false;
-	return (plan_changes_schema(run->statement->keyword) ? execute_and_note_ddl : execute)(
+	return (plan_changes_schema(run->statement->keyword) ? execute_and_note_ddl : execute_rows)(
 		   run) &&
 	    end_output(run);
 }
