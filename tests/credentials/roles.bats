@@ -146,7 +146,7 @@ mgctl: warning: --allow x.y: tenant acme has no such table; until it has, the ru
 	old=$(token acme --max-running 2)
 	crash_mgd
 	sqlite3 "$DATA/catalog.sqlite" "ALTER TABLE credentials DROP rules; PRAGMA user_version = 2;
-		ALTER TABLE tenants DROP expires_at_ms; ALTER TABLE tenants DROP parent"
+		ALTER TABLE tenants DROP expires_at_ms; ALTER TABLE tenants DROP parent; ALTER TABLE restores DROP position"
 	start_mgd
 	assert_equal "$(as_token "$old" scalar "SELECT sum(cents) FROM orders")" 4250
 	as_token "$(token acme --deny orders)" sql "SELECT 1 FROM orders"
