@@ -6,19 +6,14 @@ import errno
 import os
 import signal
 from collections import Counter
-from functools import wraps
 
 from kit.server import POLL, require
-from kit.stage import BATCH, CATALOG, HISTORY, IN_DOUBT, TABLES, TENANT, perform, step_until, until
+from kit.stage import BATCH, CATALOG, HISTORY, IN_DOUBT, TABLES, TENANT, Scenes, step_until, until
 from kit.tape import HOLD, Call, Kind
 
 MANY_PAGES = "zeroblob(4200000)"  # enough for a checkpoint to be due
-SCENES = {}
-
-
-def scene(act):
-    SCENES[act.__name__] = act
-    return act
+SCENES = Scenes()
+scene, rounds = SCENES.add, SCENES.rounds
 
 
 async def lose_commit(stage, sql="INSERT INTO a VALUES (1)"):
@@ -231,18 +226,8 @@ async def checkpoint_after_a_reader(stage):
         await asyncio.sleep(10 * POLL)
 
 
-def rounds(size):
-    return list(SCENES) * size
-
-
 async def run(programs, folder, seed, name):
-    @wraps(SCENES[name])
-    async def whole(stage):
-        await SCENES[name](stage)
-        await stage.insert("b")
-        await stage.cut_and_check()
-
-    events, _ = (await perform(whole, programs, folder)).read()
+    events, _ = (await SCENES.perform_and_cut(name, programs, folder)).read()
     failed = any(event.kind == Kind.SYNC and event.result == -1 for event in events)
     assert failed, "the scene did not take place"
     return {"scenes": Counter([name])}
