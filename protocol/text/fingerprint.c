@@ -73,21 +73,22 @@ mark(const struct shaper *shaper)
 }
 
 static void
-add(struct shaper *shaper, struct mg_token token)
+add(struct shaper *shaper, const struct mg_token *token)
 {
 	struct mg_buffer *text = shaper->options->text;
 	size_t limit = shaper->options->limit;
 
-	shaper->hash = add_bytes(shaper->hash, token.text, token.length);
+	shaper->hash = add_bytes(shaper->hash, token->text, token->length);
 	for (struct list *list = shaper->lists; list < shaper->lists + shaper->nlists; list++)
-		list->item = add_bytes(list->item, token.text, token.length);
+		list->item = add_bytes(list->item, token->text, token->length);
 	if (text != NULL && text->length <= limit) {
 		if (shaper->spaced && text->length > 0 && !is_symbol(shaper->last, '(') &&
-		    !mg_token_is_symbol(token, "),;"))
+		    !mg_token_is_symbol(*token, "),;"))
 			mg_buffer_puts(text, " ");
-		mg_buffer_add(text, token.text, token.length <= limit ? token.length : limit + 1);
+		mg_buffer_add(
+		    text, token->text, token->length <= limit ? token->length : limit + 1);
 	}
-	shaper->last = token;
+	shaper->last = *token;
 }
 
 static void
@@ -124,23 +125,23 @@ end_item(struct shaper *shaper, struct list *list)
 }
 
 static bool
-ends_list(const struct shaper *shaper, const struct list *list, struct mg_token token)
+ends_list(const struct shaper *shaper, const struct list *list, const struct mg_token *token)
 {
-	if (token.kind == MG_TOKEN_END || token.kind == MG_TOKEN_SEMICOLON)
+	if (token->kind == MG_TOKEN_END || token->kind == MG_TOKEN_SEMICOLON)
 		return true;
 	if (list->depth != shaper->depth)
 		return false;
-	if (is_symbol(token, ')'))
+	if (is_symbol(*token, ')'))
 		return true;
 	if (list->of_cases)
-		return IS_WORD(token, "ELSE") || IS_WORD(token, "END");
+		return IS_WORD(*token, "ELSE") || IS_WORD(*token, "END");
 	/* The rows of VALUES have no bracket around them all, and a word ends them. */
-	return token.kind == MG_TOKEN_WORD && is_symbol(shaper->last, ')');
+	return token->kind == MG_TOKEN_WORD && is_symbol(shaper->last, ')');
 }
 
 /* Adds a token, and follows the lists that it opens, divides or ends. */
 static void
-follow(struct shaper *shaper, struct mg_token token)
+follow(struct shaper *shaper, const struct mg_token *token)
 {
 	static const char *const queries[] = { "SELECT", "WITH", "VALUES", NULL };
 	struct list *list = shaper->lists + shaper->nlists;
@@ -149,57 +150,57 @@ follow(struct shaper *shaper, struct mg_token token)
 
 	for (; shaper->nlists > 0 && ends_list(shaper, list - 1, token); shaper->nlists--) {
 		end_item(shaper, --list);
-		if (list->of_cases && token.kind == MG_TOKEN_WORD) {
+		if (list->of_cases && token->kind == MG_TOKEN_WORD) {
 			shaper->nlists--; /* that word ends no CASE around this one */
 			break;
 		}
 	}
-	if (token.kind == MG_TOKEN_END || token.kind == MG_TOKEN_SEMICOLON)
+	if (token->kind == MG_TOKEN_END || token->kind == MG_TOKEN_SEMICOLON)
 		return;
 	divides = shaper->nlists > 0 && list[-1].depth == shaper->depth &&
-	    (list[-1].of_cases ? IS_WORD(token, "WHEN") : is_symbol(token, ','));
+	    (list[-1].of_cases ? IS_WORD(*token, "WHEN") : is_symbol(*token, ','));
 	if (divides)
 		end_item(shaper, list - 1);
 	before = mark(shaper);
 	add(shaper, token);
 	if (divides)
 		start_item(list - 1, before);
-	shaper->depth += is_symbol(token, '(') - is_symbol(token, ')');
-	if (IS_WORD(token, "CASE") || IS_WORD(token, "VALUES") ||
-	    (after_in && is_symbol(token, '(') && !mg_token_in(peek(shaper), queries)))
-		open_list(shaper, IS_WORD(token, "CASE"));
+	shaper->depth += is_symbol(*token, '(') - is_symbol(*token, ')');
+	if (IS_WORD(*token, "CASE") || IS_WORD(*token, "VALUES") ||
+	    (after_in && is_symbol(*token, '(') && !mg_token_in(peek(shaper), queries)))
+		open_list(shaper, IS_WORD(*token, "CASE"));
 }
 
 /* SQLite takes any name for a string after DEFAULT, and in the arguments of a pragma. */
 static bool
-is_value(const struct shaper *shaper, struct mg_token token)
+is_value(const struct shaper *shaper, const struct mg_token *token)
 {
 	static const char *const defaults[] = { "VALUES", "CURRENT_TIME", "CURRENT_DATE",
 		"CURRENT_TIMESTAMP", "ON", NULL };
 	const struct mg_shape *options = shaper->options;
 	struct mg_token last = shaper->last;
 
-	if (token.kind != MG_TOKEN_WORD && token.kind != MG_TOKEN_NAME)
-		return token.kind == MG_TOKEN_STRING || token.kind == MG_TOKEN_BLOB ||
-		    token.kind == MG_TOKEN_NUMBER || token.kind == MG_TOKEN_PARAMETER;
+	if (token->kind != MG_TOKEN_WORD && token->kind != MG_TOKEN_NAME)
+		return token->kind == MG_TOKEN_STRING || token->kind == MG_TOKEN_BLOB ||
+		    token->kind == MG_TOKEN_NUMBER || token->kind == MG_TOKEN_PARAMETER;
 	if (IS_WORD(last, "DEFAULT") || (shaper->pragma && mg_token_is_symbol(last, "=(")))
-		return !mg_token_in(token, defaults);
-	if (IS_WORD(token, "NULL") || IS_WORD(token, "TRUE") || IS_WORD(token, "FALSE"))
+		return !mg_token_in(*token, defaults);
+	if (IS_WORD(*token, "NULL") || IS_WORD(*token, "TRUE") || IS_WORD(*token, "FALSE"))
 		return !IS_WORD(last, "IS") && !IS_WORD(last, "NOT") && !IS_WORD(last, "SET");
-	return *token.text == '"' && options->is_name != NULL && !is_symbol(last, '.') &&
+	return *token->text == '"' && options->is_name != NULL && !is_symbol(last, '.') &&
 	    !IS_WORD(last, "AS") && !is_symbol(peek(shaper), '.') &&
-	    !options->is_name(options->arg, token);
+	    !options->is_name(options->arg, *token);
 }
 
 /* As in "= -1", and not in "a - 1". */
 static bool
-is_sign(const struct shaper *shaper, struct mg_token token)
+is_sign(const struct shaper *shaper, const struct mg_token *token)
 {
 	static const char *const before_value[] = { "AND", "OR", "BETWEEN", "SELECT", "WHEN",
 		"THEN", "ELSE", "LIMIT", "OFFSET", "DEFAULT", NULL };
 	struct mg_token last = shaper->last;
 
-	return (is_symbol(token, '-') || is_symbol(token, '+')) &&
+	return (is_symbol(*token, '-') || is_symbol(*token, '+')) &&
 	    peek(shaper).kind == MG_TOKEN_NUMBER &&
 	    ((last.kind == MG_TOKEN_SYMBOL && !is_symbol(last, ')')) ||
 		mg_token_in(last, before_value));
@@ -219,9 +220,9 @@ shape_statement(struct shaper *shaper)
 		token = mg_lexer_next(&shaper->rest);
 		shaper->spaced = token.text != from || shaper->last.kind == MG_TOKEN_SEMICOLON;
 		shaper->pragma |= IS_WORD(token, "PRAGMA");
-		if (is_sign(shaper, token))
+		if (is_sign(shaper, &token))
 			token = mg_lexer_next(&shaper->rest);
-		follow(shaper, is_value(shaper, token) ? value : token);
+		follow(shaper, is_value(shaper, &token) ? &value : &token);
 	} while (token.kind != MG_TOKEN_END && token.kind != MG_TOKEN_SEMICOLON);
 }
 
@@ -237,7 +238,7 @@ mg_fingerprint_shape(
 	for (bool more = mg_lexer_seek_statement(&shaper.rest); more;) {
 		shape_statement(&shaper);
 		if ((more = mg_lexer_seek_statement(&shaper.rest)))
-			add(&shaper, end);
+			add(&shaper, &end);
 		else
 			shaper.hash = add_bytes(shaper.hash, end.text, end.length);
 	}
