@@ -87,6 +87,30 @@ async def unsynced_intent_before_a_power_cut(stage):
     assert committed is False
 
 
+async def refuse_intent(stage):
+    stage.mgd.set(Call.SYNC, 1, errno.EIO, lasting=True)
+    status, body = await send(stage, IN_DOUBT)
+    assert status != 200 and "receipts/journal" in body["error"]["message"], body
+
+
+@scene
+async def refused_intent_before_a_power_cut(stage):
+    await stage.restart()  # so that no cover is open
+    await refuse_intent(stage)
+    stage.mgd.lift()
+    assert await settle(stage, IN_DOUBT) is False
+    await stage.cut_power()
+    await must_stay_out(stage, IN_DOUBT)
+
+
+@scene
+async def question_while_the_disk_takes_no_receipt(stage):
+    await stage.restart()
+    await refuse_intent(stage)
+    status, body = await stage.call("GET", f"/queries/{IN_DOUBT}")
+    require(status == 503, "a status was given that a restart could make untrue:", body)
+
+
 async def ask_during_a_sync(stage, ask):
     """The power fails as soon as `ask` has had its answer, which it returns. Until then the sync of
     a commit is held, unless the answer waits for it."""

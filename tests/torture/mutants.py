@@ -149,7 +149,7 @@ MUTANTS = {
     ),
     "the receipt of a failure without an intent": (
         "supervisor/engine/query/end.c",
-        ("if (copy_could_write(query))", "if (false && copy_could_write(query))"),
+        ("&& copy_could_write(query))", "&& false && copy_could_write(query))"),
         scene("failure_before_a_power_cut"),
     ),
     "the look at the history for a used id": (

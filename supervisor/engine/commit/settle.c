@@ -39,8 +39,8 @@ conclude(struct query *query, const struct mg_marker *marker)
 	bool late =
 	    marker != NULL && marker->receipt.committed_statements > receipt->committed_statements;
 
-	if (query->verdict != NULL)
-		error = *query->verdict;
+	if (query->verdict.code != MG_OK)
+		error = query->verdict;
 	if (marker != NULL && query->record->fingerprint == 0) /* its intent came before its plan */
 		query->record->fingerprint = marker->fingerprint;
 	if (late)

@@ -472,8 +472,7 @@ blame(struct query *query, const siginfo_t *how)
 	query_set_verdict(query, &error);
 	query->engine->counters->worker_crashes++;
 	log_event("worker-crashed", "id=%s tenant=%s pid=%d %s", mg_id_format(&query->spec.id).text,
-	    query->spec.tenant->name, (int)query->worker->pid,
-	    query->verdict != NULL ? query->verdict->message : error.message);
+	    query->spec.tenant->name, (int)query->worker->pid, query->verdict.message);
 }
 
 /* A worker can commit only while it holds the turn for an intent, and it stays inside the fence
@@ -510,7 +509,7 @@ orphaned(struct query *query, const siginfo_t *how)
 	} else {
 		blame(query, how);
 		detach(query);
-		query_end_failed(query, query->verdict != NULL ? query->verdict : &crashed);
+		query_end_failed(query, query->verdict.code != MG_OK ? &query->verdict : &crashed);
 	}
 }
 

@@ -106,8 +106,7 @@ copy_could_write(const struct query *query)
 	const struct mg_status *status = &query->record->status;
 	const struct tenant *tenant = spec->tenant;
 
-	if (!spec->id_given || !failed(query) || !has_status(status) ||
-	    query->record->trace.wrote || query->pre_cancelled)
+	if (!spec->id_given || !failed(query) || !has_status(status) || query->pre_cancelled)
 		return false;
 	if (mg_codes[status->code].retryable || !tenant_may(tenant, TENANT_MAY_BAR_FAILED_ID, NULL))
 		return false;
@@ -122,13 +121,16 @@ static void
 store_outcome(struct query *query)
 {
 	struct query_record *record = query->record;
+	bool recorded = record->trace.wrote;
 
 	if (query->intent != NULL) {
+		recorded = query->intent->entry.item != NULL; /* or else the receipts refused it */
 		record->id_unchecked |= query->spec.id_given &&
 		    (!query->intent->synced ||
 			(query->intent->entry.covered && !mg_status_committed(&record->status)));
 		intent_settle(query, &record->status);
-	} else if (copy_could_write(query)) {
+	}
+	if (!recorded && copy_could_write(query)) {
 		struct receipt_record failure = intent_record(query);
 		struct mg_error ignored;
 
@@ -228,8 +230,8 @@ query_end_cancelled(struct query *query, enum mg_reason reason)
 {
 	char text[MG_MESSAGE_SIZE];
 
-	if (query->verdict != NULL) {
-		query_end_failed(query, query->verdict);
+	if (query->verdict.code != MG_OK) {
+		query_end_failed(query, &query->verdict);
 		return;
 	}
 	mg_status_cancel(&query->record->status, reason);

@@ -299,8 +299,7 @@ take_back(struct feed *feed, int at)
 	strike(feed, at);
 	feed->worker->jobs--;
 	query->worker = NULL;
-	free(query->verdict); /* it was for the death of that worker */
-	query->verdict = NULL;
+	query->verdict.code = MG_OK; /* it was for the death of that worker */
 	poison = query_change_block(query, NULL, MG_QUEUED);
 	set_leads(query, false);
 	/* Another line could stall too. Writes have to wait for each other anyway. */

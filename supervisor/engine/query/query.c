@@ -183,8 +183,8 @@ query_is_committing(const struct query *query)
 void
 query_set_verdict(struct query *query, const struct mg_error *error)
 {
-	if (query->verdict == NULL && (query->verdict = malloc(sizeof *query->verdict)) != NULL)
-		*query->verdict = *error;
+	if (query->verdict.code == MG_OK)
+		query->verdict = *error;
 }
 
 /* Its worker's exit will end it, by way of reconciliation if it may have been committing. */
@@ -350,7 +350,6 @@ query_free(struct query *query)
 		query->spec.payload.in_file = false;
 	}
 	payload_free(&query->spec.payload);
-	free(query->verdict);
 	if (query->searching != NULL)
 		*query->searching = NULL;
 	if (query->replay != NULL && query->replay->fd != -1)

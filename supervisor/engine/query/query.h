@@ -56,10 +56,10 @@ struct query {
 	    *held; /* its result, in STAGE_HELD and STAGE_SYNCING; NULL for lack of memory */
 	struct mg_receipt unsynced; /* with its last commit, which the record does not have yet */
 	uint32_t reported_commits; /* its worker has said whether these changed the schema */
-	/* The cause to give when it ends, in place of a plain cancel or crash. May be NULL. */
-	struct mg_error *verdict;
 	struct query_result *replay; /* in STAGE_REPLAYING */
 	bool turned_down; /* it could have the write turn, but has no slot */
+	/* The cause to give when it ends, in place of a plain cancel or crash; or MG_OK. */
+	struct mg_error verdict;
 };
 
 #define NO_ENTRY UINT32_MAX

@@ -24,13 +24,13 @@ finish(struct finding *f, const struct mg_error *error)
 	free(f);
 }
 
-/* A failed query is reported even if its outcome could not be synced. A pre-cancel is not. */
+/* Until the disk has the id, a restart would let a late copy of the request run. */
 static void
 on_synced(struct sync_waiter *waiter, const struct mg_error *error)
 {
 	struct finding *f = CONTAINER_OF(waiter, struct finding, waiter);
 
-	finish(f, receipt_is_pre_cancel(&f->search.record) ? error : NULL);
+	finish(f, mg_status_committed(&f->search.record.status) ? NULL : error);
 }
 
 static void
