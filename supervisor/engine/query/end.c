@@ -121,13 +121,16 @@ static void
 store_outcome(struct query *query)
 {
 	struct query_record *record = query->record;
-	bool recorded = record->trace.wrote;
+	bool recorded = record->trace.wrote, unreadable = false;
 
 	if (query->intent != NULL) {
-		recorded = query->intent->entry.item != NULL; /* or else the receipts refused it */
+		const struct receipt_entry *entry = &query->intent->entry;
+
+		recorded = entry->item != NULL; /* or else the receipts refused it */
+		unreadable = !recorded && entry->refusal == INTENT_ID_UNCHECKED;
 		record->id_unchecked |= query->spec.id_given &&
 		    (!query->intent->synced ||
-			(query->intent->entry.covered && !mg_status_committed(&record->status)));
+			(entry->covered && !mg_status_committed(&record->status)));
 		intent_settle(query, &record->status);
 	}
 	if (!recorded && copy_could_write(query)) {
@@ -136,7 +139,9 @@ store_outcome(struct query *query)
 
 		failure.status = record->status;
 		record->id_unchecked = true;
-		record->unstored = !receipts_add_bare(query->engine->receipts, &failure, &ignored);
+		/* A history that cannot be read may hold the id's commit. A status looks first. */
+		record->unstored =
+		    unreadable || !receipts_add_bare(query->engine->receipts, &failure, &ignored);
 	}
 }
 
