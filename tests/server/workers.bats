@@ -4,8 +4,10 @@ children_count() {
 	mgd_children | wc -l
 }
 
+# The server starts its threads, and opens usage.sqlite, when it first needs them.
 descriptor_count() {
-	find "/proc/$MGD_PID/fd" -mindepth 1 -not -lname 'socket:*' -not -lname '/dev/shm/*' | wc -l
+	find "/proc/$MGD_PID/fd" -mindepth 1 -not -lname 'socket:*' -not -lname '/dev/shm/*' \
+		-not -lname '*eventfd*' -not -lname '*/usage.sqlite*' | wc -l
 }
 
 @test "queries beside a killed worker finish normally" {
