@@ -102,10 +102,12 @@ lint-format:
 lint-shell:
 	@shellcheck -x -P SCRIPTDIR $(sort $(SHELL_SOURCES))
 
+# The analyzer's default budget for a function is three times this, and doubles the time.
+TIDY_BUDGET := -Xclang -analyzer-config -Xclang max-nodes=75000
 lint-tidy: $(C_SOURCES:%=tidy/%)
 tidy/%: % $(SQLITE_HEADER)
 	@out=$$(clang-tidy --quiet $< -- $(LANGUAGE) -isystem $(SQLITE_DIR) $(FLAGS_test) \
-		$(TIDY_FLAGS) 2>&1) || { echo "$$out"; exit 1; }
+		$(TIDY_BUDGET) $(TIDY_FLAGS) 2>&1) || { echo "$$out"; exit 1; }
 
 format:
 	clang-format -i $(C_SOURCES) $(C_HEADERS)

@@ -1,3 +1,4 @@
+# bats file_tags=both
 load ../lib/fixture
 
 setup() {

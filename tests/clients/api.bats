@@ -63,7 +63,7 @@ setup() { :; }
 	done
 }
 
-# bats test_tags=once
+# bats test_tags=plain
 @test "a migration run that trails another keeps none of the ledgers that it meets" {
 	start_mgd
 	python3 "$BATS_TEST_DIRNAME/trailing.py" "$BATS_TEST_TMPDIR/migrations"

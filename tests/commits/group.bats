@@ -1,4 +1,5 @@
 # Group commit: one sync for many commits, and nothing leaves the server before it.
+# bats file_tags=both
 load ../lib/fixture
 
 setup() {

@@ -30,7 +30,7 @@ load ../mgctl/helpers
 	scenario statements.flood
 }
 
-# bats test_tags=once
+# bats test_tags=plain
 @test "when all tenants together have too much text, the least recently used lose theirs" {
 	scenario statements.many_tenants
 }

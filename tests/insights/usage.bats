@@ -37,7 +37,7 @@ saved_rows_written() {
 	prints '[200]' used .rows_written --tenant acme
 }
 
-# bats test_tags=once
+# bats test_tags=plain
 @test "usage is saved without being asked for" {
 	must 'CREATE TABLE t AS VALUES (1), (2), (3)'
 	wait_until prints 3 saved_rows_written

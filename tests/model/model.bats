@@ -1,3 +1,4 @@
+# bats file_tags=plain
 load ../lib/fixture
 
 setup() {
@@ -23,27 +24,19 @@ fails_without() {
 	assert_matches "$(verify "$1/WITHOUT_$2")" "assertion violated [(]?$3"
 }
 
-needs_no_build() {
-	[[ $MG_VARIANT == test ]] || skip "the model is the same for every build"
-}
-
 @test "in every interleaving each answer is true, a kill hits its own query, and all queries end" {
-	needs_no_build
 	holds commit
 }
 
 @test "in every interleaving of a group of commits, nobody hears of one that can still be lost" {
-	needs_no_build
 	holds group
 }
 
 @test "no late arrival, neighbour or jump of the clock makes an id's answer untrue" {
-	needs_no_build
 	holds ids
 }
 
 @test "the models fail when any one safeguard is taken away" {
-	needs_no_build
 	fails_without commit GENERATION kill_reaches_its_own
 	for safeguard in RECONCILER_WRITE INTENT_SYNC COMMIT_SYNC FENCED_LOBBY PRE_CANCEL_SYNC \
 		STORED_PRE_CANCEL DOUBT_IN_FENCE; do

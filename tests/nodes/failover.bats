@@ -1,5 +1,5 @@
 # The runbook for a lost machine, against a real S3 server and behind the shipped HAProxy.
-# bats file_tags=once
+# bats file_tags=plain
 load ../lib/fixture
 load ../lib/minio
 load ../lib/runbook

@@ -73,7 +73,7 @@ listings() {
 	in_both listings
 }
 
-# bats test_tags=once
+# bats test_tags=plain
 @test "a listing and a deletion go beyond the thousand keys of one request" {
 	STORE=$S3
 	seq -f k/%04g 1005 | xargs -n 260 -P 4 "$BUILD/tests/objects" "$STORE" put

@@ -1,4 +1,4 @@
-# bats file_tags=once
+# bats file_tags=plain
 load orms
 
 # Makes the file's folder a copy of app/, with its packages and a generated Prisma client.

@@ -1,5 +1,5 @@
 # The Makefile, tried on one small object in a build folder of the test's own.
-# bats file_tags=once
+# bats file_tags=plain
 load ../lib/fixture
 
 setup() {

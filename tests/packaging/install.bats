@@ -1,4 +1,4 @@
-# bats file_tags=once
+# bats file_tags=plain
 load ../lib/fixture
 load packaging
 

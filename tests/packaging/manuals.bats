@@ -1,5 +1,5 @@
 # The manual pages and the completions, against the programs' own tables.
-# bats file_tags=once
+# bats file_tags=plain
 load ../lib/fixture
 
 MAN=$ROOT/docs/man

@@ -1,5 +1,5 @@
 # The SQLite that "make" builds, and what it says when it has no usable source.
-# bats file_tags=once
+# bats file_tags=plain
 load ../lib/fixture
 
 setup() {

@@ -1,4 +1,5 @@
 # Random scripts through Mudguard and through plain SQLite. MG_SEEDS="1 2 3" picks other seeds.
+# bats file_tags=both
 load ../lib/fixture
 
 setup() { :; }

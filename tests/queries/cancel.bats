@@ -1,4 +1,5 @@
 # shellcheck disable=SC2030,SC2031 # every test sets its own $id
+# bats file_tags=both
 load ../lib/fixture
 
 # start_running SQL: sets $id.

@@ -267,7 +267,7 @@ token_of() {
 	assert_error SQL_CURSOR_EXPIRED
 }
 
-# bats test_tags=once
+# bats test_tags=plain
 @test "a late copy of a statement that was rolled back does not commit by itself" {
 	scenario copies.after_a_rollback
 }

@@ -1,5 +1,5 @@
 # A recovery from a real S3 server.
-# bats file_tags=once
+# bats file_tags=plain
 load ../lib/fixture
 load ../lib/minio
 load common

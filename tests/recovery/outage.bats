@@ -1,5 +1,5 @@
 # A remote archive whose store fails.
-# bats file_tags=once
+# bats file_tags=plain
 load ../lib/fixture
 load ../lib/store
 load common

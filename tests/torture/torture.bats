@@ -1,4 +1,5 @@
 # Short runs of what "make torture" runs at length. docs/reliability.md describes them.
+# bats file_tags=both
 load ../lib/fixture
 
 setup() {

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # A busy tenant's queries wait in line on a kept worker, and none shares the fate of another.
+# bats file_tags=both
 load ../lib/fixture
 load helpers
 

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # With queries_per_worker above 1, nothing passes from one request to the next.
+# bats file_tags=both
 load ../lib/fixture
 load helpers
 

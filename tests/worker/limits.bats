@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Each limit fails its own query, by name, and nothing else.
+# bats file_tags=both
 load ../lib/fixture
 load helpers
 

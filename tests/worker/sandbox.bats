@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # What stops a worker that no longer obeys. mg_probe() exists only in the test builds.
+# bats file_tags=both
 load ../lib/fixture
 load helpers
 

@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # Scripts, parameters, and what counts as a commit.
 # shellcheck disable=SC2016 # $1 and $name are SQL
+# bats file_tags=both
 load ../lib/fixture
 load helpers
 

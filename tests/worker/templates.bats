@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # A tenant's template, and the connection that its workers inherit (worker/db/inherit.h).
+# bats file_tags=both
 load ../lib/fixture
 load helpers
 
@@ -224,7 +225,7 @@ use_templates_session() {
 	assert_equal "$(metric template_forks_total)" 31
 }
 
-# bats test_tags=once
+# bats test_tags=plain
 @test "the code lies in a sealed memory file also where memory may never become executable" {
 	local shim=$BATS_TEST_TMPDIR/shim
 	pinned() {

@@ -1,4 +1,4 @@
-# bats file_tags=once
+# bats file_tags=plain
 load python
 
 @test "Python: Ctrl-C, a cancelled task and close each stop a query and keep its receipt" {

@@ -1,4 +1,4 @@
-# bats file_tags=once
+# bats file_tags=plain
 load python
 
 @test "Python: every example of its page prints what the page says" {
