@@ -12,6 +12,7 @@ from kit.stage import BATCH, CATALOG, HISTORY, IN_DOUBT, TABLES, TENANT, Scenes,
 from kit.tape import HOLD, Call, Kind
 
 MANY_PAGES = "zeroblob(4200000)"  # enough for a checkpoint to be due
+ENOTSUPP = 524  # some file systems return it, and the C library has no name for it
 SCENES = Scenes()
 scene, rounds = SCENES.add, SCENES.rounds
 
@@ -52,6 +53,13 @@ async def commit_whose_rewrite_fails(stage):
     await lose_commit(stage)
     stage.worker.set(Call.SYNC, 1, errno.EIO, inode=stage.inode(f"{TENANT}-wal"))
     stage.server.start()
+
+
+@scene
+async def commit_whose_sync_fails_namelessly(stage):
+    await stage.write(TABLES)
+    stage.mgd.set(Call.SYNC, 1, ENOTSUPP, inode=stage.inode(f"{TENANT}-wal"))
+    await stage.call("POST", "/sql", {"sql": "INSERT INTO a VALUES (1)", "query_id": IN_DOUBT})
 
 
 async def gather_group(stage):

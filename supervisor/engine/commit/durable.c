@@ -180,6 +180,15 @@ read_position(int fd, struct wal_position *out)
 	return false;
 }
 
+/* Never NULL, which would pass for success: a file system may give a number that has no text. */
+static const char *
+describe(int number)
+{
+	const char *text = strerrordesc_np(number);
+
+	return text != NULL ? text : "Unknown error";
+}
+
 /* Returns why it failed, or NULL. Another program, if it is the last to close the database, removes
  * the WAL. The commits since then are in a new one. */
 static const char *
@@ -191,7 +200,7 @@ sync_wal(struct lane *lane)
 		return no_index;
 	if (fdatasync(lane->fd) == -1 ||
 	    statx(lane->fd, "", AT_EMPTY_PATH, STATX_NLINK, &file) == -1)
-		return strerrordesc_np(errno);
+		return describe(errno);
 	return file.stx_nlink == 0 ? "another program has removed its WAL" : NULL;
 }
 
@@ -355,7 +364,7 @@ sync_done(struct task *task)
 		if (own->failing)
 			continue;
 		if (mg_fault("wal-sync-result"))
-			note_failure(own, strerrordesc_np(EIO));
+			note_failure(own, describe(EIO));
 		else if (lane->failure != NULL)
 			note_failure(own, lane->failure);
 		else
