@@ -303,21 +303,27 @@ def cancel():
 
 
 def relay():
-    def run(lines, secret):
-        done = subprocess.run(
+    def start(lines, **variables):
+        return subprocess.run(
             ["mgctl", "mcp", os.environ["DATA"]],
             input="".join(line + "\r\n" for line in lines),
-            env={**os.environ, "MG_TOKEN": secret},
+            env={name: os.environ[name] for name in os.environ.keys() - {"MG_TOKEN"}} | variables,
             capture_output=True,
             text=True,
-            check=True,
+            check=False,
         )
+
+    def run(lines, **variables):
+        done = start(lines, **variables)
+        assert done.returncode == 0, done
         return {answer.get("id"): answer for answer in map(json.loads, done.stdout.splitlines())}
 
     drop = message("tools/call", id="a", name="execute", arguments={"sql": "CREATE TABLE t(n)"})
     lines = ["\ufeff" + json.dumps(message("ping")), "", "not json", json.dumps(drop)]
-    answers = run(lines, token(role="read"))
+    answers = run(lines, MG_TOKEN=token(role="read"))
     assert answers[1]["result"] == {} and answers[None]["error"]["code"] == -32700
     assert answers["a"]["result"]["structuredContent"]["error"] == "NOT_AUTHORIZED"
-    assert run(lines, "")["a"]["result"]["structuredContent"]["committed"]
-    assert "error" in run(lines, "wrong")["a"]
+    empty = start(lines, MG_TOKEN="")
+    assert (empty.returncode, empty.stdout) == (2, "") and "token is empty" in empty.stderr, empty
+    assert run(lines)["a"]["result"]["structuredContent"]["committed"]
+    assert "error" in run(lines, MG_TOKEN="wrong")["a"]

@@ -173,8 +173,9 @@ run_mcp(const struct call *call)
 	    target_options(name, call_text(call, "tenant"), TARGET_EXISTING);
 	struct target target;
 
-	/* Also for a directory, where the agent would otherwise be an admin. */
-	if (token != NULL && *token != '\0')
+	/* Also for a directory, where the agent would otherwise be an admin. An empty one is a
+	 * token that went missing on its way here, and is refused. */
+	if (token != NULL && !mgc_is_url(name))
 		options.token = token;
 	if (target_open_with(&target, name, &options))
 		serve(target.db);
