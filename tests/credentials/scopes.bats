@@ -28,6 +28,10 @@ setup() { start_mgd; }
 	scenario scopes.fed_by_triggers
 }
 
+@test "a full-text index stays closed when its denied column is renamed or dropped" {
+	scenario scopes.stale_indexes
+}
+
 @test "a rename or a rebuild does not open a denied column" {
 	scenario scopes.renames
 }

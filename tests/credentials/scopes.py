@@ -282,6 +282,29 @@ def fed_by_triggers():
             assert values(agent, f"SELECT * FROM f{number}") == [], query
 
 
+def stale_indexes():
+    admin = Client()
+    admin.rows("""
+        CREATE TABLE users(id INTEGER PRIMARY KEY, name, secret, loud AS (upper(secret)));
+        INSERT INTO users VALUES (1, 'ann', 'zebra')""")
+    for column in "name", "secret", "loud":
+        admin.rows(f"""CREATE VIRTUAL TABLE {column}5 USING fts5({column}, content=users);
+            CREATE VIRTUAL TABLE {column}4 USING fts4({column}, content=users);
+            INSERT INTO {column}5({column}5) VALUES ('rebuild');
+            INSERT INTO {column}4({column}4) VALUES ('rebuild');
+            CREATE VIRTUAL TABLE {column}5_words USING fts5vocab({column}5, row);
+            CREATE VIRTUAL TABLE {column}4_words USING fts4aux({column}4)""")
+    agent = scoped(deny=["users.secret"])
+    admin.rows("ALTER TABLE users RENAME secret TO pw; ALTER TABLE users DROP loud")
+    for index in "secret5", "secret4", "loud5", "loud4":
+        assert admin.scalar(f"SELECT DISTINCT term FROM {index}_words") == "zebra"
+        refused(agent, f"SELECT term FROM {index}_words", f"denied data of {index}")
+        refused(agent, f"SELECT rowid FROM {index} WHERE {index} MATCH 'z*'", "data of users")
+    refused(agent, "SELECT block FROM secret5_data", "rows of secret5")
+    for index in "name5", "name4":
+        assert values(agent, f"SELECT * FROM {index} WHERE {index} MATCH 'a*'") == [("ann",)]
+
+
 def renames():
     admin = Client()
     admin.rows(
@@ -405,6 +428,19 @@ REBUILDS = [
     NEW
     + """INSERT INTO N SELECT id, trim(name), trim(secret) FROM U
     WHERE id NOT IN (SELECT id FROM N) LIMIT 9 ON CONFLICT DO UPDATE SET pw = excluded.pw""",
+    """CREATE TABLE N(id INTEGER PRIMARY KEY, name, pw, tried); INSERT INTO N(id) VALUES (1);
+    INSERT INTO N(id, name, tried) SELECT id, name, secret FROM U WHERE true
+    ON CONFLICT DO UPDATE SET name = excluded.name, pw = "excluded".tried""",
+    """CREATE TABLE N(id INTEGER PRIMARY KEY, name, pw, secret, loud AS (upper(secret)));
+    INSERT INTO N(id) VALUES (1); INSERT INTO N(id, name, secret) SELECT id, name, secret FROM U
+    LIMIT 9 ON CONFLICT DO UPDATE SET name = excluded.name, pw = excluded.loud""",
+    NEW
+    + """CREATE TEMP TABLE b(secret); INSERT INTO N SELECT id, name, secret
+    FROM b FULL JOIN U USING (secret) WHERE true; DROP TABLE b""",
+    NEW
+    + """CREATE TEMP TABLE b(secret);
+    CREATE TEMP VIEW v AS SELECT secret AS s FROM b NATURAL FULL JOIN U;
+    INSERT INTO N SELECT 1, 'ann', s FROM v WHERE true; DROP VIEW v; DROP TABLE b""",
     """ALTER TABLE U ADD pw; UPDATE U SET pw = secret WHERE pw IS NULL;
     UPDATE U SET secret = NULL""",
     "ALTER TABLE U ADD pw; UPDATE U SET (pw) = (SELECT lower(loud))",

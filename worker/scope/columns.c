@@ -12,6 +12,7 @@ enum {
 	INFO_TYPE = 2,
 	INFO_KEY = 5,
 	INFO_HIDDEN = 6,
+	HIDDEN_BY_MODULE = 1,
 	HIDDEN_VIRTUAL = 2,
 	FIELD_COLUMN = 1,
 	FIELD_EXPRESSION = -2,
@@ -57,6 +58,7 @@ add_column(struct worker *worker, sqlite3_stmt *row, struct mg_buffer *columns)
 		.generated = hidden >= HIDDEN_VIRTUAL,
 		.stored = hidden != HIDDEN_VIRTUAL,
 		.integer = same_name(sql_text(row, INFO_TYPE), "INTEGER"),
+		.hidden = hidden == HIDDEN_BY_MODULE,
 		.key = sqlite3_column_int(row, INFO_KEY) };
 
 	if (column.name != NULL && sqlite3_errcode(worker->db) != SQLITE_NOMEM &&

@@ -6,6 +6,10 @@
 #include "worker/scope/lineage.h"
 #include "worker/scope/private.h"
 
+#define BOTH_SCHEMAS \
+	"(SELECT 'main' AS db, * FROM main.sqlite_schema UNION ALL " \
+	"SELECT 'temp', * FROM temp.sqlite_schema)"
+
 static void
 add_table(struct mg_buffer *out, const char *database, const char *table)
 {
@@ -55,6 +59,70 @@ note(void *arg, int action, const char *table, const char *column, const char *d
 	return SQLITE_OK;
 }
 
+/* Those of the table's columns that the text names, or with NATURAL all. */
+static bool
+note_joinable(struct worker *worker, struct copies *copies, struct mg_lexer text,
+    const char *database, const char *table)
+{
+	MG_AUTO_BUFFER name = { 0 };
+	struct mg_buffer columns = { 0 };
+	bool natural = text_mentions(text, "NATURAL"), ok;
+
+	add_table(&name, database, table);
+	ok = name.failed ? job_fail_memory(worker)
+			 : columns_load(worker, &(struct object){ .name = name.data }, &columns);
+	EACH(struct column, column, &columns)
+		if (natural || text_mentions(text, column->name))
+			note_read(copies, database, table, column->name);
+	columns_free(&columns);
+	return ok;
+}
+
+/* A FULL JOIN with USING or NATURAL merges two columns into one value, and the authorizer hears of
+ * neither. Any name after the first FROM may be one of their tables. */
+static bool
+find_merged(struct worker *worker, struct copies *copies, struct mg_lexer text)
+{
+	MG_AUTO_STATEMENT *row = NULL;
+	enum sql_step step = SQL_FAILED;
+	struct mg_token token;
+
+	do
+		token = mg_lexer_next(&text);
+	while (token.kind != MG_TOKEN_END && !mg_token_is(token, "FROM"));
+	if (!text_mentions(text, "NATURAL") && !text_mentions(text, "USING"))
+		return true;
+	if (!text_mentions(text, "FULL") &&
+	    !(text_mentions(text, "LEFT") && text_mentions(text, "RIGHT")))
+		return true;
+	row = sql_prepare(worker, "SELECT db, name FROM " BOTH_SCHEMAS " WHERE type = 'table'");
+	while (row != NULL && (step = sql_step(worker, row)) == SQL_ROW)
+		if (text_mentions(text, sql_text(row, 1)) &&
+		    !note_joinable(worker, copies, text, sql_text(row, 0), sql_text(row, 1)))
+			return false;
+	return step == SQL_DONE;
+}
+
+static bool
+look_into_view(struct worker *worker, struct copies *copies, const char *name)
+{
+	MG_AUTO_STATEMENT *row = sql_prepare_made(worker,
+	    sqlite3_mprintf("SELECT sql FROM " BOTH_SCHEMAS
+			    " WHERE type = 'view' AND name = %Q COLLATE NOCASE",
+		name));
+	enum sql_step step = SQL_FAILED;
+
+	while (row != NULL && (step = sql_step(worker, row)) == SQL_ROW) {
+		struct mg_lexer text =
+		    object_text(&(struct object){ .sql = (char *)sql_text(row, 0) });
+
+		copies->reads_union |= text_mentions(text, "UNION");
+		if (!find_merged(worker, copies, text))
+			return false;
+	}
+	return step == SQL_DONE;
+}
+
 /* Triggers and foreign keys read for purposes of their own. The WITH keeps SQLite from copying a
  * table whole, of which the authorizer hears nothing. */
 static bool
@@ -80,6 +148,11 @@ find_copies(struct worker *worker, const struct statement *statement, struct cop
 	authorizer_ask_again(worker);
 	for (size_t i = 0; i < 2; i++)
 		sqlite3_db_config(worker->db, options[i], before[i], NULL);
+	ok = ok &&
+	    find_merged(worker, copies,
+		(struct mg_lexer){ statement->text, statement->text + statement->length });
+	for (const char *view = NULL; ok && (view = names_next(&copies->views, view)) != NULL;)
+		ok = look_into_view(worker, copies, view);
 	return ok && (!(copies->sources.failed || copies->views.failed) || job_fail_memory(worker));
 }
 
@@ -158,8 +231,8 @@ note_generated_column(struct worker *worker, const struct object *table,
 
 /* The copy of a generated column has no expression, so the record must say what it came from. That
  * waits if the statement does not write to the tenant's file. */
-static bool
-note_generated(
+bool
+copies_note_generated(
     struct worker *worker, const struct columns_of *read, const struct columns_of *target)
 {
 	bool waits = is_temporary(target->table.data) && !is_temporary(read->table.data);
@@ -195,7 +268,7 @@ note_copies(struct worker *worker, const struct statement *statement, const stru
 
 		if (source->table.failed || source->columns.failed)
 			return job_fail_memory(worker);
-		if (!note_generated(worker, source, target) ||
+		if (!copies_note_generated(worker, source, target) ||
 		    (!skip && !lineage_add(worker, source, target)))
 			return false;
 	}

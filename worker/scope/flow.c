@@ -11,7 +11,8 @@ struct flow {
 	struct mg_buffer results; /* the text of each, if it can be told */
 	struct mg_buffer columns; /* of the target, if the statement does not list them */
 	sqlite3_stmt *handle; /* of the SELECT */
-	bool compound;
+	bool selects; /* the rows that it inserts */
+	bool compound; /* SQLite tells of only one of the columns that a union joins */
 	bool aliased; /* a name in an expression need not be that of a table's column */
 };
 
@@ -112,26 +113,6 @@ has_derived_table(struct mg_lexer text)
 			    mg_token_is_symbol(before, ",."))))
 			return true;
 	return false;
-}
-
-/* SQLite tells of only one of the columns that a union joins. */
-static bool
-find_unions(struct worker *worker, struct flow *flow)
-{
-	for (const char *view = NULL; (view = names_next(&flow->copies->views, view)) != NULL;) {
-		MG_AUTO_STATEMENT *row = sql_prepare_made(worker,
-		    sqlite3_mprintf(
-			"SELECT 1 FROM (SELECT name, sql FROM main.sqlite_schema UNION ALL"
-			" SELECT name, sql FROM temp.sqlite_schema)"
-			" WHERE name = %Q COLLATE NOCASE AND sql LIKE '%%UNION%%'",
-			view));
-		enum sql_step step = row != NULL ? sql_step(worker, row) : SQL_FAILED;
-
-		if (step == SQL_FAILED)
-			return false;
-		flow->compound |= step == SQL_ROW;
-	}
-	return true;
 }
 
 static void
@@ -252,8 +233,6 @@ note_results(struct worker *worker, struct flow *flow, bool creates)
 	MG_AUTO_BUFFER name = { 0 };
 	size_t unlisted = 0;
 
-	if (!find_unions(worker, flow))
-		return false;
 	find_results(flow);
 	for (int place = 0; place < sqlite3_column_count(flow->handle); place++) {
 		const char *target = creates ? sqlite3_column_name(flow->handle, place)
@@ -294,6 +273,30 @@ note_select(struct worker *worker, struct flow flow, struct mg_lexer text)
 	return ok;
 }
 
+/* An upsert's excluded.X holds what the SELECT gave to X, and the authorizer hears nothing of it.
+ */
+static bool
+note_excluded(
+    struct worker *worker, const struct flow *flow, struct mg_lexer value, const char *target)
+{
+	struct columns_of from = { .table = flow->copies->target.table }, to = from;
+	struct mg_token token;
+	bool ok;
+
+	while ((token = mg_lexer_next(&value)).kind != MG_TOKEN_END)
+		if (token_names(token, "excluded") && mg_token_is_symbol(peek(value), ".")) {
+			mg_lexer_next(&value);
+			if (!token_names(peek(value), target))
+				names_add_token(&from.columns, peek(value));
+		}
+	names_add_once(&to.columns, target);
+	ok = (from.columns.length == 0 && !from.columns.failed) ||
+	    (copies_note_generated(worker, &from, &to) && lineage_add(worker, &from, &to));
+	mg_buffer_free(&from.columns);
+	mg_buffer_free(&to.columns);
+	return ok;
+}
+
 /* "name = value", or "(name, ...) = values". */
 static bool
 note_assignment(struct worker *worker, const struct flow *flow, struct mg_lexer names)
@@ -310,7 +313,8 @@ note_assignment(struct worker *worker, const struct flow *flow, struct mg_lexer 
 		names_add_token(&name, token);
 		if (name.failed)
 			return job_fail_memory(worker);
-		if (!note_value(worker, flow, &(struct value){ .text = &text }, name.data))
+		if (!note_value(worker, flow, &(struct value){ .text = &text }, name.data) ||
+		    (flow->selects && !note_excluded(worker, flow, text, name.data)))
 			return false;
 	}
 	return true;
@@ -342,9 +346,10 @@ flow_note(struct worker *worker, const struct statement *statement, const struct
 {
 	struct mg_lexer text = { statement->text, statement->text + statement->length }, item;
 	struct flow flow = { .copies = copies,
+		.selects = copies->inserts && (!copies->only_values || selects(text)),
+		.compound = copies->reads_union,
 		.aliased = copies->views.length > 0 || has_derived_table(text) };
-	bool ok = !copies->inserts || (copies->only_values && !selects(text)) ||
-	    note_select(worker, flow, text);
+	bool ok = !flow.selects || note_select(worker, flow, text);
 
 	while (ok && text_seek_word(&text, "SET"))
 		for (bool more = true; ok && more;) {

@@ -29,6 +29,7 @@ enum verdict {
 struct column {
 	char *name;
 	bool denied, generated, stored, integer;
+	bool hidden; /* one that a virtual table adds to those that it was given */
 	int key; /* its place in the primary key, from 1; or 0 */
 };
 
@@ -73,6 +74,7 @@ struct copies {
 	struct mg_buffer
 	    views; /* the names of those that it reads through, and of its WITH tables */
 	bool inserts;
+	bool reads_union; /* through one of the views */
 	bool only_values; /* what merely picks the rows does not count */
 };
 
@@ -165,6 +167,9 @@ void text_skip_to(struct mg_lexer *, const char *symbols);
 /* After INTO, moves past the table; and into the list of its columns, if there is one. */
 bool text_seek_inserted(struct mg_lexer *);
 
+/* copies.c: records what each generated column among those that are read comes from. */
+bool copies_note_generated(
+    struct worker *, const struct columns_of *read, const struct columns_of *target);
 /* flow.c: records which values go to which columns. The first goes by the text alone. */
 bool flow_is_possible(struct mg_lexer statement);
 bool flow_note(struct worker *, const struct statement *, const struct copies *);

@@ -41,6 +41,8 @@ close_for(struct worker *worker, struct object *table, const char *source)
 	return object_close(worker, table, "it holds denied data of %s", source);
 }
 
+/* A column that the source has renamed or dropped is still in the index, and may be a denied one.
+ */
 static bool
 shares_denied_column(
     struct worker *worker, const struct object *table, const struct object *source, bool *out)
@@ -51,7 +53,7 @@ shares_denied_column(
 	EACH(struct column, column, &columns) {
 		const struct column *same = column_named(source, column->name);
 
-		*out |= same != NULL && same->denied;
+		*out |= same != NULL ? same->denied : !column->hidden;
 	}
 	columns_free(&columns);
 	*out |= !ok;
