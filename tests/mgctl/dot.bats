@@ -56,6 +56,26 @@ imported 2 rows into t'
 	prints '[[null,1]]' rows 'SELECT * FROM t'
 }
 
+@test ".import stores a spreadsheet's flags as 1 and 0, and rounds no integer" {
+	local case
+	must 'CREATE TABLE t(id BIGINT, paid BOOLEAN)'
+	import 0 'id,paid\n1,TRUE\n2.0, false \n3,1\n9223372036854775807,\n'
+	for case in '4,yes|"paid" takes TRUE, FALSE or numbers, not "yes"' '4,true or not|"paid" takes' \
+		'12345678901234567890,0|"id" takes integers of 64 bits' '1.23457E+18,0|"id" takes integers'; do
+		import 1 "id,paid\\n${case%%|*}\\n"
+		assert_matches "$stderr" "csv:2: ${case#*|}"
+	done
+	prints '[["1",1],["2",0],["3",1],["9223372036854775807",null]]' rows "SELECT id || '', paid FROM t"
+}
+
+@test ".import points to the option that a wide title or grouped thousands need" {
+	import 1 'Exported,2027-01-02\n\na,b,c\n1,2,3\n'
+	assert_matches "$stderr" 'add --header-line 3'
+	import 0 'Exported,2027-01-02\n\na,b,c\n1,"1,234.5","x, y"\n' '--header-line 3'
+	assert_matches "$stderr" '^[^"]*csv:4: "b" has numbers[^"]*--decimal-point$'
+	prints '[[1,"1,234.5","x, y"]]' rows 'SELECT * FROM t'
+}
+
 @test ".import does not guess a decimal mark" {
 	import 1 'a;b\n1;2\n3;1.234\n'
 	assert_matches "$stderr" 'csv:3: the number in "b" depends on the decimal mark'

@@ -1,24 +1,27 @@
 #include "tools/mgctl/shell/columns.h"
 
+#include <math.h>
 #include <sqlite3.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
 #include "protocol/api/json.h"
+#include "protocol/text/lexer.h"
 #include "tools/mgctl/frame/report.h"
 #include "tools/mgctl/frame/terminal.h"
 
 #define MOST_COLUMNS 2000 /* SQLite's limit */
 
-/* By SQLite's rules for affinity, except that a date or a flag is no number. */
+/* By SQLite's rules for affinity, except that a date is no number. */
 static const char table_sql[] =
-    "SELECT name, \"notnull\", CASE WHEN type LIKE '%INT%' THEN 1 "
+    "SELECT name, \"notnull\", CASE WHEN type LIKE '%INT%' THEN 5 WHEN type LIKE 'BOOL%' THEN 6 "
     "WHEN type LIKE '%CHAR%' OR type LIKE '%CLOB%' OR type LIKE '%TEXT%' THEN 0 "
     "WHEN type LIKE '%BLOB%' THEN 3 WHEN type = '' OR type LIKE 'ANY' THEN 2 "
     "WHEN type LIKE '%REAL%' OR type LIKE '%FLOA%' OR type LIKE '%DOUB%' OR type LIKE 'NUM%' "
     "OR type LIKE 'DEC%' THEN 1 ELSE 4 END FROM pragma_table_info(?1)";
-_Static_assert(COLUMN_NUMBER == 1 && COLUMN_ANY == 2 && COLUMN_BLOB == 3 && COLUMN_OTHER == 4,
+_Static_assert(COLUMN_NUMBER == 1 && COLUMN_ANY == 2 && COLUMN_BLOB == 3 && COLUMN_OTHER == 4 &&
+	COLUMN_INTEGER == 5 && COLUMN_FLAG == 6,
     "see table_sql");
 
 static struct column *
@@ -65,7 +68,18 @@ check_width(const struct columns *columns, const struct csv_row *row)
 		return true;
 	report_note("%s:%zu: the row has %zu cell%s, but the header has %zu", columns->file->name,
 	    row->line, row->count, plural(row->count), columns->count);
+	if (!columns->has_rows && row->filled > columns->count)
+		report_note("if that row is the header, add --header-line %zu", row->line);
 	return false;
+}
+
+static bool
+is_number_with_commas(const char *text)
+{
+	struct mgc_value value;
+
+	return strchr(text, ',') != NULL &&
+	    MIN(number_read(text, '.', &value), number_read(text, ',', &value)) < SPELLS_CODE;
 }
 
 /* Where cells are split at semicolons, 1,5 is likely a number, and 1.234 may be a thousand. */
@@ -86,7 +100,8 @@ survey_cell(const struct columns *columns, struct column *column, const char *te
 		    value.integer > MG_JSON_MAX_SAFE || value.integer < -MG_JSON_MAX_SAFE;
 	}
 	column->widest = MAX(column->widest, spelling);
-	column->numbers += spelling == SPELLS_INTEGER || spelling == SPELLS_REAL;
+	column->numbers +=
+	    spelling == SPELLS_INTEGER || spelling == SPELLS_REAL || is_number_with_commas(text);
 	if (spelling == SPELLS_TEXT && column->texts++ == 0)
 		column->first_text_line = line;
 }
@@ -102,6 +117,7 @@ survey_row(void *arg, const struct csv_row *row)
 		return false;
 	for (size_t i = 0; i < columns->count; i++)
 		survey_cell(columns, &columns->list[i], row->cells[i].bytes, row->line);
+	columns->has_rows = true;
 	return true;
 }
 
@@ -210,6 +226,19 @@ columns_plan(struct columns *columns, struct shell *shell, const char *table)
 }
 
 static bool
+read_flag(const char *text, struct mgc_value *out)
+{
+	const char *word = text + strspn(text, SPACE);
+	size_t length = strcspn(word, SPACE);
+	struct mg_token token = { MG_TOKEN_WORD, word, length, false };
+
+	*out = (struct mgc_value){ MGC_INTEGER, .integer = mg_token_is(token, "TRUE") };
+	return (out->integer || mg_token_is(token, "FALSE")) &&
+	    word[length + strspn(word + length, SPACE)] == '\0';
+}
+
+/* Returns NULL, or what the column takes in place of the cell. */
+static const char *
 convert(const struct columns *columns, const struct column *column, const struct mgc_value *cell,
     struct mgc_value *out)
 {
@@ -221,12 +250,20 @@ convert(const struct columns *columns, const struct column *column, const struct
 		out->type = MGC_TEXT;
 	if (column->kind == COLUMN_OTHER && cell->length == 0)
 		out->type = MGC_NULL;
-	if (column->kind != COLUMN_NUMBER && column->kind != COLUMN_ANY)
-		return true;
+	if (column->kind == COLUMN_TEXT || column->kind == COLUMN_BLOB ||
+	    column->kind == COLUMN_OTHER)
+		return NULL;
 	spelling = number_read(cell->bytes, columns->mark, &number);
-	if (column->kind == COLUMN_NUMBER || spelling == SPELLS_INTEGER || spelling == SPELLS_REAL)
+	if (column->kind != COLUMN_ANY || spelling == SPELLS_INTEGER || spelling == SPELLS_REAL)
 		*out = number;
-	return column->kind == COLUMN_ANY || spelling != SPELLS_TEXT;
+	if (column->kind == COLUMN_INTEGER && number.type == MGC_REAL &&
+	    fabs(number.real) > (double)MG_JSON_MAX_SAFE)
+		return "integers of 64 bits, with all their digits";
+	if (column->kind == COLUMN_ANY || spelling != SPELLS_TEXT)
+		return NULL;
+	if (column->kind == COLUMN_FLAG)
+		return read_flag(cell->bytes, out) ? NULL : "TRUE, FALSE or numbers";
+	return "numbers";
 }
 
 bool
@@ -234,16 +271,18 @@ columns_convert(const struct columns *columns, const struct csv_row *row, struct
 {
 	if (!check_width(columns, row))
 		return false;
-	for (size_t i = 0; i < columns->count; i++)
-		if (!convert(columns, &columns->list[i], &row->cells[i], &out[i])) {
-			report_note("%s:%zu: \"%s\" takes numbers, not \"%.60s\"%s",
-			    columns->file->name, row->line, columns->list[i].name,
-			    row->cells[i].bytes,
-			    strchr(row->cells[i].bytes, ',') != NULL && columns->mark == '\0'
-				? "; add --decimal-comma or --decimal-point"
-				: "");
-			return false;
-		}
+	for (size_t i = 0; i < columns->count; i++) {
+		const char *takes = convert(columns, &columns->list[i], &row->cells[i], &out[i]);
+
+		if (takes == NULL)
+			continue;
+		report_note("%s:%zu: \"%s\" takes %s, not \"%.60s\"%s", columns->file->name,
+		    row->line, columns->list[i].name, takes, row->cells[i].bytes,
+		    strchr(row->cells[i].bytes, ',') != NULL && columns->mark == '\0'
+			? "; add --decimal-comma or --decimal-point"
+			: "");
+		return false;
+	}
 	return true;
 }
 

@@ -10,7 +10,9 @@ enum column_kind {
 	COLUMN_NUMBER, /* anything else is refused */
 	COLUMN_ANY, /* it has no type, so it takes a number as one */
 	COLUMN_BLOB,
-	COLUMN_OTHER, /* such as a date or a flag: it takes any text but an empty one */
+	COLUMN_OTHER, /* such as a date: it takes any text but an empty one */
+	COLUMN_INTEGER, /* as a number, but none that has lost digits */
+	COLUMN_FLAG, /* as a number, or TRUE or FALSE */
 };
 
 struct column {
@@ -28,6 +30,7 @@ struct columns {
 	char mark; /* see number_read() */
 	struct column *list;
 	size_t count;
+	bool has_rows; /* one has fitted the header */
 	struct mg_buffer create, insert; /* the first is empty if the table exists */
 };
 
