@@ -543,13 +543,19 @@ rows_and_undone() {
 	as_token "$admin" discreet http POST /admin/tenants/other/clone '{"name": "other-now"}'
 	as_token "$admin" discreet http POST /admin/tenants/other/rewind '{"at": "1s"}'
 	wait_for_log "fetch-failed tenant=other: .*$pack"
-	cp "$BATS_TEST_TMPDIR/whole" "$ARCHIVE/$pack"
-	damage "$ARCHIVE/$pack"
-	in_tenant other sql "SELECT 1"
-	assert_error QUERY_FAILED "object $pack is damaged"
+	# mgd keeps fetching by itself, so it must never see the whole pack too early.
+	cp "$BATS_TEST_TMPDIR"/{whole,damaged}
+	damage "$BATS_TEST_TMPDIR/damaged"
+	mv "$BATS_TEST_TMPDIR/damaged" "$ARCHIVE/$pack"
+	names_damage() {
+		in_tenant other sql "SELECT 1"
+		[[ $BODY == *"object $pack is damaged"* ]]
+	}
+	wait_until names_damage
+	assert_error QUERY_FAILED
 	must "INSERT INTO t VALUES (1)"
 	mv "$BATS_TEST_TMPDIR/whole" "$ARCHIVE/$pack"
-	assert_equal "$(in_tenant other scalar "SELECT length(a) FROM t")" 2000000
+	wait_until prints 2000000 in_tenant other scalar "SELECT length(a) FROM t"
 }
 
 @test "a pack that the store has lost is uploaded again, and what the node forgets is deleted" {
