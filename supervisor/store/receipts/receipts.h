@@ -2,7 +2,7 @@
  * Every request that may commit has an intent, and later exactly one outcome. Before its first
  * fence the intent is synced, or appended under a synced cover (see engine/commit/cover.h).
  * An id with an outcome cannot commit again in that tenant, so a cancel that comes
- * first, or a failure before any intent, is kept as a bare outcome: one that had no intent.
+ * first, or a failure whose intent was refused or never made, is kept as a bare outcome.
  * All of this is called on the loop and calls back on the loop, never from within the
  * call itself unless it says so. No call syncs or searches the history on the loop. */
 #pragma once
@@ -82,7 +82,7 @@ struct receipt_entry {
 	/* The outcome is synced. Always after intended(). While the disk fails, this waits. */
 	void (*durable)(struct receipt_entry *);
 
-	/* The store's own. They need no initial value. */
+	/* The store sets the rest. The caller may read the item, and without one the refusal. */
 	struct ledger_item *item; /* while the intent is open in the file */
 	uint64_t intent_sequence, sequence; /* of its two appends; 0 for one that it did not have */
 	struct mg_id checked_id; /* a copy that the syncing thread may read */
@@ -110,8 +110,8 @@ bool receipts_intend(struct receipts *, struct receipt_entry *, bool check_id);
 /* Appends the outcome that the entry's record now holds; if the disk works, it survives a SIGKILL
  * once this returns. Also for an intent that is still being synced, or that failed. The first
  * outcome of a query id is the one that is kept, except that a commit displaces a non-commit.
- * It is synced with the next intent, or within a second. Once intended() has had an error, nothing
- * is kept of the request, and durable() follows without waiting for the disk. */
+ * It is synced with the next intent, or within a second. Once intended() has had an error, this
+ * keeps nothing of the request, and durable() follows without waiting for the disk. */
 void receipts_settle(struct receipts *, struct receipt_entry *);
 /* Someone waits for intended() or durable(): sync now. */
 void receipts_hurry(struct receipts *);
@@ -127,9 +127,9 @@ struct receipt_search {
 typedef void receipts_found_fn(void *arg, const struct receipt_search *, const struct mg_error *);
 
 /* Finds the outcome of a query id, among all that were settled before the call back. One without a
- * synced intent is synced first. If the history cannot be read, or a pre-cancel cannot be synced,
- * the search is NULL and the error is set: the caller must not answer "not found". May call back
- * before it returns. */
+ * synced intent is synced first. If the history cannot be read, or that sync fails and the outcome
+ * is no commit, the search is NULL and the error is set: the caller must not answer "not found" or
+ * "not committed". May call back before it returns. */
 void receipts_find(struct receipts *, const struct id_scope *, receipts_found_fn *, void *arg);
 
 /* Appends a bare outcome. Fails with MG_TOO_MANY if its owner makes them too fast, and
