@@ -152,6 +152,16 @@ MUTANTS = {
         ("&& copy_could_write(query))", "&& false && copy_could_write(query))"),
         scene("failure_before_a_power_cut"),
     ),
+    "the receipt of a refused intent": (
+        "supervisor/engine/query/end.c",
+        ("recorded = entry->item != NULL;", "recorded = true;"),
+        scene("refused_intent_before_a_power_cut"),
+    ),
+    "the failure of a status whose sync failed": (
+        "supervisor/store/receipts/find.c",
+        ("? NULL : error);", "|| true ? NULL : error);"),
+        scene("question_while_the_disk_takes_no_receipt"),
+    ),
     "the look at the history for a used id": (
         "supervisor/store/receipts/syncer.c",
         ("if (!batch->has_history)", "if (true)"),

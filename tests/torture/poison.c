@@ -1,6 +1,7 @@
 /* poison DATA: for each line "QUERY_ID MICROSECONDS", finds the query in shared memory as mgctl
- * does, waits that long, and poisons what it found. By then the block may be another query's.
- * It answers each line with the cancel's outcome, or with "unseen". */
+ * does, and poisons it. It waits that long between its last look at the index and the poisoning, so
+ * the block may be another query's by then. It answers each line with the cancel's outcome, or with
+ * "unseen". */
 #include <err.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -11,6 +12,18 @@
 #include "protocol/api/id.h"
 #include "protocol/api/status.h"
 #include "tools/mgctl/live/memory.h"
+
+static useconds_t delay;
+
+enum mg_cancel __real_mg_block_poison(struct mg_block *, uint64_t, enum mg_reason);
+enum mg_cancel __wrap_mg_block_poison(struct mg_block *, uint64_t, enum mg_reason);
+
+enum mg_cancel
+__wrap_mg_block_poison(struct mg_block *block, uint64_t generation, enum mg_reason reason)
+{
+	usleep(delay);
+	return __real_mg_block_poison(block, generation, reason);
+}
 
 static bool
 find(const struct memory *memory, const struct mg_id *id, struct live_query *seen)
@@ -40,7 +53,7 @@ main(int argc, char **argv)
 		if (!mg_id_parse(line, length, &id))
 			errx(2, "a line must start with a query id");
 		if (memory_attach(&memory, data_fd) == NULL && find(&memory, &id, &seen)) {
-			usleep((useconds_t)strtoul(line + length, NULL, 10));
+			delay = (useconds_t)strtoul(line + length, NULL, 10);
 			answer = mg_cancel_names[memory_poison(&memory, &seen)];
 		}
 		dprintf(STDOUT_FILENO, "%s\n", answer);

@@ -25,7 +25,7 @@ $(RIG)/libexec/mudguard/mg-worker: $(call objects,worker) $(RIG_OBJECTS) $(COMMO
 $(RIG)/bin/poison: $(B)/obj/tests/torture/poison.o $(B)/obj/tools/mgctl/live/memory.o $(COMMON)
 	@mkdir -p $(@D)
 	@echo "LD $@"
-	@$(LINK) -o $@ $^ -ljansson -lsodium -lbsd
+	@$(LINK) -o $@ $^ -Wl,--wrap=mg_block_poison -ljansson -lsodium -lbsd
 
 torture:
 	@$(MAKE) VARIANT=test rig
