@@ -733,6 +733,22 @@ paths:
                   size_bytes: {type: integer}
                   last_kept_epoch: {type: [integer, "null"]}
         default: {$ref: "#/components/responses/Problem"}
+  /admin/verify:
+    post:
+      operationId: verifyNode
+      tags: [tenants]
+      summary: Check what a recovery needs of a remote archive, besides the tenants' histories
+      responses:
+        "200":
+          description: Nothing is missing or damaged
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [remote]
+                properties:
+                  remote: {type: boolean, description: Whether there is a remote archive to check}
+        default: {$ref: "#/components/responses/Problem"}
   /admin/archive:
     get:
       operationId: archiveStatus

@@ -571,6 +571,52 @@ rows_and_undone() {
 	wait_until trimmed_to 2500000
 }
 
+# mended rm|damage OBJECT
+mended() {
+	"$1" "$ARCHIVE/$2"
+	run -1 mgctl archive verify "$DATA"
+	assert_contains "$output" "object $2 is"
+	wait_for_log "archive-damaged .*$2"
+	wait_until mgctl archive verify "$DATA"
+}
+
+has_batch() {
+	trim_log && batch=$(cd "$ARCHIVE" && grep -ls MGREMOT packs/*)
+}
+
+@test "verify names whatever would stop a recovery, and the node stores it again" {
+	local batch
+	start_node
+	must "CREATE TABLE t(a); INSERT INTO t VALUES (randomblob(1100000))"
+	mended damage "packs/$(newest packs)"
+	mended rm "snapshots/$(newest snapshots)"
+	mended damage "snapshots/$(newest snapshots)"
+	create_tenant other
+	mended damage "log/$(newest log)"
+	curl -fsS --parallel --unix-socket "$DATA/mgd.sock" \
+		--json '{"sql": "INSERT INTO t VALUES (1)"}' 'http://mgd/sql#[1-150]' >/dev/null
+	wait_until has_batch
+	mended damage "$batch"
+	lose_and_recover
+	assert_equal "$(scalar "SELECT sum(length(a)) FROM t")" 1100150
+	assert_equal "$(mgctl receipts "$DATA" --json | jq '.receipts | length')" 151
+	in_tenant other must "SELECT 1"
+}
+
+@test "verify does not miss the objects that a snapshot replaces meanwhile" {
+	local verify
+	start_node
+	must "CREATE TABLE t(a); INSERT INTO t VALUES (1)"
+	arm_fault download-before-pieces hold
+	mgctl archive verify "$DATA" --tenant default 3>&- &
+	verify=$!
+	wait_for_fault download-before-pieces hold
+	trim_log
+	wait_until test ! -e "$ARCHIVE/log/0000000000000002"
+	release_fault download-before-pieces
+	wait "$verify"
+}
+
 @test "short-lived embedded servers use the archive too, and keep it short" {
 	local i
 	mkdir "$DATA"

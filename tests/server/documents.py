@@ -140,6 +140,7 @@ def tour_tenants(call):
     call(f"POST {tenant}/clone", {"name": "b", "at": "0s", "expires_in_ms": 99_000}, name="a")
     call(f"POST {tenant}/rewind", {"at": "0s"}, name="b")
     call(f"POST {tenant}/verify", name="b")
+    call("POST /admin/verify")
 
     token = call("POST /admin/tokens", {"tenant": "a", "role": "read", "expires_in_ms": 99_000})
     call("POST /admin/users", {"name": "u", "password": "first password", "all_tenants": True})

@@ -98,6 +98,23 @@ verify(struct request *request)
 		admin_archive_verify(job);
 }
 
+static void
+reply_node_verified(struct admin_job *job)
+{
+	if (job_succeeded(job))
+		reply_json(job->arg, 200,
+		    json_pack("{s:b}", "remote", job->admin->engine->remote != NULL));
+}
+
+static void
+verify_node(struct request *request)
+{
+	struct admin_job *job = request_job(request, NULL, reply_node_verified);
+
+	if (job != NULL)
+		admin_archive_verify_node(job);
+}
+
 static json_t *
 describe_remote(struct engine *engine)
 {
@@ -140,6 +157,7 @@ status(struct request *request)
 
 const struct route archive_routes[] = {
 	{ "GET", "/admin/archive", ACCESS_MONITOR, status, .arguments = NAMES("tenant") },
+	{ "POST", "/admin/verify", ACCESS_SERVER_ADMIN, .handle = verify_node },
 	{ "POST", TENANT_PATH "/verify", ACCESS_TENANT_ADMIN, .handle = verify },
 	{ "POST", TENANT_PATH "/rewind", ACCESS_TENANT_ADMIN, rewind_tenant,
 	    .keys = NAMES("at", "before") },

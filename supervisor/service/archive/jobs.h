@@ -26,6 +26,8 @@ void admin_archive_status(struct admin_job *);
 /* Reads all of the tenant's history, and rebuilds its latest state. Results: kept_epoch and size.
  */
 void admin_archive_verify(struct admin_job *);
+/* Reads what a recovery needs of a remote archive, besides the tenants' histories. */
+void admin_archive_verify_node(struct admin_job *);
 
 /* All zero without a remote archive. */
 struct remote_state {

@@ -41,6 +41,7 @@ struct rebuild {
 	job_step *next;
 	bool trial;
 	bool unused; /* the tenant has no database yet, so there is nothing to try */
+	bool store_damaged;
 	int thread;
 	struct history_waiter waiter;
 	struct replicate_waiter stored;
@@ -176,9 +177,12 @@ thread_done(struct task *task)
 		job_continue(job, job->next);
 		return;
 	}
-	log_event(code == MG_QUERY_FAILED ? "archive-damaged" : "rebuild-failed", "tenant=%s %s",
-	    job->tenant->name, job->error.message);
-	if (code == MG_QUERY_FAILED)
+	log_event(code == MG_QUERY_FAILED || job->rebuild->store_damaged ? "archive-damaged"
+									 : "rebuild-failed",
+	    "tenant=%s %s", job->tenant->name, job->error.message);
+	if (job->rebuild->store_damaged)
+		remote_mend(job->admin->engine->remote, &job->tenant->id);
+	else if (code == MG_QUERY_FAILED)
 		history_renew(job->tenant);
 	fail_in_archive(job, job->error);
 }
@@ -231,10 +235,13 @@ check_files(struct admin_job *job)
 	if (remote != NULL) {
 		rebuild->downloaded = path_join(job->staged.text, MG_DIR_ARCHIVE);
 		rebuild->source = archive_in_folder(rebuild->downloaded.text, &rebuild->tenant->id);
-		if (!folder_make(rebuild->downloaded.text, &job->error) ||
-		    !remote_download(remote, &rebuild->tenant->id, rebuild->downloaded.text,
-			&rebuild->archive.stop, &job->error))
+		if (!folder_make(rebuild->downloaded.text, &job->error))
 			return false;
+		if (!remote_download(remote, &rebuild->tenant->id, rebuild->downloaded.text,
+			&rebuild->archive.stop, &job->error)) {
+			rebuild->store_damaged = object_is_lost(&job->error);
+			return false;
+		}
 	}
 	return archive_check(&rebuild->source, &rebuild->archive, &job->error);
 }
@@ -296,6 +303,8 @@ check_epoch(struct rebuild *rebuild, struct mg_error *error)
 		return true;
 	if (flushed)
 		return mg_fail(error, MG_INVALID_QUERY_OPTIONS, "that moment is still to come");
+	if (reach.bases == 0)
+		return mg_fail(error, rebuild->unflushed.code, "%s", rebuild->unflushed.message);
 	return mg_fail(error, rebuild->unflushed.code,
 	    "the archive ends at epoch %" PRIu64 ", and cannot take later commits: %s",
 	    reach.newest, rebuild->unflushed.message);

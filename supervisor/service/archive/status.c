@@ -157,6 +157,41 @@ admin_archive_verify(struct admin_job *job)
 	rebuild_trial(job, verified);
 }
 
+struct node_check {
+	struct remote_check check;
+	struct admin_job *job;
+};
+
+static void
+node_checked(struct remote_check *check, const struct mg_error *error)
+{
+	struct admin_job *job = CONTAINER_OF(check, struct node_check, check)->job;
+
+	if (error != NULL) {
+		job_fail(
+		    job, MG_QUERY_FAILED, "the node could not be recovered: %s", error->message);
+		return;
+	}
+	audit(&job->caller, "archive-verified", "part=node");
+	job_end(job);
+}
+
+void
+admin_archive_verify_node(struct admin_job *job)
+{
+	struct remote *remote = job->admin->engine->remote;
+	struct node_check *own;
+
+	if (!job_permit(job, ACCESS_SERVER_ADMIN, 0))
+		return;
+	if (remote == NULL) {
+		job_end(job);
+	} else if ((own = job_state(job, sizeof *own, NULL)) != NULL) {
+		*own = (struct node_check){ { .done = node_checked }, job };
+		remote_check(remote, &own->check);
+	}
+}
+
 struct remote_state
 archive_remote_state(struct engine *engine)
 {

@@ -132,6 +132,12 @@ object_damaged(const char *key, struct mg_error *error)
 }
 
 bool
+object_is_lost(const struct mg_error *error)
+{
+	return error->code == MG_NOT_FOUND || error->code == MG_INVALID;
+}
+
+bool
 object_load(struct objects *objects, const char *key, uint64_t number, struct mg_buffer *object,
     struct mg_error *error)
 {

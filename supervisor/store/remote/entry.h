@@ -87,3 +87,5 @@ bool object_load(
 struct object_head object_head(const struct mg_buffer *);
 bool object_missing(const char *key, struct mg_error *);
 bool object_damaged(const char *key, struct mg_error *);
+/* Whether the error is one of those two, and not a failure to reach the store. */
+bool object_is_lost(const struct mg_error *);

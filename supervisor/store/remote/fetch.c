@@ -67,6 +67,8 @@ write_piece(const struct download *download, const struct piece *piece, struct m
 	MG_AUTO_FD fd = open(path.text, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
 	MG_AUTO_BUFFER bytes = { 0 };
 
+	if (download->checking && fd != -1 && piece_matches(piece, fd))
+		return true; /* from an earlier round */
 	for (uint64_t done = 0; done < piece->length; done += bytes.length) {
 		if (fd != -1 && !get_bytes(download, piece, done, &bytes, error))
 			return false;
@@ -84,8 +86,7 @@ take_piece(struct download *download, size_t index, struct mg_error *error)
 
 	if (write_piece(download, piece, error))
 		return true;
-	if (index >= download->first_needed ||
-	    (error->code != MG_NOT_FOUND && error->code != MG_INVALID))
+	if (index >= download->first_needed || !object_is_lost(error))
 		return false;
 	log_event("archive-damaged", "tenant_id=%s file=%s is left out of its history: %s",
 	    mg_id_format(&piece->tenant).text, piece->file, error->message);
@@ -151,23 +152,57 @@ download_files(struct remote *remote, struct pieces pieces, bool checking, const
 	return ok;
 }
 
-bool
-remote_download(struct remote *remote, const struct mg_id *tenant, const char *root,
+/* Those that have left the archive since an earlier round. */
+static bool
+drop_expired(const char *root, const struct stock *stock, struct mg_error *error)
+{
+	struct archive_source source = archive_in_folder(root, &stock->tenant);
+	struct path folder = path_join(root, mg_id_format(&stock->tenant).text);
+	ARCHIVE_AUTO_FILES files = { 0 };
+
+	if (!source.list(&source, &files, error))
+		return false;
+	for (size_t i = 0; i < files.count; i++)
+		if (stock_file(stock, files.all[i].name).count == 0 &&
+		    unlink(path_join(folder.text, files.all[i].name).text) == -1)
+			return mg_fail_errno(error, "could not remove %s", files.all[i].name);
+	return true;
+}
+
+static bool
+download_round(struct remote *remote, const struct mg_id *tenant, const char *root,
     const atomic_bool *stop, struct mg_error *error)
 {
 	uint64_t stored = remote->last_stored;
 	AUTO_STOCK stock = { .removals = 0 };
 	struct pieces all, some;
 
-	if (!index_find(remote->index, tenant, &stock, error))
+	if (!index_find(remote->index, tenant, &stock, error) || !drop_expired(root, &stock, error))
 		return false;
 	all = stock_pieces(&stock);
 	for (some = (struct pieces){ all.all, 0 }; some.count < all.count; some.count++)
 		if (all.all[some.count].place.part == 0 &&
 		    all.all[some.count].place.number > stored)
 			break;
+	mg_fault("download-before-pieces");
 	return download_files(
 	    remote, some, true, stop, path_join(root, mg_id_format(tenant).text), error);
+}
+
+/* A snapshot moves pieces, and then deletes the objects that had them. */
+bool
+remote_download(struct remote *remote, const struct mg_id *tenant, const char *root,
+    const atomic_bool *stop, struct mg_error *error)
+{
+	for (;;) {
+		uint64_t snapshots = remote->snapshots_stored;
+		struct mg_error cause;
+
+		if (download_round(remote, tenant, root, stop, &cause))
+			return true;
+		if (!object_is_lost(&cause) || snapshots == remote->snapshots_stored)
+			return mg_fail(error, cause.code, "%s", cause.message);
+	}
 }
 
 /* A line may have begun while a shipment was being read, and its base never have followed. Nothing

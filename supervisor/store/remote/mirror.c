@@ -56,6 +56,15 @@ mirror_find_pack(const struct mirror *mirror, const struct place *place)
 	return find_in(&mirror->packs, place, sizeof(struct pack), compare_places);
 }
 
+bool
+mirror_doubts(const struct mirror *mirror, const struct mg_id *id)
+{
+	for (size_t at = 0; at < mirror->doubted.length; at += sizeof *id)
+		if (memcmp(mirror->doubted.data + at, id, sizeof *id) == 0)
+			return true;
+	return false;
+}
+
 static bool
 no_memory(struct mg_error *error)
 {
@@ -136,7 +145,7 @@ mirror_file(struct mirror *mirror, struct cutter *cutter, const struct stock *st
 
 	if (!(*agrees = pieces_end(stored) <= size))
 		return true;
-	staying = count_staying(mirror, stored, size);
+	staying = mirror_doubts(mirror, &stock->tenant) ? 0 : count_staying(mirror, stored, size);
 	if (staying == stored.count && pieces_end(stored) == size)
 		return true;
 	*agrees = (fd = source.open(&source, file, error)) != -1;
@@ -335,5 +344,6 @@ void
 mirror_free(struct mirror *mirror)
 {
 	mg_buffer_free(&mirror->gone);
+	mg_buffer_free(&mirror->doubted);
 	mg_buffer_free(&mirror->packs);
 }

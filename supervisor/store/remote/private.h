@@ -32,6 +32,7 @@ struct remote {
 	struct stored_state state; /* its log is kept for as long as tenants are fetched */
 	struct object_head claim;
 	_Atomic uint64_t last_stored; /* of the log */
+	_Atomic uint64_t snapshots_stored; /* by this run; each counts before its trim */
 	_Atomic uint64_t last_part; /* of this run's packs */
 	bool lagged; /* the last run may have acknowledged commits that it did not store */
 	atomic_bool closing;
@@ -55,6 +56,8 @@ bool each_at_once(
 bool state_read(struct stored_state *, struct objects *, struct mg_error *);
 /* The head of the last object; zeroes if there is none. */
 struct object_head state_last(const struct stored_state *);
+/* Reads all that a recovery needs before it serves, with the log up to that number at least. */
+bool state_check(struct remote *, uint64_t last_stored, struct mg_error *);
 void state_free(struct stored_state *);
 /* The number of the newest snapshot, or 0, and how many there are. */
 bool state_find_snapshot(struct objects *, uint64_t *number, size_t *count, struct mg_error *);

@@ -95,10 +95,27 @@ bool remote_fetch(struct remote *, struct fetch *);
 void remote_fetched_all(struct remote *);
 
 /* Copies the tenant's files from the store, and from nowhere else, into ROOT/TENANT_ID. It fails at
- * an object that is missing or damaged, and once "stop" is set. It blocks, and may run on any
+ * an object that is lost (object_is_lost()), and once "stop" is set. It blocks, and may run on any
  * thread. */
 bool remote_download(struct remote *, const struct mg_id *tenant, const char *root,
     const atomic_bool *stop, struct mg_error *);
+
+/* The store has lost or damaged some of the tenant's files. A snapshot soon stores them again. */
+void remote_mend(struct remote *, const struct mg_id *tenant);
+
+/* The caller owns it, fills in done(), and keeps it until then. */
+struct remote_check {
+	void (*done)(struct remote_check *, const struct mg_error *);
+
+	struct task task;
+	struct remote *remote;
+	bool ok;
+	struct mg_error error;
+};
+
+/* Reads what a recovery needs besides the tenants' files: the snapshot, the log and the batches. If
+ * one is missing or damaged it fails, and a snapshot soon takes the place of them all. */
+void remote_check(struct remote *, struct remote_check *);
 
 struct remote_figures {
 	struct remote_log_figures log;

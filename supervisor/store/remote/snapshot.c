@@ -44,7 +44,8 @@ struct snapshots {
 	struct offload *thread;
 	struct event timer;
 	uint64_t objects, bytes; /* of log since the last cut */
-	uint64_t last_size, taken, failures;
+	uint64_t last_size, failures;
+	struct mg_buffer doubted; /* for the next mirror */
 	bool busy, failing, wanted;
 
 	/* The one that is under way. */
@@ -75,7 +76,9 @@ cut(struct snapshots *own)
 	own->in_history = receipts_copy_ledger(own->receipts, &own->object);
 	own->mirror = (struct mirror){ remote,
 		.floor = { remote->claim.number,
-		    oldest != NULL ? oldest->first_part : remote->last_part + 1, 0 } };
+		    oldest != NULL ? oldest->first_part : remote->last_part + 1, 0 },
+		.doubted = own->doubted };
+	own->doubted = (struct mg_buffer){ 0 };
 	while (index_next(remote->index, &tenant)) {
 		if (remote->uses.is_here(remote->uses.arg, &tenant))
 			continue;
@@ -93,7 +96,7 @@ prune_batches(struct snapshots *own, const struct history_extent *extent, bool l
 	struct batch *batches = (struct batch *)buffer->data;
 	size_t kept = 0;
 	int64_t count = 0;
-	bool whole = true;
+	bool whole = !mirror_doubts(&own->mirror, &(struct mg_id){ { 0 } });
 
 	for (size_t i = 0; i < buffer->length / sizeof *batches; i++) {
 		if (batches[i].last_stamp < extent->first_stamp)
@@ -210,7 +213,7 @@ note_stored(struct snapshots *own)
 {
 	remote_log_note_snapshot(own->remote->log, own->head.number);
 	own->last_size = own->object.length;
-	own->taken++;
+	own->remote->snapshots_stored++;
 }
 
 static void
@@ -228,6 +231,8 @@ end(struct snapshots *own)
 		log_event("archive-snapshot-failed", "%s", own->error.message);
 	own->failing = !own->ok;
 	own->failures += !own->ok;
+	if (!own->ok && own->mirror.doubted.length > 0)
+		mg_buffer_add(&own->doubted, own->mirror.doubted.data, own->mirror.doubted.length);
 	release(own);
 	timer_after_ms(&own->timer,
 	    !own->ok          ? RETRY_DELAY_MS
@@ -402,9 +407,52 @@ snapshots_take_soon(struct snapshots *own)
 }
 
 void
+remote_mend(struct remote *remote, const struct mg_id *tenant)
+{
+	struct snapshots *own = remote->snapshots;
+
+	mg_buffer_add(&own->doubted, tenant, sizeof *tenant);
+	own->wanted = true;
+	if (!own->failing)
+		start(own);
+}
+
+static void
+check_work(struct task *task)
+{
+	struct remote_check *check = CONTAINER_OF(task, struct remote_check, task);
+
+	check->ok = !check->remote->closing &&
+	    state_check(check->remote, check->remote->last_stored, &check->error);
+}
+
+static void
+check_done(struct task *task)
+{
+	struct remote_check *check = CONTAINER_OF(task, struct remote_check, task);
+
+	if (check->remote->closing)
+		return;
+	if (!check->ok && object_is_lost(&check->error)) {
+		log_event("archive-damaged", "%s", check->error.message);
+		remote_mend(check->remote, &(struct mg_id){ { 0 } });
+	}
+	check->done(check, check->ok ? NULL : &check->error);
+}
+
+/* On the thread that trims, so nothing is deleted meanwhile. */
+void
+remote_check(struct remote *remote, struct remote_check *check)
+{
+	check->remote = remote;
+	check->task = (struct task){ .work = check_work, .done = check_done };
+	offload_submit(remote->snapshots->thread, &check->task);
+}
+
+void
 snapshots_count(const struct snapshots *own, struct remote_figures *figures)
 {
-	figures->snapshots = own->taken;
+	figures->snapshots = own->remote->snapshots_stored;
 	figures->snapshot_failures = own->failures;
 }
 

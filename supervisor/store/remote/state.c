@@ -114,6 +114,46 @@ read_on(struct stored_state *state, struct objects *objects, struct mg_error *er
 	    check_snapshot(state, state_last(state), error);
 }
 
+static bool
+check_batches(struct remote *remote, const struct mg_buffer *snapshot, struct mg_error *error)
+{
+	size_t offset = sizeof(struct object_head);
+	struct log_entry entry;
+	struct batch batch;
+
+	while (!remote->closing && entry_next(snapshot, &offset, &entry)) {
+		MG_AUTO_BUFFER object = { 0 };
+
+		if (entry.kind == ENTRY_BATCH &&
+		    (!entry_read(&entry, &batch, sizeof batch, error) ||
+			!object_load(remote->objects, key_of_place(&batch.place).text,
+			    batch.place.part, &object, error)))
+			return false;
+	}
+	return true;
+}
+
+static bool
+check_once(struct remote *remote, uint64_t last_stored, struct mg_error *error)
+{
+	struct stored_state state = { 0 };
+	bool ok = state_read(&state, remote->objects, error) &&
+	    (state.first + state.count > last_stored ||
+		object_missing(key_of_number(KEY_LOG, state.first + state.count).text, error)) &&
+	    check_batches(remote, &state.snapshot_object, error);
+
+	state_free(&state);
+	return ok;
+}
+
+/* The listing of a folder that grows meanwhile can have a hole. */
+bool
+state_check(struct remote *remote, uint64_t last_stored, struct mg_error *error)
+{
+	return check_once(remote, last_stored, error) ||
+	    (object_is_lost(error) && check_once(remote, last_stored, error));
+}
+
 /* A node that still runs may store a newer snapshot meanwhile, and delete what is being read. */
 bool
 state_read(struct stored_state *state, struct objects *objects, struct mg_error *error)

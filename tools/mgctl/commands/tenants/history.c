@@ -252,6 +252,19 @@ verify_step(struct target *target, const json_t *item, void *alone, struct mgc_o
 	return answer != NULL ? BULK_DONE : BULK_FAILED;
 }
 
+/* What a recovery reads before any tenant. False if that was interrupted. */
+static bool
+verify_node(struct target *target)
+{
+	struct mgc_outcome outcome;
+	json_auto_t *answer =
+	    admin_try(target, &(struct admin_call){ .method = "POST" }, &outcome, "/admin/verify");
+
+	if (answer == NULL)
+		admin_report(target, &outcome, false);
+	return target->exit_code != EXIT_CANCELLED;
+}
+
 static int
 run_verify(const struct call *call)
 {
@@ -259,10 +272,11 @@ run_verify(const struct call *call)
 	json_auto_t *answer = ask_status(call, &target);
 	const json_t *tenants = json_object_get(answer, "tenants");
 	bool alone = json_array_size(tenants) == 1;
+	bool with_node = json_object_get(answer, "remote") != NULL && !call_has(call, "tenant");
 
 	if (json_is_false(json_object_get(answer, "enabled")))
 		target.exit_code = report_error("this server keeps no history: its archive is off");
-	else if (answer != NULL)
+	else if (answer != NULL && (!with_node || verify_node(&target)))
 		bulk_run(call, &target,
 		    &(struct bulk){ "Verifying", "Verified", tenants, verify_step, &alone, alone });
 	return target_close(&target);
