@@ -29,6 +29,12 @@ on_one_worker() {
 	assert_json 'map(.a)' '[0,0]'
 }
 
+@test "a worker is kept after it has recorded a copy through a view" {
+	must 'CREATE VIEW v AS SELECT a FROM t; INSERT INTO t VALUES (1)'
+	wait_until on_one_worker "INSERT INTO log SELECT a FROM v RETURNING mg_probe('pid') AS pid" \
+		must "SELECT mg_probe('pid') AS pid"
+}
+
 @test "a worker that a request has changed is not kept, and an open transaction is rolled back" {
 	local change
 	for change in 'CREATE TEMP TABLE s(a)' 'PRAGMA foreign_keys = OFF' \

@@ -6,9 +6,15 @@
 #include "worker/scope/lineage.h"
 #include "worker/scope/private.h"
 
-#define BOTH_SCHEMAS \
-	"(SELECT 'main' AS db, * FROM main.sqlite_schema UNION ALL " \
-	"SELECT 'temp', * FROM temp.sqlite_schema)"
+/* Merely reading the temporary database would open it, and the worker could then not be kept. */
+static const char *
+schemas(struct worker *worker)
+{
+	return sqlite3_db_readonly(worker->db, "temp") == -1
+	    ? "(SELECT 'main' AS db, * FROM main.sqlite_schema)"
+	    : "(SELECT 'main' AS db, * FROM main.sqlite_schema UNION ALL "
+	      "SELECT 'temp', * FROM temp.sqlite_schema)";
+}
 
 static void
 add_table(struct mg_buffer *out, const char *database, const char *table)
@@ -95,7 +101,8 @@ find_merged(struct worker *worker, struct copies *copies, struct mg_lexer text)
 	if (!text_mentions(text, "FULL") &&
 	    !(text_mentions(text, "LEFT") && text_mentions(text, "RIGHT")))
 		return true;
-	row = sql_prepare(worker, "SELECT db, name FROM " BOTH_SCHEMAS " WHERE type = 'table'");
+	row = sql_prepare_made(worker,
+	    sqlite3_mprintf("SELECT db, name FROM %s WHERE type = 'table'", schemas(worker)));
 	while (row != NULL && (step = sql_step(worker, row)) == SQL_ROW)
 		if (text_mentions(text, sql_text(row, 1)) &&
 		    !note_joinable(worker, copies, text, sql_text(row, 0), sql_text(row, 1)))
@@ -107,9 +114,8 @@ static bool
 look_into_view(struct worker *worker, struct copies *copies, const char *name)
 {
 	MG_AUTO_STATEMENT *row = sql_prepare_made(worker,
-	    sqlite3_mprintf("SELECT sql FROM " BOTH_SCHEMAS
-			    " WHERE type = 'view' AND name = %Q COLLATE NOCASE",
-		name));
+	    sqlite3_mprintf("SELECT sql FROM %s WHERE type = 'view' AND name = %Q COLLATE NOCASE",
+		schemas(worker), name));
 	enum sql_step step = SQL_FAILED;
 
 	while (row != NULL && (step = sql_step(worker, row)) == SQL_ROW) {
