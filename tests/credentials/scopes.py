@@ -507,6 +507,15 @@ def backfills():
     log_in()
     refused(agent, "SELECT spare FROM users", "users.spare")
 
+    admin.rows("CREATE TABLE past(a, b, c, d, e, n); INSERT INTO past(n) VALUES (1)")
+    for _ in range(5):
+        app.rows("UPDATE past SET e = d, d = c, c = b, b = a, a = (SELECT secret FROM users)")
+    assert admin.scalar("SELECT e FROM past") == "zebra"
+    for _ in range(2):  # as the last steps, and before a new one
+        refused(agent, "SELECT e FROM past", "past.e")
+        app.rows("UPDATE past SET a = n")
+    assert values(agent, "SELECT n FROM past") == [(1,)]
+
 
 def copies():
     admin = Client()

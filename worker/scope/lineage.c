@@ -14,14 +14,16 @@ enum step_column {
 	FROM_TABLE,
 	FROM_COLUMNS,
 	TO_TABLE,
-	TO_COLUMNS
+	TO_COLUMNS,
+	STEP_ID,
+	IS_NEW
 };
 
 #define TABLE "main." LINEAGE_TABLE
 #define LAST(condition) \
 	"ifnull((SELECT id FROM " TABLE " WHERE " condition " ORDER BY id DESC LIMIT 1), 0)"
 #define SAME "(" STEP ") IS (?2, ?3, ?4, ?5)"
-#define SAME_SINCE_RENAME SAME " AND id > " LAST("from_columns IS NULL")
+#define SAME_SINCE(condition) SAME " AND id > " LAST(condition)
 
 static const char create_sql[] =
     "CREATE TABLE " TABLE "(id INTEGER PRIMARY KEY, at_ms INTEGER NOT NULL, "
@@ -29,12 +31,11 @@ static const char create_sql[] =
     "to_table TEXT NOT NULL, to_columns BLOB, is_new INTEGER NOT NULL)";
 static const char insert_sql[] =
     "INSERT INTO " TABLE " VALUES (NULL, ?1, ?2, ?3, ?4, ?5, "
-    "NOT EXISTS (SELECT 1 FROM " TABLE " WHERE " SAME_SINCE_RENAME "))";
-/* Batches and applications repeat their steps. Two of each since the last new one are enough to
- * show that they came both before and after each other. */
+    "NOT EXISTS (SELECT 1 FROM " TABLE " WHERE " SAME_SINCE("from_columns IS NULL") "))";
+/* Batches and applications repeat their steps. Between two new ones each has one row, which stands
+ * for any number of times, in any order. */
 static const char repeat_sql[] =
-    "UPDATE " TABLE " SET at_ms = max(at_ms, ?1) WHERE " SAME_SINCE_RENAME
-    " AND (SELECT count(*) FROM " TABLE " WHERE " SAME " AND id >= " LAST("is_new") ") > 1";
+    "UPDATE " TABLE " SET at_ms = max(at_ms, ?1) WHERE " SAME_SINCE("is_new");
 
 static bool
 write_step(struct worker *worker, const char *sql, const struct columns_of *from,
@@ -169,30 +170,49 @@ lineage_count(struct worker *worker, int64_t since_ms, int64_t *out)
 	    out);
 }
 
-bool
-lineage_each(struct worker *worker, int64_t since_ms,
-    bool (*see)(struct worker *, const struct lineage_step *))
+static bool
+see_row(struct worker *worker, sqlite3_stmt *row, lineage_see_fn *see, bool *learnt)
 {
-	sqlite3_stmt *row =
-	    sql_prepare(worker, "SELECT " STEP " FROM " TABLE " WHERE at_ms >= ?1 ORDER BY id");
-	enum sql_step state = SQL_FAILED;
-	bool ok = row != NULL && sqlite3_bind_int64(row, 1, since_ms) == SQLITE_OK;
+	struct lineage_step step = { sql_text(row, FROM_TABLE), next_name(row, FROM_COLUMNS, NULL),
+		sql_text(row, TO_TABLE), next_name(row, TO_COLUMNS, NULL) };
 
-	while (ok && (state = sql_step(worker, row)) == SQL_ROW) {
-		struct lineage_step step = { sql_text(row, FROM_TABLE),
-			next_name(row, FROM_COLUMNS, NULL), sql_text(row, TO_TABLE),
-			next_name(row, TO_COLUMNS, NULL) };
-
-		ok = sqlite3_errcode(worker->db) != SQLITE_NOMEM || job_fail_memory(worker);
-		while (ok && (ok = see(worker, &step))) {
-			if ((step.to_column = next_name(row, TO_COLUMNS, step.to_column)) != NULL)
-				continue;
-			step.to_column = next_name(row, TO_COLUMNS, NULL);
-			if ((step.from_column = next_name(row, FROM_COLUMNS, step.from_column)) ==
-			    NULL)
-				break;
-		}
+	if (sqlite3_errcode(worker->db) == SQLITE_NOMEM)
+		return job_fail_memory(worker);
+	while (see(worker, &step, learnt)) {
+		if ((step.to_column = next_name(row, TO_COLUMNS, step.to_column)) != NULL)
+			continue;
+		step.to_column = next_name(row, TO_COLUMNS, NULL);
+		if ((step.from_column = next_name(row, FROM_COLUMNS, step.from_column)) == NULL)
+			return true;
 	}
-	sqlite3_finalize(row);
-	return state == SQL_DONE;
+	return false;
+}
+
+bool
+lineage_each(struct worker *worker, int64_t since_ms, lineage_see_fn *see)
+{
+	MG_AUTO_STATEMENT *row = sql_prepare_made(worker,
+	    sqlite3_mprintf("SELECT " STEP ", id, is_new FROM " TABLE
+			    " WHERE at_ms >= %lld AND id > ifnull(?1, 0) ORDER BY id",
+		(long long)since_ms));
+	enum sql_step state;
+	int64_t last_new = 0;
+	bool learnt = false; /* from the repeats since that one */
+
+	while (row != NULL && (state = sql_step(worker, row)) != SQL_FAILED) {
+		bool repeats = state == SQL_ROW && sqlite3_column_int(row, IS_NEW) == 0;
+
+		if (learnt && !repeats) {
+			learnt = false;
+			sqlite3_reset(row);
+			sqlite3_bind_int64(row, 1, last_new);
+			continue;
+		}
+		if (state == SQL_DONE || !see_row(worker, row, see, &learnt))
+			return state == SQL_DONE;
+		learnt &= repeats;
+		if (!repeats)
+			last_new = sqlite3_column_int64(row, STEP_ID);
+	}
+	return false;
 }

@@ -20,6 +20,8 @@ bool lineage_note_drop(struct worker *, const struct statement *);
 bool lineage_note_copies(struct worker *, const struct statement *);
 /* How many steps there are from that Unix time on, which never falls. The table must exist. */
 bool lineage_count(struct worker *, int64_t since_ms, int64_t *out);
-/* The steps from that Unix time on, in order. The table must exist. */
-bool lineage_each(
-    struct worker *, int64_t since_ms, bool (*see)(struct worker *, const struct lineage_step *));
+/* Sets *learnt if the step told it something, and otherwise leaves that alone. */
+typedef bool lineage_see_fn(struct worker *, const struct lineage_step *, bool *learnt);
+/* The steps from that Unix time on, in order. Those that were repeated come round again until
+ * nothing more is learnt from them. The table must exist. */
+bool lineage_each(struct worker *, int64_t since_ms, lineage_see_fn *);

@@ -42,9 +42,11 @@ deny_too(struct worker *worker, struct term wanted, const char *table, const cha
 }
 
 static bool
-follow(struct worker *worker, const struct lineage_step *step)
+follow(struct worker *worker, const struct lineage_step *step, bool *learnt)
 {
-	for (size_t i = 0, count = count_terms(worker->scope); i < count; i++) {
+	size_t count = count_terms(worker->scope);
+
+	for (size_t i = 0; i < count; i++) {
 		struct term *term = (struct term *)worker->scope->terms.data + i;
 		struct term next = { .follows = true,
 			.copied = step->from_column != NULL &&
@@ -64,6 +66,7 @@ follow(struct worker *worker, const struct lineage_step *step)
 			step->to_column != NULL ? step->to_column : term->column))
 			return false;
 	}
+	*learnt |= count_terms(worker->scope) > count;
 	return true;
 }
 
