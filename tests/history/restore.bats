@@ -110,10 +110,12 @@ undone() {
 
 @test "a tenant whose database is damaged or gone goes back to its last commit" {
 	write "INSERT INTO t VALUES (1)"
-	for harm in "truncate -s 5000 $DATA/tenants/acme/db.sqlite" "rm -r $DATA/tenants/acme"; do
+	local file=$DATA/tenants/acme/db.sqlite
+	for harm in "truncate -s 5000 $file" "truncate -s 0 $file" "rm $file" "rm -r ${file%/*}"; do
 		stop_mgd
 		$harm
 		start_mgd
+		run -1 mgctl sql "$DATA" --tenant acme "CREATE TABLE anew(a)"
 		tenant restore acme --at "$EPOCH" --yes
 		has 1
 	done

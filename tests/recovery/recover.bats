@@ -339,6 +339,16 @@ rows_and_undone() {
 	assert_equal "$(scalar "SELECT sum(a) FROM t")" 15
 }
 
+@test "a database that the node has lost is fetched again, and not made anew" {
+	start_node
+	must "CREATE TABLE t(a); INSERT INTO t VALUES (7)"
+	stop_mgd
+	rm "$DATA/tenants/default/db.sqlite"
+	start_node
+	wait_for_log "tenant-missing tenant=default kept=trash/.* db.sqlite is gone or empty"
+	assert_equal "$(scalar "SELECT a FROM t")" 7
+}
+
 @test "history that has expired leaves the store too" {
 	start_node --set archive_retention=1s
 	must "CREATE TABLE t(a); INSERT INTO t VALUES (randomblob(3000000))"

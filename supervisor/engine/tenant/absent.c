@@ -13,7 +13,6 @@
 #define BACKGROUND_FETCHES 3
 #define FIRST_RETRY_MS 1000
 #define LAST_RETRY_MS 600000
-#define EMPTY_DATABASE_BYTES 4096
 
 struct fetching {
 	struct fetch fetch;

@@ -6,6 +6,8 @@
 #include "protocol/api/error.h"
 #include "shm/index.h"
 
+#define EMPTY_DATABASE_BYTES 4096 /* of one that a worker has only opened */
+
 struct path {
 	char text[4 * MG_NAME_SIZE];
 };

@@ -3,12 +3,14 @@
 #include <bsd/string.h>
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "protocol/system/datadir.h"
 #include "protocol/system/fault.h"
 #include "supervisor/base/log.h"
 #include "supervisor/store/archive/prune.h"
+#include "supervisor/store/archive/rebuild.h"
 #include "supervisor/store/catalog/private.h"
 #include "supervisor/store/catalog/trash.h"
 #include "supervisor/store/receipts/receipts.h"
@@ -165,11 +167,44 @@ adopt_folder(struct recovery *recovery, const char *name, struct mg_error *error
 	return ok;
 }
 
+/* Its database is gone or has no bytes, though its history shows that it had data. */
+static bool
+is_hollow(const char *name, const char *id_text)
+{
+	struct archive_source source;
+	struct stat file;
+	struct mg_id id;
+	int64_t size;
+
+	if ((stat(path_join(folder_of(name).text, MG_FILE_DATABASE).text, &file) == 0
+		    ? file.st_size > 0
+		    : errno != ENOENT) ||
+	    !mg_id_parse(id_text, strlen(id_text), &id))
+		return false;
+	source = archive_in_folder(MG_DIR_ARCHIVE, &id);
+	return archive_rebuild_size(&source, ARCHIVE_LATEST, &size, &(struct mg_error){ 0 }) &&
+	    size > EMPTY_DATABASE_BYTES;
+}
+
+/* A worker would make an empty database there. Without its folder, the tenant is missing. */
+static bool
+set_aside(const char *name, struct mg_error *error)
+{
+	struct path kept = trash_for_replaced(name);
+
+	log_event("tenant-missing", "tenant=%s kept=%s its " MG_FILE_DATABASE " is gone or empty",
+	    name, kept.text);
+	return trash_put(name, kept.text, error);
+}
+
 static bool
 match_folder(void *arg, const char *name, struct mg_error *error)
 {
 	struct recovery *recovery = arg;
+	const char *id = json_string_value(json_object_get(recovery->unseen, name));
 
+	if (id != NULL && is_hollow(name, id))
+		return set_aside(name, error);
 	if (json_object_del(recovery->unseen, name) == 0)
 		return true;
 	if (mg_tenant_name_valid(name) &&
