@@ -349,6 +349,25 @@ rows_and_undone() {
 	assert_equal "$(scalar "SELECT a FROM t")" 7
 }
 
+@test "a restore or clone that meets a damaged local file reads the store's" {
+	local epoch file
+	start_node
+	must "CREATE TABLE t(a); INSERT INTO t VALUES (1)"
+	must "INSERT INTO t VALUES (2)"
+	epoch=$(header X-Mudguard-Epoch)
+	must "INSERT INTO t VALUES (4)"
+	for file in "$DATA"/archive/*/*; do
+		damage "$file"
+	done
+	mgctl tenant clone "$DATA" default earlier --at "$epoch"
+	wait_for_log "archive-damaged tenant=default .*is damaged"
+	assert_equal "$(in_tenant earlier scalar "SELECT sum(a) FROM t")" 3
+	[ ! -e "$DATA/tenants/earlier/archive" ]
+	mgctl tenant restore "$DATA" default --at "$((epoch - 1))" --yes
+	lose_and_recover
+	assert_equal "$(scalar "SELECT sum(a) FROM t")" 1
+}
+
 @test "history that has expired leaves the store too" {
 	start_node --set archive_retention=1s
 	must "CREATE TABLE t(a); INSERT INTO t VALUES (randomblob(3000000))"

@@ -3,6 +3,7 @@
  *   2. the latest commits go to the archive
  *   3. a thread learns the size, the space is leased, and the thread writes the file
  *   4. a worker opens it
+ * If 3 meets damage and there is a remote archive, it is repeated with the store's copy.
  * For the present state, a backup takes the place of 1 to 3, so that needs no archive. */
 #include "supervisor/service/archive/rebuild.h"
 
@@ -41,14 +42,14 @@ struct rebuild {
 	job_step *next;
 	bool trial;
 	bool unused; /* the tenant has no database yet, so there is nothing to try */
-	bool store_damaged;
+	bool from_store, store_damaged;
+	struct mg_error damage; /* to the local files, for which it has turned to the store */
 	int thread;
 	struct history_waiter waiter;
 	struct replicate_waiter stored;
-	struct path downloaded; /* the root of what a trial has read from a remote archive */
+	struct path downloaded; /* the root of what it has read from the store */
 	struct mg_error unflushed; /* why the latest commits are not in the archive */
 	uint64_t flushed_us;
-	int64_t history_bytes; /* known in a trial */
 	struct archive_source source;
 	struct archive_rebuild archive;
 	struct mg_space_claim claim;
@@ -163,28 +164,36 @@ fail_in_archive(struct admin_job *job, struct mg_error cause)
 		"the archive failed to give that state, and nothing was changed"));
 }
 
+static void turn_to_store(struct admin_job *);
+
 static void
 thread_done(struct task *task)
 {
 	struct admin_job *job = CONTAINER_OF(task, struct admin_job, task);
+	struct rebuild *rebuild = job->rebuild;
+	struct remote *remote = job->admin->engine->remote;
 	enum mg_code code = job->error.code;
+	bool second = rebuild->damage.code != MG_OK;
+	bool damaged = code == MG_QUERY_FAILED && !second;
 
-	job->admin->rebuilds->waiting[job->rebuild->thread]--;
+	job->admin->rebuilds->waiting[rebuild->thread]--;
 	if (!still_wanted(job))
 		return;
-	if (code == MG_OK || code == MG_INVALID_QUERY_OPTIONS ||
-	    job->rebuild->source.list == NULL) {
+	if (code == MG_OK || (code == MG_INVALID_QUERY_OPTIONS && !second) ||
+	    rebuild->source.list == NULL) {
 		job_continue(job, job->next);
 		return;
 	}
-	log_event(code == MG_QUERY_FAILED || job->rebuild->store_damaged ? "archive-damaged"
-									 : "rebuild-failed",
+	log_event(damaged || rebuild->store_damaged ? "archive-damaged" : "rebuild-failed",
 	    "tenant=%s %s", job->tenant->name, job->error.message);
-	if (job->rebuild->store_damaged)
-		remote_mend(job->admin->engine->remote, &job->tenant->id);
-	else if (code == MG_QUERY_FAILED)
+	if (rebuild->store_damaged)
+		remote_mend(remote, &job->tenant->id);
+	else if (damaged)
 		history_renew(job->tenant);
-	fail_in_archive(job, job->error);
+	if (damaged && remote != NULL && !rebuild->from_store && rebuild->unflushed.code == MG_OK)
+		turn_to_store(job);
+	else
+		fail_in_archive(job, second ? rebuild->damage : job->error);
 }
 
 /* As job_offload(), on a thread of this file's. */
@@ -226,37 +235,65 @@ open_staged(struct admin_job *job)
 	upkeep_run_in(job, job->staged.text, rebuild->next);
 }
 
+/* The archive answers any later epoch with its last state, which is right only if it has them all
+ * and no more can come. */
 static bool
-check_files(struct admin_job *job)
+check_epoch(struct rebuild *rebuild, struct mg_error *error)
+{
+	uint64_t epoch = rebuild->archive.epoch;
+	bool flushed = rebuild->unflushed.code == MG_OK;
+	struct archive_reach reach;
+
+	if (flushed && epoch <= rebuild->flushed_us)
+		return archive_check_time(&rebuild->source, epoch, error);
+	if (!archive_reach(&rebuild->source, &reach, error))
+		return false;
+	rebuild->unused = flushed && rebuild->trial && reach.bases + reach.segments == 0;
+	if (epoch <= reach.newest || (flushed && rebuild->trial))
+		return true;
+	if (flushed)
+		return mg_fail(error, MG_INVALID_QUERY_OPTIONS, "that moment is still to come");
+	if (reach.bases == 0)
+		return mg_fail(error, rebuild->unflushed.code, "%s", rebuild->unflushed.message);
+	return mg_fail(error, rebuild->unflushed.code,
+	    "the archive ends at epoch %" PRIu64 ", and cannot take later commits: %s",
+	    reach.newest, rebuild->unflushed.message);
+}
+
+static bool
+download(struct admin_job *job)
 {
 	struct rebuild *rebuild = job->rebuild;
-	struct remote *remote = job->admin->engine->remote;
 
-	if (remote != NULL) {
-		rebuild->downloaded = path_join(job->staged.text, MG_DIR_ARCHIVE);
-		rebuild->source = archive_in_folder(rebuild->downloaded.text, &rebuild->tenant->id);
-		if (!folder_make(rebuild->downloaded.text, &job->error))
-			return false;
-		if (!remote_download(remote, &rebuild->tenant->id, rebuild->downloaded.text,
-			&rebuild->archive.stop, &job->error)) {
-			rebuild->store_damaged = object_is_lost(&job->error);
-			return false;
-		}
-	}
-	return archive_check(&rebuild->source, &rebuild->archive, &job->error);
+	rebuild->downloaded = path_join(job->staged.text, MG_DIR_ARCHIVE);
+	rebuild->source = archive_in_folder(rebuild->downloaded.text, &rebuild->tenant->id);
+	if (!folder_make(rebuild->downloaded.text, &job->error))
+		return false;
+	if (remote_download(job->admin->engine->remote, &rebuild->tenant->id,
+		rebuild->downloaded.text, &rebuild->archive.stop, &job->error))
+		return true;
+	rebuild->store_damaged = object_is_lost(&job->error);
+	return false;
 }
 
 static void
 write_file(struct admin_job *job)
 {
 	struct rebuild *rebuild = job->rebuild;
-	MG_AUTO_FD fd = rebuild->archive.fd = job_make_database(job);
+	MG_AUTO_FD fd = -1;
 
+	if (folder_exists(job->staged.text)) /* from the attempt with the local files */
+		folder_remove(job->staged.text);
+	fd = rebuild->archive.fd = job_make_database(job);
 	mg_fault("rebuild-before-file");
-	if (fd == -1 || (rebuild->trial && !check_files(job)) ||
+	if (fd == -1 || (rebuild->from_store && !download(job)) ||
+	    (rebuild->damage.code != MG_OK && !check_epoch(rebuild, &job->error)) ||
+	    (rebuild->trial && !archive_check(&rebuild->source, &rebuild->archive, &job->error)) ||
 	    !archive_rebuild(&rebuild->source, &rebuild->archive, &job->error))
 		return;
 	job->size = rebuild->archive.size;
+	if (rebuild->from_store)
+		folder_remove(rebuild->downloaded.text);
 	if (!rebuild->trial && fsync(fd) == -1)
 		mg_fail_errno(&job->error, "could not sync the new database");
 }
@@ -272,8 +309,8 @@ lease_space(struct admin_job *job)
 		rebuild->next(job);
 		return;
 	}
-	if (rebuild->trial && engine->remote != NULL)
-		job->size += rebuild->history_bytes;
+	if (rebuild->from_store)
+		job->size += remote_history_bytes(engine->remote, &rebuild->tenant->id);
 	lease =
 	    disk_lease(engine, rebuild->tenant->account, &rebuild->claim, MG_SPACE_COPY, job->size);
 	if (lease.bytes >= job->size) {
@@ -282,32 +319,6 @@ lease_space(struct admin_job *job)
 	}
 	mg_space_refuse(&job->error, MG_SPACE_COPY, lease.held, engine->settings->min_free_space);
 	job_end(job);
-}
-
-/* The archive answers any later epoch with its last state, which is right only if it has them all
- * and no more can come. */
-static bool
-check_epoch(struct rebuild *rebuild, struct mg_error *error)
-{
-	uint64_t epoch = rebuild->archive.epoch;
-	bool flushed = rebuild->unflushed.code == MG_OK;
-	struct archive_reach reach;
-
-	if (flushed && epoch <= rebuild->flushed_us)
-		return archive_check_time(&rebuild->source, epoch, error);
-	if (!archive_reach(&rebuild->source, &reach, error))
-		return false;
-	rebuild->history_bytes = reach.bytes;
-	rebuild->unused = flushed && rebuild->trial && reach.bases + reach.segments == 0;
-	if (epoch <= reach.newest || (flushed && rebuild->trial))
-		return true;
-	if (flushed)
-		return mg_fail(error, MG_INVALID_QUERY_OPTIONS, "that moment is still to come");
-	if (reach.bases == 0)
-		return mg_fail(error, rebuild->unflushed.code, "%s", rebuild->unflushed.message);
-	return mg_fail(error, rebuild->unflushed.code,
-	    "the archive ends at epoch %" PRIu64 ", and cannot take later commits: %s",
-	    reach.newest, rebuild->unflushed.message);
 }
 
 static void
@@ -327,8 +338,25 @@ stored(struct replicate_waiter *waiter, const struct mg_error *error)
 
 	if (error != NULL)
 		fail_in_archive(job, *error);
+	else if (job->rebuild->damage.code != MG_OK)
+		lease_space(job);
 	else
 		on_thread(job, learn_size, lease_space);
+}
+
+/* The damage may have hidden the size of that state, and then the present one stands for it. */
+static void
+turn_to_store(struct admin_job *job)
+{
+	struct rebuild *rebuild = job->rebuild;
+
+	rebuild->from_store = true;
+	rebuild->damage = job->error;
+	job->error = (struct mg_error){ 0 };
+	if (job->size == 0)
+		job->size = rebuild->tenant->disk.database.file;
+	release_space(rebuild);
+	replicate_wait(rebuild->tenant->engine, rebuild->tenant, &rebuild->stored);
 }
 
 /* A damaged database cannot be archived, and is a reason to go back. */
@@ -341,7 +369,8 @@ flushed(struct history_waiter *waiter, const struct mg_error *error)
 		rebuild->unflushed = *error;
 	rebuild->source = rebuild_source(rebuild->tenant);
 	rebuild->stored.done = stored;
-	if (rebuild->trial && error == NULL && rebuild->tenant->engine->remote != NULL)
+	rebuild->from_store = rebuild->trial && rebuild->tenant->engine->remote != NULL;
+	if (rebuild->from_store && error == NULL)
 		replicate_wait(rebuild->tenant->engine, rebuild->tenant, &rebuild->stored);
 	else
 		stored(&rebuild->stored, NULL);

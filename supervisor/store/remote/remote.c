@@ -145,6 +145,20 @@ remote_has_files(struct remote *remote, const struct mg_id *tenant)
 	return index_has_files(remote->index, tenant);
 }
 
+int64_t
+remote_history_bytes(struct remote *remote, const struct mg_id *tenant)
+{
+	AUTO_STOCK stock = { .removals = 0 };
+	struct pieces pieces = { 0 };
+	int64_t bytes = 0;
+
+	if (index_find(remote->index, tenant, &stock, &(struct mg_error){ 0 }))
+		pieces = stock_pieces(&stock);
+	for (size_t i = 0; i < pieces.count; i++)
+		bytes += (int64_t)pieces.all[i].length;
+	return bytes;
+}
+
 bool
 remote_is_unstored(struct remote *remote, const struct mg_id *tenant)
 {

@@ -48,6 +48,8 @@ void remote_note_token(struct remote *);
 void remote_note_older_files(struct remote *);
 
 bool remote_has_files(struct remote *, const struct mg_id *tenant);
+/* The size of those files. */
+int64_t remote_history_bytes(struct remote *, const struct mg_id *tenant);
 /* Whether the archive knows that the tenant has data, and has none of it. */
 bool remote_is_unstored(struct remote *, const struct mg_id *tenant);
 int remote_count_unstored(struct remote *);
