@@ -168,8 +168,7 @@ node_checked(struct remote_check *check, const struct mg_error *error)
 	struct admin_job *job = CONTAINER_OF(check, struct node_check, check)->job;
 
 	if (error != NULL) {
-		job_fail(
-		    job, MG_QUERY_FAILED, "the node could not be recovered: %s", error->message);
+		job_fail(job, MG_QUERY_FAILED, "a recovery would fail: %s", error->message);
 		return;
 	}
 	audit(&job->caller, "archive-verified", "part=node");
