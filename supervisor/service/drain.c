@@ -10,6 +10,7 @@
 #include "supervisor/engine/tenant/warm.h"
 #include "supervisor/process/pool.h"
 #include "supervisor/service/cursor.h"
+#include "supervisor/store/remote/remote.h"
 
 /* Drains are rare and short, so this polls. */
 #define FIRST_POLL_NS (200 * MG_NS_PER_US)
@@ -28,6 +29,7 @@ struct drain {
 	int64_t quiet_ns; /* when the last caller's query ended, or 0 */
 	int64_t closed_ns; /* when the last worker ended, or 0 */
 	bool cooling, exiting;
+	bool impatient; /* it was told to exit more than once */
 	LIST_HEAD(, drain_waiter) waiters;
 };
 
@@ -99,7 +101,8 @@ EVENT_CALLBACK(on_poll, arg)
 	wake_waiters(drain, now_ns);
 	if (drain->closed_ns != 0 && !drain->exiting)
 		return;
-	if (drain->closed_ns != 0 &&
+	/* The wait for the archive has no limit: this machine may never start again. */
+	if (drain->closed_ns != 0 && (drain->impatient || remote_catch_up(engine->remote)) &&
 	    (*drain->unanswered == 0 || now_ns > drain->closed_ns + EXIT_REPLIES_NS))
 		event_base_loopbreak(engine->base);
 	else
@@ -129,6 +132,7 @@ drain_begin(struct drain *drain, int64_t grace_ms, struct drain_waiter *waiter)
 void
 drain_and_exit(struct drain *drain, int64_t grace_ms)
 {
+	drain->impatient = drain->exiting;
 	drain->exiting = true;
 	drain_begin(drain, grace_ms, NULL);
 }

@@ -15,7 +15,7 @@ struct drain_waiter {
 struct drain *drain_new(struct engine *, struct cursors *, const int *unanswered);
 /* May be called again, which can only shorten the grace. The waiter may be NULL. */
 void drain_begin(struct drain *, int64_t grace_ms, struct drain_waiter *);
-/* The same, and then the loop ends. */
+/* The same, and then the loop ends. A second call also ends the wait for a remote archive. */
 void drain_and_exit(struct drain *, int64_t grace_ms);
 /* Returns false if mgd is on its way out. */
 bool drain_undo(struct drain *);

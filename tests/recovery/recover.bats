@@ -319,6 +319,22 @@ rows_and_undone() {
 	kill "$source_pid"
 }
 
+@test "a node that stops in order first stores the history of a tenant that was moved here" {
+	local source_data=$BATS_TEST_TMPDIR/source id
+	id=$(new_id)
+	DATA=$source_data start_mgd
+	create_tenant acme
+	in_tenant acme must "CREATE TABLE t(a); INSERT INTO t VALUES (5)"
+	in_tenant acme must "DELETE FROM t" "{\"query_id\": \"$id\"}"
+	DATA=$source_data stop_mgd
+	start_node
+	mgctl tenant move "$source_data" acme "$DATA"
+	stop_mgd
+	lose_and_recover
+	mgctl tenant restore "$DATA" acme --before "$id" --yes
+	assert_equal "$(in_tenant acme scalar "SELECT a FROM t")" 5
+}
+
 @test "a node goes on when its local archive is behind, or gone" {
 	local segments
 	start_node

@@ -46,6 +46,9 @@ void remote_note_token(struct remote *);
 /* A tenant's folder has older files, which shipments leave out. A snapshot soon stores them.
  * It ignores NULL. */
 void remote_note_older_files(struct remote *);
+/* For an exit, which calls it until it is true: stores now what was left to a snapshot soon. It
+ * gives up if the store fails, and ignores NULL. */
+bool remote_catch_up(struct remote *);
 
 bool remote_has_files(struct remote *, const struct mg_id *tenant);
 /* The size of those files. */

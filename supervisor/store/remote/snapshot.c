@@ -47,6 +47,7 @@ struct snapshots {
 	uint64_t last_size, failures;
 	struct mg_buffer doubted; /* for the next mirror */
 	bool busy, failing, wanted;
+	bool hurried; /* an exit has started one */
 
 	/* The one that is under way. */
 	struct change change;
@@ -54,7 +55,7 @@ struct snapshots {
 	struct log_waiter waiter;
 	bool (*work)(struct snapshots *);
 	void (*next)(struct snapshots *);
-	bool ok;
+	bool ok, was_wanted;
 	struct mg_error error;
 	struct object_head head;
 	struct mg_buffer object;
@@ -231,6 +232,7 @@ end(struct snapshots *own)
 		log_event("archive-snapshot-failed", "%s", own->error.message);
 	own->failing = !own->ok;
 	own->failures += !own->ok;
+	own->wanted |= !own->ok && own->was_wanted;
 	if (!own->ok && own->mirror.doubted.length > 0)
 		mg_buffer_add(&own->doubted, own->mirror.doubted.data, own->mirror.doubted.length);
 	release(own);
@@ -339,6 +341,7 @@ start(struct snapshots *own)
 	if (own->busy)
 		return;
 	own->busy = true;
+	own->was_wanted = own->wanted;
 	own->wanted = false;
 	object_begin(&own->object);
 	own->change = (struct change){ .done = catalog_copied, .copy = &own->object };
@@ -404,6 +407,20 @@ snapshots_take_soon(struct snapshots *own)
 	if (!own->wanted)
 		timer_after_ms(&own->timer, SOON_MS);
 	own->wanted = true;
+}
+
+bool
+remote_catch_up(struct remote *remote)
+{
+	struct snapshots *own = remote != NULL ? remote->snapshots : NULL;
+
+	if (own == NULL || remote_log_figures(remote->log).failing)
+		return true;
+	if (own->wanted && !own->busy && !(own->hurried && own->failing)) {
+		own->hurried = true;
+		start(own);
+	}
+	return !own->busy || !(own->wanted || own->was_wanted);
 }
 
 void
