@@ -36,6 +36,18 @@ down() { migrate "$1" down --yes "${@:2}"; }
 	assert_db 'SELECT group_concat(format, '"''"') FROM sqlite_mg_migrations' 111222222
 }
 
+@test "the report's epoch undoes a run on a tenant that was restored from another's backup" {
+	step 1
+	create_tenants other
+	migrate 0 up --all
+	in_tenant other must 'INSERT INTO t1 VALUES (7)'
+	mgctl tenant backup "$DATA" other "$BATS_TEST_TMPDIR/other.db"
+	mgctl tenant restore "$DATA" default "$BATS_TEST_TMPDIR/other.db" --yes
+	down 0 --to none
+	mgctl tenant restore "$DATA" default --yes --at "$(jq '.tenants[0].epoch' "$REPORT")"
+	assert_equal "$(scalar 'SELECT sum(x) FROM t1')" 7
+}
+
 @test "down reads each layout's own place for it" {
 	local up='CREATE TABLE t(x);' drop='DROP TABLE t;' layout
 	for layout in goose sql-migrate golang-migrate diesel flyway; do

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "protocol/api/json.h"
+#include "shm/clock.h"
 #include "worker/db/connection.h"
 #include "worker/db/markers.h"
 #include "worker/job.h"
@@ -37,6 +38,17 @@ answer_send(struct worker *worker, const struct ledger *ledger, json_t *members)
 	return ok;
 }
 
+/* After a restore, the last commit may be another tenant's, and its epoch then names another state
+ * in this one's history. The present names the right one, and is before the next commit. */
+static uint64_t
+epoch_of_state(const struct markers *markers)
+{
+	uint64_t before_us = (uint64_t)mg_unix_us() - 1;
+
+	return markers->epoch < markers->restored && markers->restored < before_us ? before_us
+										   : markers->epoch;
+}
+
 bool
 answer_note_epoch(struct worker *worker, json_t *members)
 {
@@ -45,7 +57,8 @@ answer_note_epoch(struct worker *worker, json_t *members)
 	if (json_object_get(members, "epoch") != NULL)
 		return true;
 	return markers_peek(worker, &markers) &&
-	    (json_object_set_new(members, "epoch", json_integer((json_int_t)markers.epoch)) == 0 ||
+	    (json_object_set_new(
+		 members, "epoch", json_integer((json_int_t)epoch_of_state(&markers))) == 0 ||
 		job_fail_memory(worker));
 }
 

@@ -10,7 +10,7 @@ bool request_invalid(struct worker *, const char *what);
 
 /* Sets the job's result: these members, which it takes, and the ledger's state. */
 bool answer_send(struct worker *, const struct ledger *, json_t *members);
-/* Adds the epoch of the tenant's last commit to the members, unless they have one. */
+/* Adds an epoch that names the tenant's present state to the members, unless they have one. */
 bool answer_note_epoch(struct worker *, json_t *members);
 /* Answers in the same way, and makes the request's last commit. A checkpoint after it saves mgd a
  * second worker for the tenant; if a reader is in the way, it is left to mgd. */
