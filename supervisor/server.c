@@ -119,7 +119,7 @@ open_stores(struct server *server, struct mg_error *error)
 	return service->auth != NULL &&
 	    ((server->admin.rebuilds != NULL && clone_expiry_open(&server->admin)) ||
 		mg_fail(error, MG_OUT_OF_MEMORY, "out of memory")) &&
-	    absent_open(engine, error) &&
+	    restores_tell_histories(&server->admin, error) && absent_open(engine, error) &&
 	    (engine->remote == NULL ||
 		remote_begin(engine->remote, service->catalog, engine->receipts, error));
 }

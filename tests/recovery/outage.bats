@@ -75,6 +75,8 @@ teardown() {
 	discreet http DELETE /admin/tenants/acme-copy
 	MG_TOKEN=$admin run -4 mgctl tenant restore "$URL" acme --at "$epoch" --yes
 	BODY=$output discreet :
+	[[ $output =~ undo_epoch=([0-9]+) ]] || fail "it does not say how to undo it: $output"
+	wait_for_log "restore-begun tenant=acme ${BASH_REMATCH[0]} "
 	for path in /admin/archive /admin/tenants/acme /admin/receipts /capabilities /health; do
 		http GET "$path"
 		assert_status 200

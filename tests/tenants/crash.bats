@@ -56,6 +56,16 @@ dies_at() {
 	assert_equal "$(xargs <"$WORK/old")" "1000 1000 1000 1000"
 }
 
+@test "a restore that the next start finishes is undone by the epoch in the log" {
+	shop acme
+	tenant backup acme "$WORK/copy"
+	in_tenant acme must "DELETE FROM orders WHERE cents > 1000"
+	dies_at catalog-after-commit tenant restore acme "$WORK/copy" --yes
+	assert_equal "$(total acme)" 4250
+	tenant restore acme --yes --at "$(grep -aoP 'restore-begun tenant=acme undo_epoch=\K\d+' "$LOG")"
+	assert_equal "$(total acme)" 1000
+}
+
 @test "a restore that fails half way keeps the tenant closed, and is finished unaided" {
 	shop acme
 	tenant backup acme "$WORK/copy"

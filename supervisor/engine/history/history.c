@@ -324,14 +324,21 @@ history_has_base(const struct tenant *tenant)
 	return tenant->history != NULL && tenant->history->has_base;
 }
 
+void
+history_note_replaced(struct tenant *tenant)
+{
+	if (tenant->history != NULL && tenant->history->next.replaced_us == 0)
+		tenant->history->next.replaced_us = mg_unix_us();
+}
+
 static void
 doubt_files(struct tenant_history *history)
 {
 	history->end_known = history->caught_up = history->has_base = false;
 	history->next.end = history->taken = (struct wal_place){ 0 };
 	history->next.arrived |= history->was_away;
-	if (!history->was_away && history->next.replaced_us == 0)
-		history->next.replaced_us = mg_unix_us();
+	if (!history->was_away)
+		history_note_replaced(history->tenant);
 }
 
 void

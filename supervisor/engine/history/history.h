@@ -74,5 +74,7 @@ bool history_is_checking(const struct tenant *);
 /* A closed tenant has no worker left. Returns whether its history is complete, so that its files
  * may be moved; otherwise calls tenant_check_closed() when it is. */
 bool history_complete(struct tenant *);
+/* If its database turns out to be another, that is a restore's doing, and no gap. */
+void history_note_replaced(struct tenant *);
 /* Its files may have been replaced. */
 void history_reopen(struct tenant *);

@@ -56,3 +56,6 @@ void admin_copy(struct admin_job *, struct session *, struct query_result *backu
 /* Unless the tenant has a value of its own for STRINGS_SETTING, turns that on and logs it. Returns
  * whether the change is on its way. If it fails, the tenant's next worker asks again. */
 bool admin_keep_strings(const struct admin *, struct tenant *);
+
+/* Before the loop first runs: the restores that the last mgd left unfinished are no gaps. */
+bool restores_tell_histories(const struct admin *, struct mg_error *);

@@ -11,6 +11,7 @@
  * If 5, 6 or 7 fails, the caller is told so, and all three are tried again until they work. */
 #include <bsd/string.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <sys/param.h>
 
 #include "protocol/api/admin.h"
@@ -48,13 +49,18 @@ static void
 try_again(struct admin_job *job, const char *lead, const struct mg_error *error)
 {
 	struct restore *restore = job->state;
+	char undo[64] = "";
 
 	if (!restore->retrying) {
+		if (job->undo_epoch != 0)
+			snprintf(undo, sizeof undo, " (undo_epoch=%" PRIu64 ")", job->undo_epoch);
 		audit(&job->caller, "restore-unfinished", "tenant=%s %s", job->tenant->name,
 		    error->message);
+		/* The cause comes last, since a long one is cut short. */
 		mg_fail(&job->error, MG_QUERY_FAILED,
-		    "%s%s; the tenant is closed until mgd has finished the restore, which it keeps trying",
-		    lead, archive_cause(&job->caller, error->message, ARCHIVE_OR_DISK_UNWRITABLE));
+		    "%sthe tenant is closed until mgd has finished the restore%s, which it keeps trying: %s",
+		    lead, undo,
+		    archive_cause(&job->caller, error->message, ARCHIVE_OR_DISK_UNWRITABLE));
 	}
 	job_answer(job);
 	restore->retrying = true;
@@ -164,9 +170,12 @@ insert_row(struct change *change, sqlite3 *db)
 	    folder_sync(MG_DIR_STAGING, error) && folder_sync(".", error);
 }
 
+/* The epoch is logged first, since the next start may finish the restore, and does not know it. */
 static void
 decide(struct admin_job *job)
 {
+	audit(&job->caller, "restore-begun", "tenant=%s undo_epoch=%" PRIu64, job->tenant->name,
+	    job->undo_epoch);
 	job->kept = trash_for_replaced(job->tenant->name);
 	job_commit(job, insert_row, swap);
 }
@@ -212,6 +221,25 @@ admin_restore(struct admin_job *job, const struct database_file *file)
 	if (job_permit(job, ACCESS_SERVER_ADMIN, TENANT_MAY_CHANGE) &&
 	    job_state(job, sizeof(struct restore), NULL) != NULL)
 		upkeep_stage(job, job->tenant->name, file, close_tenant);
+}
+
+static bool
+note_replaced(void *engine, sqlite3_stmt *row, struct mg_error *error)
+{
+	struct mg_id id = catalog_id(row, 0);
+	struct tenant *tenant = tenant_find_id(engine, &id);
+
+	(void)error;
+	if (tenant != NULL)
+		history_note_replaced(tenant);
+	return true;
+}
+
+bool
+restores_tell_histories(const struct admin *admin, struct mg_error *error)
+{
+	return catalog_each(catalog_connection(admin->catalog), note_replaced, admin->engine, error,
+	    "SELECT tenant FROM restores");
 }
 
 static int resuming; /* restores that have neither ended nor failed since the start */
