@@ -63,13 +63,6 @@ load helpers
 	assert_contains "$(mgctl archive verify "$DATA")" "Verified 2"
 	assert_contains "$(mgctl archive status "$DATA")" "The store works"
 
-	file=$(find store -type f -size +40k)
-	cp "$file" whole
-	printf damage | dd of="$file" bs=1 seek=20000 conv=notrunc status=none
-	run -1 mgctl archive verify "$DATA"
-	assert_contains "$output" "${file#store/}"
-	cp whole "$file"
-
 	chmod -R a-w store
 	in_tenant acme sql "INSERT INTO t VALUES (2)"
 	assert_error QUERY_OUTCOME_UNKNOWN
@@ -81,6 +74,11 @@ load helpers
 	chmod -R u+w store
 	wait_for_log archive-resumed
 	assert_equal "$(tenant show default --json | jq -r .state)" suspended
+
+	file=$(find store -type f -size +40k)
+	printf damage | dd of="$file" bs=1 seek=20000 conv=notrunc status=none
+	run -1 mgctl archive verify "$DATA"
+	assert_contains "$output" "${file#store/}"
 }
 
 @test "damage that verify has found does not reach later commits" {
