@@ -189,18 +189,19 @@ download_round(struct remote *remote, const struct mg_id *tenant, const char *ro
 	    remote, some, true, stop, path_join(root, mg_id_format(tenant).text), error);
 }
 
-/* A snapshot moves pieces, and then deletes the objects that had them. */
+/* A snapshot moves pieces, and then deletes the objects that had them. An object that two
+ * rounds name was not one of those. */
 bool
 remote_download(struct remote *remote, const struct mg_id *tenant, const char *root,
     const atomic_bool *stop, struct mg_error *error)
 {
-	for (;;) {
+	for (struct mg_error cause, before = { 0 };; before = cause) {
 		uint64_t snapshots = remote->snapshots_stored;
-		struct mg_error cause;
 
 		if (download_round(remote, tenant, root, stop, &cause))
 			return true;
-		if (!object_is_lost(&cause) || snapshots == remote->snapshots_stored)
+		if (!object_is_lost(&cause) || snapshots == remote->snapshots_stored ||
+		    strcmp(cause.message, before.message) == 0)
 			return mg_fail(error, cause.code, "%s", cause.message);
 	}
 }
