@@ -371,7 +371,6 @@ rows_and_undone() {
 	must "CREATE TABLE t(a); INSERT INTO t VALUES (1)"
 	must "INSERT INTO t VALUES (2)"
 	epoch=$(header X-Mudguard-Epoch)
-	must "INSERT INTO t VALUES (4)"
 	for file in "$DATA"/archive/*/*; do
 		damage "$file"
 	done
@@ -382,6 +381,17 @@ rows_and_undone() {
 	mgctl tenant restore "$DATA" default --at "$((epoch - 1))" --yes
 	lose_and_recover
 	assert_equal "$(scalar "SELECT sum(a) FROM t")" 1
+}
+
+@test "damage at the end of a local file does not replace the store's good copy" {
+	start_node
+	must "CREATE TABLE t(a); INSERT INTO t VALUES (1)"
+	damage "$DATA"/archive/*/*.log
+	must "INSERT INTO t VALUES (2)"
+	wait_for_log "archive-damaged tenant=default .*log is damaged"
+	mgctl archive verify "$DATA"
+	lose_and_recover
+	assert_equal "$(scalar "SELECT sum(a) FROM t")" 3
 }
 
 @test "history that has expired leaves the store too" {
@@ -646,6 +656,42 @@ has_batch() {
 	assert_equal "$(scalar "SELECT sum(length(a)) FROM t")" 1100150
 	assert_equal "$(mgctl receipts "$DATA" --json | jq '.receipts | length')" 151
 	in_tenant other must "SELECT 1"
+}
+
+@test "what is damaged both here and in the store is replaced by a new base" {
+	start_node
+	must "CREATE TABLE t(a); INSERT INTO t VALUES (randomblob(1100000))"
+	must "INSERT INTO t VALUES (1)"
+	printf XXXX | dd of="$(echo "$DATA"/archive/*/*.log)" bs=1 seek=300000 conv=notrunc status=none
+	damage "$ARCHIVE/packs/$(newest packs)"
+	run -1 mgctl archive verify "$DATA"
+	must "INSERT INTO t VALUES (2)"
+	has_new_base() { [[ $(echo "$DATA"/archive/*/*.base) == *.base*.base ]]; }
+	wait_until has_new_base
+	must "UPDATE t SET a = 3 WHERE a = 2"
+	trim_log
+	lose_and_recover
+	assert_equal "$(scalar "SELECT sum(length(a)) FROM t")" 1100002
+}
+
+@test "verify names damage though a snapshot is stored during each of its attempts" {
+	local pack verify
+	start_node
+	must "CREATE TABLE t(a); INSERT INTO t VALUES (randomblob(1100000))"
+	trim_log
+	pack=packs/$(newest packs)
+	damage "$ARCHIVE/$pack"
+	arm_fault download-before-pieces hold
+	mgctl archive verify "$DATA" --tenant default 3>&- &
+	verify=$!
+	for _ in 1 2; do
+		wait_for_fault download-before-pieces hold
+		trim_log
+		arm_fault download-before-pieces hold
+		release_fault download-before-pieces
+	done
+	wait_for_log "archive-damaged tenant=default .*$pack is damaged"
+	wait "$verify" || (($? == 1))
 }
 
 @test "verify does not miss the objects that a snapshot replaces meanwhile" {

@@ -111,6 +111,11 @@ on_shipped(struct shipment *shipment, const struct mg_error *error)
 	bool awaited = round->mark > own->passed || round->first;
 	struct replicate_waiters waiters = STAILQ_HEAD_INITIALIZER(waiters);
 
+	if (shipment->damage.code != MG_OK) {
+		log_event(
+		    "archive-damaged", "tenant=%s %s", tenant->name, shipment->damage.message);
+		history_renew(tenant);
+	}
 	own->loading = false;
 	round->stored.done = on_stored;
 	if (error == NULL)

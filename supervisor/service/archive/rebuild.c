@@ -188,7 +188,8 @@ thread_done(struct task *task)
 	    "tenant=%s %s", job->tenant->name, job->error.message);
 	if (rebuild->store_damaged)
 		remote_mend(remote, &job->tenant->id);
-	else if (damaged)
+	/* The local files may be unfit to mend it. */
+	if (damaged || rebuild->store_damaged)
 		history_renew(job->tenant);
 	if (damaged && remote != NULL && !rebuild->from_store && rebuild->unflushed.code == MG_OK)
 		turn_to_store(job);

@@ -75,6 +75,7 @@ struct shipment {
 	struct mg_buffer entries;
 	bool ok, large, left_older;
 	struct mg_error error;
+	struct mg_error damage; /* to local bytes that the store has whole; done() may read it */
 	TAILQ_ENTRY(shipment) link;
 };
 

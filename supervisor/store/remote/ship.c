@@ -9,6 +9,7 @@
 #include "protocol/system/fault.h"
 #include "protocol/system/file.h"
 #include "supervisor/store/archive/reach.h"
+#include "supervisor/store/archive/record.h"
 #include "supervisor/store/remote/pack.h"
 
 #define MOST_IN_LOG (1 << 20)
@@ -41,6 +42,25 @@ first_needed(const struct loading *loading, bool *goes_on)
 	return first;
 }
 
+/* Whether the file differs from the piece through damage, and not by having been written anew. */
+static bool
+is_damaged(struct loading *loading, const struct archive_file *file, const struct piece *piece)
+{
+	AUTO_READER reader = { 0 };
+	enum reading found = READ_END;
+	struct mg_error error;
+	bool ok = archive_reader_open(&reader, &loading->source, file, &error);
+
+	while (ok && (uint64_t)reader.next < piece->offset + piece->length &&
+	    (found = archive_reader_next(&reader, &error)) == READ_RECORD)
+		ok =
+		    (uint64_t)reader.next <= piece->offset || archive_reader_check(&reader, &error);
+	if (!reader.damaged || found == READ_CUT)
+		return false;
+	loading->shipment->damage = error;
+	return true;
+}
+
 static bool
 load_file(struct loading *loading, const struct archive_file *file, struct mg_error *error)
 {
@@ -51,7 +71,8 @@ load_file(struct loading *loading, const struct archive_file *file, struct mg_er
 
 	if (fd == -1)
 		return false;
-	if (stored.count > 0 && !piece_matches(&stored.all[stored.count - 1], fd)) {
+	if (stored.count > 0 && !piece_matches(&stored.all[stored.count - 1], fd) &&
+	    !is_damaged(loading, file, &stored.all[stored.count - 1])) {
 		entry_add(&shipment->entries, ENTRY_REMOVAL, stored.all, REMOVAL_SIZE);
 		from = 0;
 	}
