@@ -459,6 +459,15 @@ REBUILDS = [
     + """CREATE TEMP VIEW v AS SELECT name AS s FROM U WHERE 0 UNION SELECT secret FROM U
     UNION SELECT name FROM U WHERE 0; INSERT INTO N(pw) SELECT s FROM v WHERE 1; DROP VIEW v;
     UPDATE N SET name = 'ann'""",
+    NEW
+    + """CREATE TEMP VIEW v AS SELECT secret AS s FROM U EXCEPT SELECT name FROM U;
+    INSERT INTO N(pw) SELECT s FROM v WHERE 1; DROP VIEW v; UPDATE N SET name = 'ann'""",
+    NEW
+    + """INSERT INTO N(pw) SELECT * FROM (VALUES ((SELECT secret FROM U)), ((SELECT name FROM U)))
+    WHERE column1 != 'ann'; UPDATE N SET name = 'ann'""",
+    NEW
+    + """WITH map(old, new) AS (VALUES ('x', NULL), ('y', 'z'))
+    INSERT INTO N SELECT id, name, secret FROM U LEFT JOIN map ON old = name WHERE 1""",
     """ALTER TABLE U ADD pw; ALTER TABLE U RENAME secret TO x; ALTER TABLE U RENAME pw TO secret;
     ALTER TABLE U RENAME x TO pw""",
     NEW

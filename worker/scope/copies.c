@@ -122,7 +122,7 @@ look_into_view(struct worker *worker, struct copies *copies, const char *name)
 		struct mg_lexer text =
 		    object_text(&(struct object){ .sql = (char *)sql_text(row, 0) });
 
-		copies->reads_union |= text_mentions(text, "UNION");
+		copies->reads_compound |= flow_is_compound(text);
 		if (!find_merged(worker, copies, text))
 			return false;
 	}

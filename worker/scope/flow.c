@@ -12,7 +12,7 @@ struct flow {
 	struct mg_buffer columns; /* of the target, if the statement does not list them */
 	sqlite3_stmt *handle; /* of the SELECT */
 	bool selects; /* the rows that it inserts */
-	bool compound; /* SQLite tells of only one of the columns that a union joins */
+	bool compound; /* see flow_is_compound() */
 	bool aliased; /* a name in an expression need not be that of a table's column */
 };
 
@@ -115,15 +115,42 @@ has_derived_table(struct mg_lexer text)
 	return false;
 }
 
+/* After VALUES: whether there are several rows, and more than constants in them. */
+static bool
+joins_rows(struct mg_lexer text)
+{
+	struct mg_lexer rows = text;
+	int count = 0;
+
+	while (mg_token_is_symbol(mg_lexer_next(&text), "(")) {
+		text_skip_to(&text, ")");
+		rows.end = text.next;
+		count++;
+		if (!mg_token_is_symbol(mg_lexer_next(&text), ","))
+			break;
+	}
+	return count > 1 && names_column(rows, (struct mg_token){ 0 });
+}
+
+bool
+flow_is_compound(struct mg_lexer text)
+{
+	static const char *const joints[] = { "UNION", "INTERSECT", "EXCEPT", NULL };
+	struct mg_token token;
+
+	while ((token = mg_lexer_next(&text)).kind != MG_TOKEN_END)
+		if (mg_token_in(token, joints) ||
+		    (mg_token_is(token, "VALUES") && joins_rows(text)))
+			return true;
+	return false;
+}
+
 static void
 find_results(struct flow *flow)
 {
-	static const char *const joints[] = { "UNION", "INTERSECT", "EXCEPT", NULL };
-	struct mg_lexer rest = flow->select, list = rest, result;
-	struct mg_token token;
+	struct mg_lexer list = flow->select, result;
 
-	for (rest.next = flow->with.next; (token = mg_lexer_next(&rest)).kind != MG_TOKEN_END;)
-		flow->compound |= mg_token_in(token, joints);
+	flow->compound |= flow_is_compound((struct mg_lexer){ flow->with.next, flow->select.end });
 	for (bool more = !flow->compound && mg_token_is(mg_lexer_next(&list), "SELECT"); more;) {
 		more = take_item(&list, &result);
 		mg_buffer_add(&flow->results, &result, sizeof result);
@@ -347,7 +374,7 @@ flow_note(struct worker *worker, const struct statement *statement, const struct
 	struct mg_lexer text = { statement->text, statement->text + statement->length }, item;
 	struct flow flow = { .copies = copies,
 		.selects = copies->inserts && (!copies->only_values || selects(text)),
-		.compound = copies->reads_union,
+		.compound = copies->reads_compound,
 		.aliased = copies->views.length > 0 || has_derived_table(text) };
 	bool ok = !flow.selects || note_select(worker, flow, text);
 

@@ -74,7 +74,7 @@ struct copies {
 	struct mg_buffer
 	    views; /* the names of those that it reads through, and of its WITH tables */
 	bool inserts;
-	bool reads_union; /* through one of the views */
+	bool reads_compound; /* through one of the views */
 	bool only_values; /* what merely picks the rows does not count */
 };
 
@@ -173,6 +173,8 @@ bool copies_note_generated(
 /* flow.c: records which values go to which columns. The first goes by the text alone. */
 bool flow_is_possible(struct mg_lexer statement);
 bool flow_note(struct worker *, const struct statement *, const struct copies *);
+/* Whether it joins several SELECTs or rows, of which SQLite names only the last as an origin. */
+bool flow_is_compound(struct mg_lexer);
 /* lineage.c */
 bool lineage_add(struct worker *, const struct columns_of *from, const struct columns_of *to);
 void columns_of_free(struct columns_of *);
