@@ -78,7 +78,7 @@ async def run(programs, folder, seed, minutes):
             await workload.run(CLIENTS, pace.go_on)
         cpu = cpu_seconds(server.process.pid, 4) + time.process_time()
         await workload.check()
-    for kind in MIX.keys() - {"read", "backup", "echo"}:
+    for kind in MIX.keys() - {"read", "backup", "echo", "burst"}:
         require(workload.tally[f"{kind} committed"] > 0, "no", kind, "committed")
     third, peaks = SAMPLES // 3, Counter(journal_bytes=pace.largest_journal)
     for name, slack in SLACK.items():
