@@ -475,10 +475,11 @@ begin_line(struct step *step)
 	} else if (unfinished->stamp == live->stamp) {
 		head->cause = unfinished->cause;
 		began = unfinished->epoch;
-	} else if (head->cause == CAUSE_REPLACED && step->order->replaced_us != 0) {
-		began = MAX((uint64_t)step->order->replaced_us, before.epoch + 1);
-	} else if (start.next_epoch != 0) {
-		began = MIN(began, start.next_epoch - 1);
+	} else {
+		if (head->cause == CAUSE_REPLACED && step->order->replaced_us != 0)
+			began = MAX((uint64_t)step->order->replaced_us, before.epoch + 1);
+		if (start.next_epoch != 0)
+			began = MIN(began, start.next_epoch - 1);
 	}
 	head->epoch = MAX(start.epoch != 0 ? start.epoch : began, before.epoch);
 	step->result->gap = head->cause == CAUSE_GAP && unfinished->cause != CAUSE_GAP;
