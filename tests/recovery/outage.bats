@@ -153,6 +153,21 @@ teardown() {
 	assert_status 404
 }
 
+@test "with archive_lag, a stop during an outage fails, and the next start stores the rest" {
+	start_node --set archive_lag=1m
+	must "CREATE TABLE t(a)"
+	weather fail=1
+	must "INSERT INTO t VALUES (1)"
+	kill -TERM "$MGD_PID"
+	await_mgd_exit 1
+	wait_for_log "the archive may lack acknowledged commits"
+	weather fail=0
+	start_node --set archive_lag=1m
+	stop_mgd
+	lose_and_recover
+	assert_equal "$(scalar "SELECT count(*) FROM t")" 1
+}
+
 @test "a store that ignores If-None-Match, or does not answer, is refused at start" {
 	weather overwrite=1
 	refused 'in spite of "If-None-Match: *"'

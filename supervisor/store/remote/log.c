@@ -432,4 +432,8 @@ remote_log_close(struct remote_log *log)
 	offload_free(log->writer);
 	objects_interrupt(log->uses.objects);
 	offload_free(log->watcher);
+	if (log->lag_known)
+		stop(log, "archive-failed",
+		    "the archive may lack acknowledged commits; start mgd on this directory again once "
+		    "the store is back");
 }
