@@ -358,11 +358,13 @@ rows_and_undone() {
 @test "a database that the node has lost is fetched again, and not made anew" {
 	start_node
 	must "CREATE TABLE t(a); INSERT INTO t VALUES (7)"
-	stop_mgd
-	rm "$DATA/tenants/default/db.sqlite"
-	start_node
-	wait_for_log "tenant-missing tenant=default kept=trash/.* db.sqlite is gone or empty"
-	assert_equal "$(scalar "SELECT a FROM t")" 7
+	for other in nothing archive; do
+		stop_mgd
+		rm -rf "$DATA/tenants/default/db.sqlite" "${DATA:?}/$other"
+		start_node
+		wait_for_log "tenant-missing tenant=default kept=trash/.* db.sqlite is gone or empty"
+		assert_equal "$(scalar "SELECT a FROM t")" 7
+	done
 }
 
 @test "a restore or clone that meets a damaged local file reads the store's" {

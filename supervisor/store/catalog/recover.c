@@ -14,6 +14,7 @@
 #include "supervisor/store/catalog/private.h"
 #include "supervisor/store/catalog/trash.h"
 #include "supervisor/store/receipts/receipts.h"
+#include "supervisor/store/remote/remote.h"
 
 struct recovery {
 	struct catalog *catalog;
@@ -169,7 +170,7 @@ adopt_folder(struct recovery *recovery, const char *name, struct mg_error *error
 
 /* Its database is gone or has no bytes, though its history shows that it had data. */
 static bool
-is_hollow(const char *name, const char *id_text)
+is_hollow(struct remote *remote, const char *name, const char *id_text)
 {
 	struct archive_source source;
 	struct stat file;
@@ -181,6 +182,8 @@ is_hollow(const char *name, const char *id_text)
 		    : errno != ENOENT) ||
 	    !mg_id_parse(id_text, strlen(id_text), &id))
 		return false;
+	if (remote != NULL && remote_has_files(remote, &id))
+		return true;
 	source = archive_in_folder(MG_DIR_ARCHIVE, &id);
 	return archive_rebuild_size(&source, ARCHIVE_LATEST, &size, &(struct mg_error){ 0 }) &&
 	    size > EMPTY_DATABASE_BYTES;
@@ -203,7 +206,7 @@ match_folder(void *arg, const char *name, struct mg_error *error)
 	struct recovery *recovery = arg;
 	const char *id = json_string_value(json_object_get(recovery->unseen, name));
 
-	if (id != NULL && is_hollow(name, id))
+	if (id != NULL && is_hollow(recovery->catalog->uses.remote, name, id))
 		return set_aside(name, error);
 	if (json_object_del(recovery->unseen, name) == 0)
 		return true;
