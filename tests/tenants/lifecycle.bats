@@ -173,7 +173,8 @@ load common
 	remote import acme "$WORK/copy"
 	wait_for_log tenant-imported
 	assert_equal "$(awk "/tenant=acme .*credential=${secret:3:32} by=ops\$/ { print \$2 }" "$LOG" | xargs)" \
-		"$(echo tenant-{created,set,suspended,resumed,vacuumed,checked,backed-up,restored,dropped,imported})"
+		"$(echo tenant-{created,set,suspended,resumed,vacuumed,checked,backed-up} restore-begun \
+			tenant-{restored,dropped,imported})"
 	grep -q 'token-created .* name=ops credential=none by=local$' "$LOG"
 	not grep -q "${secret:36}" "$LOG"
 }
