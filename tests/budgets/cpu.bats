@@ -1,4 +1,3 @@
-# bats file_tags=both
 load ../lib/fixture
 
 setup() { :; }

@@ -1,7 +1,6 @@
 #!/usr/bin/env bats
 # On a small file system of its own, with no limit set, a large tenant takes all the disk that
 # it can get while a small one keeps writing.
-# bats file_tags=both
 load ../lib/fixture
 
 setup() {

@@ -1,5 +1,4 @@
 # What "auto" finds. mgd gets a mount namespace in which its cgroups are folders made here.
-# bats file_tags=both
 load ../lib/fixture
 
 setup() {

@@ -1,5 +1,4 @@
 # Group commit: one sync for many commits, and nothing leaves the server before it.
-# bats file_tags=both
 load ../lib/fixture
 
 setup() {

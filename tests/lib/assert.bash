@@ -38,6 +38,7 @@ prints() {
 
 # wait_until COMMAND...: repeats it until it succeeds, for at most $WAIT_SECONDS (30).
 wait_until() {
+	local - && set +T
 	local wait_end=$((SECONDS + ${WAIT_SECONDS:-30})) wait_ms=5
 	until "$@" 2>/dev/null; do
 		if ((SECONDS >= wait_end)); then

@@ -3,6 +3,7 @@
 
 # start_mgd [OPTION]...: on $DATA, on a free port; returns once it is ready.
 start_mgd() {
+	local - && set +T
 	launch_mgd "$@"
 	await_mgd
 }
@@ -35,6 +36,7 @@ mgd_ready_or_gone() {
 
 # stop_mgd: SIGTERM. It must exit with 0 and leave no shared memory.
 stop_mgd() {
+	local - && set +T
 	# In this order: a later SIGCONT could discard the SIGSTOP that the leak check waits for.
 	kill -CONT "$MGD_PID" 2>/dev/null || true
 	kill -TERM "$MGD_PID" 2>/dev/null || true

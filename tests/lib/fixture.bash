@@ -27,6 +27,8 @@ export ROOT BUILD DATA LOG MG_VARIANT MG_FAULTS URL ADMIN_TOKEN MGD_PID
 export PATH=$BUILD/bin:$PATH PYTHONPATH=$ROOT/tests/lib
 [[ -z ${BATS_TEST_TMPDIR-} ]] || mkdir -p "$MG_FAULTS" "$RESPONSES"
 
+# bats notes the stack before each command, which costs more than most commands do. The busiest
+# helpers turn that off for what they call, with "local - && set +T".
 # shellcheck source=assert.bash
 source "$LIB/assert.bash"
 # shellcheck source=http.bash
@@ -47,6 +49,7 @@ teardown() {
 # Fails the test if a response broke the protocol, if mgd died or did not stop cleanly, or if a
 # sanitizer spoke.
 fixture_teardown() {
+	local - && set +T
 	local failed=0
 	rm -f "$MG_FAULTS"/*
 	kill_background_jobs

@@ -26,6 +26,7 @@ new_id() {
 
 # http METHOD PATH [BODY|@FILE [CURL OPTION]...]: succeeds whatever the answer is.
 http() {
+	local - && set +T
 	local record=$RESPONSES/${EPOCHREALTIME/./}-$BASHPID
 	send_request "$record" "$@"
 	read_response "$record"
@@ -33,11 +34,13 @@ http() {
 
 # sql SQL|@FILE [OPTIONS]: OPTIONS is a JSON object of further keys, as in '{"timeout_ms": 50}'.
 sql() {
+	local - && set +T
 	http POST /sql "$(sql_body "$@")"
 }
 
 # must SQL [OPTIONS]: the same, and it must succeed.
 must() {
+	local - && set +T
 	sql "$@" && assert_status 200
 }
 
@@ -137,6 +140,7 @@ assert_body() {
 
 # assert_json FILTER EXPECTED
 assert_json() {
+	local - && set +T
 	assert_equal "$(json "$1")" "$2" "$1 of: ${BODY:0:2000}"
 }
 

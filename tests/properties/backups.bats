@@ -1,5 +1,4 @@
 # MG_SEEDS="1 2 3" picks other seeds.
-# bats file_tags=both
 load ../lib/fixture
 
 setup() { :; }

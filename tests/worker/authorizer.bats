@@ -1,6 +1,5 @@
 #!/usr/bin/env bats
 # What a tenant's SQL may not do, and the ordinary things that must work in spite of that.
-# bats file_tags=both
 load ../lib/fixture
 load helpers
 

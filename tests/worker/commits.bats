@@ -1,6 +1,5 @@
 #!/usr/bin/env bats
 # The behaviour of SQLite that the commit path has to work around.
-# bats file_tags=both
 load ../lib/fixture
 load helpers
 

@@ -1,6 +1,5 @@
 #!/usr/bin/env bats
 # Where plain SQLite would lose data in silence: double quotes, DROP TABLE, and pragmas on their own.
-# bats file_tags=both
 load ../lib/fixture
 load helpers
 

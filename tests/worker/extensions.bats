@@ -1,6 +1,5 @@
 #!/usr/bin/env bats
 # The extensions that every connection has, and what a current SQLite adds.
-# bats file_tags=both
 load ../lib/fixture
 load helpers
 

@@ -1,6 +1,5 @@
 #!/usr/bin/env bats
 # Creating and adopting a tenant's database, and its WAL.
-# bats file_tags=both
 load ../lib/fixture
 load helpers
 

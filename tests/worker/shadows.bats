@@ -1,6 +1,5 @@
 #!/usr/bin/env bats
 # Databases in which an older SQLite stored triggers on shadow tables.
-# bats file_tags=both
 load ../lib/fixture
 load helpers
 
