@@ -148,7 +148,7 @@ test("the loop has a turn during every query, even one that is over at once", as
     });
     for (let i = 0; i < 50; i++) await db.sql("SELECT 1", options).catch(() => {});
     clearImmediate(counter);
-    assert.ok(turns >= 25, `${turns} turns`);
+    assert.ok(turns >= 49, `${turns} turns`);
   }
 });
 

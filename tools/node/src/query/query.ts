@@ -122,7 +122,8 @@ export class RunningQuery<T> implements Query<T> {
       watch(defaults?.signal, this.interrupt);
       if (turn) await turn.ready;
       begin(query);
-      const { outcome } = await native.queryRun(query);
+      // Node delivers what ends during a delivery at once, so quick queries could starve the loop.
+      const [{ outcome }] = await Promise.all([native.queryRun(query), setImmediate()]);
       const { receipt } = outcome;
       if (idempotencyKey) this.#sentId = receipt.queryId;
       let failure = outcome.kind === "ok" ? null : outcome;
