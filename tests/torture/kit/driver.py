@@ -67,7 +67,6 @@ class Driver:
         trap.set(Call.SYNC, 1, HOLD)
         await asyncio.sleep(self.random.random() * LONGEST_STOP)
         trap.lift()
-        trap.releases += 1  # the next fault may set the trap before mgd sees it lifted
 
     async def jump_clock(self):
         clocks, wrong_s = self.server.tape.clocks, self.random.choice(WRONG_CLOCKS)

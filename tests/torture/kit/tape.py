@@ -27,12 +27,14 @@ class Trap(ctypes.Structure):
     ]
 
     def set(self, calls, countdown, effect, lasting=False, inode=0):
+        """A call that is held stays so."""
         self.calls = 0
         self.countdown, self.effect, self.lasting, self.inode = countdown, effect, lasting, inode
         self.calls = calls
 
     def lift(self):
         self.calls = 0
+        self.releases += 1
 
     @property
     def waiting(self):

@@ -69,16 +69,18 @@ trap_springs_on(enum call call, uint64_t inode)
 	struct trap *trap = tape != NULL ? trap_for(call) : NULL;
 	int32_t left, effect, releases;
 
-	if (trap == NULL || (trap->inode != 0 && trap->inode != inode))
+	if (trap == NULL)
+		return false;
+	releases = trap->releases; /* first, so that a trap lifted just now cannot hold for good */
+	if ((trap->calls & call) == 0 || (trap->inode != 0 && trap->inode != inode))
 		return false;
 	effect = trap->effect;
-	releases = trap->releases;
 	left = atomic_fetch_sub(&trap->countdown, 1);
 	if (left > 1 || (left < 1 && !trap->lasting))
 		return false;
 	trap->hits++;
 	if (effect == TRAP_HOLD) {
-		while (trap->releases == releases && trap->calls != 0)
+		while (trap->releases == releases)
 			usleep(HOLD_US);
 		return false;
 	}

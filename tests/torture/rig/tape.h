@@ -30,7 +30,7 @@ enum role {
 #define TRAP_KILL_BEFORE (-1)
 #define TRAP_KILL_AFTER (-2)
 #define TRAP_FAIL_AND_KILL (-3) /* the process never gets to see the EIO */
-#define TRAP_HOLD (-4) /* until the test counts up `releases`, or lifts the trap */
+#define TRAP_HOLD (-4) /* until the test counts up `releases` */
 
 struct trap {
 	_Atomic int32_t calls; /* 0 while it is not set */
