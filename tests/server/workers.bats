@@ -4,10 +4,13 @@ children_count() {
 	mgd_children | wc -l
 }
 
-# The server starts its threads, and opens usage.sqlite, when it first needs them.
-descriptor_count() {
-	find "/proc/$MGD_PID/fd" -mindepth 1 -not -lname 'socket:*' -not -lname '/dev/shm/*' \
-		-not -lname '*eventfd*' -not -lname '*/usage.sqlite*' | wc -l
+# mgd's descriptors of tenants' files, spools and processes. The archive opens some for a moment.
+tenant_descriptors() {
+	readlink "/proc/$MGD_PID/fd/"* | grep -e /data/tenants/ -e /data/archive/ -e memfd -e pidfd
+}
+
+has_database_open() {
+	tenant_descriptors | grep -q '/db\.sqlite$'
 }
 
 @test "queries beside a killed worker finish normally" {
@@ -60,21 +63,25 @@ descriptor_count() {
 
 @test "an idle tenant keeps no process and no descriptor" {
 	restart_mgd --set idle_worker_timeout=100ms --set idle_template_timeout=100ms
-	must "CREATE TABLE t(n)"
-	wait_until prints 1 children_count
-	descriptors=$(descriptor_count)
 	for tenant in a b c; do
 		create_tenant "$tenant"
 		in_tenant "$tenant" must "CREATE TABLE t AS SELECT '$tenant' AS name"
 	done
+	id=$(new_id)
+	in_tenant a sql_start "$id" "$ENDLESS"
+	in_tenant a wait_for_state "$id" executing
+	assert_contains "$(tenant_descriptors)" pidfd
+	in_tenant a cancel_query "$id"
+	finish "$id"
 	wait_until prints 1 children_count
-	wait_until prints "$descriptors" descriptor_count
+	wait_until prints "" tenant_descriptors
 	assert_equal "$(in_tenant b scalar 'SELECT name FROM t')" b
 }
 
-@test "mgd never has a tenant's database open" {
+@test "mgd has no connection to a tenant's database, even during a transaction" {
 	in_session "$(open_session)" must "CREATE TABLE t(n); BEGIN; INSERT INTO t VALUES (1)"
-	assert_lacks "$(ls -l "/proc/$MGD_PID/fd" && cat "/proc/$MGD_PID/maps")" db.sqlite
+	assert_lacks "$(<"/proc/$MGD_PID/maps")" db.sqlite
+	wait_until not has_database_open
 }
 
 @test "a second mgd on the same directory is refused, and the first goes on" {
