@@ -396,6 +396,18 @@ rows_and_undone() {
 	assert_equal "$(scalar "SELECT sum(a) FROM t")" 3
 }
 
+@test "an earlier local file that is cut short does not replace the store's whole copy" {
+	start_node
+	must "CREATE TABLE t(a, b); INSERT INTO t VALUES (1, randomblob(5000000))"
+	must "INSERT INTO t VALUES (2, NULL)"
+	must "INSERT INTO t VALUES (4, NULL)"
+	segments=("$DATA"/archive/*/*.log)
+	truncate -s -50 "${segments[-2]}"
+	must "INSERT INTO t VALUES (8, NULL)"
+	lose_and_recover
+	assert_equal "$(scalar "SELECT sum(a) FROM t")" 15
+}
+
 @test "history that has expired leaves the store too" {
 	start_node --set archive_retention=1s
 	must "CREATE TABLE t(a); INSERT INTO t VALUES (randomblob(3000000))"

@@ -49,6 +49,34 @@ DB=$DATA/tenants/default/db.sqlite
 	seq 1000 | cmp - "$DB"
 }
 
+@test "a database that is taken from a running mgd is not made anew, and can be put back or restored" {
+	must 'CREATE TABLE t(a); INSERT INTO t VALUES (7)'
+	epoch=$(header X-Mudguard-Epoch)
+	restart_mgd # so that no process has it open
+	mv "$DB" "$BATS_TEST_TMPDIR"
+	refused QUERY_FAILED 'db.sqlite is gone' 'SELECT 1' 'CREATE TABLE u(a)'
+	mv "$BATS_TEST_TMPDIR/db.sqlite" "$DB"
+	must 'UPDATE t SET a = a + 1'
+	gives 'SELECT a FROM t' '[{"a":8}]'
+	restart_mgd
+	rm "$DB"
+	mgctl tenant restore "$DATA" default --at "$epoch" --yes
+	gives 'SELECT a FROM t' '[{"a":7}]'
+}
+
+@test "a WAL whose database is gone at a start is kept, even with no archive" {
+	stop_mgd
+	rm -rf "$DATA"
+	start_mgd --set archive=off
+	must 'CREATE TABLE t(a); INSERT INTO t VALUES (7)'
+	crash_mgd
+	mv "$DB" "$BATS_TEST_TMPDIR"
+	restart_mgd
+	wait_for_log 'tenant-missing tenant=default kept=trash/'
+	mv "$BATS_TEST_TMPDIR/db.sqlite" "$DATA"/trash/*/
+	assert_equal "$(sqlite3 "$DATA"/trash/*/db.sqlite 'SELECT a FROM t')" 7
+}
+
 @test "a worker never checkpoints by itself, even after a large commit" {
 	arm_fault before-checkpoint hold
 	must "CREATE TABLE t AS $(series 1500) SELECT zeroblob(4000) FROM c"

@@ -1,5 +1,8 @@
 #include "worker/db/connection.h"
 
+#include <errno.h>
+#include <unistd.h>
+
 #include "protocol/system/datadir.h"
 #include "shm/clock.h"
 #include "worker/db/authorizer.h"
@@ -167,8 +170,12 @@ connection_open(struct worker *worker)
 
 	if (worker->db != NULL)
 		return true;
-	result = sqlite3_open_v2(MG_FILE_DATABASE, &worker->db,
-	    SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_EXRESCODE, NULL);
+	if (access(MG_FILE_DATABASE, F_OK) == -1 && errno == ENOENT)
+		return mg_fail(&worker->error, MG_QUERY_FAILED,
+		    "the tenant's " MG_FILE_DATABASE
+		    " is gone; put it back, or restore the tenant");
+	result = sqlite3_open_v2(
+	    MG_FILE_DATABASE, &worker->db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_EXRESCODE, NULL);
 	/* Reading the schema opens the WAL, if the file is in that mode. */
 	if ((result == SQLITE_OK || sql_fail(worker, worker->db, result)) && configure(worker) &&
 	    shadows_read_schema(worker) && sql_exec(worker, "PRAGMA synchronous = FULL") &&

@@ -7,8 +7,8 @@
 /* In the fork server: sets up the library for the workers that it will fork, and opens nothing. */
 bool connection_init_library(struct worker *);
 
-/* Opens MG_FILE_DATABASE as worker->db, unless it is open. A missing or empty file is created,
- * and any other is put in WAL mode. Mudguard's tables are made by the first write. */
+/* Opens MG_FILE_DATABASE as worker->db, unless it is open. A missing file is an error, and any
+ * other is put in WAL mode. Mudguard's tables are made by the first write. */
 bool connection_open(struct worker *);
 /* Rolls back, and closes it without a checkpoint. Finalize your statements first. */
 void connection_close(struct worker *);

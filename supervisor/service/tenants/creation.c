@@ -87,7 +87,8 @@ make_folder(struct creation *creation, const char *folder, struct mg_error *erro
 	if (mkdir(folder, 0700) == -1)
 		return mg_fail_errno(error, "could not make the folder %s", folder);
 	mg_fault("create-before-label");
-	if (row_write_label(&creation->row, folder, false, error))
+	if (row_write_label(&creation->row, folder, false, error) &&
+	    folder_add_database(folder, error))
 		return true;
 	remove_folder(&creation->change);
 	return false;

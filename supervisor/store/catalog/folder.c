@@ -51,10 +51,28 @@ folder_file_size(const char *tenant_name, const char *name)
 }
 
 bool
+folder_lacks_database(const char *directory)
+{
+	struct stat file;
+
+	return stat(path_join(directory, MG_FILE_DATABASE).text, &file) == -1 ? errno == ENOENT
+									      : file.st_size == 0;
+}
+
+bool
 folder_make(const char *path, struct mg_error *error)
 {
 	return mkdir(path, 0700) == 0 || errno == EEXIST ||
 	    mg_fail_errno(error, "could not make the folder %s", path);
+}
+
+bool
+folder_add_database(const char *directory, struct mg_error *error)
+{
+	struct path path = path_join(directory, MG_FILE_DATABASE);
+	MG_AUTO_FD fd = open(path.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+
+	return fd != -1 || errno == EEXIST || mg_fail_errno(error, "could not make %s", path.text);
 }
 
 bool

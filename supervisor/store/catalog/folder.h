@@ -18,8 +18,13 @@ struct path folder_of(const char *tenant_name);
 bool folder_exists(const char *path);
 /* Of a file in the tenant's folder; 0 if there is none. */
 int64_t folder_file_size(const char *tenant_name, const char *name);
+/* A tenant's folder has no database, or one without bytes. False if that cannot be told. */
+bool folder_lacks_database(const char *directory);
 /* One that is there already will do. */
 bool folder_make(const char *path, struct mg_error *);
+/* Gives a tenant's folder an empty database, unless it has one. Workers make none, so that one that
+ * is lost is an error. A start makes it again if a power cut takes it. */
+bool folder_add_database(const char *directory, struct mg_error *);
 /* A directory, or a file. */
 bool folder_sync(const char *path, struct mg_error *);
 /* It replaces nothing: that is MG_CONSTRAINT_FAILED. If it fails, nothing has moved. */

@@ -1,9 +1,7 @@
 #include "supervisor/store/catalog/recover.h"
 
 #include <bsd/string.h>
-#include <errno.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "protocol/system/datadir.h"
@@ -160,6 +158,7 @@ adopt_folder(struct recovery *recovery, const char *name, struct mg_error *error
 		log_event("tenant-recovered", "tenant=%s undone=create", name);
 	} else {
 		ok = (labelled || row_write_label(&row, folder.text, false, error)) &&
+		    folder_add_database(folder.text, error) &&
 		    insert_adopted(recovery, &row, error);
 		log_event("tenant-adopted", "tenant=%s settings=%s", name,
 		    labelled ? ROW_LABEL : "defaults");
@@ -168,19 +167,17 @@ adopt_folder(struct recovery *recovery, const char *name, struct mg_error *error
 	return ok;
 }
 
-/* Its database is gone or has no bytes, though its history shows that it had data. */
+/* Whether its WAL or its history shows that the tenant had data. */
 static bool
-is_hollow(struct remote *remote, const char *name, const char *id_text)
+had_data(struct remote *remote, const char *name, const char *id_text)
 {
 	struct archive_source source;
-	struct stat file;
 	struct mg_id id;
 	int64_t size;
 
-	if ((stat(path_join(folder_of(name).text, MG_FILE_DATABASE).text, &file) == 0
-		    ? file.st_size > 0
-		    : errno != ENOENT) ||
-	    !mg_id_parse(id_text, strlen(id_text), &id))
+	if (folder_file_size(name, MG_FILE_DATABASE "-wal") > EMPTY_DATABASE_BYTES)
+		return true;
+	if (!mg_id_parse(id_text, strlen(id_text), &id))
 		return false;
 	if (remote != NULL && remote_has_files(remote, &id))
 		return true;
@@ -189,7 +186,7 @@ is_hollow(struct remote *remote, const char *name, const char *id_text)
 	    size > EMPTY_DATABASE_BYTES;
 }
 
-/* A worker would make an empty database there. Without its folder, the tenant is missing. */
+/* An empty database would hide the loss. Without its folder, the tenant is missing. */
 static bool
 set_aside(const char *name, struct mg_error *error)
 {
@@ -205,13 +202,17 @@ match_folder(void *arg, const char *name, struct mg_error *error)
 {
 	struct recovery *recovery = arg;
 	const char *id = json_string_value(json_object_get(recovery->unseen, name));
+	struct path folder = folder_of(name);
 
-	if (id != NULL && is_hollow(recovery->catalog->uses.remote, name, id))
-		return set_aside(name, error);
+	if (id != NULL && folder_lacks_database(folder.text)) {
+		if (had_data(recovery->catalog->uses.remote, name, id))
+			return set_aside(name, error);
+		/* A failure stops only this tenant's queries. */
+		folder_add_database(folder.text, &(struct mg_error){ 0 });
+	}
 	if (json_object_del(recovery->unseen, name) == 0)
 		return true;
-	if (mg_tenant_name_valid(name) &&
-	    access(path_join(folder_of(name).text, ".").text, W_OK) == 0)
+	if (mg_tenant_name_valid(name) && access(path_join(folder.text, ".").text, W_OK) == 0)
 		return adopt_folder(recovery, name, error);
 	log_event("folder-ignored", "path=" MG_DIR_TENANTS "/%s is not a tenant's folder", name);
 	return true;
@@ -226,7 +227,7 @@ create_default(struct recovery *recovery, struct mg_error *error)
 	struct path folder = folder_of(MG_DEFAULT_TENANT);
 	bool ok = folder_make(folder.text, error) &&
 	    row_write_label(&row, folder.text, false, error) &&
-	    insert_adopted(recovery, &row, error);
+	    folder_add_database(folder.text, error) && insert_adopted(recovery, &row, error);
 
 	json_decref(row.settings);
 	return ok;

@@ -271,6 +271,7 @@ fetch_tenant(struct fetch *fetch, const char *staged, struct mg_error *error)
 	if (!folder_make(staged, error) || !folder_make(folder.text, error) ||
 	    (stock.pieces.length > 0 &&
 		!restore_history(fetch->remote, &stock, staged, folder.text, error)) ||
+	    !folder_add_database(folder.text, error) ||
 	    !row_write_label(&fetch->row, folder.text, true, error))
 		return false;
 	mg_fault("fetch-before-move");

@@ -2,9 +2,6 @@
  * with the index, and so needs to remember nothing across a failure or a restart. A little goes
  * into the log itself. More goes into packs first, on another thread, so that it holds up nobody
  * else. */
-#include <errno.h>
-#include <sys/stat.h>
-
 #include "protocol/system/datadir.h"
 #include "protocol/system/fault.h"
 #include "protocol/system/file.h"
@@ -86,15 +83,6 @@ load_file(struct loading *loading, const struct archive_file *file, struct mg_er
 }
 
 static bool
-has_no_database(const char *folder)
-{
-	struct stat file;
-
-	return stat(path_join(folder, MG_FILE_DATABASE).text, &file) == -1 ? errno == ENOENT
-									   : file.st_size == 0;
-}
-
-static bool
 load_files(struct loading *loading, struct mg_error *error)
 {
 	const struct archive_files *files = &loading->files;
@@ -103,7 +91,7 @@ load_files(struct loading *loading, struct mg_error *error)
 	size_t first = first_needed(loading, &goes_on);
 
 	if (!goes_on && (first == files->count || !files->all[first].base))
-		return has_no_database(loading->shipment->folder) ||
+		return folder_lacks_database(loading->shipment->folder) ||
 		    mg_fail(error, MG_STORAGE_LIMIT_EXCEEDED,
 			"the tenant's history in " MG_DIR_ARCHIVE "/ has just been removed");
 	loading->shipment->left_older = !goes_on && first > 0;
@@ -116,7 +104,8 @@ load_files(struct loading *loading, struct mg_error *error)
 		bool is_last =
 		    stored.count > 0 && stored.all + stored.count == pieces.all + pieces.count;
 
-		if (pieces_end(stored) == (uint64_t)file->size && (file->base || !is_last))
+		/* Only the last segment is ever cut back. Any other that is shorter is damaged. */
+		if (pieces_end(stored) >= (uint64_t)file->size && (file->base || !is_last))
 			continue;
 		/* A base that only shortens the way is left to the next snapshot. */
 		if (file->base && goes_on && archive_base_follows(&loading->source, file))
