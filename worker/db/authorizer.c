@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "worker/db/shadows.h"
+#include "worker/db/sql.h"
 #include "worker/process/template.h"
 #include "worker/scope/scope.h"
 
@@ -352,6 +353,18 @@ void
 authorizer_ask_again(struct worker *worker)
 {
 	sqlite3_set_authorizer(worker->db, authorize, worker);
+}
+
+bool
+authorizer_overhear(struct worker *worker, char *sql,
+    int (*note)(void *, int, const char *, const char *, const char *, const char *), void *arg)
+{
+	MG_AUTO_STATEMENT *trial = NULL;
+
+	sqlite3_set_authorizer(worker->db, note, arg);
+	trial = sql_prepare_made(worker, sql);
+	authorizer_ask_again(worker);
+	return trial != NULL;
 }
 
 int

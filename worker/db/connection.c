@@ -199,12 +199,11 @@ connection_close(struct worker *worker)
 	worker->guard = (struct worker_guard){ 0 };
 }
 
-/* Even a read opens the temporary database, which PRAGMA database_list then shows. */
 bool
 connection_renew(struct worker *worker)
 {
 	return worker->db != NULL && !worker->guard.used_temp && !worker->guard.changed_setting &&
-	    sqlite3_db_readonly(worker->db, "temp") == -1 && sqlite3_get_autocommit(worker->db) &&
+	    !sql_temp_is_open(worker) && sqlite3_get_autocommit(worker->db) &&
 	    sqlite3_txn_state(worker->db, NULL) == SQLITE_TXN_NONE && counters_zero(worker);
 }
 

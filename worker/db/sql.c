@@ -221,6 +221,12 @@ sql_set(struct worker *worker, const char *name, int64_t value)
 	    worker, sqlite3_snprintf(sizeof sql, sql, "PRAGMA %s = %lld", name, (long long)value));
 }
 
+bool
+sql_temp_is_open(struct worker *worker)
+{
+	return sqlite3_db_readonly(worker->db, "temp") != -1;
+}
+
 void
 sql_keep_digits(struct worker *worker)
 {

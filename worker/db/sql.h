@@ -32,6 +32,8 @@ bool sql_integer(struct worker *, const char *sql, int64_t *out);
 /* The same for PRAGMA name = value. */
 bool sql_set(struct worker *, const char *name, int64_t value);
 
+/* Even a read opens the temporary database, which PRAGMA database_list then shows. */
+bool sql_temp_is_open(struct worker *);
 /* Makes worker->db turn a real into text as older versions of SQLite did. */
 void sql_keep_digits(struct worker *);
 /* Reads the schema again if another connection has changed it. Not even BEGIN IMMEDIATE does. */

@@ -150,11 +150,8 @@ note_use(void *arg, int action, const char *table, const char *column, const cha
 static void
 note_uses(struct trial *trial)
 {
-	struct worker *worker = trial->worker;
-
-	sqlite3_set_authorizer(worker->db, note_use, &trial->words);
-	sqlite3_finalize(sql_prepare(worker, trial->sql));
-	authorizer_ask_again(worker);
+	authorizer_overhear(
+	    trial->worker, sqlite3_mprintf("%s", trial->sql), note_use, &trial->words);
 }
 
 static void

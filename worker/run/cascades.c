@@ -36,15 +36,13 @@ count_write(void *count, int action, const char *table, const char *column, cons
 static bool
 count_writes(struct worker *worker, const struct statement *statement, bool enforced, int *out)
 {
-	MG_AUTO_STATEMENT *trial = NULL;
+	bool ok;
 
 	sqlite3_db_config(worker->db, SQLITE_DBCONFIG_ENABLE_FKEY, enforced, NULL);
-	sqlite3_set_authorizer(worker->db, count_write, out);
-	trial = sql_prepare_made(
-	    worker, sqlite3_mprintf("%.*s", (int)statement->length, statement->text));
-	authorizer_ask_again(worker);
+	ok = authorizer_overhear(worker,
+	    sqlite3_mprintf("%.*s", (int)statement->length, statement->text), count_write, out);
 	sqlite3_db_config(worker->db, SQLITE_DBCONFIG_ENABLE_FKEY, true, NULL);
-	return trial != NULL;
+	return ok;
 }
 
 /* The other rows may be a trigger's. An action shows as a write that is planned only while foreign

@@ -10,10 +10,10 @@
 static const char *
 schemas(struct worker *worker)
 {
-	return sqlite3_db_readonly(worker->db, "temp") == -1
-	    ? "(SELECT 'main' AS db, * FROM main.sqlite_schema)"
-	    : "(SELECT 'main' AS db, * FROM main.sqlite_schema UNION ALL "
-	      "SELECT 'temp', * FROM temp.sqlite_schema)";
+	return sql_temp_is_open(worker)
+	    ? "(SELECT 'main' AS db, * FROM main.sqlite_schema UNION ALL "
+	      "SELECT 'temp', * FROM temp.sqlite_schema)"
+	    : "(SELECT 'main' AS db, * FROM main.sqlite_schema)";
 }
 
 static void
@@ -137,21 +137,18 @@ find_copies(struct worker *worker, const struct statement *statement, struct cop
 	static const int options[] = { SQLITE_DBCONFIG_ENABLE_FKEY,
 		SQLITE_DBCONFIG_ENABLE_TRIGGER };
 	bool plain = statement->facts.counts_rows && !mg_token_is(statement->keyword, "WITH"), ok;
-	sqlite3_stmt *trial;
 	int before[2];
 
 	for (size_t i = 0; i < 2; i++) {
 		sqlite3_db_config(worker->db, options[i], -1, &before[i]);
 		sqlite3_db_config(worker->db, options[i], 0, NULL);
 	}
-	sqlite3_set_authorizer(worker->db, note, copies);
-	trial = sql_prepare_made(worker,
-	    sqlite3_mprintf("%s%.*s", plain ? "WITH _mg AS (SELECT 1) " : "",
-		(int)statement->length, statement->text));
 	/* Without its triggers, a view cannot be written to. */
-	ok = trial != NULL || sql_forgive(worker, false);
-	sqlite3_finalize(trial);
-	authorizer_ask_again(worker);
+	ok = authorizer_overhear(worker,
+		 sqlite3_mprintf("%s%.*s", plain ? "WITH _mg AS (SELECT 1) " : "",
+		     (int)statement->length, statement->text),
+		 note, copies) ||
+	    sql_forgive(worker, false);
 	for (size_t i = 0; i < 2; i++)
 		sqlite3_db_config(worker->db, options[i], before[i], NULL);
 	ok = ok &&
