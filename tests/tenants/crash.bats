@@ -14,6 +14,11 @@ dies_at() {
 @test "a create that is cut short is undone, or finished with its settings" {
 	dies_at create-before-label tenant create a max_queued=3
 	assert_equal "$(tenant_names)" default
+	stop_mgd
+	mkdir "$DATA/tenants/a"
+	touch "$DATA"/tenants/a/{tenant.json,db.sqlite} # as a power cut may leave them
+	start_mgd
+	assert_equal "$(tenant_names)" default
 	dies_at catalog-before-commit tenant create b max_queued=3
 	dies_at catalog-after-commit tenant create c max_queued=4
 	assert_equal "$(shown b .settings.max_queued) $(shown c .settings.max_queued)" "3 4"

@@ -159,10 +159,8 @@ async def sound_wal_while_syncs_fail(stage):
 
 
 async def lose_first_page(stage):
-    stage.worker.set(Call.WRITE, 1, HOLD, lasting=True)
-    first = asyncio.create_task(stage.sql("PRAGMA user_version = 1"))
-    await step_until(stage.worker, (stage.data / TENANT).exists)
-    await stage.lose_sync(stage.worker, TENANT, first)
+    await stage.call("GET", "/health")  # by then the file is there
+    await stage.lose_sync(stage.worker, TENANT, stage.sql("PRAGMA user_version = 1"))
 
 
 @scene

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Creating and adopting a tenant's database, and its WAL.
+# shellcheck disable=SC2030,SC2031 # each test has its own DATA
 load ../lib/fixture
 load helpers
 
@@ -75,6 +76,11 @@ DB=$DATA/tenants/default/db.sqlite
 	wait_for_log 'tenant-missing tenant=default kept=trash/'
 	mv "$BATS_TEST_TMPDIR/db.sqlite" "$DATA"/trash/*/
 	assert_equal "$(sqlite3 "$DATA"/trash/*/db.sqlite 'SELECT a FROM t')" 7
+	stop_mgd
+	mkdir "$DATA/tenants/rowless"
+	seq 2000 >"$DATA/tenants/rowless/db.sqlite-wal"
+	restart_mgd
+	seq 2000 | cmp - "$DATA"/trash/*rowless*/db.sqlite-wal
 }
 
 @test "a worker never checkpoints by itself, even after a large commit" {

@@ -154,6 +154,8 @@ adopt_folder(struct recovery *recovery, const char *name, struct mg_error *error
 	strlcpy(row.name, name, sizeof row.name);
 	if (!labelled)
 		unlink(path_join(folder.text, ROW_LABEL).text);
+	if (!labelled && folder_lacks_database(folder.text))
+		unlink(path_join(folder.text, MG_FILE_DATABASE).text);
 	if (!labelled && !recovery->is_new && rmdir(folder.text) == 0) {
 		log_event("tenant-recovered", "tenant=%s undone=create", name);
 	} else {
@@ -167,7 +169,7 @@ adopt_folder(struct recovery *recovery, const char *name, struct mg_error *error
 	return ok;
 }
 
-/* Whether its WAL or its history shows that the tenant had data. */
+/* Whether its WAL or its history shows that the tenant had data. Without a row it has no id. */
 static bool
 had_data(struct remote *remote, const char *name, const char *id_text)
 {
@@ -177,7 +179,7 @@ had_data(struct remote *remote, const char *name, const char *id_text)
 
 	if (folder_file_size(name, MG_FILE_DATABASE "-wal") > EMPTY_DATABASE_BYTES)
 		return true;
-	if (!mg_id_parse(id_text, strlen(id_text), &id))
+	if (id_text == NULL || !mg_id_parse(id_text, strlen(id_text), &id))
 		return false;
 	if (remote != NULL && remote_has_files(remote, &id))
 		return true;
@@ -203,18 +205,24 @@ match_folder(void *arg, const char *name, struct mg_error *error)
 	struct recovery *recovery = arg;
 	const char *id = json_string_value(json_object_get(recovery->unseen, name));
 	struct path folder = folder_of(name);
+	struct mg_error failure;
+	bool lacks;
 
-	if (id != NULL && folder_lacks_database(folder.text)) {
-		if (had_data(recovery->catalog->uses.remote, name, id))
-			return set_aside(name, error);
-		/* A failure stops only this tenant's queries. */
-		folder_add_database(folder.text, &(struct mg_error){ 0 });
-	}
-	if (json_object_del(recovery->unseen, name) == 0)
+	if (id == NULL &&
+	    (!mg_tenant_name_valid(name) || access(path_join(folder.text, ".").text, W_OK) == -1)) {
+		log_event(
+		    "folder-ignored", "path=" MG_DIR_TENANTS "/%s is not a tenant's folder", name);
 		return true;
-	if (mg_tenant_name_valid(name) && access(path_join(folder.text, ".").text, W_OK) == 0)
+	}
+	if ((lacks = folder_lacks_database(folder.text)) &&
+	    had_data(recovery->catalog->uses.remote, name, id))
+		return set_aside(name, error);
+	if (id == NULL)
 		return adopt_folder(recovery, name, error);
-	log_event("folder-ignored", "path=" MG_DIR_TENANTS "/%s is not a tenant's folder", name);
+	json_object_del(recovery->unseen, name);
+	if (lacks && !folder_add_database(folder.text, &failure))
+		log_event(
+		    "tenant-missing", "tenant=%s until the next start: %s", name, failure.message);
 	return true;
 }
 

@@ -103,9 +103,11 @@ load_files(struct loading *loading, struct mg_error *error)
 		struct pieces stored = stock_file(&loading->stock, file->name);
 		bool is_last =
 		    stored.count > 0 && stored.all + stored.count == pieces.all + pieces.count;
+		/* While later files follow it, only damage makes a file shorter. */
+		bool has_all = goes_on ? pieces_end(stored) >= (uint64_t)file->size
+				       : pieces_end(stored) == (uint64_t)file->size;
 
-		/* Only the last segment is ever cut back. Any other that is shorter is damaged. */
-		if (pieces_end(stored) >= (uint64_t)file->size && (file->base || !is_last))
+		if (has_all && (file->base || !is_last))
 			continue;
 		/* A base that only shortens the way is left to the next snapshot. */
 		if (file->base && goes_on && archive_base_follows(&loading->source, file))

@@ -116,7 +116,6 @@ class Stage:
         reconciler.touch()
         self.server.restarts = False
         trap.set(Call.SYNC, 1, FAIL_AND_KILL, inode=self.inode(path))
-        trap.releases += 1  # in case it held them
         acting = asyncio.ensure_future(act)
         await until(lambda: acting.done() or not trap.waiting)
         await until(lambda: self.server.tape.read()[1] == self.server.tape.now)
