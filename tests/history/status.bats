@@ -37,13 +37,17 @@ load helpers
 
 @test "verify names a damaged file, and a restore refuses it" {
 	write "INSERT INTO t VALUES (randomblob(50000))"
+	damaged=$EPOCH
+	write "INSERT INTO t VALUES (1)"
 	assert_contains "$(mgctl archive verify "$DATA")" "Verified 2"
 	file=$(find "$DATA/archive/$(tenant show acme --json | jq -r .id)" -type f -size +40k)
 	printf damage | dd of="$file" bs=1 seek=20000 conv=notrunc status=none
 	run -1 mgctl archive verify "$DATA"
 	assert_contains "$output" "${file##*/}"
-	run -1 tenant restore acme --at "$EPOCH" --yes
+	run -1 tenant restore acme --at "$damaged" --yes
 	assert_contains "$output" "${file##*/}"
+	wait_until tenant clone acme copy --at "$EPOCH" # from the base that verify asked for
+	assert_equal "$(in_tenant copy scalar "SELECT count(*) FROM t")" "$(in_tenant acme scalar "SELECT count(*) FROM t")"
 
 	admin=$(mgctl token create "$DATA" --tenant acme --role admin)
 	MG_TOKEN=$admin run -1 mgctl archive verify "$URL"

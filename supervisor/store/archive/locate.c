@@ -187,7 +187,8 @@ archive_locate(const struct archive_source *source, const struct archive_files *
 	if (base->epoch == epoch
 		? !ok || state.epoch != epoch || state.position < files->all[out->base].position
 		: segment == NULL || segment < base) {
-		/* The base itself. */
+		/* The base itself, whatever is wrong with the segment before it. */
+		error->code = MG_OK;
 		next = next_segment(files, (size_t)(base - files->all));
 		if (base->epoch < epoch && (next == NULL || next->position != base->position))
 			return archive_missing(
