@@ -312,8 +312,8 @@ def retention():
         mgctl("tenant", "vacuum", data(), "default")
         assert History().reach()["bytes"] > MIB
         last = write("CREATE TABLE u(b)")
-        mgctl("tenant", "set", data(), "default", "archive_retention=200ms")
         first = History().files("base")[0]
+        mgctl("tenant", "set", data(), "default", "archive_retention=200ms")
         wait_until(lambda: not first.exists())
     check(last)
     assert History().reach()["bytes"] < MIB / 100

@@ -102,9 +102,9 @@ def held_back():
 
 
 def cores_used(tenant, work):
-    """A busy machine can only make this smaller."""
+    """Over long enough for a tenant to pay back what it used while mgd was not running."""
     began, before = time.monotonic(), cpu_ms(tenant)
-    while time.monotonic() < began + 1:
+    while time.monotonic() < began + 3:
         work()
     return (cpu_ms(tenant) - before) / (time.monotonic() - began) / 1000
 

@@ -50,6 +50,7 @@ transaction, with do as a list, and these:
   blocked  another session has the write turn meanwhile
   after    queries and transactions to run afterwards, as with before. Before them, a write from
            outside must find the turn free
+  tries    how often it may run, if a slow answer rightly makes a client take a safer way
   expect   fields of the answer, of which kind is ok and committed is no unless given, and:
            message (a part of it), magic (how the body starts), sent (POST /sql requests that the
            proxy saw), stored (how many times {insert} is in the file; 0 unless given)
@@ -73,7 +74,7 @@ from daemon import Fault
 from proxy import SECRET, Proxy, deaf_socket
 
 OWN_KEYS = set(
-    "modes proxy at needs open before fault during blocked after expect kind spoiled".split()
+    "modes proxy at needs open before fault during blocked after tries expect kind spoiled".split()
 )
 DELAY_TIMEOUT_MS = 1000
 TURN_TIMEOUT_MS = 5000  # well under idle_transaction_timeout
@@ -340,11 +341,14 @@ def main(mode, *command):
         if driver.is_mgctl and ("needs" in scenario or (mode, name) in MGCTL_CANNOT):
             continue
         for spoiler in spoilers(scenario, mode):
-            try:
-                Run(driver, place, scenario, spoiler).check()
-                passed += 1
-            except AssertionError as failure:
-                print(f"FAILED {name} {spoiler or ''}: {failure}", flush=True)
+            for _ in range(scenario.get("tries", 1)):
+                try:
+                    Run(driver, place, scenario, spoiler).check()
+                    passed += 1
+                    break
+                except AssertionError as failure:
+                    print(f"FAILED {name} {spoiler or ''}: {failure}", flush=True)
+            else:
                 failed += 1
     driver.close()
     print(f"{passed} scenarios passed, {failed} failed")

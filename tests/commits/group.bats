@@ -217,6 +217,7 @@ has_committed() {
 
 @test "a busy tenant's write waits for no sync of the receipt file, and a lost intent is rebuilt" {
 	local receipt='.receipts[] | [.status != null, .committed, .last_commit_epoch, .owner, .fingerprint, .keyed]' before
+	must "INSERT INTO t VALUES (0)" # a cover begins with the second write in a short time
 	must "INSERT INTO t VALUES (1)"
 	cp "$DATA/receipts/journal" "$BATS_TEST_TMPDIR/journal"
 	arm_fault intent-sync hold
@@ -228,10 +229,11 @@ has_committed() {
 	start_mgd
 	has_committed "$id"
 	assert_equal "$(mgctl receipts "$DATA" --key k --json | jq -c "$receipt")" "$before"
-	assert_equal "$(mgctl receipts "$DATA" --json | jq '.receipts | length')" 3
+	assert_equal "$(mgctl receipts "$DATA" --json | jq '.receipts | length')" 4
 }
 
 @test "a look at the receipts waits for those that are being rebuilt" {
+	must "INSERT INTO t VALUES (0)"
 	must "INSERT INTO t VALUES (1)"
 	cp "$DATA/receipts/journal" "$BATS_TEST_TMPDIR/journal"
 	must "INSERT INTO t VALUES (2)" "{\"query_id\": \"$id\"}"

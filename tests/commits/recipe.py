@@ -31,7 +31,7 @@ def tells_the_truth():
 
     fault = Fault("in-fence", "hold")
     lost, _ = in_parallel(
-        lambda: run_sql(*server, "INSERT INTO t VALUES (2)", 1.5),
+        lambda: run_sql(*server, "INSERT INTO t VALUES (2)", 3),
         release_once_the_caller_has_given_up,
     )
     assert (lost["error"], lost["committed"]) == ("no reply", True), lost

@@ -102,7 +102,7 @@ cancel_while_held() {
 
 @test "a deadline that passes inside the fence does not undo the commit" {
 	arm_fault in-fence hold
-	sql_start "$id" "INSERT INTO t VALUES (1)" '{"timeout_ms": 1500}'
+	sql_start "$id" "INSERT INTO t VALUES (1)" '{"timeout_ms": 2500}'
 	wait_for_fault in-fence hold
 	wait_until is_overdue "$id"
 	assert_json .state commit_critical

@@ -18,7 +18,7 @@ load ../lib/fixture
 }
 
 @test "a transaction that keeps a writer waiting ends at its owner's max_timeout, idle or busy" {
-	scenario writers.overstay "$(mgctl token create "$DATA" --tenant default --max-timeout 400ms)"
+	scenario writers.overstay "$(mgctl token create "$DATA" --tenant default --max-timeout 1500ms)"
 }
 
 @test "a transaction that is already committing is not stopped for a waiting writer" {

@@ -81,7 +81,7 @@ const tests = {
 
     const keyed = { requestHeaders: { "Idempotency-Key": "k" } };
     assert.deepEqual(await add.run([4], keyed), await add.run([4], keyed));
-    const hurried = { requestHeaders: { "X-MongrelDB-Timeout-Ms": "300" } };
+    const hurried = { requestHeaders: { "X-MongrelDB-Timeout-Ms": "2000" } };
     await assert.rejects(
       db.exec(`INSERT INTO t VALUES (5); ${ENDLESS}`, hurried),
       { code: "DEADLINE_AFTER_COMMIT", message: /already COMMITTED 1 write/ },

@@ -62,9 +62,9 @@ block_a_writer() {
 
 @test "a writer's timeout says how long it waited for the turn" {
 	own must 'BEGIN'
-	sql 'INSERT INTO t VALUES (1)' '{"timeout_ms": 500}'
+	sql 'INSERT INTO t VALUES (1)' '{"timeout_ms": 1000}'
 	assert_error DEADLINE_EXCEEDED
-	assert_matches "$BODY" "it waited [1-5]?[0-9]{2}ms for the write turn, which another session's transaction holds"
+	assert_matches "$BODY" "it waited [12]?[0-9]{2,3}ms for the write turn, which another session's transaction holds"
 	sql "$ENDLESS" '{"timeout_ms": 50}'
 	assert_lacks "$BODY" turn
 	ctl 0 insights "$DATA" --json
@@ -77,7 +77,7 @@ block_a_writer() {
 		own must "BEGIN; DELETE FROM t"
 		id=$(new_id)
 		sql_start "$id" "INSERT INTO t SELECT 1 AS is_$atomic" "{\"atomic\": $atomic}"
-		wait_until listed '.write_turn == "awaited" and .elapsed_ms > 500'
+		wait_until listed '.write_turn == "awaited" and .elapsed_ms > 1000'
 		own must COMMIT
 		finish "$id"
 		ctl 0 insights "$DATA" --json

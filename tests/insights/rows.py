@@ -39,5 +39,5 @@ def examples():
 
     before = used(client)
     endless = "INSERT INTO log SELECT 1 FROM t a, t b, t c, t d WHERE a.v + b.v + c.v = d.v"
-    assert client.sql(endless, timeout_ms=300).json["error"]["code"] == "DEADLINE_EXCEEDED"
+    assert client.sql(endless, timeout_ms=1000).json["error"]["code"] == "DEADLINE_EXCEEDED"
     assert all(after > earlier for after, earlier in zip(used(client), before, strict=True))

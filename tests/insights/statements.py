@@ -121,14 +121,14 @@ def lists():
 
 def stopped():
     client, running = shop(), Client()
-    slow = "SELECT count(*) FROM orders a, orders b, orders c WHERE a.note = 0 AND b.id + c.id < 0"
+    slow = "SELECT count(*) FROM orders a, orders b, orders c WHERE a.id + b.id + c.id < 0"
     live = running.start(f"SELECT 1; {slow}")
     shape = slow.replace("0", "?")
     row = wait_until(lambda: (row := insights().get(shape)) and row["rows_read"] and row)
     assert (row["calls"], row["running"], row["stopped"]) == (1, 1, 0), row
     client.cancel(live)
     assert running.receive().status != 200
-    assert client.sql(slow, timeout_ms=200).json["error"]["code"] == "DEADLINE_EXCEEDED"
+    assert client.sql(slow, timeout_ms=1000).json["error"]["code"] == "DEADLINE_EXCEEDED"
     row = insights()[shape]
     assert (row["calls"], row["running"], row["stopped"], row["errors"]) == (2, 0, 2, 2), row
     assert row["max_ms"] > 100 and "SCAN" in row["plan"], row

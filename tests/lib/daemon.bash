@@ -87,9 +87,12 @@ wait_for_log() {
 
 # shared_memory [DIRECTORY]: the objects that belong to a data directory.
 shared_memory() {
-	local device inode
+	local device inode object
 	read -r device inode < <(stat -c '%d %i' "${1:-$DATA}" 2>/dev/null) || return 0
-	compgen -G "$(printf '/dev/shm/mudguard-%x-%x-*' "$device" "$inode")" || true
+	# Another user's may be left from a directory that had the same inode.
+	for object in "$(printf '/dev/shm/mudguard-%x-%x-' "$device" "$inode")"*; do
+		[[ ! -O $object ]] || echo "$object"
+	done
 }
 
 # file_sql SQL [TENANT]: what plain SQLite finds in the file. Read-only, so it never checkpoints.

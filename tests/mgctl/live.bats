@@ -13,7 +13,7 @@ stop_mgd_process() {
 }
 
 @test "ps and inspect show running and queued queries, from shared memory or a URL" {
-	restart_mgd --set max_running=1
+	restart_mgd --set max_running=1 --set cancel_grace=5s # for which kill waits
 	start_query $A "$ENDLESS" '{"timeout_ms": 200000}'
 	sql_start $B 'SELECT 1'
 	wait_until listed '.state == "queued"'
@@ -50,6 +50,7 @@ stop_mgd_process() {
 }
 
 @test "a query of another tenant is found by its id, and killed with that tenant alone" {
+	restart_mgd --set cancel_grace=5s
 	mgctl tenant create "$DATA" acme
 	ctl 0 sql "$DATA" --tenant acme --query-id $C 'CREATE TABLE t (n)'
 	ctl 0 inspect "$DATA" $C --json

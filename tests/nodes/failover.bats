@@ -5,8 +5,9 @@ load ../lib/minio
 load ../lib/runbook
 load nodes
 
+# Other tests take their ports on 127.0.0.1.
 free_address() {
-	python3 -c 'import socket; print("%s:%d" % socket.create_server(("127.0.0.1", 0)).getsockname())'
+	python3 -c 'import socket; print("%s:%d" % socket.create_server(("127.0.0.2", 0)).getsockname())'
 }
 
 setup() {

@@ -26,10 +26,10 @@ objects() {
 }
 
 @test "a failure that may pass is tried again on the same connection, and a refusal is not" {
-	answers slow-down conflict ok denied
-	AWS_SESSION_TOKEN=session run -1 objects put-new k l </dev/null
+	answers slow-down ok conflict ok denied
+	AWS_SESSION_TOKEN=session run -1 objects put-new j k l </dev/null
 	assert_equal "$output" "failed: could not write s3://b/l at $AWS_ENDPOINT_URL: HTTP 403 AccessDenied: Said & done."
-	assert_equal "$(requests)" "1 PUT /b/k session,1 PUT /b/k session,1 PUT /b/k session,1 PUT /b/l session"
+	assert_equal "$(requests)" "$(printf '1 PUT /b/%s session,' j j k k)1 PUT /b/l session"
 }
 
 @test "a store's certificate must be trusted, which AWS_CA_BUNDLE can see to" {

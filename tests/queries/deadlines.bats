@@ -106,7 +106,7 @@ only_spares_are_left() {
 	must "CREATE TABLE t(n)"
 	arm_fault after-publish hold
 	id=$(new_id)
-	sql_start "$id" "INSERT INTO t VALUES (1); INSERT INTO t VALUES (2)" '{"timeout_ms": 1500}'
+	sql_start "$id" "INSERT INTO t VALUES (1); INSERT INTO t VALUES (2)" '{"timeout_ms": 2500}'
 	wait_for_fault after-publish hold
 	wait_until deadline_passed "$id"
 	release_fault after-publish

@@ -241,7 +241,7 @@ token_of() {
 	restart_mgd
 	for n in 1 2; do
 		arm_fault outcome-sync hold
-		sql_start "$(id $n)" "$INSERT" "{\"idempotency_key\": \"k\", \"timeout_ms\": $((n == 1 ? 700 : 200000))}"
+		sql_start "$(id $n)" "$INSERT" "{\"idempotency_key\": \"k\", \"timeout_ms\": $((n == 1 ? 2500 : 200000))}"
 		wait_for_fault outcome-sync hold
 		((n == 1)) || cancel_query "$(id $n)"
 		finish "$(id $n)"

@@ -104,6 +104,7 @@ teardown() {
 	local id
 	start_node --set archive_lag=2s
 	must "CREATE TABLE t(a)"
+	query_status "$(new_id)" # which waits for the store in any case
 	printf -v id '%012x7d678d67%012x' "$((${EPOCHREALTIME/./} / 1000))" "$RANDOM"
 	weather fail=1
 	must "INSERT INTO t VALUES (1)" "{\"query_id\": \"$id\"}"

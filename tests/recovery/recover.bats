@@ -13,6 +13,11 @@ newest() {
 	echo "${objects[-1]##*/}"
 }
 
+oldest() {
+	local objects=("$ARCHIVE/$1"/*)
+	echo "${objects[0]##*/}"
+}
+
 # Test builds take a snapshot after 64 log objects, and each question about an id stores one.
 trim_log() {
 	wait_until ask_until_trimmed "$(newest snapshots)" "$(newest log)"
@@ -120,7 +125,10 @@ damage() {
 	await_mgd_exit 137
 	lose_and_recover
 	query_status "$lost"
-	assert_status 404
+	if [[ $HTTP_STATUS != 404 ]]; then # on a slow disk, its intent is stored ahead of it
+		wait_for_end "$lost"
+		assert_json .committed false
+	fi
 	assert_equal "$(scalar "SELECT sum(a) FROM t")" 1
 }
 
@@ -522,6 +530,7 @@ rows_and_undone() {
 @test "a folder that is not mounted is an outage, and is never filled in its place" {
 	start_node
 	must "CREATE TABLE t(a)"
+	query_status "$(new_id)" # which leaves nothing to be stored
 	mv "$ARCHIVE" "$ARCHIVE.disk"
 	mkdir "$ARCHIVE"
 	sql "INSERT INTO t VALUES (1)"
@@ -568,7 +577,7 @@ rows_and_undone() {
 	printf -v fence %016x $((0x$(newest log) + 1))
 	start_node --recover
 	trim_log
-	assert_equal "$(cd "$ARCHIVE/log" && printf '%s\n' * | head -1)" "$fence"
+	wait_until prints "$fence" oldest log
 	release_fault before-log-put
 	kill -CONT "$old_pid"
 	finish "$id"
@@ -642,11 +651,18 @@ rows_and_undone() {
 
 # mended rm|damage OBJECT
 mended() {
+	local before
+	before=$(newest snapshots)
 	"$1" "$ARCHIVE/$2"
 	run -1 mgctl archive verify "$DATA"
 	assert_contains "$output" "object $2 is"
 	wait_for_log "archive-damaged .*$2"
+	wait_until has_snapshot_after "$before"
 	wait_until mgctl archive verify "$DATA"
+}
+
+has_snapshot_after() {
+	[[ $(newest snapshots) > $1 ]]
 }
 
 has_batch() {

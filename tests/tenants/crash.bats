@@ -65,7 +65,13 @@ dies_at() {
 	shop acme
 	tenant backup acme "$WORK/copy"
 	in_tenant acme must "DELETE FROM orders WHERE cents > 1000"
-	dies_at catalog-after-commit tenant restore acme "$WORK/copy" --yes
+	arm_fault catalog-after-commit hold
+	http_start restore POST /admin/tenants/acme/restore "@$WORK/copy"
+	wait_for_fault catalog-after-commit hold
+	wait_for_log 'restore-begun tenant=acme'
+	crash_mgd
+	release_fault catalog-after-commit
+	start_mgd
 	assert_equal "$(total acme)" 4250
 	tenant restore acme --yes --at "$(grep -aoP 'restore-begun tenant=acme undo_epoch=\K\d+' "$LOG")"
 	assert_equal "$(total acme)" 1000

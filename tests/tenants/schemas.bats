@@ -141,7 +141,8 @@ spoil() {
 	imported=$output
 	run -1 tenant check app
 	for name in id view update delete instead order check module f5 f4; do
-		for text in "$imported" "$output" "$(<"$LOG")"; do
+		wait_for_log "needs what this server lacks: [a-z ]+: app_$name"
+		for text in "$imported" "$output"; do
 			assert_matches "$text" "needs what this server lacks: [a-z ]+: app_$name"
 		done
 	done

@@ -103,10 +103,11 @@ async def group_evicted(stage):
 async def group_whose_template_dies_late(stage):
     """A process that has read the index's header could publish it again after the blanking."""
     await gather_group(stage)
+    while len(templates := stage.server.children("mg-template")) != 1:
+        await asyncio.sleep(POLL)  # a new worker has that name for a moment
     stage.worker.set(Call.READ | Call.WRITE, 1, HOLD, lasting=True)
     stage.server.tape.header.sparing = True
-    [template] = stage.server.children("mg-template")
-    os.kill(template, signal.SIGSTOP)
+    os.kill(templates[0], signal.SIGSTOP)
     await fail_group(stage)
     await until(lambda: not stage.server.children("mg-worker") or not stage.indexed_frames(TENANT))
     for _ in range(10):
@@ -225,8 +226,8 @@ async def checkpoint_after_a_reader(stage):
     await stage.insert("b", MANY_PAGES)
     while not await stage.metric("checkpoints_blocked_total"):
         await asyncio.sleep(POLL)
-    await stage.sql("ROLLBACK", f"X-Session-ID: {session}\r\n")
     stage.worker.set(Call.SYNC, 1, errno.EIO, inode=stage.inode(TENANT))
+    await stage.sql("ROLLBACK", f"X-Session-ID: {session}\r\n")
     while not await stage.metric("checkpoints_total"):
         await stage.insert("b")
         await asyncio.sleep(10 * POLL)

@@ -129,7 +129,8 @@ def remove_shared_memory(data):
     if data.exists():
         status = data.stat()
         for part in Path("/dev/shm").glob(f"mudguard-{status.st_dev:x}-{status.st_ino:x}-*"):
-            part.unlink()
+            with suppress(PermissionError):  # another user's, from an earlier use of the inode
+                part.unlink()
 
 
 def process_status(pid):

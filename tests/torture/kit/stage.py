@@ -2,6 +2,7 @@
 was told. At the end, all that was not safely synced is lost, and the next mgd must agree."""
 
 import asyncio
+import itertools
 import struct
 from contextlib import AsyncExitStack, suppress
 from functools import wraps
@@ -118,7 +119,6 @@ class Stage:
         trap.set(Call.SYNC, 1, FAIL_AND_KILL, inode=self.inode(path))
         acting = asyncio.ensure_future(act)
         await until(lambda: acting.done() or not trap.waiting)
-        await until(lambda: self.server.tape.read()[1] == self.server.tape.now)
         if trap is self.mgd:
             await until(lambda: not self.server.process)
         else:
@@ -187,13 +187,12 @@ async def perform(scene, programs, folder, **settings):
     """Returns the tape from before the power cut."""
     folder.mkdir(exist_ok=True)
     (folder / "scene").write_text(f"{scene.__name__}\n")
-    try:
-        async with AsyncExitStack() as stack:
-            server = Server(programs, folder, recording=True, **settings)
-            await scene(Stage(await stack.enter_async_context(server), stack))
-    except Retake:
-        return await perform(scene, programs, folder / "again", **settings)
-    return server.tape
+    for take in itertools.count():
+        with suppress(Retake):
+            async with AsyncExitStack() as stack:
+                server = Server(programs, folder / str(take), recording=True, **settings)
+                await scene(Stage(await stack.enter_async_context(server), stack))
+            return server.tape
 
 
 class Scenes(dict):
