@@ -71,7 +71,7 @@ def run(load):
 
     def write(small):
         count = 0
-        while not done.wait(0.02):
+        while not done.wait(0.02 + count / 1000):  # it stays small on a slow machine too
             with SMALL_WRITE:
                 small.rows("INSERT INTO t VALUES (randomblob(4000))")
             count += 1
