@@ -2,8 +2,25 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* The WAL is looked at first, since a worker may be making both. */
+bool
+mg_database_is_lost(const char *folder)
+{
+	char path[PATH_MAX];
+	struct stat file;
+	bool has_wal;
+
+	snprintf(path, sizeof path, "%s/" MG_FILE_DATABASE "-wal", folder);
+	has_wal = access(path, F_OK) == 0;
+	snprintf(path, sizeof path, "%s/" MG_FILE_DATABASE, folder);
+	return stat(path, &file) == -1 ? errno == ENOENT : file.st_size == 0 && has_wal;
+}
 
 static struct flock
 range(enum mg_lock lock, enum mg_lock_mode mode)

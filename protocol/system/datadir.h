@@ -18,6 +18,11 @@
 #define MG_DIR_STAGING "staging" /* work in progress; emptied at every start */
 #define MG_DEFAULT_TENANT "default"
 
+/* Whether a tenant's folder lacks its database. One with no bytes is new, unless it has a WAL. */
+bool mg_database_is_lost(const char *folder);
+#define MG_DATABASE_LOST \
+	"the tenant's " MG_FILE_DATABASE " is gone or emptied; put it back, or restore the tenant"
+
 enum mg_lock {
 	MG_LOCK_SUPERVISOR, /* exclusive: the mgd that runs here, embedded or not */
 	MG_LOCK_SERVER, /* exclusive: an mgd that is not embedded, also while it waits to start */

@@ -375,6 +375,24 @@ rows_and_undone() {
 	done
 }
 
+@test "a write is not acknowledged while its database is gone, since it cannot be stored" {
+	start_node
+	must "CREATE TABLE t(a); INSERT INTO t VALUES (1)"
+	id=$(new_id)
+	arm_fault in-fence hold
+	sql_start "$id" "INSERT INTO t VALUES (2)"
+	wait_for_fault in-fence hold
+	rm "$DATA/tenants/default/db.sqlite"
+	release_fault in-fence
+	finish "$id"
+	assert_error QUERY_OUTCOME_UNKNOWN
+	crash_mgd
+	start_node
+	assert_equal "$(scalar "SELECT sum(a) FROM t")" 1
+	wait_for_end "$id"
+	assert_json .committed false
+}
+
 @test "a restore or clone that meets a damaged local file reads the store's" {
 	local epoch file
 	start_node

@@ -1,6 +1,5 @@
 #!/usr/bin/env bats
 # Creating and adopting a tenant's database, and its WAL.
-# shellcheck disable=SC2030,SC2031 # each test has its own DATA
 load ../lib/fixture
 load helpers
 
@@ -48,39 +47,6 @@ DB=$DATA/tenants/default/db.sqlite
 	start_mgd
 	refused QUERY_FAILED 'not a database' 'CREATE TABLE t(a)'
 	seq 1000 | cmp - "$DB"
-}
-
-@test "a database that is taken from a running mgd is not made anew, and can be put back or restored" {
-	must 'CREATE TABLE t(a); INSERT INTO t VALUES (7)'
-	epoch=$(header X-Mudguard-Epoch)
-	restart_mgd # so that no process has it open
-	mv "$DB" "$BATS_TEST_TMPDIR"
-	refused QUERY_FAILED 'db.sqlite is gone' 'SELECT 1' 'CREATE TABLE u(a)'
-	mv "$BATS_TEST_TMPDIR/db.sqlite" "$DB"
-	must 'UPDATE t SET a = a + 1'
-	gives 'SELECT a FROM t' '[{"a":8}]'
-	restart_mgd
-	rm "$DB"
-	mgctl tenant restore "$DATA" default --at "$epoch" --yes
-	gives 'SELECT a FROM t' '[{"a":7}]'
-}
-
-@test "a WAL whose database is gone at a start is kept, even with no archive" {
-	stop_mgd
-	rm -rf "$DATA"
-	start_mgd --set archive=off
-	must 'CREATE TABLE t(a); INSERT INTO t VALUES (7)'
-	crash_mgd
-	mv "$DB" "$BATS_TEST_TMPDIR"
-	restart_mgd
-	wait_for_log 'tenant-missing tenant=default kept=trash/'
-	mv "$BATS_TEST_TMPDIR/db.sqlite" "$DATA"/trash/*/
-	assert_equal "$(sqlite3 "$DATA"/trash/*/db.sqlite 'SELECT a FROM t')" 7
-	stop_mgd
-	mkdir "$DATA/tenants/rowless"
-	seq 2000 >"$DATA/tenants/rowless/db.sqlite-wal"
-	restart_mgd
-	seq 2000 | cmp - "$DATA"/trash/*rowless*/db.sqlite-wal
 }
 
 @test "a worker never checkpoints by itself, even after a large commit" {

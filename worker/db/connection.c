@@ -1,8 +1,5 @@
 #include "worker/db/connection.h"
 
-#include <errno.h>
-#include <unistd.h>
-
 #include "protocol/system/datadir.h"
 #include "shm/clock.h"
 #include "worker/db/authorizer.h"
@@ -170,10 +167,8 @@ connection_open(struct worker *worker)
 
 	if (worker->db != NULL)
 		return true;
-	if (access(MG_FILE_DATABASE, F_OK) == -1 && errno == ENOENT)
-		return mg_fail(&worker->error, MG_QUERY_FAILED,
-		    "the tenant's " MG_FILE_DATABASE
-		    " is gone; put it back, or restore the tenant");
+	if (mg_database_is_lost("."))
+		return mg_fail(&worker->error, MG_QUERY_FAILED, MG_DATABASE_LOST);
 	result = sqlite3_open_v2(
 	    MG_FILE_DATABASE, &worker->db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_EXRESCODE, NULL);
 	/* Reading the schema opens the WAL, if the file is in that mode. */
@@ -185,6 +180,15 @@ connection_open(struct worker *worker)
 	}
 	connection_close(worker);
 	return false;
+}
+
+bool
+connection_in_place(struct worker *worker)
+{
+	if (!template_has_moved(worker))
+		return true;
+	worker->spent = true;
+	return mg_fail(&worker->error, MG_QUERY_FAILED, MG_DATABASE_LOST);
 }
 
 void
@@ -231,7 +235,8 @@ connection_checkpoint(struct worker *worker, int64_t wait_ms, bool truncate)
 	int mode, result, frames = -1, attempt = 0;
 	int64_t began_ns;
 
-	if (!connection_open(worker) || !turn_take_for_checkpoint(worker))
+	if (!connection_open(worker) || !turn_take_for_checkpoint(worker) ||
+	    !connection_in_place(worker))
 		return false;
 	mode = truncate || disk_wal_is_long(worker) ? SQLITE_CHECKPOINT_TRUNCATE
 						    : SQLITE_CHECKPOINT_RESTART;

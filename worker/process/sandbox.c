@@ -10,6 +10,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "protocol/system/datadir.h"
 #include "protocol/system/fault.h"
 
 /* Newer than Debian 12's headers. */
@@ -99,8 +100,9 @@ sandbox_enter(const struct mg_open *settings, struct mg_error *error)
 	int directory = open(settings->directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
 
 	if (directory == -1 || fchdir(directory) == -1)
-		return mg_fail_errno(
-		    error, "could not enter directory \"%s\"", settings->directory);
+		return errno == ENOENT
+		    ? mg_fail(error, MG_QUERY_FAILED, MG_DATABASE_LOST)
+		    : mg_fail_errno(error, "could not enter directory \"%s\"", settings->directory);
 	return (limit_memory(settings) && (handled_access == 0 || confine(directory)) &&
 		   close(directory) == 0) ||
 	    mg_fail_errno(error, "the worker could not enter its sandbox");

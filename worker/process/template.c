@@ -65,16 +65,27 @@ read_version(struct worker *worker, int64_t *out)
 	return sql_integer(worker, "PRAGMA schema_version", out);
 }
 
+bool
+template_has_moved(const struct worker *worker)
+{
+	int moved = false;
+
+	sqlite3_file_control(worker->db, "main", SQLITE_FCNTL_HAS_MOVED, &moved);
+	if (moved)
+		report_stale(worker);
+	return moved;
+}
+
 static void
 check(struct worker *worker)
 {
 	int64_t version;
-	int moved = false;
 
-	sqlite3_file_control(worker->db, "main", SQLITE_FCNTL_HAS_MOVED, &moved);
-	if (!moved && (!read_version(worker, &version) || version == parsed_version))
-		return;
-	report_stale(worker);
+	if (!template_has_moved(worker)) {
+		if (!read_version(worker, &version) || version == parsed_version)
+			return;
+		report_stale(worker);
+	}
 	connection_close(worker);
 }
 

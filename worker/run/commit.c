@@ -3,6 +3,7 @@
 
 #include "protocol/system/fault.h"
 #include "shm/clock.h"
+#include "worker/db/connection.h"
 #include "worker/db/counters.h"
 #include "worker/db/keys.h"
 #include "worker/db/limits.h"
@@ -127,8 +128,8 @@ commit_fenced(struct worker *worker, bool final)
 	sqlite3_stmt *commit;
 	enum outcome outcome;
 
-	if (!turn_take(worker, true) || !write_marker(worker, &marker) ||
-	    (commit = sql_prepare(worker, "COMMIT")) == NULL)
+	if (!turn_take(worker, true) || !connection_in_place(worker) ||
+	    !write_marker(worker, &marker) || (commit = sql_prepare(worker, "COMMIT")) == NULL)
 		return give_up(worker);
 	mg_fault("before-fence");
 	if (!job_check(worker) || !job_phase(worker, MG_COMMIT_CRITICAL)) {

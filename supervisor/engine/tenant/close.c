@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "protocol/system/datadir.h"
 #include "supervisor/engine/commit/checkpoint.h"
 #include "supervisor/engine/commit/cover.h"
 #include "supervisor/engine/commit/intent.h"
@@ -58,9 +59,15 @@ EVENT_CALLBACK(on_check, arg)
 	}
 	if (!stuck && !history_complete(tenant))
 		return;
-	mg_fail(&error, MG_STORAGE_LIMIT_EXCEEDED,
-	    "tenant \"%s\" has a commit that cannot be settled until its disk takes writes",
-	    tenant->name);
+	if (stuck && !tenant->absent && mg_database_is_lost(tenant->directory))
+		mg_fail(&error, MG_QUERY_FAILED,
+		    "tenant \"%s\" has a commit that only its lost database can settle; first put that "
+		    "file, or the latest copy of it, at %s/" MG_FILE_DATABASE,
+		    tenant->name, tenant->directory);
+	else
+		mg_fail(&error, MG_STORAGE_LIMIT_EXCEEDED,
+		    "tenant \"%s\" has a commit that cannot be settled until its disk takes writes",
+		    tenant->name);
 	tenant->closing = NULL;
 	closing->done(closing->arg, stuck ? &error : NULL);
 	free(closing);

@@ -4,6 +4,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "protocol/system/datadir.h"
 #include "protocol/system/fault.h"
 #include "shm/clock.h"
 #include "supervisor/base/log.h"
@@ -745,6 +746,13 @@ advance(struct step *step)
 }
 
 static bool
+check_not_lost(struct step *step)
+{
+	return !mg_database_is_lost(step->order->folder) ||
+	    mg_fail(step->error, MG_QUERY_FAILED, MG_DATABASE_LOST);
+}
+
+static bool
 run(struct step *step)
 {
 	const struct capture_order *order = step->order;
@@ -760,7 +768,7 @@ run(struct step *step)
 		return prune(step, PRUNE_EXPIRED) &&
 		    (capture->holding.changed_us > order->oldest_us || prune(step, PRUNE_ALL));
 	ok = live_open(&step->live, order->folder, step->error) &&
-	    (step->live.page_size == 0 || advance(step));
+	    (step->live.page_size == 0 ? check_not_lost(step) : advance(step));
 	live_close(&step->live);
 	return ok && (!step->prune || prune(step, PRUNE_EXPIRED));
 }

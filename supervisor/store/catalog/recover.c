@@ -177,7 +177,7 @@ had_data(struct remote *remote, const char *name, const char *id_text)
 	struct mg_id id;
 	int64_t size;
 
-	if (folder_file_size(name, MG_FILE_DATABASE "-wal") > EMPTY_DATABASE_BYTES)
+	if (folder_exists(path_join(folder_of(name).text, MG_FILE_DATABASE "-wal").text))
 		return true;
 	if (id_text == NULL || !mg_id_parse(id_text, strlen(id_text), &id))
 		return false;
