@@ -159,6 +159,19 @@ dies_at() {
 	assert_equal "$(total lost)" 4250
 }
 
+@test "a drop that fails leaves a missing tenant missing, and can be repeated" {
+	shop acme
+	stop_mgd
+	rm -r "$DATA/tenants/acme"
+	start_mgd
+	arm_fault catalog-before-commit fail
+	run -1 tenant drop acme --yes
+	assert_contains "$output" "drop it again"
+	[ ! -e "$DATA/tenants/acme" ]
+	tenant drop acme --yes
+	assert_equal "$(tenant_names)" default
+}
+
 @test "a newer or a damaged catalog is refused, and left as it is" {
 	stop_mgd
 	sqlite3 "$DATA/catalog.sqlite" "PRAGMA user_version = 99"

@@ -1,4 +1,6 @@
 /* Dropping a tenant. See store/catalog/recover.h for the order of steps. */
+#include <unistd.h>
+
 #include "protocol/system/fault.h"
 #include "supervisor/base/log.h"
 #include "supervisor/service/credentials/auth.h"
@@ -29,7 +31,9 @@ put_back(struct change *change)
 	struct mg_error error;
 
 	archive_from_trash(&job->tenant->id, job->kept.text);
-	if (!folder_move(job->kept.text, job->tenant->directory, &error))
+	/* An empty one stood for a folder that was gone already. */
+	if (rmdir(job->kept.text) == -1 &&
+	    !folder_move(job->kept.text, job->tenant->directory, &error))
 		log_event("move-failed", "%s; the next start finishes the drop", error.message);
 }
 

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <sys/param.h>
 
+#include "protocol/system/datadir.h"
 #include "protocol/system/fault.h"
 #include "supervisor/base/log.h"
 #include "supervisor/base/timer.h"
@@ -56,8 +57,12 @@ trash_put(const char *name, const char *kept, struct mg_error *error)
 {
 	struct path folder = folder_of(name);
 
-	return folder_make(TRASH_DIRECTORY, error) && folder_sync(".", error) &&
-	    folder_make(folder.text, error) && folder_move(folder.text, kept, error);
+	if (!folder_make(TRASH_DIRECTORY, error) || !folder_sync(".", error))
+		return false;
+	if (folder_exists(folder.text))
+		return folder_move(folder.text, kept, error);
+	return folder_sync(MG_DIR_TENANTS, error) && folder_make(kept, error) &&
+	    folder_sync(TRASH_DIRECTORY, error);
 }
 
 bool

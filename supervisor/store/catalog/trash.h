@@ -15,7 +15,7 @@ struct path trash_for_replaced(const char *name);
 /* Whether this name in the trash is that of a dropped tenant, and then of which. */
 bool trash_is_dropped(const char *entry, char name[MG_NAME_SIZE], struct mg_id *tenant);
 
-/* Moves the tenant's folder there, durably. One that is missing leaves an empty folder. Blocks. */
+/* Moves the tenant's folder there, durably. If it is missing, makes an empty one there. Blocks. */
 bool trash_put(const char *name, const char *kept, struct mg_error *);
 /* Puts the tenant's folder there and the staged one in its place. After a crash, calling it again
  * does what is left to do. Blocks. */
