@@ -50,7 +50,7 @@ transaction, with do as a list, and these:
   blocked  another session has the write turn meanwhile
   after    queries and transactions to run afterwards, as with before. Before them, a write from
            outside must find the turn free
-  tries    how often it may run, if a slow answer rightly makes a client take a safer way
+  tries    how often it may run until the client sends twice; after a slow status it cancels
   expect   fields of the answer, of which kind is ok and committed is no unless given, and:
            message (a part of it), magic (how the body starts), sent (POST /sql requests that the
            proxy saw), stored (how many times {insert} is in the file; 0 unless given)
@@ -273,7 +273,7 @@ class Run:
             self.driver.must(verb_of(query), as_fields(query), query.get("kind", "ok"))
         return answer
 
-    def check(self):
+    def answer(self):
         try:
             answer = self.perform()
         finally:
@@ -282,6 +282,9 @@ class Run:
             self.driver.must("close")
         answer["stored"] = file_rows(f"SELECT count(*) FROM t WHERE v = '{self.mark}'")[0][0]
         answer["magic"] = bytes.fromhex(answer.get("body", "")[:12]).decode("latin-1")
+        return answer
+
+    def check(self, answer):
         expected = {"kind": "ok", "committed": "no", "stored": 0, **self.scenario["expect"]}
         assert expected["committed"] != "no" or answer["stored"] == 0, f"it was stored: {answer}"
         assert SECRET not in answer.get("message", ""), f"the message leaks: {answer}"
@@ -327,6 +330,15 @@ def spoilers(scenario, mode):
     return [None] if mode in scenario.get("modes", [mode]) else []
 
 
+def run_scenario(driver, place, scenario, spoiler):
+    for left in reversed(range(scenario.get("tries", 1))):
+        run = Run(driver, place, scenario, spoiler)
+        answer = run.answer()
+        if not (left and answer["sent"] == 1 and answer["stored"] <= 1):
+            break
+    run.check(answer)
+
+
 def main(mode, *command):
     table = tomllib.loads(Path(__file__).with_name("scenarios.toml").read_text("utf-8"))
     driver, place, passed, failed = Driver(command), Place(mode), 0, 0
@@ -341,14 +353,11 @@ def main(mode, *command):
         if driver.is_mgctl and ("needs" in scenario or (mode, name) in MGCTL_CANNOT):
             continue
         for spoiler in spoilers(scenario, mode):
-            for _ in range(scenario.get("tries", 1)):
-                try:
-                    Run(driver, place, scenario, spoiler).check()
-                    passed += 1
-                    break
-                except AssertionError as failure:
-                    print(f"FAILED {name} {spoiler or ''}: {failure}", flush=True)
-            else:
+            try:
+                run_scenario(driver, place, scenario, spoiler)
+                passed += 1
+            except AssertionError as failure:
+                print(f"FAILED {name} {spoiler or ''}: {failure}", flush=True)
                 failed += 1
     driver.close()
     print(f"{passed} scenarios passed, {failed} failed")
