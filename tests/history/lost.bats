@@ -24,19 +24,38 @@ is_denied() {
 	assert_equal "$(scalar 'SELECT a FROM t')" 7
 }
 
-@test "a worker that has the file open commits nothing once it is gone" {
+# commits_nothing_after COMMAND...: which is given the file.
+commits_nothing_after() {
 	mgctl tenant set "$DATA" default queries_per_worker=100
 	must 'CREATE TABLE t(a); INSERT INTO t VALUES (1)'
 	session=$(open_session)
 	in_session "$session" must 'INSERT INTO t VALUES (2)'
 	must 'INSERT INTO t VALUES (4)'
 	cp "$DB" "$AWAY"
-	rm "$DB"
+	"$@" "$DB"
 	in_session "$session" is_lost 'INSERT INTO t VALUES (8)'
 	is_lost 'INSERT INTO t VALUES (8)'
 	mv "$AWAY" "$DB"
 	wait_until must 'INSERT INTO t VALUES (16)'
 	assert_equal "$(scalar 'SELECT sum(a) FROM t')" 23
+}
+
+@test "a worker that has the file open commits nothing once it is deleted" {
+	commits_nothing_after rm
+}
+
+@test "a worker that has the file open commits nothing once it is emptied" {
+	commits_nothing_after truncate -s 0
+}
+
+@test "a restore of an emptied database keeps its WAL in the trash" {
+	must 'CREATE TABLE t(a)'
+	mgctl tenant backup "$DATA" default "$AWAY"
+	must 'INSERT INTO t VALUES (7)'
+	cp "$DB-wal" "$BATS_TEST_TMPDIR/wal"
+	: >"$DB"
+	mgctl tenant restore "$DATA" default "$AWAY" --yes
+	cmp "$BATS_TEST_TMPDIR/wal" "$DATA"/trash/*/db.sqlite-wal
 }
 
 @test "a restore of a lost database goes no further than the history, and says where that ends" {
@@ -62,7 +81,7 @@ is_denied() {
 	start_mgd
 	wait_for_log outcome-unknown
 	run -1 mgctl tenant restore "$DATA" default --at "$epoch" --yes
-	assert_contains "$output" "or the latest copy of it, at tenants/default/db.sqlite"
+	assert_contains "$output" "put the latest copy at tenants/default/db.sqlite"
 	mgctl tenant clone "$DATA" default copy --at "$epoch"
 	mgctl tenant backup "$DATA" copy "$AWAY"
 	mkdir "${DB%/*}"

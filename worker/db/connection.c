@@ -144,7 +144,8 @@ configure(struct worker *worker)
 }
 
 /* This is the one write made without the turn: SQLite's exclusive lock orders it, and it changes
- * no data. Its rollback journal undoes a first page that did not reach the disk. */
+ * no data. Its rollback journal undoes a first page that did not reach the disk. EXTRA syncs the
+ * journal's removal, so no power cut leaves a WAL beside a file that rolls back to nothing. */
 static bool
 switch_to_wal(struct worker *worker)
 {
@@ -152,7 +153,8 @@ switch_to_wal(struct worker *worker)
 	bool exempt = worker->space.exempt, ok;
 
 	worker->space.exempt = true;
-	ok = sql_exec(worker, "PRAGMA journal_mode = WAL") &&
+	ok = sql_exec(worker, "PRAGMA synchronous = EXTRA") &&
+	    sql_exec(worker, "PRAGMA journal_mode = WAL") &&
 	    sql_integer(worker, "PRAGMA page_count", &pages);
 	worker->space.exempt = exempt;
 	return ok &&
@@ -173,8 +175,8 @@ connection_open(struct worker *worker)
 	    MG_FILE_DATABASE, &worker->db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_EXRESCODE, NULL);
 	/* Reading the schema opens the WAL, if the file is in that mode. */
 	if ((result == SQLITE_OK || sql_fail(worker, worker->db, result)) && configure(worker) &&
-	    shadows_read_schema(worker) && sql_exec(worker, "PRAGMA synchronous = FULL") &&
-	    (worker->disk.wal != NULL || switch_to_wal(worker)) && upgrade_look(worker)) {
+	    shadows_read_schema(worker) && (worker->disk.wal != NULL || switch_to_wal(worker)) &&
+	    sql_exec(worker, "PRAGMA synchronous = FULL") && upgrade_look(worker)) {
 		sqlite3_commit_hook(worker->db, on_commit, worker);
 		return true;
 	}
@@ -185,7 +187,7 @@ connection_open(struct worker *worker)
 bool
 connection_in_place(struct worker *worker)
 {
-	if (!template_has_moved(worker))
+	if (!template_file_is_lost(worker))
 		return true;
 	worker->spent = true;
 	return mg_fail(&worker->error, MG_QUERY_FAILED, MG_DATABASE_LOST);
@@ -217,7 +219,7 @@ connection_vacuum(struct worker *worker)
 	bool ok;
 
 	if (!limits_apply_to_copy(worker) || !turn_take(worker, false) ||
-	    !backfill_allows_vacuum(worker))
+	    !connection_in_place(worker) || !backfill_allows_vacuum(worker))
 		return false;
 	sqlite3_limit(worker->db, SQLITE_LIMIT_ATTACHED, 1);
 	connection_allow_stored_strings(worker, true);

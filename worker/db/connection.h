@@ -10,8 +10,8 @@ bool connection_init_library(struct worker *);
 /* Opens MG_FILE_DATABASE as worker->db, unless it is open. A lost file is an error, and any
  * other is put in WAL mode. Mudguard's tables are made by the first write. */
 bool connection_open(struct worker *);
-/* Fails if someone has deleted or replaced the open file. A commit to it would be lost, and so
- * would the WAL that a checkpoint empties. */
+/* Fails if someone has deleted, replaced or emptied the open file. A commit to it would be lost,
+ * and so would the WAL that a checkpoint empties. */
 bool connection_in_place(struct worker *);
 /* Rolls back, and closes it without a checkpoint. Finalize your statements first. */
 void connection_close(struct worker *);

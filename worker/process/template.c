@@ -66,14 +66,17 @@ read_version(struct worker *worker, int64_t *out)
 }
 
 bool
-template_has_moved(const struct worker *worker)
+template_file_is_lost(const struct worker *worker)
 {
-	int moved = false;
+	sqlite3_file *file = worker->disk.database;
+	sqlite3_int64 size;
+	int lost = false;
 
-	sqlite3_file_control(worker->db, "main", SQLITE_FCNTL_HAS_MOVED, &moved);
-	if (moved)
+	sqlite3_file_control(worker->db, "main", SQLITE_FCNTL_HAS_MOVED, &lost);
+	lost |= file->pMethods->xFileSize(file, &size) == SQLITE_OK && size == 0;
+	if (lost)
 		report_stale(worker);
-	return moved;
+	return lost;
 }
 
 static void
@@ -81,7 +84,7 @@ check(struct worker *worker)
 {
 	int64_t version;
 
-	if (!template_has_moved(worker)) {
+	if (!template_file_is_lost(worker)) {
 		if (!read_version(worker, &version) || version == parsed_version)
 			return;
 		report_stale(worker);

@@ -10,9 +10,9 @@
 void template_serve(struct worker *);
 /* In such a worker: makes the connection its own, or else closes it. */
 void template_claim(struct worker *);
-/* In any worker: whether the name has ceased to lead to its open file. mgd is then asked to replace
- * the template. */
-bool template_has_moved(const struct worker *);
+/* In any worker: whether its open file has been deleted, replaced or emptied. mgd is then asked to
+ * replace the template. */
+bool template_file_is_lost(const struct worker *);
 /* In any worker. A connection reads the planner's statistics only with the schema, and changing
  * them does not change that. So after such a commit, mgd is asked to replace the template. */
 void template_note_analysis(void);

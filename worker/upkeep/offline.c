@@ -303,8 +303,9 @@ upkeep_retire(struct worker *worker, const struct mg_upkeep *upkeep)
 	struct mg_upkeep_facts facts = { 0 };
 
 	(void)upkeep;
-	if (!open_plain(worker) || !visit_epoch(worker, 0, &facts.last_epoch) ||
-	    facts.last_epoch >= INT64_MAX)
+	/* SQLite would remove the WAL of one that is emptied. */
+	if (mg_database_is_lost(".") || !open_plain(worker) ||
+	    !visit_epoch(worker, 0, &facts.last_epoch) || facts.last_epoch >= INT64_MAX)
 		facts.last_epoch = 0;
 	connection_close(worker);
 	worker->error.code = MG_OK;

@@ -61,8 +61,8 @@ EVENT_CALLBACK(on_check, arg)
 		return;
 	if (stuck && !tenant->absent && mg_database_is_lost(tenant->directory))
 		mg_fail(&error, MG_QUERY_FAILED,
-		    "tenant \"%s\" has a commit that only its lost database can settle; first put that "
-		    "file, or the latest copy of it, at %s/" MG_FILE_DATABASE,
+		    "tenant \"%s\" has a commit that only its lost database can settle; restart mgd, and "
+		    "if this still fails, put the latest copy at %s/" MG_FILE_DATABASE,
 		    tenant->name, tenant->directory);
 	else
 		mg_fail(&error, MG_STORAGE_LIMIT_EXCEEDED,

@@ -174,7 +174,7 @@ thread_done(struct task *task)
 	struct remote *remote = job->admin->engine->remote;
 	enum mg_code code = job->error.code;
 	bool second = rebuild->damage.code != MG_OK;
-	bool damaged = code == MG_QUERY_FAILED && !second;
+	bool damaged = code == MG_QUERY_FAILED && !second && rebuild->unflushed.code == MG_OK;
 
 	job->admin->rebuilds->waiting[rebuild->thread]--;
 	if (!still_wanted(job))
@@ -191,7 +191,7 @@ thread_done(struct task *task)
 	/* The local files may be unfit to mend it. */
 	if (damaged || rebuild->store_damaged)
 		history_renew(job->tenant);
-	if (damaged && remote != NULL && !rebuild->from_store && rebuild->unflushed.code == MG_OK)
+	if (damaged && remote != NULL && !rebuild->from_store)
 		turn_to_store(job);
 	else
 		fail_in_archive(job, second ? rebuild->damage : job->error);

@@ -169,7 +169,7 @@ adopt_folder(struct recovery *recovery, const char *name, struct mg_error *error
 	return ok;
 }
 
-/* Whether its WAL or its history shows that the tenant had data. Without a row it has no id. */
+/* Whether its WAL or its history shows that the tenant had data. The id is NULL without a row. */
 static bool
 had_data(struct remote *remote, const char *name, const char *id_text)
 {

@@ -103,7 +103,8 @@ load_files(struct loading *loading, struct mg_error *error)
 		struct pieces stored = stock_file(&loading->stock, file->name);
 		bool is_last =
 		    stored.count > 0 && stored.all + stored.count == pieces.all + pieces.count;
-		/* While later files follow it, only damage makes a file shorter. */
+		/* If the store's last file is still here, only damage makes an earlier one
+		 * shorter. */
 		bool has_all = goes_on ? pieces_end(stored) >= (uint64_t)file->size
 				       : pieces_end(stored) == (uint64_t)file->size;
 

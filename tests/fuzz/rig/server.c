@@ -48,12 +48,16 @@ create_writer(void)
 	answer_take(&answer, "token", rig.writer + scheme, sizeof rig.writer - scheme);
 }
 
-/* mgd syncs the WAL itself, and puppets make none. */
+/* mgd syncs the WAL itself, and puppets make none. Beside an empty database it shows a loss. */
 static void
 create_wal(void)
 {
 	static const struct mg_wal_index header[2] = { { .ready = 1 }, { .ready = 1 } };
+	sqlite3 *db;
 
+	sqlite3_open(DATABASE, &db);
+	sqlite3_exec(db, "PRAGMA journal_mode = WAL", NULL, NULL, NULL);
+	sqlite3_close(db);
 	fuzz_write_file(DATABASE "-wal", "", 0);
 	fuzz_write_file(DATABASE "-shm", header, sizeof header);
 }
