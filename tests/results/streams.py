@@ -103,12 +103,13 @@ def early_rows():
 
 
 def failures():
-    late = SERIES.format(100000) + "SELECT iif(n < 100000, n, {}) FROM c"
+    # More comes first than the pipe holds, since a failure drops what is still in there.
+    late = SERIES.format(400000) + "SELECT iif(n < 400000, n, {}) FROM c"
     bodies = [
         Bare(late.format("'text'")).rest(),
         Bare(late.format("abs(-9223372036854775808)")).rest(),
-        Bare(late.format("n"), max_output_rows=99999).rest(),
-        Bare(late.format("n"), max_output_bytes=700000).rest(),
+        Bare(late.format("n"), max_output_rows=399999).rest(),
+        Bare(late.format("n"), max_output_bytes=2800000).rest(),
         Bare(TWO_ROWS, timeout_ms=1500).rest(),
     ]
     stream = Bare(TWO_ROWS).wait_for_rows()
